@@ -1,0 +1,67 @@
+# Every setting. An environment or `kedro run --params a.b=c` overrides single keys.
+
+seed: 0
+
+files:                      # relative paths start at the project's folder
+  cohort: ${bundled:flchain.csv}
+  visits: null              # a long table of repeated measurements; needs cohort.landmark
+  validation: null          # a second cohort to validate on, laid out like the first
+  validation_visits: null
+  reports: data/08_reporting
+  predictions: data/07_model_output
+  models: data/06_models
+  best_model: data/06_models/best
+  checkpoints: data/04_feature/study
+  model: data/06_models/best  # the `prediction` pipeline reads this
+  risks: null                 # the `evaluation` pipeline reads this
+
+cohort:
+  id: null                  # null: the column `id`, or without one the people counted from 1
+  time: time
+  event: event
+  censored: []              # codes or labels that mean censored; by default 0 or "censored"
+  entry: null               # these three give the outcome as dates, in place of time and event
+  last_contact: null
+  cause_dates: {}           # {cause: column}; on one day, the cause listed first wins
+  covariates: null          # null: every other column
+  exclude: []
+  keep: []                  # use these although they look like a leak, an id or a date
+  categorical: []           # numbers that are categories
+  missing: []               # codes that mean missing: a list, or {column: list}
+  decimal: null             # "." or ","; needed only where the file leaves it open
+  date_order: null          # dmy or mdy; likewise
+  sheet: null               # of a workbook; likewise
+  visit_time: visit_time
+  landmark: []              # models train on all of these, and are scored at the first
+
+simulation: null            # {family, people} stands in for the default cohort file
+elsa: null                  # see conf/elsa
+
+validation:
+  design: auto              # cross_validation or holdout; auto holds out from large_cohort people
+  folds: 5
+  test_share: 0.2
+  large_cohort: 20000
+  centre: null              # a column: leave out one centre at a time
+  later_entrants: null      # a column of entry dates or years: score on the later entrants
+  entrants_from: null       # the first of them; by default the last test_share
+
+models: [transformer, paper_transformer, deephit, cox, pydts, aalen_johansen]
+
+evaluation:
+  horizons: []              # by default three round times, while a tenth of the people remain
+  intervals: influence      # or bootstrap
+  margin: 0.01              # models within this share of each other's score are "as good"
+  attribution_people: 100
+  fold: null                # `evaluation` pipeline: the outcomes' column of cross-validation folds
+
+prediction:
+  intervals: false
+
+compute:
+  workers: null             # null: one for each core
+  dask_address: null        # a scheduler, such as tcp://127.0.0.1:8786
+
+study:                      # see conf/paper
+  sizes: []
+  repeats: 10

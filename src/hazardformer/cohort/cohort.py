@@ -1,0 +1,71 @@
+"""A checked cohort."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.layout import Layout
+from hazardformer.survival.outcomes import Cause, Outcomes
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """People, ready for `fit`.
+
+    Attributes
+    ----------
+    X, y : DataFrame
+        The covariates, and `time` and `event` (0 = censored), both indexed by id.
+    visits : DataFrame or None
+        `id`, `visit_time` and the measurements.
+    notes : list of str
+        What was set aside or assumed on the way.
+    group : Series or None
+        Each person's centre or time of entry, where validation splits by it.
+    true_hazards : ndarray or None
+        Of a simulated cohort: (people, causes, steps), with the causes sorted.
+    flow : DataFrame or None
+        The people left after each exclusion.
+    stamp : str
+        A word to mark all output with, where made-up data could pass for real.
+    """
+
+    X: pd.DataFrame
+    y: pd.DataFrame
+    name: str = ""
+    visits: pd.DataFrame | None = None
+    layout: Layout = field(default_factory=Layout)
+    notes: list[str] = field(default_factory=list)
+    group: pd.Series | None = None
+    true_hazards: np.ndarray | None = None
+    flow: pd.DataFrame | None = None
+    stamp: str = ""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray) -> "Cohort":
+        return replace(
+            self,
+            X=self.X.iloc[rows],
+            y=self.y.iloc[rows],
+            group=None if self.group is None else self.group.iloc[rows],
+            true_hazards=None if self.true_hazards is None else self.true_hazards[rows],
+        )
+
+    @property
+    def causes(self) -> list[Cause]:
+        return Outcomes.from_frame(self.y).causes
+
+    @property
+    def landmark(self) -> float | None:
+        """The landmark at which models are scored: the first one given."""
+        return next(iter(self.layout.landmark), None)
+
+    def at_landmark(self) -> "Cohort":
+        """Return those event-free at the landmark, with their times counted from it."""
+        if self.landmark is None:
+            return self
+        left = self[np.flatnonzero(self.y["time"] > self.landmark)]
+        return replace(left, y=left.y.assign(time=left.y["time"] - self.landmark))

@@ -1,0 +1,156 @@
+"""Imputing, scaling and coding columns, as learned from training rows."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import boxcox1p
+
+from hazardformer.cohort.columns import as_covariate, as_numbers, type_columns
+from hazardformer.cohort.text import find_columns, label_key, name_key
+from hazardformer.errors import listed, refuse
+from hazardformer.limits import check_limit
+
+
+@dataclass
+class Number:
+    """A numeric column: held to its training range, made symmetric if skewed, standardised."""
+
+    name: str
+    fill: float
+    low: float
+    high: float
+    unit: float
+    power: float = 1.0
+    mean: float = 0.0
+    sd: float = 1.0
+    kind: Literal["number"] = "number"
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        seen = column.dropna().to_numpy()
+        quartiles, distinct = np.percentile(seen, [25, 50, 75]), len(np.unique(seen))
+        fill = column.mode().iloc[0] if distinct == 2 else quartiles[1]
+        unit = (quartiles[2] - quartiles[0] or seen.std()) / 4
+        self = cls(str(column.name), float(fill), float(seen.min()), float(seen.max()), float(unit))
+        if distinct > 5 and abs(stats.skew(seen)) > 1:
+            self.power = float(np.clip(stats.yeojohnson_normmax((seen - self.low) / unit), -1, 3))
+        shaped = self.encode(pd.Series(seen))
+        # A rare yes/no would become huge in its own standard deviations.
+        self.mean, self.sd = (
+            float(shaped.mean()),
+            float(np.ptp(shaped) / 2 if distinct == 2 else shaped.std()),
+        )
+        return self
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def check(self, column: pd.Series) -> pd.Series:
+        return as_numbers(column, "The model needs a number here: correct it, or leave it empty.")
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        shifted = (column.to_numpy(float).clip(self.low, self.high) - self.low) / self.unit
+        shaped = boxcox1p(shifted, self.power)
+        return ((shaped - self.mean) / self.sd)[:, None]
+
+
+@dataclass
+class Category:
+    """A column of categories: a centred indicator for each level, or one for two levels."""
+
+    name: str
+    fill: str
+    levels: list[str]
+    shares: list[float]
+    kind: Literal["category"] = "category"
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        shares = column.value_counts(normalize=True).sort_index(key=lambda level: level.str.lower())
+        return cls(str(column.name), shares.idxmax(), list(shares.index), shares.tolist())
+
+    @property
+    def width(self) -> int:
+        return 1 if len(self.levels) == 2 else len(self.levels)
+
+    def known(self, column: pd.Series) -> pd.Series:
+        """Return the column in the training spelling, with other levels missing."""
+        spelling = dict(zip(label_key(pd.Series(self.levels)), self.levels, strict=True))
+        return label_key(column).map(spelling).astype(pd.CategoricalDtype(self.levels))
+
+    def check(self, column: pd.Series) -> pd.Series:
+        known = self.known(column)
+        refuse(
+            known.isna() & label_key(column).notna(),
+            "has a category that the model was not trained on",
+            f"Use one of {listed(self.levels, 10)}, or leave it empty.",
+        )
+        return known
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        codes = column.cat.codes.to_numpy()
+        rows = 2 * (np.eye(len(self.levels)) - self.shares)[:, -self.width :]
+        return np.where(codes[:, None] < 0, np.nan, rows[codes])
+
+
+@dataclass
+class Encoder:
+    """Turns a table into standardised numbers. Columns are matched by name, and kept sorted."""
+
+    columns: list[Number | Category]
+    set_aside: list[str]
+
+    @classmethod
+    def fit(cls, frame: pd.DataFrame) -> Self:
+        """Learn from training rows. Constant and empty columns are set aside."""
+        check_limit("covariates", frame.shape[1], "Choose fewer (--covariates, --exclude).")
+        self, typed = cls([], []), type_columns(frame)
+        for name in sorted(typed.columns, key=name_key):
+            column = as_covariate(typed[name])
+            if column.nunique() < 2:
+                self.set_aside.append(name)
+            else:
+                self.columns.append((Number if column.dtype.kind == "f" else Category).fit(column))
+        check_limit("columns after coding categories", len(self.sources), "Merge or exclude some.")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        """The columns in use."""
+        return [column.name for column in self.columns]
+
+    @property
+    def sources(self) -> list[str]:
+        """The column that each encoded one comes from."""
+        return [column.name for column in self.columns for _ in range(column.width)]
+
+    def check(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return the columns in use, in their training spelling and the user's units."""
+        frame = frame[find_columns(frame, self.names, "The model needs it.")].set_axis(
+            self.names, axis=1
+        )
+        numbers = type_columns(frame[[c.name for c in self.columns if c.kind == "number"]])
+        checked = {c.name: c.check(numbers.get(c.name, frame[c.name])) for c in self.columns}
+        return pd.DataFrame(checked, index=frame.index)
+
+    def impute(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Fill gaps with the training median, or the most frequent value."""
+        return self.check(frame).fillna({column.name: column.fill for column in self.columns})
+
+    def encode(self, checked: pd.DataFrame) -> np.ndarray:
+        """Code the result of `check` or `impute`. Gaps stay NaN."""
+        blocks = [column.encode(checked[column.name]) for column in self.columns]
+        return np.hstack([np.empty((len(checked), 0)), *blocks])
+
+    def blank_unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Make categories missing that training lacked, as rare ones will in a validation fold."""
+        own = {name_key(name): name for name in frame.columns}
+        present = [c for c in self.columns if isinstance(c, Category) and name_key(c.name) in own]
+        frame = frame.copy(deep=False)
+        for column in present:
+            frame[own[name_key(column.name)]] = column.known(frame[own[name_key(column.name)]])
+        return frame

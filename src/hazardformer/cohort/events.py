@@ -1,0 +1,117 @@
+"""Each person's id, time and event, from labels, codes or dates."""
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.columns import as_numbers, blank_codes, type_columns
+from hazardformer.cohort.dates import parse_dates
+from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.tables import Table
+from hazardformer.cohort.text import (
+    find_columns,
+    identifier,
+    label_key,
+    name_key,
+    one_spelling,
+    tidy,
+)
+from hazardformer.errors import InputError, listed, refuse
+from hazardformer.limits import check_limit
+from hazardformer.survival.outcomes import check_times, plain_label
+
+_PLAINLY_CENSORED = ["0", "false", "censored", "censor"]
+
+
+def read_ids(frame: pd.DataFrame, name: str | None) -> pd.Series:
+    """Return the ids as text. Without a column named or called `id`, count people from 1."""
+    if name_key(name or "id") == "id" and "id" not in map(name_key, frame.columns):
+        return identifier(pd.Series(range(1, len(frame) + 1), frame.index, name="id"))
+    ids = identifier(frame[find_columns(frame, [name or "id"], "Name the id column (--id).")[0]])
+    refuse(ids.isna(), "is missing", "Give each person an id.")
+    refuse(
+        ids.duplicated(keep=False),
+        "repeats an id",
+        "Keep one row a person; repeated measurements go in --visits.",
+    )
+    return ids
+
+
+def read_outcomes(table: Table, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
+    """Return `time` and `event`, where 0 is censored, and notes for the report."""
+    remedy = "Name the outcome's columns (--time and --event, or --entry, --last-contact and --cause-date)."
+    names = find_columns(table.frame, layout.outcome_columns, remedy)
+    if layout.cause_dates:
+        return _from_dates(table.frame[list(dict.fromkeys(names))], names, layout)
+    if names[0] == names[1]:
+        raise InputError(f"The time and the event are both column {names[0]!r}. {remedy}")
+    time = type_columns(table.frame[names[:1]], layout.decimal)[names[0]]
+    if time.dtype.kind != "M":
+        time = as_numbers(time, "Correct the time, or remove the row.")
+    return pd.DataFrame({"time": check_times(time), "event": _events(table, names[1], layout)}), []
+
+
+def _events(table: Table, name: str, layout: Layout) -> pd.Series:
+    """Return the user's labels, with 0 for censored."""
+    codes = label_key(table.frame[name]).str.replace(r"^(\d+),0+$", r"\1", regex=True)
+    refuse(codes.isna(), "is missing", "Give each person an event, or the code for censored.")
+    labels = one_spelling(table.labelled(table.frame[name]))
+    declared = label_key(pd.Series(layout.censored or _PLAINLY_CENSORED, dtype=object))
+    censored = codes.isin(declared) | label_key(labels).isin(declared)
+    causes = codes[~censored]
+    check_limit("causes", causes.nunique(), f"Check that column {name!r} holds the event.")
+    numbers = pd.to_numeric(causes, errors="coerce").astype(float)
+    if numbers.count() > len(causes) / 2:
+        refuse(~((numbers >= 0) & (numbers % 1 == 0)), "is not an event code", "Correct it.")
+    lone_code = not layout.censored and causes.isin(["1", "true"]).all()
+    if not (
+        censored.any() or lone_code or (layout.censored and declared.isin(["0", "none"]).all())
+    ):
+        raise InputError(
+            f"Column {name!r} holds {listed(sorted(labels.unique()), 20)}, and it is ambiguous which "
+            "means censored. Name it with `censored` (--censored), or give 'none' if nobody is."
+        )
+    labels = (
+        labels
+        if name in table.labels
+        else labels.mask(numbers.notna().reindex(labels.index, fill_value=False), codes)
+    )
+    spelled = {label: plain_label(label) or "event 0" for label in labels.unique()}
+    return labels.astype(object).map(spelled).astype(object).mask(censored, 0).infer_objects()
+
+
+def _from_dates(
+    frame: pd.DataFrame, names: list[str], layout: Layout
+) -> tuple[pd.DataFrame, list[str]]:
+    """Count days from entry to the first event. On one day, the cause listed first wins."""
+    texts = {str(name): tidy(column) for name, column in blank_codes(frame, layout.missing).items()}
+    dates = parse_dates(texts, layout.date_order)
+    entry, last_contact, *by_cause = (dates[name] for name in names)
+    refuse(entry.isna(), "is missing", "Give each person an entry date, or remove the row.")
+    for later in (last_contact, *by_cause):
+        refuse(
+            later < entry,
+            "is before the entry date",
+            "Correct it, or remove those who had the event before entry.",
+        )
+    days = np.column_stack([(date - entry).dt.days.fillna(np.inf) for date in by_cause])
+    first, followed = days.min(1), (last_contact - entry).dt.days
+    seen = np.isfinite(first)
+    refuse(
+        followed.isna() & ~seen, "is missing", "Those without an event need a date of last contact."
+    )
+    labels = np.array([0, *map(plain_label, layout.cause_dates)], object)
+    y = pd.DataFrame(
+        {"time": followed.mask(seen, first), "event": labels[seen * (1 + days.argmin(1))]}
+    )
+    tied = (seen & ((days == first[:, None]).sum(1) > 1)).sum()
+    late = (seen & (first > followed)).sum()
+    notes = [
+        "Times are days since entry.",
+        *[f"{tied:,} people had two events on one day: the cause listed first counts."]
+        * bool(tied),
+        *[
+            f"{late:,} events are dated after the last contact, and count. If people are traced for some causes only, those causes' risks are too high."
+        ]
+        * bool(late),
+    ]
+    return y, notes

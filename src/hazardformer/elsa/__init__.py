@@ -1,0 +1,1 @@
+"""The English Longitudinal Study of Ageing: building the paper's cohort, and stand-in files."""

@@ -1,0 +1,1 @@
+"""Judging predicted risks against outcomes. Nothing here sees a model."""

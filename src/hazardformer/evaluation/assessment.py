@@ -1,0 +1,86 @@
+"""Everything that a report says about a set of predicted risks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.risks import Risks
+from hazardformer.evaluation import curves
+from hazardformer.evaluation.estimates import METRICS
+from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.sample import Sample
+from hazardformer.evaluation.scores import Intervals, Scores, compare, tabulate
+from hazardformer.evaluation.truth import truth_estimates
+from hazardformer.evaluation.verdict import Verdict, verdicts
+from hazardformer.survival.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Scores at all times, and curves at the horizons. `y` is indexed by id."""
+
+    y: pd.DataFrame
+    risks: Risks
+    horizons: np.ndarray
+    refitting: Refitting
+    intervals: Intervals
+    scores: Scores
+    verdicts: list[Verdict]
+
+    @property
+    def at_horizons(self) -> dict[str, np.ndarray]:
+        """Each model's risks (people, causes, horizons)."""
+        chosen = np.searchsorted(self.risks.times, self.horizons)
+        return {name: risk[..., chosen] for name, risk in self.risks.by_model.items()}
+
+    def by_model(self, curve: Callable[..., pd.DataFrame], **options: object) -> pd.DataFrame:
+        """Stack a table of `curves` for every model."""
+        tables = {
+            name: curve(self.y, risk, self.horizons, self.risks.causes, **options)
+            for name, risk in self.at_horizons.items()
+        }
+        return pd.concat(tables, names=["model"]).reset_index("model").reset_index(drop=True)
+
+    @property
+    def sample(self) -> Sample:
+        return Sample(Outcomes.from_frame(self.y, self.risks.causes), self.refitting.fold)
+
+    @property
+    def follow_up(self) -> pd.DataFrame:
+        return curves.follow_up(self.sample, self.risks.times)
+
+
+def assess(
+    y: pd.DataFrame,
+    risks: Risks,
+    horizons: np.ndarray,
+    refitting: Refitting,
+    intervals: Intervals,
+    margin: float,
+    seed: int,
+) -> Assessment:
+    """Score every model, and give the verdict."""
+    scores = compare(
+        y, risks.by_model, risks.times, risks.causes, METRICS, intervals, horizons, refitting, seed
+    )
+    return Assessment(y, risks, horizons, refitting, intervals, scores, verdicts(scores, margin))
+
+
+def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:
+    """Add the errors against a simulation's hazards, over the steps that were scored."""
+    sample, scores, times = assessment.sample, assessment.scores, assessment.risks.times
+    steps = {name: risk[..., times % 1 == 0] for name, risk in assessment.risks.by_model.items()}
+    extra = tabulate(
+        truth_estimates(sample, steps, true_hazards), sample, assessment.refitting.inflation
+    )
+    metrics, differences = (
+        pd.concat(
+            [getattr(part, table) for part in (scores, extra) if len(getattr(part, table))]
+            or [scores.differences],
+            ignore_index=True,
+        )
+        for table in ("metrics", "differences")
+    )
+    return replace(assessment, scores=replace(scores, metrics=metrics, differences=differences))

@@ -1,0 +1,39 @@
+"""Checking what is to be scored."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hazardformer.errors import InputError, listed
+from hazardformer.survival.outcomes import Cause, Outcomes, check_horizons
+
+
+def checked(
+    y: Any, risks: Mapping[str, Any], times: Any, causes: Sequence[Cause] | None
+) -> tuple[Outcomes, dict[str, np.ndarray], np.ndarray]:
+    """Return the outcomes, each model's risks (people, causes, times), and the times, rising."""
+    outcomes = Outcomes.from_frame(y, causes)
+    times = check_horizons(times, outcomes.time.max())
+    if len(np.unique(times)) < len(times):
+        raise InputError("A time is given twice. Give each once.")
+    if causes is not None and len(set(causes)) < len(causes):
+        raise InputError("A cause is given twice. Give each once.")
+    if not risks:
+        raise InputError("There are no risks to score.")
+    order = np.argsort(times) if (np.diff(times) < 0).any() else slice(None)
+    shape = (len(outcomes), len(outcomes.causes if causes is None else causes), len(times))
+    arrays = {name: np.asarray(risk, float) for name, risk in risks.items()}
+    for name, risk in arrays.items():
+        if risk.shape != shape:
+            raise InputError(
+                f"The risks of {name!r} have shape {risk.shape}, but (people, causes, times) is "
+                f"{shape}. If the causes differ from those of y, name them with `causes`."
+            )
+        if not (risk.min() >= 0 and risk.max() <= 1):
+            rows = np.flatnonzero(~((risk >= 0) & (risk <= 1)).all((1, 2)))
+            raise InputError(
+                f"The risks of {name!r} are missing or outside 0..1 in row {listed(rows)} "
+                "(from 0). Give probabilities, not percentages or scores."
+            )
+    return outcomes, {name: risk[..., order] for name, risk in arrays.items()}, times[order]

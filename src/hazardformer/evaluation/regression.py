@@ -1,0 +1,142 @@
+"""Unpenalised Cox regression: hazard ratios, and tests of the assumptions that scores rest on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from hazardformer.cohort.preprocessor import prepare
+from hazardformer.errors import FitError
+from hazardformer.evaluation.intervals import Z
+from hazardformer.survival.cox import PartialLikelihood, fit_cox
+from hazardformer.survival.life_table import LifeTable
+from hazardformer.survival.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class CoxAnalysis:
+    """The result of `cox_analysis`.
+
+    Attributes
+    ----------
+    hazard_ratios : DataFrame
+        For each cause and term, in the user's units. A category's first level is its reference.
+    schoenfeld : DataFrame
+        The score test of proportional hazards for each cause and variable, and `GLOBAL`.
+    residuals : DataFrame
+        The Schoenfeld residual of each event and term.
+    censoring : DataFrame
+        The score test of whether each variable predicts censoring.
+    notes : list of str
+        What was left out, and why.
+    """
+
+    hazard_ratios: pd.DataFrame
+    schoenfeld: pd.DataFrame
+    residuals: pd.DataFrame
+    censoring: pd.DataFrame
+    notes: list[str]
+
+
+def cox_analysis(
+    X: Any, y: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+) -> CoxAnalysis:
+    """Fit one Cox model for each cause, with Efron's ties, after single imputation."""
+    training, outcomes = prepare(X, y, visits, landmark), Outcomes.from_frame(y)
+    table = training.preprocessor.tabulate(X, visits, landmark)[0]
+    table = table if landmark is None else table[outcomes.time > landmark]
+    design, notes = _design(training.preprocessor.covariates.impute(table))
+    outcomes, parts = training.outcomes, []
+    for code, cause in enumerate(outcomes.causes if design.shape[1] else (), start=1):
+        try:
+            tables = _analyse(design, outcomes.time, outcomes.event == code)
+            parts.append([t.assign(cause=cause)[["cause", *t.columns]] for t in tables])
+        except (FitError, np.linalg.LinAlgError) as error:
+            notes.append(f"Cause {cause} has no hazard ratios or Schoenfeld tests: {error}.")
+    ratios, tests, residuals = (
+        pd.concat([part[k] for part in parts] or [pd.DataFrame()], ignore_index=True)
+        for k in range(3)
+    )
+    return CoxAnalysis(ratios, tests, residuals, _censoring_tests(design, outcomes), notes)
+
+
+def _design(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Code categories, and drop terms that earlier ones determine. Columns are (variable, term)."""
+    blocks = {
+        name: pd.get_dummies(table[[name]], prefix_sep="=", drop_first=True) for name in table
+    }
+    if not blocks:
+        return table, []
+    design = pd.concat(blocks, axis=1).astype(float)
+    x = ((design - design.mean()) / design.std(ddof=0)).fillna(0).to_numpy()
+    remainder, kept = x.T @ x / len(x), np.zeros(x.shape[1], bool)
+    for j in range(len(kept)):
+        if remainder[j, j] > 1e-8:
+            kept[j] = True
+            remainder = remainder - np.outer(remainder[j], remainder[j]) / remainder[j, j]
+    notes = [
+        f"{term} has no hazard ratio: other terms determine it."
+        for _, term in design.columns[~kept]
+    ]
+    return design.loc[:, kept], notes
+
+
+def _analyse(design: pd.DataFrame, time: np.ndarray, case: np.ndarray) -> list[pd.DataFrame]:
+    if case.sum() <= design.shape[1]:
+        raise FitError("it has no more events than terms")
+    scale, terms = design.std().to_numpy(), design.columns.get_level_values(1)
+    x = design.to_numpy() / scale
+    beta = fit_cox(x, time, case)
+    likelihood = PartialLikelihood(x, time, case, beta)
+    information = likelihood.information()
+    coefficient, se = beta / scale, np.sqrt(np.diag(np.linalg.inv(information))) / scale
+    with np.errstate(over="ignore"):
+        ratio, lower, upper = np.exp([coefficient, coefficient - Z * se, coefficient + Z * se])
+    ratios = pd.DataFrame(
+        {"term": terms, "coefficient": coefficient, "se": se, "hazard_ratio": ratio}
+    )
+    ratios = ratios.assign(lower=lower, upper=upper, p=chdtrc(1, (coefficient / se) ** 2))
+
+    # Grambsch and Therneau's test, as R's cox.zph: let effects vary with 1 - Kaplan-Meier.
+    life = LifeTable(Outcomes(time, case.astype(int), [1]))
+    g = 1 - life.survival[np.searchsorted(life.times, likelihood.case_times)]
+    g -= g.mean()
+    cross = likelihood.information(g)
+    covariance = likelihood.information(g**2) - cross @ np.linalg.solve(information, cross)
+    tests = _score_tests(design, likelihood.score(g), covariance)
+    residuals = pd.DataFrame(
+        likelihood.residuals * scale,
+        pd.Index(likelihood.case_times, name="time"),
+        terms.rename("term"),
+    )
+    return [ratios, tests, residuals.melt(value_name="residual", ignore_index=False).reset_index()]
+
+
+def _censoring_tests(design: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
+    censored = (outcomes.event == 0) & (outcomes.time < outcomes.time.max())
+    if censored.sum() < 10 or design.empty:
+        return pd.DataFrame()
+    x = (design / design.std()).to_numpy()
+    # Events leave before the censorings at their time.
+    order = 2 * np.unique(outcomes.time, return_inverse=True)[1] + (outcomes.event == 0)
+    null = PartialLikelihood(x, order, censored, np.zeros(x.shape[1]))
+    return _score_tests(design, null.score(), null.information())
+
+
+def _score_tests(design: pd.DataFrame, score: np.ndarray, covariance: np.ndarray) -> pd.DataFrame:
+    variables = design.columns.get_level_values(0)
+    blocks = [(name, np.flatnonzero(variables == name)) for name in variables.unique()]
+    tests = pd.DataFrame(
+        [
+            (
+                name,
+                score[at] @ np.linalg.pinv(covariance[np.ix_(at, at)], hermitian=True) @ score[at],
+                len(at),
+            )
+            for name, at in [*blocks, ("GLOBAL", np.arange(len(score)))]
+        ],
+        columns=["variable", "chisq", "df"],
+    )
+    return tests.assign(p=chdtrc(tests["df"], tests["chisq"].clip(lower=0)))

@@ -1,0 +1,58 @@
+"""When to score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hazardformer.survival.outcomes import Outcomes, check_horizons
+
+EVEN_TIMES = 20
+FEWEST_TIMES = 5  # for a figure over all times
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The times that users asked about, and all at which models are scored."""
+
+    horizons: np.ndarray
+    times: np.ndarray
+
+    @classmethod
+    def plan(cls, scored: Outcomes, horizons: list[float], follow_up: float) -> "Schedule":
+        """Check or choose horizons that the people scored and the models' `follow_up` reach."""
+        last = min(follow_up, scored.time.max())
+        chosen = (
+            np.unique(check_horizons(horizons, last))
+            if horizons
+            else default_horizons(scored, last)
+        )
+        return cls(chosen, evaluation_times(scored, chosen))
+
+
+def default_horizons(outcomes: Outcomes, limit: float = np.inf) -> np.ndarray:
+    """Return up to three round times, ending while a tenth of the people, or 20, remain."""
+    people = len(outcomes)
+    remaining = max(people // 10, min(20, people // 2), 1)
+    last = min(np.sort(outcomes.time)[-remaining] or outcomes.time.max(), limit)
+    horizons = last * np.array([0.25, 0.5, 1])
+    if len(observed := _few_times(outcomes)):
+        return np.unique(observed[np.searchsorted(observed, horizons)].clip(max=last))
+    digit = 10 ** (np.floor(np.log10(horizons)) - 1)
+    return np.unique([float(f"{t:.2g}") for t in np.floor(horizons / digit + 1e-9) * digit]).clip(
+        max=last
+    )
+
+
+def evaluation_times(outcomes: Outcomes, horizons: np.ndarray) -> np.ndarray:
+    """Return the horizons, and evenly spaced times (or the few observed ones) up to the last."""
+    last = horizons.max()
+    times = _few_times(outcomes)
+    if (times <= last).sum() < FEWEST_TIMES:
+        times = np.array([float(f"{t:.10g}") for t in np.linspace(0, last, EVEN_TIMES + 1)[1:-1]])
+    return np.union1d(times[times < last], horizons)
+
+
+def _few_times(outcomes: Outcomes) -> np.ndarray:
+    """Return the positive times if they come in waves, and else none."""
+    times = np.unique(outcomes.time[outcomes.time > 0])
+    return times if len(times) <= min(60, len(outcomes) / 2) else times[:0]

@@ -1,0 +1,45 @@
+"""Errors against the true hazards, which only a simulation knows."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from hazardformer.evaluation.estimates import Key, Row
+from hazardformer.evaluation.sample import Estimate, Sample
+from hazardformer.survival.hazards import hazard_from_risk, risk_from_hazard
+
+
+def errors(risk: np.ndarray, true_hazard: np.ndarray) -> dict[str, np.ndarray]:
+    """Return absolute errors (people, causes, steps or 1), from risks at the true steps.
+
+    Only a hazard that rises and then falls has a peak time: the others' error is NaN.
+    """
+    truth = true_hazard[..., : risk.shape[-1]]
+    hazard, top = hazard_from_risk(risk), truth.max(-1)
+    peaked = (np.maximum(truth[..., 0], truth[..., -1]) < top * (1 - 1e-9)).mean(0) > 0.9
+    peak_error = np.where(peaked, abs(hazard.argmax(-1) - truth.argmax(-1)), np.nan)
+    return {
+        "hazard_mae": abs(hazard - truth),
+        "risk_mae": abs(risk - risk_from_hazard(truth)),
+        "peak_time_mae": peak_error[..., None],
+    }
+
+
+def truth_estimates(
+    sample: Sample, risks: Mapping[str, np.ndarray], true_hazard: np.ndarray
+) -> Iterator[Row]:
+    """Yield the mean errors of all models, for each cause."""
+    by_person = {
+        name: {
+            metric: error.mean(-1)[sample.order]
+            for metric, error in errors(risk, true_hazard).items()
+        }
+        for name, risk in risks.items()
+    }
+    for metric, first in next(iter(by_person.values())).items():
+        for k in np.flatnonzero(np.isfinite(first[0])).tolist():
+            own = {name: found[metric][:, k] for name, found in by_person.items()}
+            yield (
+                Key(metric, k + 1),
+                {n: Estimate(float(e.mean()), e - e.mean()) for n, e in own.items()},
+            )

@@ -1,0 +1,36 @@
+"""Cause-specific Cox regression."""
+
+import numpy as np
+from scipy.special import exprel
+
+from hazardformer.models.linear import LinearModel
+from hazardformer.survival.cox import fit_cox
+from hazardformer.survival.outcomes import Outcomes
+
+
+class CauseSpecificCox(LinearModel):
+    """One elastic-net Cox model for each cause, fitted by lifelines on the exact times.
+
+    Parameters
+    ----------
+    penalty : float, optional
+        Strength of the penalty on standardised effects, against the summed log-likelihood.
+        By default each cause takes the one with the highest marginal likelihood.
+    l1_ratio : float
+        The lasso's share of the penalty.
+    steps : int
+        Steps to cut continuous times into.
+    """
+
+    def __init__(
+        self, penalty: float | None = None, l1_ratio: float = 0.01, steps: int = 30
+    ) -> None:
+        self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.steps = steps
+
+    def _effects(self, x: np.ndarray, outcomes: Outcomes, cause: int, penalty: float) -> np.ndarray:
+        return fit_cox(x, outcomes.time, outcomes.event == cause, penalty, self.l1_ratio)
+
+    def _link(self, scaled: np.ndarray) -> np.ndarray:
+        return scaled * exprel(-scaled.sum(1, keepdims=True))

@@ -1,0 +1,40 @@
+"""DeepHit as Oliver et al. 2024 have it."""
+
+import torch
+from torch import Tensor, nn
+
+from hazardformer.models.neural import EarlyStopped, zero_linear
+
+
+class DeepHit(EarlyStopped):
+    """One hidden layer for each cause. The parameters are those of `EarlyStopped`."""
+
+    def __init__(
+        self,
+        width: int = 64,
+        learning_rate: float = 0.01,
+        batch_size: int = 128,
+        epochs: int = 200,
+        patience: int = 10,
+        steps: int = 30,
+        device: str = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(
+            width, learning_rate, batch_size, epochs, patience, steps, device, random_state
+        )
+
+    def _network(self, covariates: int, causes: int, steps: int) -> nn.Module:
+        return _Network(covariates, causes, steps, self.width)
+
+
+class _Network(nn.Module):
+    def __init__(self, covariates: int, causes: int, steps: int, width: int) -> None:
+        super().__init__()
+        self.causes = nn.ModuleList(
+            nn.Sequential(nn.Linear(covariates, width), nn.ReLU(), zero_linear(width, steps))
+            for _ in range(causes)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([cause(x) for cause in self.causes], dim=1)

@@ -1,0 +1,56 @@
+"""Models in which covariates scale a baseline by the same factor at every step."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from hazardformer.cohort.preprocessor import Inputs, TrainingSet
+from hazardformer.models.base import HazardModel, Weights
+from hazardformer.survival.cox import best_penalty
+from hazardformer.survival.outcomes import Outcomes
+
+
+class LinearModel(HazardModel):
+    """One vector of effects for each cause, and a baseline that matches each step's events."""
+
+    penalty: float | None
+
+    @abstractmethod
+    def _effects(
+        self, x: np.ndarray, outcomes: Outcomes, cause: int, penalty: float
+    ) -> np.ndarray: ...
+
+    @abstractmethod
+    def _link(self, scaled: np.ndarray) -> np.ndarray:
+        """Turn baseline times relative hazard into hazards, with causes on the second axis."""
+
+    def _fit(self, training: TrainingSet) -> Weights:
+        x, outcomes = training.inputs.x, training.outcomes
+        effects = np.zeros((x.shape[1], len(outcomes.causes)))
+        for cause in np.unique(outcomes.event[outcomes.event > 0]) if x.shape[1] else ():
+            penalty = self.penalty
+            if penalty is None:
+                penalty = best_penalty(x, outcomes.time, outcomes.event == cause, training.weight)
+            effects[:, cause - 1] = self._effects(x, outcomes, cause, penalty)
+        exposure, events = self.grid_.tally(outcomes)
+        relative = np.exp(x @ effects)
+        steps = [
+            self._baseline(relative, lived, seen)
+            for lived, seen in zip(exposure.T, events.sum(0).T, strict=True)
+        ]
+        return {"effects": effects, "baseline": np.column_stack(steps)}
+
+    def _baseline(self, relative: np.ndarray, exposure: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Solve for the baseline at which one step's expected events equal those seen."""
+        relative, exposure = relative[exposure > 0], exposure[exposure > 0]
+        baseline = seen / (exposure @ relative)
+        for _ in range(200):
+            expected = exposure @ self._link(baseline * relative)
+            if np.allclose(expected, seen, rtol=1e-9):
+                break
+            baseline *= seen / np.maximum(expected, 1e-300)
+        return baseline
+
+    def _hazard(self, inputs: Inputs) -> np.ndarray:
+        relative = np.exp(inputs.x @ self.weights_["effects"])
+        return self._link(relative[:, :, None] * self.weights_["baseline"])

@@ -1,0 +1,176 @@
+"""The base of the neural models, and the early stopping of the two published ones."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from copy import deepcopy
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from hazardformer.cohort.preprocessor import Inputs, TrainingSet
+from hazardformer.errors import FitError
+from hazardformer.evaluation.attributions import integrated_gradients
+from hazardformer.models.base import HazardModel, Weights
+from hazardformer.models.training import (
+    collapsed_loss,
+    hazard_from_logits,
+    pick_device,
+    reproducible,
+    train,
+)
+
+
+class NeuralModel(HazardModel):
+    """A model whose hazards are differentiable in its inputs. It predicts on the CPU."""
+
+    @abstractmethod
+    def hazard_function(self) -> Callable[..., Tensor]:
+        """Return the function from `tensors` to hazards (people, causes, steps)."""
+
+    def tensors(self, inputs: Inputs) -> tuple[Tensor, ...]:
+        """Return the inputs as the network takes them."""
+        return (torch.as_tensor(inputs.x, dtype=torch.float32),)
+
+    def attribute(
+        self, X: Any, time: float, visits: pd.DataFrame | None = None, landmark: float | None = None
+    ) -> pd.DataFrame:
+        """Return what each covariate adds to each person's risks by `time`, by integrated gradients.
+
+        The reference is the average person of training. Columns are (cause, covariate).
+        """
+        steps, fitted = len(self.time_grid_), self.preprocessor_
+        reach = self.grid_.read(np.tri(steps).T, self._horizons(time, landmark))[:, 0]
+        tensors = self.tensors(fitted.transform(X, visits, landmark))
+        shares = integrated_gradients(self.hazard_function(), tensors, reach, len(self.causes_))
+        histories = fitted.measurements.sources if fitted.measurements else []
+        names = [*fitted.covariates.sources, *(f"{name} (history)" for name in histories)]
+        columns = pd.MultiIndex.from_product(
+            [self.causes_, names[: shares.shape[2]]], names=["cause", "covariate"]
+        )
+        table = pd.DataFrame(shares.reshape(len(shares), -1), pd.DataFrame(X).index, columns)
+        return table.T.groupby(level=[0, 1], sort=False).sum().T
+
+    @torch.no_grad()
+    def _hazard(self, inputs: Inputs) -> np.ndarray:
+        return self.hazard_function()(*self.tensors(inputs)).numpy()
+
+    def _targets(self, training: TrainingSet, device: torch.device) -> tuple[Tensor, Tensor]:
+        exposure, events = self.grid_.tally(training.outcomes)
+        return torch.as_tensor(exposure, dtype=torch.float32, device=device), torch.as_tensor(
+            events, device=device
+        )
+
+
+class EarlyStopped(NeuralModel):
+    """Trained by Adam on the paper's loss, until a held-out part of the rows stops improving.
+
+    Parameters
+    ----------
+    width : int
+        Size of the hidden layers.
+    learning_rate, batch_size, epochs
+        Adam's settings, and the most passes over the rows.
+    patience : int
+        Checks without improvement before stopping. A check follows each epoch or 50 updates.
+    steps : int
+        Steps to cut continuous times into.
+    device : str
+        Where to train: "auto" takes a GPU if there is one.
+    random_state : int, optional
+        The seed.
+    """
+
+    def __init__(
+        self,
+        width: int = 64,
+        learning_rate: float = 0.003,
+        batch_size: int = 128,
+        epochs: int = 200,
+        patience: int = 10,
+        steps: int = 30,
+        device: str = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self.width = width
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.epochs = epochs
+        self.patience = patience
+        self.steps = steps
+        self.device = device
+        self.random_state = random_state
+
+    @abstractmethod
+    def _network(self, covariates: int, causes: int, steps: int) -> nn.Module:
+        """Build a network from covariates to logits (people, causes, steps) that start at 0."""
+
+    def _build(self) -> nn.Module:
+        covariates = len(self.preprocessor_.covariates.sources)
+        return self._network(covariates, len(self.causes_), len(self.time_grid_))
+
+    def _fit(self, training: TrainingSet) -> Weights:
+        if not training.inputs.x.shape[1] or len(training.inputs) < 10:
+            raise FitError("it needs a covariate that varies, and ten people")
+        device = pick_device(self.device)
+        x = self.tensors(training.inputs)[0].to(device)
+        exposure, events = self._targets(training, device)
+        start = torch.zeros(events.shape[1:], device=device)
+
+        def loss(network: nn.Module, rows: Tensor) -> Tensor:
+            return collapsed_loss(network(x[rows]) + start, exposure[rows], events[rows].float())
+
+        with reproducible(self.random_state):
+            held_out, kept = torch.randperm(len(x)).tensor_split([min(len(x) // 6, 4000)])
+            # Start from the hazards without covariates, with a little of each cause's mean.
+            seen, lived = events[kept].sum(0), exposure[kept].sum(0)
+            mean = (seen.sum(1, keepdim=True) + 0.1) / lived.sum()
+            start += ((seen + 0.5) / (lived - seen.sum(0) + 0.5 / mean)).log()
+            state = self._best_state(self._build().to(device), loss, kept, held_out)
+        return {name: array.cpu().numpy() for name, array in (state | {"start": start}).items()}
+
+    def _best_state(
+        self,
+        network: nn.Module,
+        loss: Callable[[nn.Module, Tensor], Tensor],
+        kept: Tensor,
+        held_out: Tensor,
+    ) -> dict[str, Tensor]:
+        """Return the moving average of the weights at its best on the held-out rows."""
+        optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
+        per_epoch = max(1, len(kept) // self.batch_size)
+        updates = train(lambda b: loss(network, kept[b[0]]), optimiser, len(kept), self.batch_size)
+        average, between = deepcopy(network), min(per_epoch, 50)
+        lowest, best, waited = np.inf, deepcopy(network.state_dict()), 0
+        for done, _ in enumerate(islice(updates, self.epochs * per_epoch), start=1):
+            with torch.no_grad():
+                for mean, weight in zip(average.parameters(), network.parameters(), strict=True):
+                    mean.lerp_(weight, max(1 / done, 0.5 / between))
+                if done % between:
+                    continue
+                current = sum(float(loss(average, part)) for part in held_out.split(512))
+            waited = 0 if current < lowest else waited + 1
+            if not waited:
+                lowest, best = current, deepcopy(average.state_dict())
+            if waited >= self.patience:
+                break
+        return best
+
+    def hazard_function(self) -> Callable[..., Tensor]:
+        state = {name: torch.tensor(array) for name, array in self.weights_.items()}
+        start = state.pop("start")
+        with reproducible(0):
+            network = self._build()
+        network.load_state_dict(state)
+        return lambda x: hazard_from_logits((network(x) + start).double())
+
+
+def zero_linear(inputs: int, outputs: int) -> nn.Linear:
+    """Return a linear layer that starts at 0."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,0 +1,52 @@
+"""The discrete-time logistic model of the PyDTS package."""
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.errors import FitError
+from hazardformer.models.linear import LinearModel
+from hazardformer.survival.cox import must_converge
+from hazardformer.survival.outcomes import Outcomes
+
+PYDTS_OPTIONS = {"step_size": 0.95}
+
+
+class PyDTS(LinearModel):
+    """PyDTS's two-stage fit with a ridge penalty, chosen as for `CauseSpecificCox`.
+
+    PyDTS refuses a step without an event, so each cause is fitted on steps merged to hold one.
+    Its second-stage equation then spreads the baseline back over the model's own steps.
+    """
+
+    def __init__(self, penalty: float | None = None, steps: int = 30) -> None:
+        self.penalty = penalty
+        self.steps = steps
+
+    def _effects(self, x: np.ndarray, outcomes: Outcomes, cause: int, penalty: float) -> np.ndarray:
+        from pydts.fitters import TwoStagesFitter
+
+        exposure, events = self.grid_.tally(outcomes)
+        with_event = np.flatnonzero(events[:, cause - 1].any(0))
+        # PyDTS takes whole steps: a step counts if at least half of it was lived.
+        lived = (exposure[:, with_event] >= 0.5).sum(1)
+        frame = pd.DataFrame(x).add_prefix("x")
+        frame = frame.assign(X=lived, J=(outcomes.event == cause).astype(int), pid=frame.index)
+        penalised = {"penalizer": penalty / lived.sum()}
+        fitter = TwoStagesFitter()
+        try:
+            with must_converge():
+                fitter.fit(
+                    frame[lived > 0],
+                    fit_beta_kwargs={
+                        "model_kwargs": penalised,
+                        "model_fit_kwargs": {"fit_options": PYDTS_OPTIONS},
+                    },
+                    nb_workers=1,
+                )
+        except (RuntimeError, ValueError) as error:
+            raise FitError(f"PyDTS could not fit cause {outcomes.causes[cause - 1]}") from error
+        return fitter.beta_models[1].params_.to_numpy()
+
+    def _link(self, scaled: np.ndarray) -> np.ndarray:
+        hazard = scaled / (1 + scaled)
+        return hazard / np.maximum(hazard.sum(1, keepdims=True), 1)

@@ -1,0 +1,51 @@
+"""Drawing weights from their posterior with noisy gradients."""
+
+import torch
+from torch import Tensor
+
+from hazardformer.models.transformer.network import O
+
+MOMENTUM = 0.9
+
+
+class Langevin:
+    """Stochastic-gradient Hamiltonian Monte Carlo under a standard normal prior.
+
+    Each coordinate's step is scaled by the size of its gradient, as in Adam. Chains come in
+    pairs with opposite noise, which cancels much of the sampling error in their mean.
+    """
+
+    def __init__(self, coordinates: Tensor) -> None:
+        self.coordinates = coordinates.requires_grad_()
+        self.rate, self.temperature = 0.0, 0.0
+        self._velocity, self._square = torch.zeros_like(coordinates), torch.zeros_like(coordinates)
+        self._updates = 0
+
+    def zero_grad(self) -> None:
+        self.coordinates.grad = None
+
+    @torch.no_grad()
+    def step(self) -> None:
+        gradient = self.coordinates.grad
+        assert gradient is not None
+        self._updates += 1
+        self._square.lerp_(
+            gradient.square(),
+            max(O["win"], O["wk"] / self._updates) if self._updates > O["wk"] else 1,
+        )
+        if O["clip"]:
+            gradient = gradient.clamp(
+                -O["clip"] * (self._square + 1).sqrt(), O["clip"] * (self._square + 1).sqrt()
+            )
+        size = (self._square + 1).sqrt()
+        step = self.rate * (1 - MOMENTUM) / size
+        # Batches heat the chain too, so only the rest of the temperature is added.
+        heat = (self.temperature - self.sub * self.rate / 2 * self._square / size).clamp(min=0)
+        half = torch.randn_like(gradient[::2])
+        noise = (
+            torch.cat([half, -half])[: len(gradient)] * (2 * (1 - MOMENTUM) * step * heat).sqrt()
+        )
+        self._velocity.mul_(MOMENTUM).addcmul_(step, gradient + self.coordinates, value=-1).add_(
+            noise
+        )
+        self.coordinates += self._velocity

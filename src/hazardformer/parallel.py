@@ -1,0 +1,60 @@
+"""Running independent fits on the local cores or on a Dask cluster, with the same results."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import joblib
+from pydantic import PositiveInt
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from hazardformer.errors import InputError
+from hazardformer.strict import Strict
+
+# Thread limits and warning filters belong to the process, so its threads take turns.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Compute(Strict):
+    """Where fits run."""
+
+    workers: PositiveInt | None = None
+    dask_address: str | None = None
+
+
+def run_all(
+    function: Callable, jobs: Sequence[tuple], compute: Compute, label: str
+) -> Iterator[tuple[int, Any]]:
+    """Yield the number and result of each job as it finishes, and show the progress."""
+    if not jobs:
+        return
+    if compute.dask_address:
+        results = _on_cluster(function, jobs, compute.dask_address)
+    else:
+        pool = joblib.Parallel(
+            compute.workers or -1, return_as="generator_unordered", max_nbytes=None, batch_size=1
+        )
+        results = pool(joblib.delayed(_run)(function, *job) for job in enumerate(jobs))
+    yield from tqdm(results, f"{label:<18}", len(jobs), unit="fit")
+
+
+def _run(function: Callable, number: int, arguments: tuple) -> tuple[int, Any]:
+    with _ONE_AT_A_TIME, threadpool_limits(1):
+        return number, function(*arguments)
+
+
+def _on_cluster(
+    function: Callable, jobs: Sequence[tuple], address: str
+) -> Iterator[tuple[int, Any]]:
+    try:
+        from distributed import Client, as_completed
+
+        client = Client(address, set_as_default=False)
+    except (ImportError, OSError) as error:
+        raise InputError(
+            f"Cannot use Dask at {address}: {error}. It needs the extra `dask`, and a running scheduler."
+        ) from None
+    with client:
+        futures = [client.submit(_run, function, *job, pure=False) for job in enumerate(jobs)]
+        yield from (future.result() for future in as_completed(futures, loop=client.loop))

@@ -1,0 +1,1 @@
+"""Kedro pipelines. Their nodes only pass data between the other packages."""

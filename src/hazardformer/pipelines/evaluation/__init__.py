@@ -1,0 +1,5 @@
+"""Score anyone's predicted risks, and write the report."""
+
+from .pipeline import create_pipeline
+
+__all__ = ["create_pipeline"]

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import numpy as np
+
+from hazardformer.cohort.risks import read_scored
+from hazardformer.errors import InputError, in_file, listed
+from hazardformer.evaluation.assessment import Assessment, assess
+from hazardformer.evaluation.intervals import Refitting
+from hazardformer.parameters import Settings
+from hazardformer.report import about, performance
+from hazardformer.report.page import Page
+
+
+def score_risks(outcomes: Path, risks_file: Path | None, settings: Settings) -> Assessment:
+    """Score a file of risks at all its times. Curves come at the horizons, or at three times."""
+    if risks_file is None:
+        raise InputError("Name the file of risks with `files.risks`.")
+    options = settings.evaluation
+    y, risks, fold = read_scored(outcomes, risks_file, settings.cohort, options.fold)
+    refitting = Refitting() if fold is None else Refitting(fold, 2 + 1 / max(fold.max(), 1))
+    horizons = np.unique(
+        options.horizons or np.quantile(risks.times, [0.25, 0.5, 1], method="lower")
+    )
+    with in_file(risks_file):
+        if len(absent := np.setdiff1d(horizons, risks.times)):
+            raise InputError(
+                f"There are no risks at the horizon {listed(absent)}. Choose among its times."
+            )
+        return assess(
+            y, risks, horizons, refitting, options.intervals, options.margin, settings.seed
+        )
+
+
+def describe_scores(assessment: Assessment, risks_file: Path, settings: Settings) -> Page:
+    """Put the sections of the report in order."""
+    sections = [
+        performance.verdict(assessment, []),
+        *performance.sections(assessment),
+        about.methods(assessment, settings.model_dump(include={"seed", "evaluation"})),
+    ]
+    return Page(risks_file.name, sections)

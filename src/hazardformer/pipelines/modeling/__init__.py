@@ -1,0 +1,5 @@
+"""Fit every model to every training set."""
+
+from .pipeline import create_pipeline
+
+__all__ = ["create_pipeline"]

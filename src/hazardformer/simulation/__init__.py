@@ -1,0 +1,1 @@
+"""Cohorts drawn from known hazards, and the study that scores models against them."""

@@ -1,0 +1,1 @@
+"""Classical survival statistics that both the models and the evaluation build on."""

@@ -1,0 +1,97 @@
+"""Cox regression: lifelines fits it, and the partial likelihood here gives its score tests."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.errors import FitError
+
+# lifelines' default step of 0.95 diverges on skewed covariates, and only warns.
+FIT_OPTIONS = {"step_size": 0.3, "precision": 1e-12, "r_precision": 1e-13, "max_steps": 200}
+
+
+@contextmanager
+def must_converge() -> Iterator[None]:
+    """Turn lifelines' signs of a failed fit into a `FitError`."""
+    from lifelines.exceptions import ConvergenceError
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            yield
+        except ConvergenceError as error:
+            raise FitError("the fit did not converge: covariates may be collinear") from error
+    if any("Newton-Raphson" in str(warning.message) for warning in caught):
+        raise FitError("the fit did not converge: a covariate may separate the events")
+
+
+def fit_cox(
+    x: np.ndarray, time: np.ndarray, case: np.ndarray, penalty: float = 0, l1_ratio: float = 0
+) -> np.ndarray:
+    """Return the coefficients (Efron ties). `penalty` is a precision on standardised effects."""
+    from lifelines import CoxPHFitter
+
+    # Only the order against the cases' times matters, and fewer distinct times fit faster.
+    rank = np.searchsorted(np.unique(time[case]), time, side="right")
+    frame = pd.DataFrame(x).add_prefix("x").assign(time=rank + 1, case=case)
+    with must_converge():
+        fitter = CoxPHFitter(penalizer=penalty / len(x), l1_ratio=l1_ratio)
+        fitter.fit(frame, "time", "case", fit_options=FIT_OPTIONS, batch_mode=True)
+    return fitter.params_.to_numpy()
+
+
+class PartialLikelihood:
+    """Score and information of Efron's partial likelihood at given coefficients.
+
+    Cases are in order of time. Both methods take a weight for each, which gives the terms for
+    effects that vary with time.
+    """
+
+    def __init__(self, x: np.ndarray, time: np.ndarray, case: np.ndarray, beta: np.ndarray) -> None:
+        order = np.lexsort((~case, time))
+        self._x, time = x[order] - x.mean(0), time[order]
+        self._cases = np.flatnonzero(case[order])
+        self.case_times = time[self._cases]
+        self._passed = np.searchsorted(self.case_times, time, side="right")
+        _, first, self._tie, size = np.unique(
+            self.case_times, return_index=True, return_inverse=True, return_counts=True
+        )
+        self._gone = (np.arange(len(self._cases)) - first[self._tie]) / size[self._tie]
+        self._relative = np.exp(self._x @ beta)
+        terms = self._relative[:, None] * np.column_stack([np.ones(len(x)), self._x])
+        at_risk = terms[::-1].cumsum(0)[::-1][self._cases[first]]
+        tied = np.add.reduceat(terms[self._cases], first)
+        sums = at_risk[self._tie] - self._gone[:, None] * tied[self._tie]
+        self._total, self._mean = sums[:, 0], sums[:, 1:] / sums[:, :1]
+        self.residuals = (
+            self._x[self._cases] - (np.add.reduceat(self._mean, first) / size[:, None])[self._tie]
+        )
+
+    def score(self, weight: float | np.ndarray = 1.0) -> np.ndarray:
+        """Sum the Schoenfeld residuals."""
+        return (self.residuals.T * weight).sum(1)
+
+    def information(self, weight: float | np.ndarray = 1.0) -> np.ndarray:
+        """Sum the covariances of the covariates in each case's risk set."""
+        share = weight / self._total
+        exposure = np.append(0, share.cumsum())[self._passed]
+        exposure[self._cases] -= np.bincount(self._tie, share * self._gone)[self._tie]
+        second_moment = (self._x.T * (self._relative * exposure)) @ self._x
+        return second_moment - (self._mean.T * weight) @ self._mean
+
+
+def best_penalty(x: np.ndarray, time: np.ndarray, case: np.ndarray, weight: float = 1.0) -> float:
+    """Return the ridge precision on standardised effects with the highest marginal likelihood.
+
+    The likelihood is taken as quadratic around no effect, so the search needs no fit. Each
+    row counts for `weight`.
+    """
+    null = PartialLikelihood(x / x.std(0), time, case, np.zeros(x.shape[1]))
+    curvature, axes = np.linalg.eigh(null.information(weight))
+    candidates = np.geomspace(1, 1e4, 41)[:, None]
+    total = np.maximum(curvature, 0) + candidates
+    evidence = ((null.score(weight) @ axes) ** 2 / total - np.log(total / candidates)).sum(1)
+    return float(candidates[evidence.argmax(), 0] / weight)

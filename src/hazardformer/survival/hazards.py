@@ -1,0 +1,27 @@
+"""Between hazards and risks, both of shape (..., causes, steps)."""
+
+import numpy as np
+
+
+def risk_from_hazard(hazard: np.ndarray) -> np.ndarray:
+    """F[e, k] = the sum over j <= k of h[e, j] S[j - 1], S being the chance of no event yet."""
+    survival = np.cumprod(np.maximum(1 - hazard.sum(-2, keepdims=True), 0), axis=-1)
+    before = np.concatenate([np.ones_like(survival[..., :1]), survival[..., :-1]], axis=-1)
+    return np.minimum(np.cumsum(hazard * before, axis=-1), 1)
+
+
+def hazard_from_risk(risk: np.ndarray) -> np.ndarray:
+    """Invert `risk_from_hazard`. Hazards are 0 once nobody is left."""
+    jumps = np.diff(risk, prepend=0, axis=-1)
+    before = 1 - (risk - jumps).sum(-2, keepdims=True)
+    return np.divide(jumps, before, out=np.zeros_like(jumps), where=before > 1e-12)
+
+
+def interpolate(values: np.ndarray, known: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Interpolate the last axis linearly from the `known` times, starting from 0 at time 0."""
+    right = np.searchsorted(known, times)
+    start = np.where(right > 0, known[right - 1], 0)
+    width = known[right] - start
+    share = np.divide(times - start, width, out=np.ones(len(times)), where=width > 0)
+    left = values[..., right - 1] * (right > 0)
+    return left + (values[..., right] - left) * share
