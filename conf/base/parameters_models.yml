@@ -1,8 +1,8 @@
 # Each model's parameters, as its class documents them. `seed` is their random_state.
 
 transformer:
-  width: 4
-  hidden: 8
+  width: null               # null: by the size of the cohort
+  hidden: null
   chains: 4
   updates: null
   learning_rate: 0.04

@@ -63,7 +63,7 @@ def _run(
         with KedroSession.create(
             folder, save_on_close=False, env=env, runtime_params=runtime
         ) as session:
-            return session.run(pipeline_names=[pipeline])
+            return session.run(pipeline_names=[pipeline])  # type: ignore[call-arg]
     finally:
         logging.disable(logging.NOTSET)
 

@@ -86,4 +86,4 @@ def _mostly_numbers(text: pd.Series) -> bool:
     """Tell numbers with stray text, such as <5, from grades such as 1, 2 and 3a."""
     numbers = text[is_number(text)]
     grades = numbers.nunique() <= _FEW_GRADES and numbers.str.fullmatch(r"\d+").all()
-    return len(numbers) >= text.count() / 4 and not grades
+    return len(numbers) >= text.count() / 4 and not (grades and len(numbers) < 0.95 * text.count())

@@ -39,9 +39,11 @@ def parse_dates(columns: dict[str, pd.Series], order: DateOrder | None) -> dict[
             )
         if order == "mdy" or (order is None and month_first):
             day, month = month, day
-        year = year.mask(year.str.len() == 2, year.gt("68").map({True: "19", False: "20"}) + year)
+        year = year.str.replace(r"^(69|[7-9]\d)$", r"19\1", regex=True)
+        year = year.str.replace(r"^(\d\d)$", r"20\1", regex=True)
         spelled = (year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)).fillna(text)
         spelled = spelled.str.replace(r"[ T]\d{1,2}:\d{2}.*$", "", regex=True)
+        spelled = spelled.str.replace(r"^([12]\d{3})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", regex=True)
         iso = spelled.str.fullmatch(_YEAR_FIRST).fillna(False)
         named = spelled.where(~iso & is_date(spelled)).astype(object)
         dates = pd.to_datetime(

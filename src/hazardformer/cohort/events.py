@@ -89,7 +89,7 @@ def _from_dates(
     refuse(entry.isna(), "is missing", "Give each person an entry date, or remove the row.")
     for later in (last_contact, *by_cause):
         refuse(
-            later < entry,
+            (later < entry).rename(later.name),
             "is before the entry date",
             "Correct it, or remove those who had the event before entry.",
         )

@@ -182,17 +182,17 @@ def _covariates(
     aside = {
         n: why
         for n in typed
-        if name_key(n) not in purposeful and (why := _no_covariate(typed[n], group))
+        if name_key(n) not in purposeful and (why := _no_covariate(typed[n], layout, group))
     }
     notes = [f"Column {name!r} is set aside: {why}." for name, why in aside.items()]
     return as_covariates(typed.drop(columns=list(aside))), notes
 
 
-def _no_covariate(column: pd.Series, group: str | None) -> str | None:
+def _no_covariate(column: pd.Series, layout: Layout, group: str | None) -> str | None:
     """Say why a column is no covariate unless it is asked for."""
     if group and name_key(column.name) == name_key(group):
         return "validation splits by it"
-    if column.dtype.kind == "M":
+    if column.dtype.kind == "M" or name_key(column.name) == name_key(layout.entry or ""):
         return "it holds dates (--keep uses them as years)"
     if column.is_unique and len(column) > 10 and column.notna().all():
         counting = column.dtype.kind == "f" and (column.diff().iloc[1:] == 1).all()

@@ -60,7 +60,7 @@ class _Request:
         ]
 
     def header_score(self, cells: Sequence[object]) -> tuple[int, int]:
-        keys = [name_key(cell) for cell in cells if pd.notna(cell) and str(cell).strip()]  # type: ignore[call-overload]
+        keys = [name_key(cell) for cell in cells if pd.notna(cell) and str(cell).strip()]
         return len(self.expected.intersection(keys)), len(keys)
 
     def check_size(self, rows: int) -> None:
@@ -108,7 +108,8 @@ def _read_text(request: _Request) -> Table:
     if not any(row for row, _, _ in candidates):
         raise InputError("The file is empty.")
     header, separator, line = max(candidates, key=lambda found: request.header_score(found[0]))
-    skipped, ragged = [], []
+    skipped: list[int] = []
+    ragged: list[int] = []
 
     def wrong_length(row: pyarrow.csv.InvalidRow) -> str:
         (ragged if row.text.strip(f' \t"{separator}') else skipped).append(row.number)
@@ -119,10 +120,13 @@ def _read_text(request: _Request) -> Table:
         for batch in pyarrow.csv.open_csv(
             request.path,
             pyarrow.csv.ReadOptions(
-                False, 1 << 23, skip_rows=line, column_names=list(map(str, range(len(header))))
+                use_threads=False,
+                block_size=1 << 23,
+                skip_rows=line,
+                column_names=list(map(str, range(len(header)))),
             ),
             pyarrow.csv.ParseOptions(
-                separator,
+                delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=wrong_length,
@@ -218,7 +222,7 @@ def _without_padding(frame: pd.DataFrame) -> pd.DataFrame:
     for i, (_, cells) in enumerate(frame.items()):
         filled[:, i] = cells.str.strip() != "" if cells.dtype == TEXT else cells.notna()
     names = [" ".join(str(name).split()) for name in frame.columns]
-    used = filled.any(0) | [bool(name) for name in names]
+    used = filled.any(0) | np.array([bool(name) for name in names], bool)
     frame = frame.set_axis([name or f"column {i + 1}" for i, name in enumerate(names)], axis=1)
     frame = frame.loc[filled.any(1), used]
     if len(twice := frame.columns[frame.columns.map(name_key).duplicated()]):

@@ -12,8 +12,8 @@ MISSING = ["", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "nat"]
 
 
 def name_key(name: object) -> str:
-    """Spell a column name so that letter case and spacing do not matter."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+    """Spell a column name so that letter case, spacing and underscores do not matter."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("_", " ").split()).casefold()
 
 
 def find_columns(frame: pd.DataFrame, names: Iterable[str], remedy: str) -> list[str]:

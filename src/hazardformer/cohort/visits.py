@@ -40,7 +40,7 @@ class Visits:
         check_limit(
             "visits of one person", np.bincount(seen["row"], minlength=1).max(), "Thin them."
         )
-        keyed = ("id", "visit_time", "time", "event")
+        keyed = ("id", "visit time", "time", "event")
         measured = visits[[name for name in visits.columns if name_key(name) not in keyed]]
         measured = blank_codes(measured.iloc[seen["place"]], missing)
         return cls(seen["row"].to_numpy(), seen["time"].to_numpy(), measured)

@@ -43,11 +43,11 @@ def extract(folder: Path, variables: Variables, layout: Layout, group: str | Non
             f"Limiting illness is left out: there is no file {variables.limiting_illness.file}."
         )
     people = Table(y.join(X).reset_index().set_axis(data.index.get_indexer(y.index) + 1))
-    visits = Table(_visits(data.loc[y.index], variables)) if layout.landmark else None
+    visits = (path, Table(_visits(data.loc[y.index], variables))) if layout.landmark else None
     layout = layout.model_copy(
         update={"categorical": [*layout.categorical, *variables.at_baseline(variables.nominal)]}
     )
-    cohort = from_tables((path, people), visits and (path, visits), layout, group)
+    cohort = from_tables((path, people), visits, layout, group)
     stamp = "simulated" if data[SIMULATED].any() else ""
     name = "simulated files in ELSA's layout" if stamp else "ELSA"
     return replace(cohort, name=name, notes=notes + cohort.notes, flow=flow, stamp=stamp)

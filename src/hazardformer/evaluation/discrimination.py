@@ -114,7 +114,7 @@ def _share(counts: np.ndarray) -> tuple[float, float]:
     concordant, total = counts.sum(1)
     if not total:
         raise Undefined("there is no case with someone to compare with")
-    return float(concordant / total), float(total)
+    return float(min(concordant / total, 1)), float(total)
 
 
 def _surplus(counts: np.ndarray, share: float) -> np.ndarray:

@@ -65,5 +65,5 @@ def later_below(
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `earlier_below`, over later groups."""
     flipped = (array[::-1].copy() for array in (group, rank, weight, asked))
-    below, everyone = earlier_below(*flipped, own_group)  # type: ignore[call-arg]
+    below, everyone = earlier_below(*flipped, own_group)
     return below[::-1], everyone[::-1]

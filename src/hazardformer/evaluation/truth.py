@@ -15,7 +15,7 @@ def errors(risk: np.ndarray, true_hazard: np.ndarray) -> dict[str, np.ndarray]:
     Only a hazard that rises and then falls has a peak time: the others' error is NaN.
     """
     truth = true_hazard[..., : risk.shape[-1]]
-    hazard, top = hazard_from_risk(risk), truth.max(-1)
+    hazard, top = hazard_from_risk(risk).clip(0, 1), truth.max(-1)
     peaked = (np.maximum(truth[..., 0], truth[..., -1]) < top * (1 - 1e-9)).mean(0) > 0.9
     peak_error = np.where(peaked, abs(hazard.argmax(-1) - truth.argmax(-1)), np.nan)
     return {

@@ -129,8 +129,13 @@ class EarlyStopped(NeuralModel):
             seen, lived = events[kept].sum(0), exposure[kept].sum(0)
             mean = (seen.sum(1, keepdim=True) + 0.1) / lived.sum()
             start += ((seen + 0.5) / (lived - seen.sum(0) + 0.5 / mean)).log()
-            state = self._best_state(self._build().to(device), loss, kept, held_out)
-        return {name: array.cpu().numpy() for name, array in (state | {"start": start}).items()}
+            network = self._build().to(device)
+            network.load_state_dict(self._best_state(network, loss, kept, held_out))
+            with torch.no_grad():
+                logits = torch.cat([network(part) for part in x.split(512)])
+        start += _recalibration(logits + start, exposure, events)
+        state = network.state_dict() | {"start": start}
+        return {name: array.cpu().numpy() for name, array in state.items()}
 
     def _best_state(
         self,
@@ -166,6 +171,18 @@ class EarlyStopped(NeuralModel):
             network = self._build()
         network.load_state_dict(state)
         return lambda x: hazard_from_logits((network(x) + start).double())
+
+
+def _recalibration(logits: Tensor, exposure: Tensor, events: Tensor) -> Tensor:
+    """Return each cause's shift that makes its expected events those seen.
+
+    Stopping early can leave a rare cause far too low.
+    """
+    shift, seen = torch.zeros_like(logits[0, :, :1]), events.sum((0, 2)) + 0.01
+    for _ in range(5):
+        expected = (hazard_from_logits(logits + shift) * exposure[:, None]).sum((0, 2))
+        shift += (seen / expected).log()[:, None]
+    return shift
 
 
 def zero_linear(inputs: int, outputs: int) -> nn.Linear:

@@ -1,14 +1,14 @@
 """The discrete-time logistic model of the PyDTS package."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
 from hazardformer.errors import FitError
 from hazardformer.models.linear import LinearModel
-from hazardformer.survival.cox import must_converge
+from hazardformer.survival.cox import FIT_OPTIONS, must_converge
 from hazardformer.survival.outcomes import Outcomes
-
-PYDTS_OPTIONS = {"step_size": 0.95}
 
 
 class PyDTS(LinearModel):
@@ -31,21 +31,18 @@ class PyDTS(LinearModel):
         lived = (exposure[:, with_event] >= 0.5).sum(1)
         frame = pd.DataFrame(x).add_prefix("x")
         frame = frame.assign(X=lived, J=(outcomes.event == cause).astype(int), pid=frame.index)
-        penalised = {"penalizer": penalty / lived.sum()}
-        fitter = TwoStagesFitter()
-        try:
-            with must_converge():
-                fitter.fit(
-                    frame[lived > 0],
-                    fit_beta_kwargs={
-                        "model_kwargs": penalised,
-                        "model_fit_kwargs": {"fit_options": PYDTS_OPTIONS},
-                    },
-                    nb_workers=1,
-                )
-        except (RuntimeError, ValueError) as error:
-            raise FitError(f"PyDTS could not fit cause {outcomes.causes[cause - 1]}") from error
-        return fitter.beta_models[1].params_.to_numpy()
+        # The package's own step is the fastest; the careful one converges where it does not.
+        for options in ({}, FIT_OPTIONS):
+            settings = {
+                "model_kwargs": {"penalizer": penalty / lived.sum()},
+                "model_fit_kwargs": {"fit_options": dict(options)},
+            }
+            with suppress(RuntimeError, ValueError):
+                with must_converge():
+                    fitter = TwoStagesFitter()
+                    fitter.fit(frame[lived > 0], fit_beta_kwargs=settings, nb_workers=1)
+                return fitter.beta_models[1].params_.to_numpy()
+        raise FitError(f"PyDTS did not converge for cause {outcomes.causes[cause - 1]}")
 
     def _link(self, scaled: np.ndarray) -> np.ndarray:
         hazard = scaled / (1 + scaled)

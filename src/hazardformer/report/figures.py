@@ -52,15 +52,15 @@ class Plot:
         with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph")  # the reader's browser draws the text
             figure = Figure((3.4 * max(across, 2), 2.5 * down + 0.5), layout="constrained")
-            lines = {}
+            lines: dict = {}
             for place, (keys, panel) in enumerate(groups, start=1):
                 axes = figure.add_subplot(down, across, place)
                 axes.set_title(", ".join(map(_label, self.panels, keys)), fontsize=9)
                 lines |= self._draw(axes, panel, colours)
             if lines:
                 figure.legend(
-                    lines.values(),
-                    lines,
+                    list(lines.values()),
+                    list(lines),
                     loc="outside lower center",
                     ncols=min(len(lines), 2 * max(across, 2)),
                     frameon=False,

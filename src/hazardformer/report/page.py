@@ -1,6 +1,7 @@
 """A report's parts, and the page, files and summary that they become."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -42,7 +43,7 @@ class Page:
     """A whole report. Sections that are None, and empty tables and plots, are left out."""
 
     title: str
-    parts: list[Section | None]
+    parts: Sequence[Section | None]
     stamp: str = ""
 
     @property

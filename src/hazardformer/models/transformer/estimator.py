@@ -22,9 +22,10 @@ from hazardformer.models.training import (
     train,
 )
 from hazardformer.models.transformer.langevin import Langevin
-from hazardformer.models.transformer.network import Network, O
+from hazardformer.models.transformer.network import Network
 
 DRAWS_PER_CHAIN = 16
+LARGE = 20_000
 
 
 class HazardTransformer(NeuralModel):
@@ -35,10 +36,10 @@ class HazardTransformer(NeuralModel):
 
     Parameters
     ----------
-    width : int
-        Size of each cause's state.
-    hidden : int
-        Units in the feed-forward layer, and ramps in the decoder.
+    width : int, optional
+        Size of each cause's state. By default 4, or 6 above 20,000 rows.
+    hidden : int, optional
+        Units in the feed-forward layer, and ramps in the decoder. By default 8, or 12.
     chains : int
         Independent samplers, run as one batch.
     updates : int, optional
@@ -55,8 +56,8 @@ class HazardTransformer(NeuralModel):
 
     def __init__(
         self,
-        width: int = 4,
-        hidden: int = 8,
+        width: int | None = None,
+        hidden: int | None = None,
         chains: int = 4,
         updates: int | None = None,
         learning_rate: float = 0.04,
@@ -106,48 +107,48 @@ class HazardTransformer(NeuralModel):
     def _draws(self, *tensors: Tensor) -> Iterator[Tensor]:
         """Yield the hazards under a few posterior draws at a time."""
         weights = {name: torch.tensor(array) for name, array in self.weights_.items()}
-        network, level = self._network(torch.device("cpu")), weights.pop("level")
+        _, _, hidden, width = weights["expand"].shape
+        network, level = self._network(hidden, width, torch.device("cpu")), weights.pop("level")
         for chosen in torch.arange(len(weights["baseline"])).split(2):
             drawn = {name: weight[chosen] for name, weight in weights.items()}
             yield hazard_from_logits(
                 network.logits(drawn, level, *(t[None] for t in tensors)).double()
             )
 
-    def _network(self, device: torch.device) -> Network:
+    def _network(self, hidden: int, width: int, device: torch.device) -> Network:
         covariates, measured = self.preprocessor_.covariates, self.preprocessor_.measurements
         channels = 0 if measured is None else len(measured.sources)
-        sizes = (len(covariates.sources), channels, len(self.causes_), self.width, self.hidden)
+        sizes = (len(covariates.sources), channels, len(self.causes_), width, hidden)
         return Network(self.grid_, *sizes, device)
 
     def _fit(self, training: TrainingSet) -> Weights:
         device, rows = pick_device(self.device), len(training.inputs)
-        network = self._network(device)
+        # A larger cohort has a sharper posterior: it takes more, larger batches and finer steps.
+        growth = min(max(rows / 4000, 1) ** 0.5, 6)
+        updates, batch = self.updates or int(2000 * growth**0.75), int(128 * growth)
+        hidden, width = (12, 6) if rows > LARGE else (8, 4)
+        network = self._network(self.hidden or hidden, self.width or width, device)
         prior = network.prior()
         exposure, events = self._targets(training, device)
         person_time = (exposure.sum(0) * network.log_width[:, 0].exp()).sum()
         level = ((events.sum((0, 2)) + 0.1) / person_time).log()
-        growth = min(max(rows / 4000, 1) ** O['gp'], 6)
-        updates, batch = self.updates or int(2000 * growth**O['up']), int(128 * growth)
 
         def loss(chosen: Tensor) -> Tensor:
-            tensors = (
-                tensor.to(device) for tensor in self.tensors(training.inputs[chosen.numpy()])
-            )
+            tensors = (t.to(device) for t in self.tensors(training.inputs[chosen.numpy()]))
             logits = network.logits(prior.weights(sampler.coordinates), level, *tensors)
             seen = (_like(logits[:, :, 0], exposure[chosen]), _like(logits, events[chosen]))
             return multinomial_loss(logits, *seen) * (training.weight * rows / chosen.shape[1])
 
-        kept, draws = np.linspace(updates // 2, updates, DRAWS_PER_CHAIN).astype(int), []
+        kept, draws = set(np.linspace(updates // 2, updates, DRAWS_PER_CHAIN, dtype=int)), []
         with reproducible(self.random_state):
             sampler = Langevin(prior.initial(self.chains, device))
-            sampler.sub = O["sub"]
-            for done, _ in enumerate(
-                islice(train(loss, sampler, rows, batch, self.chains), updates), start=1
-            ):
+            steps = islice(train(loss, sampler, rows, batch, self.chains), updates)
+            for done, _ in enumerate(steps, start=1):
                 # Heat up and slow down over the first half, then sample.
                 settled = min(2 * done / updates, 1)
-                sampler.rate = self.learning_rate * min(done / 30, 1) / (1.3 * growth**O['dp']) ** settled
-                sampler.temperature = min(settled / 0.6, 1) * O["T"]
+                slowing = (1.3 * growth**1.15) ** settled
+                sampler.rate = self.learning_rate * min(done / 30, 1) / slowing
+                sampler.temperature = min(settled / 0.6, 1)
                 if done in kept:
                     draws.append(sampler.coordinates.detach().clone())
         weights = prior.weights(torch.cat(draws)) | {"level": level}

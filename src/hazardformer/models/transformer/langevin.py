@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-from hazardformer.models.transformer.network import O
-
 MOMENTUM = 0.9
 
 
@@ -29,23 +27,10 @@ class Langevin:
         gradient = self.coordinates.grad
         assert gradient is not None
         self._updates += 1
-        self._square.lerp_(
-            gradient.square(),
-            max(O["win"], O["wk"] / self._updates) if self._updates > O["wk"] else 1,
-        )
-        if O["clip"]:
-            gradient = gradient.clamp(
-                -O["clip"] * (self._square + 1).sqrt(), O["clip"] * (self._square + 1).sqrt()
-            )
-        size = (self._square + 1).sqrt()
-        step = self.rate * (1 - MOMENTUM) / size
-        # Batches heat the chain too, so only the rest of the temperature is added.
-        heat = (self.temperature - self.sub * self.rate / 2 * self._square / size).clamp(min=0)
+        self._square.lerp_(gradient.square(), max(0.01, 1 / self._updates))
+        step = self.rate * (1 - MOMENTUM) / (self._square + 1).sqrt()
         half = torch.randn_like(gradient[::2])
-        noise = (
-            torch.cat([half, -half])[: len(gradient)] * (2 * (1 - MOMENTUM) * step * heat).sqrt()
-        )
-        self._velocity.mul_(MOMENTUM).addcmul_(step, gradient + self.coordinates, value=-1).add_(
-            noise
-        )
+        noise = torch.cat([half, -half])[: len(gradient)]
+        self._velocity.mul_(MOMENTUM).addcmul_(step, gradient + self.coordinates, value=-1)
+        self._velocity.addcmul_(noise, (2 * (1 - MOMENTUM) * self.temperature * step).sqrt())
         self.coordinates += self._velocity

@@ -15,35 +15,9 @@ from torch.nn import functional as F
 from hazardformer.models.grid import TimeGrid
 from hazardformer.models.transformer.prior import Prior
 
-O = dict(gp=.5,up=.5,dp=1,
-    win=0.01,
-    wk=1,
-    clip=0,
-    sub=0,
-    T=1,
-    lin=-1.5,
-    lt=0.5,
-    W=-1.5,
-    nl=-3.5,
-    gl=1.5,
-    ps=1.0,
-    cp=-4.5,
-    sp=-4.0,
-    k0=-2.0,
-    f0=-1.5,
-    zv=-1.0,
-    p0=0.0,
-    ct=1.5,
-    c0=-1.5,
-    ft=1.0,
-    tr=-1.5,
-    spt=2.0,
-    b0=0.5,
-    D=2,
-    vis=-0.5,
-)
 # Where the heads over visits start, as scores for (value, age): highest, lowest, early, late.
 VISIT_HEADS = ((5.0, 0.0), (-5.0, 0.0), (0.0, 3.0), (0.0, -3.0))
+WIDE = 2.5
 
 Weights = dict[str, Tensor]
 
@@ -72,77 +46,63 @@ class Network:
         )
         self.clock = self._tensor(2 * trends[0])
         self.log_width = self._tensor(np.log(self.grid.widths)[:, None])
-        self.knots = self._tensor(
-            [[-0.6], [0.6]] if O["D"] == 2 else np.linspace(-0.9, 0.9, int(O["D"]))[:, None]
-        )
+        self.knots = self._tensor([[-0.6], [0.6]])
         self.visit_heads = self._tensor(VISIT_HEADS)
 
     def _tensor(self, values: object) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
     def prior(self) -> Prior:
-        """Declare the weights. Only the proportional effects are expected to be large."""
+        """Declare the weights, each with its median log scale and the groups that share a scale.
+
+        Each part of the network is a group with a wide spread, so it is off unless the data
+        call for it. With all of them off, the model has proportional effects and a baseline.
+        """
         prior = Prior()
         c, q, h, knots = self.causes, self.width, self.hidden, len(self.knots)
         p = self.covariates + self.channels * len(VISIT_HEADS)
-        group, crowd = prior.groups, O["ps"] * math.log(max(p, 5) / 5) / 2
+        group, crowd = prior.groups, math.log(max(p, 5) / 5) / 2
 
         def part() -> Tensor:
-            return group(c, 1, 1, spread=O["gl"])
+            return group(c, 1, 1, spread=WIDE)
 
         prior.add("visit_query", (self.channels, len(VISIT_HEADS), 2), 0.7)
         prior.add("sharpness", (p, knots, 1), 0.0, start=0.1)
         prior.add("knot", (p, knots, 1), -0.5)
-        prior.add("query", (c, p, knots, 1), O["k0"], part()[..., None], group(c, p, 1, 1))
+        prior.add("query", (c, p, knots, 1), -2.0, part()[..., None], group(c, p, 1, 1))
 
-        relevance = group(c, 1, p, spread=O["ct"])
-        prior.add(
-            "proportional", (c, 1, p), O["lin"], part(), group(c, 1, p, spread=O["lt"]), start=0.0
-        )
-        prior.add(
-            "straight",
-            (c, q, p),
-            O["W"] - crowd,
-            part(),
-            relevance,
-            group(c, q, 1),
-            group(c, q, p),
-            start=0.6,
-        )
+        prior.add("proportional", (c, 1, p), -2.0, part(), group(c, 1, p, spread=0.5), start=0.0)
+        relevance = group(c, 1, p, spread=1.2)
+        straight = (part(), relevance, group(c, q, 1), group(c, q, p))
         curved = (part(), relevance, group(c, q + 1, 1), group(c, q + 1, p))
-        prior.add("curved", (c, q + 1, p, knots), O["nl"] - crowd, *(g[..., None] for g in curved))
+        prior.add("straight", (c, q, p), -1.5 - crowd, *straight, start=0.6)
+        prior.add("curved", (c, q + 1, p, knots), -3.5 - crowd, *(g[..., None] for g in curved))
 
         unit = group(c, h, 1)
         prior.add("expand", (c, h, q), -0.5, unit, start=0.8)
         prior.add("expand_bias", (c, h, 1), -0.5, unit, start=0.8)
         prior.add("gate", (c, h, q), -0.5, unit)
-        prior.add("contract", (c, q + 1, h), O["f0"], part(), unit.mT, group(c, q + 1, 1))
+        prior.add("contract", (c, q + 1, h), -1.5, part(), unit.mT, group(c, q + 1, 1))
 
         unit = group(c, h, 1)
         prior.add("onset", (c, h, q), -0.5, unit, group(c, 1, q), start=0.8)
         prior.add("onset_bias", (c, h, 1), 0.0, unit, start=1.0)
         prior.add("pace", (c, h, 1), 0.0, unit, start=0.7)
-        prior.add("height", (c, 1, h), O["zv"], part(), unit.mT)
+        prior.add("height", (c, 1, h), -1.0, part(), unit.mT)
 
         steps = len(self.clock)
         # Each kind of time function: its log scales, and their spreads together and one by one.
         kinds = [
-            (torch.tensor([0.0, O["tr"], O["tr"]]), 0.5, 1.0),  # level and trends
-            (O["c0"] - torch.arange(1, steps).log(), O["gl"], O["ft"]),  # waves
-            (torch.full((steps,), O["sp"]), O["gl"], O["spt"]),  # spikes
-            (torch.full((steps,), O["cp"]), O["gl"], O["spt"]),  # changes of level
+            (torch.tensor([0.0, -1.5, -1.5]), 0.5, 1.0),  # a level and two trends
+            (-1.5 - torch.arange(1, steps).log(), WIDE, 1.0),  # waves
+            (torch.full((steps,), -4.0), WIDE, 2.0),  # spikes
+            (torch.full((steps,), -4.5), WIDE, 2.0),  # changes of level
         ]
         scale = torch.cat([scales for scales, _, _ in kinds])
-        kind = torch.cat(
-            [group(c, 1, 1, spread=s).expand(c, 1, len(k)) for k, s, _ in kinds], dim=2
-        )
-        each = torch.cat([group(c, 1, len(k), spread=s) for k, _, s in kinds], dim=2)
-        prior.add(
-            "profile", (c, q, len(scale)), scale + O["p0"], kind, each, group(c, q, 1), start=0.2
-        )
-        prior.add(
-            "baseline", (c, 1, len(scale)), scale + O["b0"], kind, each, group(c, 1, 1), start=0.0
-        )
+        kind = torch.cat([group(c, 1, 1, spread=s).expand(c, 1, len(k)) for k, s, _ in kinds], 2)
+        each = torch.cat([group(c, 1, len(k), spread=s) for k, _, s in kinds], 2)
+        prior.add("profile", (c, q, len(scale)), scale, kind, each, group(c, q, 1), start=0.2)
+        prior.add("baseline", (c, 1, len(scale)), scale + 0.5, kind, each, group(c, 1, 1), start=0)
         return prior
 
     def logits(self, w: Weights, level: Tensor, x: Tensor, *history: Tensor) -> Tensor:

@@ -1,0 +1,110 @@
+"""Time to score 3 causes at 30 times, beside comprisk and hazardous, and how it grows.
+
+Usage: python benchmarks/evaluation.py
+"""
+
+import resource
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+
+from hazardformer import evaluate
+
+TIMES = np.linspace(1, 30, 30)
+CAUSES = (1, 2, 3)
+
+
+def cohort(people):
+    """Continuous times and noisy risks, so that there are no ties to save work on."""
+    random = np.random.default_rng(0)
+    rates = random.lognormal(-4.2, 0.6, (people, 3))
+    latent = np.column_stack([random.uniform(0, 60, people), random.exponential(1 / rates)])
+    y = pd.DataFrame({"time": latent.min(1), "event": latent.argmin(1)})
+    rates *= random.lognormal(0, 0.3, rates.shape)
+    total = rates.sum(1, keepdims=True)
+    return y, (rates / total)[:, :, None] * -np.expm1(-total * TIMES)[:, None]
+
+
+def seconds(job, repeats=3):
+    """The best of a few runs; one is enough of a slow job."""
+    times = []
+    while len(times) < repeats and sum(times) < 5:
+        start = perf_counter()
+        job()
+        times.append(perf_counter() - start)
+    return min(times)
+
+
+def side_by_side(y, risk):
+    import comprisk
+    from hazardous import metrics
+
+    time, event, frame = (
+        y["time"].to_numpy(),
+        y["event"].to_numpy(),
+        y.rename(columns={"time": "duration"}),
+    )
+
+    def ours(*names):
+        return lambda: evaluate(y, risk, TIMES, metrics=names, intervals=None)
+
+    def each_cause(score):
+        return lambda: [score(k, risk[:, k - 1]) for k in CAUSES]
+
+    def comprisk_score(name):
+        return each_cause(
+            lambda k, r: comprisk.score_cr({"": r}, time, event, TIMES, cause=k, metrics=[name])
+        )
+
+    def comprisk_concordance(k, r):
+        weights = comprisk.compute_uno_weights(time, event)
+        for now, horizon in zip(r.T, TIMES, strict=True):
+            comprisk.concordance_index_uno_cr(
+                event * (time <= horizon), time, now, cause=k, weights=weights
+            )
+
+    jobs = {
+        "hazardformer": {name: ours(name) for name in ("brier", "auc", "c_index")},
+        "comprisk": {
+            "brier": comprisk_score("brier"),
+            "auc": comprisk_score("auc"),
+            "c_index": each_cause(comprisk_concordance),
+        },
+        "hazardous": {
+            "brier": each_cause(
+                lambda k, r: metrics.brier_score_incidence(frame, frame, r, TIMES, k)
+            ),
+            "c_index": each_cause(
+                lambda k, r: metrics.concordance_index_incidence(
+                    frame, r, frame, time_grid=TIMES, taus=TIMES, event_of_interest=k
+                )
+            ),
+        },
+    }
+    table = pd.DataFrame(
+        {
+            package: {name: seconds(job) for name, job in own.items()}
+            for package, own in jobs.items()
+        }
+    )
+    table.loc["together"] = table.sum()
+    return table
+
+
+def growth(people):
+    y, risk = cohort(people)
+    return {
+        "brier, auc, c_index": seconds(
+            lambda: evaluate(y, risk, TIMES, metrics=["brier", "auc", "c_index"], intervals=None)
+        ),
+        "all, with intervals": seconds(lambda: evaluate(y, risk, TIMES)),
+        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+    }
+
+
+if __name__ == "__main__":
+    print(
+        pd.DataFrame({people: growth(people) for people in (10_000, 100_000, 1_000_000)}).round(2)
+    )
+    print(f"\nSeconds at 10,000 people\n{side_by_side(*cohort(10_000)).round(3)}")

@@ -1,0 +1,88 @@
+"""Other packages' models behind our interface, on the covariates that ours get."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator
+
+from hazardformer.cohort.preprocessor import prepare
+from hazardformer.models import MODELS
+from hazardformer.models.grid import TimeGrid
+from hazardformer.models.training import reproducible
+
+
+class Peer(BaseEstimator):
+    def fit(self, X, y, visits=None, landmark=None):
+        training = prepare(X, y, visits, landmark)
+        self.preprocessor_ = training.preprocessor
+        with reproducible(0):
+            self._fit(training.inputs.x, training.outcomes)
+        return self
+
+    def predict_risk(self, X, times, visits=None):
+        with reproducible(0):
+            return self._risk(self.preprocessor_.transform(X, visits).x, times).clip(0, 1)
+
+
+class SurvivalBoost(Peer):
+    """hazardous, with its defaults."""
+
+    def _fit(self, x, outcomes):
+        import hazardous
+
+        y = pd.DataFrame({"event": outcomes.event, "duration": outcomes.time})
+        self.model_ = hazardous.SurvivalBoost(show_progressbar=False, random_state=0).fit(x, y)
+
+    def _risk(self, x, times):
+        return self.model_.predict_cumulative_incidence(x, times)[:, 1:]
+
+
+class Forest(Peer):
+    """comprisk, with leaves of 15 as in randomForestSRC: its default of 3 gives noisier risks."""
+
+    def _fit(self, x, outcomes):
+        from comprisk import CompetingRiskForest
+
+        forest = CompetingRiskForest(min_samples_leaf=15, random_state=0, n_jobs=1)
+        self.model_ = forest.fit(x, outcomes.time, outcomes.event)
+
+    def _risk(self, x, times):
+        return self.model_.predict_cif(x, times)
+
+
+class PycoxDeepHit(Peer):
+    """pycox, stopped early, on its likelihood alone: its ranking loss distorts risks."""
+
+    def _fit(self, x, outcomes):
+        import torchtuples as tt
+        from pycox.models import DeepHit
+
+        self.grid_ = TimeGrid.fit(outcomes, 30)
+        shape = (len(outcomes.causes), len(self.grid_.ends))
+        step = np.maximum((self.grid_.tally(outcomes)[0] >= 0.5).sum(1) - 1, 0)
+        body = tt.practical.MLPVanilla(x.shape[1], [64, 64], shape[0] * shape[1], dropout=0.1)
+        network = torch.nn.Sequential(body, torch.nn.Unflatten(1, shape))
+        self.model_ = DeepHit(network, tt.optim.Adam(0.003), alpha=1.0, device="cpu")
+        held_out, kept = np.split(np.random.default_rng(0).permutation(len(x)), [len(x) // 6])
+        kept = kept[len(kept) % 256 == 1 :]  # batch norm cannot take a batch of one
+
+        def data(rows):
+            return x[rows].astype("float32"), (step[rows], outcomes.event[rows])
+
+        with TemporaryDirectory() as folder:
+            stop = tt.callbacks.EarlyStopping(file_path=str(Path(folder, "weights.pt")))
+            self.model_.fit(*data(kept), 256, 200, [stop], verbose=False, val_data=data(held_out))
+
+    def _risk(self, x, times):
+        return self.grid_.read(
+            self.model_.predict_cif(x.astype("float32")).transpose(2, 0, 1), times
+        )
+
+
+def contenders():
+    """Our six models with their defaults, and the three peers."""
+    peers = {"survival_boost": SurvivalBoost, "forest": Forest, "pycox": PycoxDeepHit}
+    return {name: kind() for name, kind in (MODELS | peers).items()}

@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import people, written
+
+from hazardformer import InputError, read_cohort
+from hazardformer.cohort.encoder import Encoder
+from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.reading import read_files
+from hazardformer.cohort.splits import Validation, split
+from hazardformer.pipelines.data_processing.nodes import impute
+
+TRAINING = pd.DataFrame(
+    {
+        "n": [1, 2, 9, None],
+        "b": [True, True, False, None],
+        "c": ["x", "y", "y", None],
+        "same": 1,
+        "none": np.nan,
+    }
+)
+
+
+def test_gaps_take_the_median_or_the_most_frequent_value():
+    encoder = Encoder.fit(TRAINING)
+    assert encoder.impute(TRAINING).iloc[-1].to_dict() == {"b": 1, "c": "y", "n": 2}
+    assert encoder.set_aside == ["none", "same"]
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        (TRAINING.assign(c="z"), "'c' has a category that the model was not trained on"),
+        (TRAINING.assign(n="low"), "'n' is not a number"),
+        (TRAINING.drop(columns="n"), "no column 'n'"),
+    ],
+)
+def test_new_people_must_fit_the_training_columns(new, message):
+    with pytest.raises(InputError, match=message):
+        Encoder.fit(TRAINING).impute(new)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return written(people(203).assign(year=lambda d: 2000 + d.index % 10), tmp_path / "c.csv")
+
+
+def test_folds_are_stratified_and_score_everyone_once(path):
+    cohort = read_cohort(path)
+    splits = split(cohort, Validation(), 0)
+    assert sorted(splits.y.index) == sorted(cohort.y.index)
+    assert splits.inflation == pytest.approx(2.25)
+    counts = pd.crosstab(splits.fold, splits.y["event"].to_numpy())
+    assert (counts.max() - counts.min()).max() == 1
+    assert all(train.y.index.intersection(test.y.index).empty for train, test in splits.pairs)
+
+
+def test_each_fold_imputes_from_its_own_training_rows(path):
+    cohort = read_cohort(path)
+    splits = split(cohort, Validation(), 0)
+    fills = [
+        {c.name: c.fill for c in s.preprocessor.covariates.columns}["marker"]
+        for s in impute(cohort, splits)
+    ]
+    assert fills == pytest.approx(
+        [part.X["marker"].median() for part in [*(train for train, _ in splits.pairs), cohort]]
+    )
+    assert len(set(fills)) > 1
+
+
+def test_large_cohorts_hold_out_a_fifth(path):
+    ((train, test),) = split(read_cohort(path), Validation(large_cohort=200), 0).pairs
+    assert (len(train), len(test)) == (163, 40)
+
+
+def test_centres_are_left_out_in_turn(path):
+    cohort = read_files(path, None, Layout(), "region")
+    assert "region" not in cohort.X
+    assert [set(test.group) for _, test in split(cohort, Validation(centre="region"), 0).pairs] == [
+        {"north"},
+        {"south"},
+        {"west"},
+    ]
+
+
+def test_later_entrants_are_scored(path):
+    cohort = read_files(path, None, Layout(), "year")
+    ((train, test),) = split(
+        cohort, Validation(later_entrants="year", entrants_from="2007"), 0
+    ).pairs
+    assert (train.group.max(), test.group.min()) == (2006, 2007)

@@ -1,0 +1,234 @@
+"""Metrics against their definitions, written out pair by pair."""
+
+import numpy as np
+import pytest
+from support import outcomes
+
+from hazardformer import (
+    InputError,
+    Refitting,
+    augment,
+    calibration_curves,
+    compare,
+    evaluate,
+    roc_curves,
+    simulate,
+)
+from hazardformer.evaluation import discrimination
+from hazardformer.evaluation.calibration import pseudo_values
+from hazardformer.evaluation.sample import Horizon, Sample
+from hazardformer.survival.hazards import risk_from_hazard
+from hazardformer.survival.outcomes import Outcomes
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*is left out")
+TIMES = np.array([1.5, 3, 4, 6, 7])
+
+
+def draw(seed, n=60, tied=True):
+    random = np.random.default_rng(seed)
+    time = random.integers(0, 9, n) if tied else random.uniform(0, 9, n)
+    event = random.integers(0, 3, n)
+    risk = np.sort(random.uniform(0, 0.3, (n, 2, 5))) + 0.1 * (event[:, None, None] == [[1], [2]])
+    return outcomes(time, event), risk.round(1 if tied else 9)
+
+
+def values(y, risk, times, metric, **options):
+    return evaluate(y, risk, times, metrics=[metric], **options)["value"].to_numpy()
+
+
+def by_definition(y, risk, t):
+    """Brier score, AUC and concordance of cause 1."""
+    time, event = y["time"].to_numpy(), y["event"].to_numpy()
+
+    def g(u):
+        steps = np.unique(time[(event == 0) & (time <= u) & (time < time.max())])
+        return np.prod(
+            [
+                1 - sum((time == s) & (event == 0)) / sum((time > s) | (time == s) & (event == 0))
+                for s in steps
+            ]
+        )
+
+    before, at = (np.array([g(u - gap) for u in time]) for gap in (1e-12, 0))
+    weight, case = np.where(time > t, 1 / g(t), (event > 0) / before), (time <= t) & (event == 1)
+    score = (np.sign(risk[:, None] - risk) + 1) / 2
+    later = (time > time[:, None]) | (time == time[:, None]) & (event == 0)
+    pairs = (case / before)[:, None] * (
+        later / at[:, None] + ((time <= time[:, None]) & (event == 2)) / before
+    )
+    return (
+        np.mean(weight * (case - risk) ** 2),
+        np.average(score, weights=np.outer(weight * case, weight * ~case)),
+        np.average(score, weights=pairs),
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_brier_auc_and_concordance(seed):
+    y, risk = draw(seed, tied=seed % 2)
+    found = [values(y, risk[..., 3:4], [6], metric)[0] for metric in ("brier", "auc", "c_index")]
+    np.testing.assert_allclose(found, by_definition(y, risk[:, 0, 3], 6), atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_time_dependent_concordance(seed):
+    y, risk = draw(seed, tied=False)
+    y["time"] = y["time"].round(seed % 3)
+    time, event, scores = y["time"].to_numpy(), y["event"].to_numpy(), []
+    for i in np.flatnonzero((event == 1) & (time <= 7)):
+        now = np.array([np.interp(time[i], [0, *TIMES], [0, *own]) for own in risk[:, 0]])
+        scores += list(
+            (np.sign(now[i] - now[(time > time[i]) | (time == time[i]) & (event == 0)]) + 1) / 2
+        )
+    assert values(y, risk, TIMES, "c_td")[0] == pytest.approx(np.mean(scores))
+
+
+def test_sharing_times_barely_moves_the_time_dependent_concordance(monkeypatch):
+    y, risk = draw(0, 1500, tied=False)
+    exact = values(y, risk, TIMES, "c_td")
+    monkeypatch.setattr(discrimination, "RANKING_BUDGET", 0)
+    np.testing.assert_allclose(values(y, risk, TIMES, "c_td"), exact, atol=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("time", [4, 8])
+def test_pseudo_values_are_the_jackknife(seed, time):
+    sample = Sample(Outcomes.from_frame(draw(seed, 25)[0]))
+
+    def incidence(rows):
+        return Horizon(Sample(sample.outcomes[rows]), time).incidence(1).value
+
+    rows = np.arange(25)
+    expected = [25 * incidence(rows) - 24 * incidence(rows[rows != i]) for i in rows]
+    np.testing.assert_allclose(pseudo_values(Horizon(sample, time), 1), expected, atol=1e-10)
+
+
+def test_the_integrated_score_is_the_mean_over_time():
+    y, risk = draw(0)
+    expected = np.trapezoid(values(y, risk, TIMES, "brier").reshape(2, 5), TIMES) / 5.5
+    np.testing.assert_allclose(values(y, risk, TIMES, "integrated_brier"), expected)
+    assert values(y, risk, TIMES, "mean_integrated_brier") == pytest.approx(expected.mean())
+
+
+def test_order_of_rows_and_times_does_not_matter():
+    y, risk = draw(1)
+    one, other = evaluate(y, risk, TIMES), evaluate(y[::-1], risk[::-1, :, ::-1], TIMES[::-1])
+    np.testing.assert_allclose(
+        one[["value", "lower", "upper"]], other[["value", "lower", "upper"]], atol=1e-9
+    )
+
+
+def test_those_censored_at_the_very_end_are_kept():
+    y, risk = outcomes([1, 1, 2, 2, 2], [1, 0, 1, 0, 0]), np.full((5, 1, 1), 0.5)
+    table = augment(y, risk, [2])
+    np.testing.assert_allclose(table["weight"], [1, 0, 4 / 3, 4 / 3, 4 / 3])
+    assert table["outcome"].fillna(-1).tolist() == [1, -1, 1, 0, 0]
+    assert values(y, risk, [2], "aalen_johansen") == pytest.approx(7 / 15)
+
+
+def test_without_censoring_the_brier_score_is_the_plain_one():
+    y, risk = draw(2)
+    y["event"] = y["event"].clip(lower=1)
+    case = (y["time"] <= 3) & (y["event"] == 1)
+    assert values(y, risk, TIMES, "brier")[1] == pytest.approx(np.mean((case - risk[:, 0, 1]) ** 2))
+
+
+def test_a_cause_without_events_says_what_is_left_out():
+    y, risk = draw(3)
+    y["event"] = y["event"].replace(2, 0)
+    with pytest.warns(UserWarning, match="auc for cause 2 at time 3 is left out: there is no case"):
+        table = (
+            evaluate(y, risk[..., 1:2], [3], causes=[1, 2]).query("cause == 2").set_index("metric")
+        )
+    assert table.loc["aalen_johansen", "value"] == 0 < table.loc["aalen_johansen", "upper"]
+    assert "auc" not in table.index
+
+
+def test_three_events_get_a_wide_interval_even_if_ranked_perfectly():
+    y = outcomes(np.arange(1, 101), [1] * 3 + [0] * 97)
+    auc = evaluate(y, np.linspace(0.2, 0, 100)[:, None, None], [50], metrics=["auc"]).iloc[0]
+    assert (auc["value"], auc["upper"]) == pytest.approx((1, 1))
+    assert auc["lower"] < 0.5
+
+
+def test_causes_label_the_second_axis():
+    y, risk = draw(4)
+    named = y.assign(event=y["event"].map({0: 0, 1: "stroke", 2: "death"}))
+    table = evaluate(named, risk[:, :1], TIMES, causes=["stroke"], metrics=["c_index"])
+    assert set(table["cause"]) == {"stroke"}
+    np.testing.assert_allclose(table["value"], values(y, risk, TIMES, "c_index")[:5])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda y, r: (y, r, TIMES + 2), "horizon 9 is past the last follow-up time, 8"),
+        (lambda y, r: (y.assign(time=y["time"] - 1), r, TIMES), "'time' is negative in rows"),
+        (lambda y, r: (y, r * 100, TIMES), "outside 0..1 in row"),
+        (lambda y, r: (y, r * np.nan, TIMES), "missing or outside"),
+        (lambda y, r: (y, r[1:], TIMES), r"shape \(59, 2, 5\)"),
+        (lambda y, r: (y.assign(event=0), r, TIMES), "Everyone is censored"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(*change(*draw(5)))
+
+
+def test_influence_functions_agree_with_the_bootstrap():
+    y, risk = draw(6, 400, tied=False)
+    risks = {"a": risk, "b": (risk + risk[::-1]) / 2}
+    metrics = [
+        "brier",
+        "ipa",
+        "auc",
+        "c_index",
+        "oe_ratio",
+        "integrated_brier",
+        "censoring_survival",
+    ]
+    quick, slow = (
+        compare(y, risks, TIMES, metrics=metrics, intervals=how, decision_times=())
+        for how in ("influence", "bootstrap")
+    )
+    np.testing.assert_allclose(quick.metrics["se"], slow.metrics["se"], rtol=0.2)
+    np.testing.assert_allclose(quick.differences["se"], slow.differences["se"], rtol=0.2)
+
+
+def test_folds_rank_people_only_among_themselves():
+    y, risk = draw(7, 200)
+    fold = np.arange(200) % 4
+    by_fold = np.broadcast_to(0.1 + fold[:, None, None] / 10, risk.shape)
+    table = compare(
+        y,
+        {"flat": by_fold},
+        TIMES,
+        metrics=["auc", "c_index", "c_td"],
+        refitting=Refitting(fold, 2.25),
+    ).metrics
+    np.testing.assert_allclose(table["value"], 0.5)
+
+
+def test_the_true_risks_are_calibrated_and_score_best():
+    cohort, times = simulate(20_000, seed=3), np.array([10, 15, 20, 25, 30])
+    truth = risk_from_hazard(cohort.true_hazards)[..., times - 1]
+    scores = compare(cohort.y, {"high": truth * 1.3, "truth": truth}, times)
+    own = scores.metrics.query("model == 'truth' and time == 30").set_index("metric")
+    for metric, ideal in {
+        "oe_ratio": 1,
+        "calibration_intercept": 0,
+        "calibration_slope": 1,
+    }.items():
+        assert (abs(own.loc[metric, "value"] - ideal) < 3 * own.loc[metric, "se"]).all()
+    assert (
+        scores.differences.query("metric == 'integrated_brier' and reference == 'truth'")["lower"]
+        > 0
+    ).all()
+    groups = calibration_curves(cohort.y, truth[..., -1:], [30])
+    np.testing.assert_allclose(groups["observed"], groups["predicted"], atol=0.035)
+    roc = (
+        roc_curves(cohort.y, truth[..., -1:], [30])
+        .groupby("cause")["sensitivity"]
+        .apply(np.trapezoid, dx=0.01)
+    )
+    assert roc.mean() == pytest.approx(own.loc["auc", "value"].mean(), abs=0.002)

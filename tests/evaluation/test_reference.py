@@ -1,0 +1,108 @@
+"""Agreement with R, through Python and through the command line."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import SHARED, command, needs_shared, written
+
+from hazardformer import compare, cox_analysis
+
+pytestmark = needs_shared
+REFERENCE = SHARED / "reference"
+
+
+def in_python(case, _):
+    y, long = (pd.read_csv(REFERENCE / case / name) for name in ("outcomes.csv", "risk.csv"))
+    times = np.unique(long["time"])
+    risk = long.pivot(index="id", columns=["cause", "time"], values="risk").loc[y["id"]]
+    scores = compare(y, {"model": risk.to_numpy().reshape(len(y), -1, len(times))}, times)
+    return scores.metrics, scores.net_benefit
+
+
+def on_the_command_line(case, out):
+    shuffled = written(
+        pd.read_csv(REFERENCE / case / "risk.csv").sample(frac=1, random_state=0), out / "risk.csv"
+    )
+    command("evaluate", REFERENCE / case / "outcomes.csv", shuffled, "--out", out)
+    metrics = pd.read_csv(out / "metrics.csv").assign(
+        se=pd.read_csv(out / "tables/standard_errors.csv")["se"]
+    )
+    return metrics, pd.read_csv(out / "tables/net_benefit.csv")
+
+
+@pytest.mark.parametrize("route", [in_python, on_the_command_line])
+@pytest.mark.parametrize("case", ["tiny", "tied", "single", "mgus2_cox", "breast"])
+def test_every_value(case, route, tmp_path):
+    metrics, benefit = route(case, tmp_path)
+    table = pd.concat([metrics, benefit[benefit["threshold"] == 0.2].assign(metric="net_benefit")])
+    table = (
+        table.astype({"cause": float})
+        .fillna({"cause": 0})
+        .set_index(["metric", "cause", "time"])
+        .sort_index()
+    )
+    for expected in json.loads((REFERENCE / case / "expected.json").read_text())["metrics"]:
+        found = table.loc[expected["metric"], expected["cause"] or 0, expected["time"]]
+        tolerance = 1e-5 if "calibration" in expected["metric"] else 1e-9
+        for column in {"value", "se"} & set(expected):
+            assert found[column] == pytest.approx(expected[column], abs=tolerance), expected
+
+
+def test_the_table_of_van_geloven():
+    metrics, benefit = in_python("breast", None)
+    found = metrics.query("cause == 1 and time == 5").set_index("metric")["value"].round(2)
+    published = {
+        "oe_ratio": 0.81,
+        "calibration_intercept": -0.15,
+        "calibration_slope": 1.22,
+        "c_index": 0.71,
+        "auc": 0.71,
+        "brier": 0.09,
+        "ipa": 0.06,
+    }
+    assert found[list(published)].to_dict() == published
+    assert benefit.query("cause == 1 and threshold == 0.2")["value"].round(3).item() == 0.014
+
+
+@pytest.mark.parametrize("through_run", [False, True])
+def test_schoenfeld_tests_and_coefficients(through_run, tmp_path):
+    data = pd.read_csv(SHARED / "cohorts/mgus2.csv").dropna().drop(columns="dxyr")
+    if through_run:
+        command(
+            "run",
+            written(data, tmp_path / "c.csv"),
+            "--out",
+            tmp_path,
+            "--models",
+            "aalen_johansen",
+            "--workers",
+            1,
+        )
+        ratios, tests = (
+            pd.read_csv(tmp_path / f"tables/{name}.csv") for name in ("hazard_ratios", "schoenfeld")
+        )
+    else:
+        analysis = cox_analysis(data, data)
+        ratios, tests = analysis.hazard_ratios, analysis.schoenfeld
+    ratios, tests = (
+        ratios.set_index(["cause", ratios["term"].str.replace("=", "")]),
+        tests.set_index(["cause", "variable"]),
+    )
+    for cause in json.loads((REFERENCE / "schoenfeld_mgus2.json").read_text())["causes"]:
+        own = ratios.loc[cause["cause"]]
+        assert own["coefficient"].to_dict() == pytest.approx(cause["coefficients"], abs=1e-5)
+        assert own["se"].to_dict() == pytest.approx(cause["se"], abs=1e-5)
+        for test in cause["tests"]:
+            assert tests.loc[cause["cause"], test.pop("variable")].to_dict() == pytest.approx(
+                test, abs=1e-4
+            )
+
+
+def test_the_coefficients_of_the_breast_model():
+    data = pd.read_csv(SHARED / "cohorts/breast_development.csv")
+    ratios = cox_analysis(data, data).hazard_ratios
+    for cause in json.loads((REFERENCE / "breast/expected.json").read_text())["cox"]:
+        found = ratios[ratios["cause"] == cause["cause"]]["coefficient"]
+        np.testing.assert_allclose(sorted(found), sorted(cause["coefficients"].values()), atol=1e-5)

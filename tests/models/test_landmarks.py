@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import outcomes, quick
+
+from hazardformer import InputError, load, simulate
+from hazardformer.cohort.preprocessor import prepare
+from hazardformer.models import MODELS
+
+COHORT = simulate(150, "markers")
+X, Y, VISITS = COHORT.X, COHORT.y, COHORT.visits
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_visits_after_the_landmark_change_nothing(name):
+    late, changed = VISITS["visit_time"] > 6, VISITS.astype({"noise": object})
+    changed.loc[late, ["drifting", "flaring", "noise"]] = [1e6, np.nan, "text"]
+    results = [
+        quick(name).fit(X, Y, visits, 6).predict_hazard(X, visits)
+        for visits in (VISITS, changed, VISITS[~late].iloc[::-1])
+    ]
+    np.testing.assert_array_equal(results[0], results[1])
+    np.testing.assert_array_equal(results[0], results[2])
+
+
+def test_a_saved_model_follows_new_visits_within_its_landmarks(tmp_path):
+    quick("transformer").fit(X, Y, VISITS, [4, 8, 12]).save(tmp_path)
+    model, early = load(tmp_path), VISITS[VISITS["visit_time"] <= 5]
+    np.testing.assert_array_equal(
+        model.predict_risk(X, [9], VISITS, 5), model.predict_risk(X, [9], early, 5)
+    )
+    assert not np.allclose(
+        model.predict_risk(X, [9], VISITS, 10), model.predict_risk(X, [9], early, 10)
+    )
+    np.testing.assert_allclose(
+        model.predict_risk(X.head(1), [9], VISITS, 10),
+        model.predict_risk(X, [9], VISITS, 10)[:1],
+        atol=1e-6,
+    )
+    for landmark in (3, 13, None):
+        with pytest.raises(InputError, match="from 4 to 12"):
+            model.predict_risk(X, [9], VISITS, landmark)
+    with pytest.raises(InputError, match="past the last follow-up time, 28"):
+        model.predict_risk(X, [30], VISITS, 12)
+    with pytest.raises(InputError, match="trained with visits"):
+        model.predict_risk(X, [9], landmark=8)
+
+
+def test_last_values_slopes_and_stacking_by_hand():
+    people, y = pd.DataFrame({"id": list("abcd")}), outcomes([3, 9, 9, 8], [1, 1, 0, 1])
+    visits = pd.DataFrame(
+        {
+            "id": list("abbbbcc"),
+            "visit_time": [0, 0, 1, 4, 5, 0, 2],
+            "m": [1, 0, 1, 4, 50, 2, np.nan],
+            "smokes": ["x", "x", None, "y", "x", "x", None],
+        }
+    )
+    training = prepare(people, y, visits, [2, 4])
+    assert training.outcomes.time.tolist() == [1, 7, 7, 6, 5, 5, 4]
+    assert training.weight == 3 / 5
+    table = training.preprocessor.tabulate(people, visits, 4)[0]
+    np.testing.assert_array_equal(table["m (last)"], [1, 4, 2, np.nan])
+    assert table["smokes (last)"].tolist()[:3] == ["x", "y", "x"]
+    sd = np.std([1, 0, 1, 2, 0, 1, 4, 2])
+    np.testing.assert_allclose(table["m (slope)"], [np.nan, 1 / sd, np.nan, np.nan])

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import save_file
+from support import people, quick
+
+from hazardformer import InputError, load, simulate
+from hazardformer.models import MODELS
+
+STORED = Path(__file__).parent / "format_1"
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_models_saved_in_format_1_still_predict_the_same(name):
+    """Each was fitted to simulated markers, with a text column, at the landmarks 6 and 10."""
+    cohort = simulate(3, "markers")
+    risk = load(STORED / name).predict_risk(
+        cohort.X.assign(group=list("abc")), [5, 20], cohort.visits, 8
+    )
+    np.testing.assert_allclose(risk.ravel(), pd.read_csv(STORED / "risks.csv")[name], atol=1e-5)
+
+
+def test_a_cut_or_newer_file_is_refused(tmp_path):
+    quick("cox").fit(people(), people()).save(tmp_path)
+    path = tmp_path / "model.safetensors"
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match="no whole model"):
+        load(tmp_path)
+    save_file({"a": np.zeros(1)}, path, {"format": "2"})
+    with pytest.raises(InputError, match="Upgrade"):
+        load(tmp_path)
