@@ -56,6 +56,5 @@ if __name__ == "__main__":
     relative = scores.div(scores["cox"], axis=0)
     relative.loc["mean"] = relative.mean()
     print(f"Integrated Brier score over that of Cox\n{relative.round(3).to_string()}")
-    print(
-        f"\nLargest gap of mean risk to Aalen-Johansen, in its standard errors\n{gaps.round(2).to_string()}"
-    )
+    print("\nLargest gap of mean risk to Aalen-Johansen, in its standard errors")
+    print(gaps.round(2).to_string())

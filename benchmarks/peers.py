@@ -28,13 +28,14 @@ class Peer(BaseEstimator):
 
 
 class SurvivalBoost(Peer):
-    """hazardous, with its defaults."""
+    """hazardous, with 50 rounds: its default of 100 overfits more, and takes twice as long."""
 
     def _fit(self, x, outcomes):
         import hazardous
 
         y = pd.DataFrame({"event": outcomes.event, "duration": outcomes.time})
-        self.model_ = hazardous.SurvivalBoost(show_progressbar=False, random_state=0).fit(x, y)
+        booster = hazardous.SurvivalBoost(n_iter=50, show_progressbar=False, random_state=0)
+        self.model_ = booster.fit(x, y)
 
     def _risk(self, x, times):
         return self.model_.predict_cumulative_incidence(x, times)[:, 1:]

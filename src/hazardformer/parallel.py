@@ -53,7 +53,8 @@ def _on_cluster(
         client = Client(address, set_as_default=False)
     except (ImportError, OSError) as error:
         raise InputError(
-            f"Cannot use Dask at {address}: {error}. It needs the extra `dask`, and a running scheduler."
+            f"Cannot use Dask at {address}: {error}. It needs the extra `dask`, and a running "
+            "scheduler."
         ) from None
     with client:
         futures = [client.submit(_run, function, *job, pure=False) for job in enumerate(jobs)]

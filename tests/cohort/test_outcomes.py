@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from support import SHARED, needs_shared, people, written
 
@@ -149,3 +150,24 @@ def test_real_cohorts_are_read_whole(path):
     np.testing.assert_allclose(
         cohort.X.select_dtypes("number"), raw.iloc[:, 3:].select_dtypes("number")
     )
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "dta", "sav"])
+def test_dates_in_formats_that_know_them(suffix, tmp_path):
+    frame, path = (
+        pd.read_csv(dated(tmp_path, "%F"), parse_dates=[0, 1, 2, 3]),
+        tmp_path / f"c.{suffix}",
+    )
+    frame = frame.rename(columns={"in": "entered"})
+    writers = {
+        "dta": pyreadstat.write_dta,
+        "sav": pyreadstat.write_sav,
+        "parquet": pd.DataFrame.to_parquet,
+    }
+    writers.get(suffix, lambda f, p: f.to_excel(p, index=False))(frame, str(path))
+    assert read_cohort(path, **DATES | {"entry": "entered"}).y["time"].tolist() == [60, 31, 91, 31]
+
+
+def test_a_stray_cell_among_few_whole_numbers_is_no_category(tmp_path):
+    with pytest.raises(InputError, match="'score' is not a number in row 2"):
+        read_cohort(written(DATA.assign(score=["<5", *[5, 6, 7] * 99, 5, 6]), tmp_path / "c.csv"))

@@ -47,7 +47,20 @@ def test_the_rules_by_hand(tmp_path):
     simulate_elsa(tmp_path, "tab", 100)
     path = next(tmp_path.rglob("gh_*"))
     # For waves 2 to 6: interviewed and well (.), dementia, psychiatric, both, missed, or died (x).
-    stories = {".....": [8, 0], "..d--": [4, "dementia"], ".p...": [8, 0], "p....": [8, 0], ".b---": [2, "dementia"], "..x--": [4, "death"], "..-x-": [2, 0], ".--p-": [6, "psychiatric condition"], ".--..": [8, 0], "ppppp": None, ".----": None, "-....": None}  # fmt: skip
+    stories = {
+        ".....": [8, 0],
+        "..d--": [4, "dementia"],
+        ".p...": [8, 0],
+        "p....": [8, 0],
+        ".b---": [2, "dementia"],
+        "..x--": [4, "death"],
+        "..-x-": [2, 0],
+        ".--p-": [6, "psychiatric condition"],
+        ".--..": [8, 0],
+        "ppppp": None,
+        ".----": None,
+        "-....": None,
+    }
     data = pd.read_csv(path, sep="\t").head(len(stories))
     for i, wave in enumerate(range(2, 7)):
         state = pd.Series([story[i] for story in stories])
@@ -103,7 +116,8 @@ def test_a_file_of_full_width_is_read_in_under_a_gigabyte(tmp_path):
     with path.open("w") as file:
         file.write(header + "".join(f"\tv{i}" for i in range(13_500)) + "\n")
         file.writelines(row + "\t-1" * 13_500 + "\n" for row in rows)
-    code = "import sys, hazardformer; hazardformer.read_elsa(sys.argv[1]); print(open('/proc/self/status').read())"
+    code = "import sys, hazardformer\nhazardformer.read_elsa(sys.argv[1])\n"
+    code += "print(open('/proc/self/status').read())"
     status = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
     path.unlink()
     assert int(status.split("VmHWM:")[1].split()[0]) < 1e6

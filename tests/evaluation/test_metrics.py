@@ -17,6 +17,7 @@ from hazardformer import (
 from hazardformer.evaluation import discrimination
 from hazardformer.evaluation.calibration import pseudo_values
 from hazardformer.evaluation.sample import Horizon, Sample
+from hazardformer.evaluation.times import Schedule
 from hazardformer.survival.hazards import risk_from_hazard
 from hazardformer.survival.outcomes import Outcomes
 
@@ -232,3 +233,12 @@ def test_the_true_risks_are_calibrated_and_score_best():
         .apply(np.trapezoid, dx=0.01)
     )
     assert roc.mean() == pytest.approx(own.loc["auc", "value"].mean(), abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("time", "horizon", "expected"),
+    [([1, 7, 9], 6, range(1, 7)), ([2, 4, 8], 8, range(2, 9)), ([0.5, 99], 40, range(2, 41, 2))],
+)
+def test_the_times_scored_leave_out_no_whole_step(time, horizon, expected):
+    scored = Outcomes.from_frame(outcomes(time, 1))
+    assert Schedule.plan(scored, [horizon], np.inf).times.tolist() == list(expected)

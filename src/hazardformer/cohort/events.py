@@ -38,7 +38,10 @@ def read_ids(frame: pd.DataFrame, name: str | None) -> pd.Series:
 
 def read_outcomes(table: Table, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
     """Return `time` and `event`, where 0 is censored, and notes for the report."""
-    remedy = "Name the outcome's columns (--time and --event, or --entry, --last-contact and --cause-date)."
+    remedy = (
+        "Name the outcome's columns (--time and --event, or --entry, --last-contact and "
+        "--cause-date)."
+    )
     names = find_columns(table.frame, layout.outcome_columns, remedy)
     if layout.cause_dates:
         return _from_dates(table.frame[list(dict.fromkeys(names))], names, layout)
@@ -67,7 +70,8 @@ def _events(table: Table, name: str, layout: Layout) -> pd.Series:
         censored.any() or lone_code or (layout.censored and declared.isin(["0", "none"]).all())
     ):
         raise InputError(
-            f"Column {name!r} holds {listed(sorted(labels.unique()), 20)}, and it is ambiguous which "
+            f"Column {name!r} holds {listed(sorted(labels.unique()), 20)}, and it is ambiguous "
+            "which "
             "means censored. Name it with `censored` (--censored), or give 'none' if nobody is."
         )
     labels = (
@@ -110,7 +114,8 @@ def _from_dates(
         *[f"{tied:,} people had two events on one day: the cause listed first counts."]
         * bool(tied),
         *[
-            f"{late:,} events are dated after the last contact, and count. If people are traced for some causes only, those causes' risks are too high."
+            f"{late:,} events are dated after the last contact, and count. If people are traced "
+            "for some causes only, those causes' risks are too high."
         ]
         * bool(late),
     ]

@@ -11,7 +11,7 @@ from hazardformer.cohort.text import name_key
 from hazardformer.errors import InputError
 
 _WHEN = r"(age|date|day|days|dt|month|months|year|years|yr|time|cause)"
-_OUTCOME = r"(death|died|dead|event|censor(ed|ing)?|exit|last ?(contact|seen|follow ?up)|end of follow ?up)"
+_OUTCOME = r"(death|died|dead|event|censor(ed|ing)?|exit|last ?(contact|seen|follow ?up))"
 _LINK = r"( ?(at|of|to|until))? ?"
 _TELLING_NAME = re.compile(
     rf"{_WHEN}{_LINK}{_OUTCOME}|{_OUTCOME} ?{_WHEN}|dod|futime|follow ?up ?{_WHEN}"

@@ -82,7 +82,8 @@ class Preprocessor:
         if visits is None or landmark is None:
             return frame, None
         at = np.full(len(X), landmark)
-        return self._with_history(frame, Visits.of(visits, ids_of(X), at, self.missing), at)
+        seen = Visits.of(visits, ids_of(X), at, self.missing)
+        return self._with_history(frame, seen, at)
 
     def blank_unseen(
         self, X: Any, visits: pd.DataFrame | None = None
@@ -152,8 +153,6 @@ def prepare(
         which, people = np.nonzero(outcomes.time > np.array(landmarks)[:, None])
         at = np.array(landmarks)[which]
         seen = Visits.of(visits, ids_of(X).iloc[people], at)
-        if not len(seen.row):
-            raise InputError("No visit up to the landmark has the id of a person. Check the ids.")
         preprocessor.measurements = Encoder.fit(seen.measurements)
         preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
         frame, history = preprocessor._with_history(frame.iloc[people], seen, at)

@@ -9,7 +9,7 @@ import pandas as pd
 from hazardformer.cohort.columns import as_numbers, type_columns
 from hazardformer.cohort.events import read_ids, read_outcomes
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.reading import with_decimal
+from hazardformer.cohort.selection import with_decimal
 from hazardformer.cohort.tables import read_table
 from hazardformer.cohort.text import find_columns, identifier, label_key, name_key, one_spelling
 from hazardformer.errors import InputError, in_file, listed, refuse

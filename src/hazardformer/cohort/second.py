@@ -9,10 +9,11 @@ from hazardformer.cohort.encoder import Encoder
 from hazardformer.cohort.events import read_ids, read_outcomes
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.preprocessor import Preprocessor, prepare
-from hazardformer.cohort.reading import early_visits, typed_columns, with_decimal
 from hazardformer.cohort.risks import match_causes
+from hazardformer.cohort.selection import typed_columns, with_decimal
 from hazardformer.cohort.tables import Table, read_table
 from hazardformer.cohort.text import find_columns
+from hazardformer.cohort.visit_files import early_visits
 from hazardformer.errors import InputError, in_file, listed, refuse
 
 
@@ -20,43 +21,24 @@ def read_people(
     path: Path, visits: Path | None, layout: Layout, fitted: Preprocessor, landmark: float | None
 ) -> tuple[Table, pd.DataFrame, pd.DataFrame | None]:
     """Return the table, and the covariates (by id) and visits that a fitted model needs."""
-    layout = layout.model_copy(
-        update={"id": layout.id or fitted.id_column, "missing": layout.missing or fitted.missing}
-    )
-    baseline, id_ = fitted.baseline, layout.id or "id"
+    remembered = {"id": layout.id or fitted.id_column, "missing": layout.missing or fitted.missing}
+    layout = layout.model_copy(update=remembered)
     with in_file(path):
-        table = read_table(
-            path,
-            [id_, *baseline.names],
-            [id_, *baseline.names, *layout.outcome_columns],
-            layout.sheet,
-        )
-        X = _checked(table, layout, baseline).set_axis(
-            pd.Index(read_ids(table.frame, layout.id), name="id")
-        )
-        if not len(X):
-            raise InputError(f"There is no column {id_!r}. Name the id column (--id).")
-    if visits is None or fitted.measurements is None or landmark is None:
-        return table, X, None if visits is None else pd.DataFrame()
+        names = [layout.id or "id", *fitted.baseline.names]
+        only = [*names, *layout.outcome_columns] if fitted.baseline.names else None
+        table = read_table(path, names, only, layout.sheet)
+        X = _checked(table, layout, fitted.baseline)
+        X.index = pd.Index(read_ids(table.frame, layout.id), name="id")
+    if visits is None:
+        return table, X, None
     with in_file(visits):
-        measured = read_table(
-            visits,
-            [id_, layout.visit_time],
-            [id_, layout.visit_time, *fitted.measurements.names],
-            limit="rows",
+        if fitted.measurements is None or landmark is None:
+            raise InputError("The model was trained without visits. Leave out --visits.")
+        names = [layout.id or "id", layout.visit_time, *fitted.measurements.names]
+        keys, rest = early_visits(
+            read_table(visits, names, names, limit="rows"), layout, landmark, X.index
         )
-        keys, early = early_visits(measured, layout, landmark)
-        known = keys["id"].isin(X.index)
-        if not known.any():
-            raise InputError("No visit up to the landmark has the id of a person. Check the ids.")
-        return (
-            table,
-            X,
-            keys.join(
-                _checked(Table(early.frame[known], early.labels), layout, fitted.measurements),
-                how="inner",
-            ),
-        )
+        return table, X, keys.join(_checked(rest, layout, fitted.measurements))
 
 
 def read_second(path: Path, visits: Path | None, first: Cohort) -> Cohort:

@@ -37,7 +37,7 @@ class Validation(Strict):
 
 @dataclass(frozen=True)
 class Splits:
-    """Pairs of a training and a test cohort. Test times count from the landmark, if there is one."""
+    """Pairs of a training and a test cohort. Test times count from any landmark."""
 
     pairs: list[tuple[Cohort, Cohort]]
     description: str
@@ -80,7 +80,8 @@ def split(
     ]
     if not pairs or not all(len(test) and (train.y["event"] != 0).any() for train, test in pairs):
         raise InputError(
-            f"With {description}, a part has no people to score or no events to learn from. Choose another design."
+            f"With {description}, a part has no people to score or no events to learn from. "
+            "Choose another design."
         )
     return Splits(pairs, description)
 

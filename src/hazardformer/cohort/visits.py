@@ -14,6 +14,8 @@ from hazardformer.errors import InputError, refuse
 from hazardformer.limits import check_limit
 from hazardformer.survival.outcomes import Outcomes
 
+NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."
+
 
 @dataclass(frozen=True)
 class Visits:
@@ -37,6 +39,8 @@ class Visits:
             .query("time <= landmark")
             .sort_values(["row", "time", "place"])
         )
+        if seen.empty and len(ids) > 1:
+            raise InputError(NO_MATCH)
         check_limit(
             "visits of one person", np.bincount(seen["row"], minlength=1).max(), "Thin them."
         )

@@ -15,7 +15,16 @@ from hazardformer.errors import InputError
 DROPOUT, MISSED, DISPUTED = 0.04, 0.03, 0.01
 _INTERVIEWED, _ALIVE, _DIED, _DIED_EARLIER, _DROPPED = 1, 4, 5, 6, 7
 # The mean and standard deviation of numeric variables, by stem; others are scores from 1 to 5.
-_SCALES = {"atotb": (2e5, 2e5), "itot": (2e4, 1.2e4), "mbmi": (28, 5), "systo": (135, 19), "gripsum": (30, 10), "imrc": (6, 2), "dlrc": (4, 2), "verbf": (20, 6)}  # fmt: skip
+_SCALES = {
+    "atotb": (2e5, 2e5),
+    "itot": (2e4, 1.2e4),
+    "mbmi": (28, 5),
+    "systo": (135, 19),
+    "gripsum": (30, 10),
+    "imrc": (6, 2),
+    "dlrc": (4, 2),
+    "verbf": (20, 6),
+}
 
 
 def simulate_elsa(
@@ -64,7 +73,13 @@ def _onsets(
 ) -> np.ndarray:
     """Return the wave, from 0, of dementia, a psychiatric condition and death: `waves` if never."""
     wave = np.arange(waves)[:, None]
-    chance = expit([-5.3 + (age - 66) / 9 + 0.4 * frailty + 0.2 * wave, -3.6 + 0.7 * mood * (1 - wave / 5), -3.8 + frailty + 0.1 * wave])  # fmt: skip
+    chance = expit(
+        [
+            -5.3 + (age - 66) / 9 + 0.4 * frailty + 0.2 * wave,
+            -3.6 + 0.7 * mood * (1 - wave / 5),
+            -3.8 + frailty + 0.1 * wave,
+        ]
+    )
     chance[-1, 0] = 0
     happened = random.uniform(size=chance.shape) < chance
     onset = np.where(happened.any(1), happened.argmax(1), waves)

@@ -75,12 +75,6 @@ def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:
     extra = tabulate(
         truth_estimates(sample, steps, true_hazards), sample, assessment.refitting.inflation
     )
-    metrics, differences = (
-        pd.concat(
-            [getattr(part, table) for part in (scores, extra) if len(getattr(part, table))]
-            or [scores.differences],
-            ignore_index=True,
-        )
-        for table in ("metrics", "differences")
-    )
+    metrics = pd.concat([scores.metrics, extra.metrics], ignore_index=True)
+    differences = pd.concat([scores.differences, extra.differences], ignore_index=True)
     return replace(assessment, scores=replace(scores, metrics=metrics, differences=differences))

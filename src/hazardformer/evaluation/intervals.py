@@ -7,7 +7,15 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 RANKING = ("auc", "c_index", "c_td")
-_SHARES = (*RANKING, "brier", "brier_null", "integrated_brier", "mean_integrated_brier", "aalen_johansen", "censoring_survival")  # fmt: skip
+_SHARES = (
+    *RANKING,
+    "brier",
+    "brier_null",
+    "integrated_brier",
+    "mean_integrated_brier",
+    "aalen_johansen",
+    "censoring_survival",
+)
 _POSITIVE = ("oe_ratio", "hazard_mae", "risk_mae", "peak_time_mae")
 # As in R, the errors of these metrics divide by n - 1, and the others by n.
 CORRECTED = ("brier", "brier_null", "auc")

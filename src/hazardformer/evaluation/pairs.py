@@ -32,7 +32,7 @@ def weight_below(rank: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def earlier_below(
     group: np.ndarray, rank: np.ndarray, weight: np.ndarray, asked: np.ndarray, own_group: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each person `asked`, sum the weights in earlier groups: of those ranked lower, and of all.
+    """For each person `asked`, sum the weights in earlier groups: of lower ranks, and of all.
 
     Groups are runs of equal `group`, and `own_group` counts a person's own as earlier. Equal
     ranks count half. A Fenwick tree holds the weights so far, by rank.

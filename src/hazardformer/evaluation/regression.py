@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from hazardformer.cohort.preprocessor import prepare
-from hazardformer.errors import FitError
+from hazardformer.errors import FitError, listed
 from hazardformer.evaluation.intervals import Z
 from hazardformer.survival.cox import PartialLikelihood, fit_cox
 from hazardformer.survival.life_table import LifeTable
@@ -50,8 +50,13 @@ def cox_analysis(
     design, notes = _design(training.preprocessor.covariates.impute(table))
     outcomes, parts = training.outcomes, []
     for code, cause in enumerate(outcomes.causes if design.shape[1] else (), start=1):
+        case = outcomes.event == code
+        infinite = (design[case].max() == design.min()) | (design[case].min() == design.max())
+        if infinite.any():
+            terms = listed(term for _, term in design.columns[infinite])
+            notes.append(f"Cause {cause} is fitted without {terms}: all its events share a value.")
         try:
-            tables = _analyse(design, outcomes.time, outcomes.event == code)
+            tables = _analyse(design.loc[:, ~infinite], outcomes.time, case)
             parts.append([t.assign(cause=cause)[["cause", *t.columns]] for t in tables])
         except (FitError, np.linalg.LinAlgError) as error:
             notes.append(f"Cause {cause} has no hazard ratios or Schoenfeld tests: {error}.")
@@ -84,8 +89,8 @@ def _design(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _analyse(design: pd.DataFrame, time: np.ndarray, case: np.ndarray) -> list[pd.DataFrame]:
-    if case.sum() <= design.shape[1]:
-        raise FitError("it has no more events than terms")
+    if not 0 < design.shape[1] < case.sum():
+        raise FitError("it has too few events")
     scale, terms = design.std().to_numpy(), design.columns.get_level_values(1)
     x = design.to_numpy() / scale
     beta = fit_cox(x, time, case)

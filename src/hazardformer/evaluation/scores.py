@@ -174,7 +174,11 @@ def _frames(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the table of metrics and that of net benefit."""
     table = pd.DataFrame(records, columns=[*names, *Key._fields, "value", "se", "cases"])
-    table = limits(table.astype({"time": float}), len(outcomes), difference=len(names) > 1)
+    table = limits(
+        table.astype(dict.fromkeys(["time", "value", "se"], float)),
+        len(outcomes),
+        difference=len(names) > 1,
+    )
     table = table.sort_values([*names, "metric", "cause", "time"], kind="stable")
     table["cause"] = np.array([None, *outcomes.causes], object)[table["cause"].to_numpy(int)]
     curves = table["metric"] == "net_benefit"

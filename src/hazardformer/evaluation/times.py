@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hazardformer.survival.outcomes import Outcomes, check_horizons
+from hazardformer.survival.outcomes import FEW_TIMES, Outcomes, check_horizons
 
 EVEN_TIMES = 20
 FEWEST_TIMES = 5  # for a figure over all times
@@ -44,15 +44,19 @@ def default_horizons(outcomes: Outcomes, limit: float = np.inf) -> np.ndarray:
 
 
 def evaluation_times(outcomes: Outcomes, horizons: np.ndarray) -> np.ndarray:
-    """Return the horizons, and evenly spaced times (or the few observed ones) up to the last."""
+    """Return the horizons, and evenly spaced times up to the last: whole ones, if times are."""
     last = horizons.max()
-    times = _few_times(outcomes)
-    if (times <= last).sum() < FEWEST_TIMES:
-        times = np.array([float(f"{t:.10g}") for t in np.linspace(0, last, EVEN_TIMES + 1)[1:-1]])
-    return np.union1d(times[times < last], horizons)
+    first, times = last / EVEN_TIMES, np.empty(0)
+    if last <= FEW_TIMES and (outcomes.time % 1 == 0).all():
+        wave = np.gcd.reduce(outcomes.time.astype(int))
+        first, times = wave if 0 < wave < last else first, np.arange(max(wave, 1), last)
+    if len(times) + 1 < FEWEST_TIMES:
+        even = [float(f"{time:.10g}") for time in np.linspace(first, last, EVEN_TIMES)[:-1]]
+        times = np.append(times, even)
+    return np.union1d(times, horizons)
 
 
 def _few_times(outcomes: Outcomes) -> np.ndarray:
     """Return the positive times if they come in waves, and else none."""
     times = np.unique(outcomes.time[outcomes.time > 0])
-    return times if len(times) <= min(60, len(outcomes) / 2) else times[:0]
+    return times if len(times) <= min(FEW_TIMES, len(outcomes) / 2) else times[:0]

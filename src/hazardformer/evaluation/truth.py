@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from hazardformer.errors import InputError
 from hazardformer.evaluation.estimates import Key, Row
 from hazardformer.evaluation.sample import Estimate, Sample
 from hazardformer.survival.hazards import hazard_from_risk, risk_from_hazard
@@ -14,6 +15,8 @@ def errors(risk: np.ndarray, true_hazard: np.ndarray) -> dict[str, np.ndarray]:
 
     Only a hazard that rises and then falls has a peak time: the others' error is NaN.
     """
+    if risk.shape[1] != true_hazard.shape[1]:
+        raise InputError("A simulated cause never occurred. Simulate more people.")
     truth = true_hazard[..., : risk.shape[-1]]
     hazard, top = hazard_from_risk(risk).clip(0, 1), truth.max(-1)
     peaked = (np.maximum(truth[..., 0], truth[..., -1]) < top * (1 - 1e-9)).mean(0) > 0.9

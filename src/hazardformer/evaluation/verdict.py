@@ -9,7 +9,12 @@ from hazardformer.evaluation.scores import Scores
 
 Finding = Literal["better", "worse", "as good", "cannot tell"]
 
-_NAMES = {"transformer": "the Transformer", "cox": "Cox", "aalen_johansen": "using no covariates", NO_COVARIATES: "using no covariates"}  # fmt: skip
+_NAMES = {
+    "transformer": "the Transformer",
+    "cox": "Cox",
+    "aalen_johansen": "using no covariates",
+    NO_COVARIATES: "using no covariates",
+}
 _WORDS = {
     "better": "{model} beats {reference}",
     "worse": "{reference} beats {model}",

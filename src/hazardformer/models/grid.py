@@ -8,9 +8,7 @@ import numpy as np
 from hazardformer.errors import InputError
 from hazardformer.limits import check_limit
 from hazardformer.survival.hazards import interpolate
-from hazardformer.survival.outcomes import Outcomes
-
-FEW_TIMES = 60
+from hazardformer.survival.outcomes import FEW_TIMES, Outcomes
 
 
 @dataclass(frozen=True)

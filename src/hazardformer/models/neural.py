@@ -38,7 +38,7 @@ class NeuralModel(HazardModel):
     def attribute(
         self, X: Any, time: float, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> pd.DataFrame:
-        """Return what each covariate adds to each person's risks by `time`, by integrated gradients.
+        """Return each covariate's integrated gradient for each person's risks by `time`.
 
         The reference is the average person of training. Columns are (cause, covariate).
         """

@@ -15,7 +15,8 @@ def attributions(importance: pd.DataFrame, horizon: float) -> Section | None:
     groups = importance.groupby(["model", "cause"], sort=False)
     top = pd.concat(group.nlargest(7, "importance") for _, group in groups)
     text = (
-        f"Mean absolute integrated gradient of the risk by time {horizon:g}, from the average person, "
+        f"Mean absolute integrated gradient of the risk by time {horizon:g}, from the average "
+        "person, "
         "in a sample of the cohort. It shows what a model uses, not what causes an event."
     )
     plot = Plot(
@@ -72,5 +73,8 @@ def censoring_warning(cox: CoxAnalysis) -> list[str]:
         return []
     tests = cox.censoring.iloc[:-1].sort_values("chisq", ascending=False)
     names = tests["variable"][tests["p"] < 0.05 / len(tests)]
-    warning = f"Censoring depends on {listed(names)}, against the assumption behind the weights. Scores may be biased, most at late times."
+    warning = (
+        f"Censoring depends on {listed(names)}, against the assumption behind the weights. "
+        "Scores may be biased, most at late times."
+    )
     return [warning] if len(names) else []

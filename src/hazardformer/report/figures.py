@@ -13,7 +13,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = {"transformer": "#d55e00", "cox": "#0072b2", "paper_transformer": "#e69f00", "deephit": "#009e73", "pydts": "#56b4e9", "aalen_johansen": "#999999", "truth": "#000000"}  # fmt: skip
+_COLOURS = {
+    "transformer": "#d55e00",
+    "cox": "#0072b2",
+    "paper_transformer": "#e69f00",
+    "deephit": "#009e73",
+    "pydts": "#56b4e9",
+    "aalen_johansen": "#999999",
+    "truth": "#000000",
+}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hazardformer",
@@ -36,7 +44,7 @@ class Plot:
     y: str
     panels: tuple[str, ...] = ("cause",)
     series: str = "model"
-    kind: Literal["lines", "steps", "points", "bars"] = "lines"
+    kind: Literal["lines", "steps", "bars"] = "lines"
     diagonal: bool = False
 
     def svg(self, stamp: str = "") -> str:
@@ -89,7 +97,7 @@ class Plot:
         for name, line in panel.groupby(self.series, sort=False) if colours else [(None, panel)]:
             colour, dots = (
                 colours.get(name, _COLOURS["cox"]),
-                self.kind == "points" or len(line) == 1,
+                len(line) <= 10,
             )
             lines[name] = axes.plot(
                 line[self.x],

@@ -28,7 +28,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """Paragraphs, then tables and plots. `files` are tables too long or too private for the page."""
+    """Paragraphs, then tables and plots. `files` are tables too long or private to show."""
 
     title: str
     text: list[str] = field(default_factory=list)

@@ -81,7 +81,8 @@ def study(errors: pd.DataFrame) -> Section | None:
     return Section(
         "Simulation study",
         [
-            f"{errors['repeat'].nunique()} repeats at each size. Models train on 80% of the people and are scored on the rest."
+            f"{errors['repeat'].nunique()} repeats at each size. Models train on 80% of the "
+            "people and are scored on the rest."
         ],
         tables,
         [

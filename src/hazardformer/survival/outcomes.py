@@ -11,6 +11,7 @@ from hazardformer.errors import InputError, listed, refuse
 from hazardformer.limits import check_limit
 
 Cause = int | float | str
+FEW_TIMES = 60  # up to this many distinct times can be waves
 
 
 @dataclass(frozen=True)

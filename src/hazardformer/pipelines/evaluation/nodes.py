@@ -12,15 +12,14 @@ from hazardformer.report.page import Page
 
 
 def score_risks(outcomes: Path, risks_file: Path | None, settings: Settings) -> Assessment:
-    """Score a file of risks at all its times. Curves come at the horizons, or at three times."""
+    """Score a file of risks at all its times. Curves come at the horizons, or at up to six."""
     if risks_file is None:
         raise InputError("Name the file of risks with `files.risks`.")
     options = settings.evaluation
     y, risks, fold = read_scored(outcomes, risks_file, settings.cohort, options.fold)
     refitting = Refitting() if fold is None else Refitting(fold, 2 + 1 / max(fold.max(), 1))
-    horizons = np.unique(
-        options.horizons or np.quantile(risks.times, [0.25, 0.5, 1], method="lower")
-    )
+    spread = np.quantile(risks.times, [0.25, 0.5, 1], method="lower")
+    horizons = np.unique(options.horizons or (risks.times if len(risks.times) <= 6 else spread))
     with in_file(risks_file):
         if len(absent := np.setdiff1d(horizons, risks.times)):
             raise InputError(

@@ -109,7 +109,7 @@ def compose_page(
     sections = [
         performance.verdict(assessment, failures + explanation.censoring_warning(cox)),
         about.cohort(cohort, preprocessor),
-        about.validation(cohort, splits, assessment, results),
+        about.validation(cohort, splits, results),
         *performance.sections(assessment),
         explanation.attributions(attributions, assessment.horizons[-1]),
         explanation.regression(cox),
