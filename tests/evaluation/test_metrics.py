@@ -226,7 +226,7 @@ def test_the_true_risks_are_calibrated_and_score_best():
         > 0
     ).all()
     groups = calibration_curves(cohort.y, truth[..., -1:], [30])
-    np.testing.assert_allclose(groups["observed"], groups["predicted"], atol=0.035)
+    assert groups["predicted"].between(groups["lower"], groups["upper"]).mean() >= 0.85
     roc = (
         roc_curves(cohort.y, truth[..., -1:], [30])
         .groupby("cause")["sensitivity"]

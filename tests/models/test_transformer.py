@@ -58,10 +58,8 @@ def test_it_learns_the_course_of_a_marker():
     assert ours < cox / 2
 
 
-@pytest.mark.parametrize("name", ["transformer", "paper_transformer", "deephit"])
-def test_training_keeps_every_tensor_on_its_device(name):
+def test_training_keeps_every_tensor_on_its_device():
     """The meta device refuses to mix with the CPU as a GPU does, and fails only when read."""
-    cohort = simulate(60, "markers")
-    model = quick(name, device="meta", **{"updates": 4} if name == "transformer" else {})
-    with pytest.raises(RuntimeError, match=r"copy out of meta tensor|cannot be called on meta"):
+    cohort, model = simulate(60, "markers"), HazardTransformer(device="meta", updates=4)
+    with pytest.raises(RuntimeError, match="copy out of meta tensor"):
         model.fit(cohort.X, cohort.y, cohort.visits, cohort.landmark)

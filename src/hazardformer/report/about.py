@@ -58,8 +58,8 @@ def _incidence(outcomes: Outcomes) -> Plot:
     curves = zip(outcomes.causes, life.incidence[:, life.passed(times)], strict=True)
     columns = {("cumulative incidence", str(cause)): curve for cause, curve in curves}
     columns["number at risk", "event-free"] = life.number_at_risk(times)
-    wide = pd.DataFrame(columns, pd.Index(times, name="time"))
-    lines = wide.melt(var_name=["quantity", "cause"], ignore_index=False).reset_index()
+    parts = {key: pd.DataFrame({"time": times, "value": curve}) for key, curve in columns.items()}
+    lines = pd.concat(parts, names=["quantity", "cause"]).reset_index()
     caption = "Cumulative incidence (Aalen-Johansen) and numbers at risk"
     return Plot("incidence", caption, lines, "time", "value", ("quantity",), "cause", "steps")
 
