@@ -62,3 +62,12 @@ def test_cox_recovers_proportional_hazards():
     cohort = simulate(20_000, "proportional", seed=5)
     hazard = CauseSpecificCox().fit(cohort.X, cohort.y).predict_hazard(cohort.X)
     assert np.corrcoef(hazard.ravel(), cohort.true_hazards.ravel())[0, 1] > 0.98
+
+
+def test_tying_neighbouring_times_barely_moves_the_effects(monkeypatch):
+    data = people(3000)
+    exact = CauseSpecificCox().fit(data, data).weights_["effects"]
+    monkeypatch.setattr(cox, "_MOST_TIMES", 200)
+    np.testing.assert_allclose(
+        CauseSpecificCox().fit(data, data).weights_["effects"], exact, atol=5e-3
+    )

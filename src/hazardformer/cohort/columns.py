@@ -25,7 +25,7 @@ def blank_codes(frame: pd.DataFrame, codes: MissingCodes) -> pd.DataFrame:
     for name in frame.columns:
         if name_key(name) in by_key:
             declared = label_key(pd.Series(by_key[name_key(name)], dtype=object))
-            cells = label_key(frame[name]).str.replace(r"^(-?\d+),0{1,2}$", r"\1", regex=True)
+            cells = label_key(frame[name]).str.replace(r",00?$", "", regex=True)
             frame[name] = frame[name].mask(cells.isin(declared.dropna()))
     return frame
 

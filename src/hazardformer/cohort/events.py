@@ -55,7 +55,7 @@ def read_outcomes(table: Table, layout: Layout) -> tuple[pd.DataFrame, list[str]
 
 def _events(table: Table, name: str, layout: Layout) -> pd.Series:
     """Return the user's labels, with 0 for censored."""
-    codes = label_key(table.frame[name]).str.replace(r"^(\d+),0+$", r"\1", regex=True)
+    codes = label_key(table.frame[name]).str.replace(r",0+$", "", regex=True)
     refuse(codes.isna(), "is missing", "Give each person an event, or the code for censored.")
     labels = one_spelling(table.labelled(table.frame[name]))
     declared = label_key(pd.Series(layout.censored or _PLAINLY_CENSORED, dtype=object))

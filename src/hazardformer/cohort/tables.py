@@ -30,8 +30,6 @@ _STATISTICAL: dict[str, Callable] = {
     ".xpt": pyreadstat.read_xport,
 }
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|mean|average)\s*:?\s*", re.IGNORECASE)
-# How a spreadsheet is told that a cell is text; `report.files.as_text` writes it.
-_TEXT_MARK = r"^'([=+\-@\t\r])"
 
 
 @dataclass(frozen=True)
@@ -147,16 +145,20 @@ def _read_text(request: _Request) -> Table:
         types_mapper=lambda _: pd.StringDtype("pyarrow")
     )
     rows = line + 1 + np.arange(len(frame) + len(skipped))
-    frame = frame.apply(
-        lambda cells: cells.str.replace(r'^ +"(.*)"$', r"\1", regex=True).str.replace(
-            _TEXT_MARK, r"\1", regex=True
-        )
-    )
+    frame = frame.apply(_unquoted)
     return Table(
         frame.set_axis(rows[~np.isin(rows, skipped)]).set_axis(
             [header[int(i)] for i in places], axis=1
         )
     )
+
+
+def _unquoted(cells: pd.Series) -> pd.Series:
+    """Remove quotes that follow a space, and the apostrophe of `report.files.as_text`."""
+    if not cells.str.contains("^[ ']").any():
+        return cells
+    cells = cells.str.replace(r'^ +"(.*)"$', r"\1", regex=True)
+    return cells.str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
 
 
 def _read_excel(request: _Request, sheet: str | None) -> Table:

@@ -39,12 +39,14 @@ def tidy(column: pd.Series) -> pd.Series:
 
 def identifier(column: pd.Series) -> pd.Series:
     """Return ids or labels as text in which 7 and 7.0 are the same, but not 007."""
-    return tidy(column).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    text = tidy(column)
+    whole = text.str.fullmatch(r"-?\d+\.0+").fillna(False)
+    return text.mask(whole, text.str.replace(r"\.0+$", "", regex=True))
 
 
 def label_key(column: pd.Series) -> pd.Series:
     """Spell categories so that letter case, spacing and a final full stop do not matter."""
-    return identifier(column).str.lower().str.replace(r"(.)\.$", r"\1", regex=True)
+    return identifier(column).str.lower().str.rstrip(".")
 
 
 def one_spelling(column: pd.Series) -> pd.Series:

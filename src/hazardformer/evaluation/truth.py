@@ -13,13 +13,13 @@ from hazardformer.survival.hazards import hazard_from_risk, risk_from_hazard
 def errors(risk: np.ndarray, true_hazard: np.ndarray) -> dict[str, np.ndarray]:
     """Return absolute errors (people, causes, steps or 1), from risks at the true steps.
 
-    Only a hazard that rises and then falls has a peak time: the others' error is NaN.
+    Only a hazard with a single peak has a peak time: the others' error is NaN.
     """
     if risk.shape[1] != true_hazard.shape[1]:
         raise InputError("A simulated cause never occurred. Simulate more people.")
     truth = true_hazard[..., : risk.shape[-1]]
-    hazard, top = hazard_from_risk(risk).clip(0, 1), truth.max(-1)
-    peaked = (np.maximum(truth[..., 0], truth[..., -1]) < top * (1 - 1e-9)).mean(0) > 0.9
+    hazard, slope = hazard_from_risk(risk).clip(0, 1), np.sign(np.diff(truth))
+    peaked = ((np.diff(slope) == -2).sum(-1) == 1).mean(0) > 0.9
     peak_error = np.where(peaked, abs(hazard.argmax(-1) - truth.argmax(-1)), np.nan)
     return {
         "hazard_mae": abs(hazard - truth),

@@ -9,7 +9,7 @@ from hazardformer.survival.outcomes import Outcomes
 
 
 class CauseSpecificCox(LinearModel):
-    """One elastic-net Cox model for each cause, fitted by lifelines on the exact times.
+    """One elastic-net Cox model for each cause, fitted by lifelines.
 
     Parameters
     ----------

@@ -43,6 +43,9 @@ def train(
 
     `loss` takes row numbers of shape (members, batch): each member has its own order.
     """
+    # Freeing one large block teaches glibc to keep an update's memory rather than return it to
+    # the system each time, which can otherwise take a third of the time.
+    torch.empty(31 << 20, dtype=torch.uint8)
     while True:
         order = torch.stack([torch.randperm(rows) for _ in range(members)])
         for chosen in order.tensor_split(max(1, rows // batch), dim=1):

@@ -10,7 +10,10 @@ import pandas as pd
 from hazardformer.errors import FitError
 
 # lifelines' default step of 0.95 diverges on skewed covariates, and only warns.
-FIT_OPTIONS = {"step_size": 0.3, "precision": 1e-12, "r_precision": 1e-13, "max_steps": 200}
+FIT_OPTIONS = {"step_size": 0.3, "max_steps": 200}
+_EXACT = {"precision": 1e-12, "r_precision": 1e-13}
+# lifelines loops over distinct times, so a penalised fit, which only predicts, ties neighbours.
+_MOST_TIMES = 2000
 
 
 @contextmanager
@@ -36,10 +39,13 @@ def fit_cox(
 
     # Only the order against the cases' times matters, and fewer distinct times fit faster.
     rank = np.searchsorted(np.unique(time[case]), time, side="right")
+    if penalty:
+        rank = np.ceil(rank / np.ceil(rank.max() / _MOST_TIMES))
+    options = FIT_OPTIONS | ({} if penalty else _EXACT)
     frame = pd.DataFrame(x).add_prefix("x").assign(time=rank + 1, case=case)
     with must_converge():
         fitter = CoxPHFitter(penalizer=penalty / len(x), l1_ratio=l1_ratio)
-        fitter.fit(frame, "time", "case", fit_options=FIT_OPTIONS, batch_mode=True)
+        fitter.fit(frame, "time", "case", fit_options=options, batch_mode=True)
     return fitter.params_.to_numpy()
 
 
