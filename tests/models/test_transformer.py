@@ -63,3 +63,14 @@ def test_training_keeps_every_tensor_on_its_device():
     cohort, model = simulate(60, "markers"), HazardTransformer(device="meta", updates=4)
     with pytest.raises(RuntimeError, match="copy out of meta tensor"):
         model.fit(cohort.X, cohort.y, cohort.visits, cohort.landmark)
+
+
+def test_a_risk_is_the_mean_of_the_risks_under_each_draw():
+    data = people(60)
+    model = quick("transformer").fit(data, data)
+    weights, risks = model.weights_, []
+    together = model.predict_risk(data, [12])
+    for draw in range(len(weights["baseline"])):
+        model.weights_ = {n: w if n == "level" else w[[draw]] for n, w in weights.items()}
+        risks.append(model.predict_risk(data, [12]))
+    np.testing.assert_allclose(together, np.mean(risks, axis=0), atol=1e-6)

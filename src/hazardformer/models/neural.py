@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from hazardformer.cohort.preprocessor import Inputs, TrainingSet
 from hazardformer.errors import FitError
-from hazardformer.evaluation.attributions import integrated_gradients
+from hazardformer.models.attributions import integrated_gradients
 from hazardformer.models.base import HazardModel, Weights
 from hazardformer.models.training import (
     collapsed_loss,

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from hazardformer.cohort.preprocessor import Inputs, TrainingSet
 from hazardformer.errors import InputError
+from hazardformer.models.attributions import survival_before
 from hazardformer.models.base import Weights
 from hazardformer.models.neural import NeuralModel
 from hazardformer.models.training import (
@@ -88,9 +89,9 @@ class HazardTransformer(NeuralModel):
         times, limits = self._horizons(times, landmark), []
         for part in self._batches(X, visits, landmark):
             hazards = torch.cat(list(self._draws(*self.tensors(part)))).numpy()
-            risk, draws = self._risk(hazards.mean(0), times), self._risk(hazards, times)
+            draws = self._risk(hazards, times)
             reach = ndtri((1 + level) / 2) * logit(draws.clip(1e-12, 1 - 1e-12)).std(0)
-            limits.append(expit(logit(risk) + np.stack([-reach, reach])))
+            limits.append(expit(logit(draws.mean(0)) + np.stack([-reach, reach])))
         lower, upper = np.concatenate(limits, axis=1)
         return lower, upper
 
@@ -99,10 +100,18 @@ class HazardTransformer(NeuralModel):
         return tuple(torch.as_tensor(array, dtype=torch.float32) for array in (inputs.x, *history))
 
     def hazard_function(self) -> Callable[..., Tensor]:
-        draws = len(self.weights_["baseline"])
-        return lambda *tensors: (
-            torch.stack([h.sum(0) for h in self._draws(*tensors)]).sum(0) / draws
-        )
+        def predictive(*tensors: Tensor) -> Tensor:
+            """Weigh each draw by its chance of reaching the step, so that risks are their mean.
+
+            The plain mean of hazards would overstate risks wherever the draws disagree.
+            """
+            struck = reached = torch.zeros(())
+            for hazards in self._draws(*tensors):
+                weight = survival_before(hazards) + 1e-300
+                struck, reached = struck + (weight * hazards).sum(0), reached + weight.sum(0)
+            return struck / reached
+
+        return predictive
 
     def _draws(self, *tensors: Tensor) -> Iterator[Tensor]:
         """Yield the hazards under a few posterior draws at a time."""

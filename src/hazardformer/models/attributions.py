@@ -7,6 +7,12 @@ import torch
 from torch import Tensor
 
 
+def survival_before(hazards: Tensor) -> Tensor:
+    """Return the chance of reaching each step event-free: (..., 1, steps)."""
+    survival = (1 - hazards.sum(-2, keepdim=True)).clamp(min=0).cumprod(-1)
+    return torch.nn.functional.pad(survival[..., :-1], (1, 0), value=1)
+
+
 def integrated_gradients(
     hazard: Callable[..., Tensor], tensors: tuple[Tensor, ...], reach: np.ndarray, causes: int
 ) -> np.ndarray:
@@ -20,9 +26,7 @@ def integrated_gradients(
 
     def risk(*inputs: Tensor) -> Tensor:
         hazards = hazard(*inputs)
-        survival = (1 - hazards.sum(1, keepdim=True)).cumprod(-1)
-        before = torch.nn.functional.pad(survival[..., :-1], (1, 0), value=1)
-        return (hazards * before) @ torch.as_tensor(reach)
+        return (hazards * survival_before(hazards)) @ torch.as_tensor(reach)
 
     explainer, by_cause = IntegratedGradients(risk), []
     for cause in range(causes):
