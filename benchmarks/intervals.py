@@ -14,7 +14,7 @@ from hazardformer.evaluation.verdict import judge
 from hazardformer.parallel import Compute, run_all
 
 TIMES = np.arange(2.0, 12, 2)
-KEYS = ["model", "metric", "cause", "time"]
+KEYS = ["model", "reference", "metric", "cause", "time"]
 
 
 def draw(people, seed, tied=False, effect=0.5):
@@ -35,9 +35,7 @@ def fixed_models(people, seed, tied):
         total = rates.sum(1, keepdims=True)
         risks[name] = (rates / total)[:, :, None] * -np.expm1(-total * TIMES)[:, None]
     scores = compare(cohort.y, risks, TIMES, metrics=METRICS, decision_times=())
-    return pd.concat([scores.metrics, scores.differences.assign(model="difference")]).astype(
-        {"cause": float}
-    )
+    return pd.concat([scores.metrics, scores.differences]).astype({"cause": float})
 
 
 def coverage(tied, runs=2000):
@@ -47,7 +45,7 @@ def coverage(tied, runs=2000):
         table for _, table in run_all(fixed_models, jobs, Compute(), "coverage")
     ).merge(truth, on=KEYS)
     found["held"] = (found["lower"] <= found["truth"]) & (found["truth"] <= found["upper"])
-    return 100 * found.groupby(["metric", found["model"] == "difference"])[
+    return 100 * found.groupby(["metric", found["reference"].notna()])[
         "held"
     ].mean().unstack().set_axis(["model", "difference"], axis=1)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hazardformer.evaluation.pairs import dense_rank, earlier_below, later_below, weight_below
+from hazardformer.evaluation.pairs import earlier_below, later_below, rank_against, weight_below
 from hazardformer.evaluation.sample import Estimate, Horizon, Sample, Undefined
 from hazardformer.survival.hazards import interpolate
 
@@ -17,11 +17,11 @@ RANKING_BUDGET = 1_000_000
 FEWEST_RANKINGS = 50
 
 
-def rank_within_folds(sample: Sample, risk: np.ndarray) -> np.ndarray:
+def rank_within_folds(at: Horizon, cause: int, risk: np.ndarray) -> np.ndarray:
     """Return the ranks that `auc` and `c_index` take."""
-    rank = np.empty(sample.n, np.int32)
-    for rows in sample.folds:
-        rank[rows] = dense_rank(risk[rows])
+    rank, cases = np.empty(len(risk), np.int32), at.cases(cause)
+    for rows in at.sample.folds:
+        rank[rows] = rank_against(risk[rows], cases[rows])
     return rank
 
 
@@ -85,7 +85,7 @@ def c_td(sample: Sample, cause: int, risk: np.ndarray, times: np.ndarray) -> Est
         for fold in np.unique(sample.fold[own]):
             rows = own[0] + np.flatnonzero(sample.fold[own[0] :] == fold)
             asked = (sample.event[rows] == cause) & (rows <= own[-1])
-            order, ones = (sample.group[rows], dense_rank(now[rows])), np.ones(len(rows))
+            order, ones = (sample.group[rows], rank_against(now[rows], asked)), np.ones(len(rows))
             as_case[:, rows] += later_below(*order, ones, asked, False)
             if sample.errors:
                 as_later[:, rows] += earlier_below(*order, asked * ones, ones > 0, False)

@@ -41,13 +41,13 @@ def estimates(
     """Yield each figure for all models together. Risks are (people, causes, times), unsorted."""
     causes = range(1, next(iter(risks.values())).shape[1] + 1)
     integrals = _Integrals(times) if {"integrated_brier", MAIN} & set(wanted) else None
-    by_time = {name: _time_first(risk) for name, risk in risks.items()}
+    by_time = {name: _time_first(risk, sample.order) for name, risk in risks.items()}
     for j, time in enumerate(times.tolist()):
         at = Horizon(sample, time)
         if "censoring_survival" in wanted:
             yield Key("censoring_survival", 0, time), dict.fromkeys(risks, at.censoring_survival())
         for cause in causes:
-            now = {name: risk[cause - 1, j][sample.order] for name, risk in by_time.items()}
+            now = {name: risk[cause - 1, j] for name, risk in by_time.items()}
             recipes = _recipes(at, cause, now)
             for metric in filter(wanted.__contains__, recipes):
                 yield Key(metric, cause, time), _attempt(recipes[metric], risks)
@@ -66,11 +66,11 @@ def estimates(
         yield Key("c_td", cause), _attempt(partial(_c_td, sample, cause, by_time, times), risks)
 
 
-def _time_first(risk: np.ndarray) -> np.ndarray:
-    """Reorder to (causes, times, people), a block of people at a time to stay in the cache."""
+def _time_first(risk: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Reorder to (causes, times, sorted people), a block at a time to stay in the cache."""
     flipped = np.empty((*risk.shape[1:], len(risk)))
     for start in range(0, len(risk), 1024):
-        flipped[..., start : start + 1024] = risk[start : start + 1024].transpose(1, 2, 0)
+        flipped[..., start : start + 1024] = risk[order[start : start + 1024]].transpose(1, 2, 0)
     return flipped
 
 
@@ -79,7 +79,7 @@ def _recipes(
 ) -> dict[str, Callable[[str], Estimate]]:
     """Say how each metric at one time follows from a model's name. Shared parts are done once."""
     score = cache(lambda name: brier.brier(at, cause, risk[name]))
-    rank = cache(lambda name: discrimination.rank_within_folds(at.sample, risk[name]))
+    rank = cache(lambda name: discrimination.rank_within_folds(at, cause, risk[name]))
     null = cache(lambda: brier.brier_null(at, cause))
     observed = cache(lambda: at.incidence(cause))
     pseudo = cache(lambda: calibration.pseudo_values(at, cause))
@@ -119,9 +119,7 @@ def _c_td(
     sample: Sample, cause: int, by_time: dict[str, np.ndarray], times: np.ndarray, name: str
 ) -> Estimate:
     _check_times(times)
-    return discrimination.c_td(
-        sample, cause, by_time[name][cause - 1].take(sample.order, axis=1).T, times
-    )
+    return discrimination.c_td(sample, cause, by_time[name][cause - 1].T, times)
 
 
 class _Integrals:
