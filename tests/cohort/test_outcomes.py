@@ -116,6 +116,9 @@ LEAKS = {
     .where(DATA["event"] == 2),
     "filled after an event": pd.Series(NOISE).where((DATA["event"] > 0) & (NOISE > 0)),
     "filled without one": pd.Series(NOISE).where(DATA["event"] == 0),
+    "age at death, also if later": (
+        DATA["age"] + DATA["time"] + 9 * abs(NOISE) * (DATA["event"] != 2)
+    ),
     "a copy of the event": DATA["event"].map({0: "alive", 1: "ill", 2: "dead"}),
     "zero without an event": NOISE * (DATA["event"] == 1),
 }

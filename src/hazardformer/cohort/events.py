@@ -65,20 +65,14 @@ def _events(table: Table, name: str, layout: Layout) -> pd.Series:
     numbers = pd.to_numeric(causes, errors="coerce").astype(float)
     if numbers.count() > len(causes) / 2:
         refuse(~((numbers >= 0) & (numbers % 1 == 0)), "is not an event code", "Correct it.")
-    lone_code = not layout.censored and causes.isin(["1", "true"]).all()
-    if not (
-        censored.any() or lone_code or (layout.censored and declared.isin(["0", "none"]).all())
-    ):
+    nobody = declared.isin(["0", "none"]) if layout.censored else causes.isin(["1", "true"])
+    if not (censored.any() or nobody.all()):
         raise InputError(
             f"Column {name!r} holds {listed(sorted(labels.unique()), 20)}, and it is ambiguous "
-            "which "
-            "means censored. Name it with `censored` (--censored), or give 'none' if nobody is."
+            "which means censored. Name it with `censored` (--censored), or give 'none'."
         )
-    labels = (
-        labels
-        if name in table.labels
-        else labels.mask(numbers.notna().reindex(labels.index, fill_value=False), codes)
-    )
+    if name not in table.labels:
+        labels = labels.mask(codes.str.isdigit(), codes)
     spelled = {label: plain_label(label) or "event 0" for label in labels.unique()}
     return labels.astype(object).map(spelled).astype(object).mask(censored, 0).infer_objects()
 
@@ -107,16 +101,12 @@ def _from_dates(
     y = pd.DataFrame(
         {"time": followed.mask(seen, first), "event": labels[seen * (1 + days.argmin(1))]}
     )
-    tied = (seen & ((days == first[:, None]).sum(1) > 1)).sum()
-    late = (seen & (first > followed)).sum()
-    notes = [
-        "Times are days since entry.",
-        *[f"{tied:,} people had two events on one day: the cause listed first counts."]
-        * bool(tied),
-        *[
-            f"{late:,} events are dated after the last contact, and count. If people are traced "
-            "for some causes only, those causes' risks are too high."
-        ]
-        * bool(late),
-    ]
-    return y, notes
+    counts = {
+        "people had two events on one day: the cause listed first counts.": (
+            seen & ((days == first[:, None]).sum(1) > 1)
+        ).sum(),
+        "events are dated after the last contact, and count. If people are traced for some "
+        "causes only, those causes' risks are too high.": (seen & (first > followed)).sum(),
+    }
+    notes = [f"{count:,} {what}" for what, count in counts.items() if count]
+    return y, ["Times are days since entry.", *notes]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
+from scipy.stats import hypergeom, spearmanr, zscore
 
 from hazardformer.cohort.text import name_key
 from hazardformer.errors import InputError
@@ -23,7 +23,7 @@ def check_leaks(X: pd.DataFrame, y: pd.DataFrame, keep: list[str]) -> None:
     """Stop at any column, other than those kept on purpose, that is only known after entry."""
     kept = set(map(name_key, keep))
     found: dict[str, str] = {}
-    for name, reason in (*_by_name(X), *_by_event(X, y), *_by_time(X, y, kept)):
+    for name, reason in (*_by_name(X), *_by_event(X, y), *_by_time(X, y)):
         if name_key(name) not in kept:
             found.setdefault(name, reason)
     if found:
@@ -69,7 +69,6 @@ def _confined(inside: int, size: int, shown: int, people: int, cover: float) -> 
     if not inside or size == people or inside < cover * size:
         return False
     rare_outside = (shown - inside) / (people - size) <= 0.01 * inside / size
-    # A rare cause that strikes one small group, such as carriers, is no leak.
     return (
         rare_outside
         and inside >= 0.9 * shown
@@ -77,37 +76,40 @@ def _confined(inside: int, size: int, shown: int, people: int, cover: float) -> 
     )
 
 
-def _by_time(X: pd.DataFrame, y: pd.DataFrame, kept: set[str]) -> Iterator[tuple[str, str]]:
-    """Find the time again, in one column or between two, such as ages at entry and at exit.
+def _by_time(X: pd.DataFrame, y: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """Find the time again, in one column or between two, such as ages at entry and at exit."""
+    numbers = X.select_dtypes("number")
+    everyone = np.arange(len(y))
+    causes = [y["event"] == cause for cause in y["event"].unique() if cause != 0]
+    for rows in (everyone, *map(np.flatnonzero, [y["event"] != 0, *causes])):
+        part, time = numbers.iloc[rows[:5000]], y["time"].iloc[rows[:5000]]
+        part = part.loc[:, (part.nunique() > 2) & (part.count() >= 10)]
+        if time.nunique() < 3 or part.empty:
+            continue
+        # For the censored, a later entry rightly means a shorter time.
+        likeness = part.corrwith(time, method="spearman")
+        copies = part.columns[(likeness if rows is everyone else likeness.abs()) > 0.98]
+        yield from ((name, "it follows the time almost exactly") for name in copies)
+        if rows is not everyone:
+            yield from _by_pair(part.drop(columns=copies), time)
 
-    Only people with an event count: for the censored, the date of entry rightly fixes the time.
-    """
-    rows = np.flatnonzero(y["event"] != 0)[:5000]
-    numbers, time = X.select_dtypes("number").iloc[rows], y["time"].iloc[rows]
-    numbers = numbers.loc[:, (numbers.nunique() > 2) & (numbers.count() >= 10)]
-    if time.nunique() < 3 or numbers.empty:
-        return
-    copies = numbers.columns[numbers.corrwith(time, method="spearman").abs() > 0.98]
-    yield from ((name, "it follows the time almost exactly") for name in copies)
-    numbers = numbers.drop(columns=copies).loc[:, lambda rest: rest.count() >= 20]
-    between, own = numbers.corr(min_periods=20).to_numpy(), numbers.corrwith(time).to_numpy()
-    for i, j in zip(
-        *np.nonzero(np.triu((between**2 > 0.1) | (own**2 + own[:, None] ** 2 > 0.5), 1)),
-        strict=True,
-    ):
-        pair = numbers.iloc[:, [i, j]]
-        if not kept & set(map(name_key, pair.columns)) and _explains(pair, time):
-            # The later of two ages or dates is the larger.
-            other, later = pair.mean().sort_values().index
+
+def _by_pair(numbers: pd.DataFrame, time: pd.Series) -> Iterator[tuple[str, str]]:
+    z = ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0).to_numpy()
+    between, own = z.T @ z / len(z), z.T @ zscore(time.to_numpy()) / len(z)
+    suspects = np.triu((between**2 > 0.1) | (own**2 + own[:, None] ** 2 > 0.5), 1)
+    for columns in np.argwhere(suspects):
+        pair = numbers.iloc[:, columns]
+        if _explains(pair.to_numpy(), time.to_numpy()):
+            other, later = pair.mean().sort_values().index  # the later age or date is the larger
             yield later, f"together with {other!r} it gives the time"
 
 
-def _explains(pair: pd.DataFrame, time: pd.Series) -> bool:
-    known = pair.notna().all(axis=1).to_numpy()
+def _explains(pair: np.ndarray, time: np.ndarray) -> bool:
+    """Tell whether a line through two columns all but gives the time, and not by one outlier."""
+    known = ~np.isnan(pair).any(1)
     if known.sum() < 20:
         return False
-    x, target = (
-        values[known] - values[known].mean(0) for values in (pair.to_numpy(), time.to_numpy())
-    )
-    residual = target - x @ np.linalg.lstsq(x, target)[0]
-    return bool(residual @ residual < 0.12 * (target @ target))
+    x, target = (values[known] - values[known].mean(0) for values in (pair, time))
+    fitted = x @ np.linalg.lstsq(x, target)[0]
+    return bool(fitted @ fitted > 0.88 * (target @ target) and spearmanr(fitted, target)[0] > 0.85)

@@ -40,16 +40,13 @@ def simulate_elsa(
         raise InputError(f"{present} is already there. Choose an empty folder.")
     if file_format not in SUFFIXES:
         raise InputError(f"The format must be one of {', '.join(SUFFIXES)}.")
-    age, frailty, mood = (
-        np.minimum(50 + random.gamma(3, 5.5, people), 90).round(),
-        *random.normal(size=(2, people)),
-    )
+    age = np.minimum(50 + random.gamma(3, 5.5, people), 90).round()
+    frailty, mood = random.normal(size=(2, people))
     frailty = 0.7 * frailty + (age - 66) / 12
     onset = _onsets(age, frailty, mood, len(variables.waves), random)
     status = _statuses(onset[-1], len(variables.waves), random)
-    data = _covariates(variables, age, frailty, mood, status, random) | _answers(
-        variables, onset, status, random
-    )
+    data = _covariates(variables, age, frailty, mood, status, random)
+    data |= _answers(variables, onset, status, random)
     ids = pd.Index(100_001 + np.arange(people), name=variables.key)
     ill = random.uniform(size=people) < expit(frailty)
     limited = np.where(ill, 2 - (random.uniform(size=people) < expit(frailty)), -1)

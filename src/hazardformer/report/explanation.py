@@ -16,8 +16,7 @@ def attributions(importance: pd.DataFrame, horizon: float) -> Section | None:
     top = pd.concat(group.nlargest(7, "importance") for _, group in groups)
     text = (
         f"Mean absolute integrated gradient of the risk by time {horizon:g}, from the average "
-        "person, "
-        "in a sample of the cohort. It shows what a model uses, not what causes an event."
+        "person, in a sample of the cohort. It shows what a model uses, not what causes an event."
     )
     plot = Plot(
         "attributions",

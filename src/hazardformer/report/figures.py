@@ -95,15 +95,12 @@ class Plot:
             axes.axline((0, 0), slope=1, color="#bbbbbb", linewidth=0.8, linestyle=":")
         lines, steps = {}, self.kind == "steps"
         for name, line in panel.groupby(self.series, sort=False) if colours else [(None, panel)]:
-            colour, dots = (
-                colours.get(name, _COLOURS["cox"]),
-                len(line) <= 10,
-            )
+            colour = colours.get(name, _COLOURS["cox"])
             lines[name] = axes.plot(
                 line[self.x],
                 line[self.y],
                 color=colour,
-                marker="o" * dots or None,
+                marker="o" if len(line) <= 10 else None,
                 markersize=3,
                 linewidth=1.2,
                 drawstyle="steps-post" if steps else "default",
