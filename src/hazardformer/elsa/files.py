@@ -27,10 +27,9 @@ def find_harmonized(folder: Path, variables: Variables) -> Path:
         return path
     raise InputError(
         f"{folder} holds no Harmonized ELSA file ({', '.join(variables.harmonized_files)}). "
-        "ELSA is "
-        "licensed: register with the UK Data Service, download study 5050 as Stata, SPSS or tab, "
-        "and unpack it there, or name its folder with `--params files.cohort=FOLDER`. To try "
-        f"simulated files, run `hazardformer simulate-elsa {folder}`."
+        "ELSA is licensed: register with the UK Data Service, download study 5050 as Stata, SPSS "
+        "or tab, and unpack it there, or name its folder with `--params files.cohort=FOLDER`. "
+        f"To try simulated files, run `hazardformer simulate-elsa {folder}`."
     )
 
 
