@@ -29,7 +29,8 @@ def judged(transformer, cox, rows=slice(None), **options):
     [
         ((TRUTH, BLURRED), "The Transformer beats Cox"),
         ((BLURRED, TRUTH), "Cox beats the Transformer"),
-        ((TRUTH, TRUTH * 0.99), "Cox is as good as the Transformer"),
+        ((TRUTH, TRUTH), "Cox is as good as the Transformer"),
+        ((TRUTH, (2 * TRUTH + BLURRED) / 3 * 0.9), "The Transformer beats Cox, but so narrowly"),
         ((TRUTH, TRUTH * 0.9, slice(60)), "The data cannot tell whether the Transformer beats Cox"),
     ],
 )

@@ -7,7 +7,7 @@ from typing import Literal
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
 from hazardformer.evaluation.scores import Scores
 
-Finding = Literal["better", "worse", "as good", "cannot tell"]
+Finding = Literal["better", "narrowly better", "worse", "as good", "cannot tell"]
 
 _NAMES = {
     "transformer": "the Transformer",
@@ -17,6 +17,7 @@ _NAMES = {
 }
 _WORDS = {
     "better": "{model} beats {reference}",
+    "narrowly better": "{model} beats {reference}, but so narrowly that {reference} is as good",
     "worse": "{reference} beats {model}",
     "as good": "{reference} is as good as {model}",
     "cannot tell": "the data cannot tell whether {model} beats {reference}",
@@ -38,7 +39,7 @@ class Verdict:
     def __str__(self) -> str:
         model, reference = (_NAMES.get(name, f"'{name}'") for name in (self.model, self.reference))
         words = _WORDS[self.finding].format(model=model, reference=reference)
-        within = f", within the margin of {100 * self.margin:g}%" * (self.finding == "as good")
+        within = f", within the margin of {100 * self.margin:g}%" * ("as good" in words)
         return (
             f"{words[0].upper()}{words[1:]}: the integrated Brier score of {model} is "
             f"{abs(self.change):.1%} {'lower' if self.change < 0 else 'higher'} "
@@ -58,7 +59,7 @@ def judge(scores: Scores, model: str, reference: str, margin: float = 0.01) -> V
     change, lower, upper = change / size, lower / size, upper / size
     finding: Finding = "better" if upper < 0 else "worse" if lower > 0 else "cannot tell"
     if -margin <= lower and upper <= margin:
-        finding = "as good"
+        finding = "narrowly better" if upper < 0 else "as good"
     return Verdict(model, reference, finding, change, lower, upper, margin)
 
 
