@@ -10,9 +10,9 @@ import pandas as pd
 from hazardformer.cohort.columns import blank_codes
 from hazardformer.cohort.encoder import Encoder
 from hazardformer.cohort.history import History
-from hazardformer.cohort.text import name_key
+from hazardformer.cohort.text import RESERVED, check_distinct, name_key
 from hazardformer.cohort.visits import Visits, check_landmarks, ids_of
-from hazardformer.errors import InputError, listed
+from hazardformer.errors import InputError
 from hazardformer.survival.outcomes import Cause, Outcomes
 
 Landmarks = float | Sequence[float] | None
@@ -167,10 +167,9 @@ def prepare(
 def as_frame(X: Any) -> pd.DataFrame:
     """Return covariates as a table with distinct names."""
     frame = pd.DataFrame(X).rename(columns=str)
-    if len(twice := frame.columns[frame.columns.map(name_key).duplicated()]):
-        raise InputError(f"More than one column is named {listed(map(repr, twice))}. Rename one.")
+    check_distinct(frame)
     return frame
 
 
 def _without_outcomes(X: pd.DataFrame) -> pd.DataFrame:
-    return X[[name for name in X.columns if name_key(name) not in ("id", "time", "event")]]
+    return X[[name for name in X.columns if name_key(name) not in RESERVED]]

@@ -19,7 +19,7 @@ from hazardformer.cohort.selection import (
     with_decimal,
 )
 from hazardformer.cohort.tables import Table, read_table
-from hazardformer.cohort.text import find_columns, one_spelling
+from hazardformer.cohort.text import RESERVED, find_columns, one_spelling
 from hazardformer.cohort.visit_files import with_visits
 from hazardformer.errors import InputError, in_file, refuse
 
@@ -67,7 +67,7 @@ def _people(table: Table, layout: Layout, group: str | None) -> Cohort:
     if (y["event"] == 0).all():
         raise InputError("Everyone is censored. Check the outcome's columns (--event, --censored).")
     ids = read_ids(table.frame, layout.id)
-    reserved = [str(ids.name), *layout.outcome_columns[bool(layout.entry) :], "id", "time", "event"]
+    reserved = [str(ids.name), *layout.outcome_columns[bool(layout.entry) :], *RESERVED]
     X = typed_columns(table, spelled, chosen_columns(table.frame, layout, reserved))
     dates = X.select_dtypes(["datetime", "datetimetz"])
     X, set_aside = sift(X, layout, group)

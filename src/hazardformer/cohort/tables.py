@@ -16,7 +16,7 @@ import pyarrow.parquet
 import pyreadstat
 from python_calamine import CalamineError
 
-from hazardformer.cohort.text import TEXT, name_key
+from hazardformer.cohort.text import TEXT, check_distinct, name_key
 from hazardformer.errors import InputError, listed
 from hazardformer.limits import check_limit
 
@@ -227,8 +227,7 @@ def _without_padding(frame: pd.DataFrame) -> pd.DataFrame:
     used = filled.any(0) | np.array([bool(name) for name in names], bool)
     frame = frame.set_axis([name or f"column {i + 1}" for i, name in enumerate(names)], axis=1)
     frame = frame.loc[filled.any(1), used]
-    if len(twice := frame.columns[frame.columns.map(name_key).duplicated()]):
-        raise InputError(f"More than one column is named {listed(map(repr, twice))}. Rename one.")
+    check_distinct(frame)
     if frame.shape[1] and not len(frame):
         raise InputError("There are no rows below the header.")
     if len(frame) and any(_TOTAL.fullmatch(str(cell)) for cell in frame.iloc[-1, :1]):

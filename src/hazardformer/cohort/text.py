@@ -8,12 +8,19 @@ import pandas as pd
 from hazardformer.errors import InputError, listed
 
 TEXT = "string[pyarrow]"
+RESERVED = ("id", "time", "event")  # never covariates
 MISSING = ["", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "nat"]
 
 
 def name_key(name: object) -> str:
     """Spell a column name so that letter case, spacing and underscores do not matter."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).replace("_", " ").split()).casefold()
+
+
+def check_distinct(frame: pd.DataFrame) -> None:
+    """Refuse columns whose names differ only in spelling."""
+    if len(twice := frame.columns[frame.columns.map(name_key).duplicated()]):
+        raise InputError(f"More than one column is named {listed(map(repr, twice))}. Rename one.")
 
 
 def find_columns(frame: pd.DataFrame, names: Iterable[str], remedy: str) -> list[str]:

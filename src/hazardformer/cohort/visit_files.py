@@ -10,7 +10,7 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.leaks import check_leaks
 from hazardformer.cohort.selection import chosen_columns, sift, typed_columns, with_decimal
 from hazardformer.cohort.tables import Table
-from hazardformer.cohort.text import find_columns
+from hazardformer.cohort.text import RESERVED, find_columns
 from hazardformer.cohort.visits import NO_MATCH, check_landmarks, visit_keys
 from hazardformer.errors import InputError
 from hazardformer.survival.outcomes import Outcomes
@@ -23,7 +23,7 @@ def with_visits(cohort: Cohort, table: Table | None) -> Cohort:
     if table is None:
         return cohort
     keys, rest = early_visits(table, layout, max(landmarks), cohort.X.index)
-    reserved = [*layout.outcome_columns, "id", "visit_time", "time", "event"]
+    reserved = [*layout.outcome_columns, *RESERVED, "visit_time"]
     names = chosen_columns(rest.frame, layout, reserved)
     measured, notes = sift(typed_columns(rest, with_decimal(layout, rest), names), layout)
     visits, left = keys.join(measured), cohort[np.flatnonzero(outcomes.time > min(landmarks))]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hazardformer.cohort.columns import MissingCodes, as_numbers, blank_codes, type_columns
 from hazardformer.cohort.numbers import Decimal
-from hazardformer.cohort.text import find_columns, identifier, name_key
+from hazardformer.cohort.text import RESERVED, find_columns, identifier, name_key
 from hazardformer.errors import InputError, refuse
 from hazardformer.limits import check_limit
 from hazardformer.survival.outcomes import Outcomes
@@ -44,7 +44,7 @@ class Visits:
         check_limit(
             "visits of one person", np.bincount(seen["row"], minlength=1).max(), "Thin them."
         )
-        keyed = ("id", "visit time", "time", "event")
+        keyed = (*RESERVED, "visit time")
         measured = visits[[name for name in visits.columns if name_key(name) not in keyed]]
         measured = blank_codes(measured.iloc[seen["place"]], missing)
         return cls(seen["row"].to_numpy(), seen["time"].to_numpy(), measured)

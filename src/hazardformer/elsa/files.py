@@ -44,11 +44,6 @@ def read_variables(path: Path, names: list[str], variables: Variables) -> pd.Dat
             as_numbers, remedy="Use the file as downloaded."
         )
     numbers = numbers.set_axis(names, axis=1).set_axis(pd.Index(ids, name="id"))
-    signed = {
-        name
-        for pattern in variables.may_be_negative
-        for name in variables.by_wave(pattern).values()
-    }
     low, high = variables.missing_codes
-    coded = (numbers >= low) & (numbers <= high) & ~numbers.columns.isin(signed)
+    coded = (numbers >= low) & (numbers <= high) & ~numbers.columns.isin(variables.signed)
     return numbers.mask(coded).assign(**{SIMULATED: SIMULATED in frame.columns.str.lower()})

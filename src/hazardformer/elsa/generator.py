@@ -187,12 +187,7 @@ def _write(
     frame: pd.DataFrame, path: Path, variables: Variables, random: np.random.Generator
 ) -> None:
     """Write gaps as each format does: letters in Stata, and negative codes elsewhere."""
-    signed = [
-        name
-        for pattern in variables.may_be_negative
-        for name in variables.by_wave(pattern).values()
-    ]
-    gappy = [name for name in frame if frame[name].isna().any() and name not in signed]
+    gappy = [name for name in frame if frame[name].isna().any() and name not in variables.signed]
     label, low, high = "SIMULATED: not ELSA data", *variables.missing_codes
     if path.suffix == ".dta":
         frame[gappy] = frame[gappy].astype(object).where(frame[gappy].notna(), "m")

@@ -52,6 +52,11 @@ class Variables(Strict):
     def covariates(self) -> list[str]:
         return [*self.binary, *self.nominal, *self.numeric]
 
+    @property
+    def signed(self) -> list[str]:
+        """The columns whose negative values are amounts, not missing codes."""
+        return [name for pattern in self.may_be_negative for name in self.by_wave(pattern).values()]
+
     def at_baseline(self, patterns: list[str]) -> list[str]:
         return [pattern.format(w=self.baseline_wave) for pattern in patterns]
 

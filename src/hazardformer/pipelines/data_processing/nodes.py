@@ -47,7 +47,8 @@ def impute(cohort: Cohort, splits: Splits) -> list[TrainingSet]:
     """Fit one preprocessor to each fold's training rows. The last set trains the final model."""
     parts = [train for train, _ in splits.pairs] + [cohort] * splits.refitted
     with in_file(cohort.name):
-        sets = [prepare(p.X, p.y, p.visits, p.layout.landmark, cohort.causes) for p in parts]
+        causes = cohort.causes
+        sets = [prepare(p.X, p.y, p.visits, p.layout.landmark, causes) for p in parts]
     final = sets[-1].preprocessor
     final.id_column, final.missing, final.stamp = (
         cohort.layout.id,

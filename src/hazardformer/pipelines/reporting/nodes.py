@@ -125,8 +125,9 @@ def write_report(
 ) -> tuple[str, pd.DataFrame, dict[str, str], dict[str, str], str]:
     """Return the page, the metrics, the files of tables and figures, and a summary."""
     metrics = for_spreadsheets(assessment.scores.metrics[COLUMNS], page.stamp)
-    logging.getLogger(__name__).info("Results\n%s", page.summary())
-    return page.html(), metrics, page.table_files(), page.figure_files, page.summary()
+    summary = page.summary()
+    logging.getLogger(__name__).info("Results\n%s", summary)
+    return page.html(), metrics, page.table_files(), page.figure_files, summary
 
 
 def _fitted(results: Results) -> dict[str, Fitted]:
