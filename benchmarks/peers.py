@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from hazardformer.cohort.preprocessor import prepare
 from hazardformer.models import MODELS
 from hazardformer.models.grid import TimeGrid
-from hazardformer.models.training import reproducible
+from hazardformer.models.threads import reproducible
 
 
 class Peer(BaseEstimator):

@@ -65,7 +65,7 @@ def test_users_text_stays_text(run):
     out, _ = run
     page = (out / "report.html").read_text()
     assert "&lt;b&gt;death" in page
-    assert "<b>" not in page + (out / "figures/brier.svg").read_text()
+    assert "<b>" not in page + (out / "figures/incidence.svg").read_text()
     assert "http" not in page.replace("http-equiv", "")
     for path in out.rglob("*.csv"):
         assert not pd.read_csv(path, dtype=str).stack().str.match("[=@]").any(), path

@@ -1,5 +1,5 @@
-# Paths come from `files` in the parameters. People's rows stay in memory between nodes, and
-# kedro-viz previews none.
+# Paths come from `files` in the parameters. People's rows stay in memory between nodes.
+# kedro-viz previews the metrics and the figures alone.
 
 _reports: ${runtime_params:files.reports,${globals:files.reports}}
 _predictions: ${runtime_params:files.predictions,${globals:files.predictions}}
@@ -12,6 +12,7 @@ _layers:
   models: {kedro-viz: {layer: models, preview: false}}
   model_output: {kedro-viz: {layer: model_output, preview: false}}
   reporting: {kedro-viz: {layer: reporting, preview: false}}
+  previewed: {kedro-viz: {layer: reporting, preview: true}}
 
 _source: &source
   type: hazardformer.datasets.SourceDataset
@@ -20,12 +21,6 @@ _source: &source
 _memory: &memory
   type: MemoryDataset
   copy_mode: assign
-
-_csv: &csv
-  type: pandas.CSVDataset
-  save_args: {index: false, encoding: utf-8}
-  fs_args: {open_args_save: {mode: wb}}
-  metadata: ${_layers.reporting}
 
 # data_processing
 
@@ -52,10 +47,6 @@ training_sets: {<<: *memory, metadata: "${_layers.model_input}"}
 # modeling
 
 "{name}_result": {<<: *memory, metadata: "${_layers.models}"}
-"{name}_model":
-  type: hazardformer.datasets.ModelDataset
-  filepath: ${_models}/{name}
-  metadata: ${_layers.models}
 
 # study
 
@@ -70,28 +61,34 @@ study_errors: {<<: *memory, metadata: "${_layers.model_output}"}
 results: {<<: *memory, metadata: "${_layers.model_output}"}
 assessment: {<<: *memory, metadata: "${_layers.model_output}"}
 cox_analysis: {<<: *memory, metadata: "${_layers.model_output}"}
-attributions: {<<: *memory, metadata: "${_layers.model_output}"}
+drivers: {<<: *memory, metadata: "${_layers.model_output}"}
 page: {<<: *memory, metadata: "${_layers.reporting}"}
 summary: {<<: *memory, metadata: "${_layers.reporting}"}
 
+"{name}_model":
+  type: hazardformer.datasets.ModelDataset
+  filepath: ${_models}/{name}
+  metadata: ${_layers.reporting}
 best_model:
   type: hazardformer.datasets.ModelDataset
   filepath: ${runtime_params:files.best_model,${globals:files.best_model}}
   metadata: ${_layers.reporting}
 predictions:
-  <<: *csv
+  type: hazardformer.datasets.TableDataset
   filepath: ${_predictions}/predictions.csv
+  metadata: ${_layers.reporting}
 metrics:
-  <<: *csv
+  type: hazardformer.datasets.MetricsDataset
   filepath: ${_reports}/metrics.csv
+  metadata: ${_layers.previewed}
 tables:
   type: hazardformer.datasets.FolderDataset
   filepath: ${_reports}/tables
   metadata: ${_layers.reporting}
 figures:
-  type: hazardformer.datasets.FolderDataset
+  type: hazardformer.datasets.FiguresDataset
   filepath: ${_reports}/figures
-  metadata: ${_layers.reporting}
+  metadata: ${_layers.previewed}
 report:
   type: text.TextDataset
   filepath: ${_reports}/report.html
@@ -107,5 +104,18 @@ risks_file:
   <<: *source
   filepath: ${runtime_params:files.risks,${globals:files.risks}}
 risks:
-  <<: *csv
-  filepath: ${_predictions}/risks.csv
+  type: hazardformer.datasets.RisksDataset
+  filepath: ${_predictions}/${runtime_params:prediction.file,${globals:prediction.file}}
+  metadata: ${_layers.reporting}
+
+# retraining
+
+store: &store
+  type: hazardformer.datasets.StoreDataset
+  filepath: ${runtime_params:files.store,${globals:files.store}}
+  metadata: ${_layers.raw}
+plan: {<<: *memory, metadata: "${_layers.model_input}"}
+candidate: {<<: *memory, metadata: "${_layers.models}"}
+trial: {<<: *memory, metadata: "${_layers.model_output}"}
+findings: {<<: *memory, metadata: "${_layers.reporting}"}
+new_version: {<<: *store, metadata: "${_layers.reporting}"}

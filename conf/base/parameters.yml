@@ -14,6 +14,7 @@ files:                      # relative paths start at the project's folder
   checkpoints: data/04_feature/study
   model: data/06_models/best  # the `prediction` pipeline reads this
   risks: null                 # the `evaluation` pipeline reads this
+  store: null                 # the `retraining` pipeline keeps its versions here
 
 cohort:
   id: null                  # null: the column `id`, or without one the people counted from 1
@@ -48,15 +49,32 @@ validation:
 
 models: [transformer, paper_transformer, deephit, cox, pydts, aalen_johansen]
 
+skip_above:                 # a model is skipped, with the reason, on a larger cohort
+  pydts: {people: 50000, columns: 200}  # it fits a row for each person and step
+  paper_transformer: {columns: 150}     # its attention grows with the square of the columns
+
 evaluation:
   horizons: []              # by default three round times, while a tenth of the people remain
   intervals: influence      # or bootstrap
   margin: 0.01              # models within this share of each other's score are "as good"
-  attribution_people: 100
+  attribution_people: 200   # the sample that importance is averaged over
   fold: null                # `evaluation` pipeline: the outcomes' column of cross-validation folds
 
+report:
+  time_unit: null           # such as days; null: from dates, or from the name of the time's column
+  cause_names: {}           # {code: name}, for the page and figures; CSV files keep the codes
+
 prediction:
+  file: risks.csv           # in files.predictions
   intervals: false
+  explain: false
+  given: null               # a time, or a column of times, until which people are event-free
+
+retraining:
+  model: transformer
+  held_out_share: null      # fixed when a store is made; null: the store's, or 0.2
+  margin: 0.01              # a promoted candidate's score is at most this share worse
+  fewest_events: 30         # among the held-out people, or the model in use stays
 
 compute:
   workers: null             # null: one for each core

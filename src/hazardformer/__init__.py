@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "AalenJohansen": "models",
@@ -12,7 +12,13 @@ _HOMES = {
     "HazardTransformer": "models",
     "PaperTransformer": "models",
     "PyDTS": "models",
-    "load": "models.storage",
+    "load": "production.store",
+    "versions": "production.store",
+    "rollback": "production.store",
+    "run": "session",
+    "predict": "session",
+    "evaluate_files": "session",
+    "retrain": "session",
     "read_cohort": "cohort.reading",
     "read_elsa": "elsa.extraction",
     "simulate_elsa": "elsa.generator",
@@ -27,6 +33,7 @@ _HOMES = {
     "cox_analysis": "evaluation.regression",
     "InputError": "errors",
     "FitError": "errors",
+    "RangeWarning": "errors",
 }
 __all__ = list(_HOMES)
 

@@ -1,6 +1,7 @@
 """Writing output so that a failure never leaves it half replaced."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,9 +17,27 @@ def write_bytes(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{uuid4().hex}.tmp")
     try:
         draft.write_bytes(content)
+        flush(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Wait until a file or folder is on the disk, so that a power cut cannot empty it after a rename."""
+    if path.is_dir() and os.name == "nt":  # where a folder cannot be opened
+        return
+    handle = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def beside(risks: Path) -> dict[str, Path]:
+    """Return where a file of risks goes, and the tables that may come with it."""
+    others = ("explanations", "warnings")
+    return {"risks": risks} | {name: risks.with_suffix(f".{name}.csv") for name in others}
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """The errors that users can act on. Their messages hold names and row numbers, never data."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class InputError(ValueError):
@@ -14,6 +17,17 @@ class FitError(RuntimeError):
     """A model cannot be fitted to this cohort."""
 
 
+class RangeWarning(UserWarning):
+    """Values lie far outside those that a model was trained on."""
+
+
+@contextmanager
+def range_unchecked() -> Iterator[None]:
+    """Silence `RangeWarning`, where the caller reports such values or they are a cohort's own."""
+    with warnings.catch_warnings(action="ignore", category=RangeWarning):
+        yield
+
+
 def listed(items: Iterable[object], most: int = 5) -> str:
     """Join the first few items, and count the rest."""
     items = list(items)
@@ -21,7 +35,7 @@ def listed(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(map(str, items[:most])) + rest
 
 
-def refuse(wrong: pd.Series, problem: str, remedy: str) -> None:
+def refuse(wrong: "pd.Series", problem: str, remedy: str) -> None:
     """Raise if any row is `wrong`, naming the column (its name) and the rows (its index)."""
     if wrong.any():
         rows = wrong.index[wrong.to_numpy(bool)]

@@ -24,7 +24,7 @@ class Compute(Strict):
 
 
 def run_all(
-    function: Callable, jobs: Sequence[tuple], compute: Compute, label: str
+    function: Callable, jobs: Sequence[tuple], compute: Compute, label: str, unit: str = "fit"
 ) -> Iterator[tuple[int, Any]]:
     """Yield the number and result of each job as it finishes, and show the progress."""
     if not jobs:
@@ -36,7 +36,7 @@ def run_all(
             compute.workers or -1, return_as="generator_unordered", max_nbytes=None, batch_size=1
         )
         results = pool(joblib.delayed(_run)(function, *job) for job in enumerate(jobs))
-    yield from tqdm(results, f"{label:<18}", len(jobs), unit="fit")
+    yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit)
 
 
 def _run(function: Callable, number: int, arguments: tuple) -> tuple[int, Any]:

@@ -1,12 +1,11 @@
 """The schema of the parameters, which are checked before any work starts."""
 
 import inspect
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
     NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
     create_model,
     field_validator,
@@ -14,12 +13,17 @@ from pydantic import (
 )
 
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.preprocessor import TrainingSet
 from hazardformer.cohort.splits import Validation
 from hazardformer.elsa.variables import Variables
+from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.limits import LIMITS
 from hazardformer.models import MODELS, HazardModel
 from hazardformer.parallel import Compute
+from hazardformer.production.gate import Retraining
+from hazardformer.production.scoring import Prediction
 from hazardformer.strict import Strict
+from hazardformer.wording import Wording
 
 People = Annotated[int, Field(ge=50, le=LIMITS["people"])]
 _BOUNDS: dict[str, dict[str, Any]] = {
@@ -42,6 +46,7 @@ class Files(Strict):
     checkpoints: str
     model: str
     risks: str | None
+    store: str | None
 
 
 class Simulated(Strict):
@@ -49,16 +54,9 @@ class Simulated(Strict):
     people: People = 10_000
 
 
-class Evaluation(Strict):
-    horizons: list[PositiveFloat]
-    intervals: Literal["influence", "bootstrap"]
-    margin: float = Field(ge=0, lt=1)
-    attribution_people: NonNegativeInt
-    fold: str | None
-
-
-class Prediction(Strict):
-    intervals: bool
+class Size(Strict):
+    people: PositiveInt | None = None
+    columns: PositiveInt | None = None
 
 
 class Study(Strict):
@@ -76,19 +74,23 @@ class Settings(Strict):
     elsa: Variables | None
     validation: Validation
     models: list[str] = Field(min_length=1)
+    skip_above: dict[str, Size | None]
     evaluation: Evaluation
+    report: Wording
     prediction: Prediction
+    retraining: Retraining
     compute: Compute
     study: Study
 
-    @field_validator("models")
+    @field_validator("models", "skip_above", "retraining")
     @classmethod
-    def _known_models(cls, names: list[str]) -> list[str]:
+    def _known_models(cls, value: Any) -> Any:
+        names = [value.model] if isinstance(value, Retraining) else value
         if unknown := set(names) - set(MODELS):
             raise ValueError(
                 f"there is no model {', '.join(unknown)}; choose from {', '.join(MODELS)}"
             )
-        return names
+        return value
 
     @model_validator(mode="after")
     def _study_simulates(self) -> Self:
@@ -100,6 +102,39 @@ class Settings(Strict):
         """Build a model with its parameters and the seed."""
         model = MODELS[name](**getattr(self, name).model_dump())
         return model.set_params(random_state=self.seed) if hasattr(model, "random_state") else model
+
+    def too_large_for(self, name: str, training: TrainingSet) -> str | None:
+        """Say why a model is not fitted to so large a cohort, if it is not."""
+        sizes = dict(zip(("people", "columns"), training.inputs.x.shape, strict=True))
+        for what, most in self.skip_above.get(name) or ():
+            if most and sizes[what] > most:
+                return (
+                    f"is skipped: it takes too much time and memory above {most:,} {what}, and this "
+                    f"cohort has {sizes[what]:,}. To fit it anyway, raise `skip_above.{name}.{what}`"
+                )
+        return None
+
+    def behind_a_run(self) -> dict[str, Any]:
+        """Return the settings that a run's results depend on."""
+        groups = {
+            "seed",
+            "cohort",
+            "simulation",
+            "validation",
+            "models",
+            "evaluation",
+            *self.models,
+        }
+        return self.model_dump(include=groups | ({"study"} if self.study.sizes else set()))
+
+    def behind_a_version(self) -> dict[str, Any]:
+        """Return the settings that a retraining's result depends on, beyond the cohort as read."""
+        chosen = self.model_dump(include={"seed", "retraining", self.retraining.model})
+        del chosen["retraining"]["held_out_share"]  # fixed for a store
+        return chosen | {
+            "cohort": self.cohort.model_dump(include={"id", "missing", "landmark"}),
+            "evaluation": self.evaluation.model_dump(include={"horizons", "intervals"}),
+        }
 
 
 def check_settings(parameters: dict[str, Any]) -> Settings:

@@ -8,6 +8,7 @@ from hazardformer.pipelines import (
     modeling,
     prediction,
     reporting,
+    retraining,
     study,
 )
 
@@ -25,4 +26,5 @@ def register_pipelines() -> dict[str, Pipeline]:
         **main_job,
         "prediction": prediction.create_pipeline(),
         "evaluation": evaluation.create_pipeline(),
+        "retraining": retraining.create_pipeline(),
     }

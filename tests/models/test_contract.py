@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from support import outcomes, people, quick
 
-from hazardformer import InputError, load
+from hazardformer import InputError, RangeWarning, load
 from hazardformer.models import MODELS
 from hazardformer.survival.life_table import LifeTable
 from hazardformer.survival.outcomes import Outcomes
@@ -35,7 +35,8 @@ def assert_coherent(model, X):
 
 def test_predictions_are_probabilities_even_for_extreme_people(model):
     assert_coherent(model, NEW)
-    assert_coherent(model, NEW.assign(age=np.linspace(-1e6, 1e6, len(NEW)), marker=1e30))
+    with pytest.warns(RangeWarning, match="Column '(age|marker)' has, in row .* far outside"):
+        assert_coherent(model, NEW.assign(age=np.linspace(-1e6, 1e6, len(NEW)), marker=1e30))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -28,6 +28,6 @@ def test_a_cut_or_newer_file_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match="no whole model"):
         load(tmp_path)
-    save_file({"a": np.zeros(1)}, path, {"format": "2"})
+    save_file({"a": np.zeros(1)}, path, {"format": "3"})
     with pytest.raises(InputError, match="Upgrade"):
         load(tmp_path)

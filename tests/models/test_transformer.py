@@ -67,7 +67,7 @@ def test_training_keeps_every_tensor_on_its_device():
 
 def test_a_risk_is_the_mean_of_the_risks_under_each_draw():
     data = people(60)
-    model = quick("transformer").fit(data, data)
+    model = quick("transformer", blend=1).fit(data, data)
     weights, risks = model.weights_, []
     together = model.predict_risk(data, [12])
     for draw in range(len(weights["baseline"])):

@@ -59,10 +59,10 @@ def test_a_wrong_setting_is_named(override, message):
         check_settings(configuration(**override)["parameters"])
 
 
-def test_every_dataset_has_a_layer_and_no_preview():
-    for entry in configuration()["catalog"].values():
+def test_every_dataset_has_a_layer_and_only_aggregates_a_preview():
+    for name, entry in configuration()["catalog"].items():
         assert entry["metadata"]["kedro-viz"]["layer"]
-        assert entry["metadata"]["kedro-viz"]["preview"] is False
+        assert entry["metadata"]["kedro-viz"]["preview"] is (name in ("metrics", "figures"))
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """A checked cohort."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.layout import Layout
 from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.wording import Wording
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,12 @@ class Cohort:
         The people left after each exclusion.
     stamp : str
         A word to mark all output with, where made-up data could pass for real.
+    sources : dict
+        The SHA-256 of each file that it was read from, by name.
+    wording : Wording
+        The unit of time and the names of the causes, where the source tells them.
+    counted : bool
+        Whether the ids only count the rows, for want of a column of ids.
     """
 
     X: pd.DataFrame
@@ -41,6 +50,9 @@ class Cohort:
     true_hazards: np.ndarray | None = None
     flow: pd.DataFrame | None = None
     stamp: str = ""
+    sources: dict[str, str] = field(default_factory=dict)
+    wording: Wording = field(default_factory=Wording)
+    counted: bool = False
 
     def __len__(self) -> int:
         return len(self.y)
@@ -63,9 +75,32 @@ class Cohort:
         """The landmark at which models are scored: the first one given."""
         return next(iter(self.layout.landmark), None)
 
+    def hashes(self) -> dict[str, str]:
+        """Return the SHA-256 of each source, or of the values if there is no file."""
+        return self.sources or {self.name: self.digest()}
+
+    def digest(self) -> str:
+        """Return a SHA-256 of the values, which the order of rows and columns does not change."""
+        digest = hashlib.sha256()
+        for table in (self.y.join(self.X).reset_index(), self.visits):
+            if table is not None:
+                table = table.sort_index(axis=1)
+                digest.update(repr(list(table.columns)).encode())
+                digest.update(np.sort(pd.util.hash_pandas_object(table, index=False).to_numpy()))
+        return digest.hexdigest()
+
     def at_landmark(self) -> "Cohort":
         """Return those event-free at the landmark, with their times counted from it."""
         if self.landmark is None:
             return self
         left = self[np.flatnonzero(self.y["time"] > self.landmark)]
         return replace(left, y=left.y.assign(time=left.y["time"] - self.landmark))
+
+
+def checksums(*paths: Path | None) -> dict[str, str]:
+    """Return the SHA-256 of each file, by its name."""
+    sums = {}
+    for path in filter(None, paths):
+        with path.open("rb") as file:
+            sums[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return sums

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.dates import DateOrder, is_date, parse_dates
-from hazardformer.cohort.numbers import Decimal, is_number, parse_numbers
+from hazardformer.cohort.numbers import Decimal, is_number, parse_numbers, plain_numbers
 from hazardformer.cohort.text import label_key, name_key, one_spelling, tidy
 from hazardformer.errors import InputError, refuse
 from hazardformer.limits import check_limit
@@ -40,6 +40,8 @@ def type_columns(
             typed[name] = column
         elif pd.api.types.is_numeric_dtype(column):
             typed[name] = column.astype(float)
+        elif (numbers := plain_numbers(column, decimal)) is not None:
+            typed[name] = numbers
         else:
             text = tidy(column)
             numbers = parse_numbers(text, decimal)

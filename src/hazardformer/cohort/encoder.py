@@ -1,7 +1,7 @@
 """Imputing, scaling and coding columns, as learned from training rows."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ class Number:
     mean: float = 0.0
     sd: float = 1.0
     kind: Literal["number"] = "number"
+    problem: ClassVar = "a value far outside the training range, which counts as its nearest end"
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
@@ -52,9 +53,15 @@ class Number:
     def check(self, column: pd.Series) -> pd.Series:
         return as_numbers(column, "The model needs a number here: correct it, or leave it empty.")
 
+    def unusual(self, checked: pd.Series, _: pd.Series) -> np.ndarray:
+        """Find values a quarter of the range beyond it, or negative where none were."""
+        values, slack = checked.to_numpy(), (self.high - self.low) / 4
+        lowest = self.low - slack if self.low < 0 else max(self.low - slack, 0)
+        return (values < lowest) | (values > self.high + slack)
+
     def encode(self, column: pd.Series) -> np.ndarray:
         shifted = (column.to_numpy(float).clip(self.low, self.high) - self.low) / self.unit
-        shaped = boxcox1p(shifted, self.power)
+        shaped = shifted if self.power == 1 else boxcox1p(shifted, self.power)
         return ((shaped - self.mean) / self.sd)[:, None]
 
 
@@ -67,6 +74,7 @@ class Category:
     levels: list[str]
     shares: list[float]
     kind: Literal["category"] = "category"
+    problem: ClassVar = "a new category, which counts as missing"
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
@@ -79,13 +87,24 @@ class Category:
 
     def known(self, column: pd.Series) -> pd.Series:
         """Return the column in the training spelling, with other levels missing."""
-        spelling = dict(zip(label_key(pd.Series(self.levels)), self.levels, strict=True))
-        return label_key(column).map(spelling).astype(pd.CategoricalDtype(self.levels))
+        spelling = dict(
+            zip(label_key(pd.Series(self.levels)), range(len(self.levels)), strict=True)
+        )
+        places, distinct = pd.factorize(column)
+        codes = np.append(label_key(pd.Series(distinct)).map(spelling).astype(float).fillna(-1), -1)
+        known = pd.Categorical.from_codes(codes.astype(int)[places], self.levels)
+        return pd.Series(known, column.index, name=column.name)
+
+    def unusual(self, checked: pd.Series, raw: pd.Series) -> np.ndarray:
+        """Find the levels that training lacked."""
+        lost = checked.isna().to_numpy() & raw.notna().to_numpy()
+        lost[lost] = label_key(raw[lost]).notna()
+        return lost
 
     def check(self, column: pd.Series) -> pd.Series:
         known = self.known(column)
         refuse(
-            known.isna() & label_key(column).notna(),
+            pd.Series(self.unusual(known, column), column.index, name=column.name),
             "has a category that the model was not trained on",
             f"Use one of {listed(self.levels, 10)}, or leave it empty.",
         )
@@ -139,7 +158,11 @@ class Encoder:
 
     def impute(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Fill gaps with the training median, or the most frequent value."""
-        return self.check(frame).fillna({column.name: column.fill for column in self.columns})
+        checked = self.check(frame)
+        for column in self.columns:
+            if checked[column.name].hasnans:
+                checked[column.name] = checked[column.name].fillna(column.fill)
+        return checked
 
     def encode(self, checked: pd.DataFrame) -> np.ndarray:
         """Code the result of `check` or `impute`. Gaps stay NaN."""

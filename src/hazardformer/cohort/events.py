@@ -22,18 +22,28 @@ from hazardformer.survival.outcomes import check_times, plain_label
 _PLAINLY_CENSORED = ["0", "false", "censored", "censor"]
 
 
-def read_ids(frame: pd.DataFrame, name: str | None) -> pd.Series:
-    """Return the ids as text. Without a column named or called `id`, count people from 1."""
-    if name_key(name or "id") == "id" and "id" not in map(name_key, frame.columns):
-        return identifier(pd.Series(range(1, len(frame) + 1), frame.index, name="id"))
+def has_ids(frame: pd.DataFrame, name: str | None) -> bool:
+    """Tell whether ids come from a column, and not from counting the rows."""
+    return name_key(name or "id") != "id" or "id" in map(name_key, frame.columns)
+
+
+def read_ids(frame: pd.DataFrame, name: str | None, first: int = 1) -> pd.Series:
+    """Return the ids as text. Without a column named or called `id`, count from `first`."""
+    if not has_ids(frame, name):
+        return identifier(pd.Series(range(first, first + len(frame)), frame.index, name="id"))
     ids = identifier(frame[find_columns(frame, [name or "id"], "Name the id column (--id).")[0]])
     refuse(ids.isna(), "is missing", "Give each person an id.")
+    refuse_repeats(ids)
+    return ids
+
+
+def refuse_repeats(ids: pd.Series) -> None:
+    """Refuse an id that stands in more than one row."""
     refuse(
         ids.duplicated(keep=False),
         "repeats an id",
         "Keep one row a person; repeated measurements go in --visits.",
     )
-    return ids
 
 
 def read_outcomes(table: Table, layout: Layout) -> tuple[pd.DataFrame, list[str]]:

@@ -3,8 +3,9 @@
 from typing import Literal
 
 import pandas as pd
+import pyarrow as pa
 
-from hazardformer.cohort.text import tidy
+from hazardformer.cohort.text import TEXT, tidy
 from hazardformer.errors import refuse
 
 Decimal = Literal[".", ","]
@@ -39,6 +40,17 @@ def decimal_shown(frame: pd.DataFrame) -> Decimal | None:
 def _marks(text: pd.Series) -> list[Decimal]:
     """Return the decimal marks with which every cell is a number."""
     return [mark for mark in _GRAMMAR if is_number(text, mark).all()]
+
+
+def plain_numbers(column: pd.Series, decimal: Decimal | None) -> pd.Series | None:
+    """Convert text that is all numbers as programs write them, far faster than `parse_numbers`."""
+    if decimal == "," or column.dtype != TEXT:
+        return None
+    try:
+        numbers = pa.array(column.mask(column.isin(["", "NA"]))).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return pd.Series(numbers.to_numpy(zero_copy_only=False), column.index, name=column.name)
 
 
 def parse_numbers(text: pd.Series, decimal: Decimal | None) -> pd.Series | None:

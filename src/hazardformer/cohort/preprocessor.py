@@ -1,6 +1,7 @@
 """The one route from a user's tables to the arrays that every model takes."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.columns import blank_codes
-from hazardformer.cohort.encoder import Encoder
+from hazardformer.cohort.encoder import Category, Encoder, Number
 from hazardformer.cohort.history import History
 from hazardformer.cohort.text import RESERVED, check_distinct, name_key
-from hazardformer.cohort.visits import Visits, check_landmarks, ids_of
-from hazardformer.errors import InputError
+from hazardformer.cohort.visits import NO_MATCH, Visits, check_landmarks, ids_of
+from hazardformer.errors import InputError, RangeWarning, listed
 from hazardformer.survival.outcomes import Cause, Outcomes
 
 Landmarks = float | Sequence[float] | None
@@ -30,6 +31,10 @@ class Inputs:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Inputs":
         return Inputs(self.x[rows], None if self.history is None else self.history[rows])
+
+    def blocks(self, size: int) -> list[slice]:
+        """Cut the rows into blocks, of which there is at least one."""
+        return [slice(start, start + size) for start in range(0, max(len(self), 1), size)]
 
 
 @dataclass
@@ -49,23 +54,54 @@ class Preprocessor:
     missing: list[float | str] | dict[str, list[float | str]] = field(default_factory=list)
 
     @property
+    def channels(self) -> list[str]:
+        """The measurement behind each run of a history."""
+        return self.measurements.sources if self.measurements else []
+
+    @property
+    def origins(self) -> dict[str, str]:
+        """The user's column behind each covariate."""
+        derived = {f"{name} ({how})": name for name in self.channels for how in ("last", "slope")}
+        return {n: derived.get(n, n) for n in self.covariates.names if n != "(landmark)"}
+
+    @property
     def baseline(self) -> Encoder:
         """The covariates that come from the table of people, and not from visits."""
-        measured = self.measurements.names if self.measurements else []
-        derived = {
-            "(landmark)",
-            *(f"{name} ({how})" for name in measured for how in ("last", "slope")),
-        }
-        return Encoder(
-            [column for column in self.covariates.columns if column.name not in derived], []
-        )
+        origins = self.origins
+        return Encoder([c for c in self.covariates.columns if origins.get(c.name) == c.name], [])
+
+    @property
+    def columns(self) -> list[Number | Category]:
+        """The user's columns in use: the covariates, then any measurements."""
+        return self.baseline.columns + (self.measurements.columns if self.measurements else [])
+
+    def reference(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the person with the median or most frequent value of all but these columns."""
+        person = {column.name: column.fill for column in self.columns}
+        own, changes = {name_key(name): name for name in person}, dict(changes)
+        if unknown := [repr(name) for name in changes if name_key(name) not in own]:
+            raise InputError(f"The reference has {listed(unknown)}, which the model does not use.")
+        return person | {own[name_key(name)]: value for name, value in changes.items()}
+
+    def alone(self, person: Mapping[str, Any], landmark: float | None) -> Inputs:
+        """Prepare one person, whose measurements are those of one visit at the landmark."""
+        row, at = pd.DataFrame([{**person, "id": 1}]), self.resolve(landmark)
+        visit = None if at is None else row.assign(visit_time=at)
+        return self.transform(row[["id", *self.baseline.names]], visit, at)
 
     def transform(
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> Inputs:
         """Prepare new people."""
         frame, history = self.tabulate(X, visits, landmark)
-        return Inputs(self.covariates.encode(self.covariates.impute(frame)), history)
+        filled = self.covariates.impute(frame)
+        for column in self.baseline.columns:
+            if (far := column.unusual(filled[column.name], filled[column.name])).any():
+                where = f"in row {listed(frame.index[far])}"
+                warnings.warn(
+                    f"Column {column.name!r} has, {where}, {column.problem}.", RangeWarning, 4
+                )
+        return Inputs(self.covariates.encode(filled), history)
 
     def tabulate(
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
@@ -153,6 +189,8 @@ def prepare(
         which, people = np.nonzero(outcomes.time > np.array(landmarks)[:, None])
         at = np.array(landmarks)[which]
         seen = Visits.of(visits, ids_of(X).iloc[people], at)
+        if not len(seen.row):
+            raise InputError(NO_MATCH)
         preprocessor.measurements = Encoder.fit(seen.measurements)
         preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
         frame, history = preprocessor._with_history(frame.iloc[people], seen, at)

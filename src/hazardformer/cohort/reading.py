@@ -1,13 +1,14 @@
 """From a user's files to a checked cohort."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.events import read_ids, read_outcomes
+from hazardformer.cohort.cohort import Cohort, checksums
+from hazardformer.cohort.events import has_ids, read_ids, read_outcomes
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.leaks import check_leaks
 from hazardformer.cohort.selection import (
@@ -19,9 +20,10 @@ from hazardformer.cohort.selection import (
     with_decimal,
 )
 from hazardformer.cohort.tables import Table, read_table
-from hazardformer.cohort.text import RESERVED, find_columns, one_spelling
+from hazardformer.cohort.text import RESERVED, find_columns, name_key, one_spelling
 from hazardformer.cohort.visit_files import with_visits
 from hazardformer.errors import InputError, in_file, refuse
+from hazardformer.wording import Wording
 
 RARE_CAUSE = 20
 
@@ -55,7 +57,11 @@ def from_tables(
     visits_path, measured = visits or (people[0], None)
     with in_file(people[0]):
         check_names(layout, [table for table in (people[1], measured) if table])
-        cohort = replace(_people(people[1], layout, group), name=people[0].name)
+        cohort = replace(
+            _people(people[1], layout, group),
+            name=people[0].name,
+            sources=checksums(people[0], visits and visits[0]),
+        )
     with in_file(visits_path):
         return with_visits(cohort, measured)
 
@@ -81,7 +87,22 @@ def _people(table: Table, layout: Layout, group: str | None) -> Cohort:
     ]
     index = pd.Index(ids, name="id")
     groups = None if group is None else _groups(table, spelled, group).set_axis(index)
-    return Cohort(X.set_axis(index), y.set_axis(index), layout=layout, notes=notes, group=groups)
+    return Cohort(
+        X.set_axis(index),
+        y.set_axis(index),
+        layout=layout,
+        notes=notes,
+        group=groups,
+        flow=pd.DataFrame({"step": ["In the file"], "excluded": 0, "people": len(y)}),
+        wording=Wording(time_unit=time_unit(layout)),
+        counted=not has_ids(table.frame, layout.id),
+    )
+
+
+def time_unit(layout: Layout) -> str | None:
+    """Return the unit that dates give, or that the name of the time's column states."""
+    named = re.search(r"\b(hour|day|week|month|year)s?\b", name_key(layout.time))
+    return "days" if layout.entry else named and f"{named[1]}s"
 
 
 def _groups(table: Table, layout: Layout, name: str) -> pd.Series:

@@ -29,10 +29,13 @@ def long_table(
     ids: pd.Index, causes: list[Cause], times: np.ndarray, **columns: np.ndarray
 ) -> pd.DataFrame:
     """Return `id, cause, time` and a column for each array (people, causes, times)."""
-    index = pd.MultiIndex.from_product([ids, causes, times], names=["id", "cause", "time"])
-    return pd.DataFrame(
-        {name: values.ravel() for name, values in columns.items()}, index
-    ).reset_index()
+    person, cause, time = np.indices((len(ids), len(causes), len(times)), np.int32).reshape(3, -1)
+    keys = {
+        "id": pd.Categorical.from_codes(person, ids),
+        "cause": pd.Categorical.from_codes(cause, causes),
+        "time": times[time],
+    }
+    return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
 
 
 def read_scored(
@@ -78,7 +81,9 @@ def _read_risks(path: Path, ids: pd.Series, layout: Layout) -> Risks:
     refuse(
         ~values.between(0, 1), "is missing or outside 0..1", "Give probabilities, not percentages."
     )
-    person = pd.Series(pd.Index(ids).get_indexer(identifier(frame[id_])), frame.index, name=id_)
+    place, named_ids = pd.factorize(frame[id_], use_na_sentinel=False)
+    person = pd.Index(ids).get_indexer(identifier(pd.Series(named_ids)))[place]
+    person = pd.Series(person, frame.index, name=id_)
     refuse(person < 0, "has an id that the outcomes lack", "Both files must hold the same people.")
     named = frame[find_columns(frame, ["model"], "")[0]] if "model" in present else None
     model, models = _codes(pd.Series("model", frame.index) if named is None else named)

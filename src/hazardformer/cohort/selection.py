@@ -1,7 +1,6 @@
 """Choosing a table's covariates, and reading them as the user's settings say."""
 
 import re
-from collections.abc import Collection
 
 import pandas as pd
 
@@ -23,13 +22,11 @@ def with_decimal(layout: Layout, table: Table) -> Layout:
     return layout.model_copy(update={"decimal": layout.decimal or decimal_shown(table.frame)})
 
 
-def typed_columns(
-    table: Table, layout: Layout, names: list[str], coded: Collection[str] = ()
-) -> pd.DataFrame:
-    """Return columns as numbers, dates or text. Those `coded` keep codes that have labels."""
-    frame, as_codes = blank_codes(table.frame[names], layout.missing), set(map(name_key, coded))
+def typed_columns(table: Table, layout: Layout, names: list[str]) -> pd.DataFrame:
+    """Return columns as numbers, dates or text."""
+    frame = blank_codes(table.frame[names], layout.missing)
     for name in names:
-        if name_key(name) not in as_codes:
+        if name in table.labels:
             frame[name] = table.labelled(frame[name])
         if name_key(name) in map(name_key, layout.categorical):
             frame[name] = tidy(frame[name]).astype("category")
@@ -71,9 +68,9 @@ def _no_covariate(column: pd.Series, layout: Layout, group: str | None) -> str |
         return "validation splits by it"
     if column.dtype.kind == "M" or name_key(column.name) == name_key(layout.entry or ""):
         return "it holds dates (--keep uses them as years)"
-    if column.is_unique and len(column) > 10 and column.notna().all():
+    if len(column) > 10 and column.notna().all():
         counting = column.dtype.kind == "f" and (column.diff().iloc[1:] == 1).all()
-        if counting or _ID_NAME.fullmatch(name_key(column.name)):
+        if counting or (_ID_NAME.fullmatch(name_key(column.name)) and column.is_unique):
             return "it looks like an id (--keep uses it)"
     return None
 

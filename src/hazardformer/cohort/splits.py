@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.errors import InputError
+from hazardformer.cohort.preprocessor import TrainingSet, prepare
+from hazardformer.errors import InputError, in_file
 from hazardformer.limits import check_limit
 from hazardformer.strict import Strict
 
@@ -57,6 +58,16 @@ class Splits:
         """Nadeau and Bengio's factor on variances, where the final model is a fresh fit."""
         trained = np.mean([len(train.at_landmark()) for train, _ in self.pairs])
         return float(1 + self.refitted * len(self.fold) / trained)
+
+    def training_sets(self, cohort: Cohort) -> list[TrainingSet]:
+        """Fit one preprocessor to each fold's training rows. The last trains the final model."""
+        parts, causes = [train for train, _ in self.pairs] + [cohort] * self.refitted, cohort.causes
+        with in_file(cohort.name):
+            sets = [prepare(p.X, p.y, p.visits, p.layout.landmark, causes) for p in parts]
+        final = sets[-1].preprocessor
+        final.id_column, final.missing = cohort.layout.id, cohort.layout.missing
+        final.stamp = cohort.stamp
+        return sets
 
 
 def split(

@@ -37,7 +37,9 @@ def with_visits(cohort: Cohort, table: Table | None) -> Cohort:
         "people have no visit by the landmark, and get imputed measurements": unvisited,
     }
     notes += [f"{count:,} {what}." for what, count in counts.items() if count]
-    return replace(left, visits=visits, notes=cohort.notes + notes)
+    step = {"step": "Event-free and followed at the earliest landmark", "people": len(left)}
+    flow = pd.concat([cohort.flow, pd.DataFrame([step | {"excluded": len(cohort) - len(left)}])])
+    return replace(left, visits=visits, notes=cohort.notes + notes, flow=flow)
 
 
 def early_visits(

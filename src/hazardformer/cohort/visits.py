@@ -39,7 +39,7 @@ class Visits:
             .query("time <= landmark")
             .sort_values(["row", "time", "place"])
         )
-        if seen.empty and len(ids) > 1:
+        if seen.empty and len(keys) and len(ids) > 1:
             raise InputError(NO_MATCH)
         check_limit(
             "visits of one person", np.bincount(seen["row"], minlength=1).max(), "Thin them."

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.cohort import Cohort, checksums
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import from_tables
 from hazardformer.cohort.tables import Table
 from hazardformer.elsa.files import find, find_harmonized, read_variables
 from hazardformer.elsa.variables import SIMULATED, Variables
+from hazardformer.wording import Wording
 
 
 def read_elsa(folder: str | Path, landmark: float | list[float] | None = None) -> Cohort:
@@ -50,7 +51,15 @@ def extract(folder: Path, variables: Variables, layout: Layout, group: str | Non
     cohort = from_tables((path, people), visits, layout, group)
     stamp = "simulated" if data[SIMULATED].any() else ""
     name = "simulated files in ELSA's layout" if stamp else "ELSA"
-    return replace(cohort, name=name, notes=notes + cohort.notes, flow=flow, stamp=stamp)
+    return replace(
+        cohort,
+        name=name,
+        notes=notes + cohort.notes,
+        flow=pd.concat([flow, pd.DataFrame(cohort.flow)[1:]], ignore_index=True),
+        stamp=stamp,
+        sources=cohort.sources | checksums(core),
+        wording=Wording(time_unit="years"),
+    )
 
 
 def _outcomes(data: pd.DataFrame, variables: Variables) -> tuple[pd.DataFrame, pd.DataFrame]:

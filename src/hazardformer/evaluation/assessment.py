@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from hazardformer.cohort.risks import Risks
+from hazardformer.csv_files import stack
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.estimates import METRICS
 from hazardformer.evaluation.intervals import Refitting
@@ -14,7 +17,18 @@ from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.scores import Intervals, Scores, compare, tabulate
 from hazardformer.evaluation.truth import truth_estimates
 from hazardformer.evaluation.verdict import Verdict, verdicts
+from hazardformer.strict import Strict
 from hazardformer.survival.outcomes import Outcomes
+
+
+class Evaluation(Strict):
+    """`conf/base/parameters.yml` explains each setting."""
+
+    horizons: list[PositiveFloat]
+    intervals: Literal["influence", "bootstrap"]
+    margin: float = Field(ge=0, lt=1)
+    attribution_people: NonNegativeInt
+    fold: str | None
 
 
 @dataclass(frozen=True)
@@ -41,7 +55,7 @@ class Assessment:
             name: curve(self.y, risk, self.horizons, self.risks.causes, **options)
             for name, risk in self.at_horizons.items()
         }
-        return pd.concat(tables, names=["model"]).reset_index("model").reset_index(drop=True)
+        return stack(tables, "model")
 
     @property
     def sample(self) -> Sample:

@@ -11,7 +11,8 @@ from hazardformer.evaluation.benefit import incidence_among
 from hazardformer.evaluation.checks import checked
 from hazardformer.evaluation.intervals import limits, variance
 from hazardformer.evaluation.sample import Horizon, Sample
-from hazardformer.survival.outcomes import Cause
+from hazardformer.survival.life_table import LifeTable
+from hazardformer.survival.outcomes import Cause, Outcomes
 
 Causes = Sequence[Cause] | None
 
@@ -27,8 +28,10 @@ def augment(y: Any, risk: Any, times: Any, causes: Causes = None) -> pd.DataFram
 
     def table(at: Horizon, cause: int, now: np.ndarray) -> pd.DataFrame:
         outcome = pd.arrays.IntegerArray(at.cases(cause).astype(np.int8), at.weight == 0)
-        columns = {"id": ids[at.sample.order], "risk": now, "outcome": outcome, "weight": at.weight}
-        return pd.DataFrame(columns).iloc[np.argsort(at.sample.order)]
+        back = np.empty(len(now), int)
+        back[at.sample.order] = np.arange(len(now))
+        columns = {"risk": now[back], "outcome": outcome[back], "weight": at.weight[back]}
+        return pd.DataFrame({"id": ids} | columns)
 
     return _for_each(table, y, risk, times, causes)[
         ["id", "cause", "time", "risk", "outcome", "weight"]
@@ -71,6 +74,31 @@ def calibration_curves(y: Any, risk: Any, times: Any, causes: Causes = None) -> 
         return groups.drop(columns=["metric", "cases", "se"]).rename(columns={"value": "observed"})
 
     return _for_each(table, y, risk, times, causes)
+
+
+def incidence_curves(outcomes: Outcomes, times: np.ndarray) -> pd.DataFrame:
+    """Return the Aalen-Johansen estimate of each cause, counted from 1, with its interval.
+
+    The variance is the delta method's, which takes one pass for all times.
+    """
+    life, parts = LifeTable(outcomes), []
+    n, ended, before = life.at_risk.astype(float), life.events.sum(0), life.survival[:-1]
+    spread, at = ended / (n * np.maximum(n - ended, 1)), life.passed(times)
+
+    def total(terms: np.ndarray) -> np.ndarray:
+        return np.append(0, terms.cumsum())[at]
+
+    for k, (events, curve) in enumerate(zip(life.events, life.incidence, strict=True)):
+        own, value, then = before * events / n**2, curve[at], curve[1:]
+        variance = value**2 * total(spread) - 2 * value * total(spread * then + own)
+        variance += total(spread * then**2 + own * (2 * then + before * (n - events) / n))
+        parts.append(
+            pd.DataFrame(
+                {"cause": k + 1, "time": times, "value": value, "se": np.sqrt(variance.clip(0))}
+            )
+        )
+    table = limits(pd.concat(parts).assign(metric="aalen_johansen", cases=0), len(outcomes))
+    return table.drop(columns=["metric", "cases"])
 
 
 def follow_up(sample: Sample, times: np.ndarray) -> pd.DataFrame:

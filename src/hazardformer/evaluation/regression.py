@@ -10,9 +10,11 @@ from scipy.special import chdtrc
 from hazardformer.cohort.preprocessor import prepare
 from hazardformer.errors import FitError, listed
 from hazardformer.evaluation.intervals import Z
-from hazardformer.survival.cox import PartialLikelihood, fit_cox
+from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.life_table import LifeTable
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Cause, Outcomes
+
+_BINS, _FEWEST_IN_A_BIN = 8, 10
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,16 @@ class CoxAnalysis:
     Attributes
     ----------
     hazard_ratios : DataFrame
-        For each cause and term, in the user's units. A category's first level is its reference.
+        For each cause and term, in the user's units. A category's first level is its `reference`.
     schoenfeld : DataFrame
         The score test of proportional hazards for each cause and variable, and `GLOBAL`.
     residuals : DataFrame
         The Schoenfeld residual of each event and term.
     censoring : DataFrame
         The score test of whether each variable predicts censoring.
+    binned : DataFrame
+        The scaled residuals' mean in up to eight periods of ten or more events, which estimates
+        the log hazard ratio there.
     notes : list of str
         What was left out, and why.
     """
@@ -37,7 +42,16 @@ class CoxAnalysis:
     schoenfeld: pd.DataFrame
     residuals: pd.DataFrame
     censoring: pd.DataFrame
-    notes: list[str]
+    binned: pd.DataFrame
+    notes_by_cause: dict[Cause | None, list[str]]
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            note if cause is None else f"Cause {cause}: {note}"
+            for cause, notes in self.notes_by_cause.items()
+            for note in notes
+        ]
 
 
 def cox_analysis(
@@ -47,24 +61,28 @@ def cox_analysis(
     training, outcomes = prepare(X, y, visits, landmark), Outcomes.from_frame(y)
     table = training.preprocessor.tabulate(X, visits, landmark)[0]
     table = table if landmark is None else table[outcomes.time > landmark]
-    design, notes = _design(training.preprocessor.covariates.impute(table))
+    table = training.preprocessor.covariates.impute(table)
+    design, redundant = _design(table)
+    notes: dict[Cause | None, list[str]] = {None: redundant}
+    references = {name: table[name].cat.categories[0] for name in table.select_dtypes("category")}
     outcomes, parts = training.outcomes, []
     for code, cause in enumerate(outcomes.causes if design.shape[1] else (), start=1):
-        case = outcomes.event == code
+        case, notes[cause] = outcomes.event == code, []
         infinite = (design[case].max() == design.min()) | (design[case].min() == design.max())
         if infinite.any():
             terms = listed(term for _, term in design.columns[infinite])
-            notes.append(f"Cause {cause} is fitted without {terms}: all its events share a value.")
+            notes[cause].append(f"Cox is fitted without {terms}: all the events share a value.")
         try:
             tables = _analyse(design.loc[:, ~infinite], outcomes.time, case)
+            tables[0]["reference"] = tables[0]["variable"].map(references).fillna("")
             parts.append([t.assign(cause=cause)[["cause", *t.columns]] for t in tables])
         except (FitError, np.linalg.LinAlgError) as error:
-            notes.append(f"Cause {cause} has no hazard ratios or Schoenfeld tests: {error}.")
-    ratios, tests, residuals = (
+            notes[cause].append(f"there are no hazard ratios or Schoenfeld tests, as {error}.")
+    ratios, tests, residuals, binned = (
         pd.concat([part[k] for part in parts] or [pd.DataFrame()], ignore_index=True)
-        for k in range(3)
+        for k in range(4)
     )
-    return CoxAnalysis(ratios, tests, residuals, _censoring_tests(design, outcomes), notes)
+    return CoxAnalysis(ratios, tests, residuals, _censoring_tests(design, outcomes), binned, notes)
 
 
 def _design(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -91,18 +109,22 @@ def _design(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 def _analyse(design: pd.DataFrame, time: np.ndarray, case: np.ndarray) -> list[pd.DataFrame]:
     if not 0 < design.shape[1] < case.sum():
         raise FitError("it has too few events")
-    scale, terms = design.std().to_numpy(), design.columns.get_level_values(1)
+    scale, (variables, terms) = (
+        design.std().to_numpy(),
+        map(design.columns.get_level_values, (0, 1)),
+    )
     x = design.to_numpy() / scale
-    beta = fit_cox(x, time, case)
-    likelihood = PartialLikelihood(x, time, case, beta)
-    information = likelihood.information()
+    likelihood = PartialLikelihood(x, time, case)
+    beta, information = likelihood.maximise(), likelihood.information()
     coefficient, se = beta / scale, np.sqrt(np.diag(np.linalg.inv(information))) / scale
     with np.errstate(over="ignore"):
         ratio, lower, upper = np.exp([coefficient, coefficient - Z * se, coefficient + Z * se])
     ratios = pd.DataFrame(
         {"term": terms, "coefficient": coefficient, "se": se, "hazard_ratio": ratio}
     )
-    ratios = ratios.assign(lower=lower, upper=upper, p=chdtrc(1, (coefficient / se) ** 2))
+    ratios = ratios.assign(
+        lower=lower, upper=upper, p=chdtrc(1, (coefficient / se) ** 2), variable=variables
+    )
 
     # Grambsch and Therneau's test, as R's cox.zph: let effects vary with 1 - Kaplan-Meier.
     life = LifeTable(Outcomes(time, case.astype(int), [1]))
@@ -116,7 +138,31 @@ def _analyse(design: pd.DataFrame, time: np.ndarray, case: np.ndarray) -> list[p
         pd.Index(likelihood.case_times, name="time"),
         terms.rename("term"),
     )
-    return [ratios, tests, residuals.melt(value_name="residual", ignore_index=False).reset_index()]
+    scaled = case.sum() * np.linalg.solve(information, likelihood.residuals.T).T / scale
+    binned = _binned(scaled, likelihood.case_times, ratios)
+    return [
+        ratios,
+        tests,
+        residuals.melt(value_name="residual", ignore_index=False).reset_index(),
+        binned,
+    ]
+
+
+def _binned(scaled: np.ndarray, times: np.ndarray, ratios: pd.DataFrame) -> pd.DataFrame:
+    """Average the scaled residuals (cases, terms) over periods with about as many cases each."""
+    count = min(_BINS, len(times) // _FEWEST_IN_A_BIN)
+    starts = [0]
+    for start in np.searchsorted(times, times[np.arange(1, count) * len(times) // max(count, 1)]):
+        if min(start - starts[-1], len(times) - start) >= _FEWEST_IN_A_BIN:
+            starts.append(start)
+    parts = []
+    for rows in np.split(np.arange(len(times)), starts[1:]) if starts[1:] else ():
+        value = ratios["coefficient"] + scaled[rows].mean(0)
+        reach = Z * scaled[rows].std(0, ddof=1) / np.sqrt(len(rows))
+        period = {"time": times[rows].mean(), "events": len(rows), "value": value}
+        keys = ratios[["variable", "term", "coefficient"]]
+        parts.append(keys.assign(**period, lower=value - reach, upper=value + reach))
+    return pd.concat(parts or [pd.DataFrame()])
 
 
 def _censoring_tests(design: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
@@ -126,7 +172,7 @@ def _censoring_tests(design: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     x = (design / design.std()).to_numpy()
     # Events leave before the censorings at their time.
     order = 2 * np.unique(outcomes.time, return_inverse=True)[1] + (outcomes.event == 0)
-    null = PartialLikelihood(x, order, censored, np.zeros(x.shape[1]))
+    null = PartialLikelihood(x, order, censored)
     return _score_tests(design, null.score(), null.information())
 
 

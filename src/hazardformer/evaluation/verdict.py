@@ -6,12 +6,13 @@ from typing import Literal
 
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
 from hazardformer.evaluation.scores import Scores
+from hazardformer.wording import MODEL_NAMES
 
 Finding = Literal["better", "narrowly better", "worse", "as good", "cannot tell"]
 
 _NAMES = {
     "transformer": "the Transformer",
-    "cox": "Cox",
+    "paper_transformer": "the paper's Transformer",
     "aalen_johansen": "using no covariates",
     NO_COVARIATES: "using no covariates",
 }
@@ -36,15 +37,27 @@ class Verdict:
     upper: float
     margin: float
 
-    def __str__(self) -> str:
-        model, reference = (_NAMES.get(name, f"'{name}'") for name in (self.model, self.reference))
+    def sentences(self) -> tuple[str, str]:
+        """Return the finding, and the evidence for it."""
+        model, reference = (
+            _NAMES.get(name) or MODEL_NAMES.get(name, f"'{name}'")
+            for name in (self.model, self.reference)
+        )
         words = _WORDS[self.finding].format(model=model, reference=reference)
         within = f", within the margin of {100 * self.margin:g}%" * ("as good" in words)
-        return (
-            f"{words[0].upper()}{words[1:]}: the integrated Brier score of {model} is "
-            f"{abs(self.change):.1%} {'lower' if self.change < 0 else 'higher'} "
-            f"(95% interval of the change {self.lower:+.1%} to {self.upper:+.1%}{within})."
+        return f"{words[0].upper()}{words[1:]}.", (
+            f"The prediction error (integrated Brier score) of {model} is {self.difference}{within}."
         )
+
+    @property
+    def difference(self) -> str:
+        return (
+            f"{abs(self.change):.1%} {'lower' if self.change < 0 else 'higher'} "
+            f"(95% interval of the change {self.lower:+.1%} to {self.upper:+.1%})"
+        )
+
+    def __str__(self) -> str:
+        return " ".join(self.sentences())
 
 
 def judge(scores: Scores, model: str, reference: str, margin: float = 0.01) -> Verdict:

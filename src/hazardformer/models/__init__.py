@@ -16,3 +16,8 @@ MODELS: dict[str, type[HazardModel]] = {
     "pydts": PyDTS,
     "aalen_johansen": AalenJohansen,
 }
+
+
+def model_key(model: HazardModel) -> str:
+    """Return the name under which a model's class is listed."""
+    return next(name for name, kind in MODELS.items() if isinstance(model, kind))

@@ -1,22 +1,30 @@
 """The floor: everyone gets the same risks."""
 
-import numpy as np
+from collections.abc import Callable
 
-from hazardformer.cohort.preprocessor import Inputs, TrainingSet
-from hazardformer.models.base import HazardModel, Weights
+import torch
+from torch import Tensor
+
+from hazardformer.cohort.preprocessor import TrainingSet
+from hazardformer.models.base import Weights
+from hazardformer.models.differentiable import DifferentiableModel
 from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.survival.life_table import LifeTable
 
 
-class AalenJohansen(HazardModel):
+class AalenJohansen(DifferentiableModel):
     """The Aalen-Johansen estimate, exact at the end of each step. It ignores the covariates."""
 
     def __init__(self, steps: int = 30) -> None:
         self.steps = steps
 
+    def describe(self) -> str:
+        return "the Aalen-Johansen estimate, the same for everyone."
+
     def _fit(self, training: TrainingSet) -> Weights:
         table = LifeTable(training.outcomes)
         return {"hazard": hazard_from_risk(table.incidence[:, table.passed(self.time_grid_)])}
 
-    def _hazard(self, inputs: Inputs) -> np.ndarray:
-        return np.repeat(self.weights_["hazard"][None], len(inputs), axis=0)
+    def hazard_function(self) -> Callable[..., Tensor]:
+        hazard = torch.tensor(self.weights_["hazard"])
+        return lambda x: hazard + 0 * x.sum(1)[:, None, None]

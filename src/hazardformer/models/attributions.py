@@ -1,4 +1,4 @@
-"""Which covariates move a neural model's risks: integrated gradients (Sundararajan et al. 2017)."""
+"""Integrated gradients (Sundararajan et al. 2017), refined until they add up."""
 
 from collections.abc import Callable
 
@@ -6,36 +6,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
-
-def survival_before(hazards: Tensor) -> Tensor:
-    """Return the chance of reaching each step event-free: (..., 1, steps)."""
-    survival = (1 - hazards.sum(-2, keepdim=True)).clamp(min=0).cumprod(-1)
-    return torch.nn.functional.pad(survival[..., :-1], (1, 0), value=1)
+_POINTS = (6, 16, 48, 160, 512)
+_TOLERANCE = 0.005
 
 
 def integrated_gradients(
-    hazard: Callable[..., Tensor], tensors: tuple[Tensor, ...], reach: np.ndarray, causes: int
+    risk: Callable[..., Tensor],
+    inputs: tuple[Tensor, ...],
+    references: tuple[Tensor, ...],
+    fixed: tuple[Tensor, ...],
+    block: int,
 ) -> np.ndarray:
-    """Share out each person's risk above that of the average person, who is all zeros.
+    """Share out each person's risk above the reference's among the inputs: (people, inputs).
 
-    `tensors` are the covariates, then any values, ages and mask of a history. `reach` is the
-    share of each step that lies before the horizon. Returns (people, causes, inputs), with one
-    input for each covariate and then one for each history.
+    `risk` takes `inputs`, then `fixed`, with people on the first axis, `block` rows at a time.
+    A person's integral takes more points until it is within 0.5% of the difference in risk, or
+    0.05% of its terms where these cancel. What is left is spread in proportion to the terms.
     """
     from captum.attr import IntegratedGradients
 
-    def risk(*inputs: Tensor) -> Tensor:
-        hazards = hazard(*inputs)
-        return (hazards * survival_before(hazards)) @ torch.as_tensor(reach)
-
-    explainer, by_cause = IntegratedGradients(risk), []
-    for cause in range(causes):
-        shares = explainer.attribute(
-            tensors[:2],
-            target=cause,
-            additional_forward_args=tensors[2:] or None,
-            n_steps=12,
-            internal_batch_size=max(len(tensors[0]), 200),
+    with torch.no_grad():
+        difference = (risk(*inputs, *fixed) - risk(*references, *fixed)).numpy()
+    shares = np.zeros((len(difference), sum(tensor.shape[1] for tensor in inputs)))
+    rough = np.arange(len(shares))
+    for points in _POINTS:
+        own, reference, rest = (tuple(t[rough] for t in ts) for ts in (inputs, references, fixed))
+        found = IntegratedGradients(risk).attribute(
+            own, reference, None, rest or None, points, internal_batch_size=max(block, len(rough))
         )
-        by_cause.append(torch.cat([shares[0], *(history.sum(-1) for history in shares[1:])], dim=1))
-    return torch.stack(by_cause, dim=1).detach().numpy()
+        by_input = [found[0], *(history.sum(-1) for history in found[1:])]
+        shares[rough] = torch.cat(by_input, dim=1).detach().numpy()
+        gap, size = difference - shares.sum(1), abs(shares).sum(1)
+        allowed = _TOLERANCE * np.maximum(abs(difference), size / 10) + 1e-7
+        if not len(rough := np.flatnonzero(abs(gap) > allowed)):
+            break
+    return shares + abs(shares) * (gap / np.maximum(size, 1e-300))[:, None]

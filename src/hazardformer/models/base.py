@@ -1,7 +1,6 @@
 """What every model shares: its interface, and the way from hazards to risks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,14 +10,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from hazardformer.cohort.preprocessor import Inputs, Landmarks, TrainingSet, prepare
-from hazardformer.errors import FitError
+from hazardformer.errors import FitError, InputError, listed, range_unchecked, refuse
 from hazardformer.evaluation.brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
 from hazardformer.models.grid import TimeGrid
-from hazardformer.survival.hazards import risk_from_hazard
-from hazardformer.survival.outcomes import Outcomes, check_horizons
+from hazardformer.models.provenance import Provenance
+from hazardformer.survival.hazards import risk_at
+from hazardformer.survival.outcomes import Cause, Outcomes, check_horizons, plain_label
 
 Weights = dict[str, np.ndarray]
+_BATCH = 16_384
 
 
 class HazardModel(BaseEstimator, ABC):
@@ -34,6 +35,8 @@ class HazardModel(BaseEstimator, ABC):
         The end of each step.
     horizons_ : list of float
         The times that `hazardformer predict` reports unless told otherwise.
+    provenance_ : Provenance
+        The counts that it was trained on, and from a run its validation results and wording.
     """
 
     steps: int
@@ -70,6 +73,7 @@ class HazardModel(BaseEstimator, ABC):
         self.causes_ = training.outcomes.causes
         self.grid_ = TimeGrid.fit(training.outcomes, self.steps)
         self.horizons_ = default_horizons(training.outcomes).tolist()
+        self.provenance_ = Provenance.of(training.outcomes)
         weights = self._fit(training)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise FitError("the fit diverged")
@@ -84,21 +88,42 @@ class HazardModel(BaseEstimator, ABC):
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> np.ndarray:
         """Return the chance of each cause in each step, if event-free: (people, causes, steps)."""
-        return np.concatenate([self._hazard(part) for part in self._batches(X, visits, landmark)])
+        inputs = self._inputs(X, visits, landmark)
+        return np.concatenate([self._hazard(inputs[rows]) for rows in inputs.blocks(_BATCH)])
 
     def predict_risk(
-        self, X: Any, times: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+        self,
+        X: Any,
+        times: Any,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+        given: Any = None,
     ) -> np.ndarray:
-        """Return the cumulative incidence of each cause by each time: (people, causes, times)."""
-        times = self._horizons(times, landmark)
-        parts = self._batches(X, visits, landmark)
-        return np.concatenate([self._risk(self._hazard(part), times) for part in parts])
+        """Return the cumulative incidence of each cause by each time: (people, causes, times).
+
+        `given` is a time, or one for each person, up to which they are known to be event-free.
+        Both it and `times` count from entry, or from the landmark.
+        """
+        reach = self.grid_.reach(self._horizons(times, landmark))
+        inputs = self._inputs(X, visits, landmark)
+        since = self._since(given, len(inputs), landmark)
+        return np.concatenate(
+            [
+                risk_at(self._hazard(inputs[rows]), reach, self._lived(since, rows))
+                for rows in inputs.blocks(_BATCH)
+            ]
+        )
 
     def predict_survival(
-        self, X: Any, times: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+        self,
+        X: Any,
+        times: Any,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+        given: Any = None,
     ) -> np.ndarray:
         """Return the chance of no event by each time: (people, times)."""
-        return np.maximum(1 - self.predict_risk(X, times, visits, landmark).sum(1), 0)
+        return np.maximum(1 - self.predict_risk(X, times, visits, landmark, given).sum(1), 0)
 
     def follow_up(self, landmark: float | None = None) -> float:
         """Return the longest horizon that the training data reach, from this landmark."""
@@ -112,25 +137,53 @@ class HazardModel(BaseEstimator, ABC):
         """Return minus the integrated Brier score, averaged over causes, so higher is better."""
         outcomes = Outcomes.from_frame(y, self.causes_)
         times = Schedule.plan(outcomes, [], self.time_grid_[-1]).times
-        risk = self.predict_risk(self.preprocessor_.blank_unseen(X)[0], times)
-        return -mean_integrated_brier(outcomes, risk, times)
+        return -mean_integrated_brier(outcomes, self.predict_held_out(X, times), times)
+
+    def predict_held_out(
+        self, X: Any, times: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+    ) -> np.ndarray:
+        """As `predict_risk`, for people to validate on: a new category counts as a gap."""
+        X, visits = self.preprocessor_.blank_unseen(X, visits)
+        with range_unchecked():
+            return self.predict_risk(X, times, visits, landmark)
+
+    def describe(self) -> str:
+        """Say what this fitted model is, in a sentence for the methods of a paper."""
+        return f"{self!r}."
 
     def save(self, folder: str | Path) -> None:
-        """Write the model and its preprocessing to one file in `folder`, without pickle."""
+        """Write the model and its preprocessing to `folder`, without pickle."""
         from hazardformer.models.storage import save
 
         check_is_fitted(self, "weights_")
         save(self, Path(folder))
 
-    def _risk(self, hazard: np.ndarray, times: np.ndarray) -> np.ndarray:
-        return self.grid_.read(risk_from_hazard(hazard), times)
-
     def _horizons(self, times: Any, landmark: float | None) -> np.ndarray:
         return check_horizons(times, self.follow_up(landmark))
 
-    def _batches(
-        self, X: Any, visits: pd.DataFrame | None, landmark: float | None
-    ) -> Iterator[Inputs]:
+    def _cause_number(self, cause: Cause) -> int:
+        if plain_label(cause) not in self.causes_:
+            raise InputError(
+                f"There is no cause {cause!r}. Choose from {listed(self.causes_, 20)}."
+            )
+        return self.causes_.index(plain_label(cause))
+
+    def _since(self, given: Any, people: int, landmark: float | None) -> np.ndarray | None:
+        """Check until when each person is known to be event-free."""
+        if given is None:
+            return None
+        if np.shape(given) not in ((), (people,)):
+            raise InputError(f"`given` must be one time, or one for each of the {people:,} people.")
+        last, since = self.follow_up(landmark), pd.Series(given, dtype=float)
+        outside, remedy = ~since.between(0, last), f"Give a time from 0 to {last:g}."
+        if not np.ndim(given) and outside.any():
+            raise InputError(f"`given` (--given) is outside the follow-up. {remedy}")
+        refuse(outside.rename(since.name or "given"), "is missing or outside the follow-up", remedy)
+        return np.broadcast_to(since.to_numpy(), people)
+
+    def _lived(self, since: np.ndarray | None, rows: slice) -> np.ndarray | None:
+        return None if since is None else self.grid_.reach(since[rows]).T
+
+    def _inputs(self, X: Any, visits: pd.DataFrame | None, landmark: float | None) -> Inputs:
         check_is_fitted(self, "weights_")
-        inputs = self.preprocessor_.transform(X, visits, landmark)
-        return (inputs[start : start + 512] for start in range(0, max(len(inputs), 1), 512))
+        return self.preprocessor_.transform(X, visits, landmark)

@@ -1,7 +1,7 @@
 """Cause-specific Cox regression."""
 
 import numpy as np
-from scipy.special import exprel
+from torch import Tensor
 
 from hazardformer.models.linear import LinearModel
 from hazardformer.survival.cox import fit_cox
@@ -29,8 +29,15 @@ class CauseSpecificCox(LinearModel):
         self.l1_ratio = l1_ratio
         self.steps = steps
 
+    def describe(self) -> str:
+        return (
+            f"one proportional-hazards model for each cause, with an elastic-net penalty (strength "
+            f"{self._strength}; lasso share {self.l1_ratio:g})."
+        )
+
     def _effects(self, x: np.ndarray, outcomes: Outcomes, cause: int, penalty: float) -> np.ndarray:
         return fit_cox(x, outcomes.time, outcomes.event == cause, penalty, self.l1_ratio)
 
-    def _link(self, scaled: np.ndarray) -> np.ndarray:
-        return scaled * exprel(-scaled.sum(1, keepdims=True))
+    def _link(self, scaled: Tensor) -> Tensor:
+        total = scaled.sum(1, keepdim=True) + 1e-100
+        return scaled * (-(-total).expm1() / total)

@@ -24,6 +24,9 @@ class DeepHit(EarlyStopped):
             width, learning_rate, batch_size, epochs, patience, steps, device, random_state
         )
 
+    def describe(self) -> str:
+        return f"one hidden layer of {self.width} units for each cause, {self._training}."
+
     def _network(self, covariates: int, causes: int, steps: int) -> nn.Module:
         return _Network(covariates, causes, steps, self.width)
 

@@ -53,6 +53,10 @@ class TimeGrid:
         events[cases, outcomes.event[cases] - 1, step] = True
         return exposure, events
 
+    def reach(self, times: np.ndarray) -> np.ndarray:
+        """Return the share of each step's events that fall by each time: (steps, times)."""
+        return self.read(np.tri(len(self.ends)).T, times)
+
     def read(self, risk: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Carry risks at the ends of the steps over to other times."""
         if self.discrete:

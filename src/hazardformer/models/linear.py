@@ -1,16 +1,20 @@
 """Models in which covariates scale a baseline by the same factor at every step."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from hazardformer.cohort.preprocessor import Inputs, TrainingSet
-from hazardformer.models.base import HazardModel, Weights
+from hazardformer.cohort.preprocessor import TrainingSet
+from hazardformer.models.base import Weights
+from hazardformer.models.differentiable import DifferentiableModel
 from hazardformer.survival.cox import best_penalty
 from hazardformer.survival.outcomes import Outcomes
 
 
-class LinearModel(HazardModel):
+class LinearModel(DifferentiableModel):
     """One vector of effects for each cause, and a baseline that matches each step's events."""
 
     penalty: float | None
@@ -21,8 +25,12 @@ class LinearModel(HazardModel):
     ) -> np.ndarray: ...
 
     @abstractmethod
-    def _link(self, scaled: np.ndarray) -> np.ndarray:
+    def _link(self, scaled: Tensor) -> Tensor:
         """Turn baseline times relative hazard into hazards, with causes on the second axis."""
+
+    @property
+    def _strength(self) -> str:
+        return "chosen by marginal likelihood" if self.penalty is None else f"{self.penalty:g}"
 
     def _fit(self, training: TrainingSet) -> Weights:
         x, outcomes = training.inputs.x, training.outcomes
@@ -45,12 +53,12 @@ class LinearModel(HazardModel):
         relative, exposure = relative[exposure > 0], exposure[exposure > 0]
         baseline = seen / (exposure @ relative)
         for _ in range(200):
-            expected = exposure @ self._link(baseline * relative)
+            expected = exposure @ self._link(torch.as_tensor(baseline * relative)).numpy()
             if np.allclose(expected, seen, rtol=1e-9):
                 break
             baseline *= seen / np.maximum(expected, 1e-300)
         return baseline
 
-    def _hazard(self, inputs: Inputs) -> np.ndarray:
-        relative = np.exp(inputs.x @ self.weights_["effects"])
-        return self._link(relative[:, :, None] * self.weights_["baseline"])
+    def hazard_function(self) -> Callable[..., Tensor]:
+        effects, baseline = (torch.tensor(self.weights_[name]) for name in ("effects", "baseline"))
+        return lambda x: self._link((x @ effects).exp()[:, :, None] * baseline)

@@ -4,59 +4,29 @@ from abc import abstractmethod
 from collections.abc import Callable
 from copy import deepcopy
 from itertools import islice
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from hazardformer.cohort.preprocessor import Inputs, TrainingSet
 from hazardformer.errors import FitError
-from hazardformer.models.attributions import integrated_gradients
-from hazardformer.models.base import HazardModel, Weights
-from hazardformer.models.training import (
-    collapsed_loss,
-    hazard_from_logits,
-    pick_device,
-    reproducible,
-    train,
-)
+from hazardformer.models.base import Weights
+from hazardformer.models.differentiable import DifferentiableModel
+from hazardformer.models.threads import reproducible
+from hazardformer.models.training import batches, collapsed_loss, hazard_from_logits, pick_device
 
 
-class NeuralModel(HazardModel):
-    """A model whose hazards are differentiable in its inputs. It predicts on the CPU."""
-
-    @abstractmethod
-    def hazard_function(self) -> Callable[..., Tensor]:
-        """Return the function from `tensors` to hazards (people, causes, steps)."""
+class NeuralModel(DifferentiableModel):
+    """A network in single precision."""
 
     def tensors(self, inputs: Inputs) -> tuple[Tensor, ...]:
-        """Return the inputs as the network takes them."""
         return (torch.as_tensor(inputs.x, dtype=torch.float32),)
 
-    def attribute(
-        self, X: Any, time: float, visits: pd.DataFrame | None = None, landmark: float | None = None
-    ) -> pd.DataFrame:
-        """Return each covariate's integrated gradient for each person's risks by `time`.
-
-        The reference is the average person of training. Columns are (cause, covariate).
-        """
-        steps, fitted = len(self.time_grid_), self.preprocessor_
-        reach = self.grid_.read(np.tri(steps).T, self._horizons(time, landmark))[:, 0]
-        tensors = self.tensors(fitted.transform(X, visits, landmark))
-        shares = integrated_gradients(self.hazard_function(), tensors, reach, len(self.causes_))
-        histories = fitted.measurements.sources if fitted.measurements else []
-        names = [*fitted.covariates.sources, *(f"{name} (history)" for name in histories)]
-        columns = pd.MultiIndex.from_product(
-            [self.causes_, names[: shares.shape[2]]], names=["cause", "covariate"]
-        )
-        table = pd.DataFrame(shares.reshape(len(shares), -1), pd.DataFrame(X).index, columns)
-        return table.T.groupby(level=[0, 1], sort=False).sum().T
-
-    @torch.no_grad()
-    def _hazard(self, inputs: Inputs) -> np.ndarray:
-        return self.hazard_function()(*self.tensors(inputs)).numpy()
+    @property
+    def _block(self) -> int:
+        columns = len(self.preprocessor_.covariates.sources) + 4 * len(self.preprocessor_.channels)
+        return int(np.clip(12_000 // max(columns, 1), 32, 512))
 
     def _targets(self, training: TrainingSet, device: torch.device) -> tuple[Tensor, Tensor]:
         exposure, events = self.grid_.tally(training.outcomes)
@@ -108,6 +78,13 @@ class EarlyStopped(NeuralModel):
     def _network(self, covariates: int, causes: int, steps: int) -> nn.Module:
         """Build a network from covariates to logits (people, causes, steps) that start at 0."""
 
+    @property
+    def _training(self) -> str:
+        return (
+            f"trained by Adam (learning rate {self.learning_rate:g}, batches of {self.batch_size}) "
+            "and stopped early on training rows set aside"
+        )
+
     def _build(self) -> nn.Module:
         covariates = len(self.preprocessor_.covariates.sources)
         return self._network(covariates, len(self.causes_), len(self.time_grid_))
@@ -132,7 +109,7 @@ class EarlyStopped(NeuralModel):
             network = self._build().to(device)
             network.load_state_dict(self._best_state(network, loss, kept, held_out))
             with torch.no_grad():
-                logits = torch.cat([network(part) for part in x.split(512)])
+                logits = torch.cat([network(part) for part in x.split(self._block)])
         start += _recalibration(logits + start, exposure, events)
         state = network.state_dict() | {"start": start}
         return {name: array.cpu().numpy() for name, array in state.items()}
@@ -147,10 +124,13 @@ class EarlyStopped(NeuralModel):
         """Return the moving average of the weights at its best on the held-out rows."""
         optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
         per_epoch = max(1, len(kept) // self.batch_size)
-        updates = train(lambda b: loss(network, kept[b[0]]), optimiser, len(kept), self.batch_size)
+        chosen = islice(batches(len(kept), self.batch_size), self.epochs * per_epoch)
         average, between = deepcopy(network), min(per_epoch, 50)
         lowest, best, waited = np.inf, deepcopy(network.state_dict()), 0
-        for done, _ in enumerate(islice(updates, self.epochs * per_epoch), start=1):
+        for done, (rows,) in enumerate(chosen, start=1):
+            optimiser.zero_grad()
+            loss(network, kept[rows]).backward()
+            optimiser.step()
             with torch.no_grad():
                 for mean, weight in zip(average.parameters(), network.parameters(), strict=True):
                     mean.lerp_(weight, max(1 / done, 0.5 / between))
@@ -169,7 +149,7 @@ class EarlyStopped(NeuralModel):
         start = state.pop("start")
         with reproducible(0):
             network = self._build()
-        network.load_state_dict(state)
+        network.requires_grad_(False).load_state_dict(state)
         return lambda x: hazard_from_logits((network(x) + start).double())
 
 

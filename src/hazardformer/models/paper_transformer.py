@@ -13,6 +13,12 @@ class PaperTransformer(EarlyStopped):
     variables plus one element for time: with a single token, attention would do nothing.
     """
 
+    def describe(self) -> str:
+        return (
+            f"the network of Oliver et al. 2024, with one encoder layer {self.width} wide, "
+            f"{self._training}."
+        )
+
     def _network(self, covariates: int, causes: int, steps: int) -> nn.Module:
         return _Network(covariates, causes, steps, self.width)
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from hazardformer.errors import FitError
 from hazardformer.models.linear import LinearModel
@@ -21,6 +22,11 @@ class PyDTS(LinearModel):
     def __init__(self, penalty: float | None = None, steps: int = 30) -> None:
         self.penalty = penalty
         self.steps = steps
+
+    def describe(self) -> str:
+        return (
+            f"discrete-time logistic regression with a ridge penalty (strength {self._strength})."
+        )
 
     def _effects(self, x: np.ndarray, outcomes: Outcomes, cause: int, penalty: float) -> np.ndarray:
         from pydts.fitters import TwoStagesFitter
@@ -44,6 +50,6 @@ class PyDTS(LinearModel):
                 return fitter.beta_models[1].params_.to_numpy()
         raise FitError(f"PyDTS did not converge for cause {outcomes.causes[cause - 1]}")
 
-    def _link(self, scaled: np.ndarray) -> np.ndarray:
+    def _link(self, scaled: Tensor) -> Tensor:
         hazard = scaled / (1 + scaled)
-        return hazard / np.maximum(hazard.sum(1, keepdims=True), 1)
+        return hazard / hazard.sum(1, keepdim=True).clamp(min=1)

@@ -1,5 +1,6 @@
-"""A saved model: one safetensors file, with everything but the weights as JSON in its header."""
+"""A saved model: one safetensors file with JSON in its header, and a readable copy of the JSON."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ from safetensors.numpy import save as serialise
 from hazardformer.atomic import write_bytes
 from hazardformer.cohort.preprocessor import Preprocessor
 from hazardformer.errors import InputError
-from hazardformer.models import MODELS, HazardModel
+from hazardformer.models import MODELS, HazardModel, model_key
 from hazardformer.models.grid import TimeGrid
+from hazardformer.models.provenance import Provenance
 from hazardformer.survival.outcomes import Cause
 
-FILE_NAME = "model.safetensors"
-FORMAT = "1"
+WEIGHTS, DESCRIPTION = FILES = "model.safetensors", "model.json"
+FORMAT = 2
 
 
 class _Header(BaseModel):
@@ -27,41 +29,53 @@ class _Header(BaseModel):
     discrete: bool
     horizons: list[float]
     preprocessor: Preprocessor
+    provenance: Provenance
 
 
 def save(model: HazardModel, folder: Path) -> None:
     """Write a fitted model, replacing an earlier one in a single step."""
     header = _Header(
-        model=next(name for name, kind in MODELS.items() if isinstance(model, kind)),
+        model=model_key(model),
         parameters={name: np.asarray(value).item() for name, value in model.get_params().items()},
         causes=model.causes_,
         time_grid=model.time_grid_.tolist(),
         discrete=model.grid_.discrete,
         horizons=model.horizons_,
         preprocessor=model.preprocessor_,
+        provenance=model.provenance_,
     )
     weights = {name: np.ascontiguousarray(array) for name, array in model.weights_.items()}
-    metadata = {"format": FORMAT, "header": header.model_dump_json()}
-    write_bytes(folder / FILE_NAME, serialise(weights, metadata))
+    metadata = {"format": str(FORMAT), "header": header.model_dump_json()}
+    write_bytes(folder / WEIGHTS, serialise(weights, metadata))
+    description = {"format": FORMAT} | header.model_dump(mode="json")
+    write_bytes(folder / DESCRIPTION, json.dumps(description, indent=1).encode())
 
 
 def load(folder: str | Path) -> HazardModel:
     """Read a model that `save` or `hazardformer run` wrote to `folder`."""
-    path = Path(folder) / FILE_NAME
+    path = Path(folder) / WEIGHTS
     try:
         with safe_open(path, "numpy") as file:
             metadata, names = file.metadata() or {}, file.keys()
             weights = {name: file.get_tensor(name) for name in names}
     except (OSError, SafetensorError):
         raise InputError(
-            f"{folder} holds no whole {FILE_NAME}. Give the folder of a saved model, "
+            f"{folder} holds no whole {WEIGHTS}. Give the folder of a saved model, "
             "such as DIR/model from `hazardformer run`."
         ) from None
-    if metadata.get("format") != FORMAT:
-        raise InputError(f"{path} is not in format {FORMAT}. Upgrade hazardformer to read it.")
-    header = _Header.model_validate_json(metadata["header"])
+    if metadata.get("format") not in ("1", str(FORMAT)):
+        raise InputError(f"{path} is not in format 1 to {FORMAT}. Upgrade hazardformer to read it.")
+    stored = json.loads(metadata["header"])
+    header = _Header.model_validate(_from_format_1(stored) if metadata["format"] == "1" else stored)
     model = MODELS[header.model](**header.parameters)
     model.causes_, model.horizons_ = header.causes, header.horizons
     model.grid_ = TimeGrid(np.array(header.time_grid), header.discrete)
     model.preprocessor_, model.weights_ = header.preprocessor, weights
+    model.provenance_ = header.provenance
     return model
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has no provenance, and its Transformer predicts from each draw alone."""
+    blend = {"blend": 1} if header["model"] == "transformer" else {}
+    return header | {"parameters": header["parameters"] | blend, "provenance": {}}

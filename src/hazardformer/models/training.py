@@ -1,34 +1,11 @@
-"""The training loop and the likelihoods of the neural models."""
+"""The batches and the likelihoods of the neural models."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Protocol
+import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-
-_TORCH_STATE = threading.RLock()
-
-
-class Optimiser(Protocol):
-    def zero_grad(self) -> None: ...
-
-    def step(self) -> object: ...
-
-
-@contextmanager
-def reproducible(seed: int | None) -> Iterator[None]:
-    """Seed torch and hold it to one thread, so the machine's core count changes no result."""
-    with _TORCH_STATE, torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        torch.seed() if seed is None else torch.manual_seed(seed)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
 
 
 def pick_device(name: str) -> torch.device:
@@ -36,23 +13,11 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name if name != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
 
 
-def train(
-    loss: Callable[[Tensor], Tensor], optimiser: Optimiser, rows: int, batch: int, members: int = 1
-) -> Iterator[None]:
-    """Update on shuffled batches without end, yielding after each update.
-
-    `loss` takes row numbers of shape (members, batch): each member has its own order.
-    """
-    # Freeing one large block teaches glibc to keep an update's memory rather than return it to
-    # the system each time, which can otherwise take a third of the time.
-    torch.empty(31 << 20, dtype=torch.uint8)
+def batches(rows: int, batch: int, members: int = 1) -> Iterator[Tensor]:
+    """Yield shuffled row numbers (members, batch) without end: each member has its own order."""
     while True:
         order = torch.stack([torch.randperm(rows) for _ in range(members)])
-        for chosen in order.tensor_split(max(1, rows // batch), dim=1):
-            optimiser.zero_grad()
-            loss(chosen).backward()
-            optimiser.step()
-            yield
+        yield from order.tensor_split(max(1, rows // batch), dim=1)
 
 
 def hazard_from_logits(logits: Tensor) -> Tensor:
@@ -60,10 +25,16 @@ def hazard_from_logits(logits: Tensor) -> Tensor:
     return F.pad(logits, (0, 0, 1, 0)).softmax(-2)[..., 1:, :]
 
 
-def multinomial_loss(logits: Tensor, exposure: Tensor, events: Tensor) -> Tensor:
-    """Return minus the log-likelihood of which cause, if any, struck in each step lived."""
-    logits = logits.clamp(max=30)
-    return (logits.exp().sum(-2).log1p() * exposure).sum() - (logits * events).sum()
+def odds_from_logits(logits: Tensor) -> Tensor:
+    """Return each cause's odds against "no event". On a CPU `exp` is slow, most of all near 0."""
+    return (logits * math.log2(math.e)).clamp_(-50, 50).exp2_()
+
+
+@torch.no_grad()
+def multinomial_gradient(logits: Tensor, exposure: Tensor, events: Tensor) -> Tensor:
+    """Differentiate minus the log-likelihood of which cause, if any, struck in each step lived."""
+    odds = odds_from_logits(logits)
+    return odds.mul_(exposure.unsqueeze(-2) / (1 + odds.sum(-2, keepdim=True))).sub_(events)
 
 
 def collapsed_loss(logits: Tensor, exposure: Tensor, events: Tensor) -> Tensor:

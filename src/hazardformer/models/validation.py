@@ -1,5 +1,6 @@
 """Fitting one model on every fold and on everyone."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from time import perf_counter
@@ -11,9 +12,12 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.preprocessor import TrainingSet
 from hazardformer.cohort.splits import Splits
 from hazardformer.errors import FitError
+from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models.base import HazardModel
+from hazardformer.models.provenance import Score
 from hazardformer.parallel import Compute, run_all
+from hazardformer.wording import Wording
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,40 @@ def validate(
     pairs = zip_longest(training_sets, (test for _, test in splits.pairs))
     jobs = [(estimator, training, test, schedule.times) for training, test in pairs]
     fits = []
-    for _, fit in sorted(run_all(_fit_and_predict, jobs, compute, label)):
+    # The final fit is the longest, so it starts first.
+    for _, fit in sorted(run_all(_fit_and_predict, jobs[::-1], compute, label), reverse=True):
         if isinstance(fit, str):
             return fit
         fits.append(fit)
     fits[-1].model.horizons_ = schedule.horizons.tolist()
     return replace(fits[-1], risk=np.concatenate([fit.risk for fit in fits]))
+
+
+def with_validation(
+    model: HazardModel,
+    name: str,
+    assessment: Assessment,
+    splits: Splits,
+    cohort: Cohort,
+    wording: Wording,
+) -> HazardModel:
+    """Return a model that remembers its data and its scores, overall and at the horizons."""
+    rows = assessment.scores.metrics
+    rows = rows[
+        (rows["model"] == name) & (rows["time"].isna() | rows["time"].isin(assessment.horizons))
+    ]
+    scores = [
+        Score(**row) for row in rows.astype(object).where(rows.notna(), None).to_dict("records")
+    ]
+    found = {
+        "data": cohort.hashes(),
+        "wording": wording,
+        "design": splits.description,
+        "scores": scores,
+    }
+    model = copy(model)
+    model.provenance_ = model.provenance_.model_copy(update=found)
+    return model
 
 
 def _fit_and_predict(
@@ -56,8 +88,7 @@ def _fit_and_predict(
         return f"could not be fitted: {error}"
     seconds, risk = perf_counter() - start, np.empty((0, len(model.causes_), len(times)))
     if test is not None:
-        known = model.preprocessor_.blank_unseen(test.X, test.visits)
-        risk = model.predict_risk(known[0], times, known[1], test.landmark)
+        risk = model.predict_held_out(test.X, times, test.visits, test.landmark)
     return (
         Fitted(model, risk, seconds)
         if np.isfinite(risk).all()

@@ -1,123 +1,110 @@
-"""One kind of figure: a panel for each group of a tidy table, and a line or bars in each."""
+"""A figure: panels in a grid as wide as a journal's page, and the files that it is saved as."""
 
 import io
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import cycle
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
+from hazardformer.report.fonts import fonts_for
+from hazardformer.report.panels import Bars, Curves, wrapped
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = {
-    "transformer": "#d55e00",
-    "cox": "#0072b2",
-    "paper_transformer": "#e69f00",
-    "deephit": "#009e73",
-    "pydts": "#56b4e9",
-    "aalen_johansen": "#999999",
-    "truth": "#000000",
-}
+WIDTH = 7.1  # inches: 180 mm
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hazardformer",
     "text.parse_math": False,
-    "font.size": 9,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": 7.5,
+    "axes.titlesize": 8,
+    "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.titley": 1.0,  # a fixed place spares measuring every label for it
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+}
+_FORMATS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": dict.fromkeys(["Date", "Creator", "Format", "Type"])},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"dpi": 300, "pil_kwargs": {"compress_level": 2}},
 }
 
 
 @dataclass(frozen=True)
 class Plot:
-    """`y` against `x`, with a line for each `series`, and a band from any `lower` and `upper`."""
+    """Panels, `across` to a row. `name` is that of its files, and `reading` says how to read it."""
 
     name: str
     caption: str
-    data: pd.DataFrame
-    x: str
-    y: str
-    panels: tuple[str, ...] = ("cause",)
-    series: str = "model"
-    kind: Literal["lines", "steps", "bars"] = "lines"
-    diagonal: bool = False
+    reading: str
+    panels: Sequence[Curves | Bars]
+    across: int = 3
+    row_height: float = 2.1
+    stamp: str = ""
 
-    def svg(self, stamp: str = "") -> str:
-        from matplotlib import rc_context
+    def figure(self) -> "Figure":
+        """Draw the figure. A notebook shows it as a picture."""
         from matplotlib.figure import Figure
 
-        groups = list(self.data.groupby(list(self.panels), sort=False))
-        across = min(len(groups), 3 if len(groups) != 4 else 2)
-        down, text = -(-len(groups) // across), io.StringIO()
-        names = self.data[self.series].unique() if self.series in self.data else []
-        spare = cycle(["#cc79a7", *(c for name, c in _COLOURS.items() if name not in names)])
-        colours = {name: _COLOURS.get(name) or next(spare) for name in names}
-        with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph")  # the reader's browser draws the text
-            figure = Figure((3.4 * max(across, 2), 2.5 * down + 0.5), layout="constrained")
-            lines: dict = {}
-            for place, (keys, panel) in enumerate(groups, start=1):
+        with self._style():
+            across = min(self.across, len(self.panels))
+            down = -(-len(self.panels) // across)
+            figure = Figure((WIDTH, self.row_height * down + 0.3), layout="constrained")
+            entries = {}
+            for place, panel in enumerate(self.panels, start=1):
                 axes = figure.add_subplot(down, across, place)
-                axes.set_title(", ".join(map(_label, self.panels, keys)), fontsize=9)
-                lines |= self._draw(axes, panel, colours)
-            if lines:
+                panel.draw(axes, 96 // across)
+                entries |= {str(line.get_label()): line for line in axes.lines}
+            labels = [label for label in entries if label.startswith(" ") and label.strip()]
+            if labels:
+                shown = [wrapped(label[1:], 40) for label in labels]
                 figure.legend(
-                    list(lines.values()),
-                    list(lines),
+                    [entries[label] for label in labels],
+                    [f" {label}" for label in shown],
                     loc="outside lower center",
-                    ncols=min(len(lines), 2 * max(across, 2)),
+                    ncols=min(len(labels), 135 // (max(map(len, shown)) + 5) or 1),
                     frameon=False,
+                    handletextpad=0.3,
+                    columnspacing=1.2,
+                    handlelength=2.6,
                 )
-            if stamp:
-                figure.suptitle(f"{stamp.upper()} DATA", color="#b00020")
-            figure.savefig(
-                text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-            )
-        return text.getvalue()
+            if self.stamp:
+                figure.suptitle(f"{self.stamp.upper()} DATA", color="#b00020")
+            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        figure.set_layout_engine(None)  # laid out once, for every format
+        figure._repr_png_ = partial(_picture, figure)  # type: ignore[attr-defined]
+        return figure
 
-    def _draw(self, axes: "Axes", panel: pd.DataFrame, colours: dict) -> dict:
-        if self.kind == "bars":
-            axes.barh(
-                np.arange(len(panel)),
-                panel[self.x],
-                color=colours[panel[self.series].iloc[0]],
-                tick_label=panel[self.y].str[:30],
-            )
-            axes.invert_yaxis()
-            return {}
-        axes.set(xlabel=self.x.replace("_", " "), ylabel=self.y.replace("_", " "))
-        if self.diagonal:
-            axes.axline((0, 0), slope=1, color="#bbbbbb", linewidth=0.8, linestyle=":")
-        lines, steps = {}, self.kind == "steps"
-        for name, line in panel.groupby(self.series, sort=False) if colours else [(None, panel)]:
-            colour = colours.get(name, _COLOURS["cox"])
-            lines[name] = axes.plot(
-                line[self.x],
-                line[self.y],
-                color=colour,
-                marker="o" if len(line) <= 10 else None,
-                markersize=3,
-                linewidth=1.2,
-                drawstyle="steps-post" if steps else "default",
-            )[0]
-            if "lower" in line and name not in ("paper_transformer", "deephit", "pydts"):
-                axes.fill_between(
-                    line[self.x],
-                    line["lower"],
-                    line["upper"],
-                    color=colour,
-                    alpha=0.12,
-                    linewidth=0,
-                    step="post" if steps else None,
-                )
-        return {str(name): line for name, line in lines.items() if name is not None}
+    def files(self) -> dict[str, bytes]:
+        """Return the figure as SVG, PDF and PNG, or SVG alone if no font here has its letters."""
+        figure, files = self.figure(), {}
+        with self._style() as has_fonts:
+            for kind in _FORMATS if has_fonts else ["svg"]:
+                figure.savefig(content := io.BytesIO(), format=kind, **_FORMATS[kind])
+                files[f"{self.name}.{kind}"] = content.getvalue()
+        return files
+
+    @contextmanager
+    def _style(self) -> Iterator[bool]:
+        from matplotlib import style
+
+        letters = frozenset("".join(text for panel in self.panels for text in panel.texts))
+        families, complete = fonts_for(letters)
+        # Journals want TrueType in a PDF, which not every other font can be embedded as.
+        fonts = {
+            "font.family": [*families, "sans-serif"],
+            "pdf.fonttype": 3 if families[1:] else 42,
+        }
+        with style.context(["default", _STYLE | fonts]), warnings.catch_warnings():  # type: ignore[list-item]
+            warnings.filterwarnings("ignore", "Glyph")  # the reader's browser draws an SVG's text
+            yield complete
 
 
-def _label(column: str, value: object) -> str:
-    shown = f"{value:g}" if isinstance(value, float) else str(value)
-    return shown if column in ("model", "quantity") else f"{column} {shown}"
+def _picture(figure: "Figure") -> bytes:
+    figure.savefig(content := io.BytesIO(), format="png", dpi=130)
+    return content.getvalue()

@@ -1,109 +1,125 @@
 """A report's parts, and the page, files and summary that they become."""
 
+import io
 from base64 import b64encode
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
+from hazardformer.csv_files import stamped
+from hazardformer.parallel import Compute, run_all
+from hazardformer.report.cells import number
 from hazardformer.report.figures import Plot
-from hazardformer.report.files import for_spreadsheets
+
+Files = dict[str, bytes | pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph, with any `lead` in bold before it and any `tag` after it."""
+
+    text: str
+    kind: Literal["plain", "heading", "finding", "warning", "note"] = "plain"
+    lead: str = ""
+    tag: str = ""
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table on the page. Its `name` is that of its file."""
+    """A table as `shown`. Its file is called `name`, and holds `data` or else the same."""
 
     name: str
     caption: str
-    data: pd.DataFrame
-    folded: bool = False
+    shown: pd.DataFrame
+    note: str = ""
+    data: pd.DataFrame | None = None
 
     @property
     def cells(self) -> pd.DataFrame:
-        return self.data.astype(object).map(number)
+        return self.shown.astype(object).map(number)
 
 
 @dataclass(frozen=True)
 class Section:
-    """Paragraphs, then tables and plots. `files` are tables too long or private to show."""
+    """Parts in order, of which those that are None or empty are left out.
+
+    `files` are tables too long to show, and `private` ones have rows about single people.
+    """
 
     title: str
-    text: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    plots: list[Plot] = field(default_factory=list)
+    parts: Sequence[Text | Table | Plot | None]
     files: dict[str, pd.DataFrame] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    private: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Text | Table | Plot]:
+        for part in self.parts:
+            empty = (isinstance(part, Table) and part.shown.empty) or (
+                isinstance(part, Plot) and not part.panels
+            )
+            if part and not empty:
+                yield part
 
 
 @dataclass
 class Page:
-    """A whole report. Sections that are None, and empty tables and plots, are left out."""
+    """A whole report."""
 
     title: str
-    parts: Sequence[Section | None]
+    subtitle: str
+    sections: list[Section]
     stamp: str = ""
 
-    @property
-    def sections(self) -> list[Section]:
-        return [section for section in self.parts if section]
+    def _all(self, kind: type) -> list:
+        return [part for section in self.sections for part in section if isinstance(part, kind)]
 
-    @cached_property
-    def figure_files(self) -> dict[str, str]:
-        plots = (plot for section in self.sections for plot in section.plots if len(plot.data))
-        return {f"{plot.name}.svg": plot.svg(self.stamp) for plot in plots}
+    def figure_files(self, compute: Compute) -> Files:
+        """Draw every figure, the largest first so that no core waits long at the end."""
+        plots = sorted(self._all(Plot), key=lambda plot: -len(plot.panels))
+        jobs = [(replace(plot, stamp=self.stamp),) for plot in plots]
+        drawn = run_all(Plot.files, jobs, compute, "figures", unit="figure")
+        return {name: content for _, files in drawn for name, content in files.items()}
 
-    def table_files(self) -> dict[str, str]:
-        tables: dict[str, pd.DataFrame] = {}
+    def table_files(self) -> Files:
+        """Return every table for a CSV file, and those on the page as one workbook."""
+        shown, book = self._all(Table), io.BytesIO()
+        tables = {t.name: t.shown if t.data is None else t.data for t in shown}
         for section in self.sections:
-            tables |= {table.name: table.data for table in section.tables} | section.files
-        return {
-            f"{name}.csv": for_spreadsheets(table, self.stamp).to_csv(
-                index=False, lineterminator="\n"
-            )
-            for name, table in tables.items()
-            if len(table)
-        }
+            tables |= section.files | section.private
+        with pd.ExcelWriter(book, "xlsxwriter") as writer:
+            for table in shown:
+                sheet = writer.book.add_worksheet(table.name[:31])
+                cells = stamped(table.cells, self.stamp)
+                for row, texts in enumerate([[table.caption], cells.columns, *cells.to_numpy()]):
+                    for column, text in enumerate(texts):
+                        sheet.write_string(row, column, str(text))
+                sheet.set_column(0, cells.shape[1], 26)
+        files = {f"{name}.csv": stamped(t, self.stamp) for name, t in tables.items() if len(t)}
+        return {**files, "tables.xlsx": book.getvalue()}
 
-    def html(self) -> str:
+    def html(self, figures: Files) -> str:
         """Return one page that needs no other file."""
         images = {
-            name[:-4]: b64encode(svg.encode()).decode() for name, svg in self.figure_files.items()
+            plot.name: b64encode(bytes(figures[f"{plot.name}.svg"])).decode()
+            for plot in self._all(Plot)
         }
         templates = Environment(
             loader=PackageLoader("hazardformer.report", "."), autoescape=True, trim_blocks=True
         )
-        return templates.get_template("page.html").render(page=self, images=images)
+        svg_only = any(f"{name}.pdf" not in figures for name in images)
+        return templates.get_template("page.html").render(
+            page=self, images=images, svg_only=svg_only
+        )
 
     def summary(self) -> str:
-        """Return the first section and all notes on the data as plain text."""
-        first = self.sections[0]
-        tables = [
-            f"{t.caption}\n{t.cells.to_string(index=False)}" for t in first.tables if len(t.data)
-        ]
-        notes = [f"Note: {note}" for section in self.sections[:2] for note in section.notes]
-        return "\n\n".join(
-            filter(None, [self.stamp.upper(), "\n".join(notes), *tables, "\n".join(first.text)])
-        )
-
-
-def number(cell: object) -> str:
-    """Write a cell for a reader."""
-    if isinstance(cell, float):
-        return "" if pd.isna(cell) else f"{cell:,.0f}" if 1e3 <= abs(cell) < 1e9 else f"{cell:.4g}"
-    return "" if cell is None else str(cell)
-
-
-def with_intervals(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
-    """Spread a tidy table to one column a metric, with cells such as 0.71 (0.66 to 0.76)."""
-    cells: dict[tuple, dict[str, str]] = {}
-    for *row, metric, value, lower, upper in table[
-        [*rows, "metric", "value", "lower", "upper"]
-    ].itertuples(index=False):
-        digits = 4 if metric.endswith(("brier", "hazard_mae", "risk_mae")) else 3
-        cells.setdefault(tuple(row), {})[metric] = (
-            f"{value:.{digits}f} ({lower:.{digits}f} to {upper:.{digits}f})"
-        )
-    return pd.DataFrame([dict(zip(rows, row, strict=True)) | found for row, found in cells.items()])
+        """Return the findings, the first table, and the warnings and notes on the data, as text."""
+        opening = [part for section in self.sections[:2] for part in section]
+        texts = [part for part in opening if isinstance(part, Text)]
+        notes = [f"Note: {text.text}" for text in texts if text.kind in ("warning", "note")]
+        tables = [part for part in self.sections[0] if isinstance(part, Table)][:1]
+        shown = [f"{table.caption}\n{table.cells.to_string(index=False)}" for table in tables]
+        findings = [f"{t.lead} {t.text}".strip() for t in texts if t.kind == "finding"]
+        blocks = [self.stamp.upper(), "\n".join(notes), *shown, "\n".join(findings)]
+        return "\n\n".join(filter(None, blocks))

@@ -8,6 +8,7 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.errors import InputError
 from hazardformer.simulation.families import FAMILIES, Hazards, t
 from hazardformer.simulation.markers import LANDMARK, draw_markers
+from hazardformer.wording import Wording
 
 LAST_CENSORING_TIME = 49
 
@@ -33,7 +34,13 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
     y["time"] += sum(layout.landmark)
     X = pd.DataFrame(x, ids, [f"x{j + 1}" for j in range(x.shape[1])])
     return Cohort(
-        X, y.set_axis(ids), f"simulated {family} hazards", visits, layout, true_hazards=hazards
+        X,
+        y.set_axis(ids),
+        f"simulated {family} hazards",
+        visits,
+        layout,
+        true_hazards=hazards,
+        wording=Wording(time_unit="steps"),
     )
 
 

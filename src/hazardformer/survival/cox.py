@@ -1,8 +1,8 @@
-"""Cox regression: lifelines fits it, and the partial likelihood here gives its score tests."""
+"""Cox regression: the partial likelihood, its maximum, and the elastic net of lifelines."""
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,9 @@ from hazardformer.errors import FitError
 
 # lifelines' default step of 0.95 diverges on skewed covariates, and only warns.
 FIT_OPTIONS = {"step_size": 0.3, "max_steps": 200}
-_EXACT = {"precision": 1e-12, "r_precision": 1e-13}
 # lifelines loops over distinct times, so a penalised fit, which only predicts, ties neighbours.
 _MOST_TIMES = 2000
+_NEWTON_STEPS = 50
 
 
 @contextmanager
@@ -41,40 +41,67 @@ def fit_cox(
     rank = np.searchsorted(np.unique(time[case]), time, side="right")
     if penalty:
         rank = np.ceil(rank / np.ceil(rank.max() / _MOST_TIMES))
-    options = FIT_OPTIONS | ({} if penalty else _EXACT)
+    # The ridge estimate is all but the answer, and spares lifelines most of its slow steps.
+    start = PartialLikelihood(x / x.std(0, ddof=1), rank, case).maximise(penalty * (1 - l1_ratio))
     frame = pd.DataFrame(x).add_prefix("x").assign(time=rank + 1, case=case)
     with must_converge():
         fitter = CoxPHFitter(penalizer=penalty / len(x), l1_ratio=l1_ratio)
-        fitter.fit(frame, "time", "case", fit_options=options, batch_mode=True)
+        fitter.fit(
+            frame, "time", "case", fit_options=FIT_OPTIONS, batch_mode=True, initial_point=start
+        )
     return fitter.params_.to_numpy()
 
 
 class PartialLikelihood:
-    """Score and information of Efron's partial likelihood at given coefficients.
+    """Score and information of Efron's partial likelihood, at first with no effects.
 
     Cases are in order of time. Both methods take a weight for each, which gives the terms for
     effects that vary with time.
     """
 
-    def __init__(self, x: np.ndarray, time: np.ndarray, case: np.ndarray, beta: np.ndarray) -> None:
+    def __init__(self, x: np.ndarray, time: np.ndarray, case: np.ndarray) -> None:
         order = np.lexsort((~case, time))
         self._x, time = x[order] - x.mean(0), time[order]
         self._cases = np.flatnonzero(case[order])
         self.case_times = time[self._cases]
         self._passed = np.searchsorted(self.case_times, time, side="right")
-        _, first, self._tie, size = np.unique(
+        _, self._first, self._tie, self._size = np.unique(
             self.case_times, return_index=True, return_inverse=True, return_counts=True
         )
-        self._gone = (np.arange(len(self._cases)) - first[self._tie]) / size[self._tie]
-        self._relative = np.exp(self._x @ beta)
-        terms = self._relative[:, None] * np.column_stack([np.ones(len(x)), self._x])
-        at_risk = terms[::-1].cumsum(0)[::-1][self._cases[first]]
-        tied = np.add.reduceat(terms[self._cases], first)
-        sums = at_risk[self._tie] - self._gone[:, None] * tied[self._tie]
-        self._total, self._mean = sums[:, 0], sums[:, 1:] / sums[:, :1]
-        self.residuals = (
-            self._x[self._cases] - (np.add.reduceat(self._mean, first) / size[:, None])[self._tie]
+        self._gone = (np.arange(len(self._cases)) - self._first[self._tie]) / self._size[self._tie]
+        self._move_to(np.zeros(x.shape[1]))
+
+    def maximise(self, penalty: float = 0) -> np.ndarray:
+        """Move to the coefficients of the highest likelihood, under a ridge, and return them."""
+        beta = step = np.zeros(self._x.shape[1])
+        highest, ridge = -np.inf, penalty * np.eye(len(beta))
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            for _ in range(_NEWTON_STEPS):
+                tried = beta + step
+                value = self._move_to(tried) - penalty * (tried @ tried) / 2
+                if not (np.isfinite(value) and value >= highest - 1e-10 * abs(highest)):
+                    step = step / 2
+                    continue
+                beta, highest = tried, value
+                step = np.linalg.solve(self.information() + ridge, self.score() - penalty * beta)
+                if abs(step).max() < 1e-8:
+                    return beta
+        raise FitError(
+            "the fit did not converge: covariates may be collinear, or separate the events"
         )
+
+    def _move_to(self, beta: np.ndarray) -> float:
+        """Take these coefficients, and return their log-likelihood."""
+        first, tie, linear = self._first, self._tie, self._x @ beta
+        self._relative = np.exp(linear)
+        terms = self._relative[:, None] * np.column_stack([np.ones(len(linear)), self._x])
+        at_risk = np.add.reduceat(terms, self._cases[first])[::-1].cumsum(0)[::-1]
+        tied = np.add.reduceat(terms[self._cases], first)
+        sums = at_risk[tie] - self._gone[:, None] * tied[tie]
+        self._total, self._mean = sums[:, 0], sums[:, 1:] / sums[:, :1]
+        expected = np.add.reduceat(self._mean, first) / self._size[:, None]
+        self.residuals = self._x[self._cases] - expected[tie]
+        return float(linear[self._cases].sum() - np.log(self._total).sum())
 
     def score(self, weight: float | np.ndarray = 1.0) -> np.ndarray:
         """Sum the Schoenfeld residuals."""
@@ -95,7 +122,7 @@ def best_penalty(x: np.ndarray, time: np.ndarray, case: np.ndarray, weight: floa
     The likelihood is taken as quadratic around no effect, so the search needs no fit. Each
     row counts for `weight`.
     """
-    null = PartialLikelihood(x / x.std(0), time, case, np.zeros(x.shape[1]))
+    null = PartialLikelihood(x / x.std(0), time, case)
     curvature, axes = np.linalg.eigh(null.information(weight))
     candidates = np.geomspace(1, 1e4, 41)[:, None]
     total = np.maximum(curvature, 0) + candidates

@@ -1,13 +1,36 @@
 """Between hazards and risks, both of shape (..., causes, steps)."""
 
+from typing import Any
+
 import numpy as np
+
+Array = Any  # of NumPy or of torch
+
+
+def event_chances(hazard: Array) -> Array:
+    """Return h[e, k] S[k - 1], S being the chance of no event yet."""
+    survival = (1 - hazard.sum(-2)).clip(min=0).cumprod(-1)
+    chances = hazard * 1
+    chances[..., 1:] = hazard[..., 1:] * survival[..., None, :-1]
+    return chances
 
 
 def risk_from_hazard(hazard: np.ndarray) -> np.ndarray:
-    """F[e, k] = the sum over j <= k of h[e, j] S[j - 1], S being the chance of no event yet."""
-    survival = np.cumprod(np.maximum(1 - hazard.sum(-2, keepdims=True), 0), axis=-1)
-    before = np.concatenate([np.ones_like(survival[..., :1]), survival[..., :-1]], axis=-1)
-    return np.minimum(np.cumsum(hazard * before, axis=-1), 1)
+    """Return the risk at the end of each step."""
+    return np.minimum(event_chances(hazard).cumsum(-1), 1)
+
+
+def risk_at(hazard: Array, reach: Array, lived: Array | None = None) -> Array:
+    """Return the risks (..., people, causes, times).
+
+    `reach` (steps, times) is the share of each step before each time. `lived` (people, steps)
+    is the share that each person is known to have passed event-free.
+    """
+    if lived is not None:
+        left = (1 - lived)[:, None]
+        hazard = hazard * left / (1 - lived * hazard.sum(-2)).clip(min=1e-300)[..., None, :]
+        reach = (reach - lived[..., None]).clip(min=0) / left.mT.clip(min=1e-300)
+    return (event_chances(hazard) @ reach).clip(max=1)
 
 
 def hazard_from_risk(risk: np.ndarray) -> np.ndarray:

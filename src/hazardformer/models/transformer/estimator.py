@@ -1,6 +1,7 @@
 """The estimator: sampling the posterior, and averaging over it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -12,21 +13,24 @@ from torch import Tensor
 
 from hazardformer.cohort.preprocessor import Inputs, TrainingSet
 from hazardformer.errors import InputError
-from hazardformer.models.attributions import survival_before
 from hazardformer.models.base import Weights
 from hazardformer.models.neural import NeuralModel
+from hazardformer.models.threads import cores, reproducible
 from hazardformer.models.training import (
+    batches,
     hazard_from_logits,
-    multinomial_loss,
+    multinomial_gradient,
+    odds_from_logits,
     pick_device,
-    reproducible,
-    train,
 )
 from hazardformer.models.transformer.langevin import Langevin
 from hazardformer.models.transformer.network import Network
+from hazardformer.survival.hazards import risk_at
 
 DRAWS_PER_CHAIN = 16
 LARGE = 20_000
+# From this many values in a batch, two halves of the chains are worth a thread each.
+WORTH_THREADS = 5000
 
 
 class HazardTransformer(NeuralModel):
@@ -53,6 +57,9 @@ class HazardTransformer(NeuralModel):
         Where to train: "auto" takes a GPU if there is one.
     random_state : int, optional
         The seed.
+    blend : int
+        Predictions average the weights of this many successive draws of a chain into one
+        network. Intervals take each draw alone.
     """
 
     def __init__(
@@ -65,6 +72,7 @@ class HazardTransformer(NeuralModel):
         steps: int = 30,
         device: str = "auto",
         random_state: int | None = 0,
+        blend: int = 8,
     ) -> None:
         self.width = width
         self.hidden = hidden
@@ -74,6 +82,7 @@ class HazardTransformer(NeuralModel):
         self.steps = steps
         self.device = device
         self.random_state = random_state
+        self.blend = blend
 
     def predict_risk_interval(
         self,
@@ -82,47 +91,100 @@ class HazardTransformer(NeuralModel):
         visits: pd.DataFrame | None = None,
         landmark: float | None = None,
         level: float = 0.95,
+        given: Any = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the lower and upper credible limits of `predict_risk`, each of its shape."""
+        reach = self.grid_.reach(self._horizons(times, landmark))
+        inputs = self._inputs(X, visits, landmark)
+        since = self._since(given, len(inputs), landmark)
+        return self._limits(
+            inputs, lambda hazard, rows: risk_at(hazard, reach, self._lived(since, rows)), level
+        )
+
+    def predict_hazard_interval(
+        self,
+        X: Any,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+        level: float = 0.95,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower and upper credible limits of `predict_hazard`, each of its shape."""
+        return self._limits(self._inputs(X, visits, landmark), lambda hazard, _: hazard, level)
+
+    def _limits(
+        self, inputs: Inputs, quantity: Callable[[np.ndarray, slice], np.ndarray], level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Put a probability that follows from hazards within its spread over the draws."""
         if not 0 < level < 1:
             raise InputError("The level must lie between 0 and 1, such as 0.95.")
-        times, limits = self._horizons(times, landmark), []
-        for part in self._batches(X, visits, landmark):
-            hazards = torch.cat(list(self._draws(*self.tensors(part)))).numpy()
-            draws = self._risk(hazards, times)
-            reach = ndtri((1 + level) / 2) * logit(draws.clip(1e-12, 1 - 1e-12)).std(0)
-            limits.append(expit(logit(draws.mean(0)) + np.stack([-reach, reach])))
-        lower, upper = np.concatenate(limits, axis=1)
+        predictive, draws = self.hazard_function(), self._members(blend=1)
+
+        def limits(rows: slice) -> np.ndarray:
+            tensors = self.tensors(inputs[rows])
+            hazards = (hazard_from_logits(logits(*tensors).double()).numpy() for logits in draws)
+            drawn = np.concatenate([quantity(hazard, rows) for hazard in hazards])
+            reach = ndtri((1 + level) / 2) * logit(drawn.clip(1e-12, 1 - 1e-12)).std(0)
+            centre = logit(quantity(predictive(*tensors).numpy(), rows))
+            return expit(centre + np.stack([-reach, reach]))
+
+        with cores() as spread:
+            lower, upper = np.concatenate(spread(limits, inputs.blocks(self._block)), axis=1)
         return lower, upper
+
+    def describe(self) -> str:
+        _, _, hidden, width = self.weights_["expand"].shape
+        updates = self._schedule(self.provenance_.rows or 0)[1]
+        return (
+            f"attention over the predictors (state size {width}, {hidden} hidden units) with "
+            "hierarchical shrinkage priors and no tuning; risks were averaged over the posterior, "
+            f"sampled by {self.chains} chains of stochastic-gradient Hamiltonian Monte Carlo with "
+            f"{updates:,} updates each."
+        )
 
     def tensors(self, inputs: Inputs) -> tuple[Tensor, ...]:
         history = () if inputs.history is None else inputs.history.padded()
         return tuple(torch.as_tensor(array, dtype=torch.float32) for array in (inputs.x, *history))
 
     def hazard_function(self) -> Callable[..., Tensor]:
-        def predictive(*tensors: Tensor) -> Tensor:
-            """Weigh each draw by its chance of reaching the step, so that risks are their mean.
+        members = self._members(self.blend)
 
-            The plain mean of hazards would overstate risks wherever the draws disagree.
+        def predictive(*tensors: Tensor) -> Tensor:
+            """Return the hazards whose risks are the mean of the members' risks.
+
+            The plain mean of hazards would overstate risks wherever the members disagree.
             """
-            struck = reached = torch.zeros(())
-            for hazards in self._draws(*tensors):
-                weight = survival_before(hazards) + 1e-300
-                struck, reached = struck + (weight * hazards).sum(0), reached + weight.sum(0)
-            return struck / reached
+            struck = spared = torch.zeros((), dtype=torch.double)
+            for logits in members:
+                odds = odds_from_logits(logits(*tensors).movedim(1, 3))
+                # The floor keeps late hazards defined for those with no chance of getting there.
+                survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + 1e-20
+                struck, spared = struck + (odds * survival).sum(0), spared + survival.sum(0)
+            struck = struck.double()
+            return (struck / (struck.sum(0) + spared)).movedim(2, 0)
 
         return predictive
 
-    def _draws(self, *tensors: Tensor) -> Iterator[Tensor]:
-        """Yield the hazards under a few posterior draws at a time."""
+    def _members(self, blend: int) -> list[Callable[..., Tensor]]:
+        """Return functions from `tensors` to logits, each under a few sets of weights."""
         weights = {name: torch.tensor(array) for name, array in self.weights_.items()}
         _, _, hidden, width = weights["expand"].shape
         network, level = self._network(hidden, width, torch.device("cpu")), weights.pop("level")
-        for chosen in torch.arange(len(weights["baseline"])).split(2):
-            drawn = {name: weight[chosen] for name, weight in weights.items()}
-            yield hazard_from_logits(
-                network.logits(drawn, level, *(t[None] for t in tensors)).double()
-            )
+        if blend > 1:
+            weights = {
+                name: torch.cat([run.mean(0) for run in self._by_chain(draws).split(blend)])
+                for name, draws in weights.items()
+            }
+
+        def logits(chosen: dict[str, Tensor], *tensors: Tensor) -> Tensor:
+            return network.logits(chosen, level, *(tensor[None] for tensor in tensors))
+
+        return [
+            partial(logits, {name: weight[some] for name, weight in weights.items()})
+            for some in torch.arange(len(weights["baseline"])).split(8)
+        ]
+
+    def _by_chain(self, draws: Tensor) -> Tensor:
+        return draws.unflatten(0, (len(draws) // self.chains, self.chains))
 
     def _network(self, hidden: int, width: int, device: torch.device) -> Network:
         covariates, measured = self.preprocessor_.covariates, self.preprocessor_.measurements
@@ -130,11 +192,14 @@ class HazardTransformer(NeuralModel):
         sizes = (len(covariates.sources), channels, len(self.causes_), width, hidden)
         return Network(self.grid_, *sizes, device)
 
+    def _schedule(self, rows: int) -> tuple[float, int, int]:
+        """A larger cohort has a sharper posterior: it takes finer steps, and more, larger batches."""
+        growth = min(max(rows / 4000, 1) ** 0.5, 6)
+        return growth, self.updates or int(2000 * growth**0.75), int(128 * growth)
+
     def _fit(self, training: TrainingSet) -> Weights:
         device, rows = pick_device(self.device), len(training.inputs)
-        # A larger cohort has a sharper posterior: it takes more, larger batches and finer steps.
-        growth = min(max(rows / 4000, 1) ** 0.5, 6)
-        updates, batch = self.updates or int(2000 * growth**0.75), int(128 * growth)
+        growth, updates, batch = self._schedule(rows)
         hidden, width = (12, 6) if rows > LARGE else (8, 4)
         network = self._network(self.hidden or hidden, self.width or width, device)
         prior = network.prior()
@@ -142,28 +207,34 @@ class HazardTransformer(NeuralModel):
         person_time = (exposure.sum(0) * network.log_width[:, 0].exp()).sum()
         level = ((events.sum((0, 2)) + 0.1) / person_time).log()
 
-        def loss(chosen: Tensor) -> Tensor:
+        def gradient(part: tuple[Tensor, Tensor]) -> Tensor:
+            coordinates, chosen = part[0].detach().requires_grad_(), part[1]
             tensors = (t.to(device) for t in self.tensors(training.inputs[chosen.numpy()]))
-            logits = network.logits(prior.weights(sampler.coordinates), level, *tensors)
-            seen = (_like(logits[:, :, 0], exposure[chosen]), _like(logits, events[chosen]))
-            return multinomial_loss(logits, *seen) * (training.weight * rows / chosen.shape[1])
+            logits = network.logits(prior.weights(coordinates), level, *tensors)
+            by_logit = multinomial_gradient(logits, _rows(exposure, chosen), _rows(events, chosen))
+            total = torch.autograd.grad(logits, coordinates, by_logit)[0]
+            return total * (training.weight * rows / chosen.shape[1])
 
+        heavy = device.type == "cpu" and batch * network.covariates >= WORTH_THREADS
+        halves = 2 if heavy else 1
         kept, draws = set(np.linspace(updates // 2, updates, DRAWS_PER_CHAIN, dtype=int)), []
-        with reproducible(self.random_state):
+        with reproducible(self.random_state) as spread:
             sampler = Langevin(prior.initial(self.chains, device))
-            steps = islice(train(loss, sampler, rows, batch, self.chains), updates)
-            for done, _ in enumerate(steps, start=1):
+            for done, chosen in enumerate(islice(batches(rows, batch, self.chains), updates), 1):
+                parts = zip(sampler.coordinates.chunk(halves), chosen.chunk(halves), strict=True)
+                sampler.step(torch.cat(spread(gradient, list(parts))))
                 # Heat up and slow down over the first half, then sample.
                 settled = min(2 * done / updates, 1)
                 slowing = (1.3 * growth**1.15) ** settled
                 sampler.rate = self.learning_rate * min(done / 30, 1) / slowing
                 sampler.temperature = min(settled / 0.6, 1)
                 if done in kept:
-                    draws.append(sampler.coordinates.detach().clone())
+                    draws.append(sampler.coordinates.clone())
         weights = prior.weights(torch.cat(draws)) | {"level": level}
         return {name: weight.contiguous().cpu().numpy() for name, weight in weights.items()}
 
 
-def _like(model: Tensor, values: Tensor) -> Tensor:
-    """Copy values into the memory layout of `model`, which makes their product much faster."""
-    return torch.empty_like(model).copy_(values)
+def _rows(values: Tensor, chosen: Tensor) -> Tensor:
+    """Take rows (chains, people), stored with people last as logits are, which is much faster."""
+    taken = values.index_select(0, chosen.flatten().to(values.device)).unflatten(0, chosen.shape)
+    return taken.movedim(1, -1).contiguous().float().movedim(-1, 1)

@@ -14,18 +14,13 @@ class Langevin:
     """
 
     def __init__(self, coordinates: Tensor) -> None:
-        self.coordinates = coordinates.requires_grad_()
+        self.coordinates = coordinates
         self.rate, self.temperature = 0.0, 0.0
         self._velocity, self._square = torch.zeros_like(coordinates), torch.zeros_like(coordinates)
         self._updates = 0
 
-    def zero_grad(self) -> None:
-        self.coordinates.grad = None
-
-    @torch.no_grad()
-    def step(self) -> None:
-        gradient = self.coordinates.grad
-        assert gradient is not None
+    def step(self, gradient: Tensor) -> None:
+        """Move every chain, given the gradient of its negative log-likelihood."""
         self._updates += 1
         self._square.lerp_(gradient.square(), max(0.01, 1 / self._updates))
         step = self.rate * (1 - MOMENTUM) / (self._square + 1).sqrt()

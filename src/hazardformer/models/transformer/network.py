@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from hazardformer.models.grid import TimeGrid
 from hazardformer.models.transformer.prior import Prior
+from hazardformer.models.transformer.ramps import sum_of_ramps
 
 # Where the heads over visits start, as scores for (value, age): highest, lowest, early, late.
 VISIT_HEADS = ((5.0, 0.0), (-5.0, 0.0), (0.0, 3.0), (0.0, -3.0))
@@ -113,7 +114,7 @@ class Network:
             x = torch.cat([x.expand(len(pooled), -1, -1), pooled], dim=1)
         state = self._feed_forward(w, self._attend_over_covariates(w, x))
         proportional = w["proportional"] @ x[:, None] + state[:, :, -1:] + level[:, None, None]
-        return (self._decode(w, state[:, :, :-1]) + proportional).permute(0, 3, 1, 2)
+        return self._decode(w, state[:, :, :-1], proportional).permute(0, 3, 1, 2)
 
     def _attend_over_visits(self, w: Weights, value: Tensor, age: Tensor, real: Tensor) -> Tensor:
         """Pool each measurement's tokens, a value and its time, into one number for each head."""
@@ -127,11 +128,16 @@ class Network:
     def _attend_over_covariates(self, w: Weights, x: Tensor) -> Tensor:
         """Embed each covariate as a token, and let each cause's query attend over the tokens."""
         knot = w["knot"] + self.knots
-        tokens = ((x[:, :, None] + knot) * (w["sharpness"] + 0.5).exp()).tanh() - knot.tanh()
+        # tanh(z) is 2 sigmoid(2 z) - 1, which a CPU finds ten times as fast.
+        slope = 2 * (w["sharpness"] + 0.5).exp()
+        rising = torch.addcmul(knot * slope, x[:, :, None], slope).sigmoid()
+        tokens = torch.add(-1 - knot.tanh(), rising, alpha=2)
         # Even attention gives every token a weight of 1, which is an additive model.
-        attention = (tokens[:, None] * w["query"]).sum(3).softmax(2) * x.shape[1]
-        straight = w["straight"] @ (attention * x[:, None])
-        curved = w["curved"].flatten(3) @ (attention[:, :, :, None] * tokens[:, None]).flatten(2, 3)
+        (low, high), (to_low, to_high) = tokens[:, None].unbind(3), w["query"].unbind(3)
+        attention = torch.addcmul(low * to_low, high, to_high).softmax(2)
+        straight = (w["straight"] * x.shape[1]) @ (attention * x[:, None])
+        of_low, of_high = (w["curved"] * x.shape[1]).movedim(4, 0).contiguous()
+        curved = of_low @ (attention * low) + of_high @ (attention * high)
         return F.pad(straight, (0, 0, 0, 1)) + curved
 
     def _feed_forward(self, w: Weights, state: Tensor) -> Tensor:
@@ -140,11 +146,13 @@ class Network:
         units = F.silu(w["expand"] @ inner + w["expand_bias"]) - F.silu(w["expand_bias"])
         return state + w["contract"] @ (units * (1 + w["gate"] @ inner))
 
-    def _decode(self, w: Weights, state: Tensor) -> Tensor:
+    def _decode(self, w: Weights, state: Tensor, proportional: Tensor) -> Tensor:
         """Let the state scale learned profiles over time, and shift learned ramps along it."""
         profiles = self.basis @ torch.cat([w["baseline"], w["profile"]], dim=2).mT
         ramp = w["onset_bias"] + w["pace"] * self.clock
-        shifted = F.silu((w["onset"] @ state)[:, :, :, None] + ramp[..., None])
-        ramps = (w["height"] @ shifted.flatten(3))[:, :, 0].unflatten(2, shifted.shape[3:])
+        ramps = sum_of_ramps(w["height"][:, :, 0], w["onset"] @ state, ramp)
         centre = w["height"] @ F.silu(ramp).mean(-1, keepdim=True)
-        return profiles[..., 1:] @ state + ramps + (profiles[..., :1] + self.log_width - centre)
+        baseline = profiles[..., :1] + self.log_width - centre
+        over_time = torch.cat([baseline, profiles[..., 1:], torch.ones_like(baseline)], dim=3)
+        by_person = torch.cat([torch.ones_like(proportional), state, proportional], dim=2)
+        return (over_time @ by_person).add_(ramps)

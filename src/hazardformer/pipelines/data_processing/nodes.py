@@ -2,19 +2,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.preprocessor import TrainingSet, prepare
+from hazardformer.cohort.new_people import read_second
+from hazardformer.cohort.preprocessor import TrainingSet
 from hazardformer.cohort.reading import read_files
-from hazardformer.cohort.second import read_second
 from hazardformer.cohort.splits import Splits, split
 from hazardformer.elsa.extraction import extract
 from hazardformer.errors import InputError, in_file
 from hazardformer.evaluation.times import Schedule
 from hazardformer.parameters import Settings
-from hazardformer.resources import DATA, FLCHAIN_CREDIT
+from hazardformer.resources import FLCHAIN, FLCHAIN_CREDIT, FLCHAIN_WORDING
 from hazardformer.simulation.draw import simulate
 from hazardformer.survival.outcomes import Outcomes
-
-FLCHAIN = DATA / "flchain.csv"
+from hazardformer.wording import Wording
 
 
 def build_cohort(path: Path, visits: Path | None, settings: Settings) -> Cohort:
@@ -29,7 +28,11 @@ def build_cohort(path: Path, visits: Path | None, settings: Settings) -> Cohort:
         print(f"Flow of exclusions: {cohort.name}\n{cohort.flow.to_string(index=False)}")  # type: ignore[union-attr]
         return cohort
     cohort = read_files(path, visits, settings.cohort, group)
-    return replace(cohort, notes=[FLCHAIN_CREDIT, *cohort.notes]) if path == FLCHAIN else cohort
+    if path != FLCHAIN:
+        return cohort
+    return replace(
+        cohort, notes=[FLCHAIN_CREDIT, *cohort.notes], wording=Wording.checked(FLCHAIN_WORDING)
+    )
 
 
 def read_second_cohort(path: Path | None, visits: Path | None, cohort: Cohort) -> list[Cohort]:
@@ -40,22 +43,13 @@ def read_second_cohort(path: Path | None, visits: Path | None, cohort: Cohort) -
 def split_cohort(cohort: Cohort, second: list[Cohort], settings: Settings) -> Splits:
     """Split by the design of the validation."""
     with in_file(cohort.name):
+        settings.report.check(cohort.causes)
         return split(cohort, settings.validation, settings.seed, *second)
 
 
 def impute(cohort: Cohort, splits: Splits) -> list[TrainingSet]:
-    """Fit one preprocessor to each fold's training rows. The last set trains the final model."""
-    parts = [train for train, _ in splits.pairs] + [cohort] * splits.refitted
-    with in_file(cohort.name):
-        causes = cohort.causes
-        sets = [prepare(p.X, p.y, p.visits, p.layout.landmark, causes) for p in parts]
-    final = sets[-1].preprocessor
-    final.id_column, final.missing, final.stamp = (
-        cohort.layout.id,
-        cohort.layout.missing,
-        cohort.stamp,
-    )
-    return sets
+    """Learn imputation and scaling from each fold's training rows."""
+    return splits.training_sets(cohort)
 
 
 def plan_times(splits: Splits, training_sets: list[TrainingSet], settings: Settings) -> Schedule:

@@ -1,10 +1,15 @@
+from functools import partial
+
 from kedro.pipeline import Node, Pipeline
 
 from hazardformer.parameters import check_settings
+from hazardformer.pipelines import step
 
 from . import nodes
 
+node = partial(step, "data_processing")
 CHECK_SETTINGS = Node(check_settings, "parameters", "settings", name="check_settings")
+BUILD_COHORT = node(nodes.build_cohort, ["cohort_file", "visits_file", "settings"], "cohort")
 
 
 def create_pipeline() -> Pipeline:
@@ -12,25 +17,10 @@ def create_pipeline() -> Pipeline:
     return Pipeline(
         [
             CHECK_SETTINGS,
-            Node(
-                nodes.build_cohort,
-                ["cohort_file", "visits_file", "settings"],
-                "cohort",
-                name="build_cohort",
-            ),
-            Node(
-                nodes.split_cohort,
-                ["cohort", "second_cohort", "settings"],
-                "splits",
-                name="split_cohort",
-            ),
-            Node(nodes.read_second_cohort, second, "second_cohort", name="read_second_cohort"),
-            Node(nodes.impute, ["cohort", "splits"], "training_sets", name="impute"),
-            Node(
-                nodes.plan_times,
-                ["splits", "training_sets", "settings"],
-                "schedule",
-                name="plan_times",
-            ),
+            BUILD_COHORT,
+            node(nodes.read_second_cohort, second, "second_cohort"),
+            node(nodes.split_cohort, ["cohort", "second_cohort", "settings"], "splits"),
+            node(nodes.impute, ["cohort", "splits"], "training_sets"),
+            node(nodes.plan_times, ["splits", "training_sets", "settings"], "schedule"),
         ]
     )

@@ -2,13 +2,16 @@ from pathlib import Path
 
 import numpy as np
 
+from hazardformer.cohort.cohort import checksums
+from hazardformer.cohort.reading import time_unit
 from hazardformer.cohort.risks import read_scored
 from hazardformer.errors import InputError, in_file, listed
 from hazardformer.evaluation.assessment import Assessment, assess
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.parameters import Settings
-from hazardformer.report import about, performance
-from hazardformer.report.page import Page
+from hazardformer.report import cohort, methods, performance, verdict
+from hazardformer.report.page import Page, Section
+from hazardformer.wording import Wording
 
 
 def score_risks(outcomes: Path, risks_file: Path | None, settings: Settings) -> Assessment:
@@ -17,6 +20,7 @@ def score_risks(outcomes: Path, risks_file: Path | None, settings: Settings) -> 
         raise InputError("Name the file of risks with `files.risks`.")
     options = settings.evaluation
     y, risks, fold = read_scored(outcomes, risks_file, settings.cohort, options.fold)
+    settings.report.check(risks.causes)
     refitting = Refitting() if fold is None else Refitting(fold, 2 + 1 / max(fold.max(), 1))
     spread = np.quantile(risks.times, [0.25, 0.5, 1], method="lower")
     horizons = np.unique(options.horizons or (risks.times if len(risks.times) <= 6 else spread))
@@ -30,11 +34,27 @@ def score_risks(outcomes: Path, risks_file: Path | None, settings: Settings) -> 
         )
 
 
-def describe_scores(assessment: Assessment, risks_file: Path, settings: Settings) -> Page:
+def describe_scores(
+    assessment: Assessment, outcomes: Path, risks_file: Path, settings: Settings
+) -> Page:
     """Put the sections of the report in order."""
+    wording = Wording(time_unit=time_unit(settings.cohort)).under(settings.report)
+    people = assessment.sample.outcomes
     sections = [
-        performance.verdict(assessment, []),
-        *performance.sections(assessment),
-        about.methods(assessment, settings.model_dump(include={"seed", "evaluation"})),
+        verdict.section(assessment, wording, []),
+        Section(
+            "The cohort", [cohort.overview(people, wording), cohort.incidence(people, wording)]
+        ),
+        performance.section(assessment, wording),
+        methods.section(
+            [methods.scoring(assessment, wording, settings.evaluation.margin)],
+            checksums(outcomes, risks_file),
+            settings.model_dump(include={"seed", "evaluation"}),
+            assessment.scores.notes,
+        ),
     ]
-    return Page(risks_file.name, sections)
+    return Page(
+        f"Scoring predicted risks: {risks_file.name}",
+        f"Against the outcomes in {outcomes.name}",
+        sections,
+    )

@@ -1,5 +1,6 @@
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
+from hazardformer.pipelines import step
 from hazardformer.pipelines.data_processing.pipeline import CHECK_SETTINGS
 from hazardformer.pipelines.reporting.pipeline import WRITE_REPORT
 
@@ -7,21 +8,12 @@ from . import nodes
 
 
 def create_pipeline() -> Pipeline:
+    inputs = ["cohort_file", "risks_file", "settings"]
     return Pipeline(
         [
             CHECK_SETTINGS,
-            Node(
-                nodes.score_risks,
-                ["cohort_file", "risks_file", "settings"],
-                "assessment",
-                name="score_risks",
-            ),
-            Node(
-                nodes.describe_scores,
-                ["assessment", "risks_file", "settings"],
-                "page",
-                name="describe_scores",
-            ),
+            step("scoring", nodes.score_risks, inputs, "assessment"),
+            step("reporting", nodes.describe_scores, ["assessment", *inputs], "page"),
             WRITE_REPORT,
         ]
     )

@@ -1,15 +1,11 @@
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from hazardformer.models import MODELS
+from hazardformer.pipelines import step
 
 from .nodes import model_node
 
 
 def create_pipeline() -> Pipeline:
     inputs = ["training_sets", "splits", "schedule", "settings"]
-    return Pipeline(
-        [
-            Node(model_node(name), inputs, [f"{name}_result", f"{name}_model"], name=name)
-            for name in MODELS
-        ]
-    )
+    return Pipeline([step("modeling", model_node(n), inputs, f"{n}_result", n) for n in MODELS])

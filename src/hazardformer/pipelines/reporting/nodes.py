@@ -6,6 +6,7 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.risks import Risks, long_table
 from hazardformer.cohort.splits import Splits
+from hazardformer.csv_files import stack, stamped
 from hazardformer.errors import InputError
 from hazardformer.evaluation.assessment import Assessment, assess, with_truth
 from hazardformer.evaluation.intervals import Refitting
@@ -14,12 +15,14 @@ from hazardformer.evaluation.scores import COLUMNS
 from hazardformer.evaluation.times import Schedule
 from hazardformer.evaluation.verdict import main_scores
 from hazardformer.models import HazardModel
-from hazardformer.models.neural import NeuralModel
-from hazardformer.models.validation import Fitted
+from hazardformer.models.drivers import Drivers, find_drivers
+from hazardformer.models.validation import Fitted, with_validation
 from hazardformer.parameters import Settings
-from hazardformer.report import about, explanation, performance, simulation
-from hazardformer.report.files import for_spreadsheets
-from hazardformer.report.page import Page
+from hazardformer.report import cohort as cohort_report
+from hazardformer.report import drivers as drivers_report
+from hazardformer.report import methods, performance, simulation, verdict
+from hazardformer.report.cells import joined
+from hazardformer.report.page import Files, Page
 
 Results = dict[str, Fitted | str]
 
@@ -58,76 +61,94 @@ def analyse_cox(cohort: Cohort) -> CoxAnalysis:
     return cox_analysis(cohort.X, cohort.y, cohort.visits, cohort.landmark)
 
 
-def attribute_risks(
+def explain_models(
     results: Results, cohort: Cohort, schedule: Schedule, settings: Settings
-) -> pd.DataFrame:
-    """Return the mean absolute integrated gradient of each covariate, in a sample of people."""
-    X = cohort.at_landmark().X
-    X = X.sample(min(len(X), settings.evaluation.attribution_people), random_state=settings.seed)
-    means = {
-        name: fit.model.attribute(X, schedule.horizons[-1], cohort.visits, cohort.landmark)
-        .abs()
-        .mean()
-        for name, fit in _fitted(results).items()
-        if isinstance(fit.model, NeuralModel)
-        and len(X)
-        and fit.model.preprocessor_.covariates.columns
+) -> Drivers:
+    """Find which covariates drive the final models' risks, and when."""
+    people = settings.evaluation.attribution_people
+    return find_drivers(_models(results), cohort, schedule.horizons[-1], people, settings.seed)
+
+
+def keep_models(
+    results: Results, assessment: Assessment, cohort: Cohort, splits: Splits, settings: Settings
+) -> dict[str, HazardModel | str]:
+    """Return each final model with its scores, and as the best that with the lowest."""
+    wording = cohort.wording.under(settings.report)
+    models = {
+        f"{name}_model": fit
+        if isinstance(fit, str)
+        else with_validation(fit.model, name, assessment, splits, cohort, wording)
+        for name, fit in results.items()
     }
-    return (
-        pd.concat(means, names=["model"]).reset_index(name="importance")
-        if means
-        else pd.DataFrame()
-    )
-
-
-def choose_model(results: Results, assessment: Assessment) -> HazardModel:
-    """Return the final model with the lowest integrated Brier score."""
-    return _fitted(results)[next(iter(main_scores(assessment.scores)))].model
+    return models | {"best_model": models[f"{next(iter(main_scores(assessment.scores)))}_model"]}
 
 
 def list_predictions(assessment: Assessment, cohort: Cohort) -> pd.DataFrame:
     """Return everyone's risks at the horizons, from models that had not seen them."""
     axes = (assessment.y.index, assessment.risks.causes, assessment.horizons)
     tables = {name: long_table(*axes, risk=risk) for name, risk in assessment.at_horizons.items()}
-    return for_spreadsheets(pd.concat(tables, names=["model"]).reset_index("model"), cohort.stamp)
+    return stamped(stack(tables, "model"), cohort.stamp)
 
 
 def compose_page(
+    results: Results,
     assessment: Assessment,
     cohort: Cohort,
     splits: Splits,
-    results: Results,
-    cox: CoxAnalysis,
-    attributions: pd.DataFrame,
-    study_errors: pd.DataFrame,
     settings: Settings,
+    second: list[Cohort],
+    cox: CoxAnalysis,
+    drivers: Drivers,
+    study_errors: pd.DataFrame,
 ) -> Page:
     """Put the sections of a run's report in order."""
-    fits = _fitted(results)
-    preprocessor = next(iter(fits.values())).model.preprocessor_
-    failures = [f"{name} {results[name]}." for name in settings.models if name not in fits]
-    sections = [
-        performance.verdict(assessment, failures + explanation.censoring_warning(cox)),
-        about.cohort(cohort, preprocessor),
-        about.validation(cohort, splits, results),
-        *performance.sections(assessment),
-        explanation.attributions(attributions, assessment.horizons[-1]),
-        explanation.regression(cox),
-        simulation.truth(splits.pairs[0][1], assessment),
-        simulation.study(study_errors),
-        about.methods(assessment, settings.model_dump(exclude={"files", "compute", "elsa"})),
+    models, causes = _models(results), assessment.risks.causes
+    wording, fitted = (
+        cohort.wording.under(settings.report),
+        next(iter(models.values())).preprocessor_,
+    )
+    failures = [f"{name} {results[name]}." for name in settings.models if name not in models]
+    paragraphs = [
+        *methods.development(cohort, splits, models, assessment.horizons, wording),
+        methods.scoring(assessment, wording, settings.evaluation.margin),
+        methods.explanation(drivers, wording),
     ]
-    return Page(cohort.name, sections, cohort.stamp)
+    data = {
+        name: digest for people in (cohort, *second) for name, digest in people.hashes().items()
+    }
+    how = methods.section(paragraphs, data, settings.behind_a_run(), assessment.scores.notes)
+    how.files["fit_seconds"] = pd.DataFrame(
+        [(n, fit.seconds) for n, fit in _fitted(results).items()], columns=["model", "seconds"]
+    )
+    sections = [
+        verdict.section(
+            assessment, wording, failures + drivers_report.censoring_warning(cox), saved=True
+        ),
+        cohort_report.section(cohort, fitted, wording, next(iter(second), None), drivers.ranked),
+        performance.section(assessment, wording),
+        drivers_report.section(drivers, cox, causes, wording),
+        *simulation.truth(splits.pairs[0][1], assessment),
+        *simulation.study(study_errors),
+        how,
+    ]
+    subtitle = (
+        f"Predicting {joined(map(wording.cause, causes))}, validated by {splits.description}."
+    )
+    return Page(f"Risk prediction in {cohort.name}", subtitle, sections, cohort.stamp)
 
 
 def write_report(
-    page: Page, assessment: Assessment
-) -> tuple[str, pd.DataFrame, dict[str, str], dict[str, str], str]:
+    page: Page, assessment: Assessment, settings: Settings
+) -> tuple[str, pd.DataFrame, Files, Files, str]:
     """Return the page, the metrics, the files of tables and figures, and a summary."""
-    metrics = for_spreadsheets(assessment.scores.metrics[COLUMNS], page.stamp)
-    summary = page.summary()
+    figures, summary = page.figure_files(settings.compute), page.summary()
     logging.getLogger(__name__).info("Results\n%s", summary)
-    return page.html(), metrics, page.table_files(), page.figure_files, summary
+    metrics = stamped(assessment.scores.metrics[COLUMNS], page.stamp)
+    return page.html(figures), metrics, page.table_files(), figures, summary
+
+
+def _models(results: Results) -> dict[str, HazardModel]:
+    return {name: fit.model for name, fit in _fitted(results).items()}
 
 
 def _fitted(results: Results) -> dict[str, Fitted]:

@@ -1,53 +1,38 @@
-from kedro.pipeline import Node, Pipeline
+from functools import partial
+
+from kedro.pipeline import Pipeline
 
 from hazardformer.models import MODELS
+from hazardformer.pipelines import step
 
 from . import nodes
 
-WRITE_REPORT = Node(
+WRITE_REPORT = step(
+    "reporting",
     nodes.write_report,
-    ["page", "assessment"],
+    ["page", "assessment", "settings"],
     ["report", "metrics", "tables", "figures", "summary"],
-    name="write_report",
 )
 
 
 def create_pipeline() -> Pipeline:
-    results = {name: f"{name}_result" for name in MODELS}
-    findings = [
-        "assessment",
-        "cohort",
-        "splits",
-        "results",
-        "cox_analysis",
-        "attributions",
-        "study_errors",
-        "settings",
-    ]
+    scoring, explaining = partial(step, "scoring"), partial(step, "explanation")
+    scored = ["results", "assessment", "cohort", "splits", "settings"]
+    models = [*(f"{name}_model" for name in MODELS), "best_model"]
+    found = ["second_cohort", "cox_analysis", "drivers", "study_errors"]
     return Pipeline(
         [
-            Node(nodes.gather_results, results, "results", name="gather_results"),
-            Node(
-                nodes.score_models,
-                ["results", "splits", "schedule", "settings"],
-                "assessment",
-                name="score_models",
+            scoring(nodes.gather_results, {name: f"{name}_result" for name in MODELS}, "results"),
+            scoring(
+                nodes.score_models, ["results", "splits", "schedule", "settings"], "assessment"
             ),
-            Node(nodes.analyse_cox, "cohort", "cox_analysis", name="analyse_cox"),
-            Node(
-                nodes.attribute_risks,
-                ["results", "cohort", "schedule", "settings"],
-                "attributions",
-                name="attribute_risks",
+            scoring(nodes.keep_models, scored, {name: name for name in models}),
+            scoring(nodes.list_predictions, ["assessment", "cohort"], "predictions"),
+            explaining(nodes.analyse_cox, "cohort", "cox_analysis"),
+            explaining(
+                nodes.explain_models, ["results", "cohort", "schedule", "settings"], "drivers"
             ),
-            Node(nodes.choose_model, ["results", "assessment"], "best_model", name="choose_model"),
-            Node(
-                nodes.list_predictions,
-                ["assessment", "cohort"],
-                "predictions",
-                name="list_predictions",
-            ),
-            Node(nodes.compose_page, findings, "page", name="compose_page"),
+            step("reporting", nodes.compose_page, [*scored, *found], "page"),
             WRITE_REPORT,
         ]
     )

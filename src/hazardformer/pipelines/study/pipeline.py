@@ -1,16 +1,9 @@
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
+
+from hazardformer.pipelines import step
 
 from .nodes import repeat_simulation
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline(
-        [
-            Node(
-                repeat_simulation,
-                ["checkpoints", "settings"],
-                "study_errors",
-                name="repeat_simulation",
-            )
-        ]
-    )
+    return Pipeline([step("study", repeat_simulation, ["checkpoints", "settings"], "study_errors")])

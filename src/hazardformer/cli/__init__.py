@@ -1,0 +1,166 @@
+"""The command line. It imports little, so that it answers at once."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+from hazardformer import __version__, project, session
+from hazardformer.cli import options
+from hazardformer.cli.options import FILE, FOLDER, PATH, settings, several
+from hazardformer.errors import InputError
+
+# Kedro adds the commands of `cli` to its own. Ours stay apart, or they would replace `kedro run`.
+cli = click.Group()
+
+
+class Commands(click.Group):
+    """Ends with a message, not a traceback, on bad input."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        try:
+            return super().invoke(ctx)
+        except (InputError, OSError, yaml.YAMLError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands)
+@click.version_option(__version__)
+def main() -> None:
+    """Predict the risks of competing events, and judge the predictions."""
+
+
+@main.command()
+@click.argument("cohort", type=PATH)
+@click.option("--out", required=True, type=FOLDER, help="The folder for the report and the models.")
+@several("--models", "models", "Which models to fit.  [default: all six]")
+@options.outcome
+@options.common
+@options.covariates
+@options.measurements
+@options.design
+@click.option("--elsa", is_flag=True, help="COHORT is the folder of an ELSA download.")
+@click.option(
+    "--workers", "compute__workers", type=int, help="Fits at a time.  [default: one a core]"
+)
+@click.option("--dask", "compute__dask_address", help="Fit on the Dask cluster at this address.")
+def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
+    """Fit, validate and compare the models on a cohort."""
+    click.echo("\n" + session.run(cohort, out, "elsa" if elsa else "base", **settings(given)))
+
+
+@main.command()
+@click.argument("model", type=PATH)
+@click.argument("people", type=PATH)
+@click.option("--out", required=True, type=FILE, help="The CSV file to write.")
+@click.option(
+    "--given",
+    "prediction__given",
+    metavar="TIME|COLUMN",
+    help="Until when people are known to be event-free.",
+)
+@click.option(
+    "--intervals",
+    "prediction__intervals",
+    is_flag=True,
+    default=None,
+    help="Add the Transformer's 95% limits.",
+)
+@click.option(
+    "--explain",
+    "prediction__explain",
+    is_flag=True,
+    default=None,
+    help="Also write what each covariate adds to each risk, to OUT.explanations.csv.",
+)
+@options.common
+@options.measurements
+def predict(model: Path, people: Path, out: Path, **given: Any) -> None:
+    """Write each person's risks, from a saved model or a store."""
+    click.echo(session.predict(model, people, out, **settings(given)))
+
+
+@main.command()
+@click.argument("outcomes", type=PATH)
+@click.argument("risks", type=PATH)
+@click.option("--out", required=True, type=FOLDER, help="The folder for the report.")
+@click.option(
+    "--fold", "evaluation__fold", help="For cross-validated risks: the outcomes' column of folds."
+)
+@options.outcome
+@options.common
+def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
+    """Score the risks of any models."""
+    click.echo(session.evaluate_files(outcomes, risks, out, **settings(given)))
+
+
+@main.command()
+@click.argument("cohort", type=PATH)
+@click.option("--store", required=True, type=FOLDER, help="The folder of versions.")
+@click.option("--model", "retraining__model", help="Which model to train.  [default: transformer]")
+@click.option(
+    "--margin",
+    "retraining__margin",
+    type=float,
+    help="How much worse a promoted model may be.  [default: 0.01]",
+)
+@options.outcome
+@options.common
+@options.covariates
+@options.measurements
+def retrain(cohort: Path, store: Path, **given: Any) -> None:
+    """Train a candidate, and put it in use if it is no worse."""
+    click.echo(session.retrain(cohort, store, **settings(given)))
+
+
+@main.command()
+@click.argument("folder", metavar="STORE", type=FOLDER)
+def versions(folder: Path) -> None:
+    """List a store's versions, and why each was promoted or not."""
+    from hazardformer.production.store import Store
+
+    click.echo(Store.open(folder).history())
+
+
+@main.command()
+@click.argument("folder", metavar="STORE", type=FOLDER)
+@click.option(
+    "--to", type=int, help="Any version.  [default: the one that the current one replaced]"
+)
+def rollback(folder: Path, to: int | None) -> None:
+    """Put an earlier version back in use."""
+    from hazardformer.production import store
+
+    click.echo(f"In use: version {store.rollback(folder, to)}")
+
+
+@main.command()
+@click.argument("folder", type=FOLDER)
+def init(folder: Path) -> None:
+    """Write a Kedro project of your own."""
+    project.init(folder)
+    needs = "" if find_spec("kedro_viz") else ", after `pip install kedro-viz`"
+    click.echo(f"Project: {folder}\nIn it, use `kedro run`, and `kedro viz run`{needs}.")
+
+
+@main.command()
+@click.argument("folder", type=FOLDER)
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["stata", "spss", "tab"]),
+    default="stata",
+    show_default=True,
+)
+@click.option("--people", type=click.IntRange(100, 200_000), default=6000, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+def simulate_elsa(folder: Path, file_format: str, people: int, seed: int) -> None:
+    """Write simulated files in ELSA's layout, to try the ELSA environment on."""
+    from hazardformer.elsa import generator
+
+    generator.simulate_elsa(folder, file_format, people, seed)
+    click.echo(f"Simulated files: {folder}")

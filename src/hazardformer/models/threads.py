@@ -1,0 +1,38 @@
+"""Using several cores in a way that changes no result."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import torch
+
+_TORCH_STATE = threading.RLock()
+
+Spread = Callable[[Callable, Sequence], list]
+
+
+@contextmanager
+def cores() -> Iterator[Spread]:
+    """Hold each torch operation to one thread, and give a `map` over the threads that it had."""
+    with _TORCH_STATE:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        # Freeing one large block teaches glibc to keep a step's memory rather than return it to
+        # the system each time, which can otherwise take a third of the time.
+        torch.empty(31 << 20, dtype=torch.uint8)
+        try:
+            with ThreadPoolExecutor(threads) as pool:
+                yield lambda function, parts: list(
+                    (pool.map if min(threads, len(parts)) > 1 else map)(function, parts)
+                )
+        finally:
+            torch.set_num_threads(threads)
+
+
+@contextmanager
+def reproducible(seed: int | None) -> Iterator[Spread]:
+    """As `cores`, with torch seeded."""
+    with cores() as spread, torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.seed() if seed is None else torch.manual_seed(seed)
+        yield spread

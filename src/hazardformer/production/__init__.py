@@ -1,0 +1,1 @@
+"""Models in use: scoring new people, retraining, and the store of versions."""

@@ -1,0 +1,57 @@
+"""Numbers as a reader wants them in a table."""
+
+import numpy as np
+import pandas as pd
+
+MINUS = "\N{MINUS SIGN}"
+
+
+def number(cell: object, digits: int = 3) -> str:
+    """Write a cell, with numbers to a few significant digits."""
+    if cell is None or cell is pd.NA or (isinstance(cell, float) and np.isnan(cell)):
+        return ""
+    if isinstance(cell, float | int | np.integer):
+        plain = 10 ** (digits - 1) <= abs(cell) < 1e9  # type: ignore[arg-type]
+        return (f"{cell:,.0f}" if plain else f"{cell:.{digits}g}").replace("-", MINUS)
+    return str(cell)
+
+
+def interval(value: float, lower: float, upper: float, style: str = ".3f") -> str:
+    """Write an estimate and its limits, such as 0.712 (0.661 to 0.760)."""
+    value_, lower_, upper_ = (format(x, style).replace("-", MINUS) for x in (value, lower, upper))
+    return value_ if np.isnan(lower) else f"{value_} ({lower_} to {upper_})"
+
+
+def p_value(p: float) -> str:
+    return "" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def counted(count: int, total: int) -> str:
+    """Write a count and its share, such as 12 (6%)."""
+    share = count / max(total, 1)
+    return f"{count:,} ({share:.{1 if 0 < min(share, 1 - share) < 0.01 else 0}%})"
+
+
+def with_intervals(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
+    """Spread a tidy table to one column a metric, whose cells hold the intervals."""
+    cells: dict[tuple, dict[str, str]] = {}
+    for *row, metric, value, lower, upper in table[
+        [*rows, "metric", "value", "lower", "upper"]
+    ].itertuples(index=False):
+        digits = 2 if metric.startswith(("oe_", "calibration", "peak")) else 3
+        digits += metric.endswith(("brier", "hazard_mae", "risk_mae"))
+        cells.setdefault(tuple(row), {})[metric] = interval(value, lower, upper, f".{digits}f")
+    return pd.DataFrame([dict(zip(rows, row, strict=True)) | found for row, found in cells.items()])
+
+
+def joined(items: object, most: int = 12) -> str:
+    """Join items as a sentence would, and count those past the first few."""
+    words = [str(item) for item in items]  # type: ignore[attr-defined]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def capital(text: str) -> str:
+    """Start one of our own phrases with a capital."""
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,126 @@
+"""The sections that only a retraining has: the decision, and drift."""
+
+import pandas as pd
+
+from hazardformer.production.drift import FEWEST_NEW
+from hazardformer.production.gate import Retraining
+from hazardformer.production.retraining import Trial
+from hazardformer.production.store import Version
+from hazardformer.report import verdict
+from hazardformer.report.cells import interval, joined
+from hazardformer.report.page import Section, Table, Text
+from hazardformer.wording import Wording
+
+
+def decision(version: Version, trial: Trial, wording: Wording) -> Section:
+    """Say which model is in use now, and why."""
+    lead = f"Version {version.number} is promoted, and is now in use."
+    if not version.promoted:
+        lead = f"Version {version.number} is not promoted: version {version.compared_with} stays in use."
+    warnings = [Text(finding, "warning") for finding in version.drift]
+    return Section(
+        "Decision",
+        [
+            Text(version.reason, "finding", lead),
+            *warnings,
+            verdict.ranking(trial.assessment, wording),
+        ],
+    )
+
+
+def rule(rules: Retraining) -> Text:
+    """State the rule of promotion, for the methods."""
+    return Text(
+        "A candidate replaces the model in use only if the upper 95% limit of the paired change in "
+        f"the main endpoint is at most {100 * rules.margin:g}%, on held-out people with at least "
+        f"{rules.fewest_events} events. The same people judge every candidate, so after many "
+        "versions the scores of the one in use are a little optimistic.",
+        lead="Updating.",
+        tag="TRIPOD+AI 12f",
+    )
+
+
+def drift_findings(trial: Trial, wording: Wording) -> list[str]:
+    """Return a sentence for each kind of drift and group of people that shows it."""
+    findings = []
+    for who, rows in _drifted(trial.covariate_drift):
+        names = rows.sort_values("stability_index", ascending=False)["covariate"]
+        findings.append(f"Drift in the covariates, among {who}: {joined(names)}.")
+    for who, rows in _drifted(trial.calibration_drift):
+        worst = rows.groupby("cause", sort=False).last().itertuples()
+        ratios = [
+            f"{wording.cause(r.Index)} ({r.value:.2f} by {wording.time(r.time)})" for r in worst
+        ]
+        findings.append(
+            f"Drift in calibration, among {who}: observed over expected has moved for {joined(ratios)}."
+        )
+    return findings
+
+
+def _drifted(table: pd.DataFrame) -> list:
+    return list(table[table["drifted"]].groupby("people", sort=False)) if len(table) else []
+
+
+def drift(version: Version, trial: Trial, wording: Wording) -> Section:
+    """Compare the people now with those behind the model that was in use."""
+    if version.compared_with is None:
+        return Section(
+            "Drift", [Text("Drift is measured from the model in use, so from the next run on.")]
+        )
+    opening = Text(
+        f"This is measured from version {version.compared_with}, which was in use when this run "
+        "began. New people are those who were not in its file; "
+        f"{FEWEST_NEW} or more of them are also shown on their own."
+    )
+    quiet = (
+        None
+        if version.drift
+        else Text("No drift was found beyond what chance explains.", "finding")
+    )
+    return Section(
+        "Drift",
+        [
+            opening,
+            quiet,
+            _covariates(trial.covariate_drift),
+            _calibration(trial.calibration_drift, wording),
+        ],
+    )
+
+
+def _covariates(table: pd.DataFrame) -> Table | None:
+    if table.empty:
+        return None
+    table = table.sort_values(["drifted", "stability_index"], ascending=False)
+    shown = {
+        "Covariate": table["covariate"],
+        "Among": table["people"],
+        "Stability index": table["stability_index"].map("{:.3f}".format),
+        "Missing then": table["missing_then"].map("{:.1%}".format),
+        "Missing now": table["missing_now"].map("{:.1%}".format),
+        "Drifted": table["drifted"].map({True: "yes", False: ""}),
+    }
+    note = (
+        "The population stability index is 0 where a covariate is spread as it was in training. "
+        "It counts as drift above 0.1, if chance does not explain it."
+    )
+    return Table("covariate_drift", "Drift in the covariates", pd.DataFrame(shown), note, table)
+
+
+def _calibration(table: pd.DataFrame, wording: Wording) -> Table | None:
+    if table.empty:
+        return None
+    shown = {
+        "Among": table["people"],
+        "Cause": table["cause"].map(wording.title),
+        "Horizon": table["time"].map(wording.time),
+        "When stored": table["then"].map("{:.2f}".format, na_action="ignore"),
+        "Now": [interval(*row, ".2f") for row in table[["value", "lower", "upper"]].to_numpy()],
+        "Drifted": table["drifted"].map({True: "yes", False: ""}),
+    }
+    note = (
+        "Above 1, more events happen than the model predicts. It counts as drift if the ratio is "
+        "clearly not 1, and a tenth further from 1 than it was."
+    )
+    caption = "Observed over expected events under the model in use, with 95% intervals"
+    return Table("calibration_drift", caption, pd.DataFrame(shown), note, table)
