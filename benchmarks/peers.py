@@ -1,5 +1,6 @@
 """Other packages' models behind our interface, on the covariates that ours get."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,15 +16,23 @@ from hazardformer.models.threads import reproducible
 
 
 class Peer(BaseEstimator):
+    """It keeps to one thread, or with `cores=-1` takes all."""
+
+    def __init__(self, cores=1):
+        self.cores = cores
+
+    def _threads(self):
+        return reproducible(0) if self.cores == 1 else nullcontext()
+
     def fit(self, X, y, visits=None, landmark=None):
         training = prepare(X, y, visits, landmark)
         self.preprocessor_ = training.preprocessor
-        with reproducible(0):
+        with self._threads():
             self._fit(training.inputs.x, training.outcomes)
         return self
 
     def predict_risk(self, X, times, visits=None):
-        with reproducible(0):
+        with self._threads():
             return self._risk(self.preprocessor_.transform(X, visits).x, times).clip(0, 1)
 
 
@@ -47,11 +56,31 @@ class Forest(Peer):
     def _fit(self, x, outcomes):
         from comprisk import CompetingRiskForest
 
-        forest = CompetingRiskForest(min_samples_leaf=15, random_state=0, n_jobs=1)
+        forest = CompetingRiskForest(min_samples_leaf=15, random_state=0, n_jobs=self.cores)
         self.model_ = forest.fit(x, outcomes.time, outcomes.event)
 
     def _risk(self, x, times):
         return self.model_.predict_cif(x, times)
+
+
+class PyDTSPackage(Peer):
+    """PyDTS's own code, only to time its predictions: it needs a made-up event in every step."""
+
+    def _fit(self, x, outcomes):
+        from pydts.fitters import TwoStagesFitter
+
+        frame = pd.DataFrame(x).add_prefix("x").assign(X=np.ceil(outcomes.time), J=outcomes.event)
+        last, causes = int(frame["X"].max()), range(1, len(outcomes.causes) + 1)
+        frame.loc[(frame["X"] == last) & (frame["J"] == 0), "X"] += 1
+        made_up = [frame[:1].assign(X=t, J=j) for t in range(1, last + 1) for j in causes]
+        frame = pd.concat([frame, *made_up], ignore_index=True).astype({"X": int})
+        self.model_ = TwoStagesFitter()
+        self.model_.fit(frame.assign(pid=frame.index), nb_workers=1)
+
+    def _risk(self, x, times):
+        found = self.model_.predict_cumulative_incident_function(pd.DataFrame(x).add_prefix("x"))
+        names = [f"cif_j{j}_at_t{t}" for j in self.model_.events for t in times]
+        return found[names].to_numpy().reshape(len(x), -1, len(times))
 
 
 class PycoxDeepHit(Peer):

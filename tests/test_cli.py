@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +11,7 @@ from support import CHEAP, QUICK, command, people, refusal, written
 from hazardformer import FitError, load, simulate
 from hazardformer.models import MODELS
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 LABELS = {0: "censored", 1: "=dementia", 2: "<b>death</b> $\\x$"}
 DATA = (
     people()
@@ -157,6 +162,33 @@ def test_a_failing_model_is_reported_and_only_our_files_are_replaced(cohort, tmp
     assert set(pd.read_csv(tmp_path / "metrics.csv")["model"]) == {"aalen_johansen"}
     assert not (tmp_path / "models/cox/model.safetensors").exists()
     assert (tmp_path / "tables/mine.txt").read_text() == "mine"
+
+
+def test_a_baseline_is_skipped_above_its_stated_size(cohort, tmp_path):
+    (tmp_path / "small.yml").write_text("skip_above: {cox: {people: 199}}")
+    printed = command("run", cohort, "--out", tmp_path, "--config", tmp_path / "small.yml", *CHEAP)
+    assert "cox is skipped: it takes too much time and memory above 199 people" in printed
+    assert "this cohort has 200" in (tmp_path / "models/cox/skipped.txt").read_text()
+
+
+def test_a_saved_model_holds_its_validation_results(run):
+    folder, metrics = run[0] / "models/cox", pd.read_csv(run[0] / "metrics.csv")
+    described = json.loads((folder / "model.json").read_text())
+    assert (described["format"], described["provenance"]["rows"]) == (2, 200)
+    (stored,) = (s for s in load(folder).provenance_.scores if s.metric == "mean_integrated_brier")
+    main = metrics.query("model == 'cox' and metric == 'mean_integrated_brier'")
+    assert (stored.value, stored.upper) == pytest.approx(tuple(main[["value", "upper"]].iloc[0]))
+
+
+def test_help_imports_nothing_heavy():
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "hazardformer", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stderr.split()
+    assert "click" in imports
+    assert not {"torch", "kedro", "pandas"} & set(imports)
 
 
 def test_a_second_cohort_is_scored_by_the_saved_model(cohort, tmp_path):

@@ -57,7 +57,7 @@ evaluation:
   horizons: []              # by default three round times, while a tenth of the people remain
   intervals: influence      # or bootstrap
   margin: 0.01              # models within this share of each other's score are "as good"
-  attribution_people: 200   # the sample that importance is averaged over
+  attribution_people: 240   # the sample that importance is averaged over
   fold: null                # `evaluation` pipeline: the outcomes' column of cross-validation folds
 
 report:

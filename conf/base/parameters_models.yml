@@ -8,7 +8,6 @@ transformer:
   learning_rate: 0.04
   steps: 30
   device: auto
-  blend: 8
 
 paper_transformer:
   width: 64

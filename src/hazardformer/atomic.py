@@ -24,7 +24,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def flush(path: Path) -> None:
-    """Wait until a file or folder is on the disk, so that a power cut cannot empty it after a rename."""
+    """Wait until a file or folder is on the disk, so that a power cut cannot empty it later."""
     if path.is_dir() and os.name == "nt":  # where a folder cannot be opened
         return
     handle = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)

@@ -109,8 +109,10 @@ class Settings(Strict):
         for what, most in self.skip_above.get(name) or ():
             if most and sizes[what] > most:
                 return (
-                    f"is skipped: it takes too much time and memory above {most:,} {what}, and this "
-                    f"cohort has {sizes[what]:,}. To fit it anyway, raise `skip_above.{name}.{what}`"
+                    f"is skipped: it takes too much time and memory above {most:,} {what}, and "
+                    "this "
+                    f"cohort has {sizes[what]:,}. To fit it anyway, raise "
+                    f"`skip_above.{name}.{what}`"
                 )
         return None
 

@@ -45,8 +45,8 @@ def init(folder: Path) -> None:
     """Write the project, with a copy of the configuration. No file is replaced."""
     files = {name: text.encode() for name, text in _FILES.items()}
     for path in CONF.rglob("*.yml"):
-        if (name := path.relative_to(CONF)).parts[0] != "local":
-            files[f"conf/{name.as_posix()}"] = path.read_bytes()
+        if (inside := path.relative_to(CONF)).parts[0] != "local":
+            files[f"conf/{inside.as_posix()}"] = path.read_bytes()
     if taken := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder} already has {listed(taken)}. Choose a new or empty folder.")
     (folder / "data/01_raw").mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,8 @@ class Wording(Strict):
         known = {str(cause).casefold() for cause in causes}
         if unknown := [key for key in self.cause_names if str(key).casefold() not in known]:
             raise InputError(
-                f"There is no cause {listed(unknown)} to name (--cause-name). The causes are {listed(causes, 20)}."
+                f"There is no cause {listed(unknown)} to name (--cause-name). The causes are "
+                f"{listed(causes, 20)}."
             )
 
     def cause(self, label: object) -> str:

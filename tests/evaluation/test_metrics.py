@@ -1,8 +1,9 @@
 """Metrics against their definitions, written out pair by pair."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import outcomes
+from support import outcomes, people
 
 from hazardformer import (
     InputError,
@@ -10,12 +11,14 @@ from hazardformer import (
     augment,
     calibration_curves,
     compare,
+    cox_analysis,
     evaluate,
     roc_curves,
     simulate,
 )
 from hazardformer.evaluation import discrimination
 from hazardformer.evaluation.calibration import pseudo_values
+from hazardformer.evaluation.curves import incidence_curves
 from hazardformer.evaluation.sample import Horizon, Sample
 from hazardformer.evaluation.times import Schedule
 from hazardformer.survival.hazards import risk_from_hazard
@@ -242,3 +245,21 @@ def test_the_true_risks_are_calibrated_and_score_best():
 def test_the_times_scored_leave_out_no_whole_step(time, horizon, expected):
     scored = Outcomes.from_frame(outcomes(time, 1))
     assert Schedule.plan(scored, [horizon], np.inf).times.tolist() == list(expected)
+
+
+def test_the_drawn_incidence_and_its_error_are_those_that_are_scored():
+    y, times = people(300).assign(time=lambda d: d["time"].round()), np.array([1.0, 4, 9])
+    drawn = incidence_curves(Outcomes.from_frame(y), times)
+    scored = compare(y, {"": np.zeros((300, 2, 3))}, times, metrics=["aalen_johansen"]).metrics
+    np.testing.assert_allclose(drawn[["value", "se"]], scored[["value", "se"]], rtol=1e-9)
+
+
+def test_binned_residuals_recover_an_effect_that_ends():
+    """The log hazard ratio is 0.5 until time 1, and 0 after it."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=20_000)
+    early = random.exponential(1 / (0.5 * np.exp(0.5 * x)))
+    time = np.where(early < 1, early, 1 + random.exponential(2, len(x)))
+    bins = cox_analysis(pd.DataFrame({"x": x}), outcomes(time, 1)).binned
+    np.testing.assert_allclose(bins.query("time < 0.8")["value"], 0.5, atol=0.06)
+    np.testing.assert_allclose(bins.query("time > 1.5")["value"], 0, atol=0.08)

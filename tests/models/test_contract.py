@@ -88,6 +88,16 @@ def test_a_saved_model_predicts_the_same(model, tmp_path):
     np.testing.assert_array_equal(again.predict_risk(NEW, TIMES), model.predict_risk(NEW, TIMES))
 
 
+def test_a_conditional_risk_is_what_is_left_over_the_chance_of_getting_there(model):
+    since = np.linspace(0, 9, len(NEW))
+    risk, then = model.predict_risk(NEW, TIMES), model.predict_risk(NEW, since)
+    own = then[np.arange(len(NEW)), :, np.arange(len(NEW))][:, :, None]
+    expected = np.maximum(risk - own, 0) / (1 - own.sum(1, keepdims=True))
+    np.testing.assert_allclose(model.predict_risk(NEW, TIMES, given=since), expected, atol=1e-10)
+    with pytest.raises(InputError, match="outside the follow-up"):
+        model.predict_risk(NEW, [5], given=-1)
+
+
 def test_no_horizon_past_the_follow_up(model):
     with pytest.raises(InputError, match="past the last follow-up"):
         model.predict_risk(NEW, [DATA["time"].max() + 0.01])

@@ -9,17 +9,17 @@ from support import people, quick
 from hazardformer import InputError, load, simulate
 from hazardformer.models import MODELS
 
-STORED = Path(__file__).parent / "format_1"
+HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_models_saved_in_format_1_still_predict_the_same(name):
+@pytest.mark.parametrize(("number", "name"), [*((1, name) for name in MODELS), (2, "transformer")])
+def test_models_saved_in_each_format_still_predict_the_same(number, name):
     """Each was fitted to simulated markers, with a text column, at the landmarks 6 and 10."""
-    cohort = simulate(3, "markers")
-    risk = load(STORED / name).predict_risk(
+    cohort, stored = simulate(3, "markers"), HERE / f"format_{number}"
+    risk = load(stored / name).predict_risk(
         cohort.X.assign(group=list("abc")), [5, 20], cohort.visits, 8
     )
-    np.testing.assert_allclose(risk.ravel(), pd.read_csv(STORED / "risks.csv")[name], atol=1e-5)
+    np.testing.assert_allclose(risk.ravel(), pd.read_csv(stored / "risks.csv")[name], atol=1e-5)
 
 
 def test_a_cut_or_newer_file_is_refused(tmp_path):

@@ -1,8 +1,12 @@
+from copy import copy
+
 import numpy as np
 import pytest
+import torch
 from support import people, quick
 
 from hazardformer import CauseSpecificCox, HazardTransformer, simulate
+from hazardformer.models.transformer.ramps import sum_of_ramps
 from hazardformer.survival.hazards import risk_from_hazard
 
 STEPS = np.arange(1, 31)
@@ -44,6 +48,40 @@ def test_attributions_add_up_to_the_difference_in_risk(name):
     assert shares[1].abs().mean().idxmax() == "age"
 
 
+@pytest.mark.parametrize("scale", [0.1, 3, 60])
+def test_the_fused_ramps_and_their_gradients_are_those_of_torch(scale):
+    random = torch.Generator().manual_seed(0)
+    shapes = [(2, 3, 5), (2, 3, 5, 37), (2, 3, 5, 7), (2, 3, 7, 37)]
+    *inputs, weight = (scale * torch.randn(shape, generator=random) for shape in shapes)
+    results = []
+    for kind in (torch.float32, torch.float64):  # only the first is fused
+        own = [tensor.to(kind).requires_grad_() for tensor in inputs]
+        total = sum_of_ramps(*own)
+        results.append([total, *torch.autograd.grad(total, own, weight.to(kind))])
+    for fused, plain in zip(*results, strict=True):
+        assert (fused - plain).abs().max() < 2e-5 * plain.abs().max()
+
+
+def test_the_number_of_threads_changes_no_result():
+    cohort, before, risks = simulate(1100, "irrelevant"), torch.get_num_threads(), []
+    X = cohort.X.join(cohort.X.add_suffix("b") ** 2)  # wide enough to train on two threads
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        risks.append(HazardTransformer(updates=40).fit(X, cohort.y).predict_risk(X, [9]))
+    torch.set_num_threads(before)
+    np.testing.assert_array_equal(*risks)
+
+
+def test_merging_draws_leaves_each_risk_well_inside_its_interval(trained):
+    model, _, test = trained
+    assert model.weights_["blend"] > 1
+    exact = copy(model)
+    exact.weights_ = model.weights_ | {"blend": np.array([1])}
+    lower, upper = exact.predict_risk_interval(test.X, STEPS)
+    change = abs(model.predict_risk(test.X, STEPS) - exact.predict_risk(test.X, STEPS))
+    assert change.mean() < 0.08 * (upper - lower).mean()
+
+
 def test_it_learns_the_course_of_a_marker():
     train, test = simulate(2500, "markers", seed=7), simulate(500, "markers", seed=8)
     ours, cox = (
@@ -67,10 +105,13 @@ def test_training_keeps_every_tensor_on_its_device():
 
 def test_a_risk_is_the_mean_of_the_risks_under_each_draw():
     data = people(60)
-    model = quick("transformer", blend=1).fit(data, data)
+    model = quick("transformer").fit(data, data)
     weights, risks = model.weights_, []
+    weights["blend"][:] = 1
     together = model.predict_risk(data, [12])
     for draw in range(len(weights["baseline"])):
-        model.weights_ = {n: w if n == "level" else w[[draw]] for n, w in weights.items()}
+        model.weights_ = {
+            n: w if n in ("level", "blend") else w[[draw]] for n, w in weights.items()
+        }
         risks.append(model.predict_risk(data, [12]))
     np.testing.assert_allclose(together, np.mean(risks, axis=0), atol=1e-6)

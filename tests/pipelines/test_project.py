@@ -1,17 +1,22 @@
 """The Kedro project: its configuration, its environments and its wheel."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
-import zipfile
+import sysconfig
+import threading
+import venv
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import nbformat
 import pandas as pd
 import pytest
 from kedro.config import OmegaConfigLoader
 from nbclient import NotebookClient
-from support import CHEAP, ROOT, people, written
+from support import CHEAP, ROOT, people, refusal, written
 
 from hazardformer import InputError, settings
 from hazardformer.cohort.layout import Layout
@@ -94,12 +99,62 @@ def test_kedro_run_with_a_study_then_with_fewer_models(project):
     ]
 
 
-def test_kedro_viz_shows_pipelines_and_layers(project):
-    kedro(project, "viz", "build")
-    graph = pd.read_json(project / "build/api/main", typ="series")
-    assert {"data_processing", "modeling", "reporting"} <= {
-        pipeline["id"] for pipeline in graph["pipelines"]
-    }
+def test_retraining_and_prediction_are_pipelines_too(project):
+    files = (
+        f"files.cohort={written(people(), project / 'c.csv')},files.store=store,files.model=store"
+    )
+    kedro(
+        project,
+        "run",
+        "--pipelines",
+        "retraining",
+        "--params",
+        f"{files},retraining.model=cox,compute.workers=1",
+    )
+    kedro(project, "run", "--pipelines", "prediction", "--params", files)
+    assert pd.read_csv(project / "data/07_model_output/risks.csv")["id"].nunique() == 200
+
+
+def test_from_the_wheel_to_a_project_in_kedro_viz(tmp_path, browser):
+    """The wheel gets an environment of its own, which borrows only the dependencies."""
+    env = os.environ | {"KEDRO_ENV": "stray"}
+
+    def call(*arguments, folder=tmp_path, env=None):
+        subprocess.run(arguments, cwd=folder, env=env, check=True)
+
+    call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, folder=ROOT)
+    venv.create(tmp_path / "venv")
+    python, program = tmp_path / "venv/bin/python", tmp_path / "venv/bin/hazardformer"
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        "--no-index",
+        *tmp_path.glob("*.whl"),
+    )
+    (site,) = tmp_path.glob("venv/lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    call(program, "run", written(people(), tmp_path / "c.csv"), "--out", "out", *CHEAP, env=env)
+    assert "Cox beats" in (tmp_path / "out/report.html").read_text()
+
+    project = tmp_path / "mine"
+    call(program, "init", project)
+    call(
+        python,
+        "-m",
+        "kedro",
+        "run",
+        "--params",
+        "models=cox,validation.folds=2,compute.workers=1",
+        folder=project,
+    )
+    assert "circulatory death" in (project / "data/08_reporting/report.html").read_text()
+    call(python, "-m", "kedro", "viz", "build", "--include-previews", folder=project)
+    graph = json.loads((project / "build/api/main").read_text())
     assert graph["layers"] == [
         "raw",
         "primary",
@@ -108,22 +163,31 @@ def test_kedro_viz_shows_pipelines_and_layers(project):
         "model_output",
         "reporting",
     ]
+    details = {
+        n["name"]: json.loads((project / "build/api/nodes" / n["id"]).read_text())
+        for n in graph["nodes"]
+        if n["type"] == "data"
+    }
+    previews = {
+        name: found["preview_type"] for name, found in details.items() if found.get("preview")
+    }
+    assert previews == {"metrics": "TablePreview", "figures": "ImagePreview"}
+
+    handler = partial(SimpleHTTPRequestHandler, directory=project / "build")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = browser[0]
+        page.goto(f"http://127.0.0.1:{server.server_port}/?expandAllPipelines=true")
+        tasks = page.locator(".pipeline-node--task")
+        tasks.filter(has_text="deephit").wait_for(state="attached")
+        assert set(MODELS) <= {text.strip() for text in tasks.all_text_contents()}
+        server.shutdown()
 
 
-def test_the_wheel_runs_away_from_the_checkout(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
-        cwd=ROOT,
-        check=True,
-    )
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    assert (tmp_path / "site/hazardformer/data/flchain.csv").exists()
-    arguments = ["run", written(people(), tmp_path / "c.csv"), "--out", "out", *CHEAP]
-    env = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "KEDRO_ENV": "stray"}
-    subprocess.run(
-        [sys.executable, "-m", "hazardformer", *arguments], cwd=tmp_path, env=env, check=True
-    )
-    assert "Cox beats" in (tmp_path / "out/report.html").read_text()
+def test_init_replaces_nothing(tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    assert "already has README.md" in refusal("init", tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
@@ -131,4 +195,4 @@ def test_notebooks_run(path, tmp_path):
     notebook = NotebookClient(
         nbformat.read(path, 4), resources={"metadata": {"path": tmp_path}}
     ).execute()
-    assert notebook.cells[-1].outputs
+    assert "image/png" in notebook.cells[-1].outputs[-1].data

@@ -86,7 +86,8 @@ class Cohort:
             if table is not None:
                 table = table.sort_index(axis=1)
                 digest.update(repr(list(table.columns)).encode())
-                digest.update(np.sort(pd.util.hash_pandas_object(table, index=False).to_numpy()))
+                rows = pd.util.hash_pandas_object(table, index=False)
+                digest.update(np.sort(rows).tobytes())
         return digest.hexdigest()
 
     def at_landmark(self) -> "Cohort":

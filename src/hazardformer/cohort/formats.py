@@ -20,7 +20,7 @@ from hazardformer.errors import InputError, listed
 from hazardformer.limits import check_limit
 
 _HEADER_WITHIN = 40
-_CELLS_IN_A_PART = 2_000_000
+_CELLS_IN_A_PART, _BYTES_IN_A_PART = 2_000_000, 1 << 23
 _EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _STATISTICAL: dict[str, Callable] = {
     ".dta": pyreadstat.read_dta,
@@ -108,7 +108,8 @@ def _read_text(request: Request) -> Iterator[pd.DataFrame]:
         if ragged:
             raise InputError(
                 f"Row {listed(ragged)} does not have the {len(header)} fields of the header in "
-                f"row {line}. Complete or remove it, and put text that holds {separator!r} in quotes."
+                f"row {line}. Complete or remove it, and put text that holds {separator!r} in "
+                "quotes."
             )
 
     places, last, total = [str(i) for i in request.wanted(header)], line, 0
@@ -118,7 +119,7 @@ def _read_text(request: Request) -> Iterator[pd.DataFrame]:
             request.path,
             pyarrow.csv.ReadOptions(
                 use_threads=False,
-                block_size=1 << 23,
+                block_size=_BYTES_IN_A_PART,
                 skip_rows=line,
                 column_names=list(map(str, range(len(header)))),
             ),

@@ -138,7 +138,8 @@ def _analyse(design: pd.DataFrame, time: np.ndarray, case: np.ndarray) -> list[p
         pd.Index(likelihood.case_times, name="time"),
         terms.rename("term"),
     )
-    scaled = case.sum() * np.linalg.solve(information, likelihood.residuals.T).T / scale
+    # Scaled as the test has it: one term's effect varies, while the others stay as they are.
+    scaled = case.sum() * likelihood.residuals / np.diag(information) / scale
     binned = _binned(scaled, likelihood.case_times, ratios)
     return [
         ratios,

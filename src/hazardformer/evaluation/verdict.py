@@ -25,6 +25,11 @@ _WORDS = {
 }
 
 
+def named(model: str) -> str:
+    """Return a model's name, for inside a sentence."""
+    return _NAMES.get(model) or MODEL_NAMES.get(model, f"'{model}'")
+
+
 @dataclass(frozen=True)
 class Verdict:
     """How `model` compares with `reference`. `change` and its limits are shares of the latter."""
@@ -39,22 +44,26 @@ class Verdict:
 
     def sentences(self) -> tuple[str, str]:
         """Return the finding, and the evidence for it."""
-        model, reference = (
-            _NAMES.get(name) or MODEL_NAMES.get(name, f"'{name}'")
-            for name in (self.model, self.reference)
-        )
+        model, reference = named(self.model), named(self.reference)
         words = _WORDS[self.finding].format(model=model, reference=reference)
         within = f", within the margin of {100 * self.margin:g}%" * ("as good" in words)
         return f"{words[0].upper()}{words[1:]}.", (
-            f"The prediction error (integrated Brier score) of {model} is {self.difference}{within}."
+            f"The prediction error (integrated Brier score) of {model} is "
+            f"{self.difference}{within}."
         )
 
     @property
     def difference(self) -> str:
-        return (
-            f"{abs(self.change):.1%} {'lower' if self.change < 0 else 'higher'} "
-            f"(95% interval of the change {self.lower:+.1%} to {self.upper:+.1%})"
-        )
+        """The change and its interval, in words."""
+        style = self.style
+        limits = f"{self.lower:+{style}} to {self.upper:+{style}}".replace("-", "\N{MINUS SIGN}")
+        side = "lower" if self.change < 0 else "higher"
+        return f"{abs(self.change):{style}} {side} (95% interval of the change {limits})"
+
+    @property
+    def style(self) -> str:
+        """A format that shows a small change, and on which side of 0 its limits are."""
+        return ".2%" if min(map(abs, (self.change, self.lower, self.upper))) < 0.002 else ".1%"
 
     def __str__(self) -> str:
         return " ".join(self.sentences())

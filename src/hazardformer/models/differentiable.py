@@ -137,7 +137,10 @@ class DifferentiableModel(HazardModel):
         return 2048
 
     def _hazard(self, inputs: Inputs) -> np.ndarray:
-        hazard = torch.no_grad()(self.hazard_function())
+        return self._each_block(self.hazard_function(), inputs)
+
+    def _each_block(self, function: Callable[..., Tensor], inputs: Inputs) -> np.ndarray:
+        hazard = torch.no_grad()(function)
         with cores() as spread:
             return np.concatenate(
                 spread(

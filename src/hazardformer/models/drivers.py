@@ -14,7 +14,7 @@ from hazardformer.models.base import HazardModel
 from hazardformer.survival.hazards import hazard_from_risk
 
 TOP = 7
-_PERIODS = 10
+_TIMES, _PERIODS = 4, 10
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def find_drivers(
     X, at = X.set_axis(pd.RangeIndex(len(X), name="id")), cohort.landmark
     with range_unchecked():
         means = {
-            (name, cause): able[name].explain(X, cause, horizon, visits, at).abs().mean()
+            (name, cause): _importance(able[name], X, cause, horizon, visits, at)
             for name in explained
             for cause in able[name].causes_
         }
@@ -86,6 +86,30 @@ def find_drivers(
     )
     effects = wanted.astype(object).merge(effects.astype({"cause": object}))
     return Drivers(importance, effects, len(X), horizon)
+
+
+def _importance(
+    model: Any,
+    X: pd.DataFrame,
+    cause: object,
+    horizon: float,
+    visits: pd.DataFrame | None,
+    landmark: float | None,
+) -> pd.Series:
+    """Average over people and over time: what only makes an event earlier leaves no late trace.
+
+    Each share of the people is explained at one of a few evenly spaced times.
+    """
+    parts = []
+    for k in range(min(_TIMES, len(X))):
+        own = X[k::_TIMES]
+        seen = None if visits is None else visits[visits["id"].isin(own.index)]
+        parts.append(
+            model.explain(own, cause, horizon * (1 - k / _TIMES), seen, landmark).to_numpy()
+        )
+    return pd.Series(
+        abs(np.concatenate(parts)).mean(0), [c.name for c in model.preprocessor_.columns]
+    )
 
 
 def _contrast(cohort: Cohort, name: str) -> tuple[Any, Any]:

@@ -66,16 +66,13 @@ def load(folder: str | Path) -> HazardModel:
     if metadata.get("format") not in ("1", str(FORMAT)):
         raise InputError(f"{path} is not in format 1 to {FORMAT}. Upgrade hazardformer to read it.")
     stored = json.loads(metadata["header"])
-    header = _Header.model_validate(_from_format_1(stored) if metadata["format"] == "1" else stored)
+    if metadata["format"] == "1":  # it has no provenance, and its Transformer merges no draws
+        stored["provenance"] = {}
+        weights |= {"blend": np.array([1])} if stored["model"] == "transformer" else {}
+    header = _Header.model_validate(stored)
     model = MODELS[header.model](**header.parameters)
     model.causes_, model.horizons_ = header.causes, header.horizons
     model.grid_ = TimeGrid(np.array(header.time_grid), header.discrete)
     model.preprocessor_, model.weights_ = header.preprocessor, weights
     model.provenance_ = header.provenance
     return model
-
-
-def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 has no provenance, and its Transformer predicts from each draw alone."""
-    blend = {"blend": 1} if header["model"] == "transformer" else {}
-    return header | {"parameters": header["parameters"] | blend, "provenance": {}}

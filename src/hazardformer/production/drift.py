@@ -40,7 +40,7 @@ class Spread(BaseModel):
             group, size = np.append(places, -1)[codes], len(self.levels)
         else:
             values = pd.to_numeric(column, errors="coerce").to_numpy(float)
-            group = sum(np.searchsorted(self.deciles, values, side) for side in ("left", "right"))  # type: ignore[call-overload]
+            group = sum(np.searchsorted(self.deciles, values, side) for side in ("left", "right"))
             group, size = np.where(np.isnan(values), -1, group), 2 * len(self.deciles) + 1
         group = np.where(column.isna(), size + 1, np.where(group < 0, size, group))
         return np.bincount(group, minlength=size + 2)

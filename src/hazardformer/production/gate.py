@@ -31,7 +31,10 @@ def decide(assessment: Assessment, rules: Retraining) -> Decision:
     """Promote only if the whole interval of the paired difference lies below the margin."""
     y, verdict = assessment.y, judge(assessment.scores, CANDIDATE, IN_USE, rules.margin)
     events = int(((y["event"] != 0) & (y["time"] <= assessment.risks.times[-1])).sum())
-    found = f"On {len(y):,} held-out people with {events:,} events, the candidate's integrated Brier score is {verdict.difference}."
+    found = (
+        f"On {len(y):,} held-out people with {events:,} events, the candidate's integrated Brier "
+        f"score is {verdict.difference}."
+    )
     margin = f"the margin of {100 * rules.margin:g}%"
     if events < rules.fewest_events:
         return Decision(

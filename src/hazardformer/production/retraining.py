@@ -149,7 +149,8 @@ def try_candidate(
     except InputError as error:
         kept = Decision(
             False,
-            f"The candidate cannot be compared with the model in use. {error} To use it anyway, name it in `hazardformer rollback --to`.",
+            f"The candidate cannot be compared with the model in use. {error} To use it anyway, "
+            "name it in `hazardformer rollback --to`.",
         )
         return Trial(
             scored({CANDIDATE: (candidate, held)}, own),
@@ -171,7 +172,8 @@ def _check_comparable(
 ) -> None:
     if candidate.causes_ != current.causes_:
         raise InputError(
-            f"The causes were {listed(current.causes_, 20)}, and are now {listed(candidate.causes_, 20)}."
+            f"The causes were {listed(current.causes_, 20)}, and are now "
+            f"{listed(candidate.causes_, 20)}."
         )
     if max(horizons) > reach:
         raise InputError(

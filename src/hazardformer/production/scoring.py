@@ -151,7 +151,10 @@ class Scoring:
         file, column, problem = key
         count, first = self._counts[key], self._first_rows[key]
         rest = f" and {count - len(first):,} more" * (count > len(first))
-        return f"{file}: Column {column!r} has, in row{'s' * (count > 1)} {listed(first)}{rest}, {problem}"
+        return (
+            f"{file}: Column {column!r} has, in row{'s' * (count > 1)} {listed(first)}{rest}, "
+            f"{problem}"
+        )
 
     def _refuse_recoded(self, everyone: int) -> None:
         """A column of mostly new categories is coded differently, and imputing it would mislead."""

@@ -173,7 +173,8 @@ class Store:
             with FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS):
                 if Store.open(self.folder, must_exist=False).index != self.index:
                     raise InputError(
-                        f"Another run changed {self.folder} meanwhile, so this one changed nothing. "
+                        f"Another run changed {self.folder} meanwhile, so this one changed "
+                        "nothing. "
                         "Run it again."
                     )
                 yield

@@ -1,25 +1,28 @@
 """Numbers as a reader wants them in a table."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 MINUS = "\N{MINUS SIGN}"
 
 
-def number(cell: object, digits: int = 3) -> str:
+def number(cell: Any, digits: int = 3) -> str:
     """Write a cell, with numbers to a few significant digits."""
     if cell is None or cell is pd.NA or (isinstance(cell, float) and np.isnan(cell)):
         return ""
     if isinstance(cell, float | int | np.integer):
-        plain = 10 ** (digits - 1) <= abs(cell) < 1e9  # type: ignore[arg-type]
+        plain = 10 ** (digits - 1) <= abs(float(cell)) < 1e9
         return (f"{cell:,.0f}" if plain else f"{cell:.{digits}g}").replace("-", MINUS)
     return str(cell)
 
 
-def interval(value: float, lower: float, upper: float, style: str = ".3f") -> str:
+def interval(value: float, lower: float, upper: float, *, style: str) -> str:
     """Write an estimate and its limits, such as 0.712 (0.661 to 0.760)."""
     value_, lower_, upper_ = (format(x, style).replace("-", MINUS) for x in (value, lower, upper))
-    return value_ if np.isnan(lower) else f"{value_} ({lower_} to {upper_})"
+    return value_ if np.isnan(lower) or lower == upper else f"{value_} ({lower_} to {upper_})"
 
 
 def p_value(p: float) -> str:
@@ -40,18 +43,15 @@ def with_intervals(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
     ].itertuples(index=False):
         digits = 2 if metric.startswith(("oe_", "calibration", "peak")) else 3
         digits += metric.endswith(("brier", "hazard_mae", "risk_mae"))
-        cells.setdefault(tuple(row), {})[metric] = interval(value, lower, upper, f".{digits}f")
+        cells.setdefault(tuple(row), {})[metric] = interval(
+            value, lower, upper, style=f".{digits}f"
+        )
     return pd.DataFrame([dict(zip(rows, row, strict=True)) | found for row, found in cells.items()])
 
 
-def joined(items: object, most: int = 12) -> str:
+def joined(items: Iterable, most: int = 12) -> str:
     """Join items as a sentence would, and count those past the first few."""
-    words = [str(item) for item in items]  # type: ignore[attr-defined]
+    words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def capital(text: str) -> str:
-    """Start one of our own phrases with a capital."""
-    return text[:1].upper() + text[1:]

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hazardformer.errors import listed
 from hazardformer.evaluation.regression import CoxAnalysis
 from hazardformer.models.drivers import TOP, Drivers
 from hazardformer.report.cells import interval, joined, number, p_value
 from hazardformer.report.figures import Plot
-from hazardformer.report.page import Section, Table, Text
+from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.palette import looks
 from hazardformer.report.panels import Bars, Curves, Line
 from hazardformer.survival.outcomes import Cause
@@ -24,7 +23,7 @@ def section(drivers: Drivers, cox: CoxAnalysis, causes: list[Cause], wording: Wo
         "This section shows what the models use to predict, not what causes an event. Covariates "
         "that go together share their importance, in ways that can differ between models."
     )
-    parts: list = [Text(opening), _importance(drivers, causes, wording)]
+    parts: list[Part] = [Text(opening), _importance(drivers, causes, wording)]
     for place, cause in enumerate(causes, start=1):
         name, title = f"cause_{place}", wording.cause(cause)
         own = [_effects(drivers, cause, name, wording), *_regression(cox, cause, name, wording)]
@@ -54,7 +53,7 @@ def censoring_warning(cox: CoxAnalysis) -> list[str]:
     tests = cox.censoring.iloc[:-1].sort_values("chisq", ascending=False)
     names = tests["variable"][tests["p"] < 0.05 / len(tests)]
     warning = (
-        f"Censoring depends on {listed(names)}: how long people are followed varies with "
+        f"Censoring depends on {joined(names, 5)}: how long people are followed varies with "
         f"{'it' if len(names) == 1 else 'them'}. The scores assume that it does not, so they may "
         "be biased, most at late times."
     )
@@ -78,8 +77,10 @@ def _importance(drivers: Drivers, causes: list[Cause], wording: Wording) -> Plot
         for own in [top[(top["cause"] == cause) & (top["model"] == name)]]
     ]
     reading = (
-        f"A bar is how far that covariate moves a person's risk by {wording.time(drivers.horizon)}, "
-        f"up or down, on average over {drivers.people:,} people. The shift is from a reference "
+        "A bar is how far that covariate moves a person's risk, up or down, on average over "
+        f"{drivers.people:,} "
+        f"people and over the time up to {wording.time(drivers.horizon)}. The shift is from a "
+        "reference "
         "person, who has the median or most frequent value of every covariate."
     )
     caption = f"The most important covariates, up to {TOP} for each cause, by integrated gradients"
@@ -94,8 +95,8 @@ def _of(table: pd.DataFrame, cause: Cause) -> pd.DataFrame:
 def _effects(drivers: Drivers, cause: Cause, name: str, wording: Wording) -> Plot | None:
     if (effects := _of(drivers.effects, cause)).empty:
         return None
-    panels = []
-    low, high = effects["hazard_ratio"].quantile([0, 1]).clip(0.02, 50)
+    panels: list[Curves] = []
+    across = 3 if effects["covariate"].nunique() in (5, 6, 9) else 4
     for covariate, rows in effects.groupby("covariate", sort=False):
         lines = [
             Line(model_name(model), look, own["time"], own["hazard_ratio"])
@@ -107,17 +108,19 @@ def _effects(drivers: Drivers, cause: Cause, name: str, wording: Wording) -> Plo
             for x in rows[["high", "low"]].iloc[0]
         ]
         title = f"{covariate}\n{' against '.join(against)}"
-        y_range = (min(low, 0.8) / 1.1, max(high, 1.25) * 1.1)
-        label = "Hazard ratio" * (len(panels) % 4 == 0)
+        low, high = rows["hazard_ratio"].quantile([0, 1]).clip(0.01, 100)
+        y_range = (min(low / 1.1, 0.66), max(high * 1.1, 1.6))
+        label = "Hazard ratio" * (len(panels) % across == 0)
         panels.append(Curves(title, wording.time_axis, label, lines, 1, "", y_range, ratio=True))
     reading = (
         "Each panel sets one covariate to two values (for a number, usually its quartiles) and "
-        "leaves the rest of each person as they are. Above 1, the first value raises the hazard at "
+        "leaves the rest of each person as they are. Scales differ. Above 1, the first value "
+        "raises the hazard at "
         "that time. A flat line is an effect that lasts, as Cox assumes. The lines have no "
         "intervals: trust a trend only where the models, or the tests below, agree."
     )
     caption = f"How the effects of those covariates change over time: {wording.cause(cause)}"
-    return Plot(f"{name}_effects", caption, reading, panels, 4, 1.75)
+    return Plot(f"{name}_effects", caption, reading, panels, across, 1.85)
 
 
 def _regression(
@@ -151,10 +154,16 @@ def _regression(
         ratios,
     )
     failing = tests[tests["p"] < 0.05].sort_values(["p", "chisq"], ascending=[True, False]).index
-    finding = f"fail for {joined(failing)}" if len(failing) else "hold for every covariate"
+    finding = (
+        f"The effect of {joined(failing)} changes"
+        if len(failing)
+        else "No single covariate's effect is shown to change"
+    )
     yield Text(
-        f"By the Schoenfeld test at 5%, they {finding} (all together: p {'= ' * int(overall >= 0.001)}"
-        f"{p_value(overall)}). One covariate in twenty fails by chance alone.",
+        f"{finding} over time, by the Schoenfeld test at 5%, which one covariate in twenty fails "
+        "by chance. "
+        "The test of all covariates together gives p "
+        f"{'= ' * int(overall >= 0.001)}{p_value(overall).replace('<', '< ')}.",
         lead="Proportional hazards.",
     )
     if len(binned := _of(cox.binned, cause)):
@@ -174,7 +183,7 @@ def _regression(
 def _ratio(ratio: float, lower: float, upper: float) -> str:
     """Show as many decimals as tell the limits apart, which a ratio per small unit needs."""
     digits = next((d for d in range(2, 8) if upper - lower > 5 * 10**-d), 8)
-    return interval(ratio, lower, upper, f".{digits}f" if upper < 1000 else ".3g")
+    return interval(ratio, lower, upper, style=f".{digits}f" if upper < 1000 else ".3g")
 
 
 def _residuals(bins: pd.DataFrame, wording: Wording) -> Curves:

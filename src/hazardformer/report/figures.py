@@ -1,11 +1,13 @@
 """A figure: panels in a grid as wide as a journal's page, and the files that it is saved as."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from hazardformer.report.fonts import fonts_for
@@ -25,6 +27,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titley": 1.0,  # a fixed place spares measuring every label for it
+    "figure.constrained_layout.h_pad": 0.07,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
 }
@@ -55,7 +58,7 @@ class Plot:
             across = min(self.across, len(self.panels))
             down = -(-len(self.panels) // across)
             figure = Figure((WIDTH, self.row_height * down + 0.3), layout="constrained")
-            entries = {}
+            entries: dict[str, Any] = {}
             for place, panel in enumerate(self.panels, start=1):
                 axes = figure.add_subplot(down, across, place)
                 panel.draw(axes, 96 // across)
@@ -66,8 +69,8 @@ class Plot:
                 figure.legend(
                     [entries[label] for label in labels],
                     [f" {label}" for label in shown],
-                    loc="outside lower center",
-                    ncols=min(len(labels), 135 // (max(map(len, shown)) + 5) or 1),
+                    loc="outside lower center",  # type: ignore[call-overload]
+                    ncols=_columns(shown),
                     frameon=False,
                     handletextpad=0.3,
                     columnspacing=1.2,
@@ -100,9 +103,16 @@ class Plot:
             "font.family": [*families, "sans-serif"],
             "pdf.fonttype": 3 if families[1:] else 42,
         }
-        with style.context(["default", _STYLE | fonts]), warnings.catch_warnings():  # type: ignore[list-item]
+        with style.context(["default", _STYLE | fonts]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # the reader's browser draws an SVG's text
             yield complete
+
+
+def _columns(labels: list[str]) -> int:
+    """Return how many entries of a legend fit side by side."""
+    widths = sorted((min(len(label), 40) + 9 for label in labels), reverse=True)
+    fit = max(sum(total <= 125 for total in accumulate(widths)), 1)
+    return math.ceil(len(labels) / math.ceil(len(labels) / fit))
 
 
 def _picture(figure: "Figure") -> bytes:

@@ -29,7 +29,8 @@ _IN_SCORES = {
     "23a": ("Performance with intervals, but not by subgroup", "How well each cause is predicted"),
 }
 _LEFT_TO_AUTHORS = (
-    "Only the authors can answer the other items, and complete these: the aims, source, setting and "
+    "Only the authors can answer the other items, and complete these: the aims, source, setting "
+    "and "
     "dates (1 to 6), how outcomes and predictors were measured (8, 9), why the sample is large "
     "enough (10), clusters, updating and fairness (12d, 12f, 14, 16, 23b, 24), ethics and open "
     "science (17 to 19), and the discussion (25 to 27)."
@@ -60,14 +61,15 @@ def development(
         "Outcomes",
         "8a, 15",
         f"We predicted each person's absolute risk (cumulative incidence) of "
-        f"{joined(map(wording.cause, causes), 20)} by {joined(map(wording.time, horizons))} from {start}.",
+        f"{'the causes ' * (len(causes) > 1)}{joined(map(wording.cause, causes), 20)} by "
+        f"{joined(map(wording.time, horizons))} from {start}.",
         "Only the first event counted, and the others were treated as competing with it."
         * (len(causes) > 1),
         "People without an event were censored at the end of their follow-up.",
         "Models give probabilities, and no threshold was used to classify people.",
     )
     chosen = (
-        "named in advance"
+        "named by the analyst"
         if cohort.layout.covariates
         else "all that the data held, less any set aside or excluded"
     )
@@ -75,12 +77,15 @@ def development(
     yield _paragraph(
         "Predictors",
         "7, 9a, 12b",
-        f"The {len(fitted.columns):,} predictors were {chosen}: {joined((c.name for c in fitted.columns), 30) or 'none'}.",
-        "None was selected by its association with the outcome.",
+        f"The {len(fitted.columns):,} predictors were {chosen}: "
+        f"{joined((c.name for c in fitted.columns), 30) or 'none'}.",
+        "No automatic selection was made among them.",
         "Columns were screened for signs that they reveal the outcome." * bool(cohort.sources),
-        "Numbers were held to their training range, made symmetric by a Yeo-Johnson transform if skewed, and standardised; categories were coded as indicators.",
-        f"Models were trained on the landmarks at {landmarks}, stacked, from the visits up to each. All saw each measurement's last value and slope, and the Transformer also saw each visit."
-        * bool(landmarks),
+        "Numbers were held to their training range, made symmetric by a Yeo-Johnson transform if "
+        "skewed, and standardised; categories were coded as indicators.",
+        f"Models were trained on the landmarks at {landmarks}, stacked, from the visits up to "
+        "each. All saw each measurement's last value and slope, and the Transformer also saw "
+        "each visit." * bool(landmarks),
     )
     yield _paragraph(
         "Missing values",
@@ -94,12 +99,13 @@ def development(
     yield _paragraph(
         "Sample and validation",
         "10, 12a, 12c, 13, 21",
-        f"The analysis had {len(people):,} people and {events:,} events"
-        + f"; the rarest cause had {rarest / max(terms, 1):.1f} for each of the {terms:,} coded predictors."
-        * (terms > 0 and len(causes) > 1)
-        + "." * (not (terms > 0 and len(causes) > 1)),
-        f"Validation was by {splits.description}: models trained on {sizes} people, and {len(scored):,} people with {(scored['event'] != 0).sum():,} events were each scored by a model that had not seen them.",
-        "Imputation, scaling, time steps and penalties were learned from training rows alone, and classes were not rebalanced.",
+        f"The analysis had {len(people):,} people and {events:,} events.",
+        f"The rarest cause had {rarest:,} events, against {terms:,} predictors after coding.",
+        f"Validation was by {splits.description}: models trained on {sizes} people, and "
+        f"{len(scored):,} people with {(scored['event'] != 0).sum():,} events were each scored by "
+        "a model that had not seen them.",
+        "Imputation, scaling, time steps and penalties were learned from training rows alone, "
+        "and classes were not rebalanced.",
         "The saved models were then refitted on everyone."
         if splits.refitted
         else "The saved models are those scored.",
@@ -108,9 +114,11 @@ def development(
     yield _paragraph(
         "Models",
         "12c, 12g, 22",
-        f"Each model estimated cause-specific hazards in {steps} steps of time, from which risks follow.",
+        f"Each model estimated cause-specific hazards in {steps} steps of time, from which risks "
+        "follow.",
         *(f"{model_name(name)}: {model.describe()}" for name, model in models.items()),
-        "The saved files hold each model in full, and give new people's risks with hazardformer predict.",
+        "The saved files hold each model in full, and give new people's risks with hazardformer "
+        "predict.",
     )
 
 
@@ -121,16 +129,24 @@ def scoring(assessment: Assessment, wording: Wording, margin: float) -> Text:
         source = f"{RESAMPLES} bootstrap resamples"
     scope = "They hold for these fitted models."
     if (inflation := assessment.refitting.inflation) > 1:
-        scope = f"Variances were multiplied by {inflation:.2f} to allow for refitting (Nadeau and Bengio), and people were ranked only within a fold."
+        scope = (
+            f"Variances were multiplied by {inflation:.2f} to allow for refitting (Nadeau and "
+            "Bengio), and people were ranked only within a fold."
+        )
     times = assessment.risks.times
     return _paragraph(
         "Performance",
         "12e",
-        f"The main endpoint was the Brier score, averaged over causes and over {len(times)} times up to {wording.time(times[-1])}.",
-        f"Models were compared by the 95% interval of its paired difference, with a margin of {100 * margin:g}%.",
-        "Discrimination was measured by the time-dependent AUC, whose controls are the event-free and those with a competing event, and by Antolini's concordance.",
-        "Calibration was measured by observed over expected events, by a slope fitted to pseudo-values and by grouped plots, and clinical utility by net benefit.",
-        "Scores used exact times and reverse Kaplan-Meier weights, which assume that censoring does not depend on the predictors.",
+        f"The main endpoint was the Brier score, averaged over causes and over {len(times)} times "
+        f"up to {wording.time(times[-1])}.",
+        "Models were compared by the 95% interval of its paired difference, with a margin of "
+        f"{100 * margin:g}%.",
+        "Discrimination was measured by the time-dependent AUC, whose controls are the "
+        "event-free and those with a competing event, and by Antolini's concordance.",
+        "Calibration was measured by observed over expected events, by a slope fitted to "
+        "pseudo-values and by grouped plots, and clinical utility by net benefit.",
+        "Scores used exact times and reverse Kaplan-Meier weights, which assume that censoring "
+        "does not depend on the predictors.",
         f"Intervals came from {source}.",
         scope,
     )
@@ -141,9 +157,12 @@ def explanation(drivers: Drivers, wording: Wording) -> Text:
     return _paragraph(
         "Explanation",
         "",
-        f"Importance was the mean absolute integrated gradient of the risk by {wording.time(drivers.horizon)} in {drivers.people:,} people drawn at random, from a reference with the median or most frequent value of each predictor."
-        * bool(drivers.people),
-        "Hazard ratios came from unpenalised cause-specific Cox models with Efron's ties, and proportional hazards were tested on their Schoenfeld residuals (Grambsch and Therneau).",
+        f"Importance was the mean absolute integrated gradient of the risk in {drivers.people:,} "
+        "people drawn at random, each at one of four evenly spaced times up to "
+        f"{wording.time(drivers.horizon)}, from a reference with the median or most frequent "
+        "value of each predictor." * bool(drivers.people),
+        "Hazard ratios came from unpenalised cause-specific Cox models with Efron's ties, and "
+        "proportional hazards were tested on their Schoenfeld residuals (Grambsch and Therneau).",
     )
 
 
@@ -171,6 +190,9 @@ def section(
         *((f"SHA-256 of {name}", digest) for name, digest in data.items()),
     ]
     chosen = [(group, _changed(value)) for group, value in settings.items() if group != "seed"]
+    notes = [
+        note for note in notes if not note.startswith("calibration_slope of aalen_johansen for")
+    ]
     return Section(
         "Methods",
         [
@@ -192,7 +214,9 @@ def section(
                 ),
                 "Settings that are empty are left out.",
             ),
-            Text("Scores without a value", "heading") if notes else None,
+            Text("Scores without a value, by their names in metrics.csv", "heading")
+            if notes
+            else None,
             *(Text(note, "note") for note in notes),
         ],
     )

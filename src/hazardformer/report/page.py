@@ -42,6 +42,9 @@ class Table:
         return self.shown.astype(object).map(number)
 
 
+Part = Text | Table | Plot | None
+
+
 @dataclass(frozen=True)
 class Section:
     """Parts in order, of which those that are None or empty are left out.
@@ -50,7 +53,7 @@ class Section:
     """
 
     title: str
-    parts: Sequence[Text | Table | Plot | None]
+    parts: Sequence[Part]
     files: dict[str, pd.DataFrame] = field(default_factory=dict)
     private: dict[str, pd.DataFrame] = field(default_factory=dict)
 

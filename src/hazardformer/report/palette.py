@@ -12,18 +12,19 @@ class Look:
     colour: str
     dash: str | tuple = "solid"
     width: float = 1.0
+    layer: int = 0
 
 
 INK, FAINT = Look("#222222", width=1.3), Look("#777777", "dotted")
 RAISES, LOWERS = "#882255", "#44aa99"
 _MODELS = {
-    "transformer": Look("#d55e00", width=1.7),
-    "cox": Look("#0072b2", (0, (4, 1.5)), 1.5),
+    "transformer": Look("#d55e00", width=1.8, layer=1),
+    "cox": Look("#0072b2", (0, (3, 2.5)), 1.3, layer=2),
     "paper_transformer": Look("#e69f00", (0, (1, 1))),
     "deephit": Look("#009e73", (0, (5, 1, 1, 1))),
     "pydts": Look("#cc79a7", (0, (2, 2))),
     "aalen_johansen": Look("#888888"),
-    "truth": INK,
+    "truth": Look("#222222", width=1.1, layer=3),
 }
 _OTHERS = ("#332288", "#aa4499", "#117733", "#88ccee", "#999933", "#882255", "#44aa99", "#cc6677")
 _DASHES = ("solid", "dashed", "dotted", "dashdot")

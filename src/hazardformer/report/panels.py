@@ -20,7 +20,7 @@ class Line:
     look: Look
     x: Any
     y: Any
-    limits: tuple[Any, Any] | None = None
+    limits: tuple | None = None
     kind: Literal["line", "steps", "points"] = "line"
 
     def draw(self, axes: "Axes") -> None:
@@ -35,13 +35,13 @@ class Line:
             marker="o" if self.kind == "points" or len(self.x) < 3 else None,
             markersize=2 * self.look.width,
             drawstyle="steps-post" if steps else "default",
-            zorder=2 + self.look.width / 10,
+            zorder=2 + self.look.layer,
         )
         if self.limits and self.kind == "points":
             axes.vlines(self.x, *self.limits, color=colour, linewidth=0.6, alpha=0.6)
         elif self.limits:
-            step: Any = "post" if steps else None
-            axes.fill_between(self.x, *self.limits, color=colour, alpha=0.13, lw=0, step=step)
+            band: dict[str, Any] = {"alpha": 0.13, "lw": 0, "step": "post" if steps else None}
+            axes.fill_between(self.x, *self.limits, color=colour, **band)
 
 
 @dataclass(frozen=True)

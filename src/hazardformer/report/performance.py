@@ -13,7 +13,7 @@ from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.benefit import THRESHOLDS
 from hazardformer.report.cells import joined, with_intervals
 from hazardformer.report.figures import Plot
-from hazardformer.report.page import Section, Table, Text
+from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.palette import FAINT, INK, Look, looks
 from hazardformer.report.panels import Curves, Line
 from hazardformer.survival.outcomes import Cause
@@ -35,7 +35,7 @@ _HEADINGS = {
 def section(assessment: Assessment, wording: Wording, private: bool = True) -> Section:
     """Show the scores over all times, each cause in turn, and the weights behind them."""
     view, scores = _View(assessment, wording), assessment.scores
-    parts: list = [view.overall()]
+    parts: list[Part] = [view.overall()]
     for place, cause in enumerate(assessment.risks.causes, start=1):
         parts += view.of_cause(cause, f"cause_{place}")
     parts += [Text("Censoring weights", "heading"), view.weights()]
@@ -84,7 +84,8 @@ class _View:
     def overall(self) -> Table:
         rows = self._metrics("integrated_brier", "c_td")
         note = (
-            "Concordance is the chance that, of two people, the one who has the event first had the "
+            "Concordance is the chance that, of two people, the one who has the event first had "
+            "the "
             "higher predicted risk: 0.5 is a coin's toss and 1 is perfect."
         )
         data = with_intervals(rows, ["model", "cause"])
@@ -106,7 +107,8 @@ class _View:
             f"Brier score and AUC over time: {title}",
             "A lower Brier score is better; it grows with time because events do. The middle panel "
             "is the share of that error which the covariates remove. The AUC is the chance that "
-            f"someone with the event had a higher risk than someone without. Bands are {self._bands}.",
+            "someone with the event had a higher risk than someone without. Bands are "
+            f"{self._bands}.",
             [
                 self._over_time(cause, "brier", "Error (lower is better)", "Brier score"),
                 self._over_time(cause, "ipa", "Gain (higher is better)", "Error removed (IPA)", 0),
@@ -119,27 +121,31 @@ class _View:
             self._shown(rows, "time", horizons, metrics),
             "Observed / expected is 1 if risks are right on average, and above 1 if they are too "
             "low. The slope is 1 if they are spread rightly, and below 1 if they are too extreme. "
-            "An empty cell has no value, and the methods say why.",
+            "Without covariates there is no slope; the methods explain any other empty cell.",
             rows.drop(columns="se"),
         )
         yield Plot(
             f"{name}_roc",
             f"ROC curves: {title}",
-            "Each point is one cut-off of risk: the share of cases that it finds, against the share "
-            "of other people that it wrongly flags. Nearer the top left is better; the diagonal is chance.",
+            "Each point is one cut-off of risk: the share of cases that it finds, against the "
+            "share "
+            "of other people that it wrongly flags. Nearer the top left is better; the diagonal "
+            "is chance.",
             self._at_horizons(self.roc, cause, self._roc),
         )
         yield Plot(
             f"{name}_calibration",
             f"Calibration: {title}",
             "People are put into equal groups by predicted risk. On the diagonal, as many had the "
-            f"event as predicted; above it, the model's risks are too low. Whiskers are {self._bands}.",
+            "event as predicted; above it, the model's risks are too low. Whiskers are "
+            f"{self._bands}.",
             self._at_horizons(self.calibration, cause, self._calibration),
         )
         yield Plot(
             f"{name}_decisions",
             f"Decision curves: {title}",
-            "Choose the risk above which you would act. The highest line there finds the most cases "
+            "Choose the risk above which you would act. The highest line there finds the most "
+            "cases "
             "per 100 people, after charging for false alarms. A model helps only where it lies "
             "above both acting on everyone and acting on nobody, which is 0.",
             self._at_horizons(self.assessment.scores.net_benefit, cause, self._decisions),
@@ -168,7 +174,8 @@ class _View:
             "weights",
             "Censoring weights over time, which are the same for every cause",
             "People lost before a time cannot be scored there, so the others count for more. Their "
-            f"weights should sum to the {people:,} people scored (dotted). A large weight means that "
+            f"weights should sum to the {people:,} people scored (dotted). A large weight means "
+            "that "
             "few people stand in for many, and scores at that time are unsteady.",
             [
                 panel("sum_of_weights", "Sum of the weights", "People", people),
@@ -217,8 +224,8 @@ class _View:
         if len(rows):
             # The first times have few cases, and their wide bands would flatten everything else.
             banded = rows[rows["model"].isin(self._banded)]
-            ends = [*rows["value"], banded["lower"].median(), banded["upper"].median(), guide or 0]
-            ends += [banded["upper"].max()] * (metric == "brier")
+            ends = [*rows["value"], banded["lower"].quantile(0.2), banded["upper"].quantile(0.9)]
+            ends += [banded["upper"].max() if guide is None else guide]
             low, high = np.nanmin(ends), np.nanmax(ends)
             slack = (high - low) * 0.08 or 0.01
             y_range = (0 if metric == "brier" else low - slack, min(high + slack, 1))  # type: ignore[assignment]

@@ -16,7 +16,10 @@ def decision(version: Version, trial: Trial, wording: Wording) -> Section:
     """Say which model is in use now, and why."""
     lead = f"Version {version.number} is promoted, and is now in use."
     if not version.promoted:
-        lead = f"Version {version.number} is not promoted: version {version.compared_with} stays in use."
+        lead = (
+            f"Version {version.number} is not promoted: version {version.compared_with} stays in "
+            "use."
+        )
     warnings = [Text(finding, "warning") for finding in version.drift]
     return Section(
         "Decision",
@@ -52,7 +55,8 @@ def drift_findings(trial: Trial, wording: Wording) -> list[str]:
             f"{wording.cause(r.Index)} ({r.value:.2f} by {wording.time(r.time)})" for r in worst
         ]
         findings.append(
-            f"Drift in calibration, among {who}: observed over expected has moved for {joined(ratios)}."
+            f"Drift in calibration, among {who}: observed over expected has moved for "
+            f"{joined(ratios)}."
         )
     return findings
 
@@ -115,7 +119,9 @@ def _calibration(table: pd.DataFrame, wording: Wording) -> Table | None:
         "Cause": table["cause"].map(wording.title),
         "Horizon": table["time"].map(wording.time),
         "When stored": table["then"].map("{:.2f}".format, na_action="ignore"),
-        "Now": [interval(*row, ".2f") for row in table[["value", "lower", "upper"]].to_numpy()],
+        "Now": [
+            interval(*row, style=".2f") for row in table[["value", "lower", "upper"]].to_numpy()
+        ],
         "Drifted": table["drifted"].map({True: "yes", False: ""}),
     }
     note = (

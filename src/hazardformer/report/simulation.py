@@ -7,7 +7,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.report.cells import with_intervals
 from hazardformer.report.figures import Plot
-from hazardformer.report.page import Section, Table, Text
+from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.palette import Look, looks
 from hazardformer.report.panels import Curves, Line
 from hazardformer.simulation.families import t
@@ -53,7 +53,7 @@ def truth(test: Cohort, assessment: Assessment) -> list[Section]:
         model=shown["model"].map(model_name),
         cause=shown["cause"].mask(shown["cause"].duplicated(), ""),
     )
-    parts: list = [
+    parts: list[Part] = [
         Text("In a simulation the true hazards are known, so errors can be measured directly."),
         Table(
             "errors_against_truth",
@@ -118,7 +118,7 @@ def study(errors: pd.DataFrame) -> list[Section]:
         for cause, own in means.groupby("cause")
     ]
     failed = errors[errors["metric"] == "failed"].groupby(["model", "people"]).size()
-    parts = [
+    parts: list[Part] = [
         Text(
             f"{errors['repeat'].nunique()} repeats at each size. Models train on 80% of the "
             "people and are scored on the rest."

@@ -4,7 +4,7 @@ import pandas as pd
 
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
-from hazardformer.evaluation.verdict import Verdict, judge, main_scores
+from hazardformer.evaluation.verdict import Verdict, judge, main_scores, named
 from hazardformer.report.cells import interval, with_intervals
 from hazardformer.report.page import Section, Table, Text
 from hazardformer.wording import Wording, model_name
@@ -34,8 +34,11 @@ def section(
         return Section(
             "Verdict", [why, *cautions, Table("summary", "Scores, with 95% intervals", scores)]
         )
-    closing = f"Of the {len(ranked)} models, {model_name(ranked[0])} has the lowest score, which as the best of several is a little optimistic."
-    closing += " It is the model that was saved for use." * saved
+    closing = (
+        f"Of the {len(ranked)} models, the lowest score is that of {named(ranked[0])}. As the "
+        "best of several, it is a little optimistic."
+    )
+    closing += " It is the model saved for use, and the others are kept beside it." * saved
     return Section(
         "Verdict",
         [
@@ -61,14 +64,15 @@ def ranking(assessment: Assessment, wording: Wording) -> Table:
     shown = pd.DataFrame(
         {
             "Model": map(model_name, data.index),
-            "Integrated Brier score": [interval(*row, ".4f") for row in data.to_numpy()],
+            "Integrated Brier score": [interval(*row, style=".4f") for row in data.to_numpy()],
         }
     )
     for reference in dict.fromkeys(verdict.reference for verdict in assessment.verdicts):
         found = [None if n == reference else judge(scores, n, reference) for n in data.index]
         name = NO_COVARIATES if reference == "aalen_johansen" else model_name(reference)
         shown[f"Change against {name}"] = [
-            interval(v.change, v.lower, v.upper, "+.1%") if v else "reference" for v in found
+            interval(v.change, v.lower, v.upper, style=f"+{v.style}") if v else "reference"
+            for v in found
         ]
     note = (
         "The Brier score is the mean squared gap between the risk predicted for a person and what "
@@ -76,5 +80,8 @@ def ranking(assessment: Assessment, wording: Wording) -> Table:
         "negative change is a gain. Changes compare models on the same people, which makes them "
         "far more precise than the scores themselves."
     )
-    caption = f"Prediction error up to {wording.time(assessment.risks.times[-1])}, best first, with 95% intervals"
+    caption = (
+        f"Prediction error up to {wording.time(assessment.risks.times[-1])}, best first, with 95% "
+        "intervals"
+    )
     return Table("summary", caption, shown, note, data.reset_index())

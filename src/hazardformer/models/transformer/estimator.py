@@ -1,7 +1,6 @@
 """The estimator: sampling the posterior, and averaging over it."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -20,14 +19,15 @@ from hazardformer.models.training import (
     batches,
     hazard_from_logits,
     multinomial_gradient,
-    odds_from_logits,
     pick_device,
 )
 from hazardformer.models.transformer.langevin import Langevin
 from hazardformer.models.transformer.network import Network
-from hazardformer.survival.hazards import risk_at
+from hazardformer.models.transformer.posterior import Posterior
+from hazardformer.survival.hazards import risk_at, risk_from_hazard
 
 DRAWS_PER_CHAIN = 16
+BLEND_TOLERANCE = 0.025
 LARGE = 20_000
 # From this many values in a batch, two halves of the chains are worth a thread each.
 WORTH_THREADS = 5000
@@ -57,9 +57,6 @@ class HazardTransformer(NeuralModel):
         Where to train: "auto" takes a GPU if there is one.
     random_state : int, optional
         The seed.
-    blend : int
-        Predictions average the weights of this many successive draws of a chain into one
-        network. Intervals take each draw alone.
     """
 
     def __init__(
@@ -72,7 +69,6 @@ class HazardTransformer(NeuralModel):
         steps: int = 30,
         device: str = "auto",
         random_state: int | None = 0,
-        blend: int = 8,
     ) -> None:
         self.width = width
         self.hidden = hidden
@@ -82,7 +78,6 @@ class HazardTransformer(NeuralModel):
         self.steps = steps
         self.device = device
         self.random_state = random_state
-        self.blend = blend
 
     def predict_risk_interval(
         self,
@@ -117,7 +112,7 @@ class HazardTransformer(NeuralModel):
         """Put a probability that follows from hazards within its spread over the draws."""
         if not 0 < level < 1:
             raise InputError("The level must lie between 0 and 1, such as 0.95.")
-        predictive, draws = self.hazard_function(), self._members(blend=1)
+        predictive, draws = self.hazard_function(), self._posterior(self.weights_).members()
 
         def limits(rows: slice) -> np.ndarray:
             tensors = self.tensors(inputs[rows])
@@ -146,45 +141,11 @@ class HazardTransformer(NeuralModel):
         return tuple(torch.as_tensor(array, dtype=torch.float32) for array in (inputs.x, *history))
 
     def hazard_function(self) -> Callable[..., Tensor]:
-        members = self._members(self.blend)
+        return self._posterior(self.weights_).predictive(self.weights_["blend"].item())
 
-        def predictive(*tensors: Tensor) -> Tensor:
-            """Return the hazards whose risks are the mean of the members' risks.
-
-            The plain mean of hazards would overstate risks wherever the members disagree.
-            """
-            struck = spared = torch.zeros((), dtype=torch.double)
-            for logits in members:
-                odds = odds_from_logits(logits(*tensors).movedim(1, 3))
-                # The floor keeps late hazards defined for those with no chance of getting there.
-                survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + 1e-20
-                struck, spared = struck + (odds * survival).sum(0), spared + survival.sum(0)
-            struck = struck.double()
-            return (struck / (struck.sum(0) + spared)).movedim(2, 0)
-
-        return predictive
-
-    def _members(self, blend: int) -> list[Callable[..., Tensor]]:
-        """Return functions from `tensors` to logits, each under a few sets of weights."""
-        weights = {name: torch.tensor(array) for name, array in self.weights_.items()}
-        _, _, hidden, width = weights["expand"].shape
-        network, level = self._network(hidden, width, torch.device("cpu")), weights.pop("level")
-        if blend > 1:
-            weights = {
-                name: torch.cat([run.mean(0) for run in self._by_chain(draws).split(blend)])
-                for name, draws in weights.items()
-            }
-
-        def logits(chosen: dict[str, Tensor], *tensors: Tensor) -> Tensor:
-            return network.logits(chosen, level, *(tensor[None] for tensor in tensors))
-
-        return [
-            partial(logits, {name: weight[some] for name, weight in weights.items()})
-            for some in torch.arange(len(weights["baseline"])).split(8)
-        ]
-
-    def _by_chain(self, draws: Tensor) -> Tensor:
-        return draws.unflatten(0, (len(draws) // self.chains, self.chains))
+    def _posterior(self, arrays: Weights) -> Posterior:
+        _, _, hidden, width = arrays["expand"].shape
+        return Posterior(self._network(hidden, width, torch.device("cpu")), arrays, self.chains)
 
     def _network(self, hidden: int, width: int, device: torch.device) -> Network:
         covariates, measured = self.preprocessor_.covariates, self.preprocessor_.measurements
@@ -193,7 +154,7 @@ class HazardTransformer(NeuralModel):
         return Network(self.grid_, *sizes, device)
 
     def _schedule(self, rows: int) -> tuple[float, int, int]:
-        """A larger cohort has a sharper posterior: it takes finer steps, and more, larger batches."""
+        """Return how much finer the steps are, the updates and the batch: all grow with size."""
         growth = min(max(rows / 4000, 1) ** 0.5, 6)
         return growth, self.updates or int(2000 * growth**0.75), int(128 * growth)
 
@@ -231,7 +192,26 @@ class HazardTransformer(NeuralModel):
                 if done in kept:
                     draws.append(sampler.coordinates.clone())
         weights = prior.weights(torch.cat(draws)) | {"level": level}
-        return {name: weight.contiguous().cpu().numpy() for name, weight in weights.items()}
+        arrays = {name: weight.contiguous().cpu().numpy() for name, weight in weights.items()}
+        return arrays | {"blend": np.array([self._widest_blend(arrays, training.inputs)])}
+
+    def _widest_blend(self, arrays: Weights, inputs: Inputs) -> int:
+        """Return how many draws can merge into one network, which predicts that much faster.
+
+        Merging costs no accuracy where the posterior is narrow. Where it is wide it lowers risks,
+        so each cause's mean risk in a sample of the training rows must stay all but the same.
+        """
+        sample = inputs[:: -(-len(inputs) // 512)]
+
+        def mean_risk(blend: int) -> np.ndarray:
+            hazard = self._each_block(self._posterior(arrays).predictive(blend), sample)
+            return risk_from_hazard(hazard).mean(0)
+
+        exact = mean_risk(1)
+        for blend in (8, 4, 2):
+            if (abs(mean_risk(blend) - exact).sum(1) <= BLEND_TOLERANCE * exact.sum(1)).all():
+                return blend
+        return 1
 
 
 def _rows(values: Tensor, chosen: Tensor) -> Tensor:

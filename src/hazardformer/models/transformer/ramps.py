@@ -39,7 +39,7 @@ class _Fused(torch.autograd.Function):
         return total
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
         return tuple(map(torch.from_numpy, _slopes(gradient.contiguous().numpy(), *context.arrays)))
 
 

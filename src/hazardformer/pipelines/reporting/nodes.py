@@ -124,16 +124,14 @@ def compose_page(
         verdict.section(
             assessment, wording, failures + drivers_report.censoring_warning(cox), saved=True
         ),
-        cohort_report.section(cohort, fitted, wording, next(iter(second), None), drivers.ranked),
+        cohort_report.section(cohort, fitted, wording, second, drivers.ranked),
         performance.section(assessment, wording),
         drivers_report.section(drivers, cox, causes, wording),
         *simulation.truth(splits.pairs[0][1], assessment),
         *simulation.study(study_errors),
         how,
     ]
-    subtitle = (
-        f"Predicting {joined(map(wording.cause, causes))}, validated by {splits.description}."
-    )
+    subtitle = f"Events: {joined(map(wording.cause, causes))}. Validated by {splits.description}."
     return Page(f"Risk prediction in {cohort.name}", subtitle, sections, cohort.stamp)
 
 

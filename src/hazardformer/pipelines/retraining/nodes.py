@@ -63,6 +63,9 @@ def write_version(
         return UNCHANGED, UNCHANGED
     cohort, assessment, decision = plan.cohort, trial.assessment, trial.decision
     wording, rules = cohort.wording.under(settings.report), settings.retraining
+    change: dict = {
+        key: getattr(decision.verdict, key, None) for key in ("change", "lower", "upper")
+    }
     version = Version(
         number=plan.store.next_number,
         model=rules.model,
@@ -72,7 +75,7 @@ def write_version(
         promoted=decision.promoted,
         reason=decision.reason,
         drift=retraining.drift_findings(trial, wording),
-        **{key: getattr(decision.verdict, key, None) for key in ("change", "lower", "upper")},
+        **change,
     )
     paragraphs = [
         *methods.development(

@@ -1,0 +1,141 @@
+"""The report as its readers get it: in a browser, on paper, and in a spreadsheet."""
+
+import csv
+import hashlib
+from xml.etree import ElementTree
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from support import CHEAP, QUICK, command, people, written
+
+from hazardformer import run
+
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "$a_b$", "${x}", "возраст", "年齢", "_first"]
+CAUSES = {0: "censored", 1: AWKWARD[0], 2: AWKWARD[1], 3: "$a_b$ ${x} смерть 死亡"}
+SECTIONS = [
+    "Verdict",
+    "The cohort",
+    "How well each cause is predicted",
+    "What drives each cause",
+    "Methods",
+]
+
+
+def svg_texts(path):
+    return {text.strip() for text in ElementTree.parse(path).getroot().itertext()}
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder, data = tmp_path_factory.mktemp("report"), people(300)
+    data.loc[:5, "event"] = 3
+    noise = np.random.default_rng(0).normal(size=(300, 3)).round(2)
+    data = data.assign(id="person" + data["id"].astype(str), event=data["event"].map(CAUSES))
+    data = pd.concat([data, pd.DataFrame(noise)], axis=1).set_axis(
+        ["id", "time", "event", *AWKWARD], axis=1
+    )
+    settings = {
+        "models": ["transformer", "deephit", "cox"],
+        "validation": {"folds": 2},
+        "evaluation": {"horizons": [8], "attribution_people": 20},
+        "report": {"time_unit": "weeks"},
+        "compute": {"workers": 1},
+    }
+    run(written(data, folder / "cohort.csv"), folder / "out", **QUICK | settings)
+    return folder / "out"
+
+
+def test_it_opens_offline_without_an_error_and_shows_text_as_text(out, browser):
+    page, requests, errors = browser
+    page.goto((out / "report.html").as_uri())
+    assert (requests, errors) == ([page.url], [])
+    assert [title[3:] for title in page.locator("h2").all_inner_texts()] == SECTIONS
+    assert page.locator("script").count() == 0
+    assert set(AWKWARD) <= {cell.split(" = ")[0] for cell in page.locator("td").all_inner_texts()}
+    assert set(list(CAUSES.values())[1:]) <= set(page.locator("h3").all_inner_texts())
+    figures = page.locator("figure.plot").count()
+    assert (
+        figures == page.locator("figure.plot .reading").count() == len([*out.glob("figures/*.svg")])
+    )
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 672, "height": 900})  # A4, less its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 672
+
+
+def test_figures_show_users_text_and_unit(out):
+    assert set(AWKWARD) <= svg_texts(out / "figures/attributions.svg")
+    assert {*list(CAUSES.values())[1:], "Time (weeks)"} <= svg_texts(out / "figures/incidence.svg")
+    assert (out / "figures/weights.pdf").read_bytes().startswith(b"%PDF")
+    assert (out / "figures/weights.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_model_keeps_its_colour(out):
+    for name in ("cause_1_scores", "cause_2_roc", "cause_2_effects", "attributions"):
+        assert "#d55e00" in (out / f"figures/{name}.svg").read_text()
+    assert "#d55e00" not in (out / "figures/incidence.svg").read_text()
+
+
+def test_spreadsheets_get_text_and_no_formula(out):
+    book = openpyxl.load_workbook(out / "tables/tables.xlsx")
+    cells = [cell for sheet in book for row in sheet for cell in row if cell.value]
+    assert {cell.data_type for cell in cells} == {"s"}
+    assert {AWKWARD[0], "=1+1", "年齢"} <= {cell.value for cell in cells}
+    path = out / "tables/attributions.csv"
+    assert path.read_bytes().startswith(b"\xef\xbb\xbf")
+    with path.open(encoding="utf-8-sig") as file:
+        names = {row["covariate"] for row in csv.DictReader(file)}
+    assert names == {f"'{name}" if name[0] == "=" else name for name in AWKWARD}
+
+
+def test_it_holds_no_id_and_describes_no_small_group(out):
+    figures = "".join(path.read_text() for path in out.glob("figures/*.svg"))
+    assert not any(
+        f"person{n}" in figures + (out / "report.html").read_text() for n in range(101, 401)
+    )
+    table = pd.read_csv(out / "tables/characteristics.csv")
+    assert CAUSES[3] not in table
+    assert table["All"][0] == "294"
+    assert pd.read_csv(out / "tables/binned_residuals.csv")["events"].min() >= 10
+
+
+def test_the_cohort_and_the_methods_are_those_of_the_run(out):
+    data, page = pd.read_csv(out.parent / "cohort.csv"), (out / "report.html").read_text()
+    age = data.loc[data["event"] == "censored", AWKWARD[0]].quantile([0.5, 0.25, 0.75])
+    shown = pd.read_csv(out / "tables/characteristics.csv", index_col=0).loc[AWKWARD[0], "Censored"]
+    assert shown == "{:.3g} ({:.3g} to {:.3g})".format(*age)
+    assert pd.read_csv(out / "tables/missing_values.csv")["missing"].tolist() == [
+        data["=1+1"].isna().sum()
+    ]
+    assert hashlib.sha256((out.parent / "cohort.csv").read_bytes()).hexdigest() in page
+    for words in (
+        "2-fold cross-validation",
+        "2 chains",
+        "150 updates",
+        "by 8 weeks",
+        "TRIPOD+AI 11",
+    ):
+        assert words in page
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize(("causes", "covariates"), [(1, 0), (8, 3), (2, 70)])
+def test_other_shapes_of_cohort(causes, covariates, tmp_path):
+    random, data = np.random.default_rng(0), people(400)[["time", "event"]]
+    data["event"] = (data["event"] > 0) * random.integers(1, causes + 1, 400)
+    data = data.join(pd.DataFrame(random.normal(size=(400, covariates))).add_prefix("x"))
+    command(
+        "run",
+        written(data, tmp_path / "c.csv"),
+        "--out",
+        tmp_path,
+        *CHEAP,
+        "--cause-name",
+        "1=${flu}",
+    )
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("Brier score and AUC over time: ") == 2 * causes  # a caption and an alt
+    assert "<h3>${flu}</h3>" in page
+    assert ("Show the other" in page) == (covariates > 48)
