@@ -1,5 +1,7 @@
 """Running independent fits on the local cores or on a Dask cluster, with the same results."""
 
+import atexit
+import gc
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -14,6 +16,8 @@ from hazardformer.strict import Strict
 
 # Thread limits and warning filters belong to the process, so its threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
+# Without this, each process spends a second at its end on collecting torch's objects.
+atexit.register(gc.freeze)
 
 
 class Compute(Strict):

@@ -1,12 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lifelines import CoxPHFitter
 from pydts.fitters import TwoStagesFitter
 from support import outcomes, people
 
 from hazardformer import AalenJohansen, CauseSpecificCox, FitError, PyDTS, read_cohort, simulate
 from hazardformer.resources import DATA
 from hazardformer.survival import cox
+from hazardformer.survival.cox import fit_cox
 
 
 @pytest.mark.parametrize(
@@ -64,10 +66,11 @@ def test_cox_recovers_proportional_hazards():
     assert np.corrcoef(hazard.ravel(), cohort.true_hazards.ravel())[0, 1] > 0.98
 
 
-def test_tying_neighbouring_times_barely_moves_the_effects(monkeypatch):
-    data = people(3000)
-    exact = CauseSpecificCox().fit(data, data).weights_["effects"]
-    monkeypatch.setattr(cox, "_MOST_TIMES", 200)
-    np.testing.assert_allclose(
-        CauseSpecificCox().fit(data, data).weights_["effects"], exact, atol=5e-3
-    )
+@pytest.mark.parametrize(("penalty", "l1_ratio"), [(0, 0), (30, 0.01), (10, 1)])
+def test_cox_with_our_derivatives_is_that_of_lifelines_alone(penalty, l1_ratio):
+    data = people(300).dropna()
+    frame = data[["age", "marker"]].assign(time=data["time"].round(), case=data["event"] == 1)
+    plain = CoxPHFitter(penalizer=penalty / len(frame), l1_ratio=l1_ratio)
+    plain.fit(frame, "time", "case", fit_options={"step_size": 0.3})
+    x, time, case = (frame[key].to_numpy() for key in (["age", "marker"], "time", "case"))
+    np.testing.assert_allclose(fit_cox(x, time, case, penalty, l1_ratio), plain.params_, atol=2e-4)

@@ -70,6 +70,7 @@ def test_from_the_first_version_to_a_rollback(tmp_path):
     DATA[::-1][DATA.columns[::-1]].to_csv(cohort, sep=";", index=False)
     assert "nothing to do" in command(*retraining)
     assert stored() == before
+    written(DATA, cohort)
     assert_predicts_with(1)
     listing = command("versions", store)
     assert "version 1: cox, 2,700 people, promoted, in use" in listing

@@ -11,6 +11,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.text import identifier
 from hazardformer.errors import range_unchecked
 from hazardformer.models.base import HazardModel
+from hazardformer.parallel import Compute, run_all
 from hazardformer.survival.hazards import hazard_from_risk
 
 TOP = 7
@@ -50,7 +51,12 @@ class Drivers:
 
 
 def find_drivers(
-    models: Mapping[str, Any], cohort: Cohort, horizon: float, people: int, seed: int
+    models: Mapping[str, Any],
+    cohort: Cohort,
+    horizon: float,
+    people: int,
+    seed: int,
+    compute: Compute,
 ) -> Drivers:
     """Explain the Transformer and DeepHit, or else the first model that can be, on a sample."""
     able = {n: m for n, m in models.items() if hasattr(m, "explain") and n != "aalen_johansen"}
@@ -64,12 +70,10 @@ def find_drivers(
         place = pd.Index(identifier(X.index.to_series())).get_indexer(identifier(visits["id"]))
         visits = visits.assign(id=place)[place >= 0]
     X, at = X.set_axis(pd.RangeIndex(len(X), name="id")), cohort.landmark
-    with range_unchecked():
-        means = {
-            (name, cause): _importance(able[name], X, cause, horizon, visits, at)
-            for name in explained
-            for cause in able[name].causes_
-        }
+    keys = [(name, cause) for name in explained for cause in able[name].causes_]
+    jobs = [(able[name], X, cause, horizon, visits, at) for name, cause in keys]
+    found = dict(run_all(_importance, jobs, compute, "explanations", unit="cause"))
+    means = {key: found[number] for number, key in enumerate(keys)}
     rows = [
         (*key, covariate, value)
         for key, mean in means.items()
@@ -88,6 +92,7 @@ def find_drivers(
     return Drivers(importance, effects, len(X), horizon)
 
 
+@range_unchecked()
 def _importance(
     model: Any,
     X: pd.DataFrame,

@@ -9,14 +9,20 @@ import pandas as pd
 MINUS = "\N{MINUS SIGN}"
 
 
-def number(cell: Any, digits: int = 3) -> str:
-    """Write a cell, with numbers to a few significant digits."""
+def number(cell: Any) -> str:
+    """Write a cell, with numbers to three significant digits."""
     if cell is None or cell is pd.NA or (isinstance(cell, float) and np.isnan(cell)):
         return ""
     if isinstance(cell, float | int | np.integer):
-        plain = 10 ** (digits - 1) <= abs(float(cell)) < 1e9
-        return (f"{cell:,.0f}" if plain else f"{cell:.{digits}g}").replace("-", MINUS)
+        plain = 100 <= abs(float(cell)) < 1e9
+        return (f"{cell:,.0f}" if plain else f"{cell:.3g}").replace("-", MINUS)
     return str(cell)
+
+
+def value(cell: Any) -> str:
+    """Write a covariate's value. Four digits take no comma, as they may be a year."""
+    text = number(cell)
+    return text.replace(",", "") if isinstance(cell, float) and abs(cell) < 1e4 else text
 
 
 def interval(value: float, lower: float, upper: float, *, style: str) -> str:

@@ -7,13 +7,13 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.preprocessor import Preprocessor
-from hazardformer.report.cells import counted, joined, number
+from hazardformer.report.cells import counted, joined, value
 from hazardformer.report.page import Table, Text
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.wording import Wording
 
 FEWEST_DESCRIBED = 10  # the summary of a smaller group comes close to being someone's row
-_MANY_COVARIATES = 30
+_MANY_COVARIATES, _MANY_GROUPS = 30, 6
 
 
 def covariates_of(people: Cohort, fitted: Preprocessor, ranked: Sequence[str]) -> pd.DataFrame:
@@ -49,6 +49,10 @@ def by_outcome(
     if small := [titles[k] for k in np.flatnonzero((sizes > 0) & (sizes < FEWEST_DESCRIBED))]:
         note += f" Left out, as they are fewer than {FEWEST_DESCRIBED} people: {joined(small)}."
     shown = pd.DataFrame(rows, columns=["Covariate", "All", *(titles[k] for k in described)])
+    if len(groups) > _MANY_GROUPS:
+        shown.iloc[:, 1:] = shown.iloc[:, 1:].map(
+            lambda cell: cell.replace(" (", "\n(").replace(" to ", ", ")
+        )
     return Table(name, caption, shown if len(described) else shown[:0], note)
 
 
@@ -56,10 +60,7 @@ def _quartiles(values: np.ndarray) -> str:
     if len(values := values[~np.isnan(values)]) < FEWEST_DESCRIBED / 2:
         return "too few"
     low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
-    years = low >= 1000 and high < 2200
-    return "{} ({} to {})".format(
-        *(f"{x:.0f}" if years else number(x) for x in (median, low, high))
-    )
+    return f"{value(median)} ({value(low)} to {value(high)})"
 
 
 def missing_values(covariates: pd.DataFrame, fitted: Preprocessor) -> Table | Text:

@@ -70,16 +70,17 @@ def overview(outcomes: Outcomes, wording: Wording) -> Text:
     """Count the people and their events."""
     counts, people = np.bincount(outcomes.event, minlength=len(outcomes.causes) + 1), len(outcomes)
     events = [
-        f"{counted(n, people)} {wording.cause(c)}"
+        f"{wording.cause(c)} in {counted(n, people)}"
         for c, n in zip(outcomes.causes, counts[1:], strict=True)
     ]
     sample = Sample(outcomes, errors=False)
     half = sample.table.times[min(int(np.sum(sample.G[1:] > 0.5)), len(sample.table.times) - 1)]
+    median = wording.time(float(f"{half:.3g}")).removeprefix("time ")
     return Text(
-        f"{people:,} people were followed to a median of {wording.time(float(f'{half:.3g}'))} "
-        "(reverse "
-        f"Kaplan-Meier). Their first events were: {joined(events, 20)}. The other "
-        f"{counted(counts[0], people)} were censored: free of every event when last seen."
+        f"There were {people:,} people, with a median follow-up of {median} (reverse "
+        "Kaplan-Meier). "
+        f"Their first events were: {joined(events, 20)}. The other {counted(counts[0], people)} "
+        "were censored: free of every event when last seen."
     )
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from hazardformer.evaluation.regression import CoxAnalysis
 from hazardformer.models.drivers import TOP, Drivers
-from hazardformer.report.cells import interval, joined, number, p_value
+from hazardformer.report.cells import interval, joined, p_value, value
 from hazardformer.report.figures import Plot
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.palette import looks
@@ -103,10 +103,7 @@ def _effects(drivers: Drivers, cause: Cause, name: str, wording: Wording) -> Plo
             for model, look in looks(rows["model"].unique()).items()
             for own in [rows[rows["model"] == model]]
         ]
-        against = [
-            f"{x:.4g}" if isinstance(x, float) and 1000 <= x < 1e4 else number(x)
-            for x in rows[["high", "low"]].iloc[0]
-        ]
+        against = map(value, rows[["high", "low"]].iloc[0])
         title = f"{covariate}\n{' against '.join(against)}"
         low, high = rows["hazard_ratio"].quantile([0, 1]).clip(0.01, 100)
         y_range = (min(low / 1.1, 0.66), max(high * 1.1, 1.6))

@@ -26,6 +26,7 @@ _MODELS = {
     "aalen_johansen": Look("#888888"),
     "truth": Look("#222222", width=1.1, layer=3),
 }
+_MODELS |= {"candidate": _MODELS["transformer"], "in_use": _MODELS["cox"]}
 _OTHERS = ("#332288", "#aa4499", "#117733", "#88ccee", "#999933", "#882255", "#44aa99", "#cc6677")
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
 

@@ -8,7 +8,7 @@ import pandas as pd
 from hazardformer.errors import InputError
 from hazardformer.models import model_key
 from hazardformer.models.drivers import TOP
-from hazardformer.report.cells import number
+from hazardformer.report.cells import value
 from hazardformer.report.figures import Plot
 from hazardformer.report.palette import FAINT, LOWERS, RAISES, looks
 from hazardformer.report.panels import Bars, Curves, Line
@@ -42,8 +42,10 @@ def person_plot(
         risk, *limits = (r[0, k] for r in risks)
         shares = model.explain(X, cause, time, *at)
         base, shares = shares.attrs["reference_risk"], 100 * shares.iloc[0]
-        top = shares[shares.abs().nlargest(TOP).index].rename(lambda n: f"{n}{values.get(n, '')}")
-        if len(shares) > TOP:
+        top = shares[shares.abs().nlargest(TOP if len(shares) > TOP + 1 else TOP + 1).index].rename(
+            lambda n: f"{n}{values.get(n, '')}"
+        )
+        if len(shares) > len(top):
             top[f"{len(shares) - TOP} others"] = shares.sum() - top.sum()
         lines = [
             Line(
@@ -54,7 +56,7 @@ def person_plot(
                 tuple(limits) or None,
                 "steps" if model.grid_.discrete else "line",
             ),
-            Line("Reference: median or most frequent values", FAINT, [time], [base]),
+            Line("Reference person, of typical values", FAINT, [time], [base]),
         ]
         panels += [
             Curves(
@@ -89,4 +91,4 @@ def _values(
 ) -> dict[str, str]:
     """Return what to write after each covariate's name: the person's value."""
     row = fitted.baseline.check(fitted.tabulate(X, visits, landmark)[0]).astype(object).iloc[0]
-    return {name: " (missing)" if pd.isna(x) else f" = {number(x, 4)}" for name, x in row.items()}
+    return {name: " (missing)" if pd.isna(x) else f" = {value(x)}" for name, x in row.items()}

@@ -11,8 +11,6 @@ from hazardformer.errors import FitError
 
 # lifelines' default step of 0.95 diverges on skewed covariates, and only warns.
 FIT_OPTIONS = {"step_size": 0.3, "max_steps": 200}
-# lifelines loops over distinct times, so a penalised fit, which only predicts, ties neighbours.
-_MOST_TIMES = 2000
 _NEWTON_STEPS = 50
 
 
@@ -35,20 +33,22 @@ def fit_cox(
     x: np.ndarray, time: np.ndarray, case: np.ndarray, penalty: float = 0, l1_ratio: float = 0
 ) -> np.ndarray:
     """Return the coefficients (Efron ties). `penalty` is a precision on standardised effects."""
-    from lifelines import CoxPHFitter
+    from lifelines.fitters.coxph_fitter import SemiParametricPHFitter
 
-    # Only the order against the cases' times matters, and fewer distinct times fit faster.
-    rank = np.searchsorted(np.unique(time[case]), time, side="right")
-    if penalty:
-        rank = np.ceil(rank / np.ceil(rank.max() / _MOST_TIMES))
-    # The ridge estimate is all but the answer, and spares lifelines most of its slow steps.
-    start = PartialLikelihood(x / x.std(0, ddof=1), rank, case).maximise(penalty * (1 - l1_ratio))
-    frame = pd.DataFrame(x).add_prefix("x").assign(time=rank + 1, case=case)
+    likelihood = PartialLikelihood(x / x.std(0, ddof=1), time, case)
+
+    def derivatives(*arguments: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        value = likelihood.move_to(arguments[-1])
+        return -likelihood.information(), likelihood.score(), value
+
+    fitter = SemiParametricPHFitter(penalizer=penalty / len(x), l1_ratio=l1_ratio)
+    # lifelines' own derivatives are the same, but loop over times, at a matrix each.
+    fitter._choose_gradient_calculator = lambda *_: derivatives
+    # The ridge estimate is all but the answer, which spares most steps in a large cohort.
+    start = likelihood.maximise(max(penalty * (1 - l1_ratio), min(penalty, 1)))
+    frame = pd.DataFrame(x).add_prefix("x").assign(time=time + 1, case=case)
     with must_converge():
-        fitter = CoxPHFitter(penalizer=penalty / len(x), l1_ratio=l1_ratio)
-        fitter.fit(
-            frame, "time", "case", fit_options=FIT_OPTIONS, batch_mode=True, initial_point=start
-        )
+        fitter.fit(frame, "time", "case", fit_options=FIT_OPTIONS, initial_point=start)
     return fitter.params_.to_numpy()
 
 
@@ -69,7 +69,7 @@ class PartialLikelihood:
             self.case_times, return_index=True, return_inverse=True, return_counts=True
         )
         self._gone = (np.arange(len(self._cases)) - self._first[self._tie]) / self._size[self._tie]
-        self._move_to(np.zeros(x.shape[1]))
+        self.move_to(np.zeros(x.shape[1]))
 
     def maximise(self, penalty: float = 0) -> np.ndarray:
         """Move to the coefficients of the highest likelihood, under a ridge, and return them."""
@@ -78,7 +78,7 @@ class PartialLikelihood:
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
             for _ in range(_NEWTON_STEPS):
                 tried = beta + step
-                value = self._move_to(tried) - penalty * (tried @ tried) / 2
+                value = self.move_to(tried) - penalty * (tried @ tried) / 2
                 if not (np.isfinite(value) and value >= highest - 1e-10 * abs(highest)):
                     step = step / 2
                     continue
@@ -90,7 +90,7 @@ class PartialLikelihood:
             "the fit did not converge: covariates may be collinear, or separate the events"
         )
 
-    def _move_to(self, beta: np.ndarray) -> float:
+    def move_to(self, beta: np.ndarray) -> float:
         """Take these coefficients, and return their log-likelihood."""
         first, tie, linear = self._first, self._tie, self._x @ beta
         self._relative = np.exp(linear)

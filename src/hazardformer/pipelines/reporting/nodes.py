@@ -66,7 +66,9 @@ def explain_models(
 ) -> Drivers:
     """Find which covariates drive the final models' risks, and when."""
     people = settings.evaluation.attribution_people
-    return find_drivers(_models(results), cohort, schedule.horizons[-1], people, settings.seed)
+    return find_drivers(
+        _models(results), cohort, schedule.horizons[-1], people, settings.seed, settings.compute
+    )
 
 
 def keep_models(
