@@ -69,7 +69,7 @@ class Plot:
                 figure.legend(
                     [entries[label] for label in labels],
                     [f" {label}" for label in shown],
-                    loc="outside lower center",  # type: ignore[call-overload]
+                    loc="outside lower center",
                     ncols=_columns(shown),
                     frameon=False,
                     handletextpad=0.3,

@@ -61,7 +61,8 @@ class PartialLikelihood:
 
     def __init__(self, x: np.ndarray, time: np.ndarray, case: np.ndarray) -> None:
         order = np.lexsort((~case, time))
-        self._x, time = x[order] - x.mean(0), time[order]
+        self._with_ones = np.column_stack([np.ones(len(x)), x[order] - x.mean(0)])
+        self._x, time = self._with_ones[:, 1:], time[order]
         self._cases = np.flatnonzero(case[order])
         self.case_times = time[self._cases]
         self._passed = np.searchsorted(self.case_times, time, side="right")
@@ -94,18 +95,22 @@ class PartialLikelihood:
         """Take these coefficients, and return their log-likelihood."""
         first, tie, linear = self._first, self._tie, self._x @ beta
         self._relative = np.exp(linear)
-        terms = self._relative[:, None] * np.column_stack([np.ones(len(linear)), self._x])
+        terms = self._relative[:, None] * self._with_ones
         at_risk = np.add.reduceat(terms, self._cases[first])[::-1].cumsum(0)[::-1]
-        tied = np.add.reduceat(terms[self._cases], first)
-        sums = at_risk[tie] - self._gone[:, None] * tied[tie]
+        sums = at_risk[tie]
+        sums -= self._gone[:, None] * np.add.reduceat(terms[self._cases], first)[tie]
         self._total, self._mean = sums[:, 0], sums[:, 1:] / sums[:, :1]
-        expected = np.add.reduceat(self._mean, first) / self._size[:, None]
-        self.residuals = self._x[self._cases] - expected[tie]
         return float(linear[self._cases].sum() - np.log(self._total).sum())
 
+    @property
+    def residuals(self) -> np.ndarray:
+        """The Schoenfeld residuals (cases, terms)."""
+        expected = np.add.reduceat(self._mean, self._first) / self._size[:, None]
+        return self._x[self._cases] - expected[self._tie]
+
     def score(self, weight: float | np.ndarray = 1.0) -> np.ndarray:
-        """Sum the Schoenfeld residuals."""
-        return (self.residuals.T * weight).sum(1)
+        """Sum the Schoenfeld residuals. Tied cases must have the same weight."""
+        return np.broadcast_to(weight, len(self._cases)) @ (self._x[self._cases] - self._mean)
 
     def information(self, weight: float | np.ndarray = 1.0) -> np.ndarray:
         """Sum the covariances of the covariates in each case's risk set."""
