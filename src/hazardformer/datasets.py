@@ -105,6 +105,8 @@ class FiguresDataset(FolderDataset):
 
         patterns = ("incidence.png", "*_scores.png", "*_calibration.png", "attributions.png")
         paths = [path for pattern in patterns for path in sorted(self._filepath.glob(pattern))]
+        if not paths:
+            raise DatasetError("There are no figures until a run has drawn them.")
         images = [Image.open(io.BytesIO(path.read_bytes())).reduce(2) for path in paths]
         sheet, top = Image.new("RGB", (images[0].width, sum(i.height for i in images))), 0
         for image in images:

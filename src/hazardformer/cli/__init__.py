@@ -1,5 +1,6 @@
 """The command line. It imports little, so that it answers at once."""
 
+import errno
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,7 +26,13 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, OSError, yaml.YAMLError) as error:
-            raise click.ClickException(str(error)) from None
+            message = str(error)
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                message = (
+                    "The output's disk is full. What was there is kept: free some space, and run "
+                    "this again."
+                )
+            raise click.ClickException(message) from None
 
 
 @click.group(cls=Commands)
@@ -159,7 +166,7 @@ def init(folder: Path) -> None:
 @click.option("--people", type=click.IntRange(100, 200_000), default=6000, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 def simulate_elsa(folder: Path, file_format: str, people: int, seed: int) -> None:
-    """Write simulated files in ELSA's layout, to try the ELSA environment on."""
+    """Write simulated files in ELSA's layout."""
     from hazardformer.elsa import generator
 
     generator.simulate_elsa(folder, file_format, people, seed)
