@@ -149,12 +149,17 @@ class Encoder:
 
     def check(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the columns in use, in their training spelling and the user's units."""
-        frame = frame[find_columns(frame, self.names, "The model needs it.")].set_axis(
-            self.names, axis=1
-        )
-        numbers = type_columns(frame[[c.name for c in self.columns if c.kind == "number"]])
-        checked = {c.name: c.check(numbers.get(c.name, frame[c.name])) for c in self.columns}
-        return pd.DataFrame(checked, index=frame.index)
+        found = find_columns(frame, self.names, "The model needs it.")
+        own = {
+            c.name: frame[name].rename(c.name, copy=False)
+            for c, name in zip(self.columns, found, strict=True)
+        }
+        untyped = [
+            c.name for c in self.columns if c.kind == "number" and own[c.name].dtype != float
+        ]
+        own |= type_columns(pd.DataFrame({name: own[name] for name in untyped})).items()
+        checked = {column.name: column.check(own[column.name]) for column in self.columns}
+        return pd.DataFrame(checked, index=frame.index, copy=False)
 
     def impute(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Fill gaps with the training median, or the most frequent value."""
@@ -166,8 +171,8 @@ class Encoder:
 
     def encode(self, checked: pd.DataFrame) -> np.ndarray:
         """Code the result of `check` or `impute`. Gaps stay NaN."""
-        blocks = [column.encode(checked[column.name]) for column in self.columns]
-        return np.hstack([np.empty((len(checked), 0)), *blocks])
+        blocks = [column.encode(checked[column.name]).T for column in self.columns]
+        return np.vstack([np.empty((0, len(checked))), *blocks]).T
 
     def blank_unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Make categories missing that training lacked, as rare ones will in a validation fold."""

@@ -198,7 +198,7 @@ def prepare(
         cases = people[outcomes.event > 0]
         weight = len(np.unique(cases)) / len(cases)
     encoder = preprocessor.covariates = Encoder.fit(frame)
-    inputs = Inputs(encoder.encode(encoder.impute(frame)), history)
+    inputs = Inputs(np.ascontiguousarray(encoder.encode(encoder.impute(frame))), history)
     return TrainingSet(preprocessor, inputs, outcomes, weight)
 
 

@@ -88,8 +88,7 @@ class HazardModel(BaseEstimator, ABC):
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> np.ndarray:
         """Return the chance of each cause in each step, if event-free: (people, causes, steps)."""
-        inputs = self._inputs(X, visits, landmark)
-        return np.concatenate([self._hazard(inputs[rows]) for rows in inputs.blocks(_BATCH)])
+        return self._hazard(self._inputs(X, visits, landmark))
 
     def predict_risk(
         self,
@@ -106,13 +105,7 @@ class HazardModel(BaseEstimator, ABC):
         """
         reach = self.grid_.reach(self._horizons(times, landmark))
         inputs = self._inputs(X, visits, landmark)
-        since = self._since(given, len(inputs), landmark)
-        return np.concatenate(
-            [
-                risk_at(self._hazard(inputs[rows]), reach, self._lived(since, rows))
-                for rows in inputs.blocks(_BATCH)
-            ]
-        )
+        return self._risk(inputs, reach, self._since(given, len(inputs), landmark))
 
     def predict_survival(
         self,
@@ -157,6 +150,14 @@ class HazardModel(BaseEstimator, ABC):
 
         check_is_fitted(self, "weights_")
         save(self, Path(folder))
+
+    def _risk(self, inputs: Inputs, reach: np.ndarray, since: np.ndarray | None) -> np.ndarray:
+        return np.concatenate(
+            [
+                risk_at(self._hazard(inputs[rows]), reach, self._lived(since, rows))
+                for rows in inputs.blocks(_BATCH)
+            ]
+        )
 
     def _horizons(self, times: Any, landmark: float | None) -> np.ndarray:
         return check_horizons(times, self.follow_up(landmark))

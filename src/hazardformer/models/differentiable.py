@@ -137,16 +137,27 @@ class DifferentiableModel(HazardModel):
         return 2048
 
     def _hazard(self, inputs: Inputs) -> np.ndarray:
-        return self._each_block(self.hazard_function(), inputs)
+        hazard = self.hazard_function()
+        return self._each_block(inputs, lambda tensors, _: hazard(*tensors))
 
-    def _each_block(self, function: Callable[..., Tensor], inputs: Inputs) -> np.ndarray:
-        hazard = torch.no_grad()(function)
+    def _risk(self, inputs: Inputs, reach: np.ndarray, since: np.ndarray | None) -> np.ndarray:
+        hazard, shares = self.hazard_function(), torch.as_tensor(reach)
+
+        def risk(tensors: tuple[Tensor, ...], rows: slice) -> Tensor:
+            lived = None if since is None else torch.as_tensor(self._lived(since, rows))
+            return risk_at(hazard(*tensors), shares, lived)
+
+        return self._each_block(inputs, risk)
+
+    def _each_block(self, inputs: Inputs, function: Callable[[tuple, slice], Any]) -> np.ndarray:
+        """Apply a function to the tensors and rows of each block of people, on all cores."""
+
+        @torch.inference_mode()
+        def apply(rows: slice) -> np.ndarray:
+            return np.asarray(function(self.tensors(inputs[rows]), rows))
+
         with cores() as spread:
-            return np.concatenate(
-                spread(
-                    lambda r: hazard(*self.tensors(inputs[r])).numpy(), inputs.blocks(self._block)
-                )
-            )
+            return np.concatenate(spread(apply, inputs.blocks(self._block)))
 
 
 def _by_name(shares: np.ndarray, names: list, index: pd.Index) -> pd.DataFrame:

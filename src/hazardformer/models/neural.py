@@ -26,7 +26,8 @@ class NeuralModel(DifferentiableModel):
     @property
     def _block(self) -> int:
         columns = len(self.preprocessor_.covariates.sources) + 4 * len(self.preprocessor_.channels)
-        return int(np.clip(12_000 // max(columns, 1), 32, 512))
+        # An odd multiple of 16 fills the vector registers, and keeps rows off one cache set.
+        return 16 * (min(1060 // max(columns, 1), 53) | 1)
 
     def _targets(self, training: TrainingSet, device: torch.device) -> tuple[Tensor, Tensor]:
         exposure, events = self.grid_.tally(training.outcomes)

@@ -14,7 +14,7 @@ from hazardformer.cohort.preprocessor import Inputs, TrainingSet
 from hazardformer.errors import InputError
 from hazardformer.models.base import Weights
 from hazardformer.models.neural import NeuralModel
-from hazardformer.models.threads import cores, reproducible
+from hazardformer.models.threads import reproducible
 from hazardformer.models.training import (
     batches,
     hazard_from_logits,
@@ -114,16 +114,14 @@ class HazardTransformer(NeuralModel):
             raise InputError("The level must lie between 0 and 1, such as 0.95.")
         predictive, draws = self.hazard_function(), self._posterior(self.weights_).members()
 
-        def limits(rows: slice) -> np.ndarray:
-            tensors = self.tensors(inputs[rows])
+        def limits(tensors: tuple[Tensor, ...], rows: slice) -> np.ndarray:
             hazards = (hazard_from_logits(logits(*tensors).double()).numpy() for logits in draws)
             drawn = np.concatenate([quantity(hazard, rows) for hazard in hazards])
             reach = ndtri((1 + level) / 2) * logit(drawn.clip(1e-12, 1 - 1e-12)).std(0)
             centre = logit(quantity(predictive(*tensors).numpy(), rows))
-            return expit(centre + np.stack([-reach, reach]))
+            return expit(np.stack([centre - reach, centre + reach], axis=1))
 
-        with cores() as spread:
-            lower, upper = np.concatenate(spread(limits, inputs.blocks(self._block)), axis=1)
+        lower, upper = self._each_block(inputs, limits).swapaxes(0, 1)
         return lower, upper
 
     def describe(self) -> str:
@@ -204,7 +202,8 @@ class HazardTransformer(NeuralModel):
         sample = inputs[:: -(-len(inputs) // 512)]
 
         def mean_risk(blend: int) -> np.ndarray:
-            hazard = self._each_block(self._posterior(arrays).predictive(blend), sample)
+            predictive = self._posterior(arrays).predictive(blend)
+            hazard = self._each_block(sample, lambda tensors, _: predictive(*tensors))
             return risk_from_hazard(hazard).mean(0)
 
         exact = mean_risk(1)

@@ -55,7 +55,7 @@ class Posterior:
                 survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + 1e-20
                 struck, spared = struck + (odds * survival).sum(0), spared + survival.sum(0)
             struck = struck.double()
-            return (struck / (struck.sum(0) + spared)).movedim(2, 0)
+            return (struck / (struck.sum(0) + spared)).movedim(2, 0).contiguous()
 
         return hazards
 
