@@ -75,11 +75,11 @@ class PartialLikelihood:
     def maximise(self, penalty: float = 0) -> np.ndarray:
         """Move to the coefficients of the highest likelihood, under a ridge, and return them."""
         beta = step = np.zeros(self._x.shape[1])
-        highest, ridge = -np.inf, penalty * np.eye(len(beta))
+        highest, ridge = float("-inf"), penalty * np.eye(len(beta))
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
             for _ in range(_NEWTON_STEPS):
                 tried = beta + step
-                value = self.move_to(tried) - penalty * (tried @ tried) / 2
+                value = self.move_to(tried) - penalty * float(tried @ tried) / 2
                 if not (np.isfinite(value) and value >= highest - 1e-10 * abs(highest)):
                     step = step / 2
                     continue

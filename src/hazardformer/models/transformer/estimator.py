@@ -28,7 +28,7 @@ from hazardformer.survival.hazards import risk_at, risk_from_hazard
 
 DRAWS_PER_CHAIN = 16
 BLEND_TOLERANCE = 0.025
-LARGE = 20_000
+SMALL, LARGE = 2000, 20_000
 # From this many values in a batch, two halves of the chains are worth a thread each.
 WORTH_THREADS = 5000
 
@@ -197,8 +197,11 @@ class HazardTransformer(NeuralModel):
         """Return how many draws can merge into one network, which predicts that much faster.
 
         Merging costs no accuracy where the posterior is narrow. Where it is wide it lowers risks,
-        so each cause's mean risk in a sample of the training rows must stay all but the same.
+        so small cohorts merge nothing, and in others each cause's mean risk in a sample of the
+        training rows must stay all but the same.
         """
+        if len(inputs) < SMALL:
+            return 1
         sample = inputs[:: -(-len(inputs) // 512)]
 
         def mean_risk(blend: int) -> np.ndarray:
