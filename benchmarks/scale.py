@@ -21,7 +21,7 @@ import hazardformer as hf
 from hazardformer.csv_files import CsvWriter, write_csv
 from hazardformer.survival.hazards import risk_from_hazard
 
-SIZES = [(1000, 20), (10_000, 20), (100_000, 20), (1_000_000, 20), (10_000, 500)]
+SIZES = [(1000, 20), (10_000, 20), (100_000, 20), (1_000_000, 20), (5000, 500)]
 TIMES = np.array([10, 20, 30])
 SEED = 11
 

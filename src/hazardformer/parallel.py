@@ -3,8 +3,9 @@
 import atexit
 import gc
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 from pydantic import PositiveInt
@@ -18,6 +19,11 @@ from hazardformer.strict import Strict
 _ONE_AT_A_TIME = threading.Lock()
 # Without this, each process spends a second at its end on collecting torch's objects.
 atexit.register(gc.freeze)
+# joblib replaces a worker that has grown, between two jobs, and warns although nothing is lost.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+
+T = TypeVar("T")
+Pending = Callable[[], T]  # work that has been started: calling it waits for the result
 
 
 class Compute(Strict):
@@ -30,17 +36,28 @@ class Compute(Strict):
 def run_all(
     function: Callable, jobs: Sequence[tuple], compute: Compute, label: str, unit: str = "fit"
 ) -> Iterator[tuple[int, Any]]:
-    """Yield the number and result of each job as it finishes, and show the progress."""
+    """Start the jobs. The iterator gives each one's number and result, and shows the progress.
+
+    Local workers go on while the caller does, and take the jobs of later calls in turn.
+    """
     if not jobs:
-        return
+        return iter(())
     if compute.dask_address:
         results = _on_cluster(function, jobs, compute.dask_address)
     else:
         pool = joblib.Parallel(
-            compute.workers or -1, return_as="generator_unordered", max_nbytes=None, batch_size=1
+            compute.workers or -1,
+            return_as="generator_unordered",
+            max_nbytes=None,
+            batch_size=1,
+            pre_dispatch="all",
         )
         results = pool(joblib.delayed(_run)(function, *job) for job in enumerate(jobs))
-    yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit)
+
+    def shown() -> Iterator[tuple[int, Any]]:
+        yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit)
+
+    return shown()
 
 
 def _run(function: Callable, number: int, arguments: tuple) -> tuple[int, Any]:

@@ -11,7 +11,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.text import identifier
 from hazardformer.errors import range_unchecked
 from hazardformer.models.base import HazardModel
-from hazardformer.parallel import Compute, run_all
+from hazardformer.parallel import Compute, Pending, run_all
 from hazardformer.survival.hazards import hazard_from_risk
 
 TOP = 7
@@ -57,14 +57,14 @@ def find_drivers(
     people: int,
     seed: int,
     compute: Compute,
-) -> Drivers:
-    """Explain the Transformer and DeepHit, or else the first model that can be, on a sample."""
+) -> Pending[Drivers]:
+    """Start explaining the Transformer and DeepHit, or else another model, on a sample."""
     able = {n: m for n, m in models.items() if hasattr(m, "explain") and n != "aalen_johansen"}
     explained = [name for name in able if name in ("transformer", "deephit")] or list(able)[:1]
     X = cohort.at_landmark().X
     X = X.sample(min(len(X), people), random_state=seed)
     if not (explained and len(X) and able[explained[0]].preprocessor_.columns):
-        return Drivers(pd.DataFrame(), pd.DataFrame())
+        return lambda: Drivers(pd.DataFrame(), pd.DataFrame())
     visits = cohort.visits
     if visits is not None:
         place = pd.Index(identifier(X.index.to_series())).get_indexer(identifier(visits["id"]))
@@ -72,24 +72,27 @@ def find_drivers(
     X, at = X.set_axis(pd.RangeIndex(len(X), name="id")), cohort.landmark
     keys = [(name, cause) for name in explained for cause in able[name].causes_]
     jobs = [(able[name], X, cause, horizon, visits, at) for name, cause in keys]
-    found = dict(run_all(_importance, jobs, compute, "explanations", unit="cause"))
-    means = {key: found[number] for number, key in enumerate(keys)}
-    rows = [
-        (*key, covariate, value)
-        for key, mean in means.items()
-        for covariate, value in mean.sort_values(ascending=False, kind="stable").items()
-    ]
-    importance = pd.DataFrame(rows, columns=["model", "cause", "covariate", "importance"])
-    wanted = Drivers(importance, pd.DataFrame()).top[["cause", "covariate"]].drop_duplicates()
-    contrasts = {name: _contrast(cohort, name) for name in wanted["covariate"].unique()}
-    scenarios = _scenarios(X, visits, contrasts)
-    effects = pd.concat(
-        _effects(able[name], *scenarios, at, contrasts, horizon).assign(model=name)
-        for name in able
-        if name in (*explained, "cox")
-    )
-    effects = wanted.astype(object).merge(effects.astype({"cause": object}))
-    return Drivers(importance, effects, len(X), horizon)
+    running = run_all(_importance, jobs, compute, "explanations", unit="cause")
+
+    def result() -> Drivers:
+        rows = [
+            (*keys[number], covariate, value)
+            for number, mean in sorted(running, key=lambda pair: pair[0])
+            for covariate, value in mean.sort_values(ascending=False, kind="stable").items()
+        ]
+        importance = pd.DataFrame(rows, columns=["model", "cause", "covariate", "importance"])
+        wanted = Drivers(importance, pd.DataFrame()).top[["cause", "covariate"]].drop_duplicates()
+        contrasts = {name: _contrast(cohort, name) for name in wanted["covariate"].unique()}
+        scenarios = _scenarios(X, visits, contrasts)
+        effects = pd.concat(
+            _effects(able[name], *scenarios, at, contrasts, horizon).assign(model=name)
+            for name in able
+            if name in (*explained, "cox")
+        )
+        effects = wanted.astype(object).merge(effects.astype({"cause": object}))
+        return Drivers(importance, effects, len(X), horizon)
+
+    return result
 
 
 @range_unchecked()

@@ -16,7 +16,7 @@ from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models.base import HazardModel
 from hazardformer.models.provenance import Score
-from hazardformer.parallel import Compute, run_all
+from hazardformer.parallel import Compute, Pending, run_all
 from hazardformer.wording import Wording
 
 
@@ -36,18 +36,20 @@ def validate(
     schedule: Schedule,
     compute: Compute,
     label: str,
-) -> Fitted | str:
-    """Return the final model with the risks from all folds, or the reason why a fit failed."""
+) -> Pending[Fitted | str]:
+    """Start the fits. They give the final model with all folds' risks, or why a fit failed."""
     pairs = zip_longest(training_sets, (test for _, test in splits.pairs))
     jobs = [(estimator, training, test, schedule.times) for training, test in pairs]
-    fits = []
-    # The final fit is the longest, so it starts first.
-    for _, fit in sorted(run_all(_fit_and_predict, jobs[::-1], compute, label), reverse=True):
-        if isinstance(fit, str):
-            return fit
-        fits.append(fit)
-    fits[-1].model.horizons_ = schedule.horizons.tolist()
-    return replace(fits[-1], risk=np.concatenate([fit.risk for fit in fits]))
+    running = run_all(_fit_and_predict, jobs[::-1], compute, label)  # the longest first
+
+    def result() -> Fitted | str:
+        fits = [fit for _, fit in sorted(running, reverse=True)]
+        if failures := [fit for fit in fits if isinstance(fit, str)]:
+            return failures[0]
+        fits[-1].model.horizons_ = schedule.horizons.tolist()
+        return replace(fits[-1], risk=np.concatenate([fit.risk for fit in fits]))
+
+    return result
 
 
 def with_validation(

@@ -4,8 +4,8 @@ import pandas as pd
 
 from hazardformer.production.drift import FEWEST_NEW
 from hazardformer.production.gate import Retraining
-from hazardformer.production.retraining import Trial
 from hazardformer.production.store import Version
+from hazardformer.production.trial import Trial
 from hazardformer.report import verdict
 from hazardformer.report.cells import interval, joined
 from hazardformer.report.page import Section, Table, Text

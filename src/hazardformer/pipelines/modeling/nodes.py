@@ -4,6 +4,7 @@ from hazardformer.cohort.preprocessor import TrainingSet
 from hazardformer.cohort.splits import Splits
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models.validation import Fitted, validate
+from hazardformer.parallel import Pending
 from hazardformer.parameters import Settings
 
 
@@ -12,8 +13,8 @@ def model_node(name: str) -> Callable:
 
     def fit_model(
         training_sets: list[TrainingSet], splits: Splits, schedule: Schedule, settings: Settings
-    ) -> Fitted | str:
-        """Return the final model with its held-out risks, or the reason why there is none."""
+    ) -> Pending[Fitted | str] | str:
+        """Start the model's fits, so that no core waits between models, or say why not."""
         if name not in settings.models:
             return "was not asked for"
         return settings.too_large_for(name, training_sets[-1]) or validate(

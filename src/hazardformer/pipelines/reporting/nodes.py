@@ -17,6 +17,7 @@ from hazardformer.evaluation.verdict import main_scores
 from hazardformer.models import HazardModel
 from hazardformer.models.drivers import Drivers, find_drivers
 from hazardformer.models.validation import Fitted, with_validation
+from hazardformer.parallel import Pending
 from hazardformer.parameters import Settings
 from hazardformer.report import cohort as cohort_report
 from hazardformer.report import drivers as drivers_report
@@ -27,8 +28,12 @@ from hazardformer.report.page import Files, Page
 Results = dict[str, Fitted | str]
 
 
-def gather_results(**results: Fitted | str) -> Results:
-    """Collect the models' results, of which one at least must be a fit."""
+def gather_results(**started: Pending[Fitted | str] | str) -> Results:
+    """Wait for the models' results, of which one at least must be a fit."""
+    results = {
+        name: fit if isinstance(fit, str) else fit() for name, fit in sorted(started.items())
+    }
+    results = {name: results[name] for name in started}
     if not _fitted(results):
         reasons = "; ".join(f"{name} {reason}" for name, reason in results.items())
         raise InputError(f"No model is left to score: {reasons}.")
@@ -56,15 +61,18 @@ def score_models(
     return with_truth(assessment, np.concatenate(truth)) if truth else assessment
 
 
-def analyse_cox(cohort: Cohort) -> CoxAnalysis:
-    """Find hazard ratios, and test proportional hazards and independent censoring."""
+def analyse_cox(cohort: Cohort, _: object) -> CoxAnalysis:
+    """Find hazard ratios, and test proportional hazards and independent censoring.
+
+    The second input only holds it back until the fits have started, so that it runs beside them.
+    """
     return cox_analysis(cohort.X, cohort.y, cohort.visits, cohort.landmark)
 
 
 def explain_models(
     results: Results, cohort: Cohort, schedule: Schedule, settings: Settings
-) -> Drivers:
-    """Find which covariates drive the final models' risks, and when."""
+) -> Pending[Drivers]:
+    """Start finding which covariates drive the final models' risks, and when."""
     people = settings.evaluation.attribution_people
     return find_drivers(
         _models(results), cohort, schedule.horizons[-1], people, settings.seed, settings.compute
@@ -100,10 +108,11 @@ def compose_page(
     settings: Settings,
     second: list[Cohort],
     cox: CoxAnalysis,
-    drivers: Drivers,
+    pending_drivers: Pending[Drivers],
     study_errors: pd.DataFrame,
 ) -> Page:
     """Put the sections of a run's report in order."""
+    drivers = pending_drivers()
     models, causes = _models(results), assessment.risks.causes
     wording, fitted = (
         cohort.wording.under(settings.report),

@@ -28,7 +28,7 @@ def create_pipeline() -> Pipeline:
             ),
             scoring(nodes.keep_models, scored, {name: name for name in models}),
             scoring(nodes.list_predictions, ["assessment", "cohort"], "predictions"),
-            explaining(nodes.analyse_cox, "cohort", "cox_analysis"),
+            explaining(nodes.analyse_cox, ["cohort", "cox_result"], "cox_analysis"),
             explaining(
                 nodes.explain_models, ["results", "cohort", "schedule", "settings"], "drivers"
             ),

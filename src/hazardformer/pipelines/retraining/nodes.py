@@ -12,8 +12,9 @@ from hazardformer.models import HazardModel
 from hazardformer.models.validation import with_validation
 from hazardformer.parameters import Settings
 from hazardformer.production.gate import CANDIDATE
-from hazardformer.production.retraining import Plan, Trial, try_candidate
+from hazardformer.production.plan import Plan
 from hazardformer.production.store import Store, Version
+from hazardformer.production.trial import Judge, Trial
 from hazardformer.report import cohort as cohort_report
 from hazardformer.report import methods, performance, retraining
 from hazardformer.report.page import Files, Page
@@ -50,9 +51,8 @@ def compare_models(
     """Decide on the candidate, and look for drift."""
     if isinstance(plan, str) or isinstance(candidate, str):
         return UNCHANGED
-    return try_candidate(
-        plan, candidate, (people, visits), settings.evaluation, settings.retraining, settings.seed
-    )
+    options = (settings.evaluation, settings.retraining, settings.seed)
+    return Judge(plan, candidate, (people, visits), *options).trial()
 
 
 def write_version(
