@@ -77,7 +77,8 @@ class HazardModel(BaseEstimator, ABC):
         weights = self._fit(training)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise FitError("the fit diverged")
-        self.weights_ = weights
+        # In the layout that a saved model has, so that it repeats predictions to the last digit.
+        self.weights_ = {name: np.ascontiguousarray(array) for name, array in weights.items()}
         return self
 
     @property

@@ -44,9 +44,8 @@ def save(model: HazardModel, folder: Path) -> None:
         preprocessor=model.preprocessor_,
         provenance=model.provenance_,
     )
-    weights = {name: np.ascontiguousarray(array) for name, array in model.weights_.items()}
     metadata = {"format": str(FORMAT), "header": header.model_dump_json()}
-    write_bytes(folder / WEIGHTS, serialise(weights, metadata))
+    write_bytes(folder / WEIGHTS, serialise(model.weights_, metadata))
     description = {"format": FORMAT} | header.model_dump(mode="json")
     write_bytes(folder / DESCRIPTION, json.dumps(description, indent=1).encode())
 
