@@ -1,7 +1,7 @@
 """Time and memory of every command and its Python form, and of the peers, on all cores.
 
 Usage: python benchmarks/scale.py [commands] [fit] [predict] [kedro]
-All four parts take about an hour on two cores, 12 GB of memory and 10 GB of disk.
+All four parts take about 40 minutes on two cores, 16 GB of memory and 10 GB of disk.
 """
 
 import sys
