@@ -133,13 +133,14 @@ def _analyse(design: pd.DataFrame, time: np.ndarray, case: np.ndarray) -> list[p
     cross = likelihood.information(g)
     covariance = likelihood.information(g**2) - cross @ np.linalg.solve(information, cross)
     tests = _score_tests(design, likelihood.score(g), covariance)
+    unscaled = likelihood.residuals
     residuals = {
         "time": np.tile(likelihood.case_times, len(terms)),
         "term": terms.to_numpy().repeat(case.sum()),
-        "residual": (likelihood.residuals * scale).T.ravel(),
+        "residual": (unscaled * scale).T.ravel(),
     }
     # Scaled as the test has it: one term's effect varies, while the others stay as they are.
-    scaled = case.sum() * likelihood.residuals / np.diag(information) / scale
+    scaled = case.sum() * unscaled / np.diag(information) / scale
     binned = _binned(scaled, likelihood.case_times, ratios)
     return [
         ratios,

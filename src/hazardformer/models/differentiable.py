@@ -54,7 +54,7 @@ class DifferentiableModel(HazardModel):
         person = fitted.reference(reference or {})
         inputs, typical = fitted.transform(X, visits, landmark), fitted.alone(person, landmark)
         shares, base = self._shares(inputs, typical, cause, time, landmark, given)
-        names = [fitted.origins.get(name) for name in fitted.covariates.sources]
+        names = list(map(fitted.origins.get, fitted.covariates.sources))
         table = _by_name(shares, names + fitted.channels, pd.DataFrame(X).index)
         table = table.reindex(columns=list(person), fill_value=0.0)
         table.attrs = {"reference": person, "reference_risk": base}
