@@ -13,9 +13,9 @@ from peers import contenders
 
 from hazardformer import compare, read_cohort
 from hazardformer.cohort.splits import Validation, split
+from hazardformer.common.jobs import Compute, run_all
 from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.times import Schedule
-from hazardformer.parallel import Compute, run_all
 from hazardformer.survival.outcomes import Outcomes
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from hazardformer import CauseSpecificCox, Refitting, compare
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Validation, split
+from hazardformer.common.jobs import Compute, run_all
 from hazardformer.evaluation.estimates import METRICS
 from hazardformer.evaluation.verdict import judge
-from hazardformer.parallel import Compute, run_all
 
 TIMES = np.arange(2.0, 12, 2)
 KEYS = ["model", "reference", "metric", "cause", "time"]

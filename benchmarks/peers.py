@@ -9,10 +9,10 @@ import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
 
-from hazardformer.cohort.preprocessor import prepare
 from hazardformer.models import MODELS
-from hazardformer.models.grid import TimeGrid
 from hazardformer.models.threads import reproducible
+from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.survival.grid import TimeGrid
 
 
 class Peer(BaseEstimator):

@@ -18,7 +18,7 @@ import pandas as pd
 import psutil
 
 import hazardformer as hf
-from hazardformer.csv_files import CsvWriter, write_csv
+from hazardformer.io.csv_output import CsvWriter, write_csv
 from hazardformer.survival.hazards import risk_from_hazard
 
 SIZES = [(1000, 20), (10_000, 20), (100_000, 20), (1_000_000, 20), (5000, 500)]
@@ -169,8 +169,8 @@ def predict(folder):
 def fits_alone():
     """The 36 fits of the default run and nothing else, on as many workers. Print their seconds."""
     from hazardformer.cohort.splits import Validation, split
+    from hazardformer.common.jobs import Compute, run_all
     from hazardformer.models import MODELS
-    from hazardformer.parallel import Compute, run_all
     from hazardformer.resources import FLCHAIN
 
     people = hf.read_cohort(FLCHAIN)

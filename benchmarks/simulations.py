@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 from peers import contenders
 
-from hazardformer.parallel import Compute
-from hazardformer.simulation.checkpoints import Checkpoints
-from hazardformer.simulation.families import FAMILIES
-from hazardformer.simulation.study import Trial, run_study
+from hazardformer.cohort.simulation.families import FAMILIES
+from hazardformer.common.jobs import Compute
+from hazardformer.validation.checkpoints import Checkpoints
+from hazardformer.validation.study import Trial, run_study
 
 REPEATS = 3
 SEED = 1

@@ -11,7 +11,7 @@ os.environ["KEDRO_DISABLE_TELEMETRY"] = "1"
 @pytest.fixture
 def no_figures(monkeypatch):
     """Skip the drawing, which takes most of a small run's time."""
-    from hazardformer.report.figures import Plot
+    from hazardformer.plotting.figures import Plot
 
     monkeypatch.setattr(Plot, "files", lambda plot: {f"{plot.name}.svg": b""})
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+from hazardformer.common import VERSION as __version__  # noqa: F401
 
 _HOMES = {
     "AalenJohansen": "models",
@@ -15,14 +15,14 @@ _HOMES = {
     "load": "production.store",
     "versions": "production.store",
     "rollback": "production.store",
-    "run": "session",
-    "predict": "session",
-    "evaluate_files": "session",
-    "retrain": "session",
+    "run": "cli.session",
+    "predict": "cli.session",
+    "evaluate_files": "cli.session",
+    "retrain": "cli.session",
     "read_cohort": "cohort.reading",
-    "read_elsa": "elsa.extraction",
-    "simulate_elsa": "elsa.generator",
-    "simulate": "simulation.draw",
+    "read_elsa": "cohort.elsa.extraction",
+    "simulate_elsa": "cohort.elsa.generator",
+    "simulate": "cohort.simulation.draw",
     "evaluate": "evaluation.scores",
     "compare": "evaluation.scores",
     "Refitting": "evaluation.intervals",
@@ -30,10 +30,10 @@ _HOMES = {
     "augment": "evaluation.curves",
     "calibration_curves": "evaluation.curves",
     "roc_curves": "evaluation.curves",
-    "cox_analysis": "evaluation.regression",
-    "InputError": "errors",
-    "FitError": "errors",
-    "RangeWarning": "errors",
+    "cox_analysis": "explanation.cox_analysis",
+    "InputError": "common.errors",
+    "FitError": "common.errors",
+    "RangeWarning": "common.errors",
 }
 __all__ = list(_HOMES)
 

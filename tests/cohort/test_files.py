@@ -9,7 +9,7 @@ import pytest
 from support import people, written
 
 from hazardformer import InputError, read_cohort
-from hazardformer.limits import LIMITS
+from hazardformer.common.limits import LIMITS
 
 DATA = people(60)
 CSV = DATA.to_csv(index=False)

@@ -4,11 +4,11 @@ import pytest
 from support import people, written
 
 from hazardformer import InputError, read_cohort
-from hazardformer.cohort.encoder import Encoder
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import read_files
 from hazardformer.cohort.splits import Validation, split
 from hazardformer.pipelines.data_processing.nodes import impute
+from hazardformer.preprocessing.encoder import Encoder
 
 TRAINING = pd.DataFrame(
     {

@@ -7,9 +7,9 @@ import pytest
 from support import command, refusal
 
 from hazardformer import InputError, read_elsa, simulate_elsa
-from hazardformer.elsa.variables import Variables
-from hazardformer.survival.life_table import LifeTable
+from hazardformer.cohort.elsa.variables import Variables
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.risk_sets import RiskSets
 
 
 @pytest.mark.parametrize("file_format", ["stata", "spss", "tab"])
@@ -31,7 +31,7 @@ def test_the_known_outcomes_come_back(file_format, tmp_path):
 
 
 def incidence(y):
-    return LifeTable(Outcomes.from_frame(y.set_axis(["time", "event"], axis=1))).incidence[:, -1]
+    return RiskSets(Outcomes.from_frame(y.set_axis(["time", "event"], axis=1))).incidence[:, -1]
 
 
 def test_the_true_incidence_comes_back_despite_dropout(tmp_path):

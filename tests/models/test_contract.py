@@ -11,8 +11,8 @@ from support import outcomes, people, quick
 
 from hazardformer import InputError, RangeWarning, load
 from hazardformer.models import MODELS
-from hazardformer.survival.life_table import LifeTable
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.risk_sets import RiskSets
 
 DATA, NEW, TIMES = people(300), people(60, seed=1), np.linspace(0, 15, 31)
 
@@ -112,7 +112,7 @@ def test_heavy_censoring_on_a_coarse_grid_gives_aalen_johansen(name):
         pd.DataFrame({"noise": random.normal(size=6000)}),
     )
     model = quick(name, steps=4).fit(X, y)
-    life, ends = LifeTable(Outcomes.from_frame(y)), model.time_grid_[:-1]
+    life, ends = RiskSets(Outcomes.from_frame(y)), model.time_grid_[:-1]
     np.testing.assert_allclose(
         model.predict_risk(X, ends).mean(0), life.incidence[:, life.passed(ends)], rtol=0.06
     )

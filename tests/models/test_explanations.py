@@ -4,9 +4,9 @@ import pytest
 from support import people, quick
 
 from hazardformer import HazardTransformer, InputError, simulate
+from hazardformer.common.jobs import Compute
+from hazardformer.explanation.importance import find_importance
 from hazardformer.models import MODELS
-from hazardformer.models.drivers import find_drivers
-from hazardformer.parallel import Compute
 
 DATA = people(400)
 NEW = people(40, seed=1).set_index("id")
@@ -70,7 +70,7 @@ def test_a_measurement_is_one_covariate(name):
 def drivers():
     cohort = simulate(4000, "irrelevant", seed=5)
     model = HazardTransformer().fit(cohort.X, cohort.y)
-    return find_drivers({"transformer": model}, cohort, 28, 240, 0, Compute(workers=1))()
+    return find_importance({"transformer": model}, cohort, 28, 240, 0, Compute(workers=1))()
 
 
 def test_covariates_with_no_effect_rank_last(drivers):

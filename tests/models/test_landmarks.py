@@ -4,8 +4,8 @@ import pytest
 from support import outcomes, quick
 
 from hazardformer import InputError, load, simulate
-from hazardformer.cohort.preprocessor import prepare
 from hazardformer.models import MODELS
+from hazardformer.preprocessing.preprocessor import prepare
 
 COHORT = simulate(150, "markers")
 X, Y, VISITS = COHORT.X, COHORT.y, COHORT.visits

@@ -21,8 +21,8 @@ from support import CHEAP, ROOT, people, refusal, written
 from hazardformer import InputError, settings
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.splits import Validation
+from hazardformer.datasets.parameters import check_settings
 from hazardformer.models import MODELS
-from hazardformer.parameters import check_settings
 
 
 def configuration(env="base", **overrides):

@@ -9,7 +9,7 @@ from support import command, people, refusal, written
 
 from hazardformer import load, retrain, simulate, versions
 from hazardformer.production.drift import Profile
-from hazardformer.production.sides import id_hashes
+from hazardformer.production.holdout import id_hashes
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 DATA = people(3000)

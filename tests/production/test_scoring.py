@@ -5,7 +5,7 @@ import pytest
 from support import command, people, quick, refusal, written
 
 from hazardformer import load
-from hazardformer.cohort import formats
+from hazardformer.io import formats
 
 NEW = people(300, seed=1).drop(columns=["time", "event"])
 

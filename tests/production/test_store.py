@@ -58,7 +58,7 @@ def killed_at(line, job):
     lines = itertools.count()
 
     def trace(frame, event, _):
-        if Path(frame.f_code.co_filename).name not in ("store.py", "atomic.py"):
+        if Path(frame.f_code.co_filename).name not in ("store.py", "writing.py"):
             return None
         if event == "line" and next(lines) == line:
             os.kill(os.getpid(), signal.SIGKILL)

@@ -9,10 +9,10 @@ from typing import Any
 import click
 import yaml
 
-from hazardformer import __version__, project, session
-from hazardformer.cli import options
+from hazardformer.cli import options, project, session
 from hazardformer.cli.options import FILE, FOLDER, PATH, settings, several
-from hazardformer.errors import InputError
+from hazardformer.common import VERSION
+from hazardformer.common.errors import InputError
 
 # Kedro adds the commands of `cli` to its own. Ours stay apart, or they would replace `kedro run`.
 cli = click.Group()
@@ -36,7 +36,7 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands)
-@click.version_option(__version__)
+@click.version_option(VERSION)
 def main() -> None:
     """Predict the risks of competing events, and judge the predictions."""
 
@@ -167,7 +167,7 @@ def init(folder: Path) -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 def simulate_elsa(folder: Path, file_format: str, people: int, seed: int) -> None:
     """Write simulated files in ELSA's layout."""
-    from hazardformer.elsa import generator
+    from hazardformer.cohort.elsa import generator
 
     generator.simulate_elsa(folder, file_format, people, seed)
     click.echo(f"Simulated files: {folder}")

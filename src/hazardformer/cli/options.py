@@ -8,7 +8,7 @@ from typing import Any
 import click
 import yaml
 
-from hazardformer.errors import InputError
+from hazardformer.common.errors import InputError
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)

@@ -1,1 +1,1 @@
-"""From files to checked, split and prepared cohorts."""
+"""From files to checked and split cohorts."""

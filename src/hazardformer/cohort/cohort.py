@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.layout import Layout
+from hazardformer.common.labels import Wording
 from hazardformer.survival.outcomes import Cause, Outcomes
-from hazardformer.wording import Wording
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.columns import as_numbers, blank_codes, type_columns
-from hazardformer.cohort.dates import parse_dates
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.tables import Table
-from hazardformer.cohort.text import (
+from hazardformer.common.errors import InputError, listed, refuse
+from hazardformer.common.limits import check_limit
+from hazardformer.io.columns import as_numbers, blank_codes, type_columns
+from hazardformer.io.dates import parse_dates
+from hazardformer.io.tables import Table
+from hazardformer.io.text import (
     find_columns,
     identifier,
     label_key,
@@ -15,8 +17,6 @@ from hazardformer.cohort.text import (
     one_spelling,
     tidy,
 )
-from hazardformer.errors import InputError, listed, refuse
-from hazardformer.limits import check_limit
 from hazardformer.survival.outcomes import check_times, plain_label
 
 _PLAINLY_CENSORED = ["0", "false", "censored", "censor"]

@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import model_validator
 
-from hazardformer.cohort.dates import DateOrder
-from hazardformer.cohort.numbers import Decimal
-from hazardformer.strict import Strict
+from hazardformer.common.strict import Strict
+from hazardformer.io.dates import DateOrder
+from hazardformer.io.numbers import Decimal
 
 
 class Layout(Strict):

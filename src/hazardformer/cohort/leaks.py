@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom, spearmanr, zscore
 
-from hazardformer.cohort.text import name_key
-from hazardformer.errors import InputError
+from hazardformer.common.errors import InputError
+from hazardformer.io.text import name_key
 
 _WHEN = r"(age|date|day|days|dt|month|months|year|years|yr|time|cause)"
 _OUTCOME = r"(death|died|dead|event|censor(ed|ing)?|exit|last ?(contact|seen|follow ?up))"

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort, checksums
-from hazardformer.cohort.columns import blank_codes
-from hazardformer.cohort.encoder import Encoder
 from hazardformer.cohort.events import read_ids, read_outcomes, refuse_repeats
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.preprocessor import Preprocessor, prepare
 from hazardformer.cohort.risks import match_causes
 from hazardformer.cohort.selection import typed_columns, with_decimal
-from hazardformer.cohort.tables import Table, read_parts, read_table
-from hazardformer.cohort.text import find_columns
 from hazardformer.cohort.visit_files import early_visits
-from hazardformer.errors import InputError, in_file, listed, refuse
+from hazardformer.common.errors import InputError, in_file, listed, refuse
+from hazardformer.io.columns import blank_codes
+from hazardformer.io.tables import Table, read_parts, read_table
+from hazardformer.io.text import find_columns
+from hazardformer.preprocessing.encoder import Encoder
+from hazardformer.preprocessing.preprocessor import Preprocessor, prepare
 
 
 @dataclass(frozen=True)

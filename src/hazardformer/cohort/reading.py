@@ -19,11 +19,11 @@ from hazardformer.cohort.selection import (
     typed_columns,
     with_decimal,
 )
-from hazardformer.cohort.tables import Table, read_table
-from hazardformer.cohort.text import RESERVED, find_columns, name_key, one_spelling
 from hazardformer.cohort.visit_files import with_visits
-from hazardformer.errors import InputError, in_file, refuse
-from hazardformer.wording import Wording
+from hazardformer.common.errors import InputError, in_file, refuse
+from hazardformer.common.labels import Wording
+from hazardformer.io.tables import Table, read_table
+from hazardformer.io.text import RESERVED, find_columns, name_key, one_spelling
 
 RARE_CAUSE = 20
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.columns import as_numbers, type_columns
 from hazardformer.cohort.events import read_ids, read_outcomes
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.selection import with_decimal
-from hazardformer.cohort.tables import read_table
-from hazardformer.cohort.text import find_columns, identifier, label_key, name_key, one_spelling
-from hazardformer.errors import InputError, in_file, listed, refuse
+from hazardformer.common.errors import InputError, in_file, listed, refuse
+from hazardformer.io.columns import as_numbers, type_columns
+from hazardformer.io.tables import read_table
+from hazardformer.io.text import find_columns, identifier, label_key, name_key, one_spelling
 from hazardformer.survival.outcomes import Cause, check_times, plain_label, sort_causes
 
 

@@ -4,13 +4,13 @@ import re
 
 import pandas as pd
 
-from hazardformer.cohort.columns import as_covariate, blank_codes, type_columns
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.numbers import decimal_shown
-from hazardformer.cohort.tables import Table
-from hazardformer.cohort.text import name_key, tidy
-from hazardformer.errors import InputError, listed
-from hazardformer.limits import check_limit
+from hazardformer.common.errors import InputError, listed
+from hazardformer.common.limits import check_limit
+from hazardformer.io.columns import as_covariate, blank_codes, type_columns
+from hazardformer.io.numbers import decimal_shown
+from hazardformer.io.tables import Table
+from hazardformer.io.text import name_key, tidy
 
 _ID_NAME = re.compile(
     r"(.*[\W_]|[ep]|pat(ient)?|subj(ect)?|person)?(id|no|nr|number)|column \d+|unnamed: \d+"

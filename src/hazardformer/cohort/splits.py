@@ -8,10 +8,10 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.preprocessor import TrainingSet, prepare
-from hazardformer.errors import InputError, in_file
-from hazardformer.limits import check_limit
-from hazardformer.strict import Strict
+from hazardformer.common.errors import InputError, in_file
+from hazardformer.common.limits import check_limit
+from hazardformer.common.strict import Strict
+from hazardformer.preprocessing.preprocessor import TrainingSet, prepare
 
 FEWEST_PEOPLE = 20
 

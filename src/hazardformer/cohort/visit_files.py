@@ -9,10 +9,10 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.leaks import check_leaks
 from hazardformer.cohort.selection import chosen_columns, sift, typed_columns, with_decimal
-from hazardformer.cohort.tables import Table
-from hazardformer.cohort.text import RESERVED, find_columns
-from hazardformer.cohort.visits import NO_MATCH, check_landmarks, visit_keys
-from hazardformer.errors import InputError
+from hazardformer.common.errors import InputError
+from hazardformer.io.tables import Table
+from hazardformer.io.text import RESERVED, find_columns
+from hazardformer.preprocessing.visits import NO_MATCH, check_landmarks, visit_keys
 from hazardformer.survival.outcomes import Outcomes
 
 

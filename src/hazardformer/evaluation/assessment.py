@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from hazardformer.cohort.risks import Risks
-from hazardformer.csv_files import stack
+from hazardformer.common.strict import Strict
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.estimates import METRICS
 from hazardformer.evaluation.intervals import Refitting
@@ -17,7 +17,7 @@ from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.scores import Intervals, Scores, compare, tabulate
 from hazardformer.evaluation.truth import truth_estimates
 from hazardformer.evaluation.verdict import Verdict, verdicts
-from hazardformer.strict import Strict
+from hazardformer.io.csv_output import stack
 from hazardformer.survival.outcomes import Outcomes
 
 

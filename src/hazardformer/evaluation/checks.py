@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hazardformer.errors import InputError, listed
+from hazardformer.common.errors import InputError, listed
 from hazardformer.survival.outcomes import Cause, Outcomes, check_horizons
 
 

@@ -11,8 +11,8 @@ from hazardformer.evaluation.benefit import incidence_among
 from hazardformer.evaluation.checks import checked
 from hazardformer.evaluation.intervals import limits, variance
 from hazardformer.evaluation.sample import Horizon, Sample
-from hazardformer.survival.life_table import LifeTable
 from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.survival.risk_sets import RiskSets
 
 Causes = Sequence[Cause] | None
 
@@ -81,7 +81,7 @@ def incidence_curves(outcomes: Outcomes, times: np.ndarray) -> pd.DataFrame:
 
     The variance is the delta method's, which takes one pass for all times.
     """
-    life, parts = LifeTable(outcomes), []
+    life, parts = RiskSets(outcomes), []
     n, ended, before = life.at_risk.astype(float), life.events.sum(0), life.survival[:-1]
     spread, at = ended / (n * np.maximum(n - ended, 1)), life.passed(times)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hazardformer.survival.life_table import LifeTable
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.risk_sets import RiskSets
 
 
 class Estimate(NamedTuple):
@@ -33,7 +33,7 @@ class Sample:
         self.order = np.lexsort((outcomes.event == 0, outcomes.time))
         self.outcomes, self.errors = outcomes[self.order], errors
         self.time, self.event, self.n = self.outcomes.time, self.outcomes.event, len(outcomes)
-        self.table = table = LifeTable(self.outcomes)
+        self.table = table = RiskSets(self.outcomes)
         self.fold = (
             np.zeros(self.n, int)
             if fold is None

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from hazardformer.errors import InputError, listed
+from hazardformer.common.errors import InputError, listed
 from hazardformer.evaluation.checks import checked
 from hazardformer.evaluation.estimates import METRICS, NO_COVARIATES, Key, Row, estimates
 from hazardformer.evaluation.intervals import CORRECTED, Refitting, limits, paired, variance

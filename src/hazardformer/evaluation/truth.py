@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from hazardformer.errors import InputError
+from hazardformer.common.errors import InputError
 from hazardformer.evaluation.estimates import Key, Row
 from hazardformer.evaluation.sample import Estimate, Sample
 from hazardformer.survival.hazards import hazard_from_risk, risk_from_hazard

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from hazardformer.common.labels import MODEL_NAMES
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
 from hazardformer.evaluation.scores import Scores
-from hazardformer.wording import MODEL_NAMES
 
 Finding = Literal["better", "narrowly better", "worse", "as good", "cannot tell"]
 

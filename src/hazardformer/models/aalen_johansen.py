@@ -5,11 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from hazardformer.cohort.preprocessor import TrainingSet
 from hazardformer.models.base import Weights
 from hazardformer.models.differentiable import DifferentiableModel
+from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.survival.hazards import hazard_from_risk
-from hazardformer.survival.life_table import LifeTable
+from hazardformer.survival.risk_sets import RiskSets
 
 
 class AalenJohansen(DifferentiableModel):
@@ -22,7 +22,7 @@ class AalenJohansen(DifferentiableModel):
         return "the Aalen-Johansen estimate, the same for everyone."
 
     def _fit(self, training: TrainingSet) -> Weights:
-        table = LifeTable(training.outcomes)
+        table = RiskSets(training.outcomes)
         return {"hazard": hazard_from_risk(table.incidence[:, table.passed(self.time_grid_)])}
 
     def hazard_function(self) -> Callable[..., Tensor]:

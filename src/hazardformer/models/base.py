@@ -9,12 +9,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from hazardformer.cohort.preprocessor import Inputs, Landmarks, TrainingSet, prepare
-from hazardformer.errors import FitError, InputError, listed, range_unchecked, refuse
+from hazardformer.common.errors import FitError, InputError, listed, range_unchecked, refuse
 from hazardformer.evaluation.brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
-from hazardformer.models.grid import TimeGrid
 from hazardformer.models.provenance import Provenance
+from hazardformer.preprocessing.preprocessor import Inputs, Landmarks, TrainingSet, prepare
+from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import risk_at
 from hazardformer.survival.outcomes import Cause, Outcomes, check_horizons, plain_label
 

@@ -9,10 +9,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from hazardformer.cohort.preprocessor import Inputs
 from hazardformer.models.attributions import integrated_gradients
 from hazardformer.models.base import HazardModel
 from hazardformer.models.threads import cores
+from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.survival.hazards import risk_at
 from hazardformer.survival.outcomes import Cause
 
@@ -90,7 +90,7 @@ class DifferentiableModel(HazardModel):
 
         `person` is one row of covariates, and `time` defaults to the last horizon.
         """
-        from hazardformer.report.person import person_plot
+        from hazardformer.models.person_plot import person_plot
 
         return person_plot(self, person, time, visits, landmark).figure()
 

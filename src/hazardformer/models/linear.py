@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hazardformer.cohort.preprocessor import TrainingSet
 from hazardformer.models.base import Weights
 from hazardformer.models.differentiable import DifferentiableModel
+from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.survival.cox import best_penalty
 from hazardformer.survival.outcomes import Outcomes
 

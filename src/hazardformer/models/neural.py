@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hazardformer.cohort.preprocessor import Inputs, TrainingSet
-from hazardformer.errors import FitError
+from hazardformer.common.errors import FitError
 from hazardformer.models.base import Weights
 from hazardformer.models.differentiable import DifferentiableModel
 from hazardformer.models.threads import reproducible
 from hazardformer.models.training import batches, collapsed_loss, hazard_from_logits, pick_device
+from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 
 
 class NeuralModel(DifferentiableModel):

@@ -1,13 +1,13 @@
 """What a model remembers of its training and its validation. None of it is about one person."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from hazardformer import __version__
+from hazardformer.common import VERSION
+from hazardformer.common.labels import Wording
 from hazardformer.survival.outcomes import Cause, Outcomes
-from hazardformer.wording import Wording
 
 
 class Score(BaseModel):
@@ -22,7 +22,10 @@ class Score(BaseModel):
 
 
 class Provenance(BaseModel):
-    """`events` has a count for each cause. `design` and `scores` are empty outside a run."""
+    """`events` has a count for each cause. What follows it is empty outside a run.
+
+    `lineage` records the data and the settings behind the fit.
+    """
 
     version: str | None = None
     rows: int | None = None
@@ -31,8 +34,9 @@ class Provenance(BaseModel):
     wording: Wording = Wording()
     design: str = ""
     scores: list[Score] = []
+    lineage: dict[str, Any] = {}
 
     @classmethod
     def of(cls, training: Outcomes) -> Self:
         events = np.bincount(training.event, minlength=len(training.causes) + 1)[1:]
-        return cls(version=__version__, rows=len(training), events=events.tolist())
+        return cls(version=VERSION, rows=len(training), events=events.tolist())

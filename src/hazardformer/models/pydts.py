@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from hazardformer.errors import FitError
+from hazardformer.common.errors import FitError
 from hazardformer.models.linear import LinearModel
 from hazardformer.survival.cox import FIT_OPTIONS, must_converge
 from hazardformer.survival.outcomes import Outcomes

@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialise
 
-from hazardformer.atomic import write_bytes
-from hazardformer.cohort.preprocessor import Preprocessor
-from hazardformer.errors import InputError
+from hazardformer.common.errors import InputError
+from hazardformer.common.writing import write_bytes
 from hazardformer.models import MODELS, HazardModel, model_key
-from hazardformer.models.grid import TimeGrid
 from hazardformer.models.provenance import Provenance
+from hazardformer.preprocessing.preprocessor import Preprocessor
+from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.outcomes import Cause
 
 WEIGHTS, DESCRIPTION = FILES = "model.safetensors", "model.json"

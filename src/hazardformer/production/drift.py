@@ -7,8 +7,8 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy.special import chdtri
 
-from hazardformer.cohort.text import label_key, name_key
 from hazardformer.evaluation.scores import compare
+from hazardformer.io.text import label_key, name_key
 from hazardformer.models import HazardModel
 
 FEWEST_NEW = 50  # people, to be looked at on their own

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import Field, PositiveInt
 
+from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.verdict import Verdict, judge
-from hazardformer.strict import Strict
 
 CANDIDATE, IN_USE = "candidate", "in_use"
 

@@ -12,10 +12,10 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
-from hazardformer.errors import InputError, in_file
+from hazardformer.common.errors import InputError, in_file
 from hazardformer.models import HazardModel
 from hazardformer.production.drift import FEWEST_NEW, Profile
-from hazardformer.production.sides import id_hashes, split_by_id
+from hazardformer.production.holdout import id_hashes, split_by_id
 from hazardformer.production.store import Store
 
 DEFAULT_SHARE = 0.2

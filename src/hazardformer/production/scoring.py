@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from hazardformer.cohort.columns import as_numbers, type_columns
-from hazardformer.cohort.encoder import Category
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import People, PeopleFile
 from hazardformer.cohort.risks import long_table
-from hazardformer.cohort.text import find_columns
-from hazardformer.csv_files import stamped
-from hazardformer.errors import InputError, in_file, listed, range_unchecked
-from hazardformer.strict import Strict
+from hazardformer.common.errors import InputError, in_file, listed, range_unchecked
+from hazardformer.common.strict import Strict
+from hazardformer.io.columns import as_numbers, type_columns
+from hazardformer.io.csv_output import stamped
+from hazardformer.io.text import find_columns
+from hazardformer.preprocessing.encoder import Category
 from hazardformer.survival.outcomes import check_horizons
 
 _ROWS_AT_A_TIME = 600_000  # of output

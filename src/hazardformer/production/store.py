@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Literal, Self
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
-from hazardformer.atomic import flush, write_bytes
-from hazardformer.errors import InputError, listed
+from hazardformer.common.errors import InputError, listed
+from hazardformer.common.writing import flush, write_bytes
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.preprocessor import Preprocessor
-from hazardformer.report.cells import counted, joined, value
+from hazardformer.common.cells import counted, joined, value
+from hazardformer.common.labels import Wording
+from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.report.page import Table, Text
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.wording import Wording
 
 FEWEST_DESCRIBED = 10  # the summary of a smaller group comes close to being someone's row
 _MANY_COVARIATES, _MANY_GROUPS = 30, 6

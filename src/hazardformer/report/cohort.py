@@ -7,18 +7,18 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.preprocessor import Preprocessor
+from hazardformer.common.cells import counted, joined
+from hazardformer.common.labels import Wording
 from hazardformer.evaluation.curves import incidence_curves
 from hazardformer.evaluation.sample import Sample
-from hazardformer.report.cells import counted, joined
+from hazardformer.plotting.figures import Plot
+from hazardformer.plotting.palette import looks
+from hazardformer.plotting.panels import Curves, Line
+from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.report.characteristics import by_outcome, covariates_of, missing_values
-from hazardformer.report.figures import Plot
 from hazardformer.report.page import Part, Section, Table, Text
-from hazardformer.report.palette import looks
-from hazardformer.report.panels import Curves, Line
-from hazardformer.survival.life_table import LifeTable
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.wording import Wording
+from hazardformer.survival.risk_sets import RiskSets
 
 
 def section(
@@ -106,7 +106,7 @@ def incidence(outcomes: Outcomes, wording: Wording) -> Plot:
     ]
     marks = np.array(MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, last))
     marks = marks[(marks >= 0) & (marks <= last)]
-    at_risk = dict(zip(marks, LifeTable(outcomes).number_at_risk(marks), strict=True))
+    at_risk = dict(zip(marks, RiskSets(outcomes).number_at_risk(marks), strict=True))
     panel = Curves(
         "", wording.time_axis, "Cumulative incidence", lines, None, "y", (0, None), at_risk=at_risk
     )

@@ -11,13 +11,13 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
+from hazardformer.common.cells import joined
+from hazardformer.common.labels import Wording, model_name
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.scores import RESAMPLES
+from hazardformer.explanation.importance import Importance
 from hazardformer.models import HazardModel
-from hazardformer.models.drivers import Drivers
-from hazardformer.report.cells import joined
 from hazardformer.report.page import Section, Table, Text
-from hazardformer.wording import Wording, model_name
 
 _SOFTWARE = ("hazardformer", "torch", "lifelines", "pydts", "captum", "numpy", "pandas", "kedro")
 # Items of Collins et al., BMJ 2024;385:e078378, that the results answer.
@@ -152,7 +152,7 @@ def scoring(assessment: Assessment, wording: Wording, margin: float) -> Text:
     )
 
 
-def explanation(drivers: Drivers, wording: Wording) -> Text:
+def explanation(drivers: Importance, wording: Wording) -> Text:
     """Say how importance and hazard ratios were found."""
     return _paragraph(
         "Explanation",

@@ -9,10 +9,10 @@ from typing import Literal
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from hazardformer.csv_files import stamped
-from hazardformer.parallel import Compute, run_all
-from hazardformer.report.cells import number
-from hazardformer.report.figures import Plot
+from hazardformer.common.cells import number
+from hazardformer.common.jobs import Compute, run_all
+from hazardformer.io.csv_output import stamped
+from hazardformer.plotting.figures import Plot
 
 Files = dict[str, bytes | pd.DataFrame]
 

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hazardformer.common.cells import joined, with_intervals
+from hazardformer.common.labels import Wording, model_name
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.benefit import THRESHOLDS
-from hazardformer.report.cells import joined, with_intervals
-from hazardformer.report.figures import Plot
+from hazardformer.plotting.figures import Plot
+from hazardformer.plotting.palette import FAINT, INK, Look, looks
+from hazardformer.plotting.panels import Curves, Line
 from hazardformer.report.page import Part, Section, Table, Text
-from hazardformer.report.palette import FAINT, INK, Look, looks
-from hazardformer.report.panels import Curves, Line
 from hazardformer.survival.outcomes import Cause
-from hazardformer.wording import Wording, model_name
 
 _HEADINGS = {
     "model": "Model",

@@ -2,14 +2,14 @@
 
 import pandas as pd
 
+from hazardformer.common.cells import interval, joined
+from hazardformer.common.labels import Wording
+from hazardformer.production.comparison import Trial
 from hazardformer.production.drift import FEWEST_NEW
 from hazardformer.production.gate import Retraining
 from hazardformer.production.store import Version
-from hazardformer.production.trial import Trial
 from hazardformer.report import verdict
-from hazardformer.report.cells import interval, joined
 from hazardformer.report.page import Section, Table, Text
-from hazardformer.wording import Wording
 
 
 def decision(version: Version, trial: Trial, wording: Wording) -> Section:

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.simulation.families import t
+from hazardformer.common.cells import with_intervals
+from hazardformer.common.labels import model_name
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.report.cells import with_intervals
-from hazardformer.report.figures import Plot
+from hazardformer.plotting.figures import Plot
+from hazardformer.plotting.palette import Look, looks
+from hazardformer.plotting.panels import Curves, Line
 from hazardformer.report.page import Part, Section, Table, Text
-from hazardformer.report.palette import Look, looks
-from hazardformer.report.panels import Curves, Line
-from hazardformer.simulation.families import t
 from hazardformer.survival.hazards import hazard_from_risk
-from hazardformer.wording import model_name
 
 FIGURE_3_PEOPLE = 10_000
 _STEPS = "Time (steps)"

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from hazardformer.common.cells import interval, with_intervals
+from hazardformer.common.labels import Wording, model_name
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
 from hazardformer.evaluation.verdict import Verdict, judge, main_scores, named
-from hazardformer.report.cells import interval, with_intervals
 from hazardformer.report.page import Section, Table, Text
-from hazardformer.wording import Wording, model_name
 
 _ADVICE = {
     "better": "Its predictions are closer to what happened, by more than chance explains.",

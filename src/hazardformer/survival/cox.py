@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pandas as pd
 
-from hazardformer.errors import FitError
+from hazardformer.common.errors import FitError
 
 # lifelines' default step of 0.95 diverges on skewed covariates, and only warns.
 FIT_OPTIONS = {"step_size": 0.3, "max_steps": 200}

@@ -1,14 +1,14 @@
 """Outcomes as arrays: a time and an event code for each person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from hazardformer.errors import InputError, listed, refuse
-from hazardformer.limits import check_limit
+from hazardformer.common.errors import InputError, listed, refuse
+from hazardformer.common.limits import check_limit
 
 Cause = int | float | str
 FEW_TIMES = 60  # up to this many distinct times can be waves
@@ -16,11 +16,18 @@ FEW_TIMES = 60  # up to this many distinct times can be waves
 
 @dataclass(frozen=True)
 class Outcomes:
-    """`event` is 0 for censored, and k for `causes[k - 1]`."""
+    """`event` is 0 for censored, and k for `causes[k - 1]`.
+
+    A study's design may add when each person came under observation (`entry`, on the scale of
+    `time`), a sampling `weight`, and a `cluster`, numbered from 0.
+    """
 
     time: np.ndarray
     event: np.ndarray
     causes: list[Cause]
+    entry: np.ndarray | None = None
+    weight: np.ndarray | None = None
+    cluster: np.ndarray | None = None
 
     @classmethod
     def from_frame(cls, y: Any, causes: Sequence[Cause] | None = None) -> Self:
@@ -48,7 +55,14 @@ class Outcomes:
         return len(self.time)
 
     def __getitem__(self, rows: np.ndarray) -> "Outcomes":
-        return Outcomes(self.time[rows], self.event[rows], self.causes)
+        design = (None if a is None else a[rows] for a in (self.entry, self.weight, self.cluster))
+        return Outcomes(self.time[rows], self.event[rows], self.causes, *design)
+
+    def since_entry(self) -> "Outcomes":
+        """Return the outcomes with each person's time counted from their own entry."""
+        return (
+            self if self.entry is None else replace(self, time=self.time - self.entry, entry=None)
+        )
 
 
 def plain_label(label: Any) -> Cause:

@@ -10,8 +10,7 @@ import torch
 from scipy.special import expit, logit, ndtri
 from torch import Tensor
 
-from hazardformer.cohort.preprocessor import Inputs, TrainingSet
-from hazardformer.errors import InputError
+from hazardformer.common.errors import InputError
 from hazardformer.models.base import Weights
 from hazardformer.models.neural import NeuralModel
 from hazardformer.models.threads import reproducible
@@ -24,6 +23,7 @@ from hazardformer.models.training import (
 from hazardformer.models.transformer.langevin import Langevin
 from hazardformer.models.transformer.network import Network
 from hazardformer.models.transformer.posterior import Posterior
+from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 from hazardformer.survival.hazards import risk_at, risk_from_hazard
 
 DRAWS_PER_CHAIN = 16

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hazardformer.models.grid import TimeGrid
 from hazardformer.models.transformer.prior import Prior
 from hazardformer.models.transformer.ramps import sum_of_ramps
+from hazardformer.survival.grid import TimeGrid
 
 # Where the heads over visits start, as scores for (value, age): highest, lowest, early, late.
 VISIT_HEADS = ((5.0, 0.0), (-5.0, 0.0), (0.0, 3.0), (0.0, -3.0))

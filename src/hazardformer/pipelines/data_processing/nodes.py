@@ -2,18 +2,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.elsa.extraction import extract
 from hazardformer.cohort.new_people import read_second
-from hazardformer.cohort.preprocessor import TrainingSet
 from hazardformer.cohort.reading import read_files
+from hazardformer.cohort.simulation.draw import simulate
 from hazardformer.cohort.splits import Splits, split
-from hazardformer.elsa.extraction import extract
-from hazardformer.errors import InputError, in_file
+from hazardformer.common.errors import InputError, in_file
+from hazardformer.common.labels import Wording
+from hazardformer.datasets.parameters import Settings
 from hazardformer.evaluation.times import Schedule
-from hazardformer.parameters import Settings
+from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.resources import FLCHAIN, FLCHAIN_CREDIT, FLCHAIN_WORDING
-from hazardformer.simulation.draw import simulate
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.wording import Wording
 
 
 def build_cohort(path: Path, visits: Path | None, settings: Settings) -> Cohort:

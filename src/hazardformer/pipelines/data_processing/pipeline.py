@@ -2,7 +2,7 @@ from functools import partial
 
 from kedro.pipeline import Node, Pipeline
 
-from hazardformer.parameters import check_settings
+from hazardformer.datasets.parameters import check_settings
 from hazardformer.pipelines import step
 
 from . import nodes

@@ -5,13 +5,13 @@ import numpy as np
 from hazardformer.cohort.cohort import checksums
 from hazardformer.cohort.reading import time_unit
 from hazardformer.cohort.risks import read_scored
-from hazardformer.errors import InputError, in_file, listed
+from hazardformer.common.errors import InputError, in_file, listed
+from hazardformer.common.labels import Wording
+from hazardformer.datasets.parameters import Settings
 from hazardformer.evaluation.assessment import Assessment, assess
 from hazardformer.evaluation.intervals import Refitting
-from hazardformer.parameters import Settings
 from hazardformer.report import cohort, methods, performance, verdict
 from hazardformer.report.page import Page, Section
-from hazardformer.wording import Wording
 
 
 def score_risks(outcomes: Path, risks_file: Path | None, settings: Settings) -> Assessment:

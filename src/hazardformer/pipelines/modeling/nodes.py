@@ -1,11 +1,11 @@
 from collections.abc import Callable
 
-from hazardformer.cohort.preprocessor import TrainingSet
 from hazardformer.cohort.splits import Splits
+from hazardformer.common.jobs import Pending
+from hazardformer.datasets.parameters import Settings
 from hazardformer.evaluation.times import Schedule
-from hazardformer.models.validation import Fitted, validate
-from hazardformer.parallel import Pending
-from hazardformer.parameters import Settings
+from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.validation.held_out import Fitted, validate
 
 
 def model_node(name: str) -> Callable:

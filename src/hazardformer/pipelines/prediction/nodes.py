@@ -1,7 +1,7 @@
 import logging
 from pathlib import Path
 
-from hazardformer.parameters import Settings
+from hazardformer.datasets.parameters import Settings
 from hazardformer.production.scoring import Scoring
 from hazardformer.production.store import load
 

@@ -6,24 +6,23 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.risks import Risks, long_table
 from hazardformer.cohort.splits import Splits
-from hazardformer.csv_files import stack, stamped
-from hazardformer.errors import InputError
+from hazardformer.common.cells import joined
+from hazardformer.common.errors import InputError
+from hazardformer.common.jobs import Pending
+from hazardformer.datasets.parameters import Settings
 from hazardformer.evaluation.assessment import Assessment, assess, with_truth
 from hazardformer.evaluation.intervals import Refitting
-from hazardformer.evaluation.regression import CoxAnalysis, cox_analysis
 from hazardformer.evaluation.scores import COLUMNS
 from hazardformer.evaluation.times import Schedule
 from hazardformer.evaluation.verdict import main_scores
+from hazardformer.explanation.cox_analysis import CoxAnalysis, cox_analysis
+from hazardformer.explanation.importance import Importance, find_importance
+from hazardformer.io.csv_output import stack, stamped
 from hazardformer.models import HazardModel
-from hazardformer.models.drivers import Drivers, find_drivers
-from hazardformer.models.validation import Fitted, with_validation
-from hazardformer.parallel import Pending
-from hazardformer.parameters import Settings
 from hazardformer.report import cohort as cohort_report
-from hazardformer.report import drivers as drivers_report
-from hazardformer.report import methods, performance, simulation, verdict
-from hazardformer.report.cells import joined
+from hazardformer.report import effects, methods, performance, simulation, verdict
 from hazardformer.report.page import Files, Page
+from hazardformer.validation.held_out import Fitted, with_validation
 
 Results = dict[str, Fitted | str]
 
@@ -71,10 +70,10 @@ def analyse_cox(cohort: Cohort, _: object) -> CoxAnalysis:
 
 def explain_models(
     results: Results, cohort: Cohort, schedule: Schedule, settings: Settings
-) -> Pending[Drivers]:
+) -> Pending[Importance]:
     """Start finding which covariates drive the final models' risks, and when."""
     people = settings.evaluation.attribution_people
-    return find_drivers(
+    return find_importance(
         _models(results), cohort, schedule.horizons[-1], people, settings.seed, settings.compute
     )
 
@@ -108,7 +107,7 @@ def compose_page(
     settings: Settings,
     second: list[Cohort],
     cox: CoxAnalysis,
-    pending_drivers: Pending[Drivers],
+    pending_drivers: Pending[Importance],
     study_errors: pd.DataFrame,
 ) -> Page:
     """Put the sections of a run's report in order."""
@@ -132,12 +131,10 @@ def compose_page(
         [(n, fit.seconds) for n, fit in _fitted(results).items()], columns=["model", "seconds"]
     )
     sections = [
-        verdict.section(
-            assessment, wording, failures + drivers_report.censoring_warning(cox), saved=True
-        ),
+        verdict.section(assessment, wording, failures + effects.censoring_warning(cox), saved=True),
         cohort_report.section(cohort, fitted, wording, second, drivers.ranked),
         performance.section(assessment, wording),
-        drivers_report.section(drivers, cox, causes, wording),
+        effects.section(drivers, cox, causes, wording),
         *simulation.truth(splits.pairs[0][1], assessment),
         *simulation.study(study_errors),
         how,

@@ -4,20 +4,20 @@ import logging
 from pathlib import Path
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.csv_files import stamped
+from hazardformer.common.errors import FitError, InputError
 from hazardformer.datasets import NewVersion
-from hazardformer.errors import FitError, InputError
+from hazardformer.datasets.parameters import Settings
 from hazardformer.evaluation.scores import COLUMNS
+from hazardformer.io.csv_output import stamped
 from hazardformer.models import HazardModel
-from hazardformer.models.validation import with_validation
-from hazardformer.parameters import Settings
+from hazardformer.production.comparison import Comparer, Trial
 from hazardformer.production.gate import CANDIDATE
 from hazardformer.production.plan import Plan
 from hazardformer.production.store import Store, Version
-from hazardformer.production.trial import Judge, Trial
 from hazardformer.report import cohort as cohort_report
 from hazardformer.report import methods, performance, retraining
 from hazardformer.report.page import Files, Page
+from hazardformer.validation.held_out import with_validation
 
 UNCHANGED = "The data and settings are unchanged since the last retraining: there is nothing to do."
 
@@ -52,7 +52,7 @@ def compare_models(
     if isinstance(plan, str) or isinstance(candidate, str):
         return UNCHANGED
     options = (settings.evaluation, settings.retraining, settings.seed)
-    return Judge(plan, candidate, (people, visits), *options).trial()
+    return Comparer(plan, candidate, (people, visits), *options).trial()
 
 
 def write_version(

@@ -1,8 +1,8 @@
 import pandas as pd
 
-from hazardformer.parameters import Settings
-from hazardformer.simulation.checkpoints import Checkpoints
-from hazardformer.simulation.study import Trial, run_study
+from hazardformer.datasets.parameters import Settings
+from hazardformer.validation.checkpoints import Checkpoints
+from hazardformer.validation.study import Trial, run_study
 
 
 def repeat_simulation(checkpoints: Checkpoints, settings: Settings) -> pd.DataFrame:

@@ -1,0 +1,67 @@
+"""ELSA's names and codes, all of which come from `conf/elsa/parameters.yml`."""
+
+from typing import Self
+
+import yaml
+
+from hazardformer.common.strict import Strict
+from hazardformer.resources import CONF
+
+# The generator sets this column, so its files stay recognisable wherever they are copied.
+SIMULATED = "simulated"
+
+
+class LimitingIllness(Strict):
+    file: str
+    has_illness: str
+    limited: str
+    name: str
+
+
+class Variables(Strict):
+    """In a name, {w} stands for the wave."""
+
+    harmonized_files: list[str]
+    key: str
+    baseline_wave: int
+    last_wave: int
+    years_between_waves: float
+    interviewed: str
+    status: str
+    died_since_last_wave: int
+    death: str
+    diagnoses: dict[str, list[str]]
+    missing_codes: tuple[int, int]
+    may_be_negative: list[str]
+    limiting_illness: LimitingIllness
+    binary: list[str]
+    nominal: list[str]
+    numeric: list[str]
+    repeated: list[str]
+    not_asked: dict[str, list[int]]
+
+    @classmethod
+    def default(cls) -> Self:
+        return cls.checked(yaml.safe_load((CONF / "elsa" / "parameters.yml").read_bytes())["elsa"])
+
+    @property
+    def waves(self) -> range:
+        return range(self.baseline_wave, self.last_wave + 1)
+
+    @property
+    def covariates(self) -> list[str]:
+        return [*self.binary, *self.nominal, *self.numeric]
+
+    @property
+    def signed(self) -> list[str]:
+        """The columns whose negative values are amounts, not missing codes."""
+        return [name for pattern in self.may_be_negative for name in self.by_wave(pattern).values()]
+
+    def at_baseline(self, patterns: list[str]) -> list[str]:
+        return [pattern.format(w=self.baseline_wave) for pattern in patterns]
+
+    def by_wave(self, pattern: str) -> dict[int, str]:
+        """Return a variable's name in each wave that has it."""
+        return {
+            w: pattern.format(w=w) for w in self.waves if w not in self.not_asked.get(pattern, ())
+        }

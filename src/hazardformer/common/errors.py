@@ -1,0 +1,60 @@
+"""The errors that users can act on. Their messages hold names and row numbers, never data."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class InputError(ValueError):
+    """A file, table or setting cannot be used as given."""
+
+
+class FitError(RuntimeError):
+    """A model cannot be fitted to this cohort."""
+
+
+@dataclass(frozen=True)
+class NotFitted:
+    """What stands in for a model that was left out or failed. `reason` follows its name."""
+
+    reason: str
+
+
+class RangeWarning(UserWarning):
+    """Values lie far outside those that a model was trained on."""
+
+
+@contextmanager
+def range_unchecked() -> Iterator[None]:
+    """Silence `RangeWarning`, where the caller reports such values or they are a cohort's own."""
+    with warnings.catch_warnings(action="ignore", category=RangeWarning):
+        yield
+
+
+def listed(items: Iterable[object], most: int = 5) -> str:
+    """Join the first few items, and count the rest."""
+    items = list(items)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
+
+
+def refuse(wrong: "pd.Series", problem: str, remedy: str) -> None:
+    """Raise if any row is `wrong`, naming the column (its name) and the rows (its index)."""
+    if wrong.any():
+        rows = wrong.index[wrong.to_numpy(bool)]
+        where = f"row{'s' * (len(rows) > 1)} {listed(rows)}"
+        raise InputError(f"Column {wrong.name!r} {problem} in {where}. {remedy}")
+
+
+@contextmanager
+def in_file(name: object) -> Iterator[None]:
+    """Put the file's name before any input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

@@ -1,0 +1,66 @@
+"""What reports and figures call the times, the causes and the models."""
+
+from hazardformer.common.errors import InputError, listed
+from hazardformer.common.strict import Strict
+
+MODEL_NAMES = {
+    "transformer": "Transformer",
+    "cox": "Cox",
+    "paper_transformer": "Paper's Transformer",
+    "deephit": "DeepHit",
+    "pydts": "PyDTS",
+    "aalen_johansen": "No covariates",
+    "candidate": "Candidate",
+    "in_use": "Model in use",
+    "truth": "Truth",
+}
+
+
+class Wording(Strict):
+    """The unit of time, and a name for any cause that the file gives as a code."""
+
+    time_unit: str | None = None
+    cause_names: dict[int | str, str] = {}
+
+    def under(self, chosen: "Wording") -> "Wording":
+        """Let the user's choices overrule this wording, which came with the data."""
+        names = {str(k): name for w in (self, chosen) for k, name in w.cause_names.items()}
+        return Wording.checked(
+            {"time_unit": chosen.time_unit or self.time_unit, "cause_names": names}
+        )
+
+    def check(self, causes: list) -> None:
+        """Refuse a name for a cause that there is not, which is most likely a slip."""
+        known = {str(cause).casefold() for cause in causes}
+        if unknown := [key for key in self.cause_names if str(key).casefold() not in known]:
+            raise InputError(
+                f"There is no cause {listed(unknown)} to name (--cause-name). The causes are "
+                f"{listed(causes, 20)}."
+            )
+
+    def cause(self, label: object) -> str:
+        """Return the name of a cause."""
+        names = {str(key).casefold(): name for key, name in self.cause_names.items()}
+        return names.get(
+            str(label).casefold(), label if isinstance(label, str) else f"cause {label}"
+        )
+
+    def title(self, label: object) -> str:
+        """Return the name of a cause, to stand alone. The user's own spelling stays."""
+        name = self.cause(label)
+        return name.capitalize() if name == f"cause {label}" else name
+
+    def time(self, value: float) -> str:
+        """Return a time with its unit, such as "365 days"."""
+        if not self.time_unit:
+            return f"time {value:,.6g}"
+        return f"{value:,.6g} {self.time_unit.removesuffix('s') if value == 1 else self.time_unit}"
+
+    @property
+    def time_axis(self) -> str:
+        return f"Time ({self.time_unit})" if self.time_unit else "Time"
+
+
+def model_name(name: object) -> str:
+    """Return a model's name for a reader."""
+    return MODEL_NAMES.get(str(name), str(name))

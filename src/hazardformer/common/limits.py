@@ -1,0 +1,22 @@
+"""The largest inputs that the product accepts."""
+
+from hazardformer.common.errors import InputError
+
+LIMITS = {
+    "people": 2_000_000,
+    "rows": 50_000_000,
+    "covariates": 1_000,
+    "columns after coding categories": 2_000,
+    "category levels": 200,
+    "causes": 20,
+    "steps": 200,
+    "visits of one person": 1_000,
+    "landmarks": 50,
+    "centres": 100,
+}
+
+
+def check_limit(what: str, count: int, remedy: str) -> None:
+    """Refuse a count above its limit."""
+    if count > LIMITS[what]:
+        raise InputError(f"Found {count:,} {what}; the limit is {LIMITS[what]:,}. {remedy}")

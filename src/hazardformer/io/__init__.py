@@ -1,0 +1,1 @@
+"""Files and cells: formats, numbers, dates, text and CSV output."""

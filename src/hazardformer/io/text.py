@@ -1,0 +1,64 @@
+"""Cells and column names as people type them."""
+
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+from hazardformer.common.errors import InputError, listed
+
+TEXT = "string[pyarrow]"
+RESERVED = ("id", "time", "event")  # never covariates
+MISSING = ["", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "nat"]
+
+
+def name_key(name: object) -> str:
+    """Spell a column name so that letter case, spacing and underscores do not matter."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("_", " ").split()).casefold()
+
+
+def check_distinct(frame: pd.DataFrame) -> None:
+    """Refuse columns whose names differ only in spelling."""
+    if len(twice := frame.columns[frame.columns.map(name_key).duplicated()]):
+        raise InputError(f"More than one column is named {listed(map(repr, twice))}. Rename one.")
+
+
+def find_columns(frame: pd.DataFrame, names: Iterable[str], remedy: str) -> list[str]:
+    """Return the frame's own spelling of each name."""
+    own, names = {name_key(column): column for column in frame.columns}, list(names)
+    if absent := [repr(name) for name in names if name_key(name) not in own]:
+        raise InputError(
+            f"There is no column {listed(absent)} among the {frame.shape[1]} found. {remedy}"
+        )
+    return [own[name_key(name)] for name in names]
+
+
+def tidy(column: pd.Series) -> pd.Series:
+    """Return any column as text without stray spaces, in which missing cells are NA."""
+    text = column.astype(TEXT)
+    if text.str.contains(r"[^!-~]").any():
+        codes, distinct = pd.factorize(text)
+        cleaned = pd.Series(distinct).str.normalize("NFKC").astype(TEXT)
+        cleaned = cleaned.str.replace(r"[\s\x00]+", " ", regex=True).str.strip()
+        text = pd.Series(cleaned.array.take(codes, allow_fill=True), text.index, name=text.name)
+    return text.mask(text.str.lower().isin(MISSING))
+
+
+def identifier(column: pd.Series) -> pd.Series:
+    """Return ids or labels as text in which 7 and 7.0 are the same, but not 007."""
+    text = tidy(column)
+    whole = text.str.fullmatch(r"-?\d+\.0+").fillna(False)
+    return text.mask(whole, text.str.replace(r"\.0+$", "", regex=True))
+
+
+def label_key(column: pd.Series) -> pd.Series:
+    """Spell categories so that letter case, spacing and a final full stop do not matter."""
+    return identifier(column).str.lower().str.rstrip(".")
+
+
+def one_spelling(column: pd.Series) -> pd.Series:
+    """Give each category its most frequent spelling."""
+    text, keys = identifier(column), label_key(column)
+    counts = text.groupby([keys.rename("key"), text.rename("text")]).size()
+    usual = dict(counts.sort_values(kind="stable").index.tolist())
+    return keys.map(usual).astype(TEXT)

@@ -1,0 +1,1 @@
+"""Imputing, scaling and coding covariates and visits, as learned from training rows."""

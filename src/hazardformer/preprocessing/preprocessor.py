@@ -1,0 +1,213 @@
+"""The one route from a user's tables to the arrays that every model takes."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.errors import InputError, RangeWarning, listed
+from hazardformer.io.columns import blank_codes
+from hazardformer.io.text import RESERVED, check_distinct, name_key
+from hazardformer.preprocessing.encoder import Category, Encoder, Number
+from hazardformer.preprocessing.history import History
+from hazardformer.preprocessing.visits import NO_MATCH, Visits, check_landmarks, ids_of
+from hazardformer.survival.outcomes import Cause, Outcomes
+
+Landmarks = float | Sequence[float] | None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Standardised covariates (rows, columns), and the history of any repeated measurements."""
+
+    x: np.ndarray
+    history: History | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Inputs":
+        return Inputs(self.x[rows], None if self.history is None else self.history[rows])
+
+    def blocks(self, size: int) -> list[slice]:
+        """Cut the rows into blocks, of which there is at least one."""
+        return [slice(start, start + size) for start in range(0, max(len(self), 1), size)]
+
+
+@dataclass
+class Preprocessor:
+    """What was learned from the training rows.
+
+    With visits, `covariates` also codes each measurement's last value and slope. A run adds
+    what its file was like: the name of its id, its missing-value codes and its `stamp`.
+    """
+
+    covariates: Encoder
+    measurements: Encoder | None = None
+    landmarks: list[float] = field(default_factory=list)
+    time_unit: float = 1.0
+    id_column: str | None = None
+    stamp: str = ""
+    missing: list[float | str] | dict[str, list[float | str]] = field(default_factory=list)
+
+    @property
+    def channels(self) -> list[str]:
+        """The measurement behind each run of a history."""
+        return self.measurements.sources if self.measurements else []
+
+    @property
+    def origins(self) -> dict[str, str]:
+        """The user's column behind each covariate."""
+        derived = {f"{name} ({how})": name for name in self.channels for how in ("last", "slope")}
+        return {n: derived.get(n, n) for n in self.covariates.names if n != "(landmark)"}
+
+    @property
+    def baseline(self) -> Encoder:
+        """The covariates that come from the table of people, and not from visits."""
+        origins = self.origins
+        return Encoder([c for c in self.covariates.columns if origins.get(c.name) == c.name], [])
+
+    @property
+    def columns(self) -> list[Number | Category]:
+        """The user's columns in use: the covariates, then any measurements."""
+        return self.baseline.columns + (self.measurements.columns if self.measurements else [])
+
+    def reference(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the person with the median or most frequent value of all but these columns."""
+        person = {column.name: column.fill for column in self.columns}
+        own, changes = {name_key(name): name for name in person}, dict(changes)
+        if unknown := [repr(name) for name in changes if name_key(name) not in own]:
+            raise InputError(f"The reference has {listed(unknown)}, which the model does not use.")
+        return person | {own[name_key(name)]: value for name, value in changes.items()}
+
+    def alone(self, person: Mapping[str, Any], landmark: float | None) -> Inputs:
+        """Prepare one person, whose measurements are those of one visit at the landmark."""
+        row, at = pd.DataFrame([{**person, "id": 1}]), self.resolve(landmark)
+        visit = None if at is None else row.assign(visit_time=at)
+        return self.transform(row[["id", *self.baseline.names]], visit, at)
+
+    def transform(
+        self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+    ) -> Inputs:
+        """Prepare new people."""
+        frame, history = self.tabulate(X, visits, landmark)
+        filled = self.covariates.impute(frame)
+        for column in self.baseline.columns:
+            if (far := column.unusual(filled[column.name], filled[column.name])).any():
+                where = f"in row {listed(frame.index[far])}"
+                warnings.warn(
+                    f"Column {column.name!r} has, {where}, {column.problem}.", RangeWarning, 4
+                )
+        return Inputs(self.covariates.encode(filled), history)
+
+    def tabulate(
+        self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+    ) -> tuple[pd.DataFrame, History | None]:
+        """Return one row of covariates for each person, not yet imputed, and their history."""
+        X = as_frame(X)
+        frame = blank_codes(_without_outcomes(X), self.missing)
+        landmark = self.resolve(landmark)
+        if (visits is None) != (landmark is None):
+            trained, remedy = ("with", "Give") if self.landmarks else ("without", "Leave out")
+            raise InputError(
+                f"The model was trained {trained} visits. {remedy} the visits (--visits)."
+            )
+        if visits is None or landmark is None:
+            return frame, None
+        at = np.full(len(X), landmark)
+        seen = Visits.of(visits, ids_of(X), at, self.missing)
+        return self._with_history(frame, seen, at)
+
+    def blank_unseen(
+        self, X: Any, visits: pd.DataFrame | None = None
+    ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        """Make categories missing that training lacked, as rare ones will in a validation fold."""
+        if visits is not None and self.measurements is not None:
+            visits = self.measurements.blank_unseen(visits)
+        return self.covariates.blank_unseen(as_frame(X)), visits
+
+    def resolve(self, landmark: float | None) -> float | None:
+        """Return the landmark to predict from, which must lie in the range of training."""
+        if landmark is None and len(self.landmarks) <= 1:
+            return next(iter(self.landmarks), None)
+        if not self.landmarks:
+            raise InputError("The model was trained without visits. Leave out the landmark.")
+        if landmark is None or not min(self.landmarks) <= landmark <= max(self.landmarks):
+            raise InputError(
+                f"Give a landmark (--landmark) from {min(self.landmarks):g} to "
+                f"{max(self.landmarks):g}, the range that the model was trained on."
+            )
+        return landmark
+
+    def _with_history(
+        self, frame: pd.DataFrame, visits: Visits, landmark: np.ndarray
+    ) -> tuple[pd.DataFrame, History]:
+        assert self.measurements is not None
+        measured = self.measurements.check(visits.measurements)
+        age = (landmark[visits.row] - visits.time) / self.time_unit
+        history = History.gather(self.measurements.encode(measured), visits.row, age, len(frame))
+        last = measured.groupby(visits.row).last().reindex(range(len(frame)))
+        slopes = pd.DataFrame(history.slopes() / self.time_unit, columns=self.measurements.sources)
+        numeric = [column.name for column in self.measurements.columns if column.kind == "number"]
+        summary = last.add_suffix(" (last)").join(slopes[numeric].add_suffix(" (slope)"))
+        if len(self.landmarks) > 1:
+            summary["(landmark)"] = landmark
+        summary = self.covariates.blank_unseen(summary)  # a level may have been nobody's last
+        return pd.concat([frame, summary.set_axis(frame.index)], axis=1), history
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Prepared training rows. `weight` is below 1 where landmarks repeat people's events."""
+
+    preprocessor: Preprocessor
+    inputs: Inputs
+    outcomes: Outcomes
+    weight: float = 1.0
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    visits: pd.DataFrame | None = None,
+    landmark: Landmarks = None,
+    causes: Sequence[Cause] | None = None,
+) -> TrainingSet:
+    """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark."""
+    X, outcomes = as_frame(X), Outcomes.from_frame(y, causes)
+    if len(X) != len(outcomes):
+        raise InputError(
+            f"X has {len(X):,} rows but y has {len(outcomes):,}. Give one row a person."
+        )
+    landmarks = check_landmarks(landmark, visits, outcomes)
+    frame, history, weight = _without_outcomes(X), None, 1.0
+    preprocessor = Preprocessor(Encoder([], []), landmarks=landmarks)
+    if visits is not None:
+        which, people = np.nonzero(outcomes.time > np.array(landmarks)[:, None])
+        at = np.array(landmarks)[which]
+        seen = Visits.of(visits, ids_of(X).iloc[people], at)
+        if not len(seen.row):
+            raise InputError(NO_MATCH)
+        preprocessor.measurements = Encoder.fit(seen.measurements)
+        preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
+        frame, history = preprocessor._with_history(frame.iloc[people], seen, at)
+        outcomes = Outcomes(outcomes.time[people] - at, outcomes.event[people], outcomes.causes)
+        cases = people[outcomes.event > 0]
+        weight = len(np.unique(cases)) / len(cases)
+    encoder = preprocessor.covariates = Encoder.fit(frame)
+    inputs = Inputs(np.ascontiguousarray(encoder.encode(encoder.impute(frame))), history)
+    return TrainingSet(preprocessor, inputs, outcomes, weight)
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """Return covariates as a table with distinct names."""
+    frame = pd.DataFrame(X).rename(columns=str)
+    check_distinct(frame)
+    return frame
+
+
+def _without_outcomes(X: pd.DataFrame) -> pd.DataFrame:
+    return X[[name for name in X.columns if name_key(name) not in RESERVED]]

@@ -1,0 +1,87 @@
+"""Matching a long table of visits to people and their landmarks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.errors import InputError, refuse
+from hazardformer.common.limits import check_limit
+from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_columns
+from hazardformer.io.numbers import Decimal
+from hazardformer.io.text import RESERVED, find_columns, identifier, name_key
+from hazardformer.survival.outcomes import Outcomes
+
+NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The visits of each row up to its landmark, sorted by row and time. Later ones end here."""
+
+    row: np.ndarray
+    time: np.ndarray
+    measurements: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls, visits: pd.DataFrame, ids: pd.Series, landmark: np.ndarray, missing: MissingCodes = ()
+    ) -> Self:
+        """Take from a table of `id`, `visit_time` and measurements."""
+        visits = visits.rename(columns=str)
+        names = find_columns(visits, ["id", "visit_time"], "Visits need an id and a visit_time.")
+        keys = visit_keys(visits, names).assign(place=range(len(visits)))
+        rows = pd.DataFrame({"id": ids.array, "row": range(len(ids)), "landmark": landmark})
+        seen = (
+            rows.merge(keys, on="id")
+            .query("time <= landmark")
+            .sort_values(["row", "time", "place"])
+        )
+        if seen.empty and len(keys) and len(ids) > 1:
+            raise InputError(NO_MATCH)
+        check_limit(
+            "visits of one person", np.bincount(seen["row"], minlength=1).max(), "Thin them."
+        )
+        keyed = (*RESERVED, "visit time")
+        measured = visits[[name for name in visits.columns if name_key(name) not in keyed]]
+        measured = blank_codes(measured.iloc[seen["place"]], missing)
+        return cls(seen["row"].to_numpy(), seen["time"].to_numpy(), measured)
+
+
+def visit_keys(
+    visits: pd.DataFrame, names: list[str], decimal: Decimal | None = None
+) -> pd.DataFrame:
+    """Return the checked `id` and `time` of each visit."""
+    ids, times = identifier(visits[names[0]]), type_columns(visits[names[1:]], decimal)[names[1]]
+    if times.dtype.kind in "mM":
+        raise InputError(f"Column {times.name!r} holds dates. Give each visit's time since entry.")
+    times = as_numbers(times, "Give the time since entry.")
+    refuse(ids.isna(), "is missing", "Give each visit the id of its person.")
+    refuse(times.isna(), "is missing", "Give each visit its time since entry.")
+    return pd.DataFrame({"id": ids, "time": times})
+
+
+def ids_of(X: pd.DataFrame) -> pd.Series:
+    """Return the ids that visits refer to: the column `id`, or else the index."""
+    named = [name for name in X.columns if name_key(name) == "id"]
+    if not named and name_key(X.index.name) != "id":
+        raise InputError("To match the visits, X needs a column or an index named 'id'.")
+    return identifier(X[named[0]] if named else X.index.to_series())
+
+
+def check_landmarks(
+    landmark: float | Sequence[float] | None, visits: pd.DataFrame | None, outcomes: Outcomes
+) -> list[float]:
+    """Return the distinct landmarks, in the order given."""
+    landmarks = (
+        [] if landmark is None else pd.unique(np.atleast_1d(landmark).astype(float)).tolist()
+    )
+    if (visits is None) != (not landmarks):
+        raise InputError("Visits (--visits) and a landmark (--landmark) go together: give both.")
+    check_limit("landmarks", len(landmarks), "Give fewer.")
+    for time in landmarks:
+        if not (time >= 0 and outcomes.event[outcomes.time > time].any()):
+            raise InputError(f"The landmark {time:g} must be 0 or later, with events after it.")
+    return landmarks

@@ -1,1 +1,0 @@
-"""Cohorts drawn from known hazards, and the study that scores models against them."""

@@ -1,0 +1,55 @@
+"""Who is at risk at each time, and the estimates without covariates that follow from that."""
+
+from functools import cached_property
+
+import numpy as np
+
+from hazardformer.survival.outcomes import Outcomes
+
+
+class RiskSets:
+    """The weight at risk at each distinct time of exit, and the weight that leaves there.
+
+    A person is at risk at u if entry < u <= time: at the `times` numbered from their `first` to
+    their `position`. Events leave before censorings.
+    """
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        self.times, self.position = np.unique(outcomes.time, return_inverse=True)
+        self.first = None if outcomes.entry is None else self.passed(outcomes.entry)
+        kinds = 1 + len(outcomes.causes)
+        cells = outcomes.event * len(self.times) + self.position
+        leaving = np.bincount(cells, outcomes.weight, kinds * len(self.times)).reshape(kinds, -1)
+        self.censored, self.events = leaving[0], leaving[1:]
+        self.at_risk = self.total(outcomes.weight)
+
+    def total(self, values: np.ndarray | None = None) -> np.ndarray:
+        """Sum a value of each person over each risk set. By default, count the people."""
+        change = np.bincount(self.position + 1, values, len(self.times) + 1)
+        if self.first is not None:
+            change = change - np.bincount(self.first, values, len(change))
+        return change[:0:-1].cumsum()[::-1]
+
+    def accumulated(self, jumps: np.ndarray) -> np.ndarray:
+        """Sum, for each person, the `jumps` (times, ...) at which they are at risk."""
+        so_far = np.concatenate([np.zeros_like(jumps[:1]), jumps.cumsum(0)])
+        return so_far[self.position + 1] - (0 if self.first is None else so_far[self.first])
+
+    def passed(self, times: float | np.ndarray) -> np.ndarray:
+        """Count the distinct times up to each time: the index into the curves below."""
+        return np.asarray(np.searchsorted(self.times, times, side="right"))
+
+    def number_at_risk(self, times: np.ndarray) -> np.ndarray:
+        """Count the people followed to each time or longer."""
+        return np.append(self.at_risk, 0)[np.searchsorted(self.times, times)]
+
+    @cached_property
+    def survival(self) -> np.ndarray:
+        """The all-cause Kaplan-Meier curve, starting with 1."""
+        return np.append(1, np.cumprod(1 - self.events.sum(0) / self.at_risk))
+
+    @cached_property
+    def incidence(self) -> np.ndarray:
+        """The Aalen-Johansen curve of each cause, starting with 0."""
+        jumps = self.survival[:-1] * self.events / self.at_risk
+        return np.pad(jumps.cumsum(1), ((0, 0), (1, 0)))

@@ -1,0 +1,1 @@
+"""Fitting models, and predicting for people whom they have not seen."""
