@@ -1,7 +1,8 @@
 """Finding columns that give the outcome away."""
 
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,32 @@ _TELLING_NAME = re.compile(
 _CHANCE = 1e-6
 
 
-def check_leaks(X: pd.DataFrame, y: pd.DataFrame, keep: list[str]) -> None:
-    """Stop at any column, other than those kept on purpose, that is only known after entry."""
+def find_leaks(X: pd.DataFrame, y: pd.DataFrame, keep: Sequence[str] = ()) -> dict[str, str]:
+    """Return the reason for each column, but those to `keep`, that is only known after entry."""
     kept = set(map(name_key, keep))
     found: dict[str, str] = {}
     for name, reason in (*_by_name(X), *_by_event(X, y), *_by_time(X, y)):
         if name_key(name) not in kept:
             found.setdefault(name, reason)
-    if found:
-        raise InputError(
-            " ".join(
-                f"Column {name!r} gives the outcome away: {why}." for name, why in found.items()
-            )
-            + " Exclude it (--exclude), or, if it is known at entry, keep it on purpose (--keep)."
-        )
+    return found
+
+
+def leak_question(leaks: dict[str, str], exclude: Sequence[str] = ()) -> str:
+    """Name the leaks, and the option that excludes them along with those in `exclude`."""
+    reasons = [f"Column {name!r} gives the outcome away: {why}." for name, why in leaks.items()]
+    names = shlex.quote(",".join(dict.fromkeys([*exclude, *leaks])))
+    return (
+        f"{' '.join(reasons)} Run again with --exclude {names} or, for a column that is known at "
+        "entry, name it in --keep instead."
+    )
+
+
+def check_leaks(
+    X: pd.DataFrame, y: pd.DataFrame, keep: Sequence[str] = (), exclude: Sequence[str] = ()
+) -> None:
+    """Stop at any leak. `exclude` is what the user has excluded already."""
+    if leaks := find_leaks(X, y, keep):
+        raise InputError(leak_question(leaks, exclude))
 
 
 def _by_name(X: pd.DataFrame) -> Iterator[tuple[str, str]]:

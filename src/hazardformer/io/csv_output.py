@@ -2,8 +2,9 @@
 
 import codecs
 import shutil
+import tempfile
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import numpy as np
 import pandas as pd
@@ -13,33 +14,39 @@ import pyarrow.csv
 
 
 class CsvWriter:
-    """Appends tables with the same columns to one file, which exists from the first one on.
+    """Gathers tables with the same columns in an anonymous temporary file, until `copy_to`.
 
     Text that could run as a formula gets an apostrophe, which our readers remove. A file with
     letters outside ASCII gets the byte-order mark that Excel needs to show them.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._started, self._ascii = path, False, True
+    def __init__(self, path: Path | None = None, *, folder: Path | None = None) -> None:
+        """The temporary file lies in `folder`. A `path` is written when the block ends well."""
+        self.path, self._ascii = path, True
+        self._file = tempfile.TemporaryFile(dir=path.parent if path else folder)  # noqa: SIM115
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: type | None, *_: object) -> None:
-        if not (error or self._ascii):
-            plain = self.path.replace(self.path.with_suffix(".plain"))
-            with plain.open("rb") as source, self.path.open("wb") as target:
-                target.write(codecs.BOM_UTF8)
-                shutil.copyfileobj(source, target)
-            plain.unlink()
+        with self._file:
+            if self.path and not error:
+                with self.path.open("wb") as target:
+                    self.copy_to(target)
 
     def write(self, table: pd.DataFrame) -> None:
-        if not self._started:
-            self._append(pd.DataFrame([table.columns]), "wb")
-            self._started = True
-        self._append(table, "ab")
+        """Append a table's rows, after the header if they are the first."""
+        if not self._file.tell():
+            self._append(pd.DataFrame([table.columns]))
+        self._append(table)
 
-    def _append(self, table: pd.DataFrame, mode: str) -> None:
+    def copy_to(self, target: IO[bytes]) -> None:
+        """Write everything so far to an open binary file."""
+        target.write(b"" if self._ascii else codecs.BOM_UTF8)
+        self._file.seek(0)
+        shutil.copyfileobj(self._file, target)
+
+    def _append(self, table: pd.DataFrame) -> None:
         columns, quoted = [], False
         for _, cells in table.items():
             if cells.dtype.kind in "iufb":
@@ -55,8 +62,7 @@ class CsvWriter:
         options = pyarrow.csv.WriteOptions(
             include_header=False, batch_size=16_384, quoting_style="needed" if quoted else "none"
         )
-        with self.path.open(mode) as file:
-            pyarrow.csv.write_csv(pa.table(columns, list(map(str, table.columns))), file, options)
+        pyarrow.csv.write_csv(pa.table(columns, list(map(str, table.columns))), self._file, options)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

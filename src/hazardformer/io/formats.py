@@ -17,6 +17,7 @@ from python_calamine import CalamineError
 
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.limits import check_limit
+from hazardformer.io.frames import Source, as_pandas, with_named_index
 from hazardformer.io.text import name_key
 
 _HEADER_WITHIN = 40
@@ -35,12 +36,12 @@ _STATISTICAL: dict[str, Callable] = {
 class Request:
     """Which columns to read: `only` these, or all. The `expected` ones mark the header."""
 
-    path: Path
     expected: set[str]
     only: set[str] | None
     sheet: str | None
     limit: str
     whole: bool
+    encoding: str
 
     def wanted(self, names: Sequence[object]) -> list[int]:
         return [
@@ -55,22 +56,27 @@ class Request:
         check_limit(self.limit, rows, "Use a sample, or split the file.")
 
 
-def read_file(request: Request) -> Iterator[tuple[pd.DataFrame, dict[str, dict]]]:
+def read_file(path: Source, request: Request) -> Iterator[tuple[pd.DataFrame, dict[str, dict]]]:
     """Yield cells, indexed by their row in the file, with any value labels."""
-    if not request.path.is_file():
+    if not isinstance(path, Path):
+        frame = with_named_index(as_pandas(path))
+        request.check_size(len(frame))
+        yield frame.iloc[:, request.wanted(frame.columns)].set_axis(np.arange(len(frame)) + 1), {}
+        return
+    if not path.is_file():
         raise InputError(
-            "This is a folder: give a file." if request.path.is_dir() else "There is no such file."
+            "This is a folder: give a file." if path.is_dir() else "There is no such file."
         )
-    suffix = request.path.suffix.lower()
+    suffix = path.suffix.lower()
     try:
         if suffix in _EXCEL:
-            yield _read_excel(request), {}
+            yield _read_excel(path, request), {}
         elif suffix in _STATISTICAL:
-            yield from _read_statistical(request, _STATISTICAL[suffix])
+            yield from _read_statistical(path, request, _STATISTICAL[suffix])
         elif suffix in (".parquet", ".pq"):
-            yield from ((part, {}) for part in _read_parquet(request))
+            yield from ((part, {}) for part in _read_parquet(path, request))
         else:
-            parts = _read_text(request)
+            parts = _read_text(path, request)
             yield from ((part, {}) for part in ([pd.concat(parts)] if request.whole else parts))
     except (OSError, UnicodeError, pa.ArrowException, CalamineError, pyreadstat.ReadstatError):
         raise InputError(
@@ -79,10 +85,10 @@ def read_file(request: Request) -> Iterator[tuple[pd.DataFrame, dict[str, dict]]
         ) from None
 
 
-def _find_header(request: Request) -> tuple[list[str], str, int, bool]:
+def _find_header(path: Path, request: Request) -> tuple[list[str], str, int, bool]:
     """Return the names, the separator, the header's last line, and whether lines follow it."""
-    with request.path.open(encoding="utf-8-sig", newline="") as file:
-        head = list(islice(file, _HEADER_WITHIN))
+    with path.open(encoding=request.encoding, newline="") as file:
+        head = [line.lstrip("\ufeff") for line in islice(file, _HEADER_WITHIN)]
     candidates = []
     for separator in ",;\t|":
         reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
@@ -95,8 +101,8 @@ def _find_header(request: Request) -> tuple[list[str], str, int, bool]:
     return header, separator, line, len(head) > line
 
 
-def _read_text(request: Request) -> Iterator[pd.DataFrame]:
-    header, separator, line, has_rows = _find_header(request)
+def _read_text(path: Path, request: Request) -> Iterator[pd.DataFrame]:
+    header, separator, line, has_rows = _find_header(path, request)
     skipped: list[int] = []
     ragged: list[int] = []
 
@@ -116,9 +122,10 @@ def _read_text(request: Request) -> Iterator[pd.DataFrame]:
     names = [header[int(i)] for i in places]
     if has_rows and places:
         for batch in pyarrow.csv.open_csv(
-            request.path,
+            path,
             pyarrow.csv.ReadOptions(
                 use_threads=False,
+                encoding=request.encoding,
                 block_size=_BYTES_IN_A_PART,
                 skip_rows=line,
                 column_names=list(map(str, range(len(header)))),
@@ -153,10 +160,10 @@ def _unquoted(cells: pd.Series) -> pd.Series:
     return cells.str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
 
 
-def _read_excel(request: Request) -> pd.DataFrame:
+def _read_excel(path: Path, request: Request) -> pd.DataFrame:
     sheet = request.sheet
     sheets = pd.read_excel(
-        request.path,
+        path,
         None,
         header=None,
         dtype=object,
@@ -192,21 +199,23 @@ def _read_excel(request: Request) -> pd.DataFrame:
     return frame.iloc[:, request.wanted(header)]
 
 
-def _read_statistical(request: Request, read: Callable) -> Iterator[tuple[pd.DataFrame, dict]]:
-    _, about = read(str(request.path), metadataonly=True)
+def _read_statistical(
+    path: Path, request: Request, read: Callable
+) -> Iterator[tuple[pd.DataFrame, dict]]:
+    _, about = read(str(path), metadataonly=True)
     request.check_size(about.number_rows or 0)
     names = [about.column_names[i] for i in request.wanted(about.column_names)]
     # Each part costs a pass over a compressed file, so these parts are larger.
     size = 0 if request.whole else 5 * _CELLS_IN_A_PART // max(len(names), 10)
     for start in count(0, size):
-        frame, about = read(str(request.path), usecols=names, row_offset=start, row_limit=size)
+        frame, about = read(str(path), usecols=names, row_offset=start, row_limit=size)
         yield frame.set_axis(frame.index + start + 1), about.variable_value_labels
         if request.whole or len(frame) < size:
             return
 
 
-def _read_parquet(request: Request) -> Iterator[pd.DataFrame]:
-    file = pyarrow.parquet.ParquetFile(request.path, pre_buffer=False)
+def _read_parquet(path: Path, request: Request) -> Iterator[pd.DataFrame]:
+    file = pyarrow.parquet.ParquetFile(path, pre_buffer=False)
     request.check_size(file.metadata.num_rows)
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
     names, start = [names[i] for i in request.wanted(names)], 0

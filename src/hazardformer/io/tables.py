@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError
 from hazardformer.io.formats import Request, read_file
+from hazardformer.io.frames import Source
 from hazardformer.io.text import TEXT, check_distinct, name_key
 
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|mean|average)\s*:?\s*", re.IGNORECASE)
@@ -17,10 +17,14 @@ _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|mean|average)\s*:?\s*", re.IG
 
 @dataclass(frozen=True)
 class Table:
-    """A file's cells, and the value labels that Stata and SPSS keep for coded columns."""
+    """A file's cells, and the value labels that Stata and SPSS keep for coded columns.
+
+    `notes` tell what reading has skipped, filled or retyped so far.
+    """
 
     frame: pd.DataFrame
     labels: dict[str, dict] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def labelled(self, column: pd.Series, each: bool = False) -> pd.Series:
         """Replace a column's codes by their labels: if all of them have one, or `each` that has."""
@@ -31,28 +35,31 @@ class Table:
 
 
 def read_table(
-    path: Path,
+    source: Source,
     expected: Iterable[str],
     only: Collection[str] | None = None,
     sheet: str | None = None,
     limit: str = "people",
+    encoding: str | None = None,
 ) -> Table:
     """Read the columns `only`, or all. The `expected` names show which row is the header."""
-    return next(read_parts(path, expected, only, sheet, limit, whole=True))
+    return next(read_parts(source, expected, only, sheet, limit, True, encoding))
 
 
 def read_parts(
-    path: Path,
+    source: Source,
     expected: Iterable[str],
     only: Collection[str] | None,
     sheet: str | None,
     limit: str,
     whole: bool,
+    encoding: str | None = None,
 ) -> Iterator[Table]:
     """As `read_table`, but unless `whole` some rows at a time, so that memory stays bounded."""
     keys = None if only is None else set(map(name_key, only))
-    request, rows = Request(path, set(map(name_key, expected)), keys, sheet, limit, whole), 0
-    for cells, labels in read_file(request):
+    request = Request(set(map(name_key, expected)), keys, sheet, limit, whole, encoding or "utf-8")
+    rows = 0
+    for cells, labels in read_file(source, request):
         frame = _without_padding(cells)
         if len(frame) or not frame.shape[1]:
             yield Table(frame, labels)
