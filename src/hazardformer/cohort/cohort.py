@@ -1,15 +1,21 @@
 """A checked cohort."""
 
 import hashlib
+from ast import literal_eval
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.flat import flatten, unflatten
 from hazardformer.cohort.layout import Layout
+from hazardformer.common.errors import InputError
 from hazardformer.common.labels import Wording
 from hazardformer.survival.outcomes import Cause, Outcomes
+
+_AS_THEY_ARE = ("name", "notes", "stamp", "sources", "counted")  # the fields that JSON holds
 
 
 @dataclass(frozen=True)
@@ -77,12 +83,17 @@ class Cohort:
 
     def hashes(self) -> dict[str, str]:
         """Return the SHA-256 of each source, or of the values if there is no file."""
-        return self.sources or {self.name: self.digest()}
+        return self.sources or {self.name: self._digest}
+
+    @cached_property
+    def _digest(self) -> str:
+        return self.digest()
 
     def digest(self) -> str:
         """Return a SHA-256 of the values, which the order of rows and columns does not change."""
         digest = hashlib.sha256()
-        for table in (self.y.join(self.X).reset_index(), self.visits):
+        apart = {name: f"covariate {name}" for name in ("id", *self.y)}
+        for table in (self.y.join(self.X.rename(columns=apart)).reset_index(), self.visits):
             if table is not None:
                 table = table.sort_index(axis=1)
                 digest.update(repr(list(table.columns)).encode())
@@ -96,6 +107,48 @@ class Cohort:
             return self
         left = self[np.flatnonzero(self.y["time"] > self.landmark)]
         return replace(left, y=left.y.assign(time=left.y["time"] - self.landmark))
+
+    def to_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the people and the visits (empty without any) as tables that Parquet can hold.
+
+        What is not a column is in `people.attrs["cohort"]`. `from_tables` restores the cohort.
+        """
+        parts = {"index": self.y.index.to_frame(), "y": self.y, "X": self.X}
+        if self.group is not None:
+            parts["group"] = self.group.to_frame()
+        if (truth := self.true_hazards) is not None:
+            parts["truth"] = pd.DataFrame(truth.reshape(len(self), -1)).add_prefix("true hazard ")
+        people, schema = flatten(parts)
+        visits, visits_schema = flatten({} if self.visits is None else {"visits": self.visits})
+        people.attrs["cohort"] = {name: getattr(self, name) for name in _AS_THEY_ARE} | {
+            "people": schema,
+            "visits": visits_schema,
+            "true_hazards": None if truth is None else list(truth.shape[1:]),
+            "flow": None if self.flow is None else self.flow.to_dict("list"),
+            # As literals, since JSON would turn the cause 1 into "1" where it is a key.
+            "layout": repr(self.layout.model_dump(exclude_unset=True)),
+            "wording": repr(self.wording.model_dump(exclude_unset=True)),
+        }
+        return people, visits
+
+    @classmethod
+    def from_tables(cls, people: pd.DataFrame, visits: pd.DataFrame) -> "Cohort":
+        """Restore the cohort that gave these tables by `to_tables`."""
+        if (about := people.attrs.get("cohort")) is None:
+            raise InputError("This table is not a saved cohort. Read it with `read_cohort`.")
+        parts, shape = unflatten(people, about["people"]), about["true_hazards"]
+        index = pd.Index(parts["index"].iloc[:, 0])
+        return cls(
+            parts["X"].set_axis(index),
+            parts["y"].set_axis(index),
+            visits=unflatten(visits, about["visits"]).get("visits"),
+            layout=Layout.checked(literal_eval(about["layout"])),
+            group=parts["group"].iloc[:, 0].set_axis(index) if "group" in parts else None,
+            true_hazards=parts["truth"].to_numpy().reshape(-1, *shape) if shape else None,
+            flow=None if about["flow"] is None else pd.DataFrame(about["flow"]),
+            wording=Wording.checked(literal_eval(about["wording"])),
+            **{name: about[name] for name in _AS_THEY_ARE},
+        )
 
 
 def checksums(*paths: Path | None) -> dict[str, str]:

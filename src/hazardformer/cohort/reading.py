@@ -25,8 +25,6 @@ from hazardformer.common.labels import Wording
 from hazardformer.io.tables import Table, read_table
 from hazardformer.io.text import RESERVED, find_columns, name_key, one_spelling
 
-RARE_CAUSE = 20
-
 
 def read_cohort(path: str | Path, visits: str | Path | None = None, **settings: Any) -> Cohort:
     """Read and check a cohort file, and any file of visits.
@@ -79,12 +77,6 @@ def _people(table: Table, layout: Layout, group: str | None) -> Cohort:
     X, set_aside = sift(X, layout, group)
     check_leaks(X.assign(**as_covariates(dates)), y, [*layout.keep, group or ""])
     notes += set_aside
-    counts = y["event"][y["event"] != 0].value_counts()
-    notes += [
-        f"Cause {c} has only {n} event{'s' * (n > 1)}: expect wide intervals."
-        for c, n in counts.items()
-        if n < RARE_CAUSE
-    ]
     index = pd.Index(ids, name="id")
     groups = None if group is None else _groups(table, spelled, group).set_axis(index)
     return Cohort(

@@ -39,7 +39,12 @@ def with_visits(cohort: Cohort, table: Table | None) -> Cohort:
     notes += [f"{count:,} {what}." for what, count in counts.items() if count]
     step = {"step": "Event-free and followed at the earliest landmark", "people": len(left)}
     flow = pd.concat([cohort.flow, pd.DataFrame([step | {"excluded": len(cohort) - len(left)}])])
-    return replace(left, visits=visits, notes=cohort.notes + notes, flow=flow)
+    return replace(
+        left,
+        visits=visits.reset_index(drop=True),
+        notes=cohort.notes + notes,
+        flow=flow.reset_index(drop=True),
+    )
 
 
 def early_visits(
