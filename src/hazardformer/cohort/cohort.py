@@ -13,7 +13,7 @@ from hazardformer.cohort.flat import flatten, unflatten
 from hazardformer.cohort.layout import Layout
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import Wording
-from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.survival.outcomes import Cause, Outcomes, remember_causes
 
 _AS_THEY_ARE = ("name", "notes", "stamp", "sources", "counted")  # the fields that JSON holds
 
@@ -59,6 +59,9 @@ class Cohort:
     sources: dict[str, str] = field(default_factory=dict)
     wording: Wording = field(default_factory=Wording)
     counted: bool = False
+
+    def __post_init__(self) -> None:
+        remember_causes(self.y)
 
     def __len__(self) -> int:
         return len(self.y)

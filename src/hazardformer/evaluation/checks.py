@@ -6,24 +6,33 @@ from typing import Any
 import numpy as np
 
 from hazardformer.common.errors import InputError, listed
-from hazardformer.survival.outcomes import Cause, Outcomes, check_horizons
+from hazardformer.survival.outcomes import (
+    Cause,
+    Outcomes,
+    check_horizons,
+    outcome_table,
+    remember_causes,
+)
 
 
 def checked(
     y: Any, risks: Mapping[str, Any], times: Any, causes: Sequence[Cause] | None
 ) -> tuple[Outcomes, dict[str, np.ndarray], np.ndarray]:
     """Return the outcomes, each model's risks (people, causes, times), and the times, rising."""
-    outcomes = Outcomes.from_frame(y, causes)
+    if not risks:
+        raise InputError("There are no risks to score.")
+    arrays = {name: np.asarray(risk, float) for name, risk in risks.items()}
+    table = outcome_table(y).copy(deep=False)
+    if next(iter(arrays.values())).shape[1:2] == (table["event"].nunique(),):
+        remember_causes(table)  # labels that all have a risk are all causes
+    outcomes = Outcomes.from_frame(table, causes)
     times = check_horizons(times, outcomes.time.max())
     if len(np.unique(times)) < len(times):
         raise InputError("A time is given twice. Give each once.")
     if causes is not None and len(set(causes)) < len(causes):
         raise InputError("A cause is given twice. Give each once.")
-    if not risks:
-        raise InputError("There are no risks to score.")
     order = np.argsort(times) if (np.diff(times) < 0).any() else slice(None)
     shape = (len(outcomes), len(outcomes.causes if causes is None else causes), len(times))
-    arrays = {name: np.asarray(risk, float) for name, risk in risks.items()}
     for name, risk in arrays.items():
         if risk.shape != shape:
             raise InputError(
@@ -36,4 +45,16 @@ def checked(
                 f"The risks of {name!r} are missing or outside 0..1 in row {listed(rows)} "
                 "(from 0). Give probabilities, not percentages or scores."
             )
-    return outcomes, {name: risk[..., order] for name, risk in arrays.items()}, times[order]
+        arrays[name] = risk[..., order]
+        _check_rising(name, arrays[name])
+    return outcomes, arrays, times[order]
+
+
+def _check_rising(name: str, risk: np.ndarray) -> None:
+    """Refuse risks that fall overall. One person's may dip, if each time has a model of its own."""
+    mean = risk.mean(0)
+    if (mean[:, -1] < mean[:, 0] - 1e-6).any():
+        raise InputError(
+            f"The risks of {name!r} fall with time, which a risk cannot. If they are chances of "
+            "survival, give 1 minus them. Otherwise check the order of the times."
+        )

@@ -1,7 +1,8 @@
 """Weighted counts of concordant pairs in n log n time, which every ranking metric reduces to."""
 
 import numpy as np
-from numba import njit
+
+from hazardformer.common.compiled import compiled
 
 
 def rank_against(values: np.ndarray, cases: np.ndarray) -> np.ndarray:
@@ -14,7 +15,7 @@ def rank_against(values: np.ndarray, cases: np.ndarray) -> np.ndarray:
     return np.asarray(_ranks(values[order], cases[order], order))
 
 
-@njit(cache=True)
+@compiled()
 def _ranks(values: np.ndarray, cases: np.ndarray, order: np.ndarray) -> np.ndarray:
     rank, start, current = np.empty(len(values), np.int32), 0, 0
     while start < len(values):
@@ -28,7 +29,7 @@ def _ranks(values: np.ndarray, cases: np.ndarray, order: np.ndarray) -> np.ndarr
     return rank
 
 
-@njit(cache=True)
+@compiled()
 def weight_below(rank: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """For each person, sum the weights of those ranked lower. Equal ranks count half."""
     at = np.zeros(rank.max() + 1)
@@ -37,7 +38,7 @@ def weight_below(rank: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return (np.cumsum(at) - at / 2)[rank]
 
 
-@njit(cache=True)
+@compiled()
 def earlier_below(
     group: np.ndarray, rank: np.ndarray, weight: np.ndarray, asked: np.ndarray, own_group: bool
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,19 @@
+"""Tables in memory, whichever library made them."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import pandas as pd
+
+
+@runtime_checkable
+class Convertible(Protocol):
+    """A polars frame or an Arrow table."""
+
+    def to_pandas(self) -> pd.DataFrame: ...
+
+
+def as_pandas(table: Any) -> pd.DataFrame:
+    """Return a pandas frame as it is, and convert any other table with its columns' names."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    return pd.DataFrame(table.to_pandas() if isinstance(table, Convertible) else table)
