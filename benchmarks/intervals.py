@@ -11,7 +11,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Validation, split
 from hazardformer.common.jobs import Compute, run_all
 from hazardformer.evaluation.estimates import METRICS
-from hazardformer.evaluation.verdict import judge
+from hazardformer.evaluation.verdict import paired_verdict
 
 TIMES = np.arange(2.0, 12, 2)
 KEYS = ["model", "reference", "metric", "cause", "time"]
@@ -70,7 +70,7 @@ def finds_a_winner(people, effect, seed):
         decision_times=(),
         refitting=Refitting(splits.fold, splits.inflation),
     )
-    return judge(scores, "a", "b", margin=0).finding in ("better", "worse")
+    return paired_verdict(scores, "a", "b", margin=0).finding in ("better", "worse")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
-"""Predicted risks as a long table: reading anyone's, and writing ours."""
+"""Reading anyone's predicted risks from a long table."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,32 +9,11 @@ from hazardformer.cohort.events import read_ids, read_outcomes
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.selection import with_decimal
 from hazardformer.common.errors import InputError, in_file, listed, refuse
+from hazardformer.evaluation.risks import Risks
 from hazardformer.io.columns import as_numbers, type_columns
 from hazardformer.io.tables import read_table
 from hazardformer.io.text import find_columns, identifier, label_key, name_key, one_spelling
 from hazardformer.survival.outcomes import Cause, check_times, plain_label, sort_causes
-
-
-@dataclass(frozen=True)
-class Risks:
-    """Each model's risks (people, causes, times)."""
-
-    by_model: dict[str, np.ndarray]
-    causes: list[Cause]
-    times: np.ndarray
-
-
-def long_table(
-    ids: pd.Index, causes: list[Cause], times: np.ndarray, **columns: np.ndarray
-) -> pd.DataFrame:
-    """Return `id, cause, time` and a column for each array (people, causes, times)."""
-    person, cause, time = np.indices((len(ids), len(causes), len(times)), np.int32).reshape(3, -1)
-    keys = {
-        "id": pd.Categorical.from_codes(person, ids),
-        "cause": pd.Categorical.from_codes(cause, causes),
-        "time": times[time],
-    }
-    return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
 
 
 def read_scored(

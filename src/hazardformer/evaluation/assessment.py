@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from hazardformer.cohort.risks import Risks
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.estimates import METRICS
 from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Sample
-from hazardformer.evaluation.scores import Intervals, Scores, compare, tabulate
+from hazardformer.evaluation.scores import Scores, compare, tabulate
 from hazardformer.evaluation.truth import truth_estimates
 from hazardformer.evaluation.verdict import Verdict, verdicts
 from hazardformer.io.csv_output import stack
@@ -29,6 +30,7 @@ class Evaluation(Strict):
     margin: float = Field(ge=0, lt=1)
     attribution_people: NonNegativeInt
     fold: str | None
+    censoring: Literal["auto", "marginal", "cox"] = "auto"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Assessment:
     risks: Risks
     horizons: np.ndarray
     refitting: Refitting
-    intervals: Intervals
+    options: Evaluation
     scores: Scores
     verdicts: list[Verdict]
 
@@ -61,7 +63,7 @@ class Assessment:
     def sample(self) -> Sample:
         return Sample(Outcomes.from_frame(self.y, self.risks.causes), self.refitting.fold)
 
-    @property
+    @cached_property
     def follow_up(self) -> pd.DataFrame:
         return curves.follow_up(self.sample, self.risks.times)
 
@@ -71,15 +73,30 @@ def assess(
     risks: Risks,
     horizons: np.ndarray,
     refitting: Refitting,
-    intervals: Intervals,
-    margin: float,
+    options: Evaluation,
     seed: int,
+    X: pd.DataFrame | None = None,
+    scores: Scores | None = None,
 ) -> Assessment:
-    """Score every model, and give the verdict."""
-    scores = compare(
-        y, risks.by_model, risks.times, risks.causes, METRICS, intervals, horizons, refitting, seed
+    """Score every model, and give the verdict.
+
+    `X` holds the people's covariates, on which censoring may depend. `scores` are those of an
+    earlier call, which spares the work.
+    """
+    scores = scores or compare(
+        y,
+        risks.by_model,
+        risks.times,
+        risks.causes,
+        METRICS,
+        options.intervals,
+        horizons,
+        refitting,
+        seed,
     )
-    return Assessment(y, risks, horizons, refitting, intervals, scores, verdicts(scores, margin))
+    return Assessment(
+        y, risks, horizons, refitting, options, scores, verdicts(scores, options.margin)
+    )
 
 
 def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:

@@ -69,7 +69,7 @@ class Verdict:
         return " ".join(self.sentences())
 
 
-def judge(scores: Scores, model: str, reference: str, margin: float = 0.01) -> Verdict:
+def paired_verdict(scores: Scores, model: str, reference: str, margin: float = 0.01) -> Verdict:
     """Compare two models. They are "as good" if the whole interval lies within the margin."""
     pairs = scores.differences.query("metric == @MAIN").set_index(["model", "reference"])
     pairs = pairs[["value", "lower", "upper"]]
@@ -103,4 +103,4 @@ def verdicts(scores: Scores, margin: float = 0.01) -> list[Verdict]:
         questions = [*((rival, "cox") for rival in rivals), ("cox", floor)]
     else:
         questions = [*pairwise(ranked[:2]), *((n, floor) for n in ranked[:1])]
-    return [judge(scores, model, reference, margin) for model, reference in questions]
+    return [paired_verdict(scores, model, reference, margin) for model, reference in questions]

@@ -8,10 +8,10 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.new_people import PeopleFile
-from hazardformer.cohort.risks import Risks
 from hazardformer.common.errors import InputError, listed
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
 from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.csv_output import stack
 from hazardformer.io.text import name_key
@@ -93,13 +93,12 @@ class Comparer:
         return Schedule.plan(self._outcomes, reached, last)
 
     def _assess(self, schedule: Schedule, in_use: np.ndarray | None = None) -> Assessment:
-        held, intervals = self.plan.held_out, self.options.intervals
+        held = self.plan.held_out
+        options = self.options.model_copy(update={"margin": self.rules.margin})
         by_model = {CANDIDATE: _risks(self.candidate, held, schedule.times)}
         by_model |= {} if in_use is None else {IN_USE: in_use}
         risks = Risks(by_model, self.candidate.causes_, schedule.times)
-        return assess(
-            held.y, risks, schedule.horizons, Refitting(), intervals, self.rules.margin, self.seed
-        )
+        return assess(held.y, risks, schedule.horizons, Refitting(), options, self.seed, held.X)
 
     @property
     def _outcomes(self) -> Outcomes:

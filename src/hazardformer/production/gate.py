@@ -6,7 +6,7 @@ from pydantic import Field, PositiveInt
 
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.verdict import Verdict, judge
+from hazardformer.evaluation.verdict import Verdict, paired_verdict
 
 CANDIDATE, IN_USE = "candidate", "in_use"
 
@@ -29,7 +29,7 @@ class Decision:
 
 def decide(assessment: Assessment, rules: Retraining) -> Decision:
     """Promote only if the whole interval of the paired difference lies below the margin."""
-    y, verdict = assessment.y, judge(assessment.scores, CANDIDATE, IN_USE, rules.margin)
+    y, verdict = assessment.y, paired_verdict(assessment.scores, CANDIDATE, IN_USE, rules.margin)
     events = int(((y["event"] != 0) & (y["time"] <= assessment.risks.times[-1])).sum())
     found = (
         f"On {len(y):,} held-out people with {events:,} events, the candidate's integrated Brier "

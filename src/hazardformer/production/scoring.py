@@ -12,9 +12,9 @@ from pydantic import Field
 
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import People, PeopleFile
-from hazardformer.cohort.risks import long_table
 from hazardformer.common.errors import InputError, in_file, listed, range_unchecked
 from hazardformer.common.strict import Strict
+from hazardformer.evaluation.risks import long_table
 from hazardformer.io.columns import as_numbers, type_columns
 from hazardformer.io.csv_output import stamped
 from hazardformer.io.text import find_columns

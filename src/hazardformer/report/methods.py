@@ -125,7 +125,7 @@ def development(
 def scoring(assessment: Assessment, wording: Wording, margin: float) -> Text:
     """Say how predictions were judged."""
     source = "influence functions that allow for the estimated weights"
-    if assessment.intervals == "bootstrap":
+    if assessment.options.intervals == "bootstrap":
         source = f"{RESAMPLES} bootstrap resamples"
     scope = "They hold for these fitted models."
     if (inflation := assessment.refitting.inflation) > 1:

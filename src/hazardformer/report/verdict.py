@@ -6,7 +6,7 @@ from hazardformer.common.cells import interval, with_intervals
 from hazardformer.common.labels import Wording, model_name
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
-from hazardformer.evaluation.verdict import Verdict, judge, main_scores, named
+from hazardformer.evaluation.verdict import Verdict, main_scores, named, paired_verdict
 from hazardformer.report.page import Section, Table, Text
 
 _ADVICE = {
@@ -68,7 +68,9 @@ def ranking(assessment: Assessment, wording: Wording) -> Table:
         }
     )
     for reference in dict.fromkeys(verdict.reference for verdict in assessment.verdicts):
-        found = [None if n == reference else judge(scores, n, reference) for n in data.index]
+        found = [
+            None if n == reference else paired_verdict(scores, n, reference) for n in data.index
+        ]
         name = NO_COVARIATES if reference == "aalen_johansen" else model_name(reference)
         shown[f"Change against {name}"] = [
             interval(v.change, v.lower, v.upper, style=f"+{v.style}") if v else "reference"

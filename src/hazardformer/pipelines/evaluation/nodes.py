@@ -29,9 +29,7 @@ def score_risks(outcomes: Path, risks_file: Path | None, settings: Settings) -> 
             raise InputError(
                 f"There are no risks at the horizon {listed(absent)}. Choose among its times."
             )
-        return assess(
-            y, risks, horizons, refitting, options.intervals, options.margin, settings.seed
-        )
+        return assess(y, risks, horizons, refitting, options, settings.seed)
 
 
 def describe_scores(

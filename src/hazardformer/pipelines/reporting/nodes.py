@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.risks import Risks, long_table
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.cells import joined
 from hazardformer.common.errors import InputError
@@ -12,6 +11,7 @@ from hazardformer.common.jobs import Pending
 from hazardformer.datasets.parameters import Settings
 from hazardformer.evaluation.assessment import Assessment, assess, with_truth
 from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.risks import Risks, long_table
 from hazardformer.evaluation.scores import COLUMNS
 from hazardformer.evaluation.times import Schedule
 from hazardformer.evaluation.verdict import main_scores
@@ -52,8 +52,7 @@ def score_models(
         risks,
         schedule.horizons,
         refitting,
-        options.intervals,
-        options.margin,
+        options,
         settings.seed,
     )
     truth = [test.true_hazards for _, test in splits.pairs if test.true_hazards is not None]
