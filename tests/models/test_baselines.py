@@ -1,14 +1,16 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter
 from pydts.fitters import TwoStagesFitter
 from support import outcomes, people
 
 from hazardformer import AalenJohansen, CauseSpecificCox, FitError, PyDTS, read_cohort, simulate
+from hazardformer.models import pydts
 from hazardformer.resources import DATA
 from hazardformer.survival import cox
-from hazardformer.survival.cox import fit_cox
 
 
 @pytest.mark.parametrize(
@@ -34,10 +36,31 @@ def test_cox_converges_on_flchain_and_beats_no_covariates():
     assert with_ / without < 0.93
 
 
-def test_a_fit_that_did_not_converge_is_no_result(monkeypatch):
-    monkeypatch.setitem(cox.FIT_OPTIONS, "max_steps", 2)
+@pytest.mark.parametrize("kind", [CauseSpecificCox, PyDTS])
+def test_a_fit_that_did_not_converge_is_no_result(monkeypatch, kind):
+    if kind is PyDTS:
+        monkeypatch.setattr(pydts, "FIT_OPTIONS", [{"step_size": 0.1, "max_steps": 2}])
+    else:
+        monkeypatch.setattr(cox, "_NEWTON_STEPS", 2)
     with pytest.raises(FitError, match="did not converge"):
-        CauseSpecificCox().fit(people(), people())
+        kind().fit(people(), people())
+
+
+def test_pydts_leaves_the_host_program_as_it_was():
+    program = """
+import random, warnings
+import matplotlib, numpy as np, pandas as pd
+from hazardformer import AalenJohansen, PyDTS
+data = pd.DataFrame({"time": np.arange(60) % 4 + 1, "event": np.arange(60) % 3, "x": range(60)})
+AalenJohansen().fit(data, data)
+def state():
+    return (list(warnings.filters), warnings.showwarning, repr(matplotlib.rcParams), np.geterr(),
+        pd.get_option("display.max_rows"), np.random.get_state()[1].tolist(), random.getstate())
+before = state()
+PyDTS().fit(data, data)
+assert state() == before
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_pydts_predicts_as_the_package_does():
@@ -64,13 +87,3 @@ def test_cox_recovers_proportional_hazards():
     cohort = simulate(20_000, "proportional", seed=5)
     hazard = CauseSpecificCox().fit(cohort.X, cohort.y).predict_hazard(cohort.X)
     assert np.corrcoef(hazard.ravel(), cohort.true_hazards.ravel())[0, 1] > 0.98
-
-
-@pytest.mark.parametrize(("penalty", "l1_ratio"), [(0, 0), (30, 0.01), (10, 1)])
-def test_cox_with_our_derivatives_is_that_of_lifelines_alone(penalty, l1_ratio):
-    data = people(300).dropna()
-    frame = data[["age", "marker"]].assign(time=data["time"].round(), case=data["event"] == 1)
-    plain = CoxPHFitter(penalizer=penalty / len(frame), l1_ratio=l1_ratio)
-    plain.fit(frame, "time", "case", fit_options={"step_size": 0.3})
-    x, time, case = (frame[key].to_numpy() for key in (["age", "marker"], "time", "case"))
-    np.testing.assert_allclose(fit_cox(x, time, case, penalty, l1_ratio), plain.params_, atol=2e-4)

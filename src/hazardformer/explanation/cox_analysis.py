@@ -34,8 +34,10 @@ class CoxAnalysis:
     binned : DataFrame
         The scaled residuals' mean in up to eight periods of ten or more events, which estimates
         the log hazard ratio there.
+    remarks : DataFrame
+        Each `note` of what was left out, and its `cause`, which is missing if it holds for all.
     notes : list of str
-        What was left out, and why.
+        The same, as sentences.
     """
 
     hazard_ratios: pd.DataFrame
@@ -43,14 +45,13 @@ class CoxAnalysis:
     residuals: pd.DataFrame
     censoring: pd.DataFrame
     binned: pd.DataFrame
-    notes_by_cause: dict[Cause | None, list[str]]
+    remarks: pd.DataFrame
 
     @property
     def notes(self) -> list[str]:
         return [
-            note if cause is None else f"Cause {cause}: {note}"
-            for cause, notes in self.notes_by_cause.items()
-            for note in notes
+            note if pd.isna(cause) else f"Cause {cause}: {note}"
+            for cause, note in self.remarks[["cause", "note"]].to_numpy()
         ]
 
 
@@ -82,7 +83,11 @@ def cox_analysis(
         pd.concat([part[k] for part in parts] or [pd.DataFrame()], ignore_index=True)
         for k in range(4)
     )
-    return CoxAnalysis(ratios, tests, residuals, _censoring_tests(design, outcomes), binned, notes)
+    remarks = pd.DataFrame(
+        [(cause, note) for cause in notes for note in notes[cause]], None, ["cause", "note"], object
+    )
+    censoring = _censoring_tests(design, outcomes)
+    return CoxAnalysis(ratios, tests, residuals, censoring, binned, remarks)
 
 
 def _design(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -114,8 +119,10 @@ def _analyse(design: pd.DataFrame, time: np.ndarray, case: np.ndarray) -> list[p
         map(design.columns.get_level_values, (0, 1)),
     )
     x = design.to_numpy() / scale
-    likelihood = PartialLikelihood(x, time, case)
+    likelihood = PartialLikelihood(x, Outcomes(time, case.astype(int), [1]))
     beta, information = likelihood.maximise(), likelihood.information()
+    if likelihood.unbounded.any():
+        raise FitError("covariates separate the events")
     coefficient, se = beta / scale, np.sqrt(np.diag(np.linalg.inv(information))) / scale
     with np.errstate(over="ignore"):
         ratio, lower, upper = np.exp([coefficient, coefficient - Z * se, coefficient + Z * se])
@@ -133,7 +140,7 @@ def _analyse(design: pd.DataFrame, time: np.ndarray, case: np.ndarray) -> list[p
     cross = likelihood.information(g)
     covariance = likelihood.information(g**2) - cross @ np.linalg.solve(information, cross)
     tests = _score_tests(design, likelihood.score(g), covariance)
-    unscaled = likelihood.residuals
+    unscaled = likelihood.schoenfeld_residuals
     residuals = {
         "time": np.tile(likelihood.case_times, len(terms)),
         "term": terms.to_numpy().repeat(case.sum()),
@@ -174,7 +181,7 @@ def _censoring_tests(design: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     x = (design / design.std()).to_numpy()
     # Events leave before the censorings at their time.
     order = 2 * np.unique(outcomes.time, return_inverse=True)[1] + (outcomes.event == 0)
-    null = PartialLikelihood(x, order, censored)
+    null = PartialLikelihood(x, Outcomes(order, censored.astype(int), [1]))
     return _score_tests(design, null.score(), null.information())
 
 

@@ -4,12 +4,12 @@ import numpy as np
 from torch import Tensor
 
 from hazardformer.models.linear import LinearModel
-from hazardformer.survival.cox import fit_cox
+from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
 
 class CauseSpecificCox(LinearModel):
-    """One elastic-net Cox model for each cause, fitted by lifelines.
+    """One elastic-net Cox model for each cause.
 
     Parameters
     ----------
@@ -36,7 +36,9 @@ class CauseSpecificCox(LinearModel):
         )
 
     def _effects(self, x: np.ndarray, outcomes: Outcomes, cause: int, penalty: float) -> np.ndarray:
-        return fit_cox(x, outcomes.time, outcomes.event == cause, penalty, self.l1_ratio)
+        scale = x.std(0, ddof=1)
+        ridge, lasso = penalty * (1 - self.l1_ratio) * scale**2, penalty * self.l1_ratio * scale
+        return PartialLikelihood(x, outcomes, cause).maximise(ridge, lasso)
 
     def _link(self, scaled: Tensor) -> Tensor:
         total = scaled.sum(1, keepdim=True) + 1e-100

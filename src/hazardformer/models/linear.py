@@ -38,7 +38,7 @@ class LinearModel(DifferentiableModel):
         for cause in np.unique(outcomes.event[outcomes.event > 0]) if x.shape[1] else ():
             penalty = self.penalty
             if penalty is None:
-                penalty = best_penalty(x, outcomes.time, outcomes.event == cause, training.weight)
+                penalty = best_penalty(x, outcomes, cause, training.weight)
             effects[:, cause - 1] = self._effects(x, outcomes, cause, penalty)
         exposure, events = self.grid_.tally(outcomes)
         relative = np.exp(x @ effects)

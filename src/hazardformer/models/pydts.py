@@ -1,5 +1,6 @@
 """The discrete-time logistic model of the PyDTS package."""
 
+import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -8,8 +9,11 @@ from torch import Tensor
 
 from hazardformer.common.errors import FitError
 from hazardformer.models.linear import LinearModel
-from hazardformer.survival.cox import FIT_OPTIONS, must_converge
+from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
+
+# The package's own Newton step is the fastest; a short one converges where it does not.
+FIT_OPTIONS: list[dict[str, float]] = [{}, {"step_size": 0.3, "max_steps": 200}]
 
 
 class PyDTS(LinearModel):
@@ -29,27 +33,57 @@ class PyDTS(LinearModel):
         )
 
     def _effects(self, x: np.ndarray, outcomes: Outcomes, cause: int, penalty: float) -> np.ndarray:
-        from pydts.fitters import TwoStagesFitter
-
+        if outcomes.entry is not None or outcomes.weight is not None:
+            design = "sampling weights" if outcomes.entry is None else "delayed entry"
+            raise FitError(f"the package cannot allow for {design}")
         exposure, events = self.grid_.tally(outcomes)
         with_event = np.flatnonzero(events[:, cause - 1].any(0))
         # PyDTS takes whole steps: a step counts if at least half of it was lived.
         lived = (exposure[:, with_event] >= 0.5).sum(1)
-        frame = pd.DataFrame(x).add_prefix("x")
-        frame = frame.assign(X=lived, J=(outcomes.event == cause).astype(int), pid=frame.index)
-        # The package's own step is the fastest; the careful one converges where it does not.
-        for options in ({}, FIT_OPTIONS):
-            settings = {
-                "model_kwargs": {"penalizer": penalty / lived.sum()},
-                "model_fit_kwargs": {"fit_options": dict(options)},
-            }
-            with suppress(RuntimeError, ValueError):
-                with must_converge():
-                    fitter = TwoStagesFitter()
-                    fitter.fit(frame[lived > 0], fit_beta_kwargs=settings, nb_workers=1)
-                return fitter.beta_models[1].params_.to_numpy()
+        steps = Outcomes(lived, (outcomes.event == cause).astype(int), [1])[lived > 0]
+        varying, effects = np.ptp(x[lived > 0], axis=0) > 0, np.zeros(x.shape[1])
+        if not varying.any():
+            return effects
+        x = x[np.ix_(lived > 0, varying)]
+        for options in FIT_OPTIONS:
+            beta = _first_stage(x, steps, penalty, options)
+            if beta is not None and _is_maximum(beta, x, steps, penalty):
+                effects[varying] = beta
+                return effects
         raise FitError(f"PyDTS did not converge for cause {outcomes.causes[cause - 1]}")
 
     def _link(self, scaled: Tensor) -> Tensor:
         hazard = scaled / (1 + scaled)
         return hazard / hazard.sum(1, keepdim=True).clamp(min=1)
+
+
+def _first_stage(
+    x: np.ndarray, steps: Outcomes, penalty: float, options: dict[str, float]
+) -> np.ndarray | None:
+    """Return the package's coefficients, or None if it gives up."""
+    frame = pd.DataFrame(x).add_prefix("x").assign(X=steps.time, J=steps.event, pid=range(len(x)))
+    settings = {
+        "model_kwargs": {"penalizer": penalty / steps.time.sum()},
+        "model_fit_kwargs": {"fit_options": dict(options)},
+    }
+    # Importing the package silences every warning for good, unless the filters are put back.
+    with warnings.catch_warnings(action="ignore"):
+        from lifelines.exceptions import ConvergenceError
+        from pydts.fitters import TwoStagesFitter
+
+        fitter = TwoStagesFitter()
+        with suppress(ConvergenceError, np.linalg.LinAlgError, RuntimeError):
+            fitter.fit(frame, fit_beta_kwargs=settings, nb_workers=1)
+            return fitter.beta_models[1].params_.to_numpy()
+    return None
+
+
+def _is_maximum(beta: np.ndarray, x: np.ndarray, steps: Outcomes, penalty: float) -> bool:
+    """Check the first stage, a Cox model on whole steps, since a fit that diverges only warns."""
+    mean = np.average(x, 0, steps.time)  # the package standardises over all steps lived
+    ridge = penalty * np.average((x - mean) ** 2, 0, steps.time)
+    likelihood = PartialLikelihood(x, steps)
+    best = likelihood.maximise(ridge)
+    with np.errstate(all="ignore"):
+        highest, reached = (likelihood.move_to(b) - ridge @ b**2 / 2 for b in (best, beta))
+    return bool(abs(highest - reached) < 0.05)

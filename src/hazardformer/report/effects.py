@@ -18,25 +18,23 @@ _RESIDUAL_PANELS = 6
 
 
 def section(
-    drivers: Importance, cox: CoxAnalysis, causes: list[Cause], wording: Wording
+    importance: Importance, cox: CoxAnalysis, causes: list[Cause], wording: Wording
 ) -> Section:
     """Show importance for all causes, then each cause's effects, hazard ratios and tests."""
     opening = (
         "This section shows what the models use to predict, not what causes an event. Covariates "
         "that go together share their importance, in ways that can differ between models."
     )
-    parts: list[Part] = [Text(opening), _importance(drivers, causes, wording)]
+    parts: list[Part] = [Text(opening), _bars(importance, causes, wording)]
     for place, cause in enumerate(causes, start=1):
         name, title = f"cause_{place}", wording.cause(cause)
-        own = [_effects(drivers, cause, name, wording), *_regression(cox, cause, name, wording)]
+        own = [_effects(importance, cause, name, wording), *_regression(cox, cause, name, wording)]
         parts += [Text(wording.title(cause), "heading"), *own] if any(own) else []
-        parts += [
-            Text(f"For {title}: {note}", "note") for note in cox.notes_by_cause.get(cause, [])
-        ]
-    parts += [Text(note, "note") for note in cox.notes_by_cause.get(None, [])]
+        parts += [Text(f"For {title}: {note}", "note") for note in _of(cox.remarks, cause)["note"]]
+    parts += [Text(note, "note") for note in cox.remarks["note"][cox.remarks["cause"].isna()]]
     files = {
-        "attributions": drivers.importance,
-        "effects_over_time": drivers.effects,
+        "attributions": importance.importance,
+        "effects_over_time": importance.effects,
         "hazard_ratios": cox.hazard_ratios,
         "schoenfeld": cox.schoenfeld,
         "non_proportional": cox.schoenfeld.query("p < 0.05")
@@ -62,10 +60,10 @@ def censoring_warning(cox: CoxAnalysis) -> list[str]:
     return [warning] if len(names) else []
 
 
-def _importance(drivers: Importance, causes: list[Cause], wording: Wording) -> Plot | None:
-    if drivers.importance.empty:
+def _bars(importance: Importance, causes: list[Cause], wording: Wording) -> Plot | None:
+    if importance.importance.empty:
         return None
-    top, look = drivers.top, looks(drivers.importance["model"].unique())
+    top, look = importance.top, looks(importance.importance["model"].unique())
     panels = [
         Bars(
             f"{wording.title(cause)}: {model_name(name)}",
@@ -80,8 +78,8 @@ def _importance(drivers: Importance, causes: list[Cause], wording: Wording) -> P
     ]
     reading = (
         "A bar is how far that covariate moves a person's risk, up or down, on average over "
-        f"{drivers.people:,} "
-        f"people and over the time up to {wording.time(drivers.horizon)}. The shift is from a "
+        f"{importance.people:,} "
+        f"people and over the time up to {wording.time(importance.horizon)}. The shift is from a "
         "reference "
         "person, who has the median or most frequent value of every covariate."
     )
@@ -94,8 +92,8 @@ def _of(table: pd.DataFrame, cause: Cause) -> pd.DataFrame:
     return table[table["cause"] == cause] if len(table) else table
 
 
-def _effects(drivers: Importance, cause: Cause, name: str, wording: Wording) -> Plot | None:
-    if (effects := _of(drivers.effects, cause)).empty:
+def _effects(importance: Importance, cause: Cause, name: str, wording: Wording) -> Plot | None:
+    if (effects := _of(importance.effects, cause)).empty:
         return None
     panels: list[Curves] = []
     across = 3 if effects["covariate"].nunique() in (5, 6, 9) else 4

@@ -1,133 +1,190 @@
-"""Cox regression: the partial likelihood, its maximum, and the elastic net of lifelines."""
-
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+"""Cox regression with Efron's ties, delayed entry, sampling weights and clusters."""
 
 import numpy as np
-import pandas as pd
+from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.optimize import lsq_linear
 
 from hazardformer.common.errors import FitError
+from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.risk_sets import RiskSets
 
-# lifelines' default step of 0.95 diverges on skewed covariates, and only warns.
-FIT_OPTIONS = {"step_size": 0.3, "max_steps": 200}
-_NEWTON_STEPS = 50
-
-
-@contextmanager
-def must_converge() -> Iterator[None]:
-    """Turn lifelines' signs of a failed fit into a `FitError`."""
-    from lifelines.exceptions import ConvergenceError
-
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            yield
-        except ConvergenceError as error:
-            raise FitError("the fit did not converge: covariates may be collinear") from error
-    if any("Newton-Raphson" in str(warning.message) for warning in caught):
-        raise FitError("the fit did not converge: a covariate may separate the events")
-
-
-def fit_cox(
-    x: np.ndarray, time: np.ndarray, case: np.ndarray, penalty: float = 0, l1_ratio: float = 0
-) -> np.ndarray:
-    """Return the coefficients (Efron ties). `penalty` is a precision on standardised effects."""
-    from lifelines.fitters.coxph_fitter import SemiParametricPHFitter
-
-    likelihood = PartialLikelihood(x / x.std(0, ddof=1), time, case)
-
-    def derivatives(*arguments: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        value = likelihood.move_to(arguments[-1])
-        return -likelihood.information(), likelihood.score(), value
-
-    fitter = SemiParametricPHFitter(penalizer=penalty / len(x), l1_ratio=l1_ratio)
-    # lifelines' own derivatives are the same, but loop over times, at a matrix each.
-    fitter._choose_gradient_calculator = lambda *_: derivatives
-    # The ridge estimate is all but the answer, which spares most steps in a large cohort.
-    start = likelihood.maximise(max(penalty * (1 - l1_ratio), min(penalty, 1)))
-    frame = pd.DataFrame(x).add_prefix("x").assign(time=time + 1, case=case)
-    with must_converge():
-        fitter.fit(frame, "time", "case", fit_options=FIT_OPTIONS, initial_point=start)
-    return fitter.params_.to_numpy()
+PerTerm = PerCase = float | np.ndarray
+_NEWTON_STEPS = 100
+# A precision on the effect across a term's whole range. It moves no estimate that exists, and
+# holds one that does not at a log hazard ratio of about 16.
+_LEAST_RIDGE = 1e-8
 
 
 class PartialLikelihood:
-    """Score and information of Efron's partial likelihood, at first with no effects.
+    """The partial likelihood of one cause, at coefficients of 0 until `maximise` moves them.
 
-    Cases are in order of time. Both methods take a weight for each, which gives the terms for
-    effects that vary with time.
+    With r = w exp(b x), a time with m tied cases of mean weight v adds
+
+        sum over the cases of w b x  -  v * sum over j < m of log A[j]
+        A[j] = sum of r at risk  -  (j / m) * sum of r over the tied cases
+
+    Weights are rescaled to add up, over the cases, to the effective number of cases. Arrays
+    over cases are in order of time. A factor `g` for each case, the same for tied ones, gives
+    the score and information of effects b g(t) that vary with time.
     """
 
-    def __init__(self, x: np.ndarray, time: np.ndarray, case: np.ndarray) -> None:
-        order = np.lexsort((~case, time))
-        self._with_ones = np.column_stack([np.ones(len(x)), x[order] - x.mean(0)])
-        self._x, time = self._with_ones[:, 1:], time[order]
-        self._cases = np.flatnonzero(case[order])
-        self.case_times = time[self._cases]
-        self._passed = np.searchsorted(self.case_times, time, side="right")
-        _, self._first, self._tie, self._size = np.unique(
-            self.case_times, return_index=True, return_inverse=True, return_counts=True
+    def __init__(self, x: np.ndarray, outcomes: Outcomes, cause: int = 1) -> None:
+        self._order, self._cluster = np.argsort(outcomes.time, kind="stable"), outcomes.cluster
+        outcomes, self.centre = outcomes[self._order], x.mean(0)
+        self._x = np.subtract(x[self._order].T, self.centre[:, None], order="C")  # (terms, people)
+        self._floor = _LEAST_RIDGE * np.where((span := np.ptp(self._x, axis=1)) > 0, span, 1) ** 2
+        weight = np.ones(len(x)) if outcomes.weight is None else outcomes.weight
+        self._cases = np.flatnonzero(outcomes.event == cause)
+        if not len(self._cases):
+            raise FitError("there are no events")
+        self._weight = weight * weight[self._cases].sum() / (weight[self._cases] ** 2).sum()
+        self.case_times, self.case_weights = outcomes.time[self._cases], self._weight[self._cases]
+        self._sets = RiskSets(outcomes)
+        self._place, first, self._tie, self._size = np.unique(
+            self._sets.position[self._cases], True, True, True
         )
-        self._gone = (np.arange(len(self._cases)) - self._first[self._tie]) / self._size[self._tie]
+        self.times = self._sets.times[self._place]
+        self._gone = (np.arange(len(self._cases)) - first[self._tie]) / self._size[self._tie]
+        self._v = self._tie_mean(self.case_weights)
+        self._ridge = self._floor
         self.move_to(np.zeros(x.shape[1]))
-
-    def maximise(self, penalty: float = 0) -> np.ndarray:
-        """Move to the coefficients of the highest likelihood, under a ridge, and return them."""
-        beta = step = np.zeros(self._x.shape[1])
-        highest, ridge = float("-inf"), penalty * np.eye(len(beta))
-        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-            for _ in range(_NEWTON_STEPS):
-                tried = beta + step
-                value = self.move_to(tried) - penalty * float(tried @ tried) / 2
-                if not (np.isfinite(value) and value >= highest - 1e-10 * abs(highest)):
-                    step = step / 2
-                    continue
-                beta, highest = tried, value
-                step = np.linalg.solve(self.information() + ridge, self.score() - penalty * beta)
-                if abs(step).max() < 1e-8:
-                    return beta
-        raise FitError(
-            "the fit did not converge: covariates may be collinear, or separate the events"
-        )
 
     def move_to(self, beta: np.ndarray) -> float:
         """Take these coefficients, and return their log-likelihood."""
-        first, tie, linear = self._first, self._tie, self._x @ beta
-        self._relative = np.exp(linear)
-        terms = self._relative[:, None] * self._with_ones
-        at_risk = np.add.reduceat(terms, self._cases[first])[::-1].cumsum(0)[::-1]
-        sums = at_risk[tie]
-        sums -= self._gone[:, None] * np.add.reduceat(terms[self._cases], first)[tie]
-        self._total, self._mean = sums[:, 0], sums[:, 1:] / sums[:, :1]
-        return float(linear[self._cases].sum() - np.log(self._total).sum())
+        linear = beta @ self._x
+        self.beta, self._r = beta, self._weight * np.exp(linear)
+        self._total, self._known_means = self._at_risk(self._r), np.empty(0)
+        return float(self.case_weights @ linear[self._cases] - self._v @ np.log(self._total))
+
+    def maximise(self, ridge: PerTerm = 0, lasso: PerTerm = 0) -> np.ndarray:
+        """Move to the maximum of log-likelihood - ridge b² / 2 - lasso |b|, and return b.
+
+        Terms that are collinear or separate the cases raise nothing: see `unbounded`.
+        """
+        ridge = self._ridge = self._floor + ridge
+        beta, step, highest = self.beta, np.zeros_like(self.beta), -np.inf
+        for _ in range(_NEWTON_STEPS):
+            tried = beta + step
+            with np.errstate(all="ignore"):
+                value = self.move_to(tried) - np.sum(ridge * tried**2 / 2 + lasso * abs(tried))
+            if not (np.isfinite(value) and value >= highest - 1e-10 * abs(highest)):
+                step = step / 2
+                continue
+            beta, highest, curvature = tried, value, self.information() + np.diag(ridge)
+            try:
+                step = _newton_step(curvature, self.score() - ridge * beta, beta, lasso)
+            except np.linalg.LinAlgError:
+                break
+            if step @ curvature @ step < 1e-9:
+                self.move_to(beta + step)
+                return self.beta
+        raise FitError("the fit did not converge: covariates may separate the events")
+
+    def score(self, g: PerCase = 1.0) -> np.ndarray:
+        """Return the gradient of the log-likelihood."""
+        observed = self._x[:, self._cases] @ (g * self.case_weights)
+        return observed - self._means @ (g * self._v)
+
+    def information(self, g: PerCase = 1.0) -> np.ndarray:
+        """Sum the covariances of the terms in each case's risk set."""
+        expected = self._r * self._while_at_risk(g * self._v / self._total)
+        return (self._x * expected) @ self._x.T - (self._means * (g * self._v)) @ self._means.T
+
+    def score_residuals(self, g: PerCase = 1.0) -> np.ndarray:
+        """Share out the score (people, terms): the sum over times of w (x - mean) dM."""
+        jumps = g * self._v / self._total
+        shares = -self._x * self._while_at_risk(jumps)
+        for share, mean in zip(shares, self._means, strict=True):
+            share += self._while_at_risk(jumps * mean)
+        shares *= self._r
+        shares[:, self._cases] += g * self.case_weights * self.schoenfeld_residuals.T
+        return shares.T[np.argsort(self._order)]
+
+    def independent_sums(self, shares: np.ndarray) -> np.ndarray:
+        """Add up people's shares (people, terms) within each cluster, if there are any."""
+        if self._cluster is None:
+            return shares
+        cluster = np.unique(self._cluster, return_inverse=True)[1]
+        return np.column_stack([np.bincount(cluster, share) for share in shares.T])
 
     @property
-    def residuals(self) -> np.ndarray:
-        """The Schoenfeld residuals (cases, terms)."""
-        expected = np.add.reduceat(self._mean, self._first) / self._size[:, None]
-        return self._x[self._cases] - expected[self._tie]
+    def schoenfeld_residuals(self) -> np.ndarray:
+        """Each case's terms less their mean in the risk set: (cases, terms)."""
+        return (self._x[:, self._cases] - [self._tie_mean(mean) for mean in self._means]).T
 
-    def score(self, weight: float | np.ndarray = 1.0) -> np.ndarray:
-        """Sum the Schoenfeld residuals. Tied cases must have the same weight."""
-        return np.broadcast_to(weight, len(self._cases)) @ (self._x[self._cases] - self._mean)
+    @property
+    def jumps(self) -> np.ndarray:
+        """The cumulative hazard's jump at each of `times`, for someone whose terms are `centre`."""
+        return np.bincount(self._tie, self._v / self._total)
 
-    def information(self, weight: float | np.ndarray = 1.0) -> np.ndarray:
-        """Sum the covariances of the covariates in each case's risk set."""
-        share = weight / self._total
-        exposure = np.append(0, share.cumsum())[self._passed]
-        exposure[self._cases] -= np.bincount(self._tie, share * self._gone)[self._tie]
-        second_moment = (self._x.T * (self._relative * exposure)) @ self._x
-        return second_moment - (self._mean.T * weight) @ self._mean
+    @property
+    def variance(self) -> np.ndarray:
+        """V, the inverse of the penalised information. It is wrong under weights or clusters."""
+        return np.linalg.inv(self.information() + np.diag(self._ridge))
+
+    @property
+    def influence(self) -> np.ndarray:
+        """How far each person moves each coefficient (dfbeta): (people, terms)."""
+        return self.score_residuals() @ self.variance
+
+    @property
+    def robust_variance(self) -> np.ndarray:
+        """The sandwich estimate (Lin and Wei 1989, Binder 1992), without a small-sample factor."""
+        sums = self.independent_sums(self.influence)
+        return sums.T @ sums
+
+    @property
+    def unbounded(self) -> np.ndarray:
+        """Which terms have no finite estimate: a standard error over 100 across their range."""
+        return self._floor * np.diag(self.variance) > 1e-4
+
+    @property
+    def _means(self) -> np.ndarray:
+        """The mean of each term over what each A[j] sums: (terms, cases)."""
+        if not self._known_means.size:
+            sums = [self._at_risk(self._r * term) for term in self._x]
+            self._known_means = np.reshape(sums, (-1, len(self._cases))) / self._total
+        return self._known_means
+
+    def _at_risk(self, values: np.ndarray) -> np.ndarray:
+        """Sum a value of each person as each case's A[j] does."""
+        tied = np.bincount(self._tie, values[self._cases])
+        return self._sets.total(values)[self._place][self._tie] - self._gone * tied[self._tie]
+
+    def _while_at_risk(self, values: np.ndarray) -> np.ndarray:
+        """Sum a value of each case for each person, by their share in its A[j]."""
+        by_time = np.bincount(self._place[self._tie], values, len(self._sets.times))
+        sums = self._sets.accumulated(by_time)
+        sums[self._cases] -= np.bincount(self._tie, self._gone * values)[self._tie]
+        return sums
+
+    def _tie_mean(self, values: np.ndarray) -> np.ndarray:
+        return (np.bincount(self._tie, values) / self._size)[self._tie]
 
 
-def best_penalty(x: np.ndarray, time: np.ndarray, case: np.ndarray, weight: float = 1.0) -> float:
+def _newton_step(
+    curvature: np.ndarray, slope: np.ndarray, beta: np.ndarray, lasso: PerTerm
+) -> np.ndarray:
+    """Return the step s that maximises slope s - s' curvature s / 2 - lasso |beta + s|.
+
+    With curvature = L L', s solves curvature s = slope - lasso u, where the subgradient u lies
+    in [-1, 1] and minimises |L⁻¹ (slope - lasso u) + L' beta|: a bounded least-squares problem.
+    """
+    root = cholesky(curvature, lower=True)
+    if np.any(lasso):
+        pull = solve_triangular(root, lasso * np.eye(len(beta)), lower=True)
+        target = solve_triangular(root, slope, lower=True) + beta @ root
+        slope = slope - lasso * lsq_linear(pull, target, (-1, 1), "bvls", tol=1e-14).x
+    return cho_solve((root, True), slope)
+
+
+def best_penalty(x: np.ndarray, outcomes: Outcomes, cause: int, weight: float = 1.0) -> float:
     """Return the ridge precision on standardised effects with the highest marginal likelihood.
 
     The likelihood is taken as quadratic around no effect, so the search needs no fit. Each
     row counts for `weight`.
     """
-    null = PartialLikelihood(x / x.std(0), time, case)
+    null = PartialLikelihood(x / x.std(0), outcomes, cause)
     curvature, axes = np.linalg.eigh(null.information(weight))
     candidates = np.geomspace(1, 1e4, 41)[:, None]
     total = np.maximum(curvature, 0) + candidates
