@@ -11,7 +11,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import range_unchecked
 from hazardformer.common.jobs import Compute, Pending, run_all
 from hazardformer.io.text import identifier
-from hazardformer.models.base import HazardModel
+from hazardformer.models import HazardModel
 from hazardformer.survival.hazards import hazard_from_risk
 
 TOP = 7

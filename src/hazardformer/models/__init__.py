@@ -1,23 +1,28 @@
-"""The models, by their names in configuration and output."""
+"""The base classes of models, and the built-in models by their names."""
 
 from hazardformer.models.aalen_johansen import AalenJohansen
-from hazardformer.models.base import HazardModel
+from hazardformer.models.base import RiskModel
 from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.deephit import DeepHit
+from hazardformer.models.differentiable import DifferentiableModel
+from hazardformer.models.hazard_model import HazardModel, IntervalModel
 from hazardformer.models.paper_transformer import PaperTransformer
 from hazardformer.models.pydts import PyDTS
 from hazardformer.models.transformer import HazardTransformer
 
-MODELS: dict[str, type[HazardModel]] = {
-    "transformer": HazardTransformer,
-    "paper_transformer": PaperTransformer,
-    "deephit": DeepHit,
-    "cox": CauseSpecificCox,
-    "pydts": PyDTS,
-    "aalen_johansen": AalenJohansen,
-}
+__all__ = [
+    "MODELS",
+    "AalenJohansen",
+    "CauseSpecificCox",
+    "DeepHit",
+    "DifferentiableModel",
+    "HazardModel",
+    "HazardTransformer",
+    "IntervalModel",
+    "PaperTransformer",
+    "PyDTS",
+    "RiskModel",
+]
 
-
-def model_key(model: HazardModel) -> str:
-    """Return the name under which a model's class is listed."""
-    return next(name for name, kind in MODELS.items() if isinstance(model, kind))
+_BUILT_IN = (HazardTransformer, PaperTransformer, DeepHit, CauseSpecificCox, PyDTS, AalenJohansen)
+MODELS: dict[str, type[RiskModel]] = {model.name: model for model in _BUILT_IN}

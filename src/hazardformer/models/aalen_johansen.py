@@ -7,6 +7,7 @@ from torch import Tensor
 
 from hazardformer.models.base import Weights
 from hazardformer.models.differentiable import DifferentiableModel
+from hazardformer.models.parameters import Steps
 from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.survival.risk_sets import RiskSets
@@ -15,7 +16,10 @@ from hazardformer.survival.risk_sets import RiskSets
 class AalenJohansen(DifferentiableModel):
     """The Aalen-Johansen estimate, exact at the end of each step. It ignores the covariates."""
 
-    def __init__(self, steps: int = 30) -> None:
+    name = "aalen_johansen"
+    uses_covariates = False
+
+    def __init__(self, steps: Steps = 30) -> None:
         self.steps = steps
 
     def describe(self) -> str:

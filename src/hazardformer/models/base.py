@@ -1,31 +1,44 @@
-"""What every model shares: its interface, and the way from hazards to risks."""
+"""What every model shares: its interface, its declarations, and saving."""
 
+import inspect
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from hazardformer.common.errors import FitError, InputError, listed, range_unchecked, refuse
+from hazardformer.common.strict import Strict
 from hazardformer.evaluation.brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
+from hazardformer.models.model_file import Header, Weights, write
+from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.models.provenance import Provenance
 from hazardformer.preprocessing.preprocessor import Inputs, Landmarks, TrainingSet, prepare
 from hazardformer.survival.grid import TimeGrid
-from hazardformer.survival.hazards import risk_at
+from hazardformer.survival.hazards import hazard_from_risk, risk_at
 from hazardformer.survival.outcomes import Cause, Outcomes, check_horizons, plain_label
 
-Weights = dict[str, np.ndarray]
+Design = Literal["entry", "weight", "cluster"]
+EVERY_DESIGN: frozenset[Design] = frozenset({"entry", "weight", "cluster"})
 _BATCH = 16_384
 
 
-class HazardModel(BaseEstimator, ABC):
-    """A scikit-learn estimator of discrete-time, cause-specific hazards.
+class RiskModel(BaseEstimator, ABC):
+    """A scikit-learn estimator of competing risks: the base of every model.
 
-    A model supplies `_fit`, which returns all that it learned as plain arrays, and `_hazard`.
+    A model supplies `_fit` and `_risk`. Its constructor's annotations are the schema of its
+    parameters. Its class may declare:
+
+    name
+        Its key in configuration and saved files. By default the class's own, never a parent's.
+    designs
+        Which of `entry`, `weight` and `cluster` in the training outcomes `_fit` honours.
+    uses_covariates
+        False if it predicts the same for any covariates.
 
     Attributes
     ----------
@@ -39,13 +52,49 @@ class HazardModel(BaseEstimator, ABC):
         The counts that it was trained on, and from a run its validation results and wording.
     """
 
-    steps: int
+    name: ClassVar[str]
+    designs: ClassVar[frozenset[Design]] = frozenset({"cluster"})
+    uses_covariates: ClassVar[bool] = True
+    steps: int = 30
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        name = vars(cls).get("name", cls.__name__)
+        cls.name = ""  # until the name is known to be free
+        for origin in RiskModel.classes_named(name):
+            if origin.startswith(f"{__package__}.") and origin != cls._origin():
+                raise TypeError(f"The name {name!r} belongs to {origin}. Choose another.")
+        cls.name = name
+
+    @classmethod
+    def classes_named(cls, name: str) -> dict[str, type["RiskModel"]]:
+        """Return the imported subclasses of this name, by their paths."""
+        named = vars(cls).get("name") == name and not inspect.isabstract(cls)
+        found = {cls._origin(): cls} if named else {}
+        for child in cls.__subclasses__():
+            found |= child.classes_named(name)
+        return found
+
+    @classmethod
+    def _origin(cls) -> str:
+        return f"{cls.__module__}.{cls.__qualname__}"
+
+    @classmethod
+    def parameter_schema(cls) -> type[Strict]:
+        """Return the schema of the constructor's parameters, but for `random_state`."""
+        return schema_of(cls)
+
+    def with_seed(self, seed: int) -> Self:
+        """Return an unfitted copy with this `random_state`, if the model has one."""
+        return clone(self).set_params(**({SEED: seed} if SEED in self.get_params() else {}))
 
     @abstractmethod
-    def _fit(self, training: TrainingSet) -> Weights: ...
+    def _fit(self, training: TrainingSet) -> Weights:
+        """Return all that was learned, as plain arrays. They become `weights_`."""
 
     @abstractmethod
-    def _hazard(self, inputs: Inputs) -> np.ndarray: ...
+    def _risk(self, inputs: Inputs) -> np.ndarray:
+        """Return the risks by each time of `time_grid_`: (people, causes, steps)."""
 
     def fit(
         self, X: Any, y: Any, visits: pd.DataFrame | None = None, landmark: Landmarks = None
@@ -85,12 +134,6 @@ class HazardModel(BaseEstimator, ABC):
     def time_grid_(self) -> np.ndarray:
         return self.grid_.ends
 
-    def predict_hazard(
-        self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
-    ) -> np.ndarray:
-        """Return the chance of each cause in each step, if event-free: (people, causes, steps)."""
-        return self._hazard(self._inputs(X, visits, landmark))
-
     def predict_risk(
         self,
         X: Any,
@@ -106,7 +149,7 @@ class HazardModel(BaseEstimator, ABC):
         """
         reach = self.grid_.reach(self._horizons(times, landmark))
         inputs = self._inputs(X, visits, landmark)
-        return self._risk(inputs, reach, self._since(given, len(inputs), landmark))
+        return self._risk_by(inputs, reach, self._since(given, len(inputs), landmark))
 
     def predict_survival(
         self,
@@ -147,15 +190,24 @@ class HazardModel(BaseEstimator, ABC):
 
     def save(self, folder: str | Path) -> None:
         """Write the model and its preprocessing to `folder`, without pickle."""
-        from hazardformer.models.storage import save
-
         check_is_fitted(self, "weights_")
-        save(self, Path(folder))
+        header = Header(
+            model=self.name,
+            origin=self._origin(),
+            parameters=self.get_params(deep=False),
+            causes=self.causes_,
+            time_grid=self.time_grid_.tolist(),
+            discrete=self.grid_.discrete,
+            horizons=self.horizons_,
+            preprocessor=self.preprocessor_,
+            provenance=self.provenance_,
+        )
+        write(Path(folder), header, self.weights_)
 
-    def _risk(self, inputs: Inputs, reach: np.ndarray, since: np.ndarray | None) -> np.ndarray:
+    def _risk_by(self, inputs: Inputs, reach: np.ndarray, since: np.ndarray | None) -> np.ndarray:
         return np.concatenate(
             [
-                risk_at(self._hazard(inputs[rows]), reach, self._lived(since, rows))
+                risk_at(hazard_from_risk(self._risk(inputs[rows])), reach, self._lived(since, rows))
                 for rows in inputs.blocks(_BATCH)
             ]
         )

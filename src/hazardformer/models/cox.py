@@ -4,6 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from hazardformer.models.linear import LinearModel
+from hazardformer.models.parameters import Penalty, Share, Steps
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
@@ -22,8 +23,10 @@ class CauseSpecificCox(LinearModel):
         Steps to cut continuous times into.
     """
 
+    name = "cox"
+
     def __init__(
-        self, penalty: float | None = None, l1_ratio: float = 0.01, steps: int = 30
+        self, penalty: Penalty | None = None, l1_ratio: Share = 0.01, steps: Steps = 30
     ) -> None:
         self.penalty = penalty
         self.l1_ratio = l1_ratio

@@ -4,21 +4,24 @@ import torch
 from torch import Tensor, nn
 
 from hazardformer.models.neural import EarlyStopped, zero_linear
+from hazardformer.models.parameters import Count, Device, Rate, Seed, Steps
 
 
 class DeepHit(EarlyStopped):
     """One hidden layer for each cause. The parameters are those of `EarlyStopped`."""
 
+    name = "deephit"
+
     def __init__(
         self,
-        width: int = 64,
-        learning_rate: float = 0.01,
-        batch_size: int = 128,
-        epochs: int = 200,
-        patience: int = 10,
-        steps: int = 30,
-        device: str = "auto",
-        random_state: int | None = 0,
+        width: Count = 64,
+        learning_rate: Rate = 0.01,
+        batch_size: Count = 128,
+        epochs: Count = 200,
+        patience: Count = 10,
+        steps: Steps = 30,
+        device: Device = "auto",
+        random_state: Seed = 0,
     ) -> None:
         super().__init__(
             width, learning_rate, batch_size, epochs, patience, steps, device, random_state

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from hazardformer.models.attributions import integrated_gradients
-from hazardformer.models.base import HazardModel
+from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.threads import cores
 from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.survival.hazards import risk_at
@@ -140,7 +140,7 @@ class DifferentiableModel(HazardModel):
         hazard = self.hazard_function()
         return self._each_block(inputs, lambda tensors, _: hazard(*tensors))
 
-    def _risk(self, inputs: Inputs, reach: np.ndarray, since: np.ndarray | None) -> np.ndarray:
+    def _risk_by(self, inputs: Inputs, reach: np.ndarray, since: np.ndarray | None) -> np.ndarray:
         hazard, shares = self.hazard_function(), torch.as_tensor(reach)
 
         def risk(tensors: tuple[Tensor, ...], rows: slice) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from hazardformer.common.errors import FitError
 from hazardformer.models.base import Weights
 from hazardformer.models.differentiable import DifferentiableModel
+from hazardformer.models.parameters import Count, Device, Rate, Seed, Steps
 from hazardformer.models.threads import reproducible
 from hazardformer.models.training import batches, collapsed_loss, hazard_from_logits, pick_device
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
@@ -57,14 +58,14 @@ class EarlyStopped(NeuralModel):
 
     def __init__(
         self,
-        width: int = 64,
-        learning_rate: float = 0.003,
-        batch_size: int = 128,
-        epochs: int = 200,
-        patience: int = 10,
-        steps: int = 30,
-        device: str = "auto",
-        random_state: int | None = 0,
+        width: Count = 64,
+        learning_rate: Rate = 0.003,
+        batch_size: Count = 128,
+        epochs: Count = 200,
+        patience: Count = 10,
+        steps: Steps = 30,
+        device: Device = "auto",
+        random_state: Seed = 0,
     ) -> None:
         self.width = width
         self.learning_rate = learning_rate
@@ -101,7 +102,7 @@ class EarlyStopped(NeuralModel):
         def loss(network: nn.Module, rows: Tensor) -> Tensor:
             return collapsed_loss(network(x[rows]) + start, exposure[rows], events[rows].float())
 
-        with reproducible(self.random_state):
+        with reproducible(self.random_state, device):
             held_out, kept = torch.randperm(len(x)).tensor_split([min(len(x) // 6, 4000)])
             # Start from the hazards without covariates, with a little of each cause's mean.
             seen, lived = events[kept].sum(0), exposure[kept].sum(0)

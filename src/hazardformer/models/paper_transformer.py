@@ -13,6 +13,8 @@ class PaperTransformer(EarlyStopped):
     variables plus one element for time: with a single token, attention would do nothing.
     """
 
+    name = "paper_transformer"
+
     def describe(self) -> str:
         return (
             f"the network of Oliver et al. 2024, with one encoder layer {self.width} wide, "

@@ -9,7 +9,7 @@ from hazardformer.common.cells import value
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import model_name
 from hazardformer.explanation.importance import TOP
-from hazardformer.models import model_key
+from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import FAINT, LOWERS, RAISES, looks
 from hazardformer.plotting.panels import Bars, Curves, Line
@@ -30,10 +30,10 @@ def person_plot(
     scale = 1000 if model.grid_.widths.mean() > 20 else 100
     rate = scale / model.grid_.widths[: len(ends)]
     hazards, risks = [model.predict_hazard(X, *at)], [model.predict_risk(X, times, *at)]
-    if has_limits := hasattr(model, "predict_risk_interval"):
+    if has_limits := isinstance(model, IntervalModel):
         hazards += model.predict_hazard_interval(X, *at)
         risks += model.predict_risk_interval(X, times, *at)
-    name, values = model_key(model), _values(fitted, X, visits, landmark)
+    name, values = model.name, _values(fitted, X, visits, landmark)
     label, look = model_name(name) + ", with its 95% interval" * has_limits, looks([name])[name]
     unit = f"person-{wording.time_unit}" if wording.time_unit else "units of time"
     panels: list[Curves | Bars] = []

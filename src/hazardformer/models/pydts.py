@@ -9,6 +9,7 @@ from torch import Tensor
 
 from hazardformer.common.errors import FitError
 from hazardformer.models.linear import LinearModel
+from hazardformer.models.parameters import Penalty, Steps
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
@@ -23,7 +24,9 @@ class PyDTS(LinearModel):
     Its second-stage equation then spreads the baseline back over the model's own steps.
     """
 
-    def __init__(self, penalty: float | None = None, steps: int = 30) -> None:
+    name = "pydts"
+
+    def __init__(self, penalty: Penalty | None = None, steps: Steps = 30) -> None:
         self.penalty = penalty
         self.steps = steps
 

@@ -5,8 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
+from hazardformer.models.parameters import Seed
+
+CPU = torch.device("cpu")
 _TORCH_STATE = threading.RLock()
 
 Spread = Callable[[Callable, Sequence], list]
@@ -31,8 +35,14 @@ def cores() -> Iterator[Spread]:
 
 
 @contextmanager
-def reproducible(seed: int | None) -> Iterator[Spread]:
-    """As `cores`, with torch seeded."""
-    with cores() as spread, torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.seed() if seed is None else torch.manual_seed(seed)
+def reproducible(seed: Seed, device: torch.device = CPU) -> Iterator[Spread]:
+    """As `cores`, with the CPU and this device seeded. No other device is touched."""
+    if seed is None or isinstance(seed, np.random.RandomState):
+        seed = (seed or np.random.RandomState()).randint(2**31 - 1)
+    gpus = [device] if device.type == "cuda" else []
+    with cores() as spread, torch.random.fork_rng(gpus, device_type="cuda"):
+        torch.default_generator.manual_seed(int(seed))
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(int(seed))
         yield spread

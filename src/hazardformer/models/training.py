@@ -7,10 +7,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hazardformer.common.errors import FitError
+from hazardformer.models.threads import CPU
+
 
 def pick_device(name: str) -> torch.device:
-    """Resolve "auto" to the GPU where there is one."""
-    return torch.device(name if name != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
+    """Resolve "auto" to the GPU where there is one that works."""
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return CPU
+    try:
+        return torch.ones(1, device="cuda" if name == "auto" else name).device
+    except (AssertionError, RuntimeError) as error:  # no CUDA in this torch; a broken driver
+        if name == "auto":
+            return CPU
+        raise FitError(f"the device {name} cannot be used: {error}") from error
 
 
 def batches(rows: int, batch: int, members: int = 1) -> Iterator[Tensor]:

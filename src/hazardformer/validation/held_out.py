@@ -15,7 +15,7 @@ from hazardformer.common.jobs import Compute, Pending, run_all
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.times import Schedule
-from hazardformer.models.base import HazardModel
+from hazardformer.models import HazardModel
 from hazardformer.models.provenance import Score
 from hazardformer.preprocessing.preprocessor import TrainingSet
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy.special import expit, logit, ndtri
 from torch import Tensor
 
 from hazardformer.common.errors import InputError
 from hazardformer.models.base import Weights
+from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.models.neural import NeuralModel
+from hazardformer.models.parameters import Count, Device, Rate, Seed, Steps
 from hazardformer.models.threads import reproducible
 from hazardformer.models.training import (
     batches,
@@ -24,7 +24,7 @@ from hazardformer.models.transformer.langevin import Langevin
 from hazardformer.models.transformer.network import Network
 from hazardformer.models.transformer.posterior import Posterior
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
-from hazardformer.survival.hazards import risk_at, risk_from_hazard
+from hazardformer.survival.hazards import risk_from_hazard
 
 DRAWS_PER_CHAIN = 16
 BLEND_TOLERANCE = 0.025
@@ -33,7 +33,7 @@ SMALL, LARGE = 2000, 20_000
 WORTH_THREADS = 5000
 
 
-class HazardTransformer(NeuralModel):
+class HazardTransformer(NeuralModel, IntervalModel):
     """A Transformer over the covariates, averaged over the posterior of its weights.
 
     It learns from the data how far to leave proportional hazards, so it needs no tuning and
@@ -59,16 +59,18 @@ class HazardTransformer(NeuralModel):
         The seed.
     """
 
+    name = "transformer"
+
     def __init__(
         self,
-        width: int | None = None,
-        hidden: int | None = None,
-        chains: int = 4,
-        updates: int | None = None,
-        learning_rate: float = 0.04,
-        steps: int = 30,
-        device: str = "auto",
-        random_state: int | None = 0,
+        width: Count | None = None,
+        hidden: Count | None = None,
+        chains: Count = 4,
+        updates: Count | None = None,
+        learning_rate: Rate = 0.04,
+        steps: Steps = 30,
+        device: Device = "auto",
+        random_state: Seed = 0,
     ) -> None:
         self.width = width
         self.hidden = hidden
@@ -78,33 +80,6 @@ class HazardTransformer(NeuralModel):
         self.steps = steps
         self.device = device
         self.random_state = random_state
-
-    def predict_risk_interval(
-        self,
-        X: Any,
-        times: Any,
-        visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
-        level: float = 0.95,
-        given: Any = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lower and upper credible limits of `predict_risk`, each of its shape."""
-        reach = self.grid_.reach(self._horizons(times, landmark))
-        inputs = self._inputs(X, visits, landmark)
-        since = self._since(given, len(inputs), landmark)
-        return self._limits(
-            inputs, lambda hazard, rows: risk_at(hazard, reach, self._lived(since, rows)), level
-        )
-
-    def predict_hazard_interval(
-        self,
-        X: Any,
-        visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
-        level: float = 0.95,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lower and upper credible limits of `predict_hazard`, each of its shape."""
-        return self._limits(self._inputs(X, visits, landmark), lambda hazard, _: hazard, level)
 
     def _limits(
         self, inputs: Inputs, quantity: Callable[[np.ndarray, slice], np.ndarray], level: float
@@ -177,7 +152,7 @@ class HazardTransformer(NeuralModel):
         heavy = device.type == "cpu" and batch * network.covariates >= WORTH_THREADS
         halves = 2 if heavy else 1
         kept, draws = set(np.linspace(updates // 2, updates, DRAWS_PER_CHAIN, dtype=int)), []
-        with reproducible(self.random_state) as spread:
+        with reproducible(self.random_state, device) as spread:
             sampler = Langevin(prior.initial(self.chains, device))
             for done, chosen in enumerate(islice(batches(rows, batch, self.chains), updates), 1):
                 parts = zip(sampler.coordinates.chunk(halves), chosen.chunk(halves), strict=True)
