@@ -54,9 +54,22 @@ class Outcomes:
 
     def since_entry(self) -> "Outcomes":
         """Return the outcomes with each person's time counted from their own entry."""
-        return (
-            self if self.entry is None else replace(self, time=self.time - self.entry, entry=None)
-        )
+        if self.entry is None:
+            return self
+        # Rounded, or 65.3 - 60.3 would fall just short of a horizon of 5.
+        digits = 12 - int(np.ceil(np.log10(self.time.max(initial=1))))
+        return replace(self, time=(self.time - self.entry).round(digits), entry=None)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each person's sampling weight, which is 1 without any."""
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    def by_cluster(self, values: np.ndarray) -> np.ndarray:
+        """Add up values (..., people) within each cluster, which gives independent sums."""
+        if self.cluster is None:
+            return values
+        return np.apply_along_axis(lambda row: np.bincount(self.cluster, row), -1, values)
 
 
 def outcome_table(y: Any) -> pd.DataFrame:

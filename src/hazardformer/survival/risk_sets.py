@@ -16,6 +16,7 @@ class RiskSets:
 
     def __init__(self, outcomes: Outcomes) -> None:
         self.times, self.position = np.unique(outcomes.time, return_inverse=True)
+        self._entry = outcomes.entry
         self.first = None if outcomes.entry is None else self.passed(outcomes.entry)
         kinds = 1 + len(outcomes.causes)
         cells = outcomes.event * len(self.times) + self.position
@@ -40,8 +41,11 @@ class RiskSets:
         return np.asarray(np.searchsorted(self.times, times, side="right"))
 
     def number_at_risk(self, times: np.ndarray) -> np.ndarray:
-        """Count the people followed to each time or longer."""
-        return np.append(self.at_risk, 0)[np.searchsorted(self.times, times)]
+        """Count the people at risk at any times, whatever their weights."""
+        gone = np.append(0, np.bincount(self.position).cumsum())[np.searchsorted(self.times, times)]
+        if self._entry is None:
+            return len(self.position) - gone
+        return np.searchsorted(np.sort(self._entry), times) - gone
 
     @cached_property
     def survival(self) -> np.ndarray:
