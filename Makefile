@@ -16,12 +16,19 @@ test: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 install: .venv/installed
 
-.venv/installed: requirements.txt pyproject.toml
+.venv/installed: requirements.txt constraints-cuda.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt
+ifdef TORCH_INDEX
+	$(BIN)/pip install --quiet --no-deps --index-url $(TORCH_INDEX) -c requirements.txt torch
+else ifeq ($(shell uname -s),Linux)
+	@echo "On Linux, pip may take the CUDA build of torch: a download of about 3 GB."
+	@echo "Without a GPU, stop now and add TORCH_INDEX=URL, PyTorch's index of CPU builds."
+endif
+	$(BIN)/pip install --quiet -r requirements.txt -c constraints-cuda.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@

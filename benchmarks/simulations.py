@@ -12,7 +12,7 @@ from peers import contenders
 from hazardformer.cohort.simulation.families import FAMILIES
 from hazardformer.common.jobs import Compute
 from hazardformer.validation.checkpoints import Checkpoints
-from hazardformer.validation.study import Trial, run_study
+from hazardformer.validation.study import Replicate, run_study
 
 REPEATS = 3
 SEED = 1
@@ -35,7 +35,7 @@ def against_best_peer(means):
 
 if __name__ == "__main__":
     jobs = [
-        (Trial(name, family, people, repeat, SEED), estimator)
+        (Replicate(name, family, people, repeat, SEED), estimator)
         for family in sys.argv[1:] or [*FAMILIES, "markers"]
         for people in SIZES.get(family, [2000, 10_000])
         for repeat in range(REPEATS)

@@ -1,121 +1,153 @@
-# Paths come from `files` in the parameters. People's rows stay in memory between nodes.
-# kedro-viz previews the metrics and the figures alone.
+# Paths come from `files` in the parameters. Nothing is pickled.
+# kedro-viz previews the metrics and the figures alone, as most other datasets hold people's rows.
 
-_reports: ${runtime_params:files.reports,${globals:files.reports}}
-_predictions: ${runtime_params:files.predictions,${globals:files.predictions}}
-_models: ${runtime_params:files.models,${globals:files.models}}
+_files: ${merged:${globals:files},${runtime_params:files,null}}
+_risks: ${runtime_params:prediction.file,${globals:prediction.file}}
+_root: ${oc.select:_files.layers,data}
+_own: ${oc.select:_files.subfolder,.}
 
-_layers:
+_intermediate: ${_root}/02_intermediate/${_own}
+_primary: ${_root}/03_primary/${_own}
+_model_input: ${_root}/05_model_input/${_own}
+_fitted: ${_root}/06_models/${_own}/fitted
+_model_output: ${_root}/07_model_output/${_own}
+
+_viz:
   raw: {kedro-viz: {layer: raw, preview: false}}
+  intermediate: {kedro-viz: {layer: intermediate, preview: false}}
   primary: {kedro-viz: {layer: primary, preview: false}}
   model_input: {kedro-viz: {layer: model_input, preview: false}}
   models: {kedro-viz: {layer: models, preview: false}}
   model_output: {kedro-viz: {layer: model_output, preview: false}}
+  validated: {kedro-viz: {layer: validated_models, preview: false}}
   reporting: {kedro-viz: {layer: reporting, preview: false}}
   previewed: {kedro-viz: {layer: reporting, preview: true}}
 
 _source: &source
   type: hazardformer.datasets.SourceDataset
-  metadata: ${_layers.raw}
+  metadata: ${_viz.raw}
 
-_memory: &memory
-  type: MemoryDataset
-  copy_mode: assign
+_cohort: &cohort    # two tables: people and visits
+  type: partitions.PartitionedDataset
+  dataset: pandas.ParquetDataset
+  filename_suffix: .parquet
+  metadata: ${_viz.primary}
+
+_text: &text
+  type: text.TextDataset
+  fs_args: {open_args_save: {mode: w, encoding: utf-8}, open_args_load: {mode: r, encoding: utf-8}}
+  metadata: ${_viz.reporting}
 
 # data_processing
 
-cohort_file:
-  <<: *source
-  filepath: ${runtime_params:files.cohort,${globals:files.cohort}}
-visits_file:
-  <<: *source
-  filepath: ${runtime_params:files.visits,${globals:files.visits}}
-validation_file:
-  <<: *source
-  filepath: ${runtime_params:files.validation,${globals:files.validation}}
-validation_visits_file:
-  <<: *source
-  filepath: ${runtime_params:files.validation_visits,${globals:files.validation_visits}}
+cohort_file: {<<: *source, filepath: "${_files.cohort}"}
+visits_file: {<<: *source, filepath: "${_files.visits}"}
+validation_file: {<<: *source, filepath: "${_files.validation}"}
+validation_visits_file: {<<: *source, filepath: "${_files.validation_visits}"}
 
-settings: {<<: *memory, metadata: "${_layers.primary}"}
-cohort: {<<: *memory, metadata: "${_layers.primary}"}
-second_cohort: {<<: *memory, metadata: "${_layers.primary}"}
-splits: {<<: *memory, metadata: "${_layers.model_input}"}
-schedule: {<<: *memory, metadata: "${_layers.model_input}"}
-training_sets: {<<: *memory, metadata: "${_layers.model_input}"}
+cohort_table:       # this and the next serve a project's own feature nodes
+  type: pandas.ParquetDataset
+  filepath: ${_intermediate}/cohort_table.parquet
+  metadata: ${_viz.intermediate}
+cohort_features:
+  type: pandas.ParquetDataset
+  filepath: ${_intermediate}/cohort_features.parquet
+  metadata: ${_viz.intermediate}
+
+cohort: {<<: *cohort, path: "${_primary}/cohort"}
+second_cohort: {<<: *cohort, path: "${_primary}/second_cohort"}
+folds:
+  type: pandas.ParquetDataset
+  filepath: ${_model_input}/folds.parquet
+  metadata: ${_viz.model_input}
 
 # modeling
 
-"{name}_result": {<<: *memory, metadata: "${_layers.models}"}
-
-# study
+"fitted_{name}":
+  type: hazardformer.datasets.ModelDataset
+  filepath: ${_fitted}/{name}
+  metadata: ${_viz.models}
+"held_out_{name}":
+  type: pandas.ParquetDataset
+  filepath: ${_model_output}/held_out/{name}.parquet
+  save_args: {use_dictionary: false}
+  metadata: ${_viz.model_output}
 
 checkpoints:
   type: hazardformer.datasets.CheckpointDataset
-  filepath: ${runtime_params:files.checkpoints,${globals:files.checkpoints}}
-  metadata: ${_layers.model_input}
-study_errors: {<<: *memory, metadata: "${_layers.model_output}"}
+  filepath: ${_files.checkpoints}
+  metadata: ${_viz.model_input}
+study_errors:
+  type: pandas.ParquetDataset
+  filepath: ${_model_output}/study_errors.parquet
+  metadata: ${_viz.model_output}
 
 # reporting
 
-results: {<<: *memory, metadata: "${_layers.model_output}"}
-assessment: {<<: *memory, metadata: "${_layers.model_output}"}
-cox_analysis: {<<: *memory, metadata: "${_layers.model_output}"}
-drivers: {<<: *memory, metadata: "${_layers.model_output}"}
-page: {<<: *memory, metadata: "${_layers.reporting}"}
-summary: {<<: *memory, metadata: "${_layers.reporting}"}
-
-"{name}_model":
-  type: hazardformer.datasets.ModelDataset
-  filepath: ${_models}/{name}
-  metadata: ${_layers.reporting}
-best_model:
-  type: hazardformer.datasets.ModelDataset
-  filepath: ${runtime_params:files.best_model,${globals:files.best_model}}
-  metadata: ${_layers.reporting}
+scores:
+  type: json.JSONDataset
+  filepath: ${_model_output}/scores.json
+  save_args: {indent: null}
+  metadata: ${_viz.model_output}
+importance:
+  type: json.JSONDataset
+  filepath: ${_model_output}/importance.json
+  metadata: ${_viz.model_output}
+cox_analysis:
+  type: json.JSONDataset
+  filepath: ${_model_output}/cox_analysis.json
+  metadata: ${_viz.model_output}
+schoenfeld_residuals:
+  type: pandas.ParquetDataset
+  filepath: ${_model_output}/schoenfeld_residuals.parquet
+  metadata: ${_viz.model_output}
 predictions:
   type: hazardformer.datasets.TableDataset
-  filepath: ${_predictions}/predictions.csv
-  metadata: ${_layers.reporting}
+  filepath: ${_files.predictions}/predictions.csv
+  metadata: ${_viz.model_output}
+
+"validated_{name}":   # a fitted model with its scores and labels
+  type: hazardformer.datasets.ModelDataset
+  filepath: ${_files.models}/{name}
+  metadata: ${_viz.validated}
+best_model:
+  type: hazardformer.datasets.ModelDataset
+  filepath: ${_files.best_model}
+  metadata: ${_viz.validated}
+
+report: {<<: *text, filepath: "${_files.reports}/report.html"}
 metrics:
   type: hazardformer.datasets.MetricsDataset
-  filepath: ${_reports}/metrics.csv
-  metadata: ${_layers.previewed}
+  filepath: ${_files.reports}/metrics.csv
+  metadata: ${_viz.previewed}
 tables:
   type: hazardformer.datasets.FolderDataset
-  filepath: ${_reports}/tables
-  metadata: ${_layers.reporting}
+  filepath: ${_files.reports}/tables
+  metadata: ${_viz.reporting}
 figures:
   type: hazardformer.datasets.FiguresDataset
-  filepath: ${_reports}/figures
-  metadata: ${_layers.previewed}
-report:
-  type: text.TextDataset
-  filepath: ${_reports}/report.html
-  fs_args: {open_args_save: {mode: w, encoding: utf-8}}
-  metadata: ${_layers.reporting}
+  filepath: ${_files.reports}/figures
+  metadata: ${_viz.previewed}
 
 # prediction and evaluation
 
-model_folder:
-  <<: *source
-  filepath: ${runtime_params:files.model,${globals:files.model}}
-risks_file:
-  <<: *source
-  filepath: ${runtime_params:files.risks,${globals:files.risks}}
+model_folder: {<<: *source, filepath: "${_files.model}"}
+risks_file: {<<: *source, filepath: "${_files.risks}"}
 risks:
   type: hazardformer.datasets.RisksDataset
-  filepath: ${_predictions}/${runtime_params:prediction.file,${globals:prediction.file}}
-  metadata: ${_layers.reporting}
+  filepath: ${_files.predictions}/${_risks}
+  metadata: ${_viz.model_output}
 
 # retraining
 
 store: &store
   type: hazardformer.datasets.StoreDataset
-  filepath: ${runtime_params:files.store,${globals:files.store}}
-  metadata: ${_layers.raw}
-plan: {<<: *memory, metadata: "${_layers.model_input}"}
-candidate: {<<: *memory, metadata: "${_layers.models}"}
-trial: {<<: *memory, metadata: "${_layers.model_output}"}
-findings: {<<: *memory, metadata: "${_layers.reporting}"}
-new_version: {<<: *store, metadata: "${_layers.reporting}"}
+  filepath: ${_files.store}
+  metadata: ${_viz.raw}
+latest_cohort: {<<: *cohort, path: "${_primary}/latest_cohort"}
+candidate:
+  type: hazardformer.datasets.ModelDataset
+  filepath: ${_root}/06_models/${_own}/retraining/candidate
+  metadata: ${_viz.models}
+new_version: {<<: *store, metadata: "${_viz.validated}"}
+findings: {<<: *text, filepath: "${_model_output}/retraining.txt"}

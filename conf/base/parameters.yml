@@ -1,4 +1,4 @@
-# Every setting. An environment or `kedro run --params a.b=c` overrides single keys.
+# Every setting. conf/local/, another environment or `kedro run --params a.b=c` overrides single keys.
 
 seed: 0
 
@@ -11,6 +11,8 @@ files:                      # relative paths start at the project's folder
   predictions: data/07_model_output
   models: data/06_models
   best_model: data/06_models/best
+  layers: data              # holds the numbered layers, with what passes between nodes
+  subfolder: .              # of each of those, which keeps environments apart
   checkpoints: data/04_feature/study
   model: data/06_models/best  # the `prediction` pipeline reads this
   risks: null                 # the `evaluation` pipeline reads this

@@ -3,6 +3,7 @@
 
 files:
   cohort: data/01_raw/elsa    # the unpacked download, such as UKDA-5050-stata
+  subfolder: elsa
   reports: data/08_reporting/elsa
   predictions: data/07_model_output/elsa
   models: data/06_models/elsa

@@ -1,6 +1,7 @@
 # The simulation study of Oliver et al. 2024. A stopped study resumes from files.checkpoints.
 
 files:
+  subfolder: paper
   reports: data/08_reporting/paper
   predictions: data/07_model_output/paper
   models: data/06_models/paper

@@ -1,6 +1,7 @@
 # The simulation of Oliver et al. 2024, scored against its true hazards too.
 
 files:
+  subfolder: synthetic
   reports: data/08_reporting/synthetic
   predictions: data/07_model_output/synthetic
   models: data/06_models/synthetic

@@ -1,6 +1,7 @@
 # A run of seconds that shows that everything works. Its numbers mean nothing.
 
 files:
+  subfolder: test
   reports: data/08_reporting/test
   predictions: data/07_model_output/test
   models: data/06_models/test

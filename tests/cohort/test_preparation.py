@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from support import people, written
 
-from hazardformer import InputError, read_cohort
+from hazardformer import AalenJohansen, InputError, read_cohort
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import read_files
 from hazardformer.cohort.splits import Validation, split
-from hazardformer.pipelines.data_processing.nodes import impute
 from hazardformer.preprocessing.encoder import Encoder
+from hazardformer.validation.held_out import fit
 
 TRAINING = pd.DataFrame(
     {
@@ -59,8 +59,8 @@ def test_each_fold_imputes_from_its_own_training_rows(path):
     cohort = read_cohort(path)
     splits = split(cohort, Validation(), 0)
     fills = [
-        {c.name: c.fill for c in s.preprocessor.covariates.columns}["marker"]
-        for s in impute(cohort, splits)
+        fit(AalenJohansen(), part, [1, 2]).preprocessor_.reference({})["marker"]
+        for part in [*(train for train, _ in splits.pairs), cohort]
     ]
     assert fills == pytest.approx(
         [part.X["marker"].median() for part in [*(train for train, _ in splits.pairs), cohort]]

@@ -70,7 +70,7 @@ def test_a_measurement_is_one_covariate(name):
 def drivers():
     cohort = simulate(4000, "irrelevant", seed=5)
     model = HazardTransformer().fit(cohort.X, cohort.y)
-    return find_importance({"transformer": model}, cohort, 28, 240, 0, Compute(workers=1))()
+    return find_importance({"transformer": model}, cohort, 28, 240, 0, Compute(workers=1))
 
 
 def test_covariates_with_no_effect_rank_last(drivers):

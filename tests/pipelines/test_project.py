@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -26,26 +25,26 @@ from hazardformer.models import MODELS
 
 
 def configuration(env="base", **overrides):
-    return OmegaConfigLoader(settings.CONF_SOURCE, env, overrides, **settings.CONFIG_LOADER_ARGS)
+    return OmegaConfigLoader(str(ROOT / "conf"), env, overrides, **settings.CONFIG_LOADER_ARGS)
+
+
+def checked(env="base", **overrides):
+    return check_settings(configuration(env, **overrides)["parameters"], MODELS)
 
 
 @pytest.mark.parametrize("env", ["synthetic", "paper", "test", "elsa"])
-def test_each_environment_is_valid_and_has_its_own_folder(env):
-    assert (
-        check_settings(configuration(env)["parameters"]).files.reports == f"data/08_reporting/{env}"
-    )
-    assert (
-        configuration(env)["catalog"]["report"]["filepath"]
-        == f"data/08_reporting/{env}/report.html"
-    )
+def test_each_environment_is_valid_and_has_its_own_folders(env):
+    assert checked(env)["files"].reports == f"data/08_reporting/{env}"
+    catalog = configuration(env)["catalog"]
+    assert catalog["report"]["filepath"] == f"data/08_reporting/{env}/report.html"
+    assert catalog["folds"]["filepath"] == f"data/05_model_input/{env}/folds.parquet"
 
 
 def test_the_parameters_hold_the_defaults_of_python():
-    checked = check_settings(configuration()["parameters"])
-    assert (checked.cohort, checked.validation) == (Layout(), Validation())
-    assert all(
-        checked.estimator(name).get_params() == kind().get_params() for name, kind in MODELS.items()
-    )
+    found = checked()
+    assert (found["cohort"], found["validation"]) == (Layout(), Validation())
+    for name, kind in MODELS.items():
+        assert kind(**found[name]).get_params() == kind().get_params()
 
 
 @pytest.mark.parametrize(
@@ -56,63 +55,18 @@ def test_the_parameters_hold_the_defaults_of_python():
         ({"deephit": {"epochs": 0}}, "'deephit.epochs'"),
         ({"cox": {"steps": 201}}, "'cox.steps'.*200"),
         ({"models": ["cocks"]}, "no model cocks"),
-        ({"cohort": {"entry": "a"}}, "need all of entry"),
+        ({"cohort": {"last_contact": "a"}}, "need all of entry"),
     ],
 )
 def test_a_wrong_setting_is_named(override, message):
     with pytest.raises(InputError, match=message):
-        check_settings(configuration(**override)["parameters"])
+        checked(**override)
 
 
 def test_every_dataset_has_a_layer_and_only_aggregates_a_preview():
     for name, entry in configuration()["catalog"].items():
         assert entry["metadata"]["kedro-viz"]["layer"]
         assert entry["metadata"]["kedro-viz"]["preview"] is (name in ("metrics", "figures"))
-
-
-@pytest.fixture
-def project(tmp_path):
-    for name in ("conf", "src"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    for name in ("pyproject.toml", ".telemetry"):
-        shutil.copy(ROOT / name, tmp_path)
-    return tmp_path
-
-
-def kedro(project, *arguments):
-    subprocess.run([sys.executable, "-m", "kedro", *arguments], cwd=project, check=True)
-
-
-def test_kedro_run_with_a_study_then_with_fewer_models(project):
-    out = project / "data/08_reporting/test"
-    kedro(project, "run", "--env", "test", "--params", "study.sizes=200,study.repeats=2")
-    metrics = pd.read_csv(out / "metrics.csv")
-    assert metrics.query("metric == 'hazard_mae'").groupby(
-        "model"
-    ).size().to_dict() == dict.fromkeys(MODELS, 3)
-    assert list(pd.read_csv(out / "tables/study_hazard_mae.csv"))[2:] == list(MODELS)
-    kedro(project, "run", "--env", "test", "--params", "models=cox")
-    assert set(pd.read_csv(out / "metrics.csv")["model"]) == {"cox"}
-    assert not (out / "tables/study_hazard_mae.csv").exists()
-    assert [p.name for p in (project / "data/06_models/test/transformer").iterdir()] == [
-        "skipped.txt"
-    ]
-
-
-def test_retraining_and_prediction_are_pipelines_too(project):
-    files = (
-        f"files.cohort={written(people(), project / 'c.csv')},files.store=store,files.model=store"
-    )
-    kedro(
-        project,
-        "run",
-        "--pipelines",
-        "retraining",
-        "--params",
-        f"{files},retraining.model=cox,compute.workers=1",
-    )
-    kedro(project, "run", "--pipelines", "prediction", "--params", files)
-    assert pd.read_csv(project / "data/07_model_output/risks.csv")["id"].nunique() == 200
 
 
 def test_from_the_wheel_to_a_project_in_kedro_viz(tmp_path, browser):
@@ -139,20 +93,21 @@ def test_from_the_wheel_to_a_project_in_kedro_viz(tmp_path, browser):
     (site,) = tmp_path.glob("venv/lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     call(program, "run", written(people(), tmp_path / "c.csv"), "--out", "out", *CHEAP, env=env)
-    assert "Cox beats" in (tmp_path / "out/report.html").read_text()
+    out = tmp_path / "out"
+    assert "Cox beats" in (out / "report.html").read_text()
 
     project = tmp_path / "mine"
     call(program, "init", project)
-    call(
-        python,
-        "-m",
-        "kedro",
-        "run",
-        "--params",
-        "models=cox,validation.folds=2,compute.workers=1",
-        folder=project,
+    written(people(), project / "c.csv")
+    (project / "conf/local/parameters.yml").write_text(
+        "files: {cohort: c.csv}\nmodels: [cox]\nvalidation: {folds: 2}\n"
+        "evaluation: {horizons: [5]}\ncompute: {workers: 1}"
     )
-    assert "circulatory death" in (project / "data/08_reporting/report.html").read_text()
+    call(python, "-m", "kedro", "run", "--runner", "ParallelRunner", folder=project)
+    theirs, ours = (pd.read_csv(p / "metrics.csv") for p in (project / "data/08_reporting", out))
+    pd.testing.assert_frame_equal(theirs, ours[ours["model"] == "cox"].reset_index(drop=True))
+    call("git", "init", "-q", folder=project)
+    call("git", "check-ignore", "conf/local/parameters.yml", "data/03_primary", folder=project)
     call(python, "-m", "kedro", "viz", "build", "--include-previews", folder=project)
     graph = json.loads((project / "build/api/main").read_text())
     assert graph["layers"] == [
@@ -161,6 +116,7 @@ def test_from_the_wheel_to_a_project_in_kedro_viz(tmp_path, browser):
         "model_input",
         "models",
         "model_output",
+        "validated_models",
         "reporting",
     ]
     details = {

@@ -17,10 +17,10 @@ from hazardformer.survival.hazards import risk_from_hazard
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 from hazardformer.validation.checkpoints import Checkpoints
-from hazardformer.validation.study import Trial, run_study
+from hazardformer.validation.study import Replicate, run_study
 
 JOBS = [
-    (Trial(name, "paper", 400, repeat), quick(name))
+    (Replicate(name, "paper", 400, repeat), quick(name))
     for repeat in range(4)
     for name in ("transformer", "deephit", "cox")
 ]

@@ -1,7 +1,10 @@
 """The command line. It imports little, so that it answers at once."""
 
+import atexit
 import errno
+import gc
 import sys
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,7 +15,7 @@ import yaml
 from hazardformer.cli import options, project, session
 from hazardformer.cli.options import FILE, FOLDER, PATH, settings, several
 from hazardformer.common import VERSION
-from hazardformer.common.errors import InputError
+from hazardformer.common.errors import WORKER_REPLACED, InputError
 
 # Kedro adds the commands of `cli` to its own. Ours stay apart, or they would replace `kedro run`.
 cli = click.Group()
@@ -23,6 +26,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        warnings.filterwarnings("ignore", WORKER_REPLACED)
+        atexit.register(gc.freeze)  # or the exit takes a second, to collect torch's objects
         try:
             return super().invoke(ctx)
         except (InputError, OSError, yaml.YAMLError) as error:

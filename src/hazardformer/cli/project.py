@@ -17,7 +17,8 @@ source_dir = "src"
     "README.md": """\
 # A hazardformer project
 
-Name your file under `files.cohort` in `conf/base/parameters.yml`. Until then, a public cohort runs.
+Name your file under `files.cohort` in `conf/local/parameters.yml`, which git ignores, or in
+`conf/base/parameters.yml`. Until then, a public cohort runs.
 
 ```sh
 kedro run       # writes data/08_reporting/report.html
@@ -25,18 +26,20 @@ kedro viz run   # needs the package kedro-viz
 ```
 """,
     ".telemetry": "consent: false\n",
-    ".gitignore": "/data/\n/build/\n.viz/\n__pycache__/\n",
+    ".gitignore": "/data/\n/conf/local/*\n!/conf/local/.gitkeep\n/build/\n.viz/\n__pycache__/\n",
+    "conf/local/.gitkeep": "",
     f"{_PACKAGE}/__init__.py": "",
-    f"{_PACKAGE}/settings.py": """\
-from hazardformer.settings import CONFIG_LOADER_ARGS, DISABLE_HOOKS_FOR_PLUGINS  # noqa: F401
-""",
+    f"{_PACKAGE}/settings.py": "from hazardformer.settings import *  # noqa: F403\n",
     f"{_PACKAGE}/pipeline_registry.py": '''\
 from hazardformer import pipeline_registry
 
 
 def register_pipelines():
-    """Add your own pipelines to this dictionary."""
-    return pipeline_registry.register_pipelines()
+    """List your own model classes in `models`, and add your own pipelines to the result.
+
+    `features` takes a Pipeline from the DataFrame `cohort_table` to `cohort_features`.
+    """
+    return pipeline_registry.register_pipelines(models=[], features=None)
 ''',
 }
 

@@ -1,6 +1,7 @@
 """Who trains each model and who scores it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -8,10 +9,9 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.common.errors import InputError, in_file
+from hazardformer.common.errors import InputError
 from hazardformer.common.limits import check_limit
 from hazardformer.common.strict import Strict
-from hazardformer.preprocessing.preprocessor import TrainingSet, prepare
 
 FEWEST_PEOPLE = 20
 
@@ -38,36 +38,57 @@ class Validation(Strict):
 
 @dataclass(frozen=True)
 class Splits:
-    """Pairs of a training and a test cohort. Test times count from any landmark."""
+    """A cohort in folds. `assigned` is the fold that scores each person, or -1 for none.
 
-    pairs: list[tuple[Cohort, Cohort]]
+    With a `second` cohort, that is scored instead. `refitted` says whether the final model is a
+    fresh fit to everyone. Scored times count from any landmark.
+    """
+
+    cohort: Cohort
+    assigned: np.ndarray
     description: str
     refitted: bool = True
+    second: Cohort | None = None
+
+    def training(self, fold: int) -> Cohort:
+        """Return those who train the model that a fold scores."""
+        return self.cohort[np.flatnonzero(self.assigned != fold)]
+
+    @cached_property
+    def tests(self) -> list[Cohort]:
+        """Those whom each fold scores."""
+        if self.second is not None:
+            return [self.second.at_landmark()]
+        folds = range(self.assigned.max() + 1)
+        return [self.cohort[np.flatnonzero(self.assigned == k)].at_landmark() for k in folds]
+
+    @property
+    def pairs(self) -> list[tuple[Cohort, Cohort]]:
+        """Each fold's people to train on, and to score."""
+        return [(self.training(fold), test) for fold, test in enumerate(self.tests)]
 
     @property
     def y(self) -> pd.DataFrame:
         """The outcomes of everyone scored, fold after fold."""
-        return pd.concat([test.y for _, test in self.pairs])
+        return pd.concat([test.y for test in self.tests])
 
     @property
     def fold(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.pairs)), [len(test) for _, test in self.pairs])
+        return np.repeat(np.arange(len(self.tests)), [len(test) for test in self.tests])
+
+    @property
+    def training_outcomes(self) -> list[pd.DataFrame]:
+        """The outcomes behind each fold's model, in time since any landmark."""
+        y, start = self.cohort.y, self.cohort.landmark
+        left = np.ones(len(y), bool) if start is None else y["time"].to_numpy() > start
+        y = y.assign(time=y["time"] - (start or 0))
+        return [y[left & (self.assigned != k)] for k in range(len(self.tests))]
 
     @property
     def inflation(self) -> float:
         """Nadeau and Bengio's factor on variances, where the final model is a fresh fit."""
-        trained = np.mean([len(train.at_landmark()) for train, _ in self.pairs])
+        trained = np.mean([len(y) for y in self.training_outcomes])
         return float(1 + self.refitted * len(self.fold) / trained)
-
-    def training_sets(self, cohort: Cohort) -> list[TrainingSet]:
-        """Fit one preprocessor to each fold's training rows. The last trains the final model."""
-        parts, causes = [train for train, _ in self.pairs] + [cohort] * self.refitted, cohort.causes
-        with in_file(cohort.name):
-            sets = [prepare(p.X, p.y, p.visits, p.layout.landmark, causes) for p in parts]
-        final = sets[-1].preprocessor
-        final.id_column, final.missing = cohort.layout.id, cohort.layout.missing
-        final.stamp = cohort.stamp
-        return sets
 
 
 def split(
@@ -81,56 +102,56 @@ def split(
     if second is not None:
         if cohort.group is not None:
             raise InputError("Validate on a second cohort, or by centre or entry, but not both.")
-        return Splits(
-            [(cohort, second.at_landmark())], f"a second cohort, {second.name}", refitted=False
-        )
-    fold, description = _assign(cohort, validation, np.random.default_rng(seed))
-    pairs = [
-        (cohort[np.flatnonzero(fold != k)], cohort[np.flatnonzero(fold == k)].at_landmark())
-        for k in range(fold.max() + 1)
-    ]
-    if not pairs or not all(len(test) and (train.y["event"] != 0).any() for train, test in pairs):
+        nobody = np.full(len(cohort), -1)
+        return Splits(cohort, nobody, f"a second cohort, {second.name}", False, second)
+    splits = Splits(cohort, *_assign(cohort, validation, np.random.default_rng(seed)))
+    taught = [(y["event"] != 0).any() for y in splits.training_outcomes]
+    if not (taught and all(taught) and all(map(len, splits.tests))):
         raise InputError(
-            f"With {description}, a part has no people to score or no events to learn from. "
-            "Choose another design."
+            f"With {splits.description}, a part has no people to score or no events to learn "
+            "from. Choose another design."
         )
-    return Splits(pairs, description)
+    return splits
 
 
 def _assign(
     cohort: Cohort, validation: Validation, random: np.random.Generator
 ) -> tuple[np.ndarray, str]:
     """Return the fold that scores each person, or -1 for none, and the design in words."""
+    clustered = "cluster" in cohort.y
+    cluster = pd.factorize(cohort.y["cluster"])[0] if clustered else np.arange(len(cohort))
     if cohort.group is not None and validation.centre:
         fold, centres = pd.factorize(cohort.group, sort=True)
         check_limit("centres", len(centres), "Merge small centres.")
+        if clustered and (pd.Series(fold).groupby(cluster).nunique() > 1).any():
+            raise InputError(
+                f"A cluster has people in several centres of {validation.centre!r}, and must stay "
+                "in one fold. Give each cluster one centre, or leave out --centre."
+            )
         return fold, f"each of the {len(centres)} centres in {validation.centre!r} left out in turn"
+    whole = ", each cluster kept whole" * clustered
     if cohort.group is not None:
         start = _first_entry(cohort.group, validation)
         shown = f"{start:%Y-%m-%d}" if isinstance(start, pd.Timestamp) else f"{start:g}"
-        return np.where(
-            cohort.group >= start, 0, -1
-        ), f"later entrants ({validation.later_entrants!r} from {shown})"
-    place = stratified_places(cohort.y["event"], random)
+        later = cohort.group.groupby(cluster).transform("min") >= start
+        words = f"later entrants ({validation.later_entrants!r} from {shown}){whole}"
+        return np.where(later, 0, -1), words
+    place = _stratified_places(cohort.y["event"], cluster, random)
     large = validation.design == "auto" and len(cohort) >= validation.large_cohort
     if large or validation.design == "holdout":
-        return np.where(
-            held_out(place, validation.test_share), 0, -1
-        ), f"a held-out {validation.test_share:.0%}, stratified by event"
-    return (
-        place % validation.folds,
-        f"{validation.folds}-fold cross-validation, stratified by event",
-    )
+        share = validation.test_share
+        held_out = np.floor((place + 1) * share + 1e-9) > np.floor(place * share + 1e-9)
+        return np.where(held_out, 0, -1), f"a held-out {share:.0%}, stratified by event{whole}"
+    folds = min(validation.folds, place.max() + 1)
+    return place % folds, f"{folds}-fold cross-validation, stratified by event{whole}"
 
 
-def stratified_places(event: pd.Series, random: np.random.Generator) -> np.ndarray:
-    """Line people up by event, in random order within each. Return each one's place."""
-    return np.lexsort((random.random(len(event)), pd.factorize(event)[0])).argsort()
-
-
-def held_out(place: np.ndarray, share: float) -> np.ndarray:
-    """Pick a share of the places, evenly along the line."""
-    return np.floor((place + 1) * share + 1e-9) > np.floor(place * share + 1e-9)
+def _stratified_places(
+    event: pd.Series, cluster: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Line the clusters up by size and events, and else at random. Return each person's place."""
+    size, events = np.bincount(cluster), np.bincount(cluster, pd.factorize(event)[0])
+    return np.lexsort((random.random(len(size)), events, size)).argsort()[cluster]
 
 
 def _first_entry(entry: pd.Series, validation: Validation) -> float | pd.Timestamp:

@@ -1,13 +1,16 @@
 """The errors that users can act on. Their messages hold names and row numbers, never data."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# joblib replaces a worker that has grown, between two jobs, and warns although nothing is lost.
+WORKER_REPLACED = "A worker stopped while some jobs were given"
 
 
 class InputError(ValueError):
@@ -36,19 +39,23 @@ def range_unchecked() -> Iterator[None]:
         yield
 
 
-def listed(items: Iterable[object], most: int = 5) -> str:
-    """Join the first few items, and count the rest."""
+def listed(items: Iterable[object], most: int = 5, total: int = 0) -> str:
+    """Join the first few items, and count the rest: of these, or of a larger `total`."""
     items = list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest
+    rest = max(total, len(items)) - len(items[:most])
+    return ", ".join(map(str, items[:most])) + f" and {rest:,} more" * (rest > 0)
+
+
+def in_rows(rows: Sequence[object], total: int = 0) -> str:
+    """Say where something is, such as "in rows 2, 7"."""
+    return f"in row{'s' * (len(rows) > 1)} {listed(rows[:5], total=total or len(rows))}"
 
 
 def refuse(wrong: "pd.Series", problem: str, remedy: str) -> None:
     """Raise if any row is `wrong`, naming the column (its name) and the rows (its index)."""
     if wrong.any():
         rows = wrong.index[wrong.to_numpy(bool)]
-        where = f"row{'s' * (len(rows) > 1)} {listed(rows)}"
-        raise InputError(f"Column {wrong.name!r} {problem} in {where}. {remedy}")
+        raise InputError(f"Column {wrong.name!r} {problem} {in_rows(rows)}. {remedy}")
 
 
 @contextmanager

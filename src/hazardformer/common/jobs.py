@@ -1,11 +1,13 @@
-"""Running independent fits on the local cores or on a Dask cluster, with the same results."""
+"""Running independent jobs on the local cores or on a Dask cluster, with the same results."""
 
 import atexit
 import gc
+import multiprocessing
+import os
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any
 
 import joblib
 from pydantic import PositiveInt
@@ -17,13 +19,6 @@ from hazardformer.common.strict import Strict
 
 # Thread limits and warning filters belong to the process, so its threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
-# Without this, each process spends a second at its end on collecting torch's objects.
-atexit.register(gc.freeze)
-# joblib replaces a worker that has grown, between two jobs, and warns although nothing is lost.
-warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-
-T = TypeVar("T")
-Pending = Callable[[], T]  # work that has been started: calling it waits for the result
 
 
 class Compute(Strict):
@@ -32,32 +27,45 @@ class Compute(Strict):
     workers: PositiveInt | None = None
     dask_address: str | None = None
 
+    @property
+    def processes(self) -> int:
+        """How many local jobs run at once. A process that is itself a worker starts no others."""
+        return 1 if multiprocessing.parent_process() else self.workers or joblib.cpu_count()
+
 
 def run_all(
     function: Callable, jobs: Sequence[tuple], compute: Compute, label: str, unit: str = "fit"
 ) -> Iterator[tuple[int, Any]]:
-    """Start the jobs. The iterator gives each one's number and result, and shows the progress.
+    """Yield each job's number and result as it ends, and show the progress.
 
-    Local workers go on while the caller does, and take the jobs of later calls in turn.
+    Calls from several threads share the workers.
     """
     if not jobs:
-        return iter(())
+        return
+    calls = [(function, number, arguments) for number, arguments in enumerate(jobs)]
     if compute.dask_address:
-        results = _on_cluster(function, jobs, compute.dask_address)
+        results = _on_cluster(calls, compute.dask_address)
     else:
         pool = joblib.Parallel(
-            compute.workers or -1,
+            compute.processes,
             return_as="generator_unordered",
             max_nbytes=None,
             batch_size=1,
             pre_dispatch="all",
         )
-        results = pool(joblib.delayed(_run)(function, *job) for job in enumerate(jobs))
+        results = pool(joblib.delayed(_run_locally)(os.getpid(), call) for call in calls)
+    yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit)
 
-    def shown() -> Iterator[tuple[int, Any]]:
-        yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit)
 
-    return shown()
+def in_order(results: Iterator[tuple[int, Any]]) -> list:
+    """Wait for all that `run_all` yields, and return it in the order of the jobs."""
+    return [result for _, result in sorted(results, key=lambda pair: pair[0])]
+
+
+@cache
+def _exit_quickly() -> None:
+    """Spare a worker the second that collecting torch's objects takes at its end."""
+    atexit.register(gc.freeze)
 
 
 def _run(function: Callable, number: int, arguments: tuple) -> tuple[int, Any]:
@@ -65,9 +73,13 @@ def _run(function: Callable, number: int, arguments: tuple) -> tuple[int, Any]:
         return number, function(*arguments)
 
 
-def _on_cluster(
-    function: Callable, jobs: Sequence[tuple], address: str
-) -> Iterator[tuple[int, Any]]:
+def _run_locally(caller: int, call: tuple) -> tuple[int, Any]:
+    if os.getpid() != caller:
+        _exit_quickly()
+    return _run(*call)
+
+
+def _on_cluster(calls: Sequence[tuple], address: str) -> Iterator[tuple[int, Any]]:
     try:
         from distributed import Client, as_completed
 
@@ -78,5 +90,5 @@ def _on_cluster(
             "scheduler."
         ) from None
     with client:
-        futures = [client.submit(_run, function, *job, pure=False) for job in enumerate(jobs)]
+        futures = [client.submit(_run, *call, pure=False) for call in calls]
         yield from (future.result() for future in as_completed(futures, loop=client.loop))

@@ -9,9 +9,15 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import range_unchecked
-from hazardformer.common.jobs import Compute, Pending, run_all
+from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.io.text import identifier
-from hazardformer.models import HazardModel
+from hazardformer.models import (
+    CauseSpecificCox,
+    DeepHit,
+    DifferentiableModel,
+    HazardTransformer,
+    RiskModel,
+)
 from hazardformer.survival.hazards import hazard_from_risk
 
 TOP = 7
@@ -57,14 +63,18 @@ def find_importance(
     people: int,
     seed: int,
     compute: Compute,
-) -> Pending[Importance]:
-    """Start explaining the Transformer and DeepHit, or else another model, on a sample."""
-    able = {n: m for n, m in models.items() if hasattr(m, "explain") and n != "aalen_johansen"}
-    explained = [name for name in able if name in ("transformer", "deephit")] or list(able)[:1]
+) -> Importance:
+    """Explain the Transformer and DeepHit, or else another model, on a sample."""
+    able = {
+        name: m
+        for name, m in models.items()
+        if isinstance(m, DifferentiableModel) and m.uses_covariates
+    }
+    explained = [m.name for m in (HazardTransformer, DeepHit) if m.name in able] or list(able)[:1]
     X = cohort.at_landmark().X
     X = X.sample(min(len(X), people), random_state=seed)
     if not (explained and len(X) and able[explained[0]].preprocessor_.columns):
-        return lambda: Importance(pd.DataFrame(), pd.DataFrame())
+        return Importance(pd.DataFrame(), pd.DataFrame())
     visits = cohort.visits
     if visits is not None:
         place = pd.Index(identifier(X.index.to_series())).get_indexer(identifier(visits["id"]))
@@ -72,29 +82,23 @@ def find_importance(
     X, at = X.set_axis(pd.RangeIndex(len(X), name="id")), cohort.landmark
     keys = [(name, cause) for name in explained for cause in able[name].causes_]
     jobs = [(able[name], X, cause, horizon, visits, at) for name, cause in keys]
-    running = run_all(_importance, jobs, compute, "explanations", unit="cause")
-
-    def result() -> Importance:
-        rows = [
-            (*keys[number], covariate, value)
-            for number, mean in sorted(running, key=lambda pair: pair[0])
-            for covariate, value in mean.sort_values(ascending=False, kind="stable").items()
-        ]
-        importance = pd.DataFrame(rows, columns=["model", "cause", "covariate", "importance"])
-        wanted = (
-            Importance(importance, pd.DataFrame()).top[["cause", "covariate"]].drop_duplicates()
-        )
-        contrasts = {name: _contrast(cohort, name) for name in wanted["covariate"].unique()}
-        scenarios = _scenarios(X, visits, contrasts)
-        effects = pd.concat(
-            _effects(able[name], *scenarios, at, contrasts, horizon).assign(model=name)
-            for name in able
-            if name in (*explained, "cox")
-        )
-        effects = wanted.astype(object).merge(effects.astype({"cause": object}))
-        return Importance(importance, effects, len(X), horizon)
-
-    return result
+    means = in_order(run_all(_importance, jobs, compute, "explanations", unit="cause"))
+    rows = [
+        (*key, covariate, value)
+        for key, mean in zip(keys, means, strict=True)
+        for covariate, value in mean.sort_values(ascending=False, kind="stable").items()
+    ]
+    importance = pd.DataFrame(rows, columns=["model", "cause", "covariate", "importance"])
+    wanted = Importance(importance, pd.DataFrame()).top[["cause", "covariate"]].drop_duplicates()
+    contrasts = {name: _contrast(cohort, name) for name in wanted["covariate"].unique()}
+    scenarios = _scenarios(X, visits, contrasts)
+    effects = pd.concat(
+        _effects(able[name], *scenarios, at, contrasts, horizon).assign(model=name)
+        for name in able
+        if name in (*explained, CauseSpecificCox.name)
+    )
+    effects = wanted.astype(object).merge(effects.astype({"cause": object}))
+    return Importance(importance, effects, len(X), float(horizon))
 
 
 @range_unchecked()
@@ -154,7 +158,7 @@ def _scenarios(
 
 
 def _effects(
-    model: HazardModel,
+    model: RiskModel,
     X: pd.DataFrame,
     visits: pd.DataFrame | None,
     landmark: float | None,

@@ -9,7 +9,7 @@ from scipy.special import chdtri
 
 from hazardformer.evaluation.scores import compare
 from hazardformer.io.text import label_key, name_key
-from hazardformer.models import HazardModel
+from hazardformer.models import RiskModel
 
 FEWEST_NEW = 50  # people, to be looked at on their own
 _NOTABLE_SHIFT = 0.1  # of the population stability index
@@ -75,7 +75,7 @@ class Profile(BaseModel):
 
 
 def calibration_drift(
-    model: HazardModel, y: pd.DataFrame, risk: np.ndarray, times: np.ndarray
+    model: RiskModel, y: pd.DataFrame, risk: np.ndarray, times: np.ndarray
 ) -> pd.DataFrame:
     """Return observed over expected now, beside its value when the model was stored.
 

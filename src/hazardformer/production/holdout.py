@@ -36,4 +36,4 @@ def split_by_id(cohort: Cohort, hashes: np.ndarray, share: float) -> Splits:
             f"{FEWEST_PEOPLE} to train, with an event among them, and two to judge."
         )
     description = f"the {share:.0%} of people whom a hash of their id keeps out of all training"
-    return Splits([(train, test)], description, refitted=False)
+    return Splits(cohort, np.where(held, 0, -1), description, refitted=False)

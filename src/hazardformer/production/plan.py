@@ -1,4 +1,4 @@
-"""A cohort made ready for a store: its two sides, and how it differs from the stored one."""
+"""A cohort made ready for a store: who is held out, and how it differs from the stored one."""
 
 import hashlib
 import io
@@ -13,7 +13,7 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.errors import InputError, in_file
-from hazardformer.models import HazardModel
+from hazardformer.models import RiskModel
 from hazardformer.production.drift import FEWEST_NEW, Profile
 from hazardformer.production.holdout import id_hashes, split_by_id
 from hazardformer.production.store import Store
@@ -58,7 +58,7 @@ class Plan:
 
     @property
     def held_out(self) -> Cohort:
-        return self.splits.pairs[0][1]
+        return self.splits.tests[0]
 
     def newcomers(self) -> dict[str, Cohort]:
         """Return the group who were not in the file of the model in use, if it is large enough."""
@@ -66,7 +66,7 @@ class Plan:
         new = self.cohort[np.flatnonzero(~np.isin(self.hashes, known))].at_landmark()
         return {"new people": new} if len(new) >= FEWEST_NEW else {}
 
-    def drift(self, people: Cohort, candidate: HazardModel) -> pd.DataFrame:
+    def drift(self, people: Cohort, candidate: RiskModel) -> pd.DataFrame:
         """Compare people's covariates with those that the model in use was trained on."""
         profile = Profile.model_validate_json((self._in_use / _PROFILE).read_bytes())
         return profile.drift(_covariates(people, candidate))
@@ -75,14 +75,14 @@ class Plan:
     def _in_use(self) -> Path:
         return self.store.path(self.store.index.in_use or 0)
 
-    def baseline_files(self, candidate: HazardModel) -> dict[str, bytes]:
+    def baseline_files(self, candidate: RiskModel) -> dict[str, bytes]:
         """Return what later runs measure drift from: a profile, and who was in the file."""
-        profile = Profile.of(_covariates(self.splits.pairs[0][0].at_landmark(), candidate))
+        profile = Profile.of(_covariates(self.splits.training(0).at_landmark(), candidate))
         np.save(people := io.BytesIO(), np.sort(self.hashes), allow_pickle=False)
         return {_PROFILE: profile.model_dump_json().encode(), _PEOPLE: people.getvalue()}
 
 
-def _covariates(people: Cohort, model: HazardModel) -> pd.DataFrame:
+def _covariates(people: Cohort, model: RiskModel) -> pd.DataFrame:
     """Return the covariates in the file's units, with each measurement's last value."""
     fitted = model.preprocessor_
     if fitted.measurements is None:

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,14 @@ from pydantic import Field
 
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import People, PeopleFile
-from hazardformer.common.errors import InputError, in_file, listed, range_unchecked
+from hazardformer.common.errors import InputError, in_file, in_rows, listed, range_unchecked
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.risks import long_table
 from hazardformer.io.columns import as_numbers, type_columns
 from hazardformer.io.csv_output import stamped
+from hazardformer.io.frames import Source
 from hazardformer.io.text import find_columns
+from hazardformer.models import DifferentiableModel, IntervalModel, RiskModel
 from hazardformer.preprocessing.encoder import Category
 from hazardformer.survival.outcomes import check_horizons
 
@@ -48,9 +49,9 @@ class Scoring:
     @classmethod
     def plan(
         cls,
-        model: Any,
-        people: Path,
-        visits: Path | None,
+        model: RiskModel,
+        people: Source,
+        visits: Source | None,
         layout: Layout,
         horizons: list[float],
         options: Prediction,
@@ -58,9 +59,9 @@ class Scoring:
         """Check the request against the model, before any row is read."""
         if len(layout.landmark) > 1:
             raise InputError("Predict from one landmark at a time.")
-        if options.intervals and not hasattr(model, "predict_risk_interval"):
+        if options.intervals and not isinstance(model, IntervalModel):
             raise InputError("Only the Transformer gives intervals: use DIR/models/transformer.")
-        if options.explain and not hasattr(model, "explain"):
+        if options.explain and not isinstance(model, DifferentiableModel):
             raise InputError("This model has no gradients to explain it by. Leave out --explain.")
         landmark, given = (
             model.preprocessor_.resolve(next(iter(layout.landmark), None)),
@@ -149,12 +150,8 @@ class Scoring:
 
     def _where(self, key: tuple) -> str:
         file, column, problem = key
-        count, first = self._counts[key], self._first_rows[key]
-        rest = f" and {count - len(first):,} more" * (count > len(first))
-        return (
-            f"{file}: Column {column!r} has, in row{'s' * (count > 1)} {listed(first)}{rest}, "
-            f"{problem}"
-        )
+        rows = in_rows(self._first_rows[key], self._counts[key])
+        return f"{file}: Column {column!r} has, {rows}, {problem}"
 
     def _refuse_recoded(self, everyone: int) -> None:
         """A column of mostly new categories is coded differently, and imputing it would mislead."""

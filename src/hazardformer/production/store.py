@@ -5,6 +5,7 @@ names is on the disk. So whatever stops a writer, readers find a whole model. Wr
 that ends with their process.
 """
 
+import hashlib
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ from hazardformer.common.writing import flush, write_bytes
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hazardformer.models import HazardModel
+    from hazardformer.models import RiskModel
 
 INDEX = "store.json"
 _LOCK_SECONDS = 120
@@ -101,6 +102,19 @@ class Store:
         taken = [int(p.name) for p in self.folder.glob("versions/*") if p.name.isdecimal()]
         return 1 + max([0, *taken, *(version.number for version in self.index.versions)])
 
+    @property
+    def state(self) -> str:
+        """A hash that any new version or rollback changes."""
+        return hashlib.sha256(self.index.model_dump_json().encode()).hexdigest()
+
+    def check_state(self, state: str) -> None:
+        """Refuse to go on from a `state` that is out of date."""
+        if state != self.state:
+            raise InputError(
+                f"Another run changed {self.folder} meanwhile, so this one changed nothing. "
+                "Run it again."
+            )
+
     def path(self, number: int) -> Path:
         return self.folder / "versions" / str(number)
 
@@ -123,7 +137,7 @@ class Store:
             or "No versions."
         )
 
-    def model(self, number: int | None = None) -> "HazardModel":
+    def model(self, number: int | None = None) -> "RiskModel":
         """Load a version's model, by default the one in use."""
         from hazardformer.models import storage
 
@@ -171,12 +185,7 @@ class Store:
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS):
-                if Store.open(self.folder, must_exist=False).index != self.index:
-                    raise InputError(
-                        f"Another run changed {self.folder} meanwhile, so this one changed "
-                        "nothing. "
-                        "Run it again."
-                    )
+                Store.open(self.folder, must_exist=False).check_state(self.state)
                 yield
         except Timeout:
             raise InputError(
@@ -187,7 +196,7 @@ class Store:
         write_bytes(self.folder / INDEX, index.model_dump_json(indent=1).encode())
 
 
-def load(folder: str | Path) -> "HazardModel":
+def load(folder: str | Path) -> "RiskModel":
     """Read a saved model, or a store's model in use."""
     from hazardformer.models import storage
 

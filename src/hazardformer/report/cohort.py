@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.cells import counted, joined
@@ -19,6 +18,8 @@ from hazardformer.report.characteristics import by_outcome, covariates_of, missi
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
+
+_RARE_CAUSE = 20
 
 
 def section(
@@ -46,10 +47,12 @@ def section(
     notes = [note for each in (cohort, *second) for note in each.notes]
     for encoder in filter(None, [fitted.covariates, fitted.measurements]):
         notes += [f"Column {n!r} is set aside: it is constant or empty." for n in encoder.set_aside]
-    for cause in outcomes.causes:
-        notes = [
-            note.replace(f"Cause {cause} has", f"{wording.title(cause)} has") for note in notes
-        ]
+    counts = np.bincount(outcomes.event, minlength=len(outcomes.causes) + 1)[1:]
+    notes += [
+        f"{wording.title(cause)} has fewer than {_RARE_CAUSE} events: expect wide intervals."
+        for cause, count in zip(outcomes.causes, counts, strict=True)
+        if count < _RARE_CAUSE
+    ]
     return Section("The cohort", [*parts, *(Text(note, "note") for note in notes)])
 
 
@@ -86,6 +89,8 @@ def overview(outcomes: Outcomes, wording: Wording) -> Text:
 
 def incidence(outcomes: Outcomes, wording: Wording) -> Plot:
     """Draw each cause's cumulative incidence, above the numbers at risk."""
+    from matplotlib.ticker import MaxNLocator
+
     # The last few times are single people's, and say little.
     last = np.sort(outcomes.time)[-min(5, len(outcomes))] or outcomes.time.max()
     times, look = np.linspace(0, last, 121), looks(range(len(outcomes.causes)))

@@ -9,14 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.cells import joined
 from hazardformer.common.labels import Wording, model_name
-from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.scores import RESAMPLES
 from hazardformer.explanation.importance import Importance
-from hazardformer.models import HazardModel
+from hazardformer.models import RiskModel
 from hazardformer.report.page import Section, Table, Text
 
 _SOFTWARE = ("hazardformer", "torch", "lifelines", "pydts", "captum", "numpy", "pandas", "kedro")
@@ -37,29 +34,28 @@ _LEFT_TO_AUTHORS = (
 )
 
 
-def _paragraph(lead: str, items: str, *sentences: str) -> Text:
-    return Text(
-        " ".join(filter(None, sentences)), lead=f"{lead}.", tag=items and f"TRIPOD+AI {items}"
-    )
+def paragraph(lead: str, items: str, *sentences: str) -> Text:
+    """Join the sentences that apply. `items` are those of TRIPOD+AI, separated by spaces."""
+    return Text(" ".join(filter(None, sentences)), lead=f"{lead}.", items=tuple(items.split()))
 
 
 def development(
-    cohort: Cohort,
     splits: Splits,
-    models: Mapping[str, HazardModel],
+    models: Mapping[str, RiskModel],
     horizons: np.ndarray,
     wording: Wording,
 ) -> Iterator[Text]:
     """Say what was predicted from what, with which models, and who scored them."""
+    cohort = splits.cohort
     first, people = next(iter(models.values())), cohort.at_landmark()
     fitted, events = first.preprocessor_, int((people.y["event"] != 0).sum())
     start = (
         "entry" if cohort.landmark is None else f"the landmark at {wording.time(cohort.landmark)}"
     )
     causes, terms = first.causes_, len(fitted.covariates.sources)
-    yield _paragraph(
+    yield paragraph(
         "Outcomes",
-        "8a, 15",
+        "8a 15",
         f"We predicted each person's absolute risk (cumulative incidence) of "
         f"{'the causes ' * (len(causes) > 1)}{joined(map(wording.cause, causes), 20)} by "
         f"{joined(map(wording.time, horizons))} from {start}.",
@@ -74,9 +70,9 @@ def development(
         else "all that the data held, less any set aside or excluded"
     )
     landmarks = joined(map(wording.time, cohort.layout.landmark))
-    yield _paragraph(
+    yield paragraph(
         "Predictors",
-        "7, 9a, 12b",
+        "7 9a 12b",
         f"The {len(fitted.columns):,} predictors were {chosen}: "
         f"{joined((c.name for c in fitted.columns), 30) or 'none'}.",
         "No automatic selection was made among them.",
@@ -87,18 +83,18 @@ def development(
         "each. All saw each measurement's last value and slope, and the Transformer also saw "
         "each visit." * bool(landmarks),
     )
-    yield _paragraph(
+    yield paragraph(
         "Missing values",
         "11",
         "Nobody was excluded for a missing predictor.",
         "Gaps were filled once, with the median or most frequent value of the training rows.",
     )
-    scored, trained = splits.y, sorted({len(train) for train, _ in splits.pairs})
+    scored, trained = splits.y, sorted({len(y) for y in splits.training_outcomes})
     sizes = f"{trained[0]:,}" + f" to {trained[-1]:,}" * (len(trained) > 1)
     rarest = people.y["event"][people.y["event"] != 0].value_counts().min()
-    yield _paragraph(
+    yield paragraph(
         "Sample and validation",
-        "10, 12a, 12c, 13, 21",
+        "10 12a 12c 13 21",
         f"The analysis had {len(people):,} people and {events:,} events.",
         f"The rarest cause had {rarest:,} events, against {terms:,} predictors after coding.",
         f"Validation was by {splits.description}: models trained on {sizes} people, and "
@@ -111,9 +107,9 @@ def development(
         else "The saved models are those scored.",
     )
     steps = joined(sorted({len(model.time_grid_) for model in models.values()}))
-    yield _paragraph(
+    yield paragraph(
         "Models",
-        "12c, 12g, 22",
+        "12c 12g 22",
         f"Each model estimated cause-specific hazards in {steps} steps of time, from which risks "
         "follow.",
         *(f"{model_name(name)}: {model.describe()}" for name, model in models.items()),
@@ -122,39 +118,9 @@ def development(
     )
 
 
-def scoring(assessment: Assessment, wording: Wording, margin: float) -> Text:
-    """Say how predictions were judged."""
-    source = "influence functions that allow for the estimated weights"
-    if assessment.options.intervals == "bootstrap":
-        source = f"{RESAMPLES} bootstrap resamples"
-    scope = "They hold for these fitted models."
-    if (inflation := assessment.refitting.inflation) > 1:
-        scope = (
-            f"Variances were multiplied by {inflation:.2f} to allow for refitting (Nadeau and "
-            "Bengio), and people were ranked only within a fold."
-        )
-    times = assessment.risks.times
-    return _paragraph(
-        "Performance",
-        "12e",
-        f"The main endpoint was the Brier score, averaged over causes and over {len(times)} times "
-        f"up to {wording.time(times[-1])}.",
-        "Models were compared by the 95% interval of its paired difference, with a margin of "
-        f"{100 * margin:g}%.",
-        "Discrimination was measured by the time-dependent AUC, whose controls are the "
-        "event-free and those with a competing event, and by Antolini's concordance.",
-        "Calibration was measured by observed over expected events, by a slope fitted to "
-        "pseudo-values and by grouped plots, and clinical utility by net benefit.",
-        "Scores used exact times and reverse Kaplan-Meier weights, which assume that censoring "
-        "does not depend on the predictors.",
-        f"Intervals came from {source}.",
-        scope,
-    )
-
-
 def explanation(drivers: Importance, wording: Wording) -> Text:
     """Say how importance and hazard ratios were found."""
-    return _paragraph(
+    return paragraph(
         "Explanation",
         "",
         f"Importance was the mean absolute integrated gradient of the risk in {drivers.people:,} "
@@ -167,16 +133,19 @@ def explanation(drivers: Importance, wording: Wording) -> Text:
 
 
 def section(
-    paragraphs: list[Text], data: Mapping[str, str], settings: dict[str, Any], notes: list[str]
+    paragraphs: list[Text],
+    data: Mapping[str, str],
+    settings: dict[str, Any],
+    notes: list[str],
+    of_cohort: bool = True,
 ) -> Section:
     """Follow the paragraphs with the checklist, and with all that it takes to repeat the run."""
     software = joined(
         [f"Python {platform.python_version()}", *(f"{n} {version(n)}" for n in _SOFTWARE)]
     )
-    items = {} if len(paragraphs) == 1 else dict(_IN_COHORT)
-    items |= _IN_SCORES
+    items = (_IN_COHORT if of_cohort else {}) | _IN_SCORES
     for text in paragraphs:
-        for item in filter(None, text.tag.removeprefix("TRIPOD+AI ").split(", ")):
+        for item in text.items:
             items[item] = (text.lead.rstrip("."), "Methods")
     by_topic = pd.Series(
         list(items), pd.MultiIndex.from_tuples(items.values(), names=["Topic", "Section"])
@@ -190,14 +159,11 @@ def section(
         *((f"SHA-256 of {name}", digest) for name, digest in data.items()),
     ]
     chosen = [(group, _changed(value)) for group, value in settings.items() if group != "seed"]
-    notes = [
-        note for note in notes if not note.startswith("calibration_slope of aalen_johansen for")
-    ]
     return Section(
         "Methods",
         [
             *paragraphs,
-            _paragraph(
+            paragraph(
                 "Software", "", f"We used {software}, with the random seed {settings['seed']}."
             ),
             Table(

@@ -19,12 +19,12 @@ Files = dict[str, bytes | pd.DataFrame]
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph, with any `lead` in bold before it and any `tag` after it."""
+    """A paragraph, with any `lead` in bold before it, and the TRIPOD+AI `items` that it answers."""
 
     text: str
     kind: Literal["plain", "heading", "finding", "warning", "note"] = "plain"
     lead: str = ""
-    tag: str = ""
+    items: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,12 @@ class Section:
 
 @dataclass
 class Page:
-    """A whole report."""
+    """A whole report, and the `metrics` behind it."""
 
     title: str
     subtitle: str
     sections: list[Section]
+    metrics: pd.DataFrame
     stamp: str = ""
 
     def _all(self, kind: type) -> list:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from hazardformer.common.cells import interval, joined
 from hazardformer.common.labels import Wording
-from hazardformer.production.comparison import Trial
+from hazardformer.production.comparison import Comparison
 from hazardformer.production.drift import FEWEST_NEW
 from hazardformer.production.gate import Retraining
 from hazardformer.production.store import Version
@@ -12,7 +12,7 @@ from hazardformer.report import verdict
 from hazardformer.report.page import Section, Table, Text
 
 
-def decision(version: Version, trial: Trial, wording: Wording) -> Section:
+def decision(version: Version, comparison: Comparison, wording: Wording) -> Section:
     """Say which model is in use now, and why."""
     lead = f"Version {version.number} is promoted, and is now in use."
     if not version.promoted:
@@ -26,7 +26,7 @@ def decision(version: Version, trial: Trial, wording: Wording) -> Section:
         [
             Text(version.reason, "finding", lead),
             *warnings,
-            verdict.ranking(trial.assessment, wording),
+            verdict.ranking(comparison.assessment, wording),
         ],
     )
 
@@ -39,17 +39,17 @@ def rule(rules: Retraining) -> Text:
         f"{rules.fewest_events} events. The same people judge every candidate, so after many "
         "versions the scores of the one in use are a little optimistic.",
         lead="Updating.",
-        tag="TRIPOD+AI 12f",
+        items=("12f",),
     )
 
 
-def drift_findings(trial: Trial, wording: Wording) -> list[str]:
+def drift_findings(comparison: Comparison, wording: Wording) -> list[str]:
     """Return a sentence for each kind of drift and group of people that shows it."""
     findings = []
-    for who, rows in _drifted(trial.covariate_drift):
+    for who, rows in _drifted(comparison.covariate_drift):
         names = rows.sort_values("stability_index", ascending=False)["covariate"]
         findings.append(f"Drift in the covariates, among {who}: {joined(names)}.")
-    for who, rows in _drifted(trial.calibration_drift):
+    for who, rows in _drifted(comparison.calibration_drift):
         worst = rows.groupby("cause", sort=False).last().itertuples()
         ratios = [
             f"{wording.cause(r.Index)} ({r.value:.2f} by {wording.time(r.time)})" for r in worst
@@ -65,7 +65,7 @@ def _drifted(table: pd.DataFrame) -> list:
     return list(table[table["drifted"]].groupby("people", sort=False)) if len(table) else []
 
 
-def drift(version: Version, trial: Trial, wording: Wording) -> Section:
+def drift(version: Version, comparison: Comparison, wording: Wording) -> Section:
     """Compare the people now with those behind the model that was in use."""
     if version.compared_with is None:
         return Section(
@@ -86,8 +86,8 @@ def drift(version: Version, trial: Trial, wording: Wording) -> Section:
         [
             opening,
             quiet,
-            _covariates(trial.covariate_drift),
-            _calibration(trial.calibration_drift, wording),
+            _covariates(comparison.covariate_drift),
+            _calibration(comparison.calibration_drift, wording),
         ],
     )
 

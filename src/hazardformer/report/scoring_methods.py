@@ -32,4 +32,4 @@ def paragraph(assessment: Assessment, wording: Wording) -> Text:
         f"Intervals came from {source}.",
         scope,
     )
-    return Text(" ".join(sentences), lead="Performance.", tag="TRIPOD+AI 12e")
+    return Text(" ".join(sentences), lead="Performance.", items=("12e",))

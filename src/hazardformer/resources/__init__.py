@@ -6,6 +6,7 @@ PACKAGE = Path(__file__).parents[1]
 DATA = PACKAGE / "data"
 # The build copies conf/ into the wheel; a checkout has it at the top.
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
+QUIET_LOGGING = Path(__file__).with_name("quiet_logging.yml")
 
 FLCHAIN = DATA / "flchain.csv"
 FLCHAIN_CREDIT = (

@@ -1,98 +1,109 @@
-"""Fitting one model on every fold and on everyone."""
+"""The one place that fits a model, and predicts for people whom it has not seen."""
 
-from copy import copy
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from time import perf_counter
 
 import numpy as np
+from pydantic import PositiveInt
 from sklearn.base import clone
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
-from hazardformer.common.errors import FitError
-from hazardformer.common.jobs import Compute, Pending, run_all
-from hazardformer.common.labels import Wording
-from hazardformer.evaluation.assessment import Assessment
+from hazardformer.common.errors import FitError, NotFitted, in_file
+from hazardformer.common.jobs import Compute, in_order, run_all
+from hazardformer.common.strict import Strict
 from hazardformer.evaluation.times import Schedule
-from hazardformer.models import HazardModel
-from hazardformer.models.provenance import Score
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.models import RiskModel
+from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.survival.outcomes import Cause
+
+
+class Size(Strict):
+    """The largest cohort that a model is fitted to."""
+
+    people: PositiveInt | None = None
+    columns: PositiveInt | None = None
+
+    def refusal(self, name: str, **sizes: int) -> NotFitted | None:
+        for what, most in self:
+            if most and sizes.get(what, 0) > most:
+                return NotFitted(
+                    f"is skipped: it takes too much time and memory above {most:,} {what}, and "
+                    f"this cohort has {sizes[what]:,}. To fit it anyway, raise "
+                    f"`skip_above.{name}.{what}`"
+                )
+        return None
 
 
 @dataclass(frozen=True)
 class Fitted:
     """A model, its risks for people that it has not seen, and the seconds that it took to fit."""
 
-    model: HazardModel
+    model: RiskModel
     risk: np.ndarray
     seconds: float
 
 
+def fit(
+    estimator: RiskModel, people: Cohort, causes: list[Cause], largest: Size | None = None
+) -> RiskModel | NotFitted:
+    """Fit a copy of the estimator, which remembers what the people's file was like."""
+    with in_file(people.name):
+        training = prepare(people.X, people.y, people.visits, people.layout.landmark, causes)
+    fitted = training.preprocessor
+    fitted.id_column, fitted.missing = people.layout.id, people.layout.missing
+    fitted.stamp = people.stamp
+    rows, columns = training.inputs.x.shape
+    if largest and (refusal := largest.refusal(estimator.name, people=rows, columns=columns)):
+        return refusal
+    try:
+        return clone(estimator).fit_prepared(training)
+    except FitError as error:
+        return NotFitted(f"could not be fitted: {error}")
+    except MemoryError:
+        return NotFitted("could not be fitted: the memory ran out")
+
+
+def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.ndarray:
+    """Return the risks (people, causes, times) of those to be scored."""
+    return model.predict_held_out(people.X, times, people.visits, people.landmark)
+
+
+def fit_and_predict(
+    estimator: RiskModel,
+    training: Cohort,
+    test: Cohort | None,
+    causes: list[Cause],
+    times: np.ndarray,
+    largest: Size | None = None,
+) -> Fitted | NotFitted:
+    """Fit to some people, and predict for any others."""
+    start = perf_counter()
+    if isinstance(model := fit(estimator, training, causes, largest), NotFitted):
+        return model
+    seconds = perf_counter() - start
+    nobody = np.empty((0, len(causes), len(times)))
+    risk = nobody if test is None else held_out_risks(model, test, times)
+    if not np.isfinite(risk).all():
+        return NotFitted("predicted risks that are not numbers")
+    return Fitted(model, risk, seconds)
+
+
 def validate(
-    estimator: HazardModel,
-    training_sets: list[TrainingSet],
+    estimator: RiskModel,
     splits: Splits,
     schedule: Schedule,
     compute: Compute,
-    label: str,
-) -> Pending[Fitted | str]:
-    """Start the fits. They give the final model with all folds' risks, or why a fit failed."""
-    pairs = zip_longest(training_sets, (test for _, test in splits.pairs))
-    jobs = [(estimator, training, test, schedule.times) for training, test in pairs]
-    running = run_all(_fit_and_predict, jobs[::-1], compute, label)  # the longest first
-
-    def result() -> Fitted | str:
-        fits = [fit for _, fit in sorted(running, reverse=True)]
-        if failures := [fit for fit in fits if isinstance(fit, str)]:
-            return failures[0]
-        fits[-1].model.horizons_ = schedule.horizons.tolist()
-        return replace(fits[-1], risk=np.concatenate([fit.risk for fit in fits]))
-
-    return result
-
-
-def with_validation(
-    model: HazardModel,
-    name: str,
-    assessment: Assessment,
-    splits: Splits,
-    cohort: Cohort,
-    wording: Wording,
-) -> HazardModel:
-    """Return a model that remembers its data and its scores, overall and at the horizons."""
-    rows = assessment.scores.metrics
-    rows = rows[
-        (rows["model"] == name) & (rows["time"].isna() | rows["time"].isin(assessment.horizons))
-    ]
-    scores = [
-        Score(**row) for row in rows.astype(object).where(rows.notna(), None).to_dict("records")
-    ]
-    found = {
-        "data": cohort.hashes(),
-        "wording": wording,
-        "design": splits.description,
-        "scores": scores,
-    }
-    model = copy(model)
-    model.provenance_ = model.provenance_.model_copy(update=found)
-    return model
-
-
-def _fit_and_predict(
-    estimator: HazardModel, training: TrainingSet, test: Cohort | None, times: np.ndarray
-) -> Fitted | str:
-    """Return the fit, or the reason why there is none, so that other models go on."""
-    start = perf_counter()
-    try:
-        model = clone(estimator).fit_prepared(training)
-    except (FitError, ArithmeticError, MemoryError, RuntimeError, ValueError) as error:
-        return f"could not be fitted: {error}"
-    seconds, risk = perf_counter() - start, np.empty((0, len(model.causes_), len(times)))
-    if test is not None:
-        risk = model.predict_held_out(test.X, times, test.visits, test.landmark)
-    return (
-        Fitted(model, risk, seconds)
-        if np.isfinite(risk).all()
-        else "predicted risks that are not numbers"
-    )
+    largest: Size | None = None,
+) -> Fitted | NotFitted:
+    """Return the final model, with the risks of all folds in turn."""
+    if largest and (refusal := largest.refusal(estimator.name, people=len(splits.cohort))):
+        return refusal
+    pairs = [*[(splits.cohort, None)] * splits.refitted, *splits.pairs]  # the longest first
+    causes = splits.cohort.causes
+    jobs = [(estimator, *pair, causes, schedule.times, largest) for pair in pairs]
+    fits = in_order(run_all(fit_and_predict, jobs, compute, estimator.name))
+    if failures := [each for each in fits if isinstance(each, NotFitted)]:
+        return failures[0]
+    fits[0].model.horizons_ = schedule.horizons.tolist()
+    return replace(fits[0], risk=np.concatenate([each.risk for each in fits]))

@@ -1,4 +1,4 @@
-"""Read and check a cohort, split it, and prepare each training set."""
+"""Read and check a cohort, and split it into folds."""
 
 from .pipeline import create_pipeline
 

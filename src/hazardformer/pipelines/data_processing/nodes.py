@@ -1,60 +1,89 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
+from hazardformer.cohort import reading
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.elsa.extraction import extract
+from hazardformer.cohort.elsa.variables import Variables
+from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import read_second
-from hazardformer.cohort.reading import read_files
 from hazardformer.cohort.simulation.draw import simulate
-from hazardformer.cohort.splits import Splits, split
+from hazardformer.cohort.splits import Validation, split
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.common.labels import Wording
-from hazardformer.datasets.parameters import Settings
-from hazardformer.evaluation.times import Schedule
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.datasets.parameters import Simulated
+from hazardformer.io.frames import Source
+from hazardformer.pipelines import tables
+from hazardformer.pipelines.lineage import Lineage
+from hazardformer.pipelines.tables import Partitions
 from hazardformer.resources import FLCHAIN, FLCHAIN_CREDIT, FLCHAIN_WORDING
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.validation.scoring import plan_times
 
 
-def build_cohort(path: Path, visits: Path | None, settings: Settings) -> Cohort:
+def read_table(source: Source, cohort: Layout) -> pd.DataFrame:
+    """Read the cohort's file as a table of numbers, dates and text, to make features from."""
+    return reading.read_frame(source, cohort)
+
+
+def build_cohort(
+    source: Source,
+    visits: Source | None,
+    cohort: Layout,
+    validation: Validation,
+    simulation: Simulated | None,
+    elsa: Variables | None,
+    seed: int,
+) -> dict[str, pd.DataFrame]:
     """Simulate a cohort, extract ELSA's, or read the user's."""
-    group = settings.validation.centre or settings.validation.later_entrants
-    if settings.simulation and path == FLCHAIN:
-        if visits or group:
+    group = validation.centre or validation.later_entrants
+    is_default = isinstance(source, Path) and source == FLCHAIN
+    simulation = simulation if is_default else None
+    people: Cohort
+    if simulation:
+        if visits is not None or group:
             raise InputError("A simulated cohort takes no file of visits, and has no centres.")
-        return simulate(settings.simulation.people, settings.simulation.family, settings.seed)
-    if settings.elsa:
-        cohort = extract(path, settings.elsa, settings.cohort, group)
-        print(f"Flow of exclusions: {cohort.name}\n{cohort.flow.to_string(index=False)}")  # type: ignore[union-attr]
-        return cohort
-    cohort = read_files(path, visits, settings.cohort, group)
-    if path != FLCHAIN:
-        return cohort
-    return replace(
-        cohort, notes=[FLCHAIN_CREDIT, *cohort.notes], wording=Wording.checked(FLCHAIN_WORDING)
+        people = simulate(simulation.people, simulation.family, seed)
+    elif elsa and isinstance(source, Path):
+        people = extract(source, elsa, cohort, group)
+        print(f"Flow of exclusions: {people.name}\n{people.flow.to_string(index=False)}")  # type: ignore[union-attr]
+    else:
+        people = reading.read_files(source, visits, cohort, group)
+        if is_default:
+            notes, wording = [FLCHAIN_CREDIT, *people.notes], Wording.checked(FLCHAIN_WORDING)
+            people = replace(people, notes=notes, wording=wording)
+    facts = {"cohort": cohort, "simulation": simulation, "centre or entry": group}
+    return tables.cohort_tables(people, Lineage("data_processing.build_cohort", **facts), "data")
+
+
+def build_second_cohort(
+    source: Source | None, visits: Source | None, cohort: Partitions
+) -> dict[str, pd.DataFrame]:
+    """Read the cohort to validate on, if there is one."""
+    lineage = Lineage("data_processing.build_second_cohort")
+    first = tables.read_cohort(cohort, lineage)
+    second = None if source is None else read_second(source, visits, first)
+    return tables.cohort_tables(second, lineage, "second cohort")
+
+
+def split_cohort(
+    cohort: Partitions,
+    second: Partitions,
+    validation: Validation,
+    horizons: list[float],
+    seed: int,
+    report: Wording,
+) -> pd.DataFrame:
+    """Assign the folds, and choose the times at which every model is scored."""
+    facts = {"centre or entry": validation.centre or validation.later_entrants}
+    lineage = Lineage(
+        "data_processing.split_cohort", validation=validation, horizons=horizons, seed=seed, **facts
     )
-
-
-def read_second_cohort(path: Path | None, visits: Path | None, cohort: Cohort) -> list[Cohort]:
-    """Read the cohort to validate on. The list is empty without one, as Kedro saves no None."""
-    return [read_second(path, visits, cohort)] if path else []
-
-
-def split_cohort(cohort: Cohort, second: list[Cohort], settings: Settings) -> Splits:
-    """Split by the design of the validation."""
-    with in_file(cohort.name):
-        settings.report.check(cohort.causes)
-        return split(cohort, settings.validation, settings.seed, *second)
-
-
-def impute(cohort: Cohort, splits: Splits) -> list[TrainingSet]:
-    """Learn imputation and scaling from each fold's training rows."""
-    return splits.training_sets(cohort)
-
-
-def plan_times(splits: Splits, training_sets: list[TrainingSet], settings: Settings) -> Schedule:
-    """Choose the times at which every model is scored."""
-    follow_up = min(train.y["time"].max() - (train.landmark or 0) for train, _ in splits.pairs)
-    scored = Outcomes.from_frame(splits.y, training_sets[-1].outcomes.causes)
+    people = tables.read_cohort(cohort, lineage)
+    other = tables.read_second(second, lineage)
+    with in_file(people.name):
+        report.check(people.causes)  # a slip is better found before the fits than after them
+        splits = split(people, validation, seed, other)
     with in_file("In the validation's folds"):
-        return Schedule.plan(scored, settings.evaluation.horizons, follow_up)
+        return lineage.mark(tables.folds_table(splits, plan_times(splits, horizons)))

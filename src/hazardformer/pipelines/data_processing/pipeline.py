@@ -2,25 +2,31 @@ from functools import partial
 
 from kedro.pipeline import Node, Pipeline
 
-from hazardformer.datasets.parameters import check_settings
-from hazardformer.pipelines import step
+from hazardformer.pipelines.steps import params, step
 
 from . import nodes
 
 node = partial(step, "data_processing")
-CHECK_SETTINGS = Node(check_settings, "parameters", "settings", name="check_settings")
-BUILD_COHORT = node(nodes.build_cohort, ["cohort_file", "visits_file", "settings"], "cohort")
+READ_TABLE = Node(
+    nodes.read_table, ["cohort_file", "params:cohort"], "cohort_table", name="read_table"
+)
 
 
-def create_pipeline() -> Pipeline:
+def cohort_node(source: str, output: str, namespace: str = "data_processing") -> Node:
+    """Return the node that makes a checked cohort of a file or a table."""
+    settings = params("cohort", "validation", "simulation", "elsa", "seed")
+    inputs = {"source": source, "visits": "visits_file"} | settings
+    return step(namespace, nodes.build_cohort, inputs, output)
+
+
+def create_pipeline(source: str = "cohort_file") -> Pipeline:
     second = ["validation_file", "validation_visits_file", "cohort"]
+    cohorts = {"cohort": "cohort", "second": "second_cohort"}
+    settings = params("validation", "seed", "report") | {"horizons": "params:evaluation.horizons"}
     return Pipeline(
         [
-            CHECK_SETTINGS,
-            BUILD_COHORT,
-            node(nodes.read_second_cohort, second, "second_cohort"),
-            node(nodes.split_cohort, ["cohort", "second_cohort", "settings"], "splits"),
-            node(nodes.impute, ["cohort", "splits"], "training_sets"),
-            node(nodes.plan_times, ["splits", "training_sets", "settings"], "schedule"),
+            cohort_node(source, "cohort"),
+            node(nodes.build_second_cohort, second, "second_cohort"),
+            node(nodes.split_cohort, cohorts | settings, "folds"),
         ]
     )

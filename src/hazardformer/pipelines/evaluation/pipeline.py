@@ -1,19 +1,12 @@
 from kedro.pipeline import Pipeline
 
-from hazardformer.pipelines import step
-from hazardformer.pipelines.data_processing.pipeline import CHECK_SETTINGS
-from hazardformer.pipelines.reporting.pipeline import WRITE_REPORT
+from hazardformer.pipelines.reporting.pipeline import REPORT
+from hazardformer.pipelines.steps import params, step
 
-from . import nodes
+from .nodes import score_risks
 
 
 def create_pipeline() -> Pipeline:
-    inputs = ["cohort_file", "risks_file", "settings"]
-    return Pipeline(
-        [
-            CHECK_SETTINGS,
-            step("scoring", nodes.score_risks, inputs, "assessment"),
-            step("reporting", nodes.describe_scores, ["assessment", *inputs], "page"),
-            WRITE_REPORT,
-        ]
-    )
+    files = {"outcomes": "cohort_file", "risks_file": "risks_file"}
+    settings = params("cohort", "evaluation", "report", "seed", "compute")
+    return Pipeline([step("evaluation", score_risks, files | settings, REPORT)])

@@ -1,4 +1,4 @@
-"""Fit every model to every training set."""
+"""Fit every model in every fold, and to everyone."""
 
 from .pipeline import create_pipeline
 

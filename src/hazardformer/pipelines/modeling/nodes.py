@@ -1,24 +1,51 @@
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-from hazardformer.cohort.splits import Splits
-from hazardformer.common.jobs import Pending
-from hazardformer.datasets.parameters import Settings
-from hazardformer.evaluation.times import Schedule
-from hazardformer.preprocessing.preprocessor import TrainingSet
-from hazardformer.validation.held_out import Fitted, validate
+import pandas as pd
+
+from hazardformer.common.errors import NotFitted
+from hazardformer.common.jobs import Compute
+from hazardformer.models import RiskModel
+from hazardformer.pipelines import tables
+from hazardformer.pipelines.lineage import Lineage
+from hazardformer.pipelines.tables import Partitions
+from hazardformer.validation.held_out import Size, validate
+
+LEFT_OUT = NotFitted("was not asked for when the models were fitted")
 
 
-def model_node(name: str) -> Callable:
-    """Return the node function of one model."""
+@dataclass(frozen=True)
+class FitModel:
+    """The node of one kind of model."""
 
-    def fit_model(
-        training_sets: list[TrainingSet], splits: Splits, schedule: Schedule, settings: Settings
-    ) -> Pending[Fitted | str] | str:
-        """Start the model's fits, so that no core waits between models, or say why not."""
-        if name not in settings.models:
-            return "was not asked for"
-        return settings.too_large_for(name, training_sets[-1]) or validate(
-            settings.estimator(name), training_sets, splits, schedule, settings.compute, name
-        )
+    kind: type[RiskModel]
 
-    return fit_model
+    @property
+    def __wrapped__(self) -> type[RiskModel]:
+        """The code that kedro-viz shows."""
+        return self.kind
+
+    def __call__(
+        self,
+        cohort: Partitions,
+        second: Partitions,
+        folds: pd.DataFrame,
+        parameters: dict[str, Any],
+        models: list[str],
+        skip_above: dict[str, Size | None],
+        seed: int,
+        compute: Compute,
+    ) -> tuple[RiskModel | NotFitted, pd.DataFrame]:
+        """Return the final model, and the risks from the folds' models."""
+        name = self.kind.name
+        if name not in models:
+            return LEFT_OUT, Lineage(f"modeling.{name}").mark(tables.no_risks(LEFT_OUT))
+        lineage = Lineage(f"modeling.{name}", seed=seed)
+        splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+        estimator = self.kind(**parameters).with_seed(seed)
+        fitted = validate(estimator, splits, schedule, compute, skip_above.get(name))
+        if isinstance(fitted, NotFitted):
+            return fitted, lineage.mark(tables.no_risks(fitted))
+        lineage.add(**{name: parameters})
+        risks = tables.risks_table(fitted, splits, schedule)
+        return lineage.mark(fitted.model), lineage.mark(risks)

@@ -1,19 +1,26 @@
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
-from hazardformer.datasets.parameters import Settings
-from hazardformer.production.scoring import Scoring
+from hazardformer.cohort.layout import Layout
+from hazardformer.datasets.outputs import Chunk
+from hazardformer.io.frames import Source
+from hazardformer.production.scoring import Prediction, Scoring
 from hazardformer.production.store import load
 
 
-def predict_risks(folder: Path, people: Path, visits: Path | None, settings: Settings) -> Scoring:
-    """Return the job, which the dataset runs part by part as it writes."""
-    options = (settings.cohort, settings.evaluation.horizons, settings.prediction)
-    return Scoring.plan(load(folder), people, visits, *options)
-
-
-def summarise(notes: list[str]) -> str:
-    """Pass on what was unusual about the people."""
-    for note in notes:
+def predict_risks(
+    folder: Path,
+    people: Source,
+    visits: Source | None,
+    cohort: Layout,
+    horizons: list[float],
+    prediction: Prediction,
+) -> Iterator[tuple[Chunk, str]]:
+    """Yield the risks some people at a time, and at the end what was unusual about them."""
+    scoring = Scoring.plan(load(folder), people, visits, cohort, horizons, prediction)
+    for name, table in scoring.tables():
+        yield Chunk({name: table}), ""
+    for note in scoring.notes:
         logging.getLogger(__name__).warning(note)
-    return "\n".join(notes)
+    yield Chunk(), "\n".join(scoring.notes)

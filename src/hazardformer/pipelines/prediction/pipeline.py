@@ -1,17 +1,11 @@
 from kedro.pipeline import Pipeline
 
-from hazardformer.pipelines import step
-from hazardformer.pipelines.data_processing.pipeline import CHECK_SETTINGS
+from hazardformer.pipelines.steps import params, step
 
-from .nodes import predict_risks, summarise
+from .nodes import predict_risks
 
 
-def create_pipeline() -> Pipeline:
-    inputs = ["model_folder", "cohort_file", "visits_file", "settings"]
-    return Pipeline(
-        [
-            CHECK_SETTINGS,
-            step("prediction", predict_risks, inputs, "risks"),
-            step("prediction", summarise, "risks", "summary"),
-        ]
-    )
+def create_pipeline(source: str = "cohort_file") -> Pipeline:
+    inputs = {"folder": "model_folder", "people": source, "visits": "visits_file"}
+    inputs |= params("cohort", "prediction") | {"horizons": "params:evaluation.horizons"}
+    return Pipeline([step("prediction", predict_risks, inputs, ["risks", "summary"])])

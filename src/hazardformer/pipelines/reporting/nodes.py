@@ -1,160 +1,190 @@
+"""Each node takes a dataset of every model, and uses those of the models in `models`."""
+
 import logging
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.splits import Splits
-from hazardformer.common.cells import joined
-from hazardformer.common.errors import InputError
-from hazardformer.common.jobs import Pending
-from hazardformer.datasets.parameters import Settings
-from hazardformer.evaluation.assessment import Assessment, assess, with_truth
-from hazardformer.evaluation.intervals import Refitting
-from hazardformer.evaluation.risks import Risks, long_table
-from hazardformer.evaluation.scores import COLUMNS
-from hazardformer.evaluation.times import Schedule
+from hazardformer.common.errors import InputError, NotFitted
+from hazardformer.common.jobs import Compute
+from hazardformer.common.labels import Wording
+from hazardformer.evaluation.assessment import Evaluation
+from hazardformer.evaluation.risks import long_table
+from hazardformer.evaluation.scores import Scores
 from hazardformer.evaluation.verdict import main_scores
 from hazardformer.explanation.cox_analysis import CoxAnalysis, cox_analysis
 from hazardformer.explanation.importance import Importance, find_importance
 from hazardformer.io.csv_output import stack, stamped
-from hazardformer.models import HazardModel
-from hazardformer.report import cohort as cohort_report
-from hazardformer.report import effects, methods, performance, simulation, verdict
+from hazardformer.models import RiskModel
+from hazardformer.pipelines import tables
+from hazardformer.pipelines.lineage import Lineage
+from hazardformer.pipelines.modeling.nodes import LEFT_OUT
+from hazardformer.pipelines.tables import Partitions
 from hazardformer.report.page import Files, Page
-from hazardformer.validation.held_out import Fitted, with_validation
+from hazardformer.report.pages import Findings, run_page
+from hazardformer.validation.scoring import score, with_validation
 
-Results = dict[str, Fitted | str]
-
-
-def gather_results(**started: Pending[Fitted | str] | str) -> Results:
-    """Wait for the models' results, of which one at least must be a fit."""
-    results = {
-        name: fit if isinstance(fit, str) else fit() for name, fit in sorted(started.items())
-    }
-    results = {name: results[name] for name in started}
-    if not _fitted(results):
-        reasons = "; ".join(f"{name} {reason}" for name, reason in results.items())
-        raise InputError(f"No model is left to score: {reasons}.")
-    return results
+Json = dict[str, Any]
+Report = tuple[str, pd.DataFrame, Files, Files, str]
 
 
 def score_models(
-    results: Results, splits: Splits, schedule: Schedule, settings: Settings
-) -> Assessment:
-    """Score all models on the same people and times."""
-    fits, options = _fitted(results), settings.evaluation
-    causes = next(iter(fits.values())).model.causes_
-    risks = Risks({name: fit.risk for name, fit in fits.items()}, causes, schedule.times)
-    refitting = Refitting(splits.fold, splits.inflation)
-    assessment = assess(
-        splits.y,
-        risks,
-        schedule.horizons,
-        refitting,
-        options,
-        settings.seed,
-    )
-    truth = [test.true_hazards for _, test in splits.pairs if test.true_hazards is not None]
-    return with_truth(assessment, np.concatenate(truth)) if truth else assessment
-
-
-def analyse_cox(cohort: Cohort, _: object) -> CoxAnalysis:
-    """Find hazard ratios, and test proportional hazards and independent censoring.
-
-    The second input only holds it back until the fits have started, so that it runs beside them.
-    """
-    return cox_analysis(cohort.X, cohort.y, cohort.visits, cohort.landmark)
-
-
-def explain_models(
-    results: Results, cohort: Cohort, schedule: Schedule, settings: Settings
-) -> Pending[Importance]:
-    """Start finding which covariates drive the final models' risks, and when."""
-    people = settings.evaluation.attribution_people
-    return find_importance(
-        _models(results), cohort, schedule.horizons[-1], people, settings.seed, settings.compute
-    )
+    cohort: Partitions,
+    second: Partitions,
+    folds: pd.DataFrame,
+    models: list[str],
+    evaluation: Evaluation,
+    seed: int,
+    **held_out: pd.DataFrame,
+) -> tuple[Json, pd.DataFrame]:
+    """Return the scores, and everyone's held-out risks at the horizons."""
+    lineage = _scoring_lineage("scoring.score_models", models, evaluation, seed)
+    splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+    assessment = score(_risks(held_out, models, lineage), splits, schedule, evaluation, seed)
+    axes = (assessment.y.index, assessment.risks.causes, assessment.horizons)
+    long = {name: long_table(*axes, risk=risk) for name, risk in assessment.at_horizons.items()}
+    predictions = stamped(stack(long, "model"), splits.cohort.stamp)
+    return lineage.mark(tables.to_json(assessment.scores)), predictions
 
 
 def keep_models(
-    results: Results, assessment: Assessment, cohort: Cohort, splits: Splits, settings: Settings
-) -> dict[str, HazardModel | str]:
-    """Return each final model with its scores, and as the best that with the lowest."""
-    wording = cohort.wording.under(settings.report)
-    models = {
-        f"{name}_model": fit
-        if isinstance(fit, str)
-        else with_validation(fit.model, name, assessment, splits, cohort, wording)
-        for name, fit in results.items()
+    cohort: Partitions,
+    second: Partitions,
+    folds: pd.DataFrame,
+    scores: Json,
+    models: list[str],
+    report: Wording,
+    **fitted: RiskModel | NotFitted,
+) -> dict[str, RiskModel | NotFitted]:
+    """Return each final model with its scores and labels, and as the best that with the lowest."""
+    lineage = Lineage("scoring.keep_models", models=models)
+    splits, _ = tables.read_splits(cohort, second, folds, lineage)
+    chosen = _models(fitted, models, lineage)
+    lineage.take(scores)
+    found, wording = tables.from_json(Scores, scores), splits.cohort.wording.under(report)
+    kept = {
+        f"validated_{name}": fit if name in models else LEFT_OUT
+        for name, fit in _by_name(fitted, "fitted_").items()
     }
-    return models | {"best_model": models[f"{next(iter(main_scores(assessment.scores)))}_model"]}
+    for name, model in chosen.items():
+        kept[f"validated_{name}"] = with_validation(model, name, found, splits, wording)
+    return kept | {"best_model": kept[f"validated_{next(iter(main_scores(found)))}"]}
 
 
-def list_predictions(assessment: Assessment, cohort: Cohort) -> pd.DataFrame:
-    """Return everyone's risks at the horizons, from models that had not seen them."""
-    axes = (assessment.y.index, assessment.risks.causes, assessment.horizons)
-    tables = {name: long_table(*axes, risk=risk) for name, risk in assessment.at_horizons.items()}
-    return stamped(stack(tables, "model"), cohort.stamp)
+def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:
+    """Find hazard ratios and test proportional hazards. Each event's residuals are kept apart."""
+    lineage = Lineage("explanation.analyse_cox")
+    people = tables.read_cohort(cohort, lineage)
+    found = cox_analysis(people.X, people.y, people.visits, people.landmark)
+    rest = tables.to_json(replace(found, residuals=pd.DataFrame()))
+    labels = dict.fromkeys(found.residuals.columns.intersection(["cause"]), str)
+    return lineage.mark(rest), lineage.mark(found.residuals.astype(labels))
 
 
-def compose_page(
-    results: Results,
-    assessment: Assessment,
-    cohort: Cohort,
-    splits: Splits,
-    settings: Settings,
-    second: list[Cohort],
-    cox: CoxAnalysis,
-    pending_drivers: Pending[Importance],
-    study_errors: pd.DataFrame,
-) -> Page:
-    """Put the sections of a run's report in order."""
-    drivers = pending_drivers()
-    models, causes = _models(results), assessment.risks.causes
-    wording, fitted = (
-        cohort.wording.under(settings.report),
-        next(iter(models.values())).preprocessor_,
+def explain_models(
+    cohort: Partitions,
+    second: Partitions,
+    folds: pd.DataFrame,
+    models: list[str],
+    attribution_people: int,
+    seed: int,
+    compute: Compute,
+    **fitted: RiskModel | NotFitted,
+) -> Json:
+    """Find which covariates matter to the final models' risks, and when."""
+    lineage = Lineage(
+        "explanation.explain_models",
+        models=models,
+        attribution_people=attribution_people,
+        seed=seed,
     )
-    failures = [f"{name} {results[name]}." for name in settings.models if name not in models]
-    paragraphs = [
-        *methods.development(cohort, splits, models, assessment.horizons, wording),
-        methods.scoring(assessment, wording, settings.evaluation.margin),
-        methods.explanation(drivers, wording),
-    ]
-    data = {
-        name: digest for people in (cohort, *second) for name, digest in people.hashes().items()
-    }
-    how = methods.section(paragraphs, data, settings.behind_a_run(), assessment.scores.notes)
-    how.files["fit_seconds"] = pd.DataFrame(
-        [(n, fit.seconds) for n, fit in _fitted(results).items()], columns=["model", "seconds"]
-    )
-    sections = [
-        verdict.section(assessment, wording, failures + effects.censoring_warning(cox), saved=True),
-        cohort_report.section(cohort, fitted, wording, second, drivers.ranked),
-        performance.section(assessment, wording),
-        effects.section(drivers, cox, causes, wording),
-        *simulation.truth(splits.pairs[0][1], assessment),
-        *simulation.study(study_errors),
-        how,
-    ]
-    subtitle = f"Events: {joined(map(wording.cause, causes))}. Validated by {splits.description}."
-    return Page(f"Risk prediction in {cohort.name}", subtitle, sections, cohort.stamp)
+    splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+    chosen, horizon = _models(fitted, models, lineage), schedule.horizons[-1]
+    found = find_importance(chosen, splits.cohort, horizon, attribution_people, seed, compute)
+    return lineage.mark(tables.to_json(found))
 
 
 def write_report(
-    page: Page, assessment: Assessment, settings: Settings
-) -> tuple[str, pd.DataFrame, Files, Files, str]:
+    cohort: Partitions,
+    second: Partitions,
+    folds: pd.DataFrame,
+    scores: Json,
+    importance: Json,
+    cox: Json,
+    residuals: pd.DataFrame,
+    study_errors: pd.DataFrame,
+    models: list[str],
+    evaluation: Evaluation,
+    report: Wording,
+    seed: int,
+    compute: Compute,
+    **results: Any,
+) -> Report:
+    """Put the findings on a page. Its settings are those that they were made with."""
+    lineage = _scoring_lineage("reporting.write_report", models, evaluation, seed)
+    lineage.add(attribution_people=evaluation.attribution_people)
+    splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+    chosen, risks = _models(results, models, lineage), _risks(results, models, lineage)
+    lineage.take(scores, importance, cox, residuals, study_errors)
+    report.check(splits.cohort.causes)
+    fits = _by_name(results, "fitted_")
+    shown = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
+    findings = Findings(
+        splits,
+        chosen,
+        {name: fits[name] for name in models if name not in chosen},
+        {name: results[f"held_out_{name}"].attrs["seconds"] for name in chosen},
+        score(risks, splits, schedule, evaluation, seed, tables.from_json(Scores, scores)),
+        replace(tables.from_json(CoxAnalysis, cox), residuals=residuals),
+        tables.from_json(Importance, importance),
+        study_errors,
+        {key: lineage.facts.get(key) for key in shown} | {"evaluation": evaluation.model_dump()},
+    )
+    page = run_page(findings, splits.cohort.wording.under(report))
+    logging.getLogger(__name__).info("Results\n%s", page.summary())
+    return report_files(page, compute)
+
+
+def report_files(page: Page, compute: Compute) -> Report:
     """Return the page, the metrics, the files of tables and figures, and a summary."""
-    figures, summary = page.figure_files(settings.compute), page.summary()
-    logging.getLogger(__name__).info("Results\n%s", summary)
-    metrics = stamped(assessment.scores.metrics[COLUMNS], page.stamp)
-    return page.html(figures), metrics, page.table_files(), figures, summary
+    figures, summary = page.figure_files(compute), page.summary()
+    return (
+        page.html(figures),
+        stamped(page.metrics, page.stamp),
+        page.table_files(),
+        figures,
+        summary,
+    )
 
 
-def _models(results: Results) -> dict[str, HazardModel]:
-    return {name: fit.model for name, fit in _fitted(results).items()}
+def _scoring_lineage(node: str, models: list[str], evaluation: Evaluation, seed: int) -> Lineage:
+    scoring = evaluation.model_dump(exclude={"margin", "attribution_people", "fold"})
+    return Lineage(node, models=models, seed=seed, **scoring)
 
 
-def _fitted(results: Results) -> dict[str, Fitted]:
-    return {name: fit for name, fit in results.items() if isinstance(fit, Fitted)}
+def _by_name(datasets: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {k.removeprefix(prefix): value for k, value in datasets.items() if k.startswith(prefix)}
+
+
+def _models(datasets: dict[str, Any], asked: list[str], lineage: Lineage) -> dict[str, RiskModel]:
+    """Return the final models of those asked for. That another has none is a fact too."""
+    found = {name: fit for name, fit in _by_name(datasets, "fitted_").items() if name in asked}
+    models = {name: fit for name, fit in found.items() if not isinstance(fit, NotFitted)}
+    lineage.take(*models.values())
+    lineage.add(**dict.fromkeys(found.keys() - models.keys()))
+    return models
+
+
+def _risks(datasets: dict[str, Any], asked: list[str], lineage: Lineage) -> dict[str, np.ndarray]:
+    """Return the held-out risks of the models asked for, of which one at least was fitted."""
+    saved = {name: t for name, t in _by_name(datasets, "held_out_").items() if name in asked}
+    lineage.take(*saved.values())
+    found = {name: tables.read_risks(table) for name, table in saved.items()}
+    failed = {name: why.reason for name, why in found.items() if isinstance(why, NotFitted)}
+    if len(failed) == len(found):
+        reasons = "; ".join(f"{name} {reason}" for name, reason in failed.items())
+        raise InputError(f"No model is left to score: {reasons}.")
+    lineage.add(**dict.fromkeys(failed))
+    return {name: risk for name, risk in found.items() if not isinstance(risk, NotFitted)}

@@ -1,38 +1,48 @@
-from functools import partial
+from collections.abc import Collection
 
 from kedro.pipeline import Pipeline
 
-from hazardformer.models import MODELS
-from hazardformer.pipelines import step
+from hazardformer.pipelines.steps import COHORT_IN_FOLDS, each, params, step
 
 from . import nodes
 
-WRITE_REPORT = step(
-    "reporting",
-    nodes.write_report,
-    ["page", "assessment", "settings"],
-    ["report", "metrics", "tables", "figures", "summary"],
-)
+REPORT = ["report", "metrics", "tables", "figures", "summary"]
 
 
-def create_pipeline() -> Pipeline:
-    scoring, explaining = partial(step, "scoring"), partial(step, "explanation")
-    scored = ["results", "assessment", "cohort", "splits", "settings"]
-    models = [*(f"{name}_model" for name in MODELS), "best_model"]
-    found = ["second_cohort", "cox_analysis", "drivers", "study_errors"]
+def create_pipeline(models: Collection[str]) -> Pipeline:
+    fitted, held_out = each("fitted_{}", models), each("held_out_{}", models)
+    run = COHORT_IN_FOLDS | params("models")
+    sample = {"attribution_people": "params:evaluation.attribution_people"}
+    found = {name: name for name in ("scores", "importance", "study_errors")}
+    found |= {"cox": "cox_analysis", "residuals": "schoenfeld_residuals"}
     return Pipeline(
         [
-            scoring(nodes.gather_results, {name: f"{name}_result" for name in MODELS}, "results"),
-            scoring(
-                nodes.score_models, ["results", "splits", "schedule", "settings"], "assessment"
+            step(
+                "scoring",
+                nodes.score_models,
+                run | held_out | params("evaluation", "seed"),
+                ["scores", "predictions"],
             ),
-            scoring(nodes.keep_models, scored, {name: name for name in models}),
-            scoring(nodes.list_predictions, ["assessment", "cohort"], "predictions"),
-            explaining(nodes.analyse_cox, ["cohort", "cox_result"], "cox_analysis"),
-            explaining(
-                nodes.explain_models, ["results", "cohort", "schedule", "settings"], "drivers"
+            step(
+                "scoring",
+                nodes.keep_models,
+                run | fitted | {"scores": "scores"} | params("report"),
+                each("validated_{}", models) | {"best_model": "best_model"},
             ),
-            step("reporting", nodes.compose_page, [*scored, *found], "page"),
-            WRITE_REPORT,
+            step(
+                "explanation", nodes.analyse_cox, "cohort", ["cox_analysis", "schoenfeld_residuals"]
+            ),
+            step(
+                "explanation",
+                nodes.explain_models,
+                run | fitted | sample | params("seed", "compute"),
+                "importance",
+            ),
+            step(
+                "reporting",
+                nodes.write_report,
+                run | fitted | held_out | found | params("evaluation", "report", "seed", "compute"),
+                REPORT,
+            ),
         ]
     )

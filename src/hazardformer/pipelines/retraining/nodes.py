@@ -1,118 +1,118 @@
 """The graph is fixed, so where nothing has changed each node hands on `UNCHANGED`."""
 
 import logging
-from pathlib import Path
+from collections.abc import Mapping
+from typing import Any
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.common.errors import FitError, InputError
-from hazardformer.datasets import NewVersion
-from hazardformer.datasets.parameters import Settings
-from hazardformer.evaluation.scores import COLUMNS
-from hazardformer.io.csv_output import stamped
-from hazardformer.models import HazardModel
-from hazardformer.production.comparison import Comparer, Trial
-from hazardformer.production.gate import CANDIDATE
+from hazardformer.common.errors import InputError, NotFitted
+from hazardformer.common.jobs import Compute
+from hazardformer.common.labels import Wording
+from hazardformer.datasets.models import NewVersion
+from hazardformer.evaluation.assessment import Evaluation
+from hazardformer.io.frames import Source
+from hazardformer.models import RiskModel
+from hazardformer.pipelines import tables
+from hazardformer.pipelines.lineage import Lineage
+from hazardformer.pipelines.reporting.nodes import report_files
+from hazardformer.pipelines.tables import Partitions
+from hazardformer.production.comparison import Challenge
+from hazardformer.production.gate import CANDIDATE, Retraining
 from hazardformer.production.plan import Plan
 from hazardformer.production.store import Store, Version
-from hazardformer.report import cohort as cohort_report
-from hazardformer.report import methods, performance, retraining
-from hazardformer.report.page import Files, Page
-from hazardformer.validation.held_out import with_validation
+from hazardformer.report.page import Files
+from hazardformer.report.pages import version_page
+from hazardformer.report.retraining import drift_findings
+from hazardformer.validation.held_out import Size, fit
+from hazardformer.validation.scoring import with_validation
 
-UNCHANGED = "The data and settings are unchanged since the last retraining: there is nothing to do."
-
-
-def split_by_id(cohort: Cohort, store: Store, settings: Settings) -> Plan | str:
-    """Put each person on their side, unless this very retraining was the last one."""
-    plan = Plan.make(store, cohort, settings.retraining.held_out_share, settings.behind_a_version())
-    return UNCHANGED if plan.is_repeat else plan
+UNCHANGED = NotFitted(
+    "The data and settings are unchanged since the last retraining: there is nothing to do."
+)
 
 
-def train_candidate(plan: Plan | str, settings: Settings) -> HazardModel | str:
-    """Fit the candidate to the training side alone."""
-    if isinstance(plan, str):
-        return plan
-    name, (training,) = settings.retraining.model, plan.splits.training_sets(plan.cohort)
-    if reason := settings.too_large_for(name, training):
-        raise InputError(f"{name} {reason}.")
-    try:
-        return settings.estimator(name).fit_prepared(training)
-    except FitError as error:
-        raise InputError(f"{name} could not be fitted: {error}. The store is as it was.") from None
-
-
-def compare_models(
-    plan: Plan | str,
-    candidate: HazardModel | str,
-    people: Path,
-    visits: Path | None,
-    settings: Settings,
-) -> Trial | str:
-    """Decide on the candidate, and look for drift."""
-    if isinstance(plan, str) or isinstance(candidate, str):
+def train_candidate(
+    cohort: Partitions,
+    store: Store,
+    retraining: Retraining,
+    evaluation: Evaluation,
+    skip_above: dict[str, Size | None],
+    seed: int,
+    *,
+    kinds: Mapping[str, type[RiskModel]],
+    **parameters: dict[str, Any],
+) -> RiskModel | NotFitted:
+    """Fit to those who are not held out, unless this very retraining was the last one."""
+    name, lineage = retraining.model, Lineage("retraining.train_candidate")
+    people = tables.read_cohort(cohort, lineage)
+    settings = _settings(people, retraining, evaluation, seed, parameters)
+    plan = Plan.make(store, people, retraining.held_out_share, settings)
+    if plan.is_repeat:
         return UNCHANGED
-    options = (settings.evaluation, settings.retraining, settings.seed)
-    return Comparer(plan, candidate, (people, visits), *options).trial()
+    estimator = kinds[name](**parameters[name]).with_seed(seed)
+    model = fit(estimator, plan.splits.training(0), people.causes, skip_above.get(name))
+    if isinstance(model, NotFitted):
+        raise InputError(f"{name} {model.reason}. The store is as it was.")
+    lineage.add(settings=settings, held_out_share=plan.share, store=store.state)
+    return lineage.mark(model)
 
 
-def write_version(
-    plan: Plan | str, candidate: HazardModel | str, trial: Trial | str, settings: Settings
-) -> tuple[NewVersion | str, str]:
-    """Return the version with its model and report, and the findings as text."""
-    if isinstance(plan, str) or isinstance(candidate, str) or isinstance(trial, str):
-        return UNCHANGED, UNCHANGED
-    cohort, assessment, decision = plan.cohort, trial.assessment, trial.decision
-    wording, rules = cohort.wording.under(settings.report), settings.retraining
-    change: dict = {
-        key: getattr(decision.verdict, key, None) for key in ("change", "lower", "upper")
-    }
+def compare_candidate(
+    cohort: Partitions,
+    store: Store,
+    candidate: RiskModel | NotFitted,
+    source: Source,
+    visits: Source | None,
+    retraining: Retraining,
+    evaluation: Evaluation,
+    report: Wording,
+    seed: int,
+    compute: Compute,
+    **parameters: dict[str, Any],
+) -> tuple[NewVersion | NotFitted, str]:
+    """Decide on the candidate. Return it as a version with its report, and the findings as text."""
+    lineage = Lineage("retraining.compare_candidate")
+    people = tables.read_cohort(cohort, lineage)
+    settings = _settings(people, retraining, evaluation, seed, parameters)
+    plan = Plan.make(store, people, retraining.held_out_share, settings)
+    if plan.is_repeat:
+        return UNCHANGED, UNCHANGED.reason
+    if isinstance(candidate, NotFitted):
+        raise InputError("There is no candidate. Use `--from-nodes retraining.train_candidate`.")
+    lineage.add(settings=settings, held_out_share=plan.share)
+    lineage.take(candidate)
+    store.check_state(lineage.facts["store"])
+    comparison = Challenge(plan, candidate, (source, visits), evaluation, retraining, seed).run()
+    decision, wording = comparison.decision, people.wording.under(report)
+    verdict = decision.verdict
     version = Version(
-        number=plan.store.next_number,
-        model=rules.model,
+        number=store.next_number,
+        model=retraining.model,
         fingerprint=plan.fingerprint,
-        people=len(cohort),
-        compared_with=plan.store.index.in_use,
+        people=len(people),
+        compared_with=store.index.in_use,
         promoted=decision.promoted,
         reason=decision.reason,
-        drift=retraining.drift_findings(trial, wording),
-        **change,
+        change=verdict.change if verdict else None,
+        lower=verdict.lower if verdict else None,
+        upper=verdict.upper if verdict else None,
+        drift=drift_findings(comparison, wording),
     )
-    paragraphs = [
-        *methods.development(
-            cohort, plan.splits, {rules.model: candidate}, assessment.horizons, wording
-        ),
-        methods.scoring(assessment, wording, rules.margin),
-        retraining.rule(rules),
-    ]
-    sections = [
-        retraining.decision(version, trial, wording),
-        retraining.drift(version, trial, wording),
-        cohort_report.section(cohort, candidate.preprocessor_, wording),
-        performance.section(assessment, wording, private=False),
-        methods.section(
-            paragraphs, cohort.hashes(), settings.behind_a_version(), assessment.scores.notes
-        ),
-    ]
-    page = Page(
-        f"Retraining: version {version.number}",
-        f"{cohort.name}, {version.created:%Y-%m-%d}",
-        sections,
-        cohort.stamp,
-    )
-    figures = page.figure_files(settings.compute)
+    page = version_page(version, comparison, candidate, plan.splits, retraining, settings, wording)
+    html, metrics, table_files, figures, summary = report_files(page, compute)
     files: Files = {
-        "report.html": page.html(figures).encode(),
-        "metrics.csv": stamped(assessment.scores.metrics[COLUMNS], cohort.stamp),
+        "report.html": html.encode(),
+        "metrics.csv": metrics,
         **{f"figures/{name}": content for name, content in figures.items()},
-        **{f"tables/{name}": content for name, content in page.table_files().items()},
+        **{f"tables/{name}": content for name, content in table_files.items()},
         **plan.baseline_files(candidate),
     }
-    model = with_validation(candidate, CANDIDATE, assessment, plan.splits, cohort, wording)
-    model.horizons_ = trial.horizons
-    report = plan.store.path(version.number) / "report.html"
-    return NewVersion(
-        plan.store, version, plan.share, model, files
-    ), f"{page.summary()}\n\nReport: {report}"
+    candidate.horizons_ = comparison.assessment.horizons.tolist()
+    scores = comparison.assessment.scores
+    model = with_validation(candidate, CANDIDATE, scores, plan.splits, wording)
+    model.horizons_ = comparison.horizons
+    findings = f"{summary}\n\nReport: {store.path(version.number) / 'report.html'}"
+    return NewVersion(store, version, plan.share, model, files), findings
 
 
 def announce(stored: Store, findings: str) -> str:
@@ -120,3 +120,20 @@ def announce(stored: Store, findings: str) -> str:
     summary = f"{findings}\nIn use: version {stored.index.in_use}"
     logging.getLogger(__name__).info("Retraining\n%s", summary)
     return summary
+
+
+def _settings(
+    people: Cohort,
+    rules: Retraining,
+    evaluation: Evaluation,
+    seed: int,
+    parameters: Mapping[str, dict[str, Any]],
+) -> dict[str, Any]:
+    """Return the settings that a retraining's result depends on, beyond the cohort as read."""
+    return {
+        "seed": seed,
+        "retraining": rules.model_dump(exclude={"held_out_share"}),  # that is fixed for a store
+        rules.model: parameters[rules.model],
+        "cohort": people.layout.model_dump(include={"id", "missing", "landmark"}),
+        "evaluation": evaluation.model_dump(include={"horizons", "intervals"}),
+    }

@@ -1,25 +1,28 @@
+from collections.abc import Mapping
 from functools import partial
 
 from kedro.pipeline import Pipeline
 
-from hazardformer.pipelines import step
-from hazardformer.pipelines.data_processing.pipeline import BUILD_COHORT, CHECK_SETTINGS
+from hazardformer.models import RiskModel
+from hazardformer.pipelines.data_processing.pipeline import cohort_node
+from hazardformer.pipelines.steps import params, step, with_models
 
 from . import nodes
 
 
-def create_pipeline() -> Pipeline:
-    node, files = partial(step, "retraining"), ["cohort_file", "visits_file"]
+def create_pipeline(models: Mapping[str, type[RiskModel]], source: str = "cohort_file") -> Pipeline:
+    node = partial(step, "retraining")
+    both = {"cohort": "latest_cohort", "store": "store"}
+    both |= params("retraining", "evaluation", "seed", *models)
+    compared = {"candidate": "candidate", "source": source, "visits": "visits_file"}
+    train = with_models(nodes.train_candidate, models)
     return Pipeline(
         [
-            CHECK_SETTINGS,
-            BUILD_COHORT,
-            node(nodes.split_by_id, ["cohort", "store", "settings"], "plan"),
-            node(nodes.train_candidate, ["plan", "settings"], "candidate"),
-            node(nodes.compare_models, ["plan", "candidate", *files, "settings"], "trial"),
+            cohort_node(source, "latest_cohort", "retraining"),
+            node(train, both | params("skip_above"), "candidate"),
             node(
-                nodes.write_version,
-                ["plan", "candidate", "trial", "settings"],
+                nodes.compare_candidate,
+                both | compared | params("report", "compute"),
                 ["new_version", "findings"],
             ),
             node(nodes.announce, ["new_version", "findings"], "summary"),

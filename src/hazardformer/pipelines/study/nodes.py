@@ -1,21 +1,38 @@
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
-from hazardformer.datasets.parameters import Settings
+from hazardformer.common.jobs import Compute
+from hazardformer.datasets.parameters import Simulated, Study
+from hazardformer.models import RiskModel
+from hazardformer.pipelines.lineage import Lineage
 from hazardformer.validation.checkpoints import Checkpoints
-from hazardformer.validation.study import Trial, run_study
+from hazardformer.validation.study import Replicate, run_study
 
 
-def repeat_simulation(checkpoints: Checkpoints, settings: Settings) -> pd.DataFrame:
+def repeat_simulation(
+    checkpoints: Checkpoints,
+    simulation: Simulated | None,
+    study: Study,
+    models: list[str],
+    seed: int,
+    compute: Compute,
+    *,
+    kinds: Mapping[str, type[RiskModel]],
+    **parameters: dict[str, Any],
+) -> pd.DataFrame:
     """Return every model's errors at each size and repeat: nothing, if there are no sizes."""
-    if settings.simulation is None:
-        return pd.DataFrame()
+    lineage = Lineage("study.repeat_simulation")
+    if simulation is None or not study.sizes:
+        return lineage.mark(pd.DataFrame())
+    lineage.add(study=study, seed=seed, models=models)
+    estimators = {name: kinds[name](**parameters[name]).with_seed(seed) for name in models}
     jobs = [
-        (
-            Trial(name, settings.simulation.family, people, repeat, settings.seed),
-            settings.estimator(name),
-        )
-        for people in settings.study.sizes
-        for repeat in range(settings.study.repeats)
-        for name in settings.models
+        (Replicate(name, simulation.family, people, repeat, seed), estimator)
+        for people in study.sizes
+        for repeat in range(study.repeats)
+        for name, estimator in estimators.items()
     ]
-    return run_study(jobs, settings.compute, checkpoints)
+    lineage.add(**{name: parameters[name] for name in models})
+    return lineage.mark(run_study(jobs, compute, checkpoints))

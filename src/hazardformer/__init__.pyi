@@ -1,0 +1,35 @@
+from .cli.session import evaluate_files as evaluate_files
+from .cli.session import predict as predict
+from .cli.session import retrain as retrain
+from .cli.session import run as run
+from .cohort.cohort import Cohort as Cohort
+from .cohort.elsa.extraction import read_elsa as read_elsa
+from .cohort.elsa.generator import simulate_elsa as simulate_elsa
+from .cohort.reading import read_cohort as read_cohort
+from .cohort.simulation.draw import simulate as simulate
+from .common.errors import FitError as FitError
+from .common.errors import InputError as InputError
+from .common.errors import RangeWarning as RangeWarning
+from .evaluation.curves import augment as augment
+from .evaluation.curves import calibration_curves as calibration_curves
+from .evaluation.curves import roc_curves as roc_curves
+from .evaluation.intervals import Refitting as Refitting
+from .evaluation.scores import compare as compare
+from .evaluation.scores import evaluate as evaluate
+from .evaluation.verdict import verdicts as verdicts
+from .explanation.cox_analysis import cox_analysis as cox_analysis
+from .models import AalenJohansen as AalenJohansen
+from .models import CauseSpecificCox as CauseSpecificCox
+from .models import DeepHit as DeepHit
+from .models import DifferentiableModel as DifferentiableModel
+from .models import HazardModel as HazardModel
+from .models import HazardTransformer as HazardTransformer
+from .models import IntervalModel as IntervalModel
+from .models import PaperTransformer as PaperTransformer
+from .models import PyDTS as PyDTS
+from .models import RiskModel as RiskModel
+from .production.store import load as load
+from .production.store import rollback as rollback
+from .production.store import versions as versions
+
+__version__: str

@@ -1,0 +1,110 @@
+"""Tables and figures for people to read. Files are replaced only once the new ones are whole."""
+
+import io
+from base64 import b64encode
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from kedro.io import DatasetError
+from kedro_datasets._typing import ImagePreview, TablePreview
+
+from hazardformer.common.writing import beside, publish, staging
+from hazardformer.datasets.inputs import PathDataset
+from hazardformer.io.csv_output import CsvWriter, write_csv
+from hazardformer.report.page import Files
+
+
+class TableDataset(PathDataset):
+    """A CSV file, written for spreadsheets."""
+
+    def load(self) -> pd.DataFrame:
+        return pd.read_csv(self._filepath)
+
+    def save(self, data: pd.DataFrame) -> None:
+        with staging(self._filepath.parent) as draft:
+            write_csv(data, draft / self._filepath.name)
+            (draft / self._filepath.name).replace(self._filepath)
+
+
+class MetricsDataset(TableDataset):
+    """The metrics, of which kedro-viz previews those over all times."""
+
+    def preview(self) -> TablePreview:
+        overall = self.load().query("time.isna()").drop(columns="time").round(4).fillna("")
+        return TablePreview(overall.to_dict("split"))
+
+
+class FolderDataset(PathDataset):
+    """Files by name. Those that an earlier run wrote and this one does not are removed."""
+
+    def load(self) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in self._filepath.glob("[!.]*")}
+
+    def save(self, data: Files) -> None:
+        with staging(self._filepath) as draft:
+            write_files(data, draft)
+            publish(draft, self._filepath)
+
+
+class FiguresDataset(FolderDataset):
+    """The figures, of which kedro-viz previews the main ones, one below the other."""
+
+    def preview(self) -> ImagePreview:
+        from PIL import Image
+
+        patterns = ("incidence.png", "*_scores.png", "*_calibration.png", "attributions.png")
+        paths = [path for pattern in patterns for path in sorted(self._filepath.glob(pattern))]
+        if not paths:
+            raise DatasetError("There are no figures until a run has drawn them.")
+        images = [Image.open(io.BytesIO(path.read_bytes())).reduce(2) for path in paths]
+        sheet, top = Image.new("RGB", (images[0].width, sum(i.height for i in images))), 0
+        for image in images:
+            sheet.paste(image, (0, top))
+            top += image.height
+        sheet.save(content := io.BytesIO(), "png")
+        return ImagePreview(b64encode(content.getvalue()).decode())
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """More rows for the tables of these names. The chunk without any ends them all."""
+
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+class RisksDataset(PathDataset):
+    """A CSV file of risks, with other tables beside it. They appear with their last chunk."""
+
+    def __init__(self, filepath: str, metadata: dict[str, Any] | None = None) -> None:
+        super().__init__(filepath, metadata)
+        self._writers: dict[str, CsvWriter] = defaultdict(CsvWriter)
+
+    def load(self) -> pd.DataFrame:
+        return pd.read_csv(self._filepath)
+
+    def save(self, data: Chunk) -> None:
+        for name, table in data.tables.items():
+            self._writers[name].write(table)
+        if data.tables:
+            return
+        with staging(self._filepath.parent) as draft:
+            for name, writer in self._writers.items():
+                with writer, (draft / name).open("wb") as file:
+                    writer.copy_to(file)
+            places = beside(self._filepath)
+            places["warnings"].unlink(missing_ok=True)
+            for name in self._writers:
+                (draft / name).replace(places[name])
+        self._writers.clear()
+
+
+def write_files(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            (folder / name).write_bytes(content)
+        else:
+            write_csv(content, folder / name)

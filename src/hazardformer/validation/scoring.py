@@ -1,0 +1,62 @@
+"""Scoring held-out risks, and keeping the scores with the model."""
+
+from copy import copy
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.splits import Splits
+from hazardformer.common.labels import Wording
+from hazardformer.evaluation.assessment import Assessment, Evaluation, assess, with_truth
+from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.risks import Risks
+from hazardformer.evaluation.scores import Scores
+from hazardformer.evaluation.times import Schedule
+from hazardformer.models import RiskModel
+from hazardformer.models.provenance import Score
+from hazardformer.survival.outcomes import Outcomes
+
+
+def plan_times(splits: Splits, horizons: list[float]) -> Schedule:
+    """Check or choose horizons that the people scored, and those behind every model, reach."""
+    causes = splits.cohort.causes
+    trained = (Outcomes.from_frame(y, causes).since_entry() for y in splits.training_outcomes)
+    follow_up = min(outcomes.time.max() for outcomes in trained)
+    return Schedule.plan(Outcomes.from_frame(splits.y, causes).since_entry(), horizons, follow_up)
+
+
+def score(
+    by_model: dict[str, np.ndarray],
+    splits: Splits,
+    schedule: Schedule,
+    options: Evaluation,
+    seed: int,
+    scores: Scores | None = None,
+) -> Assessment:
+    """Score all models on the same people and times. `scores` are those of an earlier call."""
+    risks = Risks(by_model, splits.cohort.causes, schedule.times)
+    refitting = Refitting(splits.fold, splits.inflation)
+    X = pd.concat([test.X for test in splits.tests])
+    assessment = assess(splits.y, risks, schedule.horizons, refitting, options, seed, X, scores)
+    truth = [test.true_hazards for test in splits.tests if test.true_hazards is not None]
+    if truth and scores is None:
+        return with_truth(assessment, np.concatenate(truth))
+    return assessment
+
+
+def with_validation(
+    model: RiskModel, name: str, scores: Scores, splits: Splits, wording: Wording
+) -> RiskModel:
+    """Return a model that remembers its data and its scores, overall and at its horizons."""
+    rows = scores.metrics[scores.metrics["model"] == name]
+    rows = rows[rows["time"].isna() | rows["time"].isin(model.horizons_)]
+    records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    found = {
+        "data": splits.cohort.hashes(),
+        "wording": wording,
+        "design": splits.description,
+        "scores": [Score(**record) for record in records],
+    }
+    model = copy(model)
+    model.provenance_ = model.provenance_.model_copy(update=found)
+    return model

@@ -1,0 +1,68 @@
+"""Calling us changes nothing in the program that does."""
+
+import subprocess
+import sys
+
+import pandas as pd
+import polars as pl
+import pytest
+from support import people, written
+
+from hazardformer import predict, run
+
+CHEAP = {
+    "models": ["cox"],
+    "validation": {"folds": 2},
+    "evaluation": {"horizons": [5]},
+    "compute": {"workers": 1},
+}
+HOST = f"""
+import atexit, gc, logging, os, sys, warnings
+from omegaconf import OmegaConf
+
+logging.basicConfig(filename="host.log", filemode="w", level=logging.WARNING)
+
+
+def state():
+    hooks = (sys.excepthook, sys.displayhook, warnings.showwarning)
+    resolvers = [OmegaConf.has_resolver(name) for name in ("oc.env", "globals")]
+    return hooks, resolvers, logging.root.handlers[:], logging.root.level, os.getcwd()
+
+
+before = state()
+import hazardformer
+from hazardformer.plotting.figures import Plot
+
+Plot.files = lambda plot: {{plot.name + ".svg": b""}}
+filters, environment = warnings.filters[:], dict(os.environ)
+hazardformer.run("c.csv", "out", **{CHEAP})
+assert (state(), warnings.filters) == (before, filters)
+assert not any("KEDRO" in name for name in os.environ.keys() - environment.keys())
+assert sys.modules["kedro.framework.project"].PACKAGE_NAME is None
+logging.warning("still logging")
+warnings.warn("still warning")
+atexit._run_exitfuncs()
+assert gc.get_freeze_count() == 0
+"""
+
+
+def test_a_run_leaves_logging_warnings_hooks_and_kedro_as_they_were(tmp_path):
+    written(people(), tmp_path / "c.csv")
+    host = subprocess.run(
+        [sys.executable, "-c", HOST], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert host.returncode == 0, host.stderr
+    assert "still warning" in host.stderr
+    assert (tmp_path / "host.log").read_text() == "WARNING:root:still logging\n"
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("frame", [people(), pl.from_pandas(people())])
+def test_a_frame_gives_what_its_file_gives(frame, tmp_path):
+    for name, source in (("frame", frame), ("file", written(people(), tmp_path / "c.csv"))):
+        run(source, tmp_path / name, **CHEAP)
+        predict(tmp_path / name / "model", source, tmp_path / name / "risks.csv")
+    for table in ("metrics.csv", "risks.csv"):
+        pd.testing.assert_frame_equal(
+            *(pd.read_csv(tmp_path / n / table) for n in ("frame", "file"))
+        )
