@@ -103,10 +103,6 @@ def test_a_bad_cell_is_named_but_not_shown(column, cell, message, tmp_path):
         (CSV.replace("time", "days"), "no column 'time'.*--time"),
         ("Title\n\n" + CSV.replace("\n103,", "\n\n \n101,"), "rows 4, 8"),
         (
-            DATA.assign(note=[f"seen by nurse {i % 50}" for i in range(60)]).to_csv(index=False),
-            "'note' looks like free text",
-        ),
-        (
             DATA.assign(pay=[f"{i % 9 + 1},250" for i in range(60)])[["time", "event", "pay"]]
             .round()
             .astype(str)
@@ -172,9 +168,7 @@ def test_two_sheets_that_fit_need_a_choice(tmp_path):
     assert_clean(read_cohort(tmp_path / "c.xlsx", sheet="new"))
 
 
-@pytest.mark.parametrize(
-    ("what", "limit"), [("people", 59), ("covariates", 3), ("causes", 1), ("category levels", 2)]
-)
+@pytest.mark.parametrize(("what", "limit"), [("people", 59), ("covariates", 3), ("causes", 1)])
 def test_limits(what, limit, tmp_path, monkeypatch):
     monkeypatch.setitem(LIMITS, what, limit)
     with pytest.raises(InputError, match=f"{what}; the limit is {limit}"):

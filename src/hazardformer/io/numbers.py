@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -26,6 +27,21 @@ def is_number(text: pd.Series, marks: str = ".,") -> pd.Series:
     """Tell which cells of tidy text are numbers with one of the decimal `marks`."""
     pattern = "|".join(grammar for mark, grammar in _GRAMMAR.items() if mark in marks)
     return _plain(text).str.fullmatch(f"(?:{pattern})").fillna(False).astype(bool)
+
+
+def as_typed(column: pd.Series) -> pd.Series:
+    """Return numbers that were stored in four bytes as the decimals that were typed.
+
+    In four bytes 0.1 becomes 0.10000000149, which is after a horizon of 0.1.
+    """
+    if column.dtype.kind != "f":
+        return column
+    column = column.astype(float)
+    with np.errstate(over="ignore", invalid="ignore"):
+        single, whole = column.to_numpy(np.float32), column % 1 == 0
+    if not np.array_equal(single, column, equal_nan=True) or whole.sum() == column.count():
+        return column
+    return column.where(whole, pa.array(single).cast(pa.string()).cast(pa.float64()).to_numpy())
 
 
 def decimal_shown(frame: pd.DataFrame) -> Decimal | None:

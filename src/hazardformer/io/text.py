@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError, listed
@@ -10,11 +11,20 @@ from hazardformer.common.errors import InputError, listed
 TEXT = "string[pyarrow]"
 RESERVED = ("id", "time", "event")  # never covariates
 MISSING = ["", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "nat"]
+# What data portals and statistical programs write for a gap among numbers or dates.
+_GAP_MARKER = (
+    r"\[?not (available|applicable|evaluated|reported)\]?|'?--|#null!|\.[a-z]"
+    r"|\[(unknown|discrepancy|pending|completed)\]"
+)
 
 
 def name_key(name: object) -> str:
-    """Spell a column name so that letter case, spacing and underscores do not matter."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("_", " ").split()).casefold()
+    """Spell a column name so that letter case, spacing and underscores do not matter.
+
+    A leading underscore does: Stata's `_t` is not the user's `t`.
+    """
+    plain = unicodedata.normalize("NFKC", str(name)).strip().casefold()
+    return "_" * plain.startswith("_") + " ".join(plain.replace("_", " ").split())
 
 
 def check_distinct(frame: pd.DataFrame) -> None:
@@ -42,6 +52,22 @@ def tidy(column: pd.Series) -> pd.Series:
         cleaned = cleaned.str.replace(r"[\s\x00]+", " ", regex=True).str.strip()
         text = pd.Series(cleaned.array.take(codes, allow_fill=True), text.index, name=text.name)
     return text.mask(text.str.lower().isin(MISSING))
+
+
+def is_gap_marker(text: pd.Series) -> pd.Series:
+    """Tell which cells of tidy text stand for a gap, as `[Not Available]` does."""
+    return text.str.fullmatch(f"(?:{_GAP_MARKER})", case=False).fillna(False).astype(bool)
+
+
+def empty_rows(frame: pd.DataFrame) -> np.ndarray:
+    """Tell which rows hold nothing but spaces."""
+    empty = np.ones(len(frame), bool)
+    for _, cells in frame.items():
+        if empty.any():
+            left = cells if empty.all() else cells[empty]
+            text = left.astype(TEXT) if left.dtype.kind == "O" else None
+            empty[empty] = left.isna() if text is None else text.str.strip().fillna("") == ""
+    return empty
 
 
 def identifier(column: pd.Series) -> pd.Series:

@@ -1,0 +1,208 @@
+"""Text whose cells are separated by commas, semicolons, tabs, bars or spaces.
+
+Every line ends up as a row, as part of a quoted cell, as an empty row or in an error.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from io import StringIO, TextIOWrapper
+from itertools import chain, islice
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from hazardformer.common.errors import InputError, listed
+from hazardformer.io.formats.request import HEADER_WITHIN, ROW_NAMES, Part, Request
+from hazardformer.io.text import TEXT, empty_rows
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+
+def read_delimited(source: IO[bytes], request: Request) -> Iterator[Part]:
+    try:
+        file = TextIOWrapper(source, request.encoding or "utf-8")
+    except LookupError:
+        raise InputError(
+            f"There is no encoding {request.encoding!r}. Correct `encoding` (--encoding)."
+        ) from None
+    with file:
+        parts = _parts(file, request)
+        yield from ((part, {}) for part in ([pd.concat(parts)] if request.whole else parts))
+
+
+def _parts(file: IO[str], request: Request) -> Iterator[pd.DataFrame]:
+    head = [line.lstrip("\ufeff") for line in islice(file, HEADER_WITHIN)]
+    if head and head[0].count("\0") > 1:  # how UTF-16 without its mark looks in UTF-8
+        raise UnicodeError
+    header = _find_header(head, request)
+    wanted = request.wanted(header.names)
+    names = [header.names[i] for i in wanted]
+    text, last = "".join(head[header.row :]), header.row
+    while wanted and (text := text + file.read(request.CHARACTERS_IN_A_PART) + file.readline()):
+        frame, rows = header.plain_rows(text, wanted) or header.any_rows(text, wanted, file, last)
+        frame = frame.apply(_unquoted).set_axis(frame.index + last + 1).set_axis(names, axis=1)
+        text, last = "", last + rows
+        request.check_size(frame.index.max() - header.row if len(frame) else 0)
+        yield frame
+    if last == header.row:
+        yield pd.DataFrame(columns=names)
+
+
+@dataclass(frozen=True)
+class _Header:
+    """The names, their separator and their row. It reads the lines below it.
+
+    Both ways to read return the filled rows, indexed from 0, and the number of all rows.
+    """
+
+    names: list[str]
+    separator: str
+    row: int
+
+    def plain_rows(self, text: str, wanted: list[int]) -> tuple[pd.DataFrame, int] | None:
+        """Read fast if each line is one whole row, and else return None."""
+        # A quote left open in the last line swallows the empty line that is added here.
+        lines = (text.removesuffix("\n") + "\n\n").encode()
+        places = list(map(str, wanted))
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(lines),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(lines),
+                    column_names=list(map(str, range(len(self.names)))),
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(places, pa.large_string()), include_columns=places
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != lines.count(b"\n"):
+            return None
+        frame = table[:-1].to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+        if (empty := empty_rows(frame)).any():
+            each = text.split("\n")
+            empty[empty] = [not each[i].strip(f' \t"{self.separator}') for i in frame.index[empty]]
+        return frame[~empty] if empty.any() else frame, len(frame)
+
+    def any_rows(
+        self, text: str, wanted: list[int], rest: IO[str], last: int
+    ) -> tuple[pd.DataFrame, int]:
+        """Read row by row, going on into the `rest` of the file to finish the last one."""
+        lines = StringIO(text).readlines()
+        reader = _reader(chain(lines, rest), self.separator)
+        rows, ragged, count = {}, [], 0
+        while (start := reader.line_num) < len(lines):
+            try:
+                cells = next(reader)
+            except csv.Error:  # a cell of over 100,000 characters
+                raise _open_quote(last + count + 1) from None
+            if reader.line_num > start + 1 and self._holds_rows(cells):
+                raise _open_quote(last + count + 1)
+            if self.separator == " " and len(cells) > len(self.names):
+                cells = re.split(r"\s{2,}", lines[start].strip())  # aligned cells that hold spaces
+            if any(map(str.strip, cells)):
+                if len(cells) == len(self.names):
+                    rows[count] = [cells[i] for i in wanted]
+                else:
+                    ragged.append(last + count + 1)
+            count += 1
+        if ragged:
+            raise InputError(
+                f"Row {listed(ragged)} does not have the {len(self.names)} fields of the header in "
+                f"row {self.row}. Complete or remove it, and put text that holds "
+                f"{self.separator!r} between two quotes."
+            )
+        frame = pd.DataFrame(list(rows.values()), np.array(list(rows), int), wanted, dtype=TEXT)
+        return frame, count
+
+    def _holds_rows(self, cells: list[str]) -> bool:
+        """Tell a cell with line breaks from the rest of its row and the start of another."""
+        for place, cell in enumerate(cells):
+            first, *later = cell.rstrip("\n").split("\n")
+            if later and (
+                len(cells) != len(self.names)
+                or (
+                    first.count(self.separator) >= len(self.names) - 1 - place
+                    and max(line.count(self.separator) for line in later) >= place
+                )
+            ):
+                return True
+        return False
+
+
+def _open_quote(row: int) -> InputError:
+    return InputError(
+        f'A quote (") opens in row {row} and does not close there, so that the next rows would '
+        "be lost. Close or remove it."
+    )
+
+
+def _reader(lines: Iterable[str], separator: str) -> "Reader":
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _find_header(head: list[str], request: Request) -> _Header:
+    """Take the row and separator that give most expected names, and then most names."""
+
+    def rank(header: _Header) -> tuple:
+        expected, names = request.header_score(header.names)
+        proper = header.separator != " " and names > 1  # spaces also split a title
+        return proper and expected > 0, expected, proper, names
+
+    candidates = []
+    for separator in ",;\t| ":
+        reader = _reader(head, separator)
+        with suppress(csv.Error):
+            start = 0
+            for names in reader:
+                candidates.append((_Header(names, separator, reader.line_num), start + 1))
+                start = reader.line_num
+    if not any(header.names for header, _ in candidates):
+        raise InputError("The file is empty.")
+    header, start = max(candidates, key=lambda found: rank(found[0]))
+    if any(name.count("\n") and name.count(header.separator) > 1 for name in header.names):
+        raise _open_quote(start)
+    request.header_is_in(start)
+    _complete(header, head[header.row :], request.notes)
+    return header
+
+
+def _complete(header: _Header, lines: list[str], notes: list[str]) -> None:
+    """Add the name that a header lacks: after a final separator, or above R's row names."""
+    rows = [row for row in _reader(lines, header.separator) if any(row)]
+    longer = [row for row in rows if len(row) == len(header.names) + 1]
+    if 2 * len(longer) <= len(rows):
+        return
+    # Decimal commas, and spaces inside aligned cells, also make a field too many.
+    doubtful = not lines[0].startswith('"') and (
+        header.separator == "," or (header.separator == " " and "  " in "".join(lines))
+    )
+    if not any(row[-1].strip() for row in longer):
+        header.names.append("")
+    elif not doubtful and len({row[0] for row in longer}) == len(longer):
+        header.names.insert(0, ROW_NAMES)
+        notes.append(
+            "The header is one name short, as R writes it: the first column holds row names."
+        )
+
+
+def _unquoted(cells: pd.Series) -> pd.Series:
+    """Remove quotes that follow a space, and the apostrophe of `CsvWriter`."""
+    if not cells.str.startswith((" ", "'")).any():
+        return cells
+    cells = cells.str.replace(r'^ +"(.*)"$', r"\1", regex=True)
+    return cells.str.replace(r"^'([=+\-@\t\r\n])", r"\1", regex=True)
