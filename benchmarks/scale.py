@@ -156,9 +156,10 @@ def predict(folder):
     models["transformer"].save(folder / "model")
     rows = {}
     for copies in (10, 100):
-        with CsvWriter(folder / "people.csv") as writer:
+        with CsvWriter(folder) as writer, (folder / "people.csv").open("wb") as target:
             for k in range(copies):
                 writer.write(new.assign(id=new.index + k * len(new)))
+            writer.copy_to(target)
         found = command(
             "predict", folder / "model", folder / "people.csv", "--out", folder / "risks.csv"
         )

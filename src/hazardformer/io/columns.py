@@ -115,7 +115,8 @@ def _is_ticked(column: pd.Series) -> bool:
     if not column.hasnans or column.dtype.kind == "M":
         return False
     distinct = column.dropna().drop_duplicates()
-    return 0 < len(distinct) <= len(_TICKS) and label_key(distinct).isin(_TICKS).all()
+    keys = label_key(distinct.head(10)).dropna().unique()
+    return len(keys) == 1 and keys[0] in _TICKS and len(distinct) < 10
 
 
 def is_free_text(column: pd.Series) -> bool:

@@ -20,19 +20,15 @@ class CsvWriter:
     letters outside ASCII gets the byte-order mark that Excel needs to show them.
     """
 
-    def __init__(self, path: Path | None = None, *, folder: Path | None = None) -> None:
-        """The temporary file lies in `folder`. A `path` is written when the block ends well."""
-        self.path, self._ascii = path, True
-        self._file = tempfile.TemporaryFile(dir=path.parent if path else folder)  # noqa: SIM115
+    def __init__(self, folder: Path | None = None) -> None:
+        self._ascii = True
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error: type | None, *_: object) -> None:
-        with self._file:
-            if self.path and not error:
-                with self.path.open("wb") as target:
-                    self.copy_to(target)
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
 
     def write(self, table: pd.DataFrame) -> None:
         """Append a table's rows, after the header if they are the first."""
@@ -67,8 +63,9 @@ class CsvWriter:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write one table, without its index."""
-    with CsvWriter(path) as writer:
+    with CsvWriter(path.parent) as writer, path.open("wb") as target:
         writer.write(table)
+        writer.copy_to(target)
 
 
 def stack(tables: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
