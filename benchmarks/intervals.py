@@ -10,7 +10,7 @@ from hazardformer import CauseSpecificCox, Refitting, compare
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Validation, split
 from hazardformer.common.jobs import Compute, run_all
-from hazardformer.evaluation.estimates import METRICS
+from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.verdict import paired_verdict
 
 TIMES = np.arange(2.0, 12, 2)

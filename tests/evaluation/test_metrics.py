@@ -16,9 +16,10 @@ from hazardformer import (
     roc_curves,
     simulate,
 )
-from hazardformer.evaluation import discrimination
-from hazardformer.evaluation.calibration import pseudo_values
 from hazardformer.evaluation.curves import incidence_curves
+from hazardformer.evaluation.metric import Target
+from hazardformer.evaluation.metrics import c_td
+from hazardformer.evaluation.pseudo_values import pseudo_values
 from hazardformer.evaluation.sample import Horizon, Sample
 from hazardformer.evaluation.times import Schedule
 from hazardformer.survival.hazards import risk_from_hazard
@@ -90,7 +91,7 @@ def test_time_dependent_concordance(seed):
 def test_sharing_times_barely_moves_the_time_dependent_concordance(monkeypatch):
     y, risk = draw(0, 1500, tied=False)
     exact = values(y, risk, TIMES, "c_td")
-    monkeypatch.setattr(discrimination, "RANKING_BUDGET", 0)
+    monkeypatch.setattr(c_td, "RANKING_BUDGET", 0)
     np.testing.assert_allclose(values(y, risk, TIMES, "c_td"), exact, atol=2e-3)
 
 
@@ -104,7 +105,9 @@ def test_pseudo_values_are_the_jackknife(seed, time):
 
     rows = np.arange(25)
     expected = [25 * incidence(rows) - 24 * incidence(rows[rows != i]) for i in rows]
-    np.testing.assert_allclose(pseudo_values(Horizon(sample, time), 1), expected, atol=1e-10)
+    np.testing.assert_allclose(
+        pseudo_values(Target(Horizon(sample, time), 1)), expected, atol=1e-10
+    )
 
 
 def test_the_integrated_score_is_the_mean_over_time():

@@ -5,16 +5,17 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from support import SHARED, command, needs_shared, written
+from support import ROOT, SHARED, command, needs_shared, written
 
 from hazardformer import compare, cox_analysis
 
-pytestmark = needs_shared
 REFERENCE = SHARED / "reference"
+SYNTHETIC = [ROOT / "tests/reference" / case for case in ("tiny", "tied", "single")]
+REAL = [pytest.param(REFERENCE / case, marks=needs_shared) for case in ("mgus2_cox", "breast")]
 
 
 def in_python(case, _):
-    y, long = (pd.read_csv(REFERENCE / case / name) for name in ("outcomes.csv", "risk.csv"))
+    y, long = (pd.read_csv(case / name) for name in ("outcomes.csv", "risk.csv"))
     times = np.unique(long["time"])
     risk = long.pivot(index="id", columns=["cause", "time"], values="risk").loc[y["id"]]
     scores = compare(y, {"model": risk.to_numpy().reshape(len(y), -1, len(times))}, times)
@@ -23,9 +24,9 @@ def in_python(case, _):
 
 def on_the_command_line(case, out):
     shuffled = written(
-        pd.read_csv(REFERENCE / case / "risk.csv").sample(frac=1, random_state=0), out / "risk.csv"
+        pd.read_csv(case / "risk.csv").sample(frac=1, random_state=0), out / "risk.csv"
     )
-    command("evaluate", REFERENCE / case / "outcomes.csv", shuffled, "--out", out)
+    command("evaluate", case / "outcomes.csv", shuffled, "--out", out)
     metrics = pd.read_csv(out / "metrics.csv").assign(
         se=pd.read_csv(out / "tables/standard_errors.csv")["se"]
     )
@@ -33,7 +34,8 @@ def on_the_command_line(case, out):
 
 
 @pytest.mark.parametrize("route", [in_python, on_the_command_line])
-@pytest.mark.parametrize("case", ["tiny", "tied", "single", "mgus2_cox", "breast"])
+@pytest.mark.parametrize("case", [*SYNTHETIC, *REAL], ids=lambda case: case.name)
+@pytest.mark.usefixtures("no_figures")
 def test_every_value(case, route, tmp_path):
     metrics, benefit = route(case, tmp_path)
     table = pd.concat([metrics, benefit[benefit["threshold"] == 0.2].assign(metric="net_benefit")])
@@ -43,15 +45,16 @@ def test_every_value(case, route, tmp_path):
         .set_index(["metric", "cause", "time"])
         .sort_index()
     )
-    for expected in json.loads((REFERENCE / case / "expected.json").read_text())["metrics"]:
+    for expected in json.loads((case / "expected.json").read_text())["metrics"]:
         found = table.loc[expected["metric"], expected["cause"] or 0, expected["time"]]
         tolerance = 1e-5 if "calibration" in expected["metric"] else 1e-9
         for column in {"value", "se"} & set(expected):
             assert found[column] == pytest.approx(expected[column], abs=tolerance), expected
 
 
+@needs_shared
 def test_the_table_of_van_geloven():
-    metrics, benefit = in_python("breast", None)
+    metrics, benefit = in_python(REFERENCE / "breast", None)
     found = metrics.query("cause == 1 and time == 5").set_index("metric")["value"].round(2)
     published = {
         "oe_ratio": 0.81,
@@ -66,6 +69,7 @@ def test_the_table_of_van_geloven():
     assert benefit.query("cause == 1 and threshold == 0.2")["value"].round(3).item() == 0.014
 
 
+@needs_shared
 @pytest.mark.parametrize("through_run", [False, True])
 def test_schoenfeld_tests_and_coefficients(through_run, tmp_path):
     data = pd.read_csv(SHARED / "cohorts/mgus2.csv").dropna().drop(columns="dxyr")
@@ -100,6 +104,7 @@ def test_schoenfeld_tests_and_coefficients(through_run, tmp_path):
             )
 
 
+@needs_shared
 def test_the_coefficients_of_the_breast_model():
     data = pd.read_csv(SHARED / "cohorts/breast_development.csv")
     ratios = cox_analysis(data, data).hazard_ratios

@@ -1,6 +1,5 @@
 """Everything that a report says about a set of predicted risks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -11,14 +10,16 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation import curves
-from hazardformer.evaluation.estimates import METRICS
 from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Sample
-from hazardformer.evaluation.scores import Scores, compare, tabulate
+from hazardformer.evaluation.scores import compare
+from hazardformer.evaluation.tables import Scores, tabulate
 from hazardformer.evaluation.truth import truth_estimates
 from hazardformer.evaluation.verdict import Verdict, verdicts
 from hazardformer.io.csv_output import stack
+from hazardformer.survival.censoring_choice import CensoringChoice
 from hazardformer.survival.outcomes import Outcomes
 
 
@@ -44,6 +45,7 @@ class Assessment:
     options: Evaluation
     scores: Scores
     verdicts: list[Verdict]
+    censoring: CensoringChoice
 
     @property
     def at_horizons(self) -> dict[str, np.ndarray]:
@@ -51,17 +53,18 @@ class Assessment:
         chosen = np.searchsorted(self.risks.times, self.horizons)
         return {name: risk[..., chosen] for name, risk in self.risks.by_model.items()}
 
-    def by_model(self, curve: Callable[..., pd.DataFrame], **options: object) -> pd.DataFrame:
+    def by_model(self, curve: curves.Curve) -> pd.DataFrame:
         """Stack a table of `curves` for every model."""
         tables = {
-            name: curve(self.y, risk, self.horizons, self.risks.causes, **options)
+            name: curves.for_each(curve, self.sample, risk, self.horizons)
             for name, risk in self.at_horizons.items()
         }
         return stack(tables, "model")
 
-    @property
+    @cached_property
     def sample(self) -> Sample:
-        return Sample(Outcomes.from_frame(self.y, self.risks.causes), self.refitting.fold)
+        outcomes = Outcomes.from_frame(self.y, self.risks.causes)
+        return Sample(outcomes, self.refitting.fold, terms=self.censoring.terms)
 
     @cached_property
     def follow_up(self) -> pd.DataFrame:
@@ -83,6 +86,7 @@ def assess(
     `X` holds the people's covariates, on which censoring may depend. `scores` are those of an
     earlier call, which spares the work.
     """
+    censoring = CensoringChoice()
     scores = scores or compare(
         y,
         risks.by_model,
@@ -93,9 +97,10 @@ def assess(
         horizons,
         refitting,
         seed,
+        censoring,
     )
     return Assessment(
-        y, risks, horizons, refitting, options, scores, verdicts(scores, options.margin)
+        y, risks, horizons, refitting, options, scores, verdicts(scores, options.margin), censoring
     )
 
 
@@ -103,9 +108,7 @@ def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:
     """Add the errors against a simulation's hazards, over the steps that were scored."""
     sample, scores, times = assessment.sample, assessment.scores, assessment.risks.times
     steps = {name: risk[..., times % 1 == 0] for name, risk in assessment.risks.by_model.items()}
-    extra = tabulate(
-        truth_estimates(sample, steps, true_hazards), sample, assessment.refitting.inflation
-    )
+    extra = tabulate(truth_estimates(sample, steps, true_hazards), sample, assessment.refitting)
     metrics = pd.concat([scores.metrics, extra.metrics], ignore_index=True)
     differences = pd.concat([scores.differences, extra.differences], ignore_index=True)
     return replace(assessment, scores=replace(scores, metrics=metrics, differences=differences))

@@ -26,7 +26,7 @@ def checked(
     if next(iter(arrays.values())).shape[1:2] == (table["event"].nunique(),):
         remember_causes(table)  # labels that all have a risk are all causes
     outcomes = Outcomes.from_frame(table, causes)
-    times = check_horizons(times, outcomes.time.max())
+    times = check_horizons(times, outcomes.since_entry().time.max())
     if len(np.unique(times)) < len(times):
         raise InputError("A time is given twice. Give each once.")
     if causes is not None and len(set(causes)) < len(causes):

@@ -1,4 +1,4 @@
-"""Tables behind the plots: each person's weight, ROC curves and calibration curves."""
+"""Tables behind the plots: each person's weight, and curves of ROC, calibration and incidence."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,104 +7,140 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from hazardformer.evaluation.benefit import incidence_among
 from hazardformer.evaluation.checks import checked
-from hazardformer.evaluation.intervals import limits, variance
+from hazardformer.evaluation.intervals import effective_number, multiplier, variance, wilson
+from hazardformer.evaluation.metric import Prediction, Target
 from hazardformer.evaluation.sample import Horizon, Sample
-from hazardformer.survival.outcomes import Cause, Outcomes
-from hazardformer.survival.risk_sets import RiskSets
+from hazardformer.survival.aalen_johansen import AalenJohansenCurve, steady_start
+from hazardformer.survival.censoring_choice import censoring_of
+from hazardformer.survival.outcomes import Cause, Outcomes, outcome_table
 
 Causes = Sequence[Cause] | None
+Curve = Callable[[Prediction], pd.DataFrame]
 
 
-def augment(y: Any, risk: Any, times: Any, causes: Causes = None) -> pd.DataFrame:
-    """Return each person's risk, outcome and censoring weight, for each cause and time.
+def augment(
+    y: Any, risk: Any, times: Any, causes: Causes = None, censoring: Any = None
+) -> pd.DataFrame:
+    """Return each person's risk, outcome and weight, for each cause and time.
 
     Arguments are as for `evaluate`. `outcome` is 1 for a case, 0 for a control, and missing
-    for someone censored by then, whose weight is 0. `id` is that column of `y`, or its index.
+    for someone censored by then, whose weight is 0. The weight is that for censoring times any
+    sampling weight, scaled to a mean of 1. `id` is that column of `y`, or its index.
     """
-    frame = pd.DataFrame(y)
-    ids = np.asarray(frame.get("id", frame.index))
-
-    def table(at: Horizon, cause: int, now: np.ndarray) -> pd.DataFrame:
-        outcome = pd.arrays.IntegerArray(at.cases(cause).astype(np.int8), at.weight == 0)
-        back = np.empty(len(now), int)
-        back[at.sample.order] = np.arange(len(now))
-        columns = {"risk": now[back], "outcome": outcome[back], "weight": at.weight[back]}
-        return pd.DataFrame({"id": ids} | columns)
-
-    return _for_each(table, y, risk, times, causes)[
-        ["id", "cause", "time", "risk", "outcome", "weight"]
-    ]
+    frame = outcome_table(y)
+    return _checked(people(frame.get("id", frame.index)), y, risk, times, causes, censoring)
 
 
 def roc_curves(
-    y: Any, risk: Any, times: Any, causes: Causes = None, fold: np.ndarray | None = None
+    y: Any,
+    risk: Any,
+    times: Any,
+    causes: Causes = None,
+    fold: np.ndarray | None = None,
+    censoring: Any = None,
 ) -> pd.DataFrame:
     """Return sensitivity against the false positive rate, in steps of 1%, averaged over folds."""
-    rates = np.linspace(0, 1, 101)
-
-    def table(at: Horizon, cause: int, now: np.ndarray) -> pd.DataFrame:
-        curves, shares = [], []
-        for rows in at.sample.folds:
-            case, weight = at.cases(cause)[rows], at.weight[rows]
-            if pairs := weight[case].sum() * weight[~case].sum():
-                curves.append(
-                    np.interp(rates, *roc_curve(case, now[rows], sample_weight=weight)[:2])
-                )
-                shares.append(pairs)
-        mean = np.average(curves, axis=0, weights=shares) if curves else np.nan
-        return pd.DataFrame({"false_positive_rate": rates, "sensitivity": mean}).dropna()
-
-    return _for_each(table, y, risk, times, causes, fold)
+    return _checked(roc, y, risk, times, causes, censoring, fold)
 
 
-def calibration_curves(y: Any, risk: Any, times: Any, causes: Causes = None) -> pd.DataFrame:
-    """Return the mean predicted and the observed (Aalen-Johansen) risk in up to ten groups."""
+def calibration_curves(
+    y: Any, risk: Any, times: Any, causes: Causes = None, censoring: Any = None
+) -> pd.DataFrame:
+    """Return the mean predicted and the observed risk in up to ten groups."""
+    return _checked(calibration, y, risk, times, causes, censoring)
 
-    def table(at: Horizon, cause: int, now: np.ndarray) -> pd.DataFrame:
-        count = int(np.clip(len(now) // 50, 2, 10))
-        group, records = np.searchsorted(np.quantile(now, np.arange(1, count) / count), now), []
-        for chosen in (group == k for k in np.unique(group)):
-            value, influence = incidence_among(at, cause, chosen)
-            se = np.sqrt(variance(np.array([influence])).item())
-            records.append((chosen.sum(), now[chosen].mean(), value, se))
-        groups = pd.DataFrame(records, columns=["people", "predicted", "value", "se"])
-        groups = limits(groups.assign(metric="aalen_johansen", cases=0), len(now) // len(groups))
-        return groups.drop(columns=["metric", "cases", "se"]).rename(columns={"value": "observed"})
 
-    return _for_each(table, y, risk, times, causes)
+def people(ids: pd.Index | pd.Series) -> Curve:
+    """Return what makes the rows of `augment`, for people with these ids."""
+
+    def table(prediction: Prediction) -> pd.DataFrame:
+        at = prediction.target.at
+        outcome = pd.arrays.IntegerArray(prediction.target.cases.astype(np.int8), at.weight == 0)
+        back = np.empty(len(ids), int)
+        back[at.sample.order] = np.arange(len(ids))
+        columns = {
+            "risk": prediction.risk[back],
+            "outcome": outcome[back],
+            "weight": at.weight[back],
+        }
+        return pd.DataFrame({"id": np.asarray(ids)} | columns)
+
+    return table
+
+
+def roc(prediction: Prediction) -> pd.DataFrame:
+    """Return one curve of `roc_curves`."""
+    at, rates, curves, shares = prediction.target.at, np.linspace(0, 1, 101), [], []
+    for rows in at.sample.folds:
+        case, weight = prediction.target.cases[rows], at.weight[rows]
+        if pairs := weight[case].sum() * weight[~case].sum():
+            points = roc_curve(case, prediction.risk[rows], sample_weight=weight)[:2]
+            curves.append(np.interp(rates, *points))
+            shares.append(pairs)
+    mean = np.average(curves, axis=0, weights=shares) if curves else np.nan
+    return pd.DataFrame({"false_positive_rate": rates, "sensitivity": mean}).dropna()
+
+
+def calibration(prediction: Prediction) -> pd.DataFrame:
+    """Return one curve of `calibration_curves`. Its groups have equal sampling weight."""
+    at, risk = prediction.target.at, prediction.risk
+    outcomes, weight = at.sample.outcomes, at.sample.weight
+    count = int(np.clip(effective_number(weight) // 50, 2, 10))
+    cuts = (
+        np.quantile(risk, np.arange(1, count) / count, method="inverted_cdf", weights=weight)
+        if outcomes.weight is not None
+        else np.quantile(risk, np.arange(1, count) / count)
+    )
+    group, records = np.searchsorted(cuts, risk), []
+    for chosen in (group == k for k in np.unique(group)):
+        value, influence = at.incidence_among(prediction.target.cause, chosen)
+        se = np.sqrt(variance(np.array([influence]), outcomes).item())
+        predicted = np.average(risk[chosen], weights=weight[chosen])
+        records.append((chosen.sum(), predicted, value, se, effective_number(weight[chosen])))
+    number, predicted, observed, se, size = map(np.array, zip(*records, strict=True))
+    lower, upper = wilson(observed, se, multiplier(outcomes), size)
+    return pd.DataFrame(
+        {
+            "people": number,
+            "predicted": predicted,
+            "observed": observed,
+            "lower": lower,
+            "upper": upper,
+        }
+    )
 
 
 def incidence_curves(outcomes: Outcomes, times: np.ndarray) -> pd.DataFrame:
     """Return the Aalen-Johansen estimate of each cause, counted from 1, with its interval.
 
-    The variance is the delta method's, which takes one pass for all times.
+    Under delayed entry it is on the outcomes' own scale, for someone event-free at `steady_start`.
     """
-    life, parts = RiskSets(outcomes), []
-    n, ended, before = life.at_risk.astype(float), life.events.sum(0), life.survival[:-1]
-    spread, at = ended / (n * np.maximum(n - ended, 1)), life.passed(times)
-
-    def total(terms: np.ndarray) -> np.ndarray:
-        return np.append(0, terms.cumsum())[at]
-
-    for k, (events, curve) in enumerate(zip(life.events, life.incidence, strict=True)):
-        own, value, then = before * events / n**2, curve[at], curve[1:]
-        variance = value**2 * total(spread) - 2 * value * total(spread * then + own)
-        variance += total(spread * then**2 + own * (2 * then + before * (n - events) / n))
-        parts.append(
-            pd.DataFrame(
-                {"cause": k + 1, "time": times, "value": value, "se": np.sqrt(variance.clip(0))}
-            )
-        )
-    table = limits(pd.concat(parts).assign(metric="aalen_johansen", cases=0), len(outcomes))
-    return table.drop(columns=["metric", "cases"])
+    curve = AalenJohansenCurve(
+        outcomes, -np.inf if outcomes.entry is None else steady_start(outcomes)
+    )
+    value, se = curve.at(times).ravel(), curve.standard_errors(times).ravel()
+    lower, upper = wilson(
+        value, se, multiplier(outcomes), np.array(effective_number(outcomes.weights))
+    )
+    index = pd.MultiIndex.from_product(
+        [range(1, len(outcomes.causes) + 1), times], names=["cause", "time"]
+    )
+    return pd.DataFrame(
+        {"value": value, "se": se, "lower": lower, "upper": upper}, index
+    ).reset_index()
 
 
 def follow_up(sample: Sample, times: np.ndarray) -> pd.DataFrame:
     """Return the number at risk, the censoring survival, and the weights over time."""
     records = [
-        (at.time, sample.G[at.index], np.count_nonzero(at.weight), at.weight.sum(), at.weight.max())
+        (
+            at.time,
+            sample.marginal.curve[at.index],
+            np.count_nonzero(at.weight),
+            at.weight.sum(),
+            at.weight.max(),
+        )
         for at in (Horizon(sample, time) for time in times)
     ]
     names = ["time", "censoring_survival", "people_scored", "sum_of_weights", "largest_weight"]
@@ -113,23 +149,28 @@ def follow_up(sample: Sample, times: np.ndarray) -> pd.DataFrame:
     return table
 
 
-def _for_each(
-    table: Callable[[Horizon, int, np.ndarray], pd.DataFrame],
+def for_each(curve: Curve, sample: Sample, risk: np.ndarray, times: np.ndarray) -> pd.DataFrame:
+    """Stack a curve for each cause and time of the risks (people, causes, times)."""
+    parts = {
+        (sample.outcomes.causes[k], time): curve(
+            Prediction(Target(Horizon(sample, time), k + 1), risk[sample.order, k, j])
+        )
+        for k in range(risk.shape[1])
+        for j, time in enumerate(times)
+    }
+    table = pd.concat(parts, names=["cause", "time"]).reset_index(["cause", "time"])
+    return table.reset_index(drop=True)[sorted(table, key=lambda name: name != "id")]
+
+
+def _checked(
+    curve: Curve,
     y: Any,
     risk: Any,
     times: Any,
     causes: Causes,
+    censoring: Any,
     fold: np.ndarray | None = None,
 ) -> pd.DataFrame:
     outcomes, risks, times = checked(y, {"model": risk}, times, causes)
-    sample, risk = Sample(outcomes, fold), risks["model"]
-    parts = {
-        (outcomes.causes[k], time): table(Horizon(sample, time), k + 1, risk[sample.order, k, j])
-        for k in range(risk.shape[1])
-        for j, time in enumerate(times)
-    }
-    return (
-        pd.concat(parts, names=["cause", "time"])
-        .reset_index(["cause", "time"])
-        .reset_index(drop=True)
-    )
+    sample = Sample(outcomes, fold, terms=censoring_of(censoring, outcomes, times[-1]).terms)
+    return for_each(curve, sample, risks["model"], times)

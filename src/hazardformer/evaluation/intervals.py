@@ -1,25 +1,16 @@
 """From influences or resamples to standard errors, and from those to 95% intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-RANKING = ("auc", "c_index", "c_td")
-_SHARES = (
-    *RANKING,
-    "brier",
-    "brier_null",
-    "integrated_brier",
-    "mean_integrated_brier",
-    "aalen_johansen",
-    "censoring_survival",
-)
-_POSITIVE = ("oe_ratio", "hazard_mae", "risk_mae", "peak_time_mae")
-# As in R, the errors of these metrics divide by n - 1, and the others by n.
-CORRECTED = ("brier", "brier_null", "auc")
+from hazardformer.survival.outcomes import Outcomes
+
 Z = float(ndtri(0.975))
+# From values, standard errors, their multipliers and sample sizes, to the two limits.
+Interval = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -35,14 +26,16 @@ class Refitting:
     inflation: float = 1.0
 
 
-def variance(influence: np.ndarray, fold: np.ndarray | None = None) -> np.ndarray:
+def variance(
+    influence: np.ndarray, outcomes: Outcomes, fold: np.ndarray | None = None
+) -> np.ndarray:
     """Return the variances (models, models): of each model on the diagonal, else of a difference.
 
     With folds, take the larger of the variance between people and that between folds, which
     also holds what differs from one fit to the next.
     """
-    n = influence.shape[1]
-    result = paired(influence @ influence.T) / n**2
+    n, sums = influence.shape[1], outcomes.by_cluster(influence)
+    result = paired(sums @ sums.T) / n**2
     if fold is not None and (count := fold.max() + 1) > 1:
         totals = np.stack([np.bincount(fold, row) for row in influence]) / n
         result = np.maximum(result, paired(totals @ totals.T) * count / (count - 1))
@@ -55,26 +48,42 @@ def paired(covariance: np.ndarray) -> np.ndarray:
     return np.maximum(own[:, None] + own - 2 * covariance, 0) + np.diag(own)
 
 
-def limits(table: pd.DataFrame, people: int, difference: bool = False) -> pd.DataFrame:
-    """Add `lower` and `upper` from the columns `metric`, `value`, `se` and `cases`.
+def effective_number(weights: np.ndarray) -> float:
+    """Return how many equal weights would be as precise as these (Kish)."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
-    Shares get Wilson's interval at the sample size that their error implies, and ratios a
-    logarithmic one. The error of a ranking rests on its cases, so it takes Student's t.
+
+def multiplier(outcomes: Outcomes, cases: float | np.ndarray = np.inf) -> np.ndarray:
+    """Return how many standard errors a 95% interval reaches to each side.
+
+    It is Student's t where the error rests on few `cases`, or on few clusters. A variance from
+    G clusters is also too small by (G - 1) / G. One cluster gives no interval.
     """
-    value, se, cases = (table[name].to_numpy(float) for name in ("value", "se", "cases"))
-    ranking = table["metric"].isin(RANKING).to_numpy()
-    z = np.where(ranking, stdtrit(np.maximum(cases - 1, 1), 0.975), Z)
-    bounds = value + np.stack([-z * se, z * se])
-    if not difference:
-        with np.errstate(all="ignore"):
-            spread = value * (1 - value)
-            pull = z**2 * np.where(
-                spread > 1e-12, se**2 / spread, 1 / np.where(ranking, cases, people)
-            )
-            reach = np.sqrt(pull * np.maximum(spread, 0) + pull**2 / 4)
-            wilson = ((value + pull / 2 + np.stack([-reach, reach])) / (1 + pull)).clip(0, 1)
-            logarithmic = value * np.exp(np.stack([-z, z]) * se / value)
-        bounds = np.where(table["metric"].isin(_SHARES) & np.isfinite(se), wilson, bounds)
-        bounds = np.where(table["metric"].isin(_POSITIVE) & (value > 0), logarithmic, bounds)
-        bounds = np.where(table["metric"] == "ipa", np.minimum(bounds, 1), bounds)
-    return table.assign(lower=np.minimum(bounds[0], value), upper=np.maximum(bounds[1], value))
+    freedom, correction = np.maximum(np.subtract(cases, 1), 1), 1.0
+    if outcomes.cluster is not None:
+        clusters = effective_number(outcomes.by_cluster(outcomes.weights))
+        freedom = np.minimum(freedom, max(clusters - 1, 1))
+        correction = np.sqrt(clusters / (clusters - 1)) if clusters > 1 + 1e-9 else np.nan
+    return correction * np.where(np.isinf(freedom), Z, stdtrit(freedom, 0.975))
+
+
+def symmetric(value: np.ndarray, se: np.ndarray, z: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Return the value, less and plus z errors."""
+    return value + np.stack([-z * se, z * se])
+
+
+def logarithmic(value: np.ndarray, se: np.ndarray, z: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Return limits that are symmetric on the log scale, for a ratio."""
+    with np.errstate(all="ignore"):
+        ratios = np.exp(np.stack([-z * se, z * se]) / value)
+        return np.where(value > 0, value * ratios, symmetric(value, se, z, size))
+
+
+def wilson(value: np.ndarray, se: np.ndarray, z: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Return Wilson's limits of a share, at the size that its error implies; at 0 or 1, `size`."""
+    with np.errstate(all="ignore"):
+        spread = value * (1 - value)
+        pull = z**2 * np.where(spread > 1e-12, se**2 / spread, 1 / size + 0 * se)
+        reach = np.sqrt(pull * np.maximum(spread, 0) + pull**2 / 4)
+        bounds = (value + pull / 2 + np.stack([-reach, reach])) / (1 + pull)
+    return np.stack([np.minimum(bounds[0], value), np.maximum(bounds[1], value)]).clip(0, 1)

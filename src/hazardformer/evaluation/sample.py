@@ -1,16 +1,19 @@
-"""The people being scored: their censoring weights, and the error that estimating them adds."""
+"""The people being scored, and their weights at each time."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from hazardformer.survival.aalen_johansen import AalenJohansenCurve
+from hazardformer.survival.censoring import CensoringTerms, CoxCensoring, MarginalCensoring, lost
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 
 
 class Estimate(NamedTuple):
-    """A value, and each person's influence on it: its error is about their mean."""
+    """A value, and each person's influence on it: n w times its derivative in their weight w."""
 
     value: float
     influence: np.ndarray | None = None
@@ -20,31 +23,43 @@ class Undefined(ArithmeticError):
     """A metric has no value on these people. The message says why."""
 
 
-class Sample:
-    """Outcomes sorted by time, events first, with the reverse Kaplan-Meier estimate G.
+class NoSpread(Undefined):
+    """A metric has no value for a model that gives everyone the same risk, as some mean to."""
 
-    People censored at the very last time are known to be event-free through it, so they count
-    as censored just after. Otherwise G would reach 0 there, and they would be lost.
+
+class Sample:
+    """People sorted by their time since entry, events first, with a model of their censoring.
+
+    `outcomes` are on their own scale, and `followed` on that of time since entry. Sampling
+    weights have a mean of 1. Without `errors`, estimates need have no influences.
     """
 
     def __init__(
-        self, outcomes: Outcomes, fold: np.ndarray | None = None, errors: bool = True
+        self,
+        outcomes: Outcomes,
+        fold: np.ndarray | None = None,
+        errors: bool = True,
+        terms: CensoringTerms | None = None,
     ) -> None:
-        self.order = np.lexsort((outcomes.event == 0, outcomes.time))
-        self.outcomes, self.errors = outcomes[self.order], errors
-        self.time, self.event, self.n = self.outcomes.time, self.outcomes.event, len(outcomes)
-        self.table = table = RiskSets(self.outcomes)
+        if outcomes.weight is not None:
+            outcomes = replace(outcomes, weight=outcomes.weight / outcomes.weight.mean())
+        self.order = np.lexsort((outcomes.event == 0, outcomes.since_entry().time))
+        self.outcomes, self.errors, self.n = outcomes[self.order], errors, len(outcomes)
+        self.followed = followed = self.outcomes.since_entry()
+        self.time, self.event, self.weight = followed.time, followed.event, followed.weights
+        self.table = table = RiskSets(followed)
         self.fold = (
             np.zeros(self.n, int)
             if fold is None
             else np.unique(fold, return_inverse=True)[1][self.order]
         )
-        self.censored = (self.event == 0) & (self.time < self.time[-1])
         self.group = 2 * table.position + (self.event == 0)  # who leaves together
-        self._leaving = np.append(table.censored[:-1], 0)
-        self._censorable = table.at_risk - table.events.sum(0)
-        self.G = np.append(1, np.cumprod(1 - self._leaving / np.maximum(self._censorable, 1)))
-        self.event_weight = (self.event > 0) / self.G[table.position]
+        self.leaves = (self.event > 0) | lost(followed)
+        self.marginal, self.modelled = MarginalCensoring(followed, table), terms is not None
+        self.censoring = (
+            self.marginal if terms is None else CoxCensoring(followed, table, terms[self.order])
+        )
+        self.event_weight = self.weight * (self.event > 0) / self.censoring.survival(table.position)
 
     @cached_property
     def folds(self) -> list[np.ndarray | slice]:
@@ -54,57 +69,73 @@ class Sample:
             [slice(None)] if count == 1 else [np.flatnonzero(self.fold == k) for k in range(count)]
         )
 
-    def censoring_influence(
-        self, terms: np.ndarray, passed: np.ndarray, exact: bool = False
-    ) -> np.ndarray:
-        """Return each person's influence, through G, on the mean of `terms`.
+    @cached_property
+    def curve(self) -> AalenJohansenCurve:
+        """The Aalen-Johansen estimate over the time since entry."""
+        return AalenJohansenCurve(self.followed)
 
-        Term j is divided by `G[passed[j]]`. By default this follows riskRegression, which
-        divides by all at risk; `exact` is the true derivative, which differs on tied times.
-        """
-        position, size = self.table.position, len(self.G)
-        later = np.bincount(passed, terms, size)[::-1].cumsum()[::-1][1:]
-        at_risk = np.maximum(self._censorable, 1) if exact else self.table.at_risk
-        jump = later / (np.maximum(at_risk - self._leaving, 1) if exact else at_risk)
-        expected = np.append(0, np.cumsum(jump * self._leaving / at_risk))
-        exposed = position + (self.event == 0 if exact else 1)
-        return self.censored * jump[position] - expected[exposed]
+    @cached_property
+    def curve_by_age(self) -> AalenJohansenCurve:
+        """The same on the outcomes' own scale."""
+        return AalenJohansenCurve(self.outcomes)
+
+    def mean(self, values: np.ndarray) -> Estimate:
+        """Estimate the mean of values that are known for everyone."""
+        value = float(self.weight @ values) / self.n
+        return Estimate(value, self.weight * (values - value) if self.errors else None)
 
 
 class Horizon:
-    """A sample at one time: who has had an event, and everyone's weight."""
+    """A sample at one time: who has had an event, and everyone's weight.
+
+    That is their sampling weight over G(T-) after an event, over G(t) if they are still
+    followed, and 0 if they are censored.
+    """
 
     def __init__(self, sample: Sample, time: float) -> None:
         self.sample, self.time = sample, time
         self.index = int(sample.table.passed(time))
-        self.ended = (sample.time <= time) & ((sample.event > 0) | sample.censored)
-        self.weight = np.where(self.ended, sample.event_weight, 1 / sample.G[self.index])
+        self.ended = (sample.time <= time) & sample.leaves
+        followed = sample.weight / sample.censoring.survival(self.index)
+        self.weight = np.where(self.ended, sample.event_weight, followed)
 
     def cases(self, cause: int) -> np.ndarray:
         """Tell who has had this cause by now."""
         return self.ended & (self.sample.event == cause)
 
-    def influence(self, terms: np.ndarray, exact: bool = False) -> np.ndarray:
-        """Return the influence on the mean of terms that each hold their person's weight."""
-        passed = np.minimum(self.sample.table.position, self.index)
-        passed[~self.ended] = self.index
-        return terms - terms.mean() + self.sample.censoring_influence(terms, passed, exact)
+    def through_censoring(self, terms: np.ndarray, exact: bool = False) -> np.ndarray:
+        """Return the influence, through G, on the mean of terms that each hold their weight."""
+        passed = np.where(self.ended, self.sample.table.position, self.index)
+        return self.sample.censoring.influence(terms, passed, exact)
 
     def mean(self, values: np.ndarray, exact: bool = False) -> Estimate:
         """Estimate the mean that `values` would have had without censoring."""
-        if not self.sample.errors:
-            return Estimate(float(self.weight @ values) / self.sample.n)
+        sample = self.sample
+        value = float(self.weight @ values) / sample.n
+        if not sample.errors:
+            return Estimate(value)
         terms = self.weight * values
-        return Estimate(float(terms.mean()), self.influence(terms, exact))
+        return Estimate(value, terms - value * sample.weight + self.through_censoring(terms, exact))
 
     def incidence(self, cause: int) -> Estimate:
-        """Return the Aalen-Johansen estimate, with its infinitesimal-jackknife influence."""
-        return self.mean(self.cases(cause), exact=True)
+        """Return the observed risk: under marginal weights, the Aalen-Johansen estimate."""
+        value, influence = self.mean(self.cases(cause), exact=True)
+        return Estimate(min(value, 1), influence)
 
-    def censoring_survival(self) -> Estimate:
-        """Return G."""
-        sample, value = self.sample, float(self.sample.G[self.index])
-        whole = np.array([-value * sample.n]), np.array([self.index])
-        return Estimate(
-            value, sample.censoring_influence(*whole, exact=True) if sample.errors else None
-        )
+    def incidence_among(self, cause: int, chosen: np.ndarray) -> Estimate:
+        """Return the observed risk of the chosen. Marginal weights are estimated among them."""
+        sample = self.sample
+        share = sample.weight @ chosen / sample.n
+        if sample.modelled:
+            total, influence = self.mean(self.cases(cause) & chosen)
+            value = total / share
+            if influence is not None:
+                influence = (influence - value * sample.weight * (chosen - share)) / share
+            return Estimate(min(value, 1), influence)
+        among = Sample(sample.followed[chosen], errors=sample.errors)
+        value, own = Horizon(among, self.time).incidence(cause)
+        if own is None:
+            return Estimate(value)
+        influence = np.zeros(sample.n)
+        influence[chosen] = own * sample.n / among.n
+        return Estimate(value, influence)

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hazardformer.evaluation.sample import Undefined
 from hazardformer.survival.outcomes import FEW_TIMES, Outcomes, check_horizons
 
 EVEN_TIMES = 20
-FEWEST_TIMES = 5  # for a figure over all times
+FEWEST_TIMES = 5
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The times that users asked about, and all at which models are scored."""
+    """The times that users asked about, and all at which models are scored, since entry."""
 
     horizons: np.ndarray
     times: np.ndarray
@@ -20,6 +21,7 @@ class Schedule:
     @classmethod
     def plan(cls, scored: Outcomes, horizons: list[float], follow_up: float) -> "Schedule":
         """Check or choose horizons that the people scored and the models' `follow_up` reach."""
+        scored = scored.since_entry()
         last = min(follow_up, scored.time.max())
         chosen = (
             np.unique(check_horizons(horizons, last))
@@ -31,7 +33,7 @@ class Schedule:
 
 def default_horizons(outcomes: Outcomes, limit: float = np.inf) -> np.ndarray:
     """Return up to three round times, ending while a tenth of the people, or 20, remain."""
-    people = len(outcomes)
+    outcomes, people = outcomes.since_entry(), len(outcomes)
     remaining = max(people // 10, min(20, people // 2), 1)
     last = min(np.sort(outcomes.time)[-remaining] or outcomes.time.max(), limit)
     horizons = last * np.array([0.25, 0.5, 1])
@@ -54,6 +56,12 @@ def evaluation_times(outcomes: Outcomes, horizons: np.ndarray) -> np.ndarray:
         even = [float(f"{time:.10g}") for time in np.linspace(first, last, EVEN_TIMES)[:-1]]
         times = np.append(times, even)
     return np.union1d(times, horizons)
+
+
+def check_enough(times: np.ndarray) -> None:
+    """Refuse too few times for a figure over all of them."""
+    if len(times) < FEWEST_TIMES:
+        raise Undefined(f"it needs risks at {FEWEST_TIMES} or more times")
 
 
 def _few_times(outcomes: Outcomes) -> np.ndarray:

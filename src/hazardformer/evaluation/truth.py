@@ -6,8 +6,15 @@ import numpy as np
 
 from hazardformer.common.errors import InputError
 from hazardformer.evaluation.estimates import Key, Row
-from hazardformer.evaluation.sample import Estimate, Sample
+from hazardformer.evaluation.intervals import logarithmic
+from hazardformer.evaluation.metric import Metric
+from hazardformer.evaluation.sample import Sample
 from hazardformer.survival.hazards import hazard_from_risk, risk_from_hazard
+
+HAZARD_MAE = Metric("hazard_mae", "lowest", (0, 1), logarithmic, digits=4)
+RISK_MAE = Metric("risk_mae", "lowest", (0, 1), logarithmic, digits=4)
+PEAK_TIME_MAE = Metric("peak_time_mae", "lowest", (0, np.inf), logarithmic, digits=2)
+TRUTH_METRICS = {metric.name: metric for metric in (HAZARD_MAE, RISK_MAE, PEAK_TIME_MAE)}
 
 
 def errors(risk: np.ndarray, true_hazard: np.ndarray) -> dict[str, np.ndarray]:
@@ -22,9 +29,9 @@ def errors(risk: np.ndarray, true_hazard: np.ndarray) -> dict[str, np.ndarray]:
     peaked = ((np.diff(slope) == -2).sum(-1) == 1).mean(0) > 0.9
     peak_error = np.where(peaked, abs(hazard.argmax(-1) - truth.argmax(-1)), np.nan)
     return {
-        "hazard_mae": abs(hazard - truth),
-        "risk_mae": abs(risk - risk_from_hazard(truth)),
-        "peak_time_mae": peak_error[..., None],
+        HAZARD_MAE.name: abs(hazard - truth),
+        RISK_MAE.name: abs(risk - risk_from_hazard(truth)),
+        PEAK_TIME_MAE.name: peak_error[..., None],
     }
 
 
@@ -42,7 +49,4 @@ def truth_estimates(
     for metric, first in next(iter(by_person.values())).items():
         for k in np.flatnonzero(np.isfinite(first[0])).tolist():
             own = {name: found[metric][:, k] for name, found in by_person.items()}
-            yield (
-                Key(metric, k + 1),
-                {n: Estimate(float(e.mean()), e - e.mean()) for n, e in own.items()},
-            )
+            yield Key(TRUTH_METRICS[metric], k + 1), {n: sample.mean(e) for n, e in own.items()}

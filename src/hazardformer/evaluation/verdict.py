@@ -6,7 +6,7 @@ from typing import Literal
 
 from hazardformer.common.labels import MODEL_NAMES
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
-from hazardformer.evaluation.scores import Scores
+from hazardformer.evaluation.tables import Scores
 
 Finding = Literal["better", "narrowly better", "worse", "as good", "cannot tell"]
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hazardformer.common.errors import FitError, InputError, listed, range_unchecked, refuse
 from hazardformer.common.strict import Strict
-from hazardformer.evaluation.brier import mean_integrated_brier
+from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
 from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.parameters import SEED, schema_of

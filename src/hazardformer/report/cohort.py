@@ -76,8 +76,7 @@ def overview(outcomes: Outcomes, wording: Wording) -> Text:
         f"{wording.cause(c)} in {counted(n, people)}"
         for c, n in zip(outcomes.causes, counts[1:], strict=True)
     ]
-    sample = Sample(outcomes, errors=False)
-    half = sample.table.times[min(int(np.sum(sample.G[1:] > 0.5)), len(sample.table.times) - 1)]
+    half = Sample(outcomes, errors=False).marginal.median
     median = wording.time(float(f"{half:.3g}")).removeprefix("time ")
     return Text(
         f"There were {people:,} people, with a median follow-up of {median} (reverse "

@@ -12,7 +12,7 @@ from hazardformer.common.cells import joined, with_intervals
 from hazardformer.common.labels import Wording, model_name
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.benefit import THRESHOLDS
+from hazardformer.evaluation.metrics.net_benefit import THRESHOLDS
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import FAINT, INK, Look, looks
 from hazardformer.plotting.panels import Curves, Line
@@ -51,7 +51,7 @@ def section(assessment: Assessment, wording: Wording, private: bool = True) -> S
     y, fold, people = assessment.y, assessment.refitting.fold, {}
     if private:
         people["outcomes"] = (y if fold is None else y.assign(fold=fold + 1)).reset_index()
-        people["people"] = assessment.by_model(curves.augment)
+        people["people"] = assessment.by_model(curves.people(y.index))
     return Section("How well each cause is predicted", parts, files, people)
 
 
@@ -62,11 +62,11 @@ class _View:
 
     @cached_property
     def roc(self) -> pd.DataFrame:
-        return self.assessment.by_model(curves.roc_curves, fold=self.assessment.refitting.fold)
+        return self.assessment.by_model(curves.roc)
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
-        return self.assessment.by_model(curves.calibration_curves)
+        return self.assessment.by_model(curves.calibration)
 
     @cached_property
     def _models(self) -> list[str]:
@@ -236,7 +236,7 @@ class _View:
 
     def _at_horizons(self, table: pd.DataFrame, cause: Cause, panel: Any) -> list[Curves]:
         """Draw a panel for each horizon by which the cause has struck."""
-        if self._models != ["aalen_johansen"]:
+        if self._models != ["aalen_johansen"] and self.assessment.sample.outcomes.entry is None:
             table = table[table["model"] != "aalen_johansen"]  # its one risk makes no curve
         observed = self._metrics("aalen_johansen", cause=cause).groupby("time")["value"].first()
         return [

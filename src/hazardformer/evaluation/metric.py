@@ -1,0 +1,75 @@
+"""What a metric declares, and what it is computed from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, TypeVar
+
+import numpy as np
+
+from hazardformer.evaluation.intervals import Interval
+from hazardformer.evaluation.sample import Estimate, Horizon
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Shared:
+    _done: dict[Callable, Any] = field(default_factory=dict, init=False)
+
+    def once(self, work: Callable[[Self], T]) -> T:
+        """Return `work(self)`, which is done only for the first metric that needs it."""
+        if work not in self._done:
+            self._done[work] = work(self)
+        return self._done[work]
+
+
+@dataclass
+class Target(_Shared):
+    """What is predicted: one cause, counted from 1, by one time."""
+
+    at: Horizon
+    cause: int
+
+    @property
+    def cases(self) -> np.ndarray:
+        return self.at.cases(self.cause)
+
+
+@dataclass
+class Prediction(_Shared):
+    """One model's risks of a target, in the sample's order."""
+
+    target: Target
+    risk: np.ndarray
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric, by its name in the tables.
+
+    Attributes
+    ----------
+    best : "lowest", "highest", a number or None
+        What a good model has. None marks a description of the people, alike for all models.
+    range : tuple
+        The values that it can take.
+    interval : function
+        The kind of interval, from `intervals`.
+    score : function, optional
+        Its estimate, if it has one for each cause and time.
+    ranks : bool
+        Whether it is a share of pairs with a case, so that its error rests on the cases.
+    bessel : bool
+        Whether its variance in a simple sample divides by n - 1, as R's does, and not by n.
+    digits : int
+        The decimals worth showing.
+    """
+
+    name: str
+    best: Literal["lowest", "highest"] | float | None
+    range: tuple[float, float]
+    interval: Interval
+    score: Callable[[Prediction], Estimate] | None = None
+    ranks: bool = False
+    bessel: bool = False
+    digits: int = 3

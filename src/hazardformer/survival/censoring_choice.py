@@ -1,0 +1,150 @@
+"""Which covariates go into the model of censoring."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.errors import FitError, InputError, listed
+from hazardformer.common.frames import as_pandas
+from hazardformer.survival.censoring import CensoringTerms, CoxCensoring, lost
+from hazardformer.survival.censoring_tests import FEWEST_CENSORED, coded, sampled_rows, score_tests
+from hazardformer.survival.outcomes import DESIGN, Outcomes
+from hazardformer.survival.risk_sets import RiskSets
+
+_FALSE_ALARMS = 0.01  # over all the covariates
+_TO_ENTER = 0.05
+_MOST_TERMS = 50
+_WEIGHT_TOLERANCE = 0.1  # of the mean weight, which should be 1
+
+
+@dataclass(frozen=True)
+class CensoringChoice:
+    """The `covariates` of the Cox model and their terms. Without any, weights are marginal.
+
+    `decisive` covariates are left out because they rule out being followed to the last time, as
+    the year of entry does under one closing date. `surplus` ones found too few censorings.
+    """
+
+    terms: CensoringTerms | None = None
+    covariates: list[str] = field(default_factory=list)
+    decisive: list[str] = field(default_factory=list)
+    surplus: list[str] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        reasons = [
+            (
+                self.decisive,
+                "some values rule out being followed to the last time, as a late entry does "
+                "under one closing date",
+            ),
+            (self.surplus, "there is no room for more terms, at one for every ten people censored"),
+        ]
+        return [
+            f"{listed(names)}: left out of the model of censoring, as {why}."
+            for names, why in reasons
+            if names
+        ]
+
+
+def censoring_of(given: Any, outcomes: Outcomes, last: float) -> CensoringChoice:
+    """Read the argument `censoring`: nothing, a choice already made, or covariates."""
+    if given is None:
+        return CensoringChoice()
+    return given if isinstance(given, CensoringChoice) else choose_censoring(given, outcomes, last)
+
+
+def choose_censoring(
+    X: Any, outcomes: Outcomes, last: float, tested: bool = False
+) -> CensoringChoice:
+    """Choose among the columns of `X` and the time of entry, for weights up to the time `last`.
+
+    With `tested`, there is a model only if censoring clearly depends on one of them, and it
+    takes those with some sign of it.
+    """
+    X, outcomes = _candidates(X, outcomes), outcomes.since_entry()
+    share, rows = lost(outcomes, last).mean(), sampled_rows(len(outcomes))
+    some, blocks = outcomes[rows], coded(X.iloc[rows], share)
+    tests = score_tests(blocks, some, last)[:-1].sort_values(
+        ["p", "chisq"], ascending=[True, False]
+    )
+    p = tests.set_index("variable")["p"]
+    decisive = [name for name in p.index if _rules_out_follow_up(blocks[name], some, last)]
+    p = p.drop(decisive)
+    room = min(lost(outcomes, last).sum() // FEWEST_CENSORED, _MOST_TERMS)
+    while len(p) and not (tested and p.min() * len(p) > _FALSE_ALARMS):
+        names, surplus, used = [], [], 0
+        for name in p.index[p < _TO_ENTER] if tested else p.index:
+            if used + blocks[name].shape[1] > room:
+                surplus.append(name)
+            else:
+                names.append(name)
+                used += blocks[name].shape[1]
+        if not names:
+            return CensoringChoice(decisive=decisive, surplus=surplus)
+        if _weights_add_up(CensoringTerms(np.hstack([blocks[n] for n in names]), last), some):
+            if len(rows) < len(X):
+                needed = [c for c in X if c in names or f"{c} (missing)" in names]
+                blocks = coded(X[needed], share)
+            x = np.hstack([blocks[name] for name in names])
+            return CensoringChoice(CensoringTerms(x, last), names, decisive, surplus)
+        decisive.append(names[0])
+        p = p.drop(names[0])
+    return CensoringChoice(decisive=decisive)
+
+
+def _candidates(X: Any, outcomes: Outcomes) -> pd.DataFrame:
+    """Return the columns that are no part of the outcomes, and the time of entry."""
+    try:
+        table = as_pandas(X).rename(columns=str)
+    except (TypeError, ValueError):
+        raise InputError("`censoring` must be a table of the people's covariates.") from None
+    if len(table) != len(outcomes):
+        raise InputError(
+            f"`censoring` has {len(table):,} rows but y has {len(outcomes):,}. Give one a person."
+        )
+    design = zip(DESIGN, (outcomes.entry, outcomes.weight, outcomes.cluster), strict=True)
+    own = ["id", "time", "duration", "event", *(name for name, a in design if a is not None)]
+    table = table.drop(columns=own, errors="ignore").infer_objects()
+    return table if outcomes.entry is None else table.assign(entry=outcomes.entry)
+
+
+def _rules_out_follow_up(block: np.ndarray, outcomes: Outcomes, last: float) -> bool:
+    """Tell whether nobody past some value reaches the last time, though those just short do.
+
+    Such a cliff is the mark of a closing date. A steep effect on dropping out is a slope instead:
+    next to those who never reach the last time are people who seldom do.
+    """
+    event_free = (outcomes.event == 0) | (outcomes.time > last)
+    block, reached = block[event_free], ~lost(outcomes, last)[event_free]
+    if not reached.any():
+        return False
+    reference = [(block <= 0).all(1).astype(float)] * (block.shape[1] > 1)
+    for x in [*block.T, *(-block.T), *reference]:
+        edge = x[reached].max()
+        if (beyond := (x > edge).sum()) < FEWEST_CENSORED:
+            continue
+        # With whole years, the closing date may cut through the year at the edge.
+        below = np.sort(x[x < edge])[::-1][: max(beyond // 4, 30)]
+        near = (x < edge) & (x >= below[-1]) if len(below) else x == edge
+        rate = max(reached[near].mean(), reached[near | (x == edge)].mean())
+        if rate * beyond >= FEWEST_CENSORED and rate > 0.6 * reached[x <= edge].mean():
+            return True
+    return False
+
+
+def _weights_add_up(terms: CensoringTerms, outcomes: Outcomes) -> bool:
+    """Tell whether those with a known outcome stand in for everyone, as they do if all could."""
+    sets = RiskSets(outcomes)
+    try:
+        model = CoxCensoring(outcomes, sets, terms)
+    except FitError:
+        return False
+    index = sets.passed(terms.last)
+    passed = np.where(outcomes.event > 0, np.minimum(sets.position, index), index)
+    weights = ~lost(outcomes, terms.last) / model.survival(passed)
+    mean = np.average(weights, weights=outcomes.weight)
+    error = np.linalg.norm(outcomes.weights * (weights - mean)) / outcomes.weights.sum()
+    return bool(abs(mean - 1) < max(_WEIGHT_TOLERANCE, 2 * error))
