@@ -46,7 +46,7 @@ def test_a_cohort_comes_back_from_parquet_as_it_was(make, tmp_path):
             pd.testing.assert_frame_equal(
                 pd.DataFrame(new), pd.DataFrame(old), check_exact=True, check_column_type=False
             )
-            assert not new.attrs
+            assert new.attrs == old.attrs
         else:
             assert np.array_equal(new, old) if isinstance(old, np.ndarray) else new == old
     assert (back.digest(), back.causes) == (cohort.digest(), cohort.causes)

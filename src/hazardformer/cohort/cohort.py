@@ -25,7 +25,8 @@ class Cohort:
     Attributes
     ----------
     X, y : DataFrame
-        The covariates, and `time` and `event` (0 = censored), both indexed by id.
+        The covariates, and `time` and `event` (0 = censored), both indexed by id. `y` also has
+        the `entry`, `weight` and `cluster` of a design.
     visits : DataFrame or None
         `id`, `visit_time` and the measurements.
     notes : list of str
@@ -39,7 +40,7 @@ class Cohort:
     stamp : str
         A word to mark all output with, where made-up data could pass for real.
     sources : dict
-        The SHA-256 of each file that it was read from, by name.
+        The SHA-256 of each file that it was read from, or of a frame's values, by name.
     wording : Wording
         The unit of time and the names of the causes, where the source tells them.
     counted : bool
@@ -105,11 +106,21 @@ class Cohort:
         return digest.hexdigest()
 
     def at_landmark(self) -> "Cohort":
-        """Return those event-free at the landmark, with their times counted from it."""
+        """Return those event-free at the landmark, with their follow-up starting there.
+
+        With delayed entry the landmark counts from each entry, and times keep their scale.
+        """
         if self.landmark is None:
             return self
-        left = self[np.flatnonzero(self.y["time"] > self.landmark)]
+        left = self.followed_past(self.landmark)
+        if "entry" in left.y:
+            return replace(left, y=left.y.assign(entry=left.y["entry"] + self.landmark))
         return replace(left, y=left.y.assign(time=left.y["time"] - self.landmark))
+
+    def followed_past(self, landmark: float) -> "Cohort":
+        """Return those who are event-free and followed for longer than this since their entry."""
+        time, entry = self.y["time"], self.y.get("entry", 0)
+        return self[np.flatnonzero((time - entry > landmark) & (time > entry + landmark))]
 
     def to_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the people and the visits (empty without any) as tables that Parquet can hold.

@@ -1,8 +1,8 @@
 """The settings that say how a cohort file is laid out."""
 
-from typing import Self
+from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from hazardformer.common.strict import Strict
 from hazardformer.io.dates import DateOrder
@@ -15,10 +15,14 @@ class Layout(Strict):
     id: str | None = None
     time: str = "time"
     event: str = "event"
-    censored: list[int | str] = []
+    censored: list[bool | int | str] = []  # YAML reads No as False
     entry: str | None = None
+    origin: str | None = None
     last_contact: str | None = None
     cause_dates: dict[int | str, str] = {}
+    weight: str | None = None
+    cluster: str | None = None
+    drop_incomplete: bool = False
     covariates: list[str] | None = None
     exclude: list[str] = []
     keep: list[str] = []
@@ -27,18 +31,41 @@ class Layout(Strict):
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     sheet: str | None = None
+    encoding: str | None = None
+    by: list[str] = []
+    score: dict[int | str, str] = {}
     visit_time: str = "visit_time"
     landmark: list[float] = []
 
+    @field_validator("time", "cluster", mode="before")
+    @classmethod
+    def _as_on_the_command_line(cls, value: Any) -> Any:
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
     @model_validator(mode="after")
     def _dates_go_together(self) -> Self:
-        if len({bool(self.entry), bool(self.last_contact), bool(self.cause_dates)}) > 1:
+        dates = [self.last_contact, self.cause_dates]
+        if any(dates) and not (all(dates) and (self.entry or self.origin)):
             raise ValueError("outcomes as dates need all of entry, last_contact and cause_dates")
         return self
 
     @property
     def outcome_columns(self) -> list[str]:
-        """The columns that the time and the event come from."""
-        if self.entry and self.last_contact:
-            return [self.entry, self.last_contact, *self.cause_dates.values()]
-        return [self.time, self.event]
+        """The names that the columns of the time and the event may have."""
+        if self.last_contact:
+            return [self.last_contact, *self.cause_dates.values()]
+        return [*_parts(self.time), self.event]
+
+    @property
+    def design_columns(self) -> list[str]:
+        """The names that the columns of the study's design may have."""
+        return list(filter(None, [self.entry, self.origin, self.weight, *_parts(self.cluster)]))
+
+    def having(self, **settings: Any) -> Self:
+        """Return a copy with these settings."""
+        return self.model_copy(update=settings)
+
+
+def _parts(names: str | None) -> list[str]:
+    """A setting with commas names one column, or else several."""
+    return list(dict.fromkeys([names, *names.split(",")])) if names else []

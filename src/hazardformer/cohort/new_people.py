@@ -1,31 +1,36 @@
-"""Files about other people than a model was trained on: to validate it, or to predict for."""
+"""Files about other people than a model was trained on: to predict for, or to validate it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.cohort import Cohort, checksums
-from hazardformer.cohort.events import read_ids, read_outcomes, refuse_repeats
+from hazardformer.cohort.columns.covariates import typed_columns, with_decimal
+from hazardformer.cohort.columns.ids import numbered, read_ids, refuse_missing, refuse_repeats
+from hazardformer.cohort.columns.times import read_entry
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.risks import match_causes
-from hazardformer.cohort.selection import typed_columns, with_decimal
-from hazardformer.cohort.visit_files import early_visits
-from hazardformer.common.errors import InputError, in_file, listed, refuse
+from hazardformer.cohort.rows.outcomes import NO_CLUSTERS
+from hazardformer.cohort.rows.start_stop import as_visits
+from hazardformer.cohort.rows.visits import early_visits
+from hazardformer.cohort.sources import VISITS, key_columns, place_of, visits_table
+from hazardformer.common.errors import InputError, in_file
 from hazardformer.io.columns import blank_codes
-from hazardformer.io.tables import Table, read_parts, read_table
-from hazardformer.io.text import find_columns
+from hazardformer.io.frames import Source
+from hazardformer.io.tables import Table, read_parts
+from hazardformer.io.text import find_columns, name_key
 from hazardformer.preprocessing.encoder import Encoder
-from hazardformer.preprocessing.preprocessor import Preprocessor, prepare
+from hazardformer.preprocessing.preprocessor import Preprocessor
 
 
 @dataclass(frozen=True)
 class People:
-    """Rows of a file, with the covariates (by id) and the visits that a fitted model needs.
+    """A file's row for each person, with the covariates (by id) and visits that a model needs.
 
-    `unusual` lists the cells unlike any in training: file, row, id, column and problem.
+    `unusual` lists the cells unlike any in training: file, row, id, column and problem. `entry`
+    is each person's time of entry, by id, for a model of delayed entry. `notes` tell what reading
+    has skipped or retyped.
     """
 
     table: Table
@@ -33,31 +38,43 @@ class People:
     X: pd.DataFrame
     visits: pd.DataFrame | None
     unusual: pd.DataFrame
+    entry: pd.Series | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class PeopleFile:
-    """A file of people, and perhaps one of their visits up to a landmark.
+    """A file or frame of people, and perhaps one of their visits up to a landmark.
 
     A category that `fitted` lacks is an error if `strict`, and else counts as a gap.
     """
 
-    path: Path
-    visits: Path | None
+    source: Source
+    visits: Source | None
     layout: Layout
     fitted: Preprocessor
     landmark: float | None
     strict: bool = False
     also: tuple[str, ...] = ()  # other columns to read
 
+    @property
+    def path(self) -> Path:
+        """The file, or the words that stand for a frame in messages."""
+        return place_of(self.source)
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
     def read(self) -> People:
         """Return everyone at once."""
         return next(self._parts(whole=True))
 
     def parts(self) -> Iterator[People]:
-        """Yield some people at a time. With visits, which come in any order, that is everyone."""
-        hashes = []
-        for people in self._parts(whole=self.visits is not None):
+        """Yield some people at a time, or everyone if a person may have rows anywhere."""
+        layout, hashes = self._layout, []
+        scattered = bool(self.visits is not None or layout.entry or layout.cluster)
+        for people in self._parts(whole=scattered):
             hashes.append(_hashes(people))
             yield people
         every = np.concatenate(hashes)
@@ -68,50 +85,65 @@ class PeopleFile:
                 for people in self._parts(whole=False)
             ]
             with in_file(self.path):
-                refuse_repeats(pd.concat(ids).rename(self._layout.id or "id"))
+                refuse_repeats(pd.concat(ids).rename(layout.id or "id"))
+
+    def of(self, table: Table, ids: pd.Series, layout: Layout, intervals: Table | None) -> People:
+        """Check rows that are read already, one for each id. `intervals` may stand for visits."""
+        with in_file(self.path):
+            typed = self._typed(table, layout, self.fitted.baseline)
+            X, unusual = self._checked(typed, self.fitted.baseline, ids, self.path)
+        X.index, visits, notes = pd.Index(ids, name="id"), None, list(table.notes)
+        if self.visits is not None or (intervals and self.fitted.measurements):
+            visits, in_visits, read = self._visits(X.index, intervals)
+            unusual, notes = unusual + in_visits, notes + read
+        found = pd.concat(unusual or [pd.DataFrame()])
+        return People(table, layout, X, visits, found, notes=list(dict.fromkeys(notes)))
 
     @property
     def _layout(self) -> Layout:
         layout, fitted = self.layout, self.fitted
-        remembered = {
-            "id": layout.id or fitted.id_column,
-            "missing": layout.missing or fitted.missing,
-        }
-        return layout.model_copy(update=remembered)
+        return layout.having(
+            id=layout.id or fitted.id_column,
+            missing=layout.missing or fitted.missing,
+            entry=layout.entry or fitted.entry_column,
+            origin=layout.origin or fitted.origin_column,
+        )
 
     def _parts(self, whole: bool) -> Iterator[People]:
         layout, baseline, counted = self._layout, self.fitted.baseline, 0
         names = [layout.id or "id", *baseline.names]
-        only = [*names, *self.also, *layout.outcome_columns] if baseline.names else None
-        tables = read_parts(
-            self.path, names, only, layout.sheet, "people" if whole else "rows", whole
-        )
+        others = [*(column.name for column in self.fitted.columns), *self.also]
+        only = [*key_columns(layout), *others] if baseline.names else None
+        limit = "people" if whole else "rows"
+        tables = read_parts(self.source, names, only, layout.sheet, limit, whole, layout.encoding)
         while True:
             with in_file(self.path):
                 if (table := next(tables, None)) is None:
                     return
                 layout = with_decimal(layout, table)
-                typed = self._typed(table, layout, baseline)
                 ids = read_ids(table.frame, layout.id, first=counted + 1)
-                X, unusual = self._checked(typed, baseline, ids, self.path)
-            X.index, visits = pd.Index(ids, name="id"), None
-            if self.visits is not None:
-                visits, in_visits = self._visits(self.visits, X.index)
-                unusual += in_visits
-            yield People(table, layout, X, visits, pd.concat(unusual or [pd.DataFrame()]))
-            counted += len(X)
+                table, ids, intervals = _one_row_each(table, ids, layout)
+                entry = read_entry(table, layout) if self.fitted.entry_column else None
+            people = self.of(table, ids, layout, intervals)
+            yield replace(people, entry=None if entry is None else entry.set_axis(people.X.index))
+            counted += len(ids)
 
-    def _visits(self, path: Path, ids: pd.Index) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+    def _visits(
+        self, ids: pd.Index, intervals: Table | None
+    ) -> tuple[pd.DataFrame, list[pd.DataFrame], list[str]]:
         layout, measured = self._layout, self.fitted.measurements
+        path = self.path if self.visits is None else place_of(self.visits, VISITS)
+        if measured is None or self.landmark is None:
+            raise InputError(f"{path}: The model was trained without visits. Leave out --visits.")
+        table = (
+            intervals if self.visits is None else visits_table(self.visits, layout, measured.names)
+        )
+        assert table is not None
         with in_file(path):
-            if measured is None or self.landmark is None:
-                raise InputError("The model was trained without visits. Leave out --visits.")
-            names = [layout.id or "id", layout.visit_time, *measured.names]
-            table = read_table(path, names, names, limit="rows")
             keys, rest = early_visits(table, layout, self.landmark, ids)
             typed = self._typed(rest, with_decimal(layout, rest), measured)
             values, unusual = self._checked(typed, measured, keys["id"], path)
-        return keys.join(values), unusual
+        return keys.join(values), unusual, table.notes
 
     def _typed(self, table: Table, layout: Layout, encoder: Encoder) -> pd.DataFrame:
         """Read each column as the kind that it was in training."""
@@ -124,8 +156,10 @@ class PeopleFile:
             labels = pd.Series(list(table.labels.get(name, {}).values()), dtype=object)
             if column.kind == "category" and len(labels) and column.known(labels).notna().any():
                 frame[name] = table.labelled(frame[name], each=True)
-        layout = layout.model_copy(update={"categorical": categories, "missing": []})
-        return typed_columns(Table(frame), layout, names).set_axis(encoder.names, axis=1)
+        layout = layout.having(categorical=categories, missing=[])
+        return typed_columns(Table(frame, notes=table.notes), layout, names).set_axis(
+            encoder.names, axis=1
+        )
 
     def _checked(
         self, typed: pd.DataFrame, encoder: Encoder, ids: pd.Series, path: Path
@@ -145,25 +179,18 @@ def _hashes(people: People) -> np.ndarray:
     return pd.util.hash_array(people.X.index.to_numpy(object), categorize=False)
 
 
-def read_second(path: Path, visits: Path | None, first: Cohort) -> Cohort:
-    """Read a cohort that is laid out like the first."""
-    if (visits is None) != (first.visits is None):
-        raise InputError(
-            "Give visits for both cohorts (--visits, --validation-visits), or neither."
-        )
-    fitted = prepare(first.X, first.y, first.visits, first.layout.landmark).preprocessor
-    people = PeopleFile(path, visits, first.layout, fitted, first.landmark, strict=True).read()
-    with in_file(path):
-        y, notes = read_outcomes(people.table, people.layout)
-        y = match_causes(y, first.causes)
-        foreign = ~y["event"].isin([0, *first.causes]).rename(first.layout.event)
-        refuse(foreign, "has a cause that the first cohort lacks", f"Use {listed(first.causes)}.")
-    if len(people.unusual):
-        notes.append(
-            f"In {path.name}, {listed(people.unusual['column'].unique())} has values far outside "
-            "the training range, which count as its nearest end. Check the units."
-        )
-    X, sources = people.X, checksums(path, visits)
-    return Cohort(
-        X, y.set_axis(X.index), path.name, people.visits, first.layout, notes, sources=sources
-    )
+def _one_row_each(
+    table: Table, ids: pd.Series, layout: Layout
+) -> tuple[Table, pd.Series, Table | None]:
+    """Take each person's first start-stop row, and all as their visits. Number other repeats."""
+    refuse_missing(ids)
+    timed = name_key(layout.entry or "") in map(name_key, table.frame.columns)
+    if timed:
+        start = read_entry(table, layout)
+        if not pd.DataFrame({"id": ids, "start": start}).duplicated().any():
+            first = np.sort(start.groupby(ids).idxmin())
+            rows = replace(table, frame=table.frame.loc[first])
+            return rows, ids[first], as_visits(table, ids, start, layout)
+    if layout.cluster in (None, NO_CLUSTERS):
+        refuse_repeats(ids)
+    return table, ids if ids.is_unique else numbered(ids), None

@@ -1,100 +1,151 @@
-"""From a user's files to a checked cohort."""
+"""From a user's files or frames to a checked cohort."""
 
-import re
 from dataclasses import replace
+from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort, checksums
-from hazardformer.cohort.events import has_ids, read_ids, read_outcomes
-from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.leaks import check_leaks
-from hazardformer.cohort.selection import (
-    as_covariates,
+from hazardformer.cohort.columns.covariates import (
+    ask_about_leaks,
     check_names,
     chosen_columns,
-    sift,
+    read_covariates,
     typed_columns,
-    with_decimal,
 )
-from hazardformer.cohort.visit_files import with_visits
+from hazardformer.cohort.columns.ids import has_ids
+from hazardformer.cohort.columns.stset import stset_columns, with_stset
+from hazardformer.cohort.designs import check_design
+from hazardformer.cohort.designs.clusters import check_copies, same_covariates
+from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.questions import without_questions
+from hazardformer.cohort.rows.outcomes import IDENTICAL
+from hazardformer.cohort.rows.records import Records, read_records
+from hazardformer.cohort.rows.start_stop import changing
+from hazardformer.cohort.rows.visits import with_visits
+from hazardformer.cohort.sources import (
+    VISITS,
+    people_table,
+    place_of,
+    visits_table,
+    with_sources,
+)
+from hazardformer.common.cells import joined
 from hazardformer.common.errors import InputError, in_file, refuse
 from hazardformer.common.labels import Wording
-from hazardformer.io.tables import Table, read_table
-from hazardformer.io.text import RESERVED, find_columns, name_key, one_spelling
+from hazardformer.io.frames import Frame, Source
+from hazardformer.io.tables import Table
+from hazardformer.io.text import find_columns, name_key, one_spelling
 
 
-def read_cohort(path: str | Path, visits: str | Path | None = None, **settings: Any) -> Cohort:
-    """Read and check a cohort file, and any file of visits.
+def read_cohort(
+    path: str | Path | Frame, visits: str | Path | Frame | None = None, **settings: Any
+) -> Cohort:
+    """Read and check a cohort, and any visits, each from a file or a pandas or polars frame.
 
     The `settings` are those under `cohort` in `conf/base/parameters.yml`, such as `time`,
-    `event`, `censored`, `exclude`, `missing` and `landmark`.
+    `event`, `censored`, `entry`, `weight`, `cluster`, `exclude`, `missing` and `landmark`.
     """
-    return read_files(Path(path), Path(visits) if visits else None, Layout.checked(settings))
+    measured = None if visits is None or (isinstance(visits, str) and not visits) else visits
+    return read_files(
+        _source(path), None if measured is None else _source(measured), Layout.checked(settings)
+    )
 
 
-def read_files(path: Path, visits: Path | None, layout: Layout, group: str | None = None) -> Cohort:
+def _source(given: str | Path | Frame) -> Source:
+    return Path(given) if isinstance(given, str | PathLike) else given
+
+
+def read_files(
+    source: Source, visits: Source | None, layout: Layout, group: str | None = None
+) -> Cohort:
     """Read a cohort. The column `group` is kept apart from the covariates, to validate by."""
-    expected = [layout.id or "id", *layout.outcome_columns]
-    only = None if layout.covariates is None else [*expected, *layout.covariates, group or ""]
-    with in_file(path):
-        table = read_table(path, expected, only, layout.sheet)
-    if visits is None:
-        return from_tables((path, table), None, layout, group)
-    with in_file(visits):
-        measured = read_table(visits, [layout.id or "id", layout.visit_time], limit="rows")
-    return from_tables((path, table), (visits, measured), layout, group)
+    others = None if layout.covariates is None else [*layout.covariates, group or ""]
+    people = (place_of(source), people_table(source, layout, others))
+    measured = None if visits is None else (place_of(visits, VISITS), visits_table(visits, layout))
+    return with_sources(_checked(people, measured, layout, group), source, visits)
 
 
 def from_tables(
     people: tuple[Path, Table], visits: tuple[Path, Table] | None, layout: Layout, group: str | None
 ) -> Cohort:
     """Check the tables of people and of visits, each with the file that it came from."""
-    visits_path, measured = visits or (people[0], None)
-    with in_file(people[0]):
-        check_names(layout, [table for table in (people[1], measured) if table])
-        cohort = replace(
-            _people(people[1], layout, group),
-            name=people[0].name,
-            sources=checksums(people[0], visits and visits[0]),
-        )
-    with in_file(visits_path):
-        return with_visits(cohort, measured)
+    sources = checksums(people[0], visits and visits[0])
+    return replace(_checked(people, visits, layout, group), sources=sources)
 
 
-def _people(table: Table, layout: Layout, group: str | None) -> Cohort:
-    """Check a table of one row a person."""
-    spelled = with_decimal(layout, table)
-    y, notes = read_outcomes(table, spelled)
+def _checked(
+    people: tuple[Path, Table], visits: tuple[Path, Table] | None, layout: Layout, group: str | None
+) -> Cohort:
+    (path, table), measured = people, visits and visits[1]
+    with in_file(path):
+        check_names(layout, [each for each in (table, measured) if each])
+        cohort = without_questions(partial(_people, table, group, measured is None), layout)
+    if visits is not None:
+        with in_file(visits[0]):
+            cohort = without_questions(partial(with_visits, cohort, measured), cohort.layout)
+    return replace(cohort, name=path.name)
+
+
+def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -> Cohort:
+    """Check a table of people. With `own_visits`, any come from its start-stop rows."""
+    table = replace(table, notes=list(table.notes))
+    layout = with_stset(layout, table.frame)
+    records = read_records(table, layout, partial(check_design, group=group))
+    table, y, index = records.table, records.y, records.index
     if (y["event"] == 0).all():
         raise InputError("Everyone is censored. Check the outcome's columns (--event, --censored).")
-    ids = read_ids(table.frame, layout.id)
-    reserved = [str(ids.name), *layout.outcome_columns[bool(layout.entry) :], *RESERVED]
-    X = typed_columns(table, spelled, chosen_columns(table.frame, layout, reserved))
-    dates = X.select_dtypes(["datetime", "datetimetz"])
-    X, set_aside = sift(X, layout, group)
-    check_leaks(X.assign(**as_covariates(dates)), y, [*layout.keep, group or ""])
-    notes += set_aside
-    index = pd.Index(ids, name="id")
-    groups = None if group is None else _groups(table, spelled, group).set_axis(index)
-    return Cohort(
+    names, aside = _candidates(records, group)
+    measured, notes = None, []
+    if records.intervals and (
+        later := [n for n in changing(records.intervals, layout) if n in names]
+    ):
+        if own_visits and layout.landmark:
+            keys = [layout.id or "id", layout.visit_time]
+            measured = replace(records.intervals, frame=records.intervals.frame[keys + later])
+            names = [name for name in names if name not in later]
+        else:
+            notes.append(
+                f"The values of {joined(map(repr, later))} are those at entry. With --landmark, "
+                "later rows up to the landmark become visits."
+            )
+    X, dates, set_aside = read_covariates(table, records.layout, names, aside)
+    if layout.cluster == IDENTICAL:
+        y = y.assign(cluster=same_covariates(X))
+    elif not layout.cluster:
+        check_copies(X, y)
+    ask_about_leaks(X.join(dates), y, layout)
+    cohort = Cohort(
         X.set_axis(index),
         y.set_axis(index),
         layout=layout,
-        notes=notes,
-        group=groups,
-        flow=pd.DataFrame({"step": ["In the file"], "excluded": 0, "people": len(y)}),
-        wording=Wording(time_unit=time_unit(layout)),
+        notes=list(dict.fromkeys([*table.notes, *records.notes, *notes, *set_aside])),
+        group=None if group is None else _groups(table, records.layout, group).set_axis(index),
+        flow=records.flow,
+        wording=Wording(time_unit=records.unit),
         counted=not has_ids(table.frame, layout.id),
     )
+    return with_visits(cohort, measured, records.layout) if own_visits else cohort
 
 
-def time_unit(layout: Layout) -> str | None:
-    """Return the unit that dates give, or that the name of the time's column states."""
-    named = re.search(r"\b(hour|day|week|month|year)s?\b", name_key(layout.time))
-    return "days" if layout.entry else named and f"{named[1]}s"
+def _candidates(records: Records, group: str | None) -> tuple[list[str], dict[str, str]]:
+    """Return the columns that may be covariates, and the reason for each that is set aside."""
+    layout, frame = records.layout, records.table.frame
+    reserved = [str(records.ids.name), *layout.outcome_columns, *layout.design_columns]
+    if layout.entry and layout.cause_dates and not layout.origin:
+        reserved.remove(layout.entry)  # a date of entry, which `keep` makes a covariate
+    names = chosen_columns(frame, layout, reserved)
+    asked = set(map(name_key, [*layout.keep, *(layout.covariates or ())]))
+    aside = stset_columns(frame) | {group or "": "validation splits by it"}
+    aside = {name: why for name, why in aside.items() if name_key(name) not in asked}
+    aside["id"] = "its name is kept for the ids (rename it to use it)"
+    chosen = set(map(name_key, names))
+    aside = {name: why for name, why in aside.items() if name_key(name) in chosen} | records.aside
+    taken = set(map(name_key, aside))
+    return [name for name in names if name_key(name) not in taken], aside
 
 
 def _groups(table: Table, layout: Layout, name: str) -> pd.Series:

@@ -50,6 +50,8 @@ class Preprocessor:
     landmarks: list[float] = field(default_factory=list)
     time_unit: float = 1.0
     id_column: str | None = None
+    entry_column: str | None = None
+    origin_column: str | None = None
     stamp: str = ""
     missing: list[float | str] | dict[str, list[float | str]] = field(default_factory=list)
 

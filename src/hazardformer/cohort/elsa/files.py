@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from hazardformer.cohort.columns.ids import read_ids
 from hazardformer.cohort.elsa.variables import SIMULATED, Variables
-from hazardformer.cohort.events import read_ids
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.io.columns import as_numbers, type_columns
 from hazardformer.io.tables import read_table

@@ -8,9 +8,10 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.elsa.extraction import extract
 from hazardformer.cohort.elsa.variables import Variables
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.new_people import read_second
+from hazardformer.cohort.second import read_second
 from hazardformer.cohort.simulation.draw import simulate
 from hazardformer.cohort.splits import Validation, split
+from hazardformer.cohort.typed_frame import read_frame
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.common.labels import Wording
 from hazardformer.datasets.parameters import Simulated
@@ -24,7 +25,7 @@ from hazardformer.validation.scoring import plan_times
 
 def read_table(source: Source, cohort: Layout) -> pd.DataFrame:
     """Read the cohort's file as a table of numbers, dates and text, to make features from."""
-    return reading.read_frame(source, cohort)
+    return read_frame(source, cohort)
 
 
 def build_cohort(

@@ -3,9 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hazardformer.cohort.cohort import checksums
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.reading import time_unit
 from hazardformer.cohort.risks import read_scored
 from hazardformer.common.errors import InputError, in_file, listed
 from hazardformer.common.jobs import Compute
@@ -28,7 +26,7 @@ def score_risks(
     """Score a file of risks at all its times. Curves come at the horizons, or at up to six."""
     if risks_file is None:
         raise InputError("Name the file of risks with `files.risks`.")
-    y, risks, fold = read_scored(outcomes, risks_file, cohort, evaluation.fold)
+    people, risks, fold = read_scored(outcomes, risks_file, cohort, evaluation.fold)
     report.check(risks.causes)
     refitting = Refitting() if fold is None else Refitting(fold, 2 + 1 / max(fold.max(), 1))
     spread = np.quantile(risks.times, [0.25, 0.5, 1], method="lower")
@@ -38,13 +36,13 @@ def score_risks(
             raise InputError(
                 f"There are no risks at the horizon {listed(absent)}. Choose among its times."
             )
-        assessment = assess(y, risks, horizons, refitting, evaluation, seed)
+        assessment = assess(people.y, risks, horizons, refitting, evaluation, seed)
     page = scores_page(
         assessment,
         (outcomes.name, risks_file.name),
-        checksums(outcomes, risks_file),
+        people.sources,
         {"seed": seed, "evaluation": evaluation.model_dump()},
-        Wording(time_unit=time_unit(cohort)).under(report),
+        people.wording.under(report),
     )
     logging.getLogger(__name__).info("Results\n%s", page.summary())
     return report_files(page, compute)

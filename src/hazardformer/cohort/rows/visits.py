@@ -2,34 +2,40 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.columns.covariates import (
+    ask_about_leaks,
+    chosen_columns,
+    read_covariates,
+    with_decimal,
+)
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.leaks import check_leaks
-from hazardformer.cohort.selection import chosen_columns, sift, typed_columns, with_decimal
 from hazardformer.common.errors import InputError
 from hazardformer.io.tables import Table
-from hazardformer.io.text import RESERVED, find_columns
+from hazardformer.io.text import RESERVED, find_columns, name_key
 from hazardformer.preprocessing.visits import NO_MATCH, check_landmarks, visit_keys
 from hazardformer.survival.outcomes import Outcomes
 
 
-def with_visits(cohort: Cohort, table: Table | None) -> Cohort:
+def with_visits(cohort: Cohort, table: Table | None, layout: Layout) -> Cohort:
     """Add the visits up to the last landmark, and keep those event-free at the earliest."""
-    layout, outcomes = cohort.layout, Outcomes.from_frame(cohort.y)
+    outcomes = Outcomes.from_frame(cohort.y).since_entry()
     landmarks = check_landmarks(layout.landmark, table and table.frame, outcomes)
     if table is None:
         return cohort
     keys, rest = early_visits(table, layout, max(landmarks), cohort.X.index)
-    reserved = [*layout.outcome_columns, *RESERVED, "visit_time"]
-    names = chosen_columns(rest.frame, layout, reserved)
-    measured, notes = sift(typed_columns(rest, with_decimal(layout, rest), names), layout)
-    visits, left = keys.join(measured), cohort[np.flatnonzero(outcomes.time > min(landmarks))]
+    reserved = [*layout.outcome_columns, *layout.design_columns]
+    taken = set(map(name_key, [*reserved, *RESERVED, "visit_time"]))
+    names = chosen_columns(rest.frame, layout, [])
+    why = "among visits, its name is kept for the id, the outcome or the design"
+    aside = {name: why for name in names if name_key(name) in taken}
+    measured, _, notes = read_covariates(rest, with_decimal(layout, rest), names, aside)
+    visits, left = keys.join(measured), cohort.followed_past(min(landmarks))
     first = visits[visits["visit_time"] <= min(landmarks)].sort_values("visit_time", kind="stable")
     latest = first.drop(columns="visit_time").groupby("id").last()
-    check_leaks(latest.reindex(left.y.index), left.y, layout.keep)
+    ask_about_leaks(latest.reindex(left.y.index), left.y, layout)
     unused, unvisited = len(table.frame) - len(visits), (~left.y.index.isin(latest.index)).sum()
     counts = {
         "people are left out, as their follow-up ended by the landmark": len(cohort) - len(left),
@@ -38,12 +44,12 @@ def with_visits(cohort: Cohort, table: Table | None) -> Cohort:
     }
     notes += [f"{count:,} {what}." for what, count in counts.items() if count]
     step = {"step": "Event-free and followed at the earliest landmark", "people": len(left)}
-    flow = pd.concat([cohort.flow, pd.DataFrame([step | {"excluded": len(cohort) - len(left)}])])
+    excluded = pd.DataFrame([step | {"excluded": len(cohort) - len(left)}])
     return replace(
         left,
         visits=visits.reset_index(drop=True),
-        notes=cohort.notes + notes,
-        flow=flow.reset_index(drop=True),
+        notes=list(dict.fromkeys([*cohort.notes, *table.notes, *notes])),
+        flow=pd.concat([cohort.flow, excluded], ignore_index=True),
     )
 
 
@@ -57,5 +63,5 @@ def early_visits(
     used = (keys["time"] <= until) & keys["id"].isin(ids)
     if not used.any():
         raise InputError(NO_MATCH)
-    rest = Table(table.frame[used].drop(columns=names), table.labels)
+    rest = replace(table, frame=table.frame[used].drop(columns=names))
     return keys[used].rename(columns={"time": "visit_time"}), rest

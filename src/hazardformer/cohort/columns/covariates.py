@@ -1,10 +1,11 @@
 """Choosing a table's covariates, and reading them as the user's settings say."""
 
-import re
-
 import pandas as pd
 
+from hazardformer.cohort.columns.ids import labels_rows
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.leaks import find_leaks, leak_question
+from hazardformer.cohort.questions import Question
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.limits import check_limit
 from hazardformer.io.columns import as_covariate, blank_codes, type_columns
@@ -12,14 +13,10 @@ from hazardformer.io.numbers import decimal_shown
 from hazardformer.io.tables import Table
 from hazardformer.io.text import name_key, tidy
 
-_ID_NAME = re.compile(
-    r"(.*[\W_]|[ep]|pat(ient)?|subj(ect)?|person)?(id|no|nr|number)|column \d+|unnamed: \d+"
-)
-
 
 def with_decimal(layout: Layout, table: Table) -> Layout:
     """Fill in the decimal mark from the table, unless it is set."""
-    return layout.model_copy(update={"decimal": layout.decimal or decimal_shown(table.frame)})
+    return layout.having(decimal=layout.decimal or decimal_shown(table.frame))
 
 
 def typed_columns(table: Table, layout: Layout, names: list[str]) -> pd.DataFrame:
@@ -33,11 +30,6 @@ def typed_columns(table: Table, layout: Layout, names: list[str]) -> pd.DataFram
     return type_columns(frame, layout.decimal, layout.date_order)
 
 
-def as_covariates(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return typed columns as floats and categories."""
-    return pd.DataFrame({name: as_covariate(column) for name, column in frame.items()}, frame.index)
-
-
 def chosen_columns(frame: pd.DataFrame, layout: Layout, reserved: list[str]) -> list[str]:
     """Return the columns that the user asked for, less those `reserved` for other roles."""
     left_out = set(map(name_key, [*reserved, *layout.exclude]))
@@ -48,31 +40,60 @@ def chosen_columns(frame: pd.DataFrame, layout: Layout, reserved: list[str]) -> 
     return names
 
 
-def sift(
-    typed: pd.DataFrame, layout: Layout, group: str | None = None
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return the covariates among typed columns, and a note on each other one."""
+def read_covariates(
+    table: Table, layout: Layout, names: list[str], aside: dict[str, str]
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Return the covariates among these columns, the dates set aside, and a note on each other.
+
+    Those `aside` are no covariates, for the reason given.
+    """
+    reasons = {name_key(name): why for name, why in aside.items()}
     purposeful = set(map(name_key, [*layout.keep, *(layout.covariates or ())]))
-    aside = {
-        n: why
-        for n in typed
-        if name_key(n) not in purposeful and (why := _no_covariate(typed[n], layout, group))
-    }
-    notes = [f"Column {name!r} is set aside: {why}." for name, why in aside.items()]
-    return as_covariates(typed.drop(columns=list(aside))), notes
+    notes = [
+        f"Column {name!r} is set aside: {reasons[name_key(name)]}."
+        for name in table.frame
+        if name_key(name) in reasons
+    ]
+    typed = _typed(table, layout, [name for name in names if name_key(name) not in reasons])
+    covariates, dates, faults = {}, {}, {}
+    for name, column in typed.items():
+        first = name == table.frame.columns[0]
+        if name_key(name) not in purposeful and (why := _no_covariate(column, layout, first)):
+            notes.append(f"Column {name!r} is set aside: {why}.")
+            if column.dtype.kind == "M":
+                dates[name] = as_covariate(column)
+            continue
+        try:
+            covariates[name] = as_covariate(column)
+        except InputError as error:
+            faults[name] = str(error)
+    if faults:
+        raise Question(" ".join(faults.values()), likely=False, exclude=[*layout.exclude, *faults])
+    return pd.DataFrame(covariates, typed.index), pd.DataFrame(dates, typed.index), notes
 
 
-def _no_covariate(column: pd.Series, layout: Layout, group: str | None) -> str | None:
+def _typed(table: Table, layout: Layout, names: list[str]) -> pd.DataFrame:
+    try:
+        return typed_columns(table, layout, names)
+    except InputError as error:
+        # Most such errors ask for one of these two, and either answer lets the checks go on.
+        either = {"decimal": layout.decimal or ".", "date_order": layout.date_order or "dmy"}
+        raise Question(str(error), likely=False, **either) from None
+
+
+def _no_covariate(column: pd.Series, layout: Layout, first: bool) -> str | None:
     """Say why a column is no covariate unless it is asked for."""
-    if group and name_key(column.name) == name_key(group):
-        return "validation splits by it"
     if column.dtype.kind == "M" or name_key(column.name) == name_key(layout.entry or ""):
         return "it holds dates (--keep uses them as years)"
-    if len(column) > 10 and column.notna().all():
-        counting = column.dtype.kind == "f" and (column.diff().iloc[1:] == 1).all()
-        if counting or (_ID_NAME.fullmatch(name_key(column.name)) and column.is_unique):
-            return "it looks like an id (--keep uses it)"
+    if labels_rows(column, first):
+        return "it looks like an id (--id makes it the id, and --keep a covariate)"
     return None
+
+
+def ask_about_leaks(X: pd.DataFrame, y: pd.DataFrame, layout: Layout) -> None:
+    """Stop at the columns that give the outcome away."""
+    if leaks := find_leaks(X, y, layout.keep):
+        raise Question(leak_question(leaks, layout.exclude), exclude=[*layout.exclude, *leaks])
 
 
 def check_names(layout: Layout, tables: list[Table]) -> None:

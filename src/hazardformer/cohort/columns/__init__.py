@@ -1,0 +1,1 @@
+"""What the columns of a table mean: ids, events, times and covariates."""

@@ -1,0 +1,99 @@
+"""Signs that people come in clusters, or that one person has several rows."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.designs.suspects import Suspects, squashed
+from hazardformer.cohort.questions import Question, option
+from hazardformer.cohort.rows.outcomes import IDENTICAL, NO_CLUSTERS
+from hazardformer.io.text import TEXT, name_key
+
+_LABEL = r"(id|no|nr|num|number|code)"
+_PSU, _STRATUM = re.compile(r"\w*psu(id)?"), re.compile(r"\w*strat(a|um)(id)?|sdmvstra")
+_GROUP = r"(cluster|household|hh|hhold|family|fam|litter|pair|twin|couple|mother|patient|subject)"
+_PLACE = r"(cent(er|re)|site|hospital|hosp|clinic|practice|school|village|inst(itution)?)"
+# From how many levels a column so named is taken for clusters. A few centres make a covariate.
+_FEWEST = {
+    re.compile(rf"{_PSU.pattern}|({_GROUP}|{_PLACE}|person|pat|subj|p){_LABEL}|cluster"): 10,
+    re.compile(rf"{_GROUP}|{_PLACE}"): 25,
+}
+
+
+def is_named(name: str) -> bool:
+    return _fewest(name) is not None or bool(_STRATUM.fullmatch(squashed(name)))
+
+
+def check(suspects: Suspects) -> dict[str, str]:
+    """Ask about a column that labels clusters. Once one is named, return any others."""
+    layout, cells = suspects.layout, suspects.cells
+    wanted = set(map(name_key, [*layout.categorical, *(layout.covariates or ())]))
+    strata = [name for name in cells if _STRATUM.fullmatch(squashed(name))]
+    levels = {}
+    for name in cells:
+        if (fewest := _fewest(name)) is not None and name_key(name) not in wanted:
+            names, count = [name], cells[name].nunique()
+            # Surveys often number their units afresh in each stratum.
+            within = [*strata[:1], name] if _PSU.fullmatch(squashed(name)) else names
+            if within != names and (nested := cells.groupby(within).ngroups) >= 2 * count:
+                names, count = within, nested
+            # Where each person has several rows, it is the people that must share a label.
+            if fewest <= count < 0.98 * min(cells[name].count(), suspects.ids.nunique()):
+                levels[",".join(names)] = count
+    labels = [names.split(",")[-1] for names in levels]
+    if layout.cluster or not levels:
+        return dict.fromkeys(labels, "it labels groups of people (--keep uses it)")
+    coarsest = min(levels, key=levels.__getitem__)
+    raise Question(
+        f"Column {coarsest.split(',')[-1]!r} looks like the label of {levels[coarsest]:,} "
+        f"clusters, such as households or centres. Name it ({option('cluster', coarsest)}), so "
+        "that each stays in one fold and the intervals allow for them. If it is a covariate, give "
+        f"{option('keep', labels)}.",
+        cluster=coarsest,
+    )
+
+
+def same_covariates(X: pd.DataFrame) -> pd.Series:
+    """Label each row by its values, alike in every file that has them."""
+    if X.columns.empty:
+        return pd.Series(range(len(X)), X.index).astype(TEXT)
+    return pd.util.hash_pandas_object(X.sort_index(axis=1), index=False).astype(TEXT)
+
+
+def check_copies(X: pd.DataFrame, y: pd.DataFrame) -> None:
+    """Ask about rows that agree with others far more often than different people's would."""
+    if X.columns.empty:
+        return
+    random = np.random.default_rng(0)
+
+    def repeated(frame: pd.DataFrame) -> float:
+        return float(pd.util.hash_pandas_object(frame, index=False).duplicated().mean())
+
+    def beyond_chance(frame: pd.DataFrame, shuffled: pd.Index, least: float, ratio: float) -> bool:
+        if len(frame) < 20 or (share := repeated(frame)) < least:
+            return False
+        mixed = {name: frame[name].array[random.permutation(len(frame))] for name in shuffled}
+        return share > ratio * repeated(frame.assign(**mixed))
+
+    # The censored often end at a time that their covariates fix, so only cases can show a copy.
+    cases = X.rename(columns="x {}".format).assign(time=y["time"])[y["event"] != 0]
+    fine = (X.head(5000).nunique() > 20).sum() >= 3
+    if beyond_chance(cases, cases.columns[-1:], 0.15, 3) or (
+        fine and beyond_chance(X, X.columns, 0.4, 50)
+    ):
+        raise Question(
+            f"{repeated(X):.0%} of the rows have the same covariates as an earlier one, as when a "
+            "person stands in the file several times. A model would then be scored on people that "
+            f"it was trained on. Name the column that tells who is who (--cluster), or keep equal "
+            f"rows together (--cluster {IDENTICAL}). If they are different people, give "
+            f"--cluster {NO_CLUSTERS}.",
+            cluster=IDENTICAL,
+        )
+
+
+def _fewest(name: str) -> int | None:
+    for pattern, fewest in _FEWEST.items():
+        if pattern.fullmatch(squashed(name)):
+            return fewest
+    return 25 if re.search(r"\Wid$", name_key(name)) else None

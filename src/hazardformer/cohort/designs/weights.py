@@ -1,0 +1,91 @@
+"""Signs of sampling weights, as in a survey or a case-cohort study."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.designs.suspects import Suspects, squashed
+from hazardformer.cohort.questions import Question, option
+from hazardformer.io.text import name_key
+
+_WEIGHT = r"(weights?|wgh?ts?|wts?)"
+_PLAIN = re.compile(rf"{_WEIGHT}|w")
+_OF_A_SAMPLE = re.compile(
+    rf"(survey|svy|sampl?(e|ing)?|design|p|prob|ip|invprob|final|analysis|cc|casecohort|subcohort"
+    rf"|per|person|pop|hh|household|long|cross|rep|strat[a-z]*){_WEIGHT}\d*"
+    rf"|{_WEIGHT}(survey|sampl[a-z]*|design|final|cc|mec\w*|int\w*|fa\w*|resp\w*)"
+    r"|ip[sct]?w|sampw|pw|r\d+wtresp"
+)
+_OF_A_BODY = re.compile(
+    r"birth|body|^b(wt|weight)|kg|lbs?|gram|g$|loss|gain|change|diff|over|under|cat|group|class"
+)
+_SUBCOHORT = re.compile(r"(in)?subco(h|hort)?")
+
+
+def is_named(name: str) -> bool:
+    return _may_be_weights(squashed(name)) or bool(_SUBCOHORT.fullmatch(squashed(name)))
+
+
+def check(suspects: Suspects) -> dict[str, str]:
+    """Ask about a column of weights. Once one is named, return the others of the sampling."""
+    numbers, cases = suspects.numbers, suspects.outcomes["event"] != 0
+    found = [str(n) for n, column in numbers.items() if _is_weight(column, cases, numbers)]
+    found.sort(key=lambda name: not _OF_A_SAMPLE.fullmatch(squashed(name)))
+    flags = [
+        str(name)
+        for name, column in numbers.items()
+        if _SUBCOHORT.fullmatch(squashed(name)) and column[~cases].nunique() == 1
+    ]
+    if suspects.layout.weight:
+        return dict.fromkeys([*found, *flags], "it describes the sampling (--keep uses it)")
+    if found:
+        others = f" (or one of {', '.join(map(repr, found[1:4]))})" * (len(found) > 1)
+        raise Question(
+            f"Column {found[0]!r}{others} looks like sampling weights, as of a survey or a "
+            f"case-cohort study. Name it ({option('weight', found[0])}), or the risks are those of "
+            "the sample and not of the population. If it is a covariate, such as body weight, give "
+            f"{option('keep', found)}.",
+            weight=found[0],
+        )
+    if flags:
+        raise Question(
+            f"By column {flags[0]!r} this is a case-cohort sample, whose risks are far too high "
+            "without weights. Add a column that is 1 for cases, and for the others the size of the "
+            "cohort over that of the subcohort, and name it (--weight).",
+            likely=False,
+            exclude=[*suspects.layout.exclude, *flags],
+        )
+    return {}
+
+
+def _may_be_weights(key: str) -> bool:
+    named = key == "w" or re.search(_WEIGHT, key.replace("growth", ""))
+    return bool(_OF_A_SAMPLE.fullmatch(key) or (named and not _OF_A_BODY.search(key)))
+
+
+def _is_weight(column: pd.Series, cases: pd.Series, others: pd.DataFrame) -> bool:
+    key, values = squashed(column.name), column[column > 0]
+    if (column < 0).mean() > 0.02 or len(values) < 10 or values.nunique() < 2:
+        return False
+    # A case-cohort study takes every case, and lets each of the others stand for several.
+    taken = (column[cases] == 1).all() and (column[~cases] > 1).all() and (values % 1).any()
+    if taken or _OF_A_SAMPLE.fullmatch(key):
+        return True
+    if not _may_be_weights(key):
+        return False
+    if values.nunique() <= min(12, len(values) / 8):
+        return bool(_PLAIN.fullmatch(key) or (values % 1).any())
+    return key != "w" and not _fits_a_body(values, others)
+
+
+def _fits_a_body(values: pd.Series, others: pd.DataFrame) -> bool:
+    """Tell whether these could be the weights of babies, children or adults, in kg, lb or g."""
+    for name, other in others.items():
+        sized = re.search(r"height|\bht\b|bmi|\bage\b", name_key(name))
+        if sized and values.corr(other, method="spearman") > (0.6 if sized[0] == "age" else 0.3):
+            return True
+    low, middle, high = values.quantile([0.1, 0.5, 0.9])
+    spread = np.log(high / low) / 2.56  # the standard deviation of the logarithm
+    usual = 1.8 <= middle <= 300 or (700 <= middle <= 4500 and high < 5000)
+    return usual and spread <= (0.6 if 10 <= middle <= 45 else 0.4)

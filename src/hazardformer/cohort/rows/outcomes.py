@@ -1,0 +1,224 @@
+"""Each row's outcome and design, and the faults that leave a row without one."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.columns.events import read_events
+from hazardformer.cohort.columns.times import (
+    as_days,
+    holds_dates,
+    named_columns,
+    read_numbers,
+    read_scale,
+    time_unit,
+    without_codes,
+)
+from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.questions import Question, option
+from hazardformer.common.errors import InputError, refuse
+from hazardformer.io.columns import as_numbers, blank_codes
+from hazardformer.io.tables import Table
+from hazardformer.io.text import find_columns, identifier, name_key, tidy
+from hazardformer.survival.outcomes import plain_label
+
+IDENTICAL, NO_CLUSTERS = "identical", "none"  # what `cluster` takes besides columns
+_NAME_THEM = (
+    "Name the outcome's columns (--time and --event, or --entry, --last-contact and --cause-date)."
+)
+_TIME_NAME = re.compile(r"day|month|year|time|follow|contact|last|\bfu\b|date|cens")
+_KNOWN, _IN_ORDER = "Outcome known", "Follow-up ends after entry"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The `rows`, named after their column, that have a `problem`. `step` names it in the flow."""
+
+    rows: pd.Series
+    problem: str
+    step: str = _KNOWN
+
+
+@dataclass
+class OutcomeRows:
+    """`y` by the file's rows, of which those with `faults` cannot be used."""
+
+    y: pd.DataFrame
+    unit: str | None
+    faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_outcome_rows(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
+    """Read `time` and `event` (0 = censored), and any `entry`, `weight` and `cluster`."""
+    rows = (_from_dates if layout.cause_dates else _from_time_and_event)(table, layout, ids)
+    if layout.weight:
+        (name,) = find_columns(table.frame, [layout.weight], "Check --weight.")
+        read = read_numbers(table, [name], layout)
+        if read.dated:
+            raise InputError(f"Column {name!r} holds dates, not weights. Check --weight.")
+        weight = rows.y["weight"] = as_numbers(read.values[name], "Correct the weight.")
+        refuse(weight < 0, "is negative", "Correct the weight, or declare the code (--missing).")
+        rows.faults += _gaps(weight, read.stray[name], "Sampling weight known")
+    if layout.cluster not in (None, IDENTICAL, NO_CLUSTERS):
+        names = named_columns(table.frame, str(layout.cluster), "Check --cluster.")
+        # A code for all columns, such as 99, may well be some household's number.
+        cells = blank_codes(
+            table.frame[names], [] if isinstance(layout.missing, list) else layout.missing
+        )
+        first, *others = (identifier(cells[name]) for name in names)
+        rows.y["cluster"] = first.str.cat(others, sep=", ") if others else first
+        rows.faults += [Fault(c.isna(), "is missing", "Cluster known") for c in (first, *others)]
+    return rows
+
+
+def _gaps(values: pd.Series, stray: pd.Series, step: str = _KNOWN) -> list[Fault]:
+    return [
+        Fault((values.isna() & ~stray).rename(values.name), "is missing", step),
+        Fault((values.isna() & stray).rename(values.name), "is not a number", step),
+    ]
+
+
+def _starts(table: Table, layout: Layout) -> list[str]:
+    """Return the columns of the entry and the origin, so far as they are set."""
+    named = filter(None, [layout.entry, layout.origin])
+    return find_columns(table.frame, named, "Check --entry and --origin.")
+
+
+def _from_time_and_event(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
+    exits = named_columns(table.frame, layout.time, _NAME_THEM)
+    (name,), starts = find_columns(table.frame, [layout.event], _NAME_THEM), _starts(table, layout)
+    if twice := {name, *starts} & set(exits):
+        other = "event" if name in twice else "entry"
+        raise InputError(f"The time and the {other} are both column {min(twice)!r}. {_NAME_THEM}")
+    scale = read_scale(table, [*exits, *starts], layout)
+    end = scale.values[exits].bfill(axis=1)[exits[0]].rename(",".join(exits))
+    if scale.dated and not starts:
+        raise _since_when(table, layout, end)
+    rows = _counted(end, scale.values[starts], layout, ids, scale.dated)
+    cells = without_codes(table.frame[[name]], layout)[name]
+    event, invalid = read_events(table, cells, layout, rows.y["time"])
+    _check_gaps_are_not_one_group(table, layout, end, event)
+    rows.y.insert(1, "event", event)
+    rows.faults[:0] = [
+        *_gaps(end, scale.stray[exits].any(axis=1)),
+        Fault(event.isna() & ~invalid, "is missing"),
+        Fault(invalid, "is not an event code"),
+    ]
+    if len(exits) > 1:
+        several = (scale.values[exits].max(axis=1) > scale.values[exits].min(axis=1)).sum()
+        differ = f" They differ for {several:,} people." * bool(several)
+        rows.notes.append(
+            f"The time is the first filled of {' and '.join(map(repr, exits))}.{differ}"
+        )
+    return rows
+
+
+def _counted(
+    end: pd.Series, starts: pd.DataFrame, layout: Layout, ids: pd.Series, dated: bool
+) -> OutcomeRows:
+    """Count times from the origin. Dates without one count from each person's entry."""
+    entry, origin = None, starts.iloc[:, -1] if layout.origin else 0
+    if layout.entry:
+        entry = starts.iloc[:, 0]
+        if dated and not layout.origin:
+            several_rows = not layout.cluster and not ids.is_unique
+            origin = entry.groupby(ids).transform("min") if several_rows else entry
+    rows = OutcomeRows(pd.DataFrame({"time": end - origin}), "days" if dated else time_unit(layout))
+    rows.faults = [Fault(column.isna(), "is missing") for _, column in starts.items()]
+    if dated:
+        since = repr(starts.columns[-1]) if layout.origin else "entry"
+        rows.notes.append(f"Times are days since {since}.")
+    if entry is None:
+        early = "is before the origin" if layout.origin else "is negative"
+        rows.faults.append(Fault((end < origin).rename(end.name), early, _IN_ORDER))
+        return rows
+    rows.y["entry"] = (entry - origin).astype(float)
+    early, negative = (end < entry).rename(end.name), (entry < origin).rename(entry.name)
+    if not dated and early.sum() > max(5, len(end) / 5):
+        raise InputError(
+            f"Column {end.name!r} is below {entry.name!r} in {early.sum():,} rows. With --entry, "
+            "both are on one scale, such as age. If the time counts from entry, leave out --entry."
+        )
+    rows.faults += [
+        Fault(early, "is before the entry" + " date" * dated, _IN_ORDER),
+        Fault(negative, "is before the origin" if layout.origin else "is negative", _IN_ORDER),
+    ]
+    return rows
+
+
+def _from_dates(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
+    """Follow each person to their first event. On one day, the cause listed first wins."""
+    starts = _starts(table, layout)
+    ends = find_columns(table.frame, layout.outcome_columns, _NAME_THEM)
+    cells = without_codes(table.frame[list(dict.fromkeys([*starts, *ends]))], layout)
+    days = as_days(cells, layout)
+    followed, by_cause = days[ends[0]], days[ends[1:]].astype(float).fillna(np.inf).to_numpy()
+    first = by_cause.min(1)
+    seen = np.isfinite(first)
+    rows = _counted(followed.mask(seen, first), days[starts], layout, ids, dated=True)
+    labels = np.array([0, *map(plain_label, layout.cause_dates)], object)
+    rows.y.insert(1, "event", labels[seen * (1 + by_cause.argmin(1))])
+    rows.faults[:0] = [
+        Fault((days[name] < days[starts[0]]).rename(name), "is before the entry date", _IN_ORDER)
+        for name in ends
+    ]
+    rows.faults.insert(0, Fault(followed.isna() & ~seen, "is missing"))
+    counts = {
+        "people had two events on one day: the cause listed first counts.": (
+            seen & ((by_cause == first[:, None]).sum(1) > 1)
+        ).sum(),
+        "events are dated after the last contact, and count. If people are traced for some "
+        "causes only, those causes' risks are too high.": (seen & (first > followed)).sum(),
+    }
+    rows.notes += [f"{count:,} {what}" for what, count in counts.items() if count]
+    return rows
+
+
+def _since_when(table: Table, layout: Layout, end: pd.Series) -> Question:
+    """Ask for the date of entry, and offer the latest column of dates that precede the end."""
+    head, earlier = Table(table.frame.head(2000)), {}
+    for name in head.frame.columns:
+        with suppress(InputError):
+            values = read_numbers(head, [name], layout).values
+            if holds_dates(values[name]):
+                days = as_days(values, layout)[name]
+                if (days < end.head(2000)).mean() > 0.9:
+                    earlier[name] = days.median()
+    entry = {"entry": max(earlier, key=earlier.__getitem__)} if earlier else {}
+    return Question(
+        f"Column {end.name!r} holds dates or timestamps, not times of follow-up. Name the column "
+        "with the date of entry (--entry), from which days are then counted. If these numbers are "
+        "durations after all, name the column in --keep.",
+        **entry,
+    )
+
+
+def _check_gaps_are_not_one_group(
+    table: Table, layout: Layout, end: pd.Series, event: pd.Series
+) -> None:
+    """Ask for a second column of times, if the first is filled only for one outcome."""
+    if not (gaps := end.isna() & event.notna()).any():
+        return
+    censored = event == 0
+    for group, who in ((censored, "without"), (event.notna() & ~censored, "with")):
+        if group.sum() >= 5 and gaps[group].mean() > 0.5 > 2 * gaps[~group].mean():
+            fills = [
+                name
+                for name, cells in table.frame[gaps].items()
+                if _TIME_NAME.search(name_key(name))
+                and tidy(cells).str.contains(r"\d").sum() > 0.8 * len(cells)
+            ]
+            # The column meant for these people is the one that the others lack most.
+            fills.sort(key=lambda name: tidy(table.frame[name][~group]).str.contains(r"\d").sum())
+            both = [layout.time, *fills[:1]][:: 1 if who == "without" else -1]
+            shown = option("time", both if fills else [*both, "COLUMN"])
+            raise Question(
+                f"Column {end.name!r} is missing for most people {who} an event, and to leave "
+                "them out would bias every risk. Name the column that has their time as well "
+                f"({shown}): the first filled counts.",
+                **({"time": ",".join(both)} if fills else {}),
+            )
