@@ -13,6 +13,7 @@ from hazardformer.models import MODELS
 from hazardformer.models.threads import reproducible
 from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.survival.grid import TimeGrid
+from hazardformer.survival.hazards import interpolate
 
 
 class Peer(BaseEstimator):
@@ -107,9 +108,8 @@ class PycoxDeepHit(Peer):
             self.model_.fit(*data(kept), 256, 200, [stop], verbose=False, val_data=data(held_out))
 
     def _risk(self, x, times):
-        return self.grid_.read(
-            self.model_.predict_cif(x.astype("float32")).transpose(2, 0, 1), times
-        )
+        risk = self.model_.predict_cif(x.astype("float32")).transpose(2, 0, 1)
+        return interpolate(risk, 1 + np.arange(risk.shape[2]), self.grid_.position(times))
 
 
 def contenders():

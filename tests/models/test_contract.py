@@ -11,8 +11,8 @@ from support import outcomes, people, quick
 
 from hazardformer import InputError, RangeWarning, load
 from hazardformer.models import MODELS
+from hazardformer.survival.aalen_johansen import AalenJohansenCurve
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.survival.risk_sets import RiskSets
 
 DATA, NEW, TIMES = people(300), people(60, seed=1), np.linspace(0, 15, 31)
 
@@ -68,7 +68,7 @@ def test_the_seed_decides_the_result(model):
     np.testing.assert_array_equal(
         clone(model).fit(DATA, DATA).predict_hazard(NEW), model.predict_hazard(NEW)
     )
-    if hasattr(model, "random_state"):
+    if "random_state" in model.get_params():
         other = clone(model).set_params(random_state=1).fit(DATA, DATA)
         assert not np.allclose(other.predict_hazard(NEW), model.predict_hazard(NEW))
 
@@ -112,10 +112,8 @@ def test_heavy_censoring_on_a_coarse_grid_gives_aalen_johansen(name):
         pd.DataFrame({"noise": random.normal(size=6000)}),
     )
     model = quick(name, steps=4).fit(X, y)
-    life, ends = RiskSets(Outcomes.from_frame(y)), model.time_grid_[:-1]
-    np.testing.assert_allclose(
-        model.predict_risk(X, ends).mean(0), life.incidence[:, life.passed(ends)], rtol=0.06
-    )
+    life, ends = AalenJohansenCurve(Outcomes.from_frame(y)), model.time_grid_[:-1]
+    np.testing.assert_allclose(model.predict_risk(X, ends).mean(0), life.at(ends), rtol=0.06)
 
 
 def test_scikit_learn_can_search_and_chain(model):

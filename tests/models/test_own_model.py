@@ -1,6 +1,5 @@
 """A model that a user writes outside the package."""
 
-import gc
 from typing import Annotated
 
 import numpy as np
@@ -9,9 +8,9 @@ from pydantic import Field
 from sklearn.neighbors import NearestNeighbors
 from support import people
 
-from hazardformer import CauseSpecificCox, InputError, load
+from hazardformer import CauseSpecificCox, FitError, InputError, load
 from hazardformer.models import MODELS, HazardModel, RiskModel
-from hazardformer.survival.risk_sets import RiskSets
+from hazardformer.survival.aalen_johansen import AalenJohansenCurve
 
 DATA, NEW = people(400), people(300, seed=1)
 
@@ -28,9 +27,8 @@ class Strata(RiskModel):
     def _fit(self, training):
         centres = training.inputs.x[: self.centres]
         nearest = self._nearest(centres, training.inputs)
-        tables = [RiskSets(training.outcomes[nearest == k]) for k in range(self.centres)]
-        risks = [table.incidence[:, table.passed(self.time_grid_)] for table in tables]
-        return {"centres": centres, "risks": np.array(risks)}
+        curves = [AalenJohansenCurve(training.outcomes[nearest == k]) for k in range(self.centres)]
+        return {"centres": centres, "risks": np.array([c.at(self.time_grid_) for c in curves])}
 
     def _risk(self, inputs):
         return self.weights_["risks"][self._nearest(self.weights_["centres"], inputs)]
@@ -51,6 +49,16 @@ def test_a_model_of_risks_alone_fits_predicts_scores_and_is_saved(tmp_path):
     again = load(tmp_path)
     assert (type(again), again.metric) == (Strata, "manhattan")
     np.testing.assert_array_equal(again.predict_risk(NEW, [3, 9]), risk)
+
+
+@pytest.mark.parametrize(
+    ("design", "words"),
+    [({"entry": DATA["time"] / 2}, "delayed entry"), ({"weight": DATA["id"]}, "sampling weights")],
+)
+def test_a_design_that_a_model_does_not_declare_is_refused(design, words):
+    y = DATA[["time", "event"]].assign(**design)
+    with pytest.raises(FitError, match=f"cannot allow for {words}"):
+        Strata().fit(DATA[DATA["time"] > 0], y[DATA["time"] > 0])
 
 
 def test_the_constructor_is_the_schema():
@@ -80,8 +88,7 @@ def test_a_subclass_comes_back_as_itself_or_not_at_all(tmp_path):
 
     Halved().fit(DATA, DATA).save(tmp_path)
     assert (Halved.name, type(load(tmp_path))) == ("Halved", Halved)
-    del Halved
-    gc.collect()
+    Halved.name = "another"
     with pytest.raises(InputError, match="Halved, which is not imported"):
         load(tmp_path)
 

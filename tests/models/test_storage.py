@@ -22,12 +22,32 @@ def test_models_saved_in_each_format_still_predict_the_same(number, name):
     np.testing.assert_allclose(risk.ravel(), pd.read_csv(stored / "risks.csv")[name], atol=1e-5)
 
 
+def test_no_changed_bit_goes_unnoticed(tmp_path):
+    quick("cox").fit(people(), people()).save(tmp_path)
+    path = tmp_path / "model.safetensors"
+    whole = path.read_bytes()
+    for place in [*range(120), *range(120, len(whole), 11), len(whole) - 1]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        with pytest.raises(InputError, match=r"damaged|no whole"):
+            load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b"causes", b"c#uses"), (b'"{', b'"['), (b"cox", b"cix"), (None, b"\xff" * 8)]
+)
+def test_a_damaged_file_of_an_old_format_is_refused(old, new, tmp_path):
+    whole = (HERE / "format_1/cox/model.safetensors").read_bytes()
+    (tmp_path / "model.safetensors").write_bytes(whole.replace(old or whole[-8:], new))
+    with pytest.raises(InputError, match="is damaged"):
+        load(tmp_path)
+
+
 def test_a_cut_or_newer_file_is_refused(tmp_path):
     quick("cox").fit(people(), people()).save(tmp_path)
     path = tmp_path / "model.safetensors"
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match="no whole model"):
         load(tmp_path)
-    save_file({"a": np.zeros(1)}, path, {"format": "3"})
+    save_file({"a": np.zeros(1)}, path, {"format": "4"})
     with pytest.raises(InputError, match="Upgrade"):
         load(tmp_path)

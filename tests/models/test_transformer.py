@@ -6,6 +6,7 @@ import torch
 from support import people, quick
 
 from hazardformer import CauseSpecificCox, HazardTransformer, simulate
+from hazardformer.models.transformer import estimator
 from hazardformer.models.transformer.ramps import sum_of_ramps
 from hazardformer.survival.hazards import risk_from_hazard
 
@@ -96,9 +97,10 @@ def test_it_learns_the_course_of_a_marker():
     assert ours < cox / 2
 
 
-def test_training_keeps_every_tensor_on_its_device():
+def test_training_keeps_every_tensor_on_its_device(monkeypatch):
     """The meta device refuses to mix with the CPU as a GPU does, and fails only when read."""
-    cohort, model = simulate(60, "markers"), HazardTransformer(device="meta", updates=4)
+    monkeypatch.setattr(estimator, "pick_device", lambda _: torch.device("meta"))
+    cohort, model = simulate(60, "markers"), HazardTransformer(updates=4)
     with pytest.raises(RuntimeError, match="copy out of meta tensor"):
         model.fit(cohort.X, cohort.y, cohort.visits, cohort.landmark)
 

@@ -5,29 +5,34 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from hazardformer.models.base import Weights
+from hazardformer.models.base import EVERY_DESIGN, Weights
 from hazardformer.models.differentiable import DifferentiableModel
 from hazardformer.models.parameters import Steps
 from hazardformer.preprocessing.preprocessor import TrainingSet
-from hazardformer.survival.hazards import hazard_from_risk
-from hazardformer.survival.risk_sets import RiskSets
+from hazardformer.survival.grid import TimeGrid
+from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.step_shapes import step_hazards
 
 
 class AalenJohansen(DifferentiableModel):
-    """The Aalen-Johansen estimate, exact at the end of each step. It ignores the covariates."""
+    """The Aalen-Johansen estimate. It ignores the covariates, but knows the age at entry."""
 
     name = "aalen_johansen"
+    designs = EVERY_DESIGN
     uses_covariates = False
 
     def __init__(self, steps: Steps = 30) -> None:
         self.steps = steps
 
     def describe(self) -> str:
-        return "the Aalen-Johansen estimate, the same for everyone."
+        whom = "from each person's own entry" if self.delayed_entry else "the same for everyone"
+        return f"the Aalen-Johansen estimate, {whom}."
+
+    def _grid(self, outcomes: Outcomes) -> TimeGrid:
+        return TimeGrid.fit(outcomes, self.steps, smooth=False)
 
     def _fit(self, training: TrainingSet) -> Weights:
-        table = RiskSets(training.outcomes)
-        return {"hazard": hazard_from_risk(table.incidence[:, table.passed(self.time_grid_)])}
+        return {"hazard": step_hazards(training.outcomes, self.time_grid_)}
 
     def hazard_function(self) -> Callable[..., Tensor]:
         hazard = torch.tensor(self.weights_["hazard"])

@@ -16,8 +16,8 @@ def integrated_gradients(
     references: tuple[Tensor, ...],
     fixed: tuple[Tensor, ...],
     block: int,
-) -> np.ndarray:
-    """Share out each person's risk above the reference's among the inputs: (people, inputs).
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each input's share (people, inputs) of the risk above the reference's, and that risk.
 
     `risk` takes `inputs`, then `fixed`, with people on the first axis, `block` rows at a time.
     A person's integral takes more points until it is within 0.5% of the difference in risk, or
@@ -26,13 +26,14 @@ def integrated_gradients(
     from captum.attr import IntegratedGradients
 
     with torch.no_grad():
-        difference = (risk(*inputs, *fixed) - risk(*references, *fixed)).numpy()
+        base = risk(*references, *fixed).numpy()
+        difference = risk(*inputs, *fixed).numpy() - base
     shares = np.zeros((len(difference), sum(tensor.shape[1] for tensor in inputs)))
     rough = np.arange(len(shares))
     for points in _POINTS:
         own, reference, rest = (tuple(t[rough] for t in ts) for ts in (inputs, references, fixed))
         found = IntegratedGradients(risk).attribute(
-            own, reference, None, rest or None, points, internal_batch_size=max(block, len(rough))
+            own, reference, None, rest, points, internal_batch_size=max(block, len(rough))
         )
         by_input = [found[0], *(history.sum(-1) for history in found[1:])]
         shares[rough] = torch.cat(by_input, dim=1).detach().numpy()
@@ -40,4 +41,4 @@ def integrated_gradients(
         allowed = _TOLERANCE * np.maximum(abs(difference), size / 10) + 1e-7
         if not len(rough := np.flatnonzero(abs(gap) > allowed)):
             break
-    return shares + abs(shares) * (gap / np.maximum(size, 1e-300))[:, None]
+    return shares + abs(shares) * (gap / np.maximum(size, 1e-300))[:, None], base

@@ -8,19 +8,34 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from hazardformer.common.errors import FitError, InputError, listed, range_unchecked, refuse
+from hazardformer.common.errors import (
+    FitError,
+    InputError,
+    listed,
+    range_unchecked,
+)
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
 from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.models.provenance import Provenance
-from hazardformer.preprocessing.preprocessor import Inputs, Landmarks, TrainingSet, prepare
+from hazardformer.models.window import Window
+from hazardformer.preprocessing.preprocessor import (
+    Inputs,
+    Landmarks,
+    TrainingSet,
+    from_landmark,
+    prepare,
+)
+from hazardformer.preprocessing.tables import as_frame, paired
+from hazardformer.preprocessing.visits import SpareVisits
 from hazardformer.survival.grid import TimeGrid
-from hazardformer.survival.hazards import hazard_from_risk, risk_at
-from hazardformer.survival.outcomes import Cause, Outcomes, check_horizons, plain_label
+from hazardformer.survival.hazards import hazard_from_risk
+from hazardformer.survival.outcomes import Cause, Outcomes, plain_label
 
 Design = Literal["entry", "weight", "cluster"]
 EVERY_DESIGN: frozenset[Design] = frozenset({"entry", "weight", "cluster"})
@@ -47,7 +62,7 @@ class RiskModel(BaseEstimator, ABC):
     time_grid_ : ndarray
         The end of each step.
     horizons_ : list of float
-        The times that `hazardformer predict` reports unless told otherwise.
+        The times since entry that `hazardformer predict` reports unless told otherwise.
     provenance_ : Provenance
         The counts that it was trained on, and from a run its validation results and wording.
     """
@@ -56,6 +71,11 @@ class RiskModel(BaseEstimator, ABC):
     designs: ClassVar[frozenset[Design]] = frozenset({"cluster"})
     uses_covariates: ClassVar[bool] = True
     steps: int = 30
+    _spare: SpareVisits | None = None
+    # Under scikit-learn's metadata routing, these are always wanted.
+    __metadata_request__fit: ClassVar = {"visits": True, "landmark": True, "sample_weight": True}
+    __metadata_request__score: ClassVar = {"visits": True, "landmark": False, "sample_weight": True}
+    __metadata_request__predict: ClassVar = {"visits": True, "entry": True}
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -97,32 +117,52 @@ class RiskModel(BaseEstimator, ABC):
         """Return the risks by each time of `time_grid_`: (people, causes, steps)."""
 
     def fit(
-        self, X: Any, y: Any, visits: pd.DataFrame | None = None, landmark: Landmarks = None
+        self,
+        X: Any,
+        y: Any,
+        visits: pd.DataFrame | None = None,
+        landmark: Landmarks = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Fit to a cohort.
 
         Parameters
         ----------
-        X : DataFrame
-            Numbers, text and missing values. Columns `id`, `time` and `event` are no covariates.
+        X : DataFrame or array
+            Numbers, text and missing values. Columns `id`, `time` and `event` are no covariates,
+            nor are those that repeat y's.
         y : DataFrame
-            Columns `time` and `event`, where 0 is censored, in the order of `X`.
+            Columns `time` and `event`, where 0 is censored, and perhaps `entry`, `weight` and
+            `cluster`. Rows are matched to X's by id if both have one, and else in turn.
         visits : DataFrame, optional
             Columns `id`, `visit_time` and measurements. `X` then needs a column or index `id`.
         landmark : float or list of float, optional
-            With `visits`: when predictions start. Their times count from there.
+            With `visits`: how long after entry predictions start. Their times count from there.
+        sample_weight : array, optional
+            Sampling weights, in place of y's `weight`.
         """
-        return self.fit_prepared(prepare(X, y, visits, landmark))
+        self.fit_prepared(prepare(X, y, visits, landmark, sample_weight=sample_weight))
+        self._spare = None if visits is None else SpareVisits.of(visits, as_frame(X))
+        return self
 
     def fit_prepared(self, training: TrainingSet) -> Self:
         """Fit to rows that `prepare` has already imputed and coded."""
-        if not training.outcomes.event.any():
+        outcomes, schema = training.outcomes, self.parameter_schema()
+        schema.checked({name: getattr(self, name) for name in schema.model_fields})
+        if not outcomes.event.any():
             raise FitError("the training rows have no events")
-        self.preprocessor_ = training.preprocessor
-        self.causes_ = training.outcomes.causes
-        self.grid_ = TimeGrid.fit(training.outcomes, self.steps)
-        self.horizons_ = default_horizons(training.outcomes).tolist()
-        self.provenance_ = Provenance.of(training.outcomes)
+        for design, present, words in (
+            ("entry", outcomes.entry, "delayed entry"),
+            ("weight", outcomes.weight, "sampling weights"),
+            ("cluster", outcomes.cluster, "clusters"),
+        ):
+            if present is not None and design not in self.designs:
+                raise FitError(f"it cannot allow for {words}")
+        self.preprocessor_, self.causes_, self._spare = training.preprocessor, outcomes.causes, None
+        self.grid_, followed = self._grid(outcomes), outcomes.since_entry()
+        self.since_entry_ = None if outcomes.entry is None else float(followed.time.max())
+        self.horizons_ = default_horizons(followed).tolist()
+        self.provenance_ = Provenance.of(outcomes)
         weights = self._fit(training)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise FitError("the fit diverged")
@@ -134,6 +174,35 @@ class RiskModel(BaseEstimator, ABC):
     def time_grid_(self) -> np.ndarray:
         return self.grid_.ends
 
+    @property
+    def delayed_entry(self) -> bool:
+        """Whether it was trained with times of entry, so that its own scale is one of ages."""
+        return self.since_entry_ is not None
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        fitted = self.preprocessor_
+        return np.array(fitted.given or fitted.baseline.names, object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    def predict(
+        self,
+        X: Any,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+        entry: Any = None,
+    ) -> np.ndarray:
+        """Return the risk of each cause by the last of `horizons_`: (people, causes).
+
+        The landmark defaults to the first of training, and `entry` to X's column of that name.
+        """
+        X, visits, landmark = self._completed(X, visits, landmark)
+        time = min(self.horizons_[-1], self.follow_up(landmark))
+        return self.predict_risk(X, [time], visits, landmark, entry=self._entry(X, entry))[..., 0]
+
     def predict_risk(
         self,
         X: Any,
@@ -141,15 +210,21 @@ class RiskModel(BaseEstimator, ABC):
         visits: pd.DataFrame | None = None,
         landmark: float | None = None,
         given: Any = None,
+        entry: Any = None,
     ) -> np.ndarray:
         """Return the cumulative incidence of each cause by each time: (people, causes, times).
 
-        `given` is a time, or one for each person, up to which they are known to be event-free.
-        Both it and `times` count from entry, or from the landmark.
+        Parameters
+        ----------
+        times : list of float
+            On the scale of the training times, such as age, or else from the landmark.
+        given : float or one for each person, optional
+            The time up to which they are known to be event-free, counted as `times` are.
+        entry : float or one for each person, optional
+            Their time of entry on that scale. `times` then count from it, or from their landmark.
         """
-        reach = self.grid_.reach(self._horizons(times, landmark))
         inputs = self._inputs(X, visits, landmark)
-        return self._risk_by(inputs, reach, self._since(given, len(inputs), landmark))
+        return self._risk_in(inputs, self._window(times, len(inputs), landmark, given, entry))
 
     def predict_survival(
         self,
@@ -158,31 +233,55 @@ class RiskModel(BaseEstimator, ABC):
         visits: pd.DataFrame | None = None,
         landmark: float | None = None,
         given: Any = None,
+        entry: Any = None,
     ) -> np.ndarray:
         """Return the chance of no event by each time: (people, times)."""
-        return np.maximum(1 - self.predict_risk(X, times, visits, landmark, given).sum(1), 0)
+        risk = self.predict_risk(X, times, visits, landmark, given, entry)
+        return np.maximum(1 - risk.sum(1), 0)
 
     def follow_up(self, landmark: float | None = None) -> float:
-        """Return the longest horizon that the training data reach, from this landmark."""
+        """Return the longest horizon that the training data reach, from entry or this landmark."""
         check_is_fitted(self, "weights_")
         start = self.preprocessor_.resolve(landmark)
         used_up = 0 if start is None else start - min(self.preprocessor_.landmarks)
         # The margin absorbs the rounding of times counted from different landmarks.
-        return float(self.time_grid_[-1] - used_up * (1 - 1e-12))
+        return float((self.since_entry_ or self.time_grid_[-1]) - used_up * (1 - 1e-12))
 
-    def score(self, X: Any, y: Any) -> float:
-        """Return minus the integrated Brier score, averaged over causes, so higher is better."""
-        outcomes = Outcomes.from_frame(y, self.causes_)
-        times = Schedule.plan(outcomes, [], self.time_grid_[-1]).times
-        return -mean_integrated_brier(outcomes, self.predict_held_out(X, times), times)
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+    ) -> float:
+        """Return minus the integrated Brier score, averaged over causes, so higher is better.
+
+        It is over the time since each person's entry, or for those event-free at the landmark.
+        """
+        X, visits, landmark = self._completed(X, visits, landmark)
+        outcomes = Outcomes.from_frame(paired(X, y, sample_weight), self.causes_)
+        entry, scored = outcomes.entry, outcomes.since_entry()
+        if entry is None and self.delayed_entry:
+            entry = self._entry(X, None if self.grid_.start else 0)
+        rows = np.arange(len(X)) if landmark is None else np.flatnonzero(scored.time > landmark)
+        scored = from_landmark(scored[rows], landmark or 0)
+        times = Schedule.plan(scored, [], self.follow_up(landmark)).times
+        risk = self.predict_held_out(X, times, visits, landmark, entry)
+        return -mean_integrated_brier(scored, risk[rows], times)
 
     def predict_held_out(
-        self, X: Any, times: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+        self,
+        X: Any,
+        times: Any,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+        entry: Any = None,
     ) -> np.ndarray:
         """As `predict_risk`, for people to validate on: a new category counts as a gap."""
         X, visits = self.preprocessor_.blank_unseen(X, visits)
         with range_unchecked():
-            return self.predict_risk(X, times, visits, landmark)
+            return self.predict_risk(X, times, visits, landmark, entry=entry)
 
     def describe(self) -> str:
         """Say what this fitted model is, in a sentence for the methods of a paper."""
@@ -198,22 +297,62 @@ class RiskModel(BaseEstimator, ABC):
             causes=self.causes_,
             time_grid=self.time_grid_.tolist(),
             discrete=self.grid_.discrete,
+            start=self.grid_.start,
+            since_entry=self.since_entry_,
             horizons=self.horizons_,
             preprocessor=self.preprocessor_,
             provenance=self.provenance_,
         )
-        write(Path(folder), header, self.weights_)
+        write(Path(folder), header, self.weights_, self.grid_.shapes)
 
-    def _risk_by(self, inputs: Inputs, reach: np.ndarray, since: np.ndarray | None) -> np.ndarray:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.target_tags.required = "regressor", True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+    def _grid(self, outcomes: Outcomes) -> TimeGrid:
+        return TimeGrid.fit(outcomes, self.steps)
+
+    def _risk_in(self, inputs: Inputs, window: Window) -> np.ndarray:
         return np.concatenate(
             [
-                risk_at(hazard_from_risk(self._risk(inputs[rows])), reach, self._lived(since, rows))
+                window.risk(hazard_from_risk(self._risk(inputs[rows])), rows)
                 for rows in inputs.blocks(_BATCH)
             ]
         )
 
-    def _horizons(self, times: Any, landmark: float | None) -> np.ndarray:
-        return check_horizons(times, self.follow_up(landmark))
+    def _window(
+        self, times: Any, people: int, landmark: float | None, given: Any, entry: Any
+    ) -> Window:
+        last = self.follow_up(landmark)
+        if entry is None:
+            last = self.time_grid_[-1] if self.delayed_entry else last
+            return Window.on_own_scale(self.grid_, times, given, people, last)
+        # Without delayed entry, the model's own scale starts at the landmark.
+        offset = (self.preprocessor_.resolve(landmark) or 0) if self.delayed_entry else 0
+        return Window.from_entry(self.grid_, times, given, people, last, entry, offset)
+
+    def _completed(
+        self, X: Any, visits: pd.DataFrame | None, landmark: float | None
+    ) -> tuple[pd.DataFrame, pd.DataFrame | None, float | None]:
+        """Supply what scikit-learn's tools cannot pass: the visits and the landmark."""
+        check_is_fitted(self, "weights_")
+        X, landmarks = self.preprocessor_.frame(X), self.preprocessor_.landmarks
+        if visits is None and self._spare is not None:
+            visits = self._spare.of_people(X)
+        return X, visits, next(iter(landmarks), None) if landmark is None else landmark
+
+    def _entry(self, X: pd.DataFrame, entry: Any) -> Any:
+        """Return the times of entry, where horizons since entry need them."""
+        if entry is not None or not self.delayed_entry:
+            return entry
+        if "entry" not in X:
+            raise InputError(
+                "The model was trained with delayed entry. Give each person's time of entry, "
+                "such as their age, as `entry` or in a column 'entry'."
+            )
+        return X["entry"]
 
     def _cause_number(self, cause: Cause) -> int:
         if plain_label(cause) not in self.causes_:
@@ -221,22 +360,6 @@ class RiskModel(BaseEstimator, ABC):
                 f"There is no cause {cause!r}. Choose from {listed(self.causes_, 20)}."
             )
         return self.causes_.index(plain_label(cause))
-
-    def _since(self, given: Any, people: int, landmark: float | None) -> np.ndarray | None:
-        """Check until when each person is known to be event-free."""
-        if given is None:
-            return None
-        if np.shape(given) not in ((), (people,)):
-            raise InputError(f"`given` must be one time, or one for each of the {people:,} people.")
-        last, since = self.follow_up(landmark), pd.Series(given, dtype=float)
-        outside, remedy = ~since.between(0, last), f"Give a time from 0 to {last:g}."
-        if not np.ndim(given) and outside.any():
-            raise InputError(f"`given` (--given) is outside the follow-up. {remedy}")
-        refuse(outside.rename(since.name or "given"), "is missing or outside the follow-up", remedy)
-        return np.broadcast_to(since.to_numpy(), people)
-
-    def _lived(self, since: np.ndarray | None, rows: slice) -> np.ndarray | None:
-        return None if since is None else self.grid_.reach(since[rows]).T
 
     def _inputs(self, X: Any, visits: pd.DataFrame | None, landmark: float | None) -> Inputs:
         check_is_fitted(self, "weights_")

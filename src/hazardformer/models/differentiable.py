@@ -12,8 +12,8 @@ from torch import Tensor
 from hazardformer.models.attributions import integrated_gradients
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.threads import cores
+from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs
-from hazardformer.survival.hazards import risk_at
 from hazardformer.survival.outcomes import Cause
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class DifferentiableModel(HazardModel):
         landmark: float | None = None,
         given: Any = None,
         reference: Mapping[str, Any] | None = None,
+        entry: Any = None,
     ) -> pd.DataFrame:
         """Return how far each covariate moves each person's risk of `cause` by `time`.
 
@@ -48,20 +49,28 @@ class DifferentiableModel(HazardModel):
 
         The reference has the median or most frequent training value of each covariate, but for
         those in `reference`. The result's `attrs` hold the `reference` and its `reference_risk`,
-        which is one for each person where `given` is. Other arguments are as for `predict_risk`.
+        which is one for each person where `given` or `entry` is. Other arguments are as for
+        `predict_risk`.
         """
         fitted = self.preprocessor_
-        person = fitted.reference(reference or {})
+        X, person = fitted.frame(X), fitted.reference(reference or {})
         inputs, typical = fitted.transform(X, visits, landmark), fitted.alone(person, landmark)
-        shares, base = self._shares(inputs, typical, cause, time, landmark, given)
-        names = list(map(fitted.origins.get, fitted.covariates.sources))
-        table = _by_name(shares, names + fitted.channels, pd.DataFrame(X).index)
-        table = table.reindex(columns=list(person), fill_value=0.0)
-        table.attrs = {"reference": person, "reference_risk": base}
+        window = self._window([time], len(X), landmark, given, entry)
+        shares, base = self._shares(inputs, typical, cause, window)
+        names = [*map(fitted.origins.get, self._sources(typical)), *fitted.channels]
+        table = _by_name(shares, names, X.index).reindex(columns=list(person), fill_value=0.0)
+        varies = np.ndim(given) or np.ndim(entry)
+        risk = base.tolist() if varies else float(base[0]) if len(base) else np.nan
+        table.attrs = {"reference": person, "reference_risk": risk}
         return table
 
     def attribute(
-        self, X: Any, time: float, visits: pd.DataFrame | None = None, landmark: float | None = None
+        self,
+        X: Any,
+        time: float,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+        entry: Any = None,
     ) -> pd.DataFrame:
         """Return integrated gradients from the mean of the prepared training columns.
 
@@ -69,12 +78,12 @@ class DifferentiableModel(HazardModel):
         are (cause, covariate).
         """
         fitted = self.preprocessor_
+        X = fitted.frame(X)
         inputs = fitted.transform(X, visits, landmark)
-        names = [*fitted.covariates.sources, *(f"{name} (history)" for name in fitted.channels)]
+        window = self._window([time], len(X), landmark, None, entry)
+        names = [*self._sources(inputs), *(f"{name} (history)" for name in fitted.channels)]
         by_cause = {
-            cause: _by_name(
-                self._shares(inputs, None, cause, time, landmark)[0], names, pd.DataFrame(X).index
-            )
+            cause: _by_name(self._shares(inputs, None, cause, window)[0], names, X.index)
             for cause in self.causes_
         }
         return pd.concat(by_cause, axis=1, names=["cause", "covariate"])
@@ -85,51 +94,48 @@ class DifferentiableModel(HazardModel):
         time: float | None = None,
         visits: pd.DataFrame | None = None,
         landmark: float | None = None,
+        entry: float | None = None,
     ) -> "Figure":
         """Draw one person's hazards and risks up to `time`, and what raised or lowered them.
 
-        `person` is one row of covariates, and `time` defaults to the last horizon.
+        `person` is one row of covariates, and `time` defaults to the last horizon. Under delayed
+        entry it counts from `entry`, which defaults to the person's column of that name.
         """
         from hazardformer.models.person_plot import person_plot
 
-        return person_plot(self, person, time, visits, landmark).figure()
+        X = self.preprocessor_.frame(person)
+        return person_plot(self, X, time, visits, landmark, self._entry(X, entry)).figure()
+
+    def _sources(self, inputs: Inputs) -> list[str]:
+        """Name the covariate behind each column that the model reads."""
+        return self.preprocessor_.covariates.sources[: self.tensors(inputs[:1])[0].shape[1]]
 
     def _shares(
-        self,
-        inputs: Inputs,
-        reference: Inputs | None,
-        cause: Cause,
-        time: float,
-        landmark: float | None,
-        given: Any = None,
-    ) -> tuple[np.ndarray, float | list[float]]:
-        """Return the integrated gradients (people, inputs), and the reference's risk."""
+        self, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the integrated gradients (people, inputs), and the reference's risk for each."""
         hazard, which = self.hazard_function(), self._cause_number(cause)
-        reach = torch.as_tensor(self.grid_.reach(self._horizons([time], landmark)))
-        since = self._since(given, len(inputs), landmark)
         inputs_of_reference = self.tensors(inputs[:1] if reference is None else reference)
         start = [tensor * (reference is not None) for tensor in inputs_of_reference]
 
         def risk(*tensors: Tensor) -> Tensor:
-            own, lived = (tensors, None) if since is None else (tensors[:-1], tensors[-1])
-            return risk_at(hazard(*own), reach, lived)[:, which, 0]
+            *own, rows = tensors
+            return window.risk(hazard(*own), rows.numpy(), torch.as_tensor)[:, which, 0]
 
         def share(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             tensors = self.tensors(inputs[rows])
-            moving, fixed = tensors[:2], tensors[2:]
-            if since is not None:
-                fixed += (torch.as_tensor(self._lived(since, rows)),)
+            moving, fixed = tensors[:2], (*tensors[2:], torch.arange(*rows.indices(len(inputs))))
             # A measurement starts from the reference's one value, at each of the person's visits.
             starts = [start[0], *(values[..., :1] for values in start[1:2])]
             references = tuple(map(Tensor.expand_as, starts, moving))
-            base = risk(*references, *fixed).detach().numpy()
-            return integrated_gradients(risk, moving, references, fixed, self._block), base
+            return integrated_gradients(risk, moving, references, fixed, self._block)
 
+        if not len(inputs):
+            return np.empty((0, 0)), np.empty(0)
         with cores() as spread:
-            parts = spread(share, inputs.blocks(max(self._block // 2, 1)) if len(inputs) else [])
-        shares, bases = zip(*parts, strict=True) if parts else ([inputs.x], [[np.nan]])
-        base = np.concatenate(bases)
-        return np.concatenate(shares), base.tolist() if np.ndim(given) else float(base[0])
+            parts = spread(share, inputs.blocks(max(self._block // 2, 1)))
+        shares, base = map(np.concatenate, zip(*parts, strict=True))
+        return shares, base
 
     @property
     def _block(self) -> int:
@@ -140,14 +146,11 @@ class DifferentiableModel(HazardModel):
         hazard = self.hazard_function()
         return self._each_block(inputs, lambda tensors, _: hazard(*tensors))
 
-    def _risk_by(self, inputs: Inputs, reach: np.ndarray, since: np.ndarray | None) -> np.ndarray:
-        hazard, shares = self.hazard_function(), torch.as_tensor(reach)
-
-        def risk(tensors: tuple[Tensor, ...], rows: slice) -> Tensor:
-            lived = None if since is None else torch.as_tensor(self._lived(since, rows))
-            return risk_at(hazard(*tensors), shares, lived)
-
-        return self._each_block(inputs, risk)
+    def _risk_in(self, inputs: Inputs, window: Window) -> np.ndarray:
+        hazard = self.hazard_function()
+        return self._each_block(
+            inputs, lambda tensors, rows: window.risk(hazard(*tensors), rows, torch.as_tensor)
+        )
 
     def _each_block(self, inputs: Inputs, function: Callable[[tuple, slice], Any]) -> np.ndarray:
         """Apply a function to the tensors and rows of each block of people, on all cores."""

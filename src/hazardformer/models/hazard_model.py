@@ -9,7 +9,7 @@ import pandas as pd
 
 from hazardformer.models.base import RiskModel
 from hazardformer.preprocessing.preprocessor import Inputs
-from hazardformer.survival.hazards import risk_at, risk_from_hazard
+from hazardformer.survival.hazards import risk_from_hazard
 
 
 class HazardModel(RiskModel):
@@ -46,14 +46,12 @@ class IntervalModel(HazardModel):
         landmark: float | None = None,
         level: float = 0.95,
         given: Any = None,
+        entry: Any = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the lower and upper credible limits of `predict_risk`, each of its shape."""
-        reach = self.grid_.reach(self._horizons(times, landmark))
         inputs = self._inputs(X, visits, landmark)
-        since = self._since(given, len(inputs), landmark)
-        return self._limits(
-            inputs, lambda hazard, rows: risk_at(hazard, reach, self._lived(since, rows)), level
-        )
+        window = self._window(times, len(inputs), landmark, given, entry)
+        return self._limits(inputs, window.risk, level)
 
     def predict_hazard_interval(
         self,

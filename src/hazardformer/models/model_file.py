@@ -1,6 +1,7 @@
 """A saved model: one safetensors file with JSON in its header, and a readable copy of the JSON."""
 
 import json
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause
 
 WEIGHTS, DESCRIPTION = FILES = "model.safetensors", "model.json"
-FORMAT = 2
+FORMAT = 3
+_SHAPES = "(shapes)"  # the time grid's, kept among the weights
 
 Weights = dict[str, np.ndarray]
 
@@ -30,38 +32,69 @@ class Header(BaseModel):
     causes: list[Cause]
     time_grid: list[float]
     discrete: bool
+    start: float = 0.0
+    since_entry: float | None = None
     horizons: list[float]
     preprocessor: Preprocessor
     provenance: Provenance
 
 
-def write(folder: Path, header: Header, weights: Weights) -> None:
+def write(folder: Path, header: Header, weights: Weights, shapes: np.ndarray | None) -> None:
     """Write a model, replacing an earlier one in a single step."""
+    arrays = weights if shapes is None else weights | {_SHAPES: np.ascontiguousarray(shapes)}
     described = header.model_dump(mode="json", fallback=_plain)
-    metadata = {"format": str(FORMAT), "header": json.dumps(described)}
-    write_bytes(folder / WEIGHTS, serialise(weights, metadata))
+    text = json.dumps(described)
+    metadata = {"format": str(FORMAT), "header": text, "sha256": _checksum(text, arrays)}
+    write_bytes(folder / WEIGHTS, serialise(arrays, metadata))
     write_bytes(folder / DESCRIPTION, json.dumps({"format": FORMAT} | described, indent=1).encode())
 
 
-def read(folder: Path) -> tuple[Header, Weights]:
-    """Read a model of any format so far."""
+def read(folder: Path) -> tuple[Header, Weights, np.ndarray | None]:
+    """Read the header, the weights and the time grid's shapes, in any format so far."""
     path = folder / WEIGHTS
     try:
         with safe_open(path, "numpy") as file:
             metadata, names = file.metadata() or {}, file.keys()
-            weights = {name: file.get_tensor(name) for name in names}
-    except (OSError, SafetensorError):
+            arrays = {name: file.get_tensor(name) for name in names}
+    except (OSError, SafetensorError, TypeError):
         raise InputError(
             f"{folder} holds no whole {WEIGHTS}. Give the folder of a saved model, "
             "such as DIR/model from `hazardformer run`."
         ) from None
-    if metadata.get("format") not in ("1", str(FORMAT)):
+    number, text = metadata.get("format", ""), metadata.get("header", "")
+    if number.isdecimal() and int(number) > FORMAT:
         raise InputError(f"{path} is not in format 1 to {FORMAT}. Upgrade hazardformer to read it.")
-    stored = json.loads(metadata["header"])
-    if metadata["format"] == "1":  # it has no provenance, and its Transformer merges no draws
-        stored["provenance"] = {}
-        weights |= {"blend": np.array([1])} if stored["model"] == "transformer" else {}
-    return Header.model_validate(stored), weights
+    if number in ("1", "2") and "sha256" not in metadata:
+        whole = all(np.isfinite(array).all() for array in arrays.values())
+    else:
+        whole = number == str(FORMAT) and metadata.get("sha256") == _checksum(text, arrays)
+    try:
+        # Format 1 has no provenance.
+        header = Header.model_validate({"provenance": {}} | json.loads(text)) if whole else None
+    except (TypeError, ValueError):
+        header = None
+    if header is None:
+        raise damaged(folder)
+    if number == "1" and header.model == "transformer":  # which merges no draws
+        arrays["blend"] = np.array([1])
+    shapes = arrays.pop(_SHAPES, None)
+    return header, arrays, shapes
+
+
+def damaged(folder: str | Path) -> InputError:
+    """Return the error for a file that is not as it was saved."""
+    return InputError(
+        f"{Path(folder) / WEIGHTS} is damaged, or is no model of hazardformer. "
+        "Restore it from a copy, or fit the model again."
+    )
+
+
+def _checksum(header: str, arrays: Weights) -> str:
+    digest = sha256(header.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
 
 
 def _plain(parameter: Any) -> Any:

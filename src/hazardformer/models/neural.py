@@ -4,22 +4,27 @@ from abc import abstractmethod
 from collections.abc import Callable
 from copy import deepcopy
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from hazardformer.common.errors import FitError
-from hazardformer.models.base import Weights
+from hazardformer.models.base import EVERY_DESIGN, Weights
 from hazardformer.models.differentiable import DifferentiableModel
 from hazardformer.models.parameters import Count, Device, Rate, Seed, Steps
 from hazardformer.models.threads import reproducible
 from hazardformer.models.training import batches, collapsed_loss, hazard_from_logits, pick_device
+from hazardformer.preprocessing.design_effect import many_clusters
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 
 
 class NeuralModel(DifferentiableModel):
     """A network in single precision."""
+
+    designs = EVERY_DESIGN
 
     def tensors(self, inputs: Inputs) -> tuple[Tensor, ...]:
         return (torch.as_tensor(inputs.x, dtype=torch.float32),)
@@ -31,10 +36,13 @@ class NeuralModel(DifferentiableModel):
         return 16 * (min(1060 // max(columns, 1), 53) | 1)
 
     def _targets(self, training: TrainingSet, device: torch.device) -> tuple[Tensor, Tensor]:
-        exposure, events = self.grid_.tally(training.outcomes)
-        return torch.as_tensor(exposure, dtype=torch.float32, device=device), torch.as_tensor(
-            events, device=device
-        )
+        """Return the exposure and the events, each times any sampling weight."""
+        tally = self.grid_.tally(training.outcomes)
+        exposure, events = torch.as_tensor(tally[0], dtype=torch.float32), torch.as_tensor(tally[1])
+        if training.outcomes.weight is not None:
+            weight = torch.as_tensor(training.outcomes.weight, dtype=torch.float32)[:, None]
+            exposure, events = exposure * weight, events * weight[..., None]
+        return exposure.to(device), events.to(device)
 
 
 class EarlyStopped(NeuralModel):
@@ -103,7 +111,7 @@ class EarlyStopped(NeuralModel):
             return collapsed_loss(network(x[rows]) + start, exposure[rows], events[rows].float())
 
         with reproducible(self.random_state, device):
-            held_out, kept = torch.randperm(len(x)).tensor_split([min(len(x) // 6, 4000)])
+            held_out, kept = _set_aside(len(x), many_clusters(training.outcomes))
             # Start from the hazards without covariates, with a little of each cause's mean.
             seen, lived = events[kept].sum(0), exposure[kept].sum(0)
             mean = (seen.sum(1, keepdim=True) + 0.1) / lived.sum()
@@ -124,15 +132,13 @@ class EarlyStopped(NeuralModel):
         held_out: Tensor,
     ) -> dict[str, Tensor]:
         """Return the moving average of the weights at its best on the held-out rows."""
-        optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
+        update = _adam(list(network.parameters()), self.learning_rate)
         per_epoch = max(1, len(kept) // self.batch_size)
         chosen = islice(batches(len(kept), self.batch_size), self.epochs * per_epoch)
         average, between = deepcopy(network), min(per_epoch, 50)
         lowest, best, waited = np.inf, deepcopy(network.state_dict()), 0
         for done, (rows,) in enumerate(chosen, start=1):
-            optimiser.zero_grad()
-            loss(network, kept[rows]).backward()
-            optimiser.step()
+            update(loss(network, kept[rows]))
             with torch.no_grad():
                 for mean, weight in zip(average.parameters(), network.parameters(), strict=True):
                     mean.lerp_(weight, max(1 / done, 0.5 / between))
@@ -153,6 +159,30 @@ class EarlyStopped(NeuralModel):
             network = self._build()
         network.requires_grad_(False).load_state_dict(state)
         return lambda x: hazard_from_logits((network(x) + start).double())
+
+
+def _set_aside(rows: int, cluster: np.ndarray | None) -> tuple[Tensor, ...]:
+    """Split the rows at random into about a sixth and the rest, keeping clusters whole."""
+    count = min(rows // 6, 4000)
+    if cluster is None:
+        return torch.randperm(rows).tensor_split([count])
+    drawn, order = torch.randperm(cluster.max() + 1)[cluster].sort(stable=True)
+    return order.tensor_split([int((drawn < drawn[count].clamp(min=1)).sum())])
+
+
+def _adam(weights: list[Any], rate: float) -> Callable[[Tensor], None]:
+    """Return Adam's step on a loss. `torch.optim.Adam` would start CUDA even for a CPU's fit."""
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    counts = [weight.new_zeros(()) for weight in weights]
+    defaults: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+    defaults |= {"amsgrad": False, "maximize": False, "fused": True}
+
+    def update(loss: Tensor) -> None:
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, weights)]
+        with torch.no_grad():
+            adam(weights, gradients, means, squares, [], counts, lr=rate, **defaults)
+
+    return update
 
 
 def _recalibration(logits: Tensor, exposure: Tensor, events: Tensor) -> Tensor:

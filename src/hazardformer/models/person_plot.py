@@ -8,45 +8,58 @@ import pandas as pd
 from hazardformer.common.cells import value
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import model_name
-from hazardformer.explanation.importance import TOP
 from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import FAINT, LOWERS, RAISES, looks
 from hazardformer.plotting.panels import Bars, Curves, Line
 
+_BARS = 7
+
 
 def person_plot(
-    model: Any, person: Any, time: float | None, visits: pd.DataFrame | None, landmark: float | None
+    model: Any,
+    X: pd.DataFrame,
+    time: float | None,
+    visits: pd.DataFrame | None,
+    landmark: float | None,
+    entry: Any,
 ) -> Plot:
-    """Return a row of panels for each cause. Only the Transformer's lines have intervals."""
-    X = pd.DataFrame(person if np.ndim(person) == 2 else [person])
+    """Return a row of panels for each cause, with intervals if the model has them."""
     if len(X) != 1:
         raise InputError(f"Give one person to plot, such as X.iloc[[0]], and not {len(X):,}.")
     fitted, wording, at = model.preprocessor_, model.provenance_.wording, (visits, landmark)
     time = min(model.horizons_[-1], model.follow_up(landmark)) if time is None else time
-    ends = model.time_grid_[: np.searchsorted(model.time_grid_, time) + 1]
-    times, edges = np.unique([0, *ends.clip(max=time), time]), np.append(0, ends).clip(max=time)
+    grid, origin = model.grid_, model._window([time], 1, landmark, None, entry).origin
+    ends = grid.ends - (0 if origin is None else origin[0])
+    first = np.searchsorted(ends, 0, "left" if entry is None else "right")
+    last = np.searchsorted(ends, time)
+    steps = np.arange(first, max(first, last) + 1).clip(max=len(ends) - 1)
+    edges = np.array([0, *ends[first:last], time])
+    times = np.unique(edges)
     # Steps differ in length, so a step's hazard is drawn as a rate.
-    scale = 1000 if model.grid_.widths.mean() > 20 else 100
-    rate = scale / model.grid_.widths[: len(ends)]
-    hazards, risks = [model.predict_hazard(X, *at)], [model.predict_risk(X, times, *at)]
+    scale = 1000 if grid.widths.mean() > 20 else 100
+    rate = scale / grid.widths[steps]
+    hazards, risks = (
+        [model.predict_hazard(X, *at)],
+        [model.predict_risk(X, times, *at, entry=entry)],
+    )
     if has_limits := isinstance(model, IntervalModel):
         hazards += model.predict_hazard_interval(X, *at)
-        risks += model.predict_risk_interval(X, times, *at)
+        risks += model.predict_risk_interval(X, times, *at, entry=entry)
     name, values = model.name, _values(fitted, X, visits, landmark)
     label, look = model_name(name) + ", with its 95% interval" * has_limits, looks([name])[name]
     unit = f"person-{wording.time_unit}" if wording.time_unit else "units of time"
     panels: list[Curves | Bars] = []
     for k, cause in enumerate(model.causes_):
-        hazard, *band = (np.pad(h[0, k, : len(ends)] * rate, (0, 1), "edge") for h in hazards)
+        hazard, *band = (np.pad(h[0, k, steps] * rate, (0, 1), "edge") for h in hazards)
         risk, *limits = (r[0, k] for r in risks)
-        shares = model.explain(X, cause, time, *at)
-        base, shares = shares.attrs["reference_risk"], 100 * shares.iloc[0]
-        top = shares[shares.abs().nlargest(TOP if len(shares) > TOP + 1 else TOP + 1).index].rename(
-            lambda n: f"{n}{values.get(n, '')}"
-        )
+        shares = model.explain(X, cause, time, *at, entry=entry)
+        base, shares = np.ravel(shares.attrs["reference_risk"])[0], 100 * shares.iloc[0]
+        top = shares[
+            shares.abs().nlargest(_BARS if len(shares) > _BARS + 1 else _BARS + 1).index
+        ].rename(lambda n: f"{n}{values.get(n, '')}")
         if len(shares) > len(top):
-            top[f"{len(shares) - TOP} others"] = shares.sum() - top.sum()
+            top[f"{len(shares) - _BARS} others"] = shares.sum() - top.sum()
         lines = [
             Line(
                 label,

@@ -6,7 +6,7 @@ import numpy as np
 
 from hazardformer.common.errors import InputError, listed
 from hazardformer.models.base import RiskModel
-from hazardformer.models.model_file import FILES, Header, read
+from hazardformer.models.model_file import FILES, Header, damaged, read
 from hazardformer.survival.grid import TimeGrid
 
 __all__ = ["FILES", "load"]
@@ -14,18 +14,27 @@ __all__ = ["FILES", "load"]
 
 def load(folder: str | Path) -> RiskModel:
     """Read a model that `save` or `hazardformer run` wrote to `folder`."""
-    header, weights = read(Path(folder))
-    model = _class_of(header, folder)(**header.parameters)
+    header, weights, shapes = read(Path(folder))
+    kind = _class_of(header, folder)
+    try:
+        model = kind(**header.parameters)
+    except TypeError:
+        raise InputError(
+            f"{folder} holds parameters that the class {kind.__name__} does not take: it was saved "
+            f"with {listed(header.parameters, 20)}. Fit the model again."
+        ) from None
     model.causes_, model.horizons_ = header.causes, header.horizons
-    model.grid_ = TimeGrid(np.array(header.time_grid), header.discrete)
+    model.grid_ = TimeGrid(np.array(header.time_grid), header.discrete, header.start, shapes)
     model.preprocessor_, model.weights_ = header.preprocessor, weights
-    model.provenance_ = header.provenance
+    model.provenance_, model.since_entry_ = header.provenance, header.since_entry
     return model
 
 
 def _class_of(header: Header, folder: str | Path) -> type[RiskModel]:
     """Find the imported class of the saved name. It may have moved to another module."""
     found = RiskModel.classes_named(header.model)
+    if not (found or header.origin):  # formats 1 and 2 hold only built-in models
+        raise damaged(folder)
     if header.origin in found:
         return found[header.origin]
     if len(found) == 1:

@@ -147,6 +147,22 @@ class Encoder:
         """The column that each encoded one comes from."""
         return [column.name for column in self.columns for _ in range(column.width)]
 
+    @property
+    def roles(self) -> list[str]:
+        """What each encoded column is: linear, shaped, binary, level or gap."""
+        return [
+            ("linear" if c.power == 1 else "shaped")
+            if isinstance(c, Number)
+            else ("binary" if c.width == 1 else "level")
+            for c in self.columns
+            for _ in range(c.width)
+        ]
+
+    def unusual(self, checked: pd.DataFrame) -> list[tuple[str, str, np.ndarray]]:
+        """Return each column with values unlike those of training, the problem, and the rows."""
+        found = [(c, c.unusual(checked[c.name], checked[c.name])) for c in self.columns]
+        return [(column.name, column.problem, rows) for column, rows in found if rows.any()]
+
     def check(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the columns in use, in their training spelling and the user's units."""
         found = find_columns(frame, self.names, "The model needs it.")

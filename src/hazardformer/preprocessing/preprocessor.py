@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, RangeWarning, listed
 from hazardformer.io.columns import blank_codes
-from hazardformer.io.text import RESERVED, check_distinct, name_key
+from hazardformer.io.text import name_key
+from hazardformer.preprocessing.design_effect import worth_of_rows
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
 from hazardformer.preprocessing.history import History
-from hazardformer.preprocessing.visits import NO_MATCH, Visits, check_landmarks, ids_of
+from hazardformer.preprocessing.tables import as_frame, covariates_of, like_training, paired
+from hazardformer.preprocessing.visits import Visits, check_landmarks, visit_ids
 from hazardformer.survival.outcomes import Cause, Outcomes
 
 Landmarks = float | Sequence[float] | None
@@ -41,14 +43,16 @@ class Inputs:
 class Preprocessor:
     """What was learned from the training rows.
 
-    With visits, `covariates` also codes each measurement's last value and slope. A run adds
-    what its file was like: the name of its id, its missing-value codes and its `stamp`.
+    `given` names all columns of the training X. With visits, `covariates` also codes each
+    measurement's last value and slope. A run adds what its file was like: the names of its id,
+    entry and origin, its missing-value codes and its `stamp`.
     """
 
     covariates: Encoder
     measurements: Encoder | None = None
     landmarks: list[float] = field(default_factory=list)
     time_unit: float = 1.0
+    given: list[str] = field(default_factory=list)
     id_column: str | None = None
     entry_column: str | None = None
     origin_column: str | None = None
@@ -89,28 +93,35 @@ class Preprocessor:
         """Prepare one person, whose measurements are those of one visit at the landmark."""
         row, at = pd.DataFrame([{**person, "id": 1}]), self.resolve(landmark)
         visit = None if at is None else row.assign(visit_time=at)
-        return self.transform(row[["id", *self.baseline.names]], visit, at)
+        return self._prepared(*self._tabulate(row[["id", *self.baseline.names]], visit, at))
+
+    def frame(self, X: Any) -> pd.DataFrame:
+        """Return new people, in any form, as a table with the names of training."""
+        return like_training(X, self.given)
 
     def transform(
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> Inputs:
         """Prepare new people."""
-        frame, history = self.tabulate(X, visits, landmark)
-        filled = self.covariates.impute(frame)
-        for column in self.baseline.columns:
-            if (far := column.unusual(filled[column.name], filled[column.name])).any():
-                where = f"in row {listed(frame.index[far])}"
-                warnings.warn(
-                    f"Column {column.name!r} has, {where}, {column.problem}.", RangeWarning, 4
-                )
-        return Inputs(self.covariates.encode(filled), history)
+        return self._prepared(*self.tabulate(X, visits, landmark))
 
     def tabulate(
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> tuple[pd.DataFrame, History | None]:
         """Return one row of covariates for each person, not yet imputed, and their history."""
-        X = as_frame(X)
-        frame = blank_codes(_without_outcomes(X), self.missing)
+        return self._tabulate(self.frame(X), visits, landmark)
+
+    def _prepared(self, frame: pd.DataFrame, history: History | None) -> Inputs:
+        checked = self.covariates.check(frame)
+        for name, problem, rows in self.baseline.unusual(checked):
+            where = f"in row {listed(frame.index[rows])}"
+            warnings.warn(f"Column {name!r} has, {where}, {problem}.", RangeWarning, 5)
+        return Inputs(self.covariates.encode(self.covariates.impute(checked)), history)
+
+    def _tabulate(
+        self, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: float | None
+    ) -> tuple[pd.DataFrame, History | None]:
+        frame = blank_codes(X, self.missing)
         landmark = self.resolve(landmark)
         if (visits is None) != (landmark is None):
             trained, remedy = ("with", "Give") if self.landmarks else ("without", "Leave out")
@@ -120,7 +131,7 @@ class Preprocessor:
         if visits is None or landmark is None:
             return frame, None
         at = np.full(len(X), landmark)
-        seen = Visits.of(visits, ids_of(X), at, self.missing)
+        seen = Visits.of(visits, visit_ids(X), at, self.missing)
         return self._with_history(frame, seen, at)
 
     def blank_unseen(
@@ -128,8 +139,8 @@ class Preprocessor:
     ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """Make categories missing that training lacked, as rare ones will in a validation fold."""
         if visits is not None and self.measurements is not None:
-            visits = self.measurements.blank_unseen(visits)
-        return self.covariates.blank_unseen(as_frame(X)), visits
+            visits = self.measurements.blank_unseen(as_frame(visits))
+        return self.covariates.blank_unseen(self.frame(X)), visits
 
     def resolve(self, landmark: float | None) -> float | None:
         """Return the landmark to predict from, which must lie in the range of training."""
@@ -163,12 +174,21 @@ class Preprocessor:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Prepared training rows. `weight` is below 1 where landmarks repeat people's events."""
+    """Prepared training rows.
+
+    `worth` is each cause's factor on the log-likelihood, with the outcomes' weights, against a
+    prior. It allows for unequal weights, for clusters, and for landmarks that repeat people.
+    """
 
     preprocessor: Preprocessor
     inputs: Inputs
     outcomes: Outcomes
-    weight: float = 1.0
+    worth: np.ndarray
+
+    @property
+    def weight(self) -> float:
+        """One `worth` for all causes: the lowest."""
+        return float(self.worth.min())
 
 
 def prepare(
@@ -177,39 +197,34 @@ def prepare(
     visits: pd.DataFrame | None = None,
     landmark: Landmarks = None,
     causes: Sequence[Cause] | None = None,
+    sample_weight: Any = None,
 ) -> TrainingSet:
     """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark."""
-    X, outcomes = as_frame(X), Outcomes.from_frame(y, causes)
-    if len(X) != len(outcomes):
-        raise InputError(
-            f"X has {len(X):,} rows but y has {len(outcomes):,}. Give one row a person."
-        )
+    X = as_frame(X)
+    y = paired(X, y, sample_weight)
+    frame, outcomes, history = covariates_of(X, y), Outcomes.from_frame(y, causes), None
     landmarks = check_landmarks(landmark, visits, outcomes)
-    frame, history, weight = _without_outcomes(X), None, 1.0
-    preprocessor = Preprocessor(Encoder([], []), landmarks=landmarks)
+    preprocessor = Preprocessor(Encoder([], []), landmarks=landmarks, given=list(X.columns))
     if visits is not None:
-        which, people = np.nonzero(outcomes.time > np.array(landmarks)[:, None])
+        which, people = np.nonzero(outcomes.since_entry().time > np.array(landmarks)[:, None])
         at = np.array(landmarks)[which]
-        seen = Visits.of(visits, ids_of(X).iloc[people], at)
+        seen = Visits.of(visits, visit_ids(X).iloc[people], at)
         if not len(seen.row):
-            raise InputError(NO_MATCH)
+            raise InputError("There are no visits up to the landmark. Leave out the visits.")
         preprocessor.measurements = Encoder.fit(seen.measurements)
         preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
         frame, history = preprocessor._with_history(frame.iloc[people], seen, at)
-        outcomes = Outcomes(outcomes.time[people] - at, outcomes.event[people], outcomes.causes)
-        cases = people[outcomes.event > 0]
-        weight = len(np.unique(cases)) / len(cases)
+        outcomes = from_landmark(outcomes[people], at)
+        if len(landmarks) > 1 and outcomes.cluster is None:
+            outcomes = replace(outcomes, cluster=people)
     encoder = preprocessor.covariates = Encoder.fit(frame)
     inputs = Inputs(np.ascontiguousarray(encoder.encode(encoder.impute(frame))), history)
-    return TrainingSet(preprocessor, inputs, outcomes, weight)
+    return TrainingSet(preprocessor, inputs, outcomes, worth_of_rows(inputs.x, outcomes))
 
 
-def as_frame(X: Any) -> pd.DataFrame:
-    """Return covariates as a table with distinct names."""
-    frame = pd.DataFrame(X).rename(columns=str)
-    check_distinct(frame)
-    return frame
-
-
-def _without_outcomes(X: pd.DataFrame) -> pd.DataFrame:
-    return X[[name for name in X.columns if name_key(name) not in RESERVED]]
+def from_landmark(outcomes: Outcomes, landmark: float | np.ndarray) -> Outcomes:
+    """Start follow-up at a landmark. Times count from there, unless they are on a scale of ages."""
+    if outcomes.entry is None:
+        return replace(outcomes, time=outcomes.time - landmark)
+    entry = np.minimum(outcomes.entry + landmark, np.nextafter(outcomes.time, 0))
+    return replace(outcomes, entry=entry)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from hazardformer.common.limits import check_limit
 from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_columns
 from hazardformer.io.numbers import Decimal
 from hazardformer.io.text import RESERVED, find_columns, identifier, name_key
+from hazardformer.preprocessing.tables import as_frame, ids_of
 from hazardformer.survival.outcomes import Outcomes
 
 NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."
@@ -27,11 +28,10 @@ class Visits:
 
     @classmethod
     def of(
-        cls, visits: pd.DataFrame, ids: pd.Series, landmark: np.ndarray, missing: MissingCodes = ()
+        cls, visits: Any, ids: pd.Series, landmark: np.ndarray, missing: MissingCodes = ()
     ) -> Self:
         """Take from a table of `id`, `visit_time` and measurements."""
-        visits = visits.rename(columns=str)
-        names = find_columns(visits, ["id", "visit_time"], "Visits need an id and a visit_time.")
+        visits, names = _with_keys(visits)
         keys = visit_keys(visits, names).assign(place=range(len(visits)))
         rows = pd.DataFrame({"id": ids.array, "row": range(len(ids)), "landmark": landmark})
         seen = (
@@ -50,6 +50,32 @@ class Visits:
         return cls(seen["row"].to_numpy(), seen["time"].to_numpy(), measured)
 
 
+@dataclass(frozen=True)
+class SpareVisits:
+    """The visits given to `fit` that belong to other people than it trained on.
+
+    scikit-learn's cross-validation hands everyone's visits to `fit`, and none to `score`.
+    """
+
+    visits: pd.DataFrame
+    trained_on: pd.Series
+
+    @classmethod
+    def of(cls, visits: Any, X: pd.DataFrame) -> Self | None:
+        (visits, names), ids = _with_keys(visits), visit_ids(X)
+        spare = visits[~identifier(visits[names[0]]).isin(ids).to_numpy()]
+        return cls(spare, ids) if len(spare) else None
+
+    def of_people(self, X: pd.DataFrame) -> pd.DataFrame | None:
+        """Return the visits, unless some of these people's are not among them."""
+        return None if visit_ids(X).isin(self.trained_on).any() else self.visits
+
+
+def _with_keys(visits: Any) -> tuple[pd.DataFrame, list[str]]:
+    visits = as_frame(visits)
+    return visits, find_columns(visits, ["id", "visit_time"], "Visits need an id and a visit_time.")
+
+
 def visit_keys(
     visits: pd.DataFrame, names: list[str], decimal: Decimal | None = None
 ) -> pd.DataFrame:
@@ -63,18 +89,17 @@ def visit_keys(
     return pd.DataFrame({"id": ids, "time": times})
 
 
-def ids_of(X: pd.DataFrame) -> pd.Series:
-    """Return the ids that visits refer to: the column `id`, or else the index."""
-    named = [name for name in X.columns if name_key(name) == "id"]
-    if not named and name_key(X.index.name) != "id":
+def visit_ids(X: pd.DataFrame) -> pd.Series:
+    """Return the ids that visits refer to."""
+    if (ids := ids_of(X)) is None:
         raise InputError("To match the visits, X needs a column or an index named 'id'.")
-    return identifier(X[named[0]] if named else X.index.to_series())
+    return identifier(ids)
 
 
 def check_landmarks(
     landmark: float | Sequence[float] | None, visits: pd.DataFrame | None, outcomes: Outcomes
 ) -> list[float]:
-    """Return the distinct landmarks, in the order given."""
+    """Return the distinct landmarks, in the order given. They count from each person's entry."""
     landmarks = (
         [] if landmark is None else pd.unique(np.atleast_1d(landmark).astype(float)).tolist()
     )
@@ -82,6 +107,6 @@ def check_landmarks(
         raise InputError("Visits (--visits) and a landmark (--landmark) go together: give both.")
     check_limit("landmarks", len(landmarks), "Give fewer.")
     for time in landmarks:
-        if not (time >= 0 and outcomes.event[outcomes.time > time].any()):
+        if not (time >= 0 and outcomes.event[outcomes.since_entry().time > time].any()):
             raise InputError(f"The landmark {time:g} must be 0 or later, with events after it.")
     return landmarks

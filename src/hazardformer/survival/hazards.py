@@ -20,19 +20,6 @@ def risk_from_hazard(hazard: np.ndarray) -> np.ndarray:
     return np.minimum(event_chances(hazard).cumsum(-1), 1)
 
 
-def risk_at(hazard: Array, reach: Array, lived: Array | None = None) -> Array:
-    """Return the risks (..., people, causes, times).
-
-    `reach` (steps, times) is the share of each step before each time. `lived` (people, steps)
-    is the share that each person is known to have passed event-free.
-    """
-    if lived is not None:
-        left = (1 - lived)[:, None]
-        hazard = hazard * left / (1 - lived * hazard.sum(-2)).clip(min=1e-300)[..., None, :]
-        reach = (reach - lived[..., None]).clip(min=0) / left.mT.clip(min=1e-300)
-    return (event_chances(hazard) @ reach).clip(max=1)
-
-
 def hazard_from_risk(risk: np.ndarray) -> np.ndarray:
     """Invert `risk_from_hazard`. Hazards are 0 once nobody is left."""
     jumps = np.diff(risk, prepend=0, axis=-1)

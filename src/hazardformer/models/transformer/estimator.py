@@ -140,14 +140,15 @@ class HazardTransformer(NeuralModel, IntervalModel):
         exposure, events = self._targets(training, device)
         person_time = (exposure.sum(0) * network.log_width[:, 0].exp()).sum()
         level = ((events.sum((0, 2)) + 0.1) / person_time).log()
+        worth = torch.tensor(training.worth[:, None], dtype=torch.float32, device=device)
 
         def gradient(part: tuple[Tensor, Tensor]) -> Tensor:
             coordinates, chosen = part[0].detach().requires_grad_(), part[1]
             tensors = (t.to(device) for t in self.tensors(training.inputs[chosen.numpy()]))
             logits = network.logits(prior.weights(coordinates), level, *tensors)
             by_logit = multinomial_gradient(logits, _rows(exposure, chosen), _rows(events, chosen))
-            total = torch.autograd.grad(logits, coordinates, by_logit)[0]
-            return total * (training.weight * rows / chosen.shape[1])
+            total = torch.autograd.grad(logits, coordinates, by_logit.mul_(worth))[0]
+            return total * (rows / chosen.shape[1])
 
         heavy = device.type == "cpu" and batch * network.covariates >= WORTH_THREADS
         halves = 2 if heavy else 1

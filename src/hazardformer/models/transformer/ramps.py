@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 from torch.nn import functional as F
+
+from hazardformer.common.compiled import compiled
 
 # exp(-(shift + ramp) / 4) splits into two factors, which float32 holds within these bounds.
 _SHIFT, _RAMP = 340, 300
 _ROOT = -math.log2(math.e) / 4
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_kernel = compiled(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def sum_of_ramps(height: Tensor, shift: Tensor, ramp: Tensor) -> Tensor:

@@ -1,0 +1,142 @@
+"""The tables that an estimator is given: their forms, their pairing, and which are covariates."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hazardformer.common.errors import InputError
+from hazardformer.common.frames import as_pandas
+from hazardformer.io.text import RESERVED, check_distinct, identifier, name_key
+from hazardformer.survival.outcomes import DESIGN, outcome_table
+
+_DECLARED = "covariates"
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """Return covariates as a pandas table with distinct names. A dict of values is one person."""
+    if sparse.issparse(X):
+        X = X.toarray()
+    elif isinstance(X, Mapping) and not any(map(np.ndim, X.values())):
+        X = [X]
+    try:
+        frame = as_pandas(X).rename(columns=str)
+    except (TypeError, ValueError):
+        raise InputError("X must be a table or an array, with one row a person.") from None
+    check_distinct(frame)
+    thin = [name for name, kind in frame.dtypes.items() if isinstance(kind, pd.SparseDtype)]
+    return frame.assign(**frame[thin].sparse.to_dense()) if thin else frame
+
+
+def like_training(X: Any, trained_on: list[str]) -> pd.DataFrame:
+    """Return new people as a table. Where they or training had no names, match by position."""
+    if isinstance(X, pd.Series) and (len(trained_on) > 1 or str(X.index[0]) in trained_on):
+        X = X.to_frame().T.infer_objects()
+    frame = as_frame(X)
+    unnamed = _is_unnamed(list(frame.columns)), _is_unnamed(trained_on)
+    if not trained_on or not any(unnamed):
+        return frame
+    if frame.shape[1] != len(trained_on):
+        raise InputError(
+            f"X has {frame.shape[1]:,} columns, but the model was trained on {len(trained_on):,}. "
+            "Give the same columns, in the same order."
+        )
+    if not all(unnamed):
+        warnings.warn("X is matched to the training columns by position.", stacklevel=4)
+    return frame.set_axis(trained_on, axis=1)
+
+
+def paired(X: pd.DataFrame, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+    """Return the outcomes in the order of X, with any `sample_weight` as their `weight`."""
+    table = outcome_table(y)
+    if len(X) != len(table):
+        raise InputError(f"X has {len(X):,} rows but y has {len(table):,}. Give one row a person.")
+    if sample_weight is None:
+        _refuse_body_weight(X, table)
+    ordered = table.iloc[_order(X, table)]
+    if sample_weight is None:
+        return ordered
+    if "weight" in table and "weight" not in X:
+        raise InputError("Give the weights once: as `sample_weight`, or as y's column 'weight'.")
+    if np.shape(sample_weight) != (len(X),):
+        raise InputError(f"`sample_weight` needs one weight for each of the {len(X):,} people.")
+    if isinstance(sample_weight, pd.Series):
+        like_y = sample_weight.index.equals(table.index)
+        own = _order(X, table if like_y else sample_weight.to_frame())
+        sample_weight = sample_weight.iloc[own]
+    return ordered.assign(weight=np.asarray(sample_weight))
+
+
+def covariates_of(X: pd.DataFrame, y: pd.DataFrame) -> pd.DataFrame:
+    """Leave out of X its `id`, `time` and `event`, and what repeats the `paired` outcomes."""
+    declared = X.attrs.get(_DECLARED, ())
+
+    def is_outcome(name: str) -> bool:
+        key = name_key(name)
+        if key in RESERVED and name not in declared:
+            return True
+        # Under any name, the time gives the outcome away, and in a case-cohort so does the weight.
+        own = [role for role in {"time", "weight", key} & {"time", "event", *DESIGN} if role in y]
+        return any(_same(X[name], y[role]) for role in own)
+
+    return X[[name for name in X.columns if not is_outcome(name)]]
+
+
+def declare_covariates(X: pd.DataFrame) -> None:
+    """Note that any columns of X named `time` or `event` are covariates, and not its outcomes."""
+    X.attrs[_DECLARED] = [name for name in X.columns if name_key(name) in ("time", "event")]
+
+
+def ids_of(X: pd.DataFrame) -> pd.Series | None:
+    """Return the column `id`, or else an index of that name."""
+    named = [name for name in X.columns if name_key(name) == "id"]
+    if named or name_key(X.index.name) == "id":
+        return X[named[0]] if named else X.index.to_series()
+    return None
+
+
+def _order(X: pd.DataFrame, y: pd.DataFrame) -> slice | np.ndarray:
+    """Return y's row for each row of X: by id or a named index if both have it, else in turn."""
+    ours, theirs = ids_of(X), ids_of(y)
+    if ours is None or theirs is None:
+        ours, theirs = (table.index.to_flat_index().to_series() for table in (X, y))
+        if X.index.name is None or X.index.name != y.index.name:
+            if _same(ours, theirs) or not ours.isin(theirs).all():
+                return slice(None)
+            raise InputError(
+                "X and y have the same index in another order. Pair them: y.loc[X.index]. "
+                "If their rows do go together as they stand, reset both indexes."
+            )
+    if _same(ours, theirs):
+        return slice(None)
+    ours, known = identifier(ours), pd.Index(identifier(theirs))
+    if known.equals(pd.Index(ours)):
+        return slice(None)
+    if not (known.is_unique and ours.is_unique and ours.isin(known).all()):
+        raise InputError("X and y have different ids. Give both the same people, once each.")
+    return known.get_indexer(ours)
+
+
+def _refuse_body_weight(X: pd.DataFrame, y: pd.DataFrame) -> None:
+    """Stop where y is a whole table, whose `weight` in X varies no more than body weights do."""
+    is_whole = bool(set(y.columns) - {*RESERVED, *DESIGN})
+    if is_whole and "weight" in y and "weight" in X:
+        weight = pd.to_numeric(X["weight"], errors="coerce").astype(float)
+        if weight.hasnans or (weight.nunique() > 12 and weight.std() < 0.7 * weight.mean()):
+            raise InputError(
+                "Column 'weight' is in both X and y, so it is not clear whether it is a covariate "
+                "or a sampling weight. For a covariate, give y without it, as in "
+                "fit(data, data[['time', 'event']]). For a sampling weight, give X without it."
+            )
+
+
+def _same(first: pd.Series, second: pd.Series) -> bool:
+    """Compare the values, in turn. A few rows settle most pairs."""
+    return all(first.iloc[:n].tolist() == second.iloc[:n].tolist() for n in (20, len(first)))
+
+
+def _is_unnamed(names: list[str]) -> bool:
+    return bool(names) and names == list(map(str, range(len(names))))
