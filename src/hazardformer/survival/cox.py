@@ -31,15 +31,19 @@ class PartialLikelihood:
     def __init__(self, x: np.ndarray, outcomes: Outcomes, cause: int = 1) -> None:
         self._order, self._cluster = np.argsort(outcomes.time, kind="stable"), outcomes.cluster
         outcomes, self.centre = outcomes[self._order], x.mean(0)
-        self._x = np.subtract(x[self._order].T, self.centre[:, None], order="C")  # (terms, people)
+        self._x = np.take(x.T, self._order, axis=1).astype(float, copy=False)  # (terms, people)
+        self._x -= self.centre[:, None]
         self._floor = _LEAST_RIDGE * np.where((span := np.ptp(self._x, axis=1)) > 0, span, 1) ** 2
-        weight = np.ones(len(x)) if outcomes.weight is None else outcomes.weight
+        weight = outcomes.weights
         self._cases = np.flatnonzero(outcomes.event == cause)
         if not len(self._cases):
             raise FitError("there are no events")
-        self._weight = weight * weight[self._cases].sum() / (weight[self._cases] ** 2).sum()
+        self.rescaled_by = weight[self._cases].sum() / (weight[self._cases] ** 2).sum()
+        self._weight = weight * self.rescaled_by
         self.case_times, self.case_weights = outcomes.time[self._cases], self._weight[self._cases]
-        self._sets = RiskSets(outcomes)
+        self.cases = self._order[self._cases]  # their rows in x
+        self.needs_sandwich = outcomes.weight is not None or outcomes.cluster is not None
+        self._sets = self._risk_sets(outcomes, cause)
         self._place, first, self._tie, self._size = np.unique(
             self._sets.position[self._cases], True, True, True
         )
@@ -56,13 +60,24 @@ class PartialLikelihood:
         self._total, self._known_means = self._at_risk(self._r), np.empty(0)
         return float(self.case_weights @ linear[self._cases] - self._v @ np.log(self._total))
 
-    def maximise(self, ridge: PerTerm = 0, lasso: PerTerm = 0) -> np.ndarray:
+    def maximise(
+        self,
+        ridge: PerTerm = 0,
+        lasso: PerTerm = 0,
+        start: np.ndarray | None = None,
+        tolerance: float = 1e-7,
+    ) -> np.ndarray:
         """Move to the maximum of log-likelihood - ridge b² / 2 - lasso |b|, and return b.
 
-        Terms that are collinear or separate the cases raise nothing: see `unbounded`.
+        Terms that are collinear or separate the cases raise nothing: see `unbounded`. The last
+        step is the first whose squared length, in standard errors, is below `tolerance`.
         """
         ridge = self._ridge = self._floor + ridge
-        beta, step, highest = self.beta, np.zeros_like(self.beta), -np.inf
+        beta, step, highest = (
+            self.beta if start is None else start,
+            np.zeros_like(self.beta),
+            -np.inf,
+        )
         for _ in range(_NEWTON_STEPS):
             tried = beta + step
             with np.errstate(all="ignore"):
@@ -75,7 +90,7 @@ class PartialLikelihood:
                 step = _newton_step(curvature, self.score() - ridge * beta, beta, lasso)
             except np.linalg.LinAlgError:
                 break
-            if step @ curvature @ step < 1e-9:
+            if step @ curvature @ step < tolerance:
                 self.move_to(beta + step)
                 return self.beta
         raise FitError("the fit did not converge: covariates may separate the events")
@@ -118,6 +133,12 @@ class PartialLikelihood:
         return np.bincount(self._tie, self._v / self._total)
 
     @property
+    def expected(self) -> np.ndarray:
+        """Each person's cumulative hazard over their time at risk."""
+        expected = self._r / self._weight * self._while_at_risk(self._v / self._total)
+        return expected[np.argsort(self._order)]
+
+    @property
     def variance(self) -> np.ndarray:
         """V, the inverse of the penalised information. It is wrong under weights or clusters."""
         return np.linalg.inv(self.information() + np.diag(self._ridge))
@@ -137,6 +158,9 @@ class PartialLikelihood:
     def unbounded(self) -> np.ndarray:
         """Which terms have no finite estimate: a standard error over 100 across their range."""
         return self._floor * np.diag(self.variance) > 1e-4
+
+    def _risk_sets(self, outcomes: Outcomes, cause: int) -> RiskSets:
+        return RiskSets(outcomes)
 
     @property
     def _means(self) -> np.ndarray:
@@ -190,3 +214,15 @@ def best_penalty(x: np.ndarray, outcomes: Outcomes, cause: int, weight: float = 
     total = np.maximum(curvature, 0) + candidates
     evidence = ((null.score(weight) @ axes) ** 2 / total - np.log(total / candidates)).sum(1)
     return float(candidates[evidence.argmax(), 0] / weight)
+
+
+def independent_terms(x: np.ndarray) -> np.ndarray:
+    """Tell which columns vary in a way that earlier ones do not determine."""
+    varying = np.ptp(x, axis=0) > 0
+    x = np.divide(x - x.mean(0), x.std(0), out=np.zeros(x.shape), where=varying)
+    remainder, kept = x.T @ x / len(x), np.zeros(x.shape[1], bool)
+    for j in range(len(kept)):
+        if remainder[j, j] > 1e-8:
+            kept[j], rest = True, remainder[j, j:]
+            remainder[j:, j:] -= np.outer(rest, rest) / rest[0]
+    return kept
