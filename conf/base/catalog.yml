@@ -33,11 +33,6 @@ _cohort: &cohort    # two tables: people and visits
   filename_suffix: .parquet
   metadata: ${_viz.primary}
 
-_text: &text
-  type: text.TextDataset
-  fs_args: {open_args_save: {mode: w, encoding: utf-8}, open_args_load: {mode: r, encoding: utf-8}}
-  metadata: ${_viz.reporting}
-
 # data_processing
 
 cohort_file: {<<: *source, filepath: "${_files.cohort}"}
@@ -105,6 +100,10 @@ predictions:
   type: hazardformer.datasets.TableDataset
   filepath: ${_files.predictions}/predictions.csv
   metadata: ${_viz.model_output}
+confidential:         # the report's tables that have a row for each person
+  type: hazardformer.datasets.FolderDataset
+  filepath: ${_files.predictions}/confidential
+  metadata: ${_viz.model_output}
 
 "validated_{name}":   # a fitted model with its scores and labels
   type: hazardformer.datasets.ModelDataset
@@ -115,7 +114,10 @@ best_model:
   filepath: ${_files.best_model}
   metadata: ${_viz.validated}
 
-report: {<<: *text, filepath: "${_files.reports}/report.html"}
+report:
+  type: hazardformer.datasets.PageDataset
+  filepath: ${_files.reports}/report.html
+  metadata: ${_viz.reporting}
 metrics:
   type: hazardformer.datasets.MetricsDataset
   filepath: ${_files.reports}/metrics.csv
@@ -150,4 +152,8 @@ candidate:
   filepath: ${_root}/06_models/${_own}/retraining/candidate
   metadata: ${_viz.models}
 new_version: {<<: *store, metadata: "${_viz.validated}"}
-findings: {<<: *text, filepath: "${_model_output}/retraining.txt"}
+findings:
+  type: text.TextDataset
+  filepath: ${_model_output}/retraining.txt
+  fs_args: {open_args_save: {mode: w, encoding: utf-8}, open_args_load: {mode: r, encoding: utf-8}}
+  metadata: ${_viz.reporting}

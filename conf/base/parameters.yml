@@ -65,6 +65,7 @@ evaluation:
 report:
   time_unit: null           # such as days; null: from dates, or from the name of the time's column
   cause_names: {}           # {code: name}, for the page and figures; CSV files keep the codes
+  smallest_cell: 5          # nothing meant for sharing shows a cell or label of fewer people
 
 prediction:
   file: risks.csv           # in files.predictions

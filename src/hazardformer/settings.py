@@ -5,12 +5,12 @@ import warnings
 from omegaconf import OmegaConf
 
 from hazardformer.common.errors import WORKER_REPLACED
-from hazardformer.pipelines.framework import Context, EarlierStages, Session
+from hazardformer.pipelines.framework import Context, Preflight, Session
 from hazardformer.resources import DATA
 
 CONTEXT_CLASS = Context
 SESSION_CLASS = Session
-HOOKS = (EarlierStages(),)
+HOOKS = (Preflight(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")
 CONFIG_LOADER_ARGS = {
     "base_env": "base",

@@ -12,7 +12,8 @@ from typing import Any
 import click
 import yaml
 
-from hazardformer.cli import options, project, session
+import hazardformer
+from hazardformer.cli import options, project
 from hazardformer.cli.options import FILE, FOLDER, PATH, settings, several
 from hazardformer.common import VERSION
 from hazardformer.common.errors import WORKER_REPLACED, InputError
@@ -62,7 +63,7 @@ def main() -> None:
 @click.option("--dask", "compute__dask_address", help="Fit on the Dask cluster at this address.")
 def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
     """Fit, validate and compare the models on a cohort."""
-    click.echo("\n" + session.run(cohort, out, "elsa" if elsa else "base", **settings(given)))
+    click.echo("\n" + hazardformer.run(cohort, out, "elsa" if elsa else "base", **settings(given)))
 
 
 @main.command()
@@ -93,7 +94,7 @@ def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
 @options.measurements
 def predict(model: Path, people: Path, out: Path, **given: Any) -> None:
     """Write each person's risks, from a saved model or a store."""
-    click.echo(session.predict(model, people, out, **settings(given)))
+    click.echo(hazardformer.predict(model, people, out, **settings(given)))
 
 
 @main.command()
@@ -107,7 +108,7 @@ def predict(model: Path, people: Path, out: Path, **given: Any) -> None:
 @options.common
 def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
     """Score the risks of any models."""
-    click.echo(session.evaluate_files(outcomes, risks, out, **settings(given)))
+    click.echo(hazardformer.evaluate_files(outcomes, risks, out, **settings(given)))
 
 
 @main.command()
@@ -126,7 +127,7 @@ def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
 @options.measurements
 def retrain(cohort: Path, store: Path, **given: Any) -> None:
     """Train a candidate, and put it in use if it is no worse."""
-    click.echo(session.retrain(cohort, store, **settings(given)))
+    click.echo(hazardformer.retrain(cohort, store, **settings(given)))
 
 
 @main.command()
@@ -145,9 +146,7 @@ def versions(folder: Path) -> None:
 )
 def rollback(folder: Path, to: int | None) -> None:
     """Put an earlier version back in use."""
-    from hazardformer.production import store
-
-    click.echo(f"In use: version {store.rollback(folder, to)}")
+    click.echo(f"In use: version {hazardformer.rollback(folder, to)}")
 
 
 @main.command()

@@ -12,12 +12,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import Any
 
 import yaml
 
 from hazardformer.common.errors import WORKER_REPLACED, InputError
+from hazardformer.common.jobs import stoppable
+from hazardformer.common.scratch import scratch
 from hazardformer.resources import CONF, QUIET_LOGGING
 
 _MAY_BE_FRAMES = ("cohort", "visits", "validation", "validation_visits")
@@ -29,13 +31,13 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
     frames = {k: file for k, file in settings["files"].items() if k not in files}
     if others := frames.keys() - set(_MAY_BE_FRAMES):
         raise InputError(f"Give a path for {', '.join(sorted(others))}.")
-    with _as_a_guest(), TemporaryDirectory(prefix="hazardformer-") as layers:
+    with stoppable(), _as_a_guest(), scratch(Path(gettempdir())) as layers:
         from kedro.io import DataCatalog, DatasetError, MemoryDataset
 
         from hazardformer.pipelines.registry import create_pipelines
-        from hazardformer.pipelines.runner import checked, default_runner
+        from hazardformer.pipelines.runner import check_outputs, checked, default_runner
 
-        pipelines, own = create_pipelines(), {"layers": layers, "checkpoints": layers}
+        pipelines, own = create_pipelines(), dict.fromkeys(("layers", "checkpoints"), str(layers))
         parameters = checked(
             _parameters(env, settings | {"files": own | files}), pipelines.values()
         )
@@ -46,6 +48,7 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
             given[dataset] = getattr(parameters[group], key) if key else parameters[group]
         for dataset, value in given.items():
             catalog[dataset] = MemoryDataset(value, "assign")
+        check_outputs(pipelines[name], catalog)
         try:
             outputs = default_runner(parameters["compute"]).run(pipelines[name], catalog)
         except DatasetError as error:

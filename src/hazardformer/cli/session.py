@@ -10,7 +10,8 @@ from typing import Any
 
 from hazardformer.cli.running import run_pipeline
 from hazardformer.common.errors import InputError
-from hazardformer.common.writing import beside, publish, staging, written_before
+from hazardformer.common.jobs import stoppable
+from hazardformer.common.writing import Output, beside
 
 File = str | Path
 Table = Any  # a file or a frame
@@ -23,10 +24,6 @@ def run(cohort: Table, /, out: File, env: str = "base", **settings: Any) -> str:
 
 def evaluate_files(outcomes: File, risks: File, /, out: File, **settings: Any) -> str:
     """Score a file of anyone's risks, and write the report to `out`."""
-    if Path(out) / "predictions.csv" in written_before(Path(out)):
-        raise InputError(
-            f"{out} holds the output of a run, whose report would be lost. Choose another --out."
-        )
     if not (isinstance(outcomes, File) and isinstance(risks, File)):
         raise InputError("Give two files. `evaluate` and `compare` score what is in memory.")
     return _into_folder(
@@ -38,10 +35,8 @@ def predict(model: File, people: Table, /, out: File, **settings: Any) -> str:
     """Write the risks of people to `out`, from a saved model or a store."""
     settings, places = _with_files(settings, model=model, cohort=people), beside(Path(out))
     _protect(settings, list(places.values()))
-    options = settings["prediction"] = settings.get("prediction", {}) | {"file": Path(out).name}
+    settings["prediction"] = settings.get("prediction", {}) | {"file": Path(out).name}
     notes = run_pipeline("prediction", _with_files(settings, predictions=Path(out).parent))
-    if not options.get("explain"):
-        del places["explanations"]
     written = [f"{name.title()}: {path}" for name, path in sorted(places.items()) if path.exists()]
     return "\n".join(filter(None, [notes, *written]))
 
@@ -64,21 +59,27 @@ def _with_files(settings: dict[str, Any], **files: Table) -> dict[str, Any]:
 
 def _into_folder(pipeline: str, out: Path, settings: dict[str, Any], env: str = "base") -> str:
     """Run a pipeline, and only then put its files in `out`."""
-    _protect(settings, [out / "metrics.csv", out / "predictions.csv", *written_before(out)])
-    with staging(out) as draft:
+    output = Output(out, ("report.html", "metrics.csv", "predictions.csv", "model/model.*"))
+    earlier = output.ours()
+    if pipeline != "__default__" and any(name.startswith("models/") for name in earlier):
+        raise InputError(
+            f"{out} holds the output of a run, whose report would be lost. Choose another --out."
+        )
+    _protect(settings, [out / name for name in earlier])
+    output.check()
+    with stoppable(), output.writing() as draft:
         places = {"models": draft / "models", "best_model": draft / "model"}
         summary = run_pipeline(
             pipeline, _with_files(settings, reports=draft, predictions=draft, **places), env
         )
-        _protect(settings, [out / path.relative_to(draft) for path in draft.rglob("*")])
-        publish(draft, out)
     return f"{summary}\n\nReport: {out / 'report.html'}"
 
 
 def _protect(settings: dict[str, Any], outputs: list[Path]) -> None:
+    """Refuse to replace an input, even one that we wrote."""
     inputs = {path.resolve() for path in settings["files"].values() if isinstance(path, Path)}
     for path in outputs:
-        if path.resolve() in inputs:
+        if path.resolve() in inputs or (path.suffix == ".safetensors" and path.resolve().parent in inputs):
             raise InputError(
                 f"{path} is an input, and the output would replace it. Choose another --out."
             )

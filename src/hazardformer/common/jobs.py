@@ -4,12 +4,17 @@ import atexit
 import gc
 import multiprocessing
 import os
+import signal
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 import joblib
+from joblib.externals.loky.backend.process import LokyProcess
 from pydantic import PositiveInt
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -19,6 +24,8 @@ from hazardformer.common.strict import Strict
 
 # Thread limits and warning filters belong to the process, so its threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
+_STOPPING = threading.Event()
+_UNHANDLED = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
 
 class Compute(Strict):
@@ -42,6 +49,8 @@ def run_all(
     """
     if not jobs:
         return
+    if _STOPPING.is_set():
+        raise KeyboardInterrupt
     calls = [(function, number, arguments) for number, arguments in enumerate(jobs)]
     if compute.dask_address:
         results = _on_cluster(calls, compute.dask_address)
@@ -52,9 +61,17 @@ def run_all(
             max_nbytes=None,
             batch_size=1,
             pre_dispatch="all",
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
         )
-        results = pool(joblib.delayed(_run_locally)(os.getpid(), call) for call in calls)
-    yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit)
+        results = pool(joblib.delayed(_run)(*call) for call in calls)
+    try:
+        yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit)
+    except BrokenProcessPool:
+        raise ChildProcessError(
+            "A worker was killed, most likely for lack of memory. Nothing was changed: run this "
+            "again with fewer --workers."
+        ) from None
 
 
 def in_order(results: Iterator[tuple[int, Any]]) -> list:
@@ -62,21 +79,49 @@ def in_order(results: Iterator[tuple[int, Any]]) -> list:
     return [result for _, result in sorted(results, key=lambda pair: pair[0])]
 
 
-@cache
-def _exit_quickly() -> None:
-    """Spare a worker the second that collecting torch's objects takes at its end."""
-    atexit.register(gc.freeze)
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Let SIGTERM and Ctrl-C end the workers at once, and then unwind, so that all is cleared.
+
+    A host program's own handlers stay.
+    """
+
+    def stop(number: int, _: FrameType | None) -> None:
+        if not _STOPPING.is_set():  # a second signal must not cut the clearing short
+            _STOPPING.set()
+            for worker in multiprocessing.active_children():
+                if isinstance(worker, LokyProcess) and worker.pid:
+                    os.kill(worker.pid, signal.SIGTERM)
+            raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = {n: usual for n, usual in _UNHANDLED.items() if is_main and signal.getsignal(n) == usual}
+    for number in taken:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number, usual in taken.items():
+            signal.signal(number, usual)
+            _STOPPING.clear()
+
+
+def _start_worker(parent: int) -> None:
+    """End with the parent, even one that is killed outright, and leave Ctrl-C to it."""
+
+    def follow() -> None:
+        while os.name == "nt" or os.getppid() == parent:  # on Windows, a launcher is the parent
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(gc.freeze)  # or the exit takes a second, to collect torch's objects
 
 
 def _run(function: Callable, number: int, arguments: tuple) -> tuple[int, Any]:
     with _ONE_AT_A_TIME, threadpool_limits(1):
         return number, function(*arguments)
-
-
-def _run_locally(caller: int, call: tuple) -> tuple[int, Any]:
-    if os.getpid() != caller:
-        _exit_quickly()
-    return _run(*call)
 
 
 def _on_cluster(calls: Sequence[tuple], address: str) -> Iterator[tuple[int, Any]]:

@@ -1,11 +1,16 @@
 """What reports and figures call the times, the causes and the models."""
 
+from pydantic import PositiveInt
+
 from hazardformer.common.errors import InputError, listed
+from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.common.strict import Strict
 
 MODEL_NAMES = {
     "transformer": "Transformer",
     "cox": "Cox",
+    "fine_gray": "Fine-Gray",
+    "boosting": "Boosting",
     "paper_transformer": "Paper's Transformer",
     "deephit": "DeepHit",
     "pydts": "PyDTS",
@@ -17,16 +22,17 @@ MODEL_NAMES = {
 
 
 class Wording(Strict):
-    """The unit of time, and a name for any cause that the file gives as a code."""
+    """The unit of time, names for causes that are codes, and the fewest people to show."""
 
     time_unit: str | None = None
     cause_names: dict[int | str, str] = {}
+    smallest_cell: PositiveInt = SMALLEST_CELL
 
     def under(self, chosen: "Wording") -> "Wording":
         """Let the user's choices overrule this wording, which came with the data."""
         names = {str(k): name for w in (self, chosen) for k, name in w.cause_names.items()}
-        return Wording.checked(
-            {"time_unit": chosen.time_unit or self.time_unit, "cause_names": names}
+        return chosen.model_copy(
+            update={"time_unit": chosen.time_unit or self.time_unit, "cause_names": names}
         )
 
     def check(self, causes: list) -> None:

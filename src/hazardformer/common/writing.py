@@ -1,26 +1,169 @@
-"""Writing output so that a failure never leaves it half replaced."""
+"""The one way that output reaches a user's folders: whole, and in place of our own files alone."""
 
+import glob
+import hashlib
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Self
 from uuid import uuid4
 
-MANIFEST = ".written.json"
+from pydantic import TypeAdapter, ValidationError
+
+from hazardformer.common.errors import InputError, listed
+from hazardformer.common.scratch import PREFIX, scratch
+
+STORE_INDEX = "store.json"
+
+Digests = dict[str, list[str]]
+_RECORD: TypeAdapter[Digests | list[str]] = TypeAdapter(Digests | list[str])
+
+
+@dataclass(frozen=True)
+class Output:
+    """Files in `folder` that are written together, and that `patterns` match.
+
+    The file `record` beside them holds their checksums. Any other file is the user's, as is one of
+    ours that has been changed since.
+    """
+
+    folder: Path
+    patterns: tuple[str, ...] = ()
+    record: str = ".written.json"
+
+    @classmethod
+    def file(cls, path: Path, *companions: Path) -> Self:
+        """Return the output of one file, and of those that may come beside it."""
+        names = tuple(glob.escape(each.name) for each in (path, *companions))
+        return cls(path.parent, names, f".{path.name}.written.json")
+
+    def ours(self) -> list[str]:
+        """Return the names of the files that are still as we wrote them."""
+        return list(self._intact())
+
+    def check(self) -> None:
+        """Refuse now what would be refused once the work is done."""
+        check_destination(self.folder)
+        found = (path for pattern in self.patterns for path in self.folder.glob(pattern))
+        folders = {name for pattern in self.patterns if (name := pattern.rpartition("/")[0])}
+        in_the_way = (path for name in folders for path in self.folder.glob(name) if path.is_file())
+        self._claim([*found, *in_the_way], self._intact())
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Give an empty folder, whose files then replace the earlier output, all or none."""
+        check_destination(self.folder)
+        with staging(self.folder) as draft:
+            yield draft
+            self._publish(draft)
+
+    def _intact(self) -> Digests:
+        path = self.folder / self.record
+        try:
+            record = _RECORD.validate_json(path.read_bytes()) if path.exists() else {}
+        except ValidationError:
+            raise InputError(
+                f"{path} is damaged, so our earlier output cannot be told from your own files. "
+                "Delete both it and that output, or write elsewhere."
+            ) from None
+        inside = self.folder.resolve()
+        found = {
+            name: _digest(file)
+            for name in record
+            if (file := self.folder / name).is_file()
+            and not file.is_symlink()
+            and file.resolve().is_relative_to(inside)
+        }
+        # A record of release 0.2.0 lists names alone.
+        return {n: [d] for n, d in found.items() if isinstance(record, list) or d in record[n]}
+
+    def _claim(self, paths: Iterable[Path], ours: Digests) -> None:
+        refuse_to_replace(p for p in paths if p.relative_to(self.folder).as_posix() not in ours)
+
+    def _publish(self, draft: Path) -> None:
+        files = [path for path in sorted(draft.rglob("[!.]*")) if path.is_file()]
+        new = {path.relative_to(draft).as_posix(): [_digest(path)] for path in files}
+        old, record = self._intact(), self.folder / self.record
+        self._claim((self.folder / name for name in new), old)
+        before = record.read_bytes() if record.exists() else None
+        aside = [(self.folder / name, draft / f".{uuid4().hex}") for name in old]
+        try:
+            with ExitStack() as undo:
+                # Until the last move, either version of a file is ours, in case of a hard kill.
+                either = {name: old.get(name, []) + new.get(name, []) for name in old | new}
+                write_bytes(record, json.dumps(either).encode())
+                undo.callback(record.write_bytes, before) if before else undo.callback(record.unlink)
+                for source, target in [*aside, *((draft / n, self.folder / n) for n in new)]:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    source.replace(target)
+                    undo.callback(target.replace, source)
+                write_bytes(record, json.dumps(new).encode())
+                undo.pop_all()
+        finally:
+            for emptied in sorted({p for n in old | new for p in Path(n).parents[:-1]})[::-1]:
+                with suppress(OSError):
+                    (self.folder / emptied).rmdir()
+
+
+def beside(risks: Path) -> dict[str, Path]:
+    """Return where a file of risks goes, and the tables that may come with it."""
+    others = ("explanations", "warnings")
+    return {"risks": risks} | {name: risks.with_suffix(f".{name}.csv") for name in others}
+
+
+def refuse_to_replace(paths: Iterable[Path]) -> None:
+    """Raise if any of these, which are not ours, holds something that would be lost."""
+    taken = {p for p in paths if p.is_symlink() or (p.exists() and (not p.is_file() or p.stat().st_size))}
+    if taken:
+        raise InputError(
+            f"The output would replace {listed(sorted(taken))}, which hazardformer did not write "
+            "or which has changed since. Move or delete it, or write elsewhere."
+        )
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse a folder that lies in a store, or that cannot be written to."""
+    for place in (resolved := folder.resolve(), *resolved.parents):
+        if place.name.startswith(PREFIX):  # such as a store's own next version
+            break
+        if (place / STORE_INDEX).is_file() and (place / "versions").is_dir():
+            raise InputError(
+                f"{folder} lies in the store {place}, which only `retrain` and `rollback` may "
+                "change. Write elsewhere."
+            )
+    with staging(folder):
+        pass
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Give a scratch folder inside `folder`. If nothing else comes of it, no trace stays."""
+    new = [place for place in (folder, *folder.parents) if not place.exists()]
+    try:
+        with ExitStack() as stack:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                draft = stack.enter_context(scratch(folder))
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write to {folder}: {error.strerror}. Mend that, or write elsewhere."
+                ) from None
+            yield draft
+    finally:
+        for place in new:
+            with suppress(OSError):
+                place.rmdir()
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """Write beside `path`, then take its place in one step."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(content)
-        flush(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    """Replace a file that is known to be ours in one step."""
+    with staging(path.parent) as draft:
+        (draft / path.name).write_bytes(content)
+        flush(draft / path.name)
+        (draft / path.name).replace(path)
 
 
 def flush(path: Path) -> None:
@@ -34,55 +177,6 @@ def flush(path: Path) -> None:
         os.close(handle)
 
 
-def beside(risks: Path) -> dict[str, Path]:
-    """Return where a file of risks goes, and the tables that may come with it."""
-    others = ("explanations", "warnings")
-    return {"risks": risks} | {name: risks.with_suffix(f".{name}.csv") for name in others}
-
-
-@contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """Give a scratch folder inside `folder`. If nothing else comes of it, no trace stays."""
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
-            yield Path(draft)
-    finally:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
-
-
-def written_before(folder: Path) -> list[Path]:
-    """Return the files in `folder` that `publish` put there."""
-    manifest = folder / MANIFEST
-    names = set(json.loads(manifest.read_bytes())) if manifest.is_file() else set()
-    return [
-        folder / name
-        for name in sorted(names)
-        if (folder / name).resolve().is_relative_to(folder.resolve())
-    ]
-
-
-def publish(draft: Path, folder: Path) -> None:
-    """Move the files of `draft` into `folder` in place of the earlier output, or else none.
-
-    Other files in `folder` stay.
-    """
-    names = [path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()]
-    (draft / MANIFEST).write_text(json.dumps(sorted(names)))
-    names.append(MANIFEST)
-    old = {*written_before(folder), *(folder / name for name in names)}
-    moves = [(path, draft / f".old-{uuid4().hex}") for path in old if path.is_file()]
-    moves += [(draft / name, folder / name) for name in names]
-    done = []
-    try:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.replace(target)
-            done.append((source, target))
-    except BaseException:
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

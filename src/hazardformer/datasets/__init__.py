@@ -6,6 +6,7 @@ from hazardformer.datasets.outputs import (
     FiguresDataset,
     FolderDataset,
     MetricsDataset,
+    PageDataset,
     RisksDataset,
     TableDataset,
 )
@@ -16,6 +17,7 @@ __all__ = [
     "FolderDataset",
     "MetricsDataset",
     "ModelDataset",
+    "PageDataset",
     "RisksDataset",
     "SourceDataset",
     "StoreDataset",

@@ -18,6 +18,9 @@ class PathDataset(AbstractDataset):
     def _exists(self) -> bool:
         return self._filepath.exists()
 
+    def check(self) -> None:
+        """Refuse before any work what saving would refuse after it."""
+
     def save(self, data: Any) -> None:
         raise DatasetError(
             f"{self._filepath} is an input, and is never replaced. A node that makes features "

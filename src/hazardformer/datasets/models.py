@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hazardformer.common.errors import InputError, NotFitted
-from hazardformer.common.writing import write_bytes
+from hazardformer.common.writing import check_destination, staging, write_bytes
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.datasets.outputs import write_files
 from hazardformer.models import RiskModel, storage
@@ -22,6 +22,9 @@ class ModelDataset(PathDataset):
         if (skipped := self._filepath / _SKIPPED).exists():
             return NotFitted(skipped.read_text("utf-8"))
         return load(self._filepath)
+
+    def check(self) -> None:
+        check_destination(self._filepath)
 
     def save(self, data: RiskModel | NotFitted) -> None:
         if isinstance(data, NotFitted):
@@ -50,6 +53,11 @@ class StoreDataset(PathDataset):
         if not self._given:
             raise InputError("Name the store with `files.store`.")
         return Store.open(self._filepath, must_exist=False)
+
+    def check(self) -> None:
+        if self._given:
+            with staging(self._filepath):
+                pass
 
     def save(self, data: NewVersion | NotFitted) -> None:
         if isinstance(data, NotFitted):

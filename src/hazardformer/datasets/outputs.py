@@ -11,22 +11,43 @@ import pandas as pd
 from kedro.io import DatasetError
 from kedro_datasets._typing import ImagePreview, TablePreview
 
-from hazardformer.common.writing import beside, publish, staging
+from hazardformer.common.writing import Output, beside
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.io.csv_output import CsvWriter, write_csv
 from hazardformer.report.page import Files
 
 
-class TableDataset(PathDataset):
+class OutputDataset(PathDataset):
+    """What a user gets: a file that replaces only our own, once it is whole."""
+
+    @property
+    def output(self) -> Output:
+        return Output.file(self._filepath)
+
+    def check(self) -> None:
+        self.output.check()
+
+
+class PageDataset(OutputDataset):
+    """A page of HTML."""
+
+    def load(self) -> str:
+        return self._filepath.read_text("utf-8")
+
+    def save(self, data: str) -> None:
+        with self.output.writing() as draft:
+            (draft / self._filepath.name).write_bytes(data.encode())
+
+
+class TableDataset(OutputDataset):
     """A CSV file, written for spreadsheets."""
 
     def load(self) -> pd.DataFrame:
         return pd.read_csv(self._filepath)
 
     def save(self, data: pd.DataFrame) -> None:
-        with staging(self._filepath.parent) as draft:
+        with self.output.writing() as draft:
             write_csv(data, draft / self._filepath.name)
-            (draft / self._filepath.name).replace(self._filepath)
 
 
 class MetricsDataset(TableDataset):
@@ -37,16 +58,19 @@ class MetricsDataset(TableDataset):
         return TablePreview(overall.to_dict("split"))
 
 
-class FolderDataset(PathDataset):
+class FolderDataset(OutputDataset):
     """Files by name. Those that an earlier run wrote and this one does not are removed."""
+
+    @property
+    def output(self) -> Output:
+        return Output(self._filepath)
 
     def load(self) -> dict[str, bytes]:
         return {path.name: path.read_bytes() for path in self._filepath.glob("[!.]*")}
 
     def save(self, data: Files) -> None:
-        with staging(self._filepath) as draft:
+        with self.output.writing() as draft:
             write_files(data, draft)
-            publish(draft, self._filepath)
 
 
 class FiguresDataset(FolderDataset):
@@ -75,12 +99,16 @@ class Chunk:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
-class RisksDataset(PathDataset):
+class RisksDataset(OutputDataset):
     """A CSV file of risks, with other tables beside it. They appear with their last chunk."""
 
     def __init__(self, filepath: str, metadata: dict[str, Any] | None = None) -> None:
         super().__init__(filepath, metadata)
         self._writers: dict[str, CsvWriter] = defaultdict(CsvWriter)
+
+    @property
+    def output(self) -> Output:
+        return Output.file(*beside(self._filepath).values())
 
     def load(self) -> pd.DataFrame:
         return pd.read_csv(self._filepath)
@@ -90,14 +118,10 @@ class RisksDataset(PathDataset):
             self._writers[name].write(table)
         if data.tables:
             return
-        with staging(self._filepath.parent) as draft:
+        with self.output.writing() as draft:
             for name, writer in self._writers.items():
-                with writer, (draft / name).open("wb") as file:
+                with writer, beside(draft / self._filepath.name)[name].open("wb") as file:
                     writer.copy_to(file)
-            places = beside(self._filepath)
-            places["warnings"].unlink(missing_ok=True)
-            for name in self._writers:
-                (draft / name).replace(places[name])
         self._writers.clear()
 
 

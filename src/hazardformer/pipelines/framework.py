@@ -11,6 +11,7 @@ from kedro.pipeline import Pipeline
 from kedro.runner import AbstractRunner, SequentialRunner
 
 from hazardformer.common.errors import InputError
+from hazardformer.common.jobs import stoppable
 
 
 class Context(KedroContext):
@@ -32,14 +33,18 @@ class Session(KedroSession):
 
         if runner is None or type(runner) is SequentialRunner:
             runner = default_runner(self.load_context().params["compute"])
-        return super().run(*args, runner=runner, **options)  # type: ignore[misc]
+        with stoppable():
+            return super().run(*args, runner=runner, **options)  # type: ignore[misc]
 
 
-class EarlierStages:
-    """Says which nodes to run first, where part of a job lacks what they write."""
+class Preflight:
+    """Stops a run that could not save an output, or that lacks what earlier nodes write."""
 
     @hook_impl
     def before_pipeline_run(self, pipeline: Pipeline, catalog: CatalogProtocol) -> None:
+        from hazardformer.pipelines.runner import check_outputs
+
+        check_outputs(pipeline, catalog)
         missing = {
             node.name
             for job in pipelines.values()

@@ -1,12 +1,14 @@
-"""What every way of starting a pipeline shares: the check of its settings, and its runner."""
+"""What every way of starting a pipeline shares: the checks before it, and its runner."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from kedro.io import CatalogProtocol
 from kedro.pipeline import Pipeline
 from kedro.runner import AbstractRunner, SequentialRunner, ThreadRunner
 
 from hazardformer.common.jobs import Compute
+from hazardformer.datasets.inputs import PathDataset
 from hazardformer.datasets.parameters import Settings, check_settings
 from hazardformer.pipelines.modeling.nodes import FitModel
 
@@ -23,6 +25,13 @@ def checked(parameters: Mapping[str, Any], pipelines: Iterable[Pipeline]) -> dic
         or not taken & {f"params:{group}", "parameters"}
     }
     return check_settings(ours, models)
+
+
+def check_outputs(pipeline: Pipeline, catalog: CatalogProtocol) -> None:
+    """Find out now whether an output cannot be saved."""
+    for name in sorted(pipeline.all_outputs()):
+        if isinstance(dataset := catalog.get(name), PathDataset):
+            dataset.check()
 
 
 def default_runner(compute: Compute) -> AbstractRunner:
