@@ -24,7 +24,9 @@ def write(folder, files):
 
 
 def contents(folder):
-    return {p.relative_to(folder).as_posix(): p.is_dir() or p.read_text() for p in folder.rglob("*")}
+    return {
+        p.relative_to(folder).as_posix(): p.is_dir() or p.read_text() for p in folder.rglob("*")
+    }
 
 
 @pytest.mark.parametrize("failing_move", range(6))

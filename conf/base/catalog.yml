@@ -100,9 +100,13 @@ predictions:
   type: hazardformer.datasets.TableDataset
   filepath: ${_files.predictions}/predictions.csv
   metadata: ${_viz.model_output}
-confidential:         # the report's tables that have a row for each person
+people_tables:        # the report's tables that have a row for each person
   type: hazardformer.datasets.FolderDataset
   filepath: ${_files.predictions}/confidential
+  metadata: ${_viz.model_output}
+added_value:
+  type: json.JSONDataset
+  filepath: ${_model_output}/added_value.json
   metadata: ${_viz.model_output}
 
 "validated_{name}":   # a fitted model with its scores and labels
@@ -112,6 +116,10 @@ confidential:         # the report's tables that have a row for each person
 best_model:
   type: hazardformer.datasets.ModelDataset
   filepath: ${_files.best_model}
+  metadata: ${_viz.validated}
+recalibrated_model:
+  type: hazardformer.datasets.ModelDataset
+  filepath: ${oc.select:_files.recalibrated,data/06_models/recalibrated}
   metadata: ${_viz.validated}
 
 report:

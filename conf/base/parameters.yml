@@ -11,10 +11,11 @@ files:                      # relative paths start at the project's folder
   predictions: data/07_model_output
   models: data/06_models
   best_model: data/06_models/best
+  recalibrated: data/06_models/recalibrated
   layers: data              # holds the numbered layers, with what passes between nodes
   subfolder: .              # of each of those, which keeps environments apart
   checkpoints: data/04_feature/study
-  model: data/06_models/best  # the `prediction` pipeline reads this
+  model: data/06_models/best  # the pipelines `prediction` and `validation` read this
   risks: null                 # the `evaluation` pipeline reads this
   store: null                 # the `retraining` pipeline keeps its versions here
 
@@ -23,8 +24,12 @@ cohort:
   time: time
   event: event
   censored: []              # codes or labels that mean censored; by default 0 or "censored"
-  entry: null               # these three give the outcome as dates, in place of time and event
-  last_contact: null
+  drop_incomplete: false    # leave out people without an outcome, and count them in the flow
+  entry: null               # at risk from then on: on the scale of time, such as age, or a date
+  weight: null              # sampling weights
+  cluster: null             # a column, or several; identical: equal rows; none: do not ask
+  origin: null              # with outcomes as dates: times count from this date, such as birth
+  last_contact: null        # with entry and cause_dates, the outcome as dates
   cause_dates: {}           # {cause: column}; on one day, the cause listed first wins
   covariates: null          # null: every other column
   exclude: []
@@ -34,6 +39,9 @@ cohort:
   decimal: null             # "." or ","; needed only where the file leaves it open
   date_order: null          # dmy or mdy; likewise
   sheet: null               # of a workbook; likewise
+  encoding: null            # of text files; null: UTF-8
+  by: []                    # score each subgroup of these columns; numbers are cut at their thirds
+  score: {}                 # {cause: column} of an existing risk or points score
   visit_time: visit_time
   landmark: []              # models train on all of these, and are scored at the first
 
@@ -58,6 +66,7 @@ skip_above:                 # a model is skipped, with the reason, on a larger c
 evaluation:
   horizons: []              # by default three round times, while a tenth of the people remain
   intervals: influence      # or bootstrap
+  censoring: auto           # a Cox model of censoring where it depends on covariates; marginal; cox
   margin: 0.01              # models within this share of each other's score are "as good"
   attribution_people: 240   # the sample that importance is averaged over
   fold: null                # `evaluation` pipeline: the outcomes' column of cross-validation folds

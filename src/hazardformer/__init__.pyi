@@ -2,6 +2,7 @@ from .cli.session import evaluate_files as evaluate_files
 from .cli.session import predict as predict
 from .cli.session import retrain as retrain
 from .cli.session import run as run
+from .cli.session import validate as validate
 from .cohort.cohort import Cohort as Cohort
 from .cohort.elsa.extraction import read_elsa as read_elsa
 from .cohort.elsa.generator import simulate_elsa as simulate_elsa
@@ -10,6 +11,7 @@ from .cohort.simulation.draw import simulate as simulate
 from .common.errors import FitError as FitError
 from .common.errors import InputError as InputError
 from .common.errors import RangeWarning as RangeWarning
+from .common.errors import SuspectFile as SuspectFile
 from .evaluation.curves import augment as augment
 from .evaluation.curves import calibration_curves as calibration_curves
 from .evaluation.curves import roc_curves as roc_curves

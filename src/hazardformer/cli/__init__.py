@@ -14,12 +14,18 @@ import yaml
 
 import hazardformer
 from hazardformer.cli import options, project
-from hazardformer.cli.options import FILE, FOLDER, PATH, settings, several
+from hazardformer.cli.options import FILE, FOLDER, PATH, settings, several, switch
 from hazardformer.common import VERSION
-from hazardformer.common.errors import WORKER_REPLACED, InputError
+from hazardformer.common.errors import WORKER_REPLACED, InputError, SuspectFile
 
 # Kedro adds the commands of `cli` to its own. Ours stay apart, or they would replace `kedro run`.
 cli = click.Group()
+
+
+class Suspect(click.ClickException):
+    """Tells a scheduler that the export needs a look."""
+
+    exit_code = 3
 
 
 class Commands(click.Group):
@@ -38,7 +44,8 @@ class Commands(click.Group):
                     "The output's disk is full. What was there is kept: free some space, and run "
                     "this again."
                 )
-            raise click.ClickException(message) from None
+            kind = Suspect if isinstance(error, SuspectFile) else click.ClickException
+            raise kind(message) from None
 
 
 @click.group(cls=Commands)
@@ -50,12 +57,16 @@ def main() -> None:
 @main.command()
 @click.argument("cohort", type=PATH)
 @click.option("--out", required=True, type=FOLDER, help="The folder for the report and the models.")
-@several("--models", "models", "Which models to fit.  [default: all six]")
+@several("--models", "models", "Which models to fit.  [default: all]")
 @options.outcome
 @options.common
 @options.covariates
 @options.measurements
 @options.design
+@options.questions
+@several(
+    "--added", "questions__added", "Measure what these columns add, by refitting without them."
+)
 @click.option("--elsa", is_flag=True, help="COHORT is the folder of an ELSA download.")
 @click.option(
     "--workers", "compute__workers", type=int, help="Fits at a time.  [default: one a core]"
@@ -76,19 +87,11 @@ def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
     metavar="TIME|COLUMN",
     help="Until when people are known to be event-free.",
 )
-@click.option(
-    "--intervals",
-    "prediction__intervals",
-    is_flag=True,
-    default=None,
-    help="Add the Transformer's 95% limits.",
-)
-@click.option(
+@switch("--intervals", "prediction__intervals", "Add the Transformer's 95% limits.")
+@switch(
     "--explain",
     "prediction__explain",
-    is_flag=True,
-    default=None,
-    help="Also write what each covariate adds to each risk, to OUT.explanations.csv.",
+    "Also write what each covariate adds to each risk, to a file beside OUT.",
 )
 @options.common
 @options.measurements
@@ -106,9 +109,28 @@ def predict(model: Path, people: Path, out: Path, **given: Any) -> None:
 )
 @options.outcome
 @options.common
+@options.questions
 def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
     """Score the risks of any models."""
     click.echo(hazardformer.evaluate_files(outcomes, risks, out, **settings(given)))
+
+
+@main.command()
+@click.argument("model", type=PATH)
+@click.argument("cohort", type=PATH)
+@click.option("--out", required=True, type=FOLDER, help="The folder for the report.")
+@switch(
+    "--recalibrate",
+    "questions__recalibrate",
+    "Update each cause's level and slope, and save that model to OUT/model.",
+)
+@options.outcome
+@options.common
+@options.measurements
+@options.questions
+def validate(model: Path, cohort: Path, out: Path, **given: Any) -> None:
+    """Score a saved model or a store on a new cohort."""
+    click.echo(hazardformer.validate(model, cohort, out, **settings(given)))
 
 
 @main.command()
@@ -120,6 +142,11 @@ def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
     "retraining__margin",
     type=float,
     help="How much worse a promoted model may be.  [default: 0.01]",
+)
+@switch(
+    "--accept",
+    "retraining__accept",
+    "The file differs from the last on purpose: train on it, and record that.",
 )
 @options.outcome
 @options.common

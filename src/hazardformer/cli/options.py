@@ -39,10 +39,18 @@ def several(flag: str, key: str, text: str, kind: click.ParamType = click.STRING
     )
 
 
-def by_cause(
-    _: click.Context, __: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, str] | None:
-    return {pair.partition("=")[0]: pair.split("=", 1)[-1] for pair in pairs} or None
+def by_cause(flag: str, key: str, metavar: str, text: str) -> Callable:
+    """An option that is given once for each cause."""
+
+    def mapping(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict | None:
+        return {pair.partition("=")[0]: pair.split("=", 1)[-1] for pair in pairs} or None
+
+    return click.option(flag, key, multiple=True, callback=mapping, metavar=metavar, help=text)
+
+
+def switch(flag: str, key: str, text: str) -> Callable:
+    """An option without a value, which leaves its setting alone unless it is given."""
+    return click.option(flag, key, is_flag=True, default=None, help=text)
 
 
 def together(*options: Callable) -> Callable:
@@ -62,6 +70,24 @@ common = together(
     ),
     click.option("--id", "cohort__id", help="The column of ids.  [default: id]"),
     click.option(
+        "--entry",
+        "cohort__entry",
+        help="The column of when people came under observation: a date, or on the scale of --time, "
+        "such as an age or the start of a start-stop row.",
+    ),
+    click.option(
+        "--origin",
+        "cohort__origin",
+        help="The column of dates from which times count, such as birth.",
+    ),
+    click.option(
+        "--cluster",
+        "cohort__cluster",
+        help="The column of clusters, such as households. Each stays in one fold, and "
+        "intervals allow for them.",
+    ),
+    several("--missing", "cohort__missing", "Codes that mean missing."),
+    click.option(
         "--decimal",
         "cohort__decimal",
         type=click.Choice([".", ","]),
@@ -69,6 +95,9 @@ common = together(
     ),
     click.option(
         "--date-order", "cohort__date_order", type=click.Choice(["dmy", "mdy"]), help="Likewise."
+    ),
+    click.option(
+        "--encoding", "cohort__encoding", help="Of text files, such as cp1252.  [default: UTF-8]"
     ),
     click.option("--sheet", "cohort__sheet", help="The sheet of a workbook."),
     click.option("--config", type=click.File("rb"), help="A YAML file of any other parameters."),
@@ -79,15 +108,28 @@ outcome = together(
     several(
         "--censored", "cohort__censored", "The codes or labels that mean censored.  [default: 0]"
     ),
-    click.option("--entry", "cohort__entry", help="For outcomes as dates: the column of entry."),
-    click.option("--last-contact", "cohort__last_contact", help="The column of last contact."),
     click.option(
-        "--cause-date",
-        "cohort__cause_dates",
-        multiple=True,
-        callback=by_cause,
-        metavar="CAUSE=COLUMN",
-        help="Once for each cause.",
+        "--last-contact", "cohort__last_contact", help="For outcomes as dates: its column."
+    ),
+    by_cause("--cause-date", "cohort__cause_dates", "CAUSE=COLUMN", "Once for each cause."),
+    switch(
+        "--drop-incomplete",
+        "cohort__drop_incomplete",
+        "Leave out people without an outcome, and count them in the flow.",
+    ),
+    click.option("--weight", "cohort__weight", help="The column of sampling weights."),
+    several("--exclude", "cohort__exclude", "Leave these columns out."),
+    several(
+        "--keep",
+        "cohort__keep",
+        "Use these although they look like a leak, an id, a date or a study design.",
+    ),
+    click.option(
+        "--censoring",
+        "evaluation__censoring",
+        type=click.Choice(["auto", "marginal", "cox"]),
+        help="Whether scores model censoring from the covariates.  [default: auto, where a "
+        "test finds that it depends on them]",
     ),
     click.option(
         "--intervals",
@@ -96,18 +138,21 @@ outcome = together(
         help="How to find intervals.  [default: influence]",
     ),
     click.option("--time-unit", "report__time_unit", help="For the report, such as days."),
-    click.option(
+    by_cause(
         "--cause-name",
         "report__cause_names",
-        multiple=True,
-        callback=by_cause,
-        metavar="CODE=NAME",
-        help="For the report: once for each cause that is a code.",
+        "CODE=NAME",
+        "For the report: once for each cause that is a code.",
+    ),
+    click.option(
+        "--smallest-cell",
+        "report__smallest_cell",
+        type=int,
+        help="The fewest people that a shared cell or label may show.  [default: 5]",
     ),
     click.option("--seed", type=int, help="[default: 0]"),
 )
 measurements = together(
-    several("--missing", "cohort__missing", "Codes that mean missing."),
     click.option(
         "--visits",
         "files__visits",
@@ -126,9 +171,22 @@ measurements = together(
 )
 covariates = together(
     several("--covariates", "cohort__covariates", "Use only these columns."),
-    several("--exclude", "cohort__exclude", "Leave these columns out."),
-    several("--keep", "cohort__keep", "Use these although they look like a leak, an id or a date."),
     several("--categorical", "cohort__categorical", "Numeric columns that are categories."),
+)
+questions = together(
+    several("--by", "cohort__by", "Also score each subgroup of these columns."),
+    by_cause(
+        "--score",
+        "cohort__score",
+        "CAUSE=COLUMN",
+        "An existing risk or points score, to judge beside the models.",
+    ),
+    several(
+        "--thresholds",
+        "questions__thresholds",
+        "Risks at which to give sensitivity, specificity and predictive values.",
+        click.FLOAT,
+    ),
 )
 design = together(
     click.option(

@@ -41,6 +41,11 @@ def predict(model: File, people: Table, /, out: File, **settings: Any) -> str:
     return "\n".join(filter(None, [notes, *written]))
 
 
+def validate(model: File, cohort: Table, /, out: File, **settings: Any) -> str:
+    """Score a saved model or a store on a new cohort, and write the report to `out`."""
+    return _into_folder("validation", Path(out), _with_files(settings, model=model, cohort=cohort))
+
+
 def retrain(cohort: Table, /, store: File, **settings: Any) -> str:
     """Train a candidate, keep it in `store`, and put it in use if it is no worse."""
     return run_pipeline("retraining", _with_files(settings, cohort=cohort, store=store))
@@ -68,9 +73,13 @@ def _into_folder(pipeline: str, out: Path, settings: dict[str, Any], env: str = 
     _protect(settings, [out / name for name in earlier])
     output.check()
     with stoppable(), output.writing() as draft:
-        places = {"models": draft / "models", "best_model": draft / "model"}
+        places = dict.fromkeys(("best_model", "recalibrated"), draft / "model")
         summary = run_pipeline(
-            pipeline, _with_files(settings, reports=draft, predictions=draft, **places), env
+            pipeline,
+            _with_files(
+                settings, reports=draft, predictions=draft, models=draft / "models", **places
+            ),
+            env,
         )
     return f"{summary}\n\nReport: {out / 'report.html'}"
 
@@ -79,7 +88,9 @@ def _protect(settings: dict[str, Any], outputs: list[Path]) -> None:
     """Refuse to replace an input, even one that we wrote."""
     inputs = {path.resolve() for path in settings["files"].values() if isinstance(path, Path)}
     for path in outputs:
-        if path.resolve() in inputs or (path.suffix == ".safetensors" and path.resolve().parent in inputs):
+        if path.resolve() in inputs or (
+            path.suffix == ".safetensors" and path.resolve().parent in inputs
+        ):
             raise InputError(
                 f"{path} is an input, and the output would replace it. Choose another --out."
             )

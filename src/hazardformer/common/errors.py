@@ -17,6 +17,10 @@ class InputError(ValueError):
     """A file, table or setting cannot be used as given."""
 
 
+class SuspectFile(InputError):
+    """A file for retraining does not continue the last one, so the model in use stays."""
+
+
 class FitError(RuntimeError):
     """A model cannot be fitted to this cohort."""
 

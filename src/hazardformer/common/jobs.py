@@ -95,7 +95,9 @@ def stoppable() -> Iterator[None]:
             raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
     is_main = threading.current_thread() is threading.main_thread()
-    taken = {n: usual for n, usual in _UNHANDLED.items() if is_main and signal.getsignal(n) == usual}
+    taken = {
+        n: usual for n, usual in _UNHANDLED.items() if is_main and signal.getsignal(n) == usual
+    }
     for number in taken:
         signal.signal(number, stop)
     try:

@@ -16,9 +16,11 @@ MODEL_NAMES = {
     "pydts": "PyDTS",
     "aalen_johansen": "No covariates",
     "candidate": "Candidate",
+    "recalibrated": "Recalibrated",
     "in_use": "Model in use",
     "truth": "Truth",
 }
+_YEAR = {"days": (365.25, 365), "months": (12,)}
 
 
 class Wording(Strict):
@@ -57,10 +59,15 @@ class Wording(Strict):
         return name.capitalize() if name == f"cause {label}" else name
 
     def time(self, value: float) -> str:
-        """Return a time with its unit, such as "365 days"."""
+        """Return a time with its unit, such as "90 days". Whole years are said as such."""
         if not self.time_unit:
             return f"time {value:,.6g}"
-        return f"{value:,.6g} {self.time_unit.removesuffix('s') if value == 1 else self.time_unit}"
+        unit = self.time_unit
+        for year in _YEAR.get(unit, ()):
+            if value >= year and value % year == 0:
+                value, unit = value / year, "years"
+                break
+        return f"{value:,.6g} {unit.removesuffix('s') if value == 1 else unit}"
 
     @property
     def time_axis(self) -> str:

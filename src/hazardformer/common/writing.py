@@ -95,7 +95,9 @@ class Output:
                 # Until the last move, either version of a file is ours, in case of a hard kill.
                 either = {name: old.get(name, []) + new.get(name, []) for name in old | new}
                 write_bytes(record, json.dumps(either).encode())
-                undo.callback(record.write_bytes, before) if before else undo.callback(record.unlink)
+                undo.callback(record.write_bytes, before) if before else undo.callback(
+                    record.unlink
+                )
                 for source, target in [*aside, *((draft / n, self.folder / n) for n in new)]:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     source.replace(target)
@@ -116,7 +118,9 @@ def beside(risks: Path) -> dict[str, Path]:
 
 def refuse_to_replace(paths: Iterable[Path]) -> None:
     """Raise if any of these, which are not ours, holds something that would be lost."""
-    taken = {p for p in paths if p.is_symlink() or (p.exists() and (not p.is_file() or p.stat().st_size))}
+    taken = {
+        p for p in paths if p.is_symlink() or (p.exists() and (not p.is_file() or p.stat().st_size))
+    }
     if taken:
         raise InputError(
             f"The output would replace {listed(sorted(taken))}, which hazardformer did not write "

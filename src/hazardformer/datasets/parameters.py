@@ -31,6 +31,7 @@ class Files(Strict):
     predictions: str
     models: str
     best_model: str
+    recalibrated: str = "data/06_models/recalibrated"
     layers: str = "data"
     subfolder: str = "."
     checkpoints: str
