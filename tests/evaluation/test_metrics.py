@@ -172,6 +172,11 @@ def test_causes_label_the_second_axis():
         (lambda y, r: (y, r, TIMES + 2), "horizon 9 is past the last follow-up time, 8"),
         (lambda y, r: (y.assign(time=y["time"] - 1), r, TIMES), "'time' is negative in rows"),
         (lambda y, r: (y, r * 100, TIMES), "outside 0..1 in row"),
+        (lambda y, r: (y, 1 - r, TIMES), "fall with time"),
+        (
+            lambda y, r: (y.assign(event=y["event"] % 2 + 1), r[:, :1], TIMES),
+            "which means censored",
+        ),
         (lambda y, r: (y, r * np.nan, TIMES), "missing or outside"),
         (lambda y, r: (y, r[1:], TIMES), r"shape \(59, 2, 5\)"),
         (lambda y, r: (y.assign(event=0), r, TIMES), "Everyone is censored"),
@@ -211,9 +216,18 @@ def test_folds_rank_people_only_among_themselves():
         {"flat": by_fold},
         TIMES,
         metrics=["auc", "c_index", "c_td"],
-        refitting=Refitting(fold, 2.25),
+        refitting=Refitting.of(fold),
     ).metrics
     np.testing.assert_allclose(table["value"], 0.5)
+
+
+def test_folds_leave_the_error_of_a_fixed_model_s_ranking_much_as_it_is():
+    y, risk = draw(8, 600, tied=False)
+    fixed, *folded = (
+        compare(y, {"": risk}, TIMES, None, ["auc", "c_index"], "influence", (), refitting).metrics
+        for refitting in [None, *(Refitting.of(np.arange(600) // k % 5) for k in range(1, 9))]
+    )
+    assert 1 <= np.mean([own["se"] / fixed["se"] for own in folded]) < 1.2
 
 
 def test_the_true_risks_are_calibrated_and_score_best():
@@ -248,6 +262,11 @@ def test_the_true_risks_are_calibrated_and_score_best():
 def test_the_times_scored_leave_out_no_whole_step(time, horizon, expected):
     scored = Outcomes.from_frame(outcomes(time, 1))
     assert Schedule.plan(scored, [horizon], np.inf).times.tolist() == list(expected)
+
+
+def test_days_that_reach_some_years_give_horizons_of_whole_years():
+    scored = Outcomes.from_frame(outcomes(np.arange(1, 5400, 7), 1))
+    assert (Schedule.plan(scored, [], np.inf, "days").horizons / 365.25).tolist() == [3, 6, 13]
 
 
 def test_the_drawn_incidence_and_its_error_are_those_that_are_scored():

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import people
 
 from hazardformer import Refitting, compare, cox_analysis, simulate, verdicts
+from hazardformer.evaluation.verdict import paired_verdict, recommend
 from hazardformer.survival.hazards import risk_from_hazard
 
 COHORT, TIMES = simulate(4000, seed=1), np.arange(5, 31, 5)
@@ -48,6 +50,60 @@ def test_refitting_widens_the_interval():
     )
     assert refitted.change == pytest.approx(fixed.change)
     assert refitted.upper - refitted.lower >= 1.499 * (fixed.upper - fixed.lower)
+
+
+def test_the_factor_for_refitting_is_that_of_one_fit():
+    assert Refitting.of(np.arange(100) % 5).inflation == 1.25
+    assert Refitting.of(np.zeros(20), trained=80).inflation == 1.25
+    assert Refitting.of(None).inflation == Refitting.of(np.zeros(20)).inflation == 1
+
+
+def two_causes(people, rare, **effects):
+    """Score models that each know shares of the true effects on a common and on a rare cause."""
+    random = np.random.default_rng(0)
+    x, times = random.normal(size=(people, 2)), np.arange(2.0, 12, 2)
+
+    def rates(known):
+        effect = np.multiply(known, [0.6, 1])
+        return np.exp(x * effect - effect**2 / 2) * [0.06, rare]
+
+    latent = np.column_stack([np.full(people, 11), random.exponential(1 / rates([1, 1]))])
+    y, risks = pd.DataFrame({"time": latent.min(1), "event": latent.argmin(1)}), {}
+    for name, known in effects.items():
+        total = rates(known).sum(1, keepdims=True)
+        risks[name] = (rates(known) / total)[:, :, None] * -np.expm1(-total * times)[:, None]
+    chosen = ["auc", "integrated_brier", "mean_integrated_brier"]
+    return compare(y, risks, times, metrics=chosen, decision_times=())
+
+
+def test_a_rare_cause_is_not_averaged_away():
+    scores = two_causes(15_000, 0.0007, transformer=[1, 1], cox=[1, 0])
+    verdict = paired_verdict(scores, "transformer", "cox")
+    assert -0.01 < verdict.lower < verdict.upper < 0.01
+    assert [own.finding for own in verdict.causes] == ["as good", "better"]
+    assert str(verdict).startswith("The Transformer beats Cox for cause 2. ")
+    assert paired_verdict(scores, "cox", "transformer").finding == "worse"
+    assert recommend(scores).model == "transformer"
+
+
+def test_each_model_may_win_a_cause():
+    scores = two_causes(4000, 0.02, transformer=[0, 1], cox=[1, 0])
+    assert paired_verdict(scores, "transformer", "cox").finding == "mixed"
+
+
+def test_a_handful_of_events_names_no_winner():
+    y = pd.DataFrame({"time": np.r_[1:5, [6] * 196], "event": [1] * 4 + [0] * 196})
+    scores = compare(y, {"cox": np.full((200, 1, 5), 0.3)}, np.arange(1, 6))
+    (verdict,) = verdicts(scores)
+    assert verdict.lower > 0
+    assert str(verdict).startswith("The data cannot tell")
+    assert "fewer than 20 events" in str(verdict)
+
+
+@pytest.mark.parametrize(("cox", "expected"), [(0.9, "cox"), (0.3, "transformer")])
+def test_the_simpler_model_is_recommended_unless_it_loses_something(cox, expected):
+    scores = two_causes(6000, 0.02, transformer=[1, 1], cox=[cox, 1], aalen_johansen=[0, 0])
+    assert recommend(scores).model == expected
 
 
 def test_schoenfeld_tests_tell_the_simulated_causes_apart():

@@ -1,5 +1,6 @@
 """Everything that a report says about a set of predicted risks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
+from hazardformer.common.errors import InputError, listed
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.intervals import Refitting
@@ -17,10 +19,11 @@ from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.scores import compare
 from hazardformer.evaluation.tables import Scores, tabulate
 from hazardformer.evaluation.truth import truth_estimates
-from hazardformer.evaluation.verdict import Verdict, verdicts
+from hazardformer.evaluation.verdict import Recommendation, Verdict, recommend, verdicts
 from hazardformer.io.csv_output import stack
-from hazardformer.survival.censoring_choice import CensoringChoice
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.censoring_choice import CensoringChoice, candidates, choose_censoring
+from hazardformer.survival.censoring_tests import censoring_tests
+from hazardformer.survival.outcomes import Cause, Outcomes
 
 
 class Evaluation(Strict):
@@ -36,16 +39,65 @@ class Evaluation(Strict):
 
 @dataclass(frozen=True)
 class Assessment:
-    """Scores at all times, and curves at the horizons. `y` is indexed by id."""
+    """Scores at all times, and curves at the horizons, each worked out when first asked for.
+
+    `y` is indexed by id. `X` holds the people's covariates, on which censoring may depend.
+    `known` are scores that an earlier assessment found.
+    """
 
     y: pd.DataFrame
     risks: Risks
     horizons: np.ndarray
     refitting: Refitting
     options: Evaluation
-    scores: Scores
-    verdicts: list[Verdict]
-    censoring: CensoringChoice
+    seed: int
+    X: pd.DataFrame
+    known: Scores | None = None
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self.known or compare(
+            self.y,
+            self.risks.by_model,
+            self.risks.times,
+            self.risks.causes,
+            METRICS,
+            self.options.intervals,
+            self.horizons,
+            self.refitting,
+            self.seed,
+            self.censoring,
+        )
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return verdicts(self.scores, self.options.margin)
+
+    @cached_property
+    def recommendation(self) -> Recommendation:
+        return recommend(self.scores, self.options.margin)
+
+    @cached_property
+    def censoring(self) -> CensoringChoice:
+        if self.options.censoring == "marginal":
+            return CensoringChoice()
+        tested = self.options.censoring == "auto"
+        return choose_censoring(self.X, self._outcomes, self.risks.times[-1], tested)
+
+    @property
+    def censoring_tests(self) -> pd.DataFrame:
+        """Whether each covariate predicts being censored by the last time."""
+        return censoring_tests(
+            candidates(self.X, self._outcomes), self._outcomes, self.risks.times[-1]
+        )
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample(self._outcomes, self.refitting.fold, terms=self.censoring.terms)
+
+    @cached_property
+    def follow_up(self) -> pd.DataFrame:
+        return curves.follow_up(self.sample, self.risks.times)
 
     @property
     def at_horizons(self) -> dict[str, np.ndarray]:
@@ -61,14 +113,49 @@ class Assessment:
         }
         return stack(tables, "model")
 
-    @cached_property
-    def sample(self) -> Sample:
-        outcomes = Outcomes.from_frame(self.y, self.risks.causes)
-        return Sample(outcomes, self.refitting.fold, terms=self.censoring.terms)
+    def only(
+        self,
+        people: np.ndarray | None = None,
+        causes: Sequence[Cause] | None = None,
+        times: np.ndarray | None = None,
+    ) -> "Assessment":
+        """Assess some people (a mask), causes or times, with censoring modelled among them.
+
+        Times past these people's follow-up are left out. The other causes still compete.
+        """
+        rows, risks, fold = np.arange(len(self.y)), self.risks, self.refitting.fold
+        rows = rows if people is None else rows[np.asarray(people)]
+        causes = risks.causes if causes is None else list(causes)
+        if unknown := [cause for cause in causes if cause not in risks.causes]:
+            raise InputError(
+                f"There is no cause {listed(unknown)}. The causes are {listed(risks.causes, 20)}."
+            )
+        kept = risks.times <= self._outcomes[rows].since_entry().time.max(initial=-1)
+        kept &= times is None or np.isin(risks.times, times)
+        if not kept.any():
+            raise NotFollowed("Nobody among these people is followed to a time that is scored.")
+        cells = np.ix_(rows, [risks.causes.index(cause) for cause in causes], kept)
+        own = Risks(
+            {n: risk[cells] for n, risk in risks.by_model.items()}, causes, risks.times[kept]
+        )
+        horizons = np.intersect1d(self.horizons, own.times)
+        return replace(
+            self,
+            y=self.y.iloc[rows],
+            risks=own,
+            horizons=horizons if len(horizons) else own.times[-1:],
+            refitting=replace(self.refitting, fold=None if fold is None else fold[rows]),
+            X=self.X.iloc[rows],
+            known=None,
+        )
 
     @cached_property
-    def follow_up(self) -> pd.DataFrame:
-        return curves.follow_up(self.sample, self.risks.times)
+    def _outcomes(self) -> Outcomes:
+        return Outcomes.from_frame(self.y, self.risks.causes)
+
+
+class NotFollowed(InputError):
+    """Some people cannot be scored at any time."""
 
 
 def assess(
@@ -81,27 +168,16 @@ def assess(
     X: pd.DataFrame | None = None,
     scores: Scores | None = None,
 ) -> Assessment:
-    """Score every model, and give the verdict.
-
-    `X` holds the people's covariates, on which censoring may depend. `scores` are those of an
-    earlier call, which spares the work.
-    """
-    censoring = CensoringChoice()
-    scores = scores or compare(
-        y,
-        risks.by_model,
-        risks.times,
-        risks.causes,
-        METRICS,
-        options.intervals,
-        horizons,
-        refitting,
-        seed,
-        censoring,
-    )
-    return Assessment(
-        y, risks, horizons, refitting, options, scores, verdicts(scores, options.margin), censoring
-    )
+    """Score every model now, unless an earlier call's `scores` spare the work."""
+    if X is None and options.censoring == "cox" and "entry" not in y:
+        raise InputError(
+            "A Cox model of censoring needs covariates, and there are none. Choose "
+            "`--censoring marginal`, or in Python pass them as `censoring=X`."
+        )
+    X = y[[]] if X is None else X
+    assessment = Assessment(y, risks, horizons, refitting, options, seed, X, scores)
+    _ = assessment.scores
+    return assessment
 
 
 def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:
@@ -111,4 +187,4 @@ def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:
     extra = tabulate(truth_estimates(sample, steps, true_hazards), sample, assessment.refitting)
     metrics = pd.concat([scores.metrics, extra.metrics], ignore_index=True)
     differences = pd.concat([scores.differences, extra.differences], ignore_index=True)
-    return replace(assessment, scores=replace(scores, metrics=metrics, differences=differences))
+    return replace(assessment, known=replace(scores, metrics=metrics, differences=differences))

@@ -95,7 +95,7 @@ def calibration(prediction: Prediction) -> pd.DataFrame:
     group, records = np.searchsorted(cuts, risk), []
     for chosen in (group == k for k in np.unique(group)):
         value, influence = at.incidence_among(prediction.target.cause, chosen)
-        se = np.sqrt(variance(np.array([influence]), outcomes).item())
+        se = _error(influence, outcomes)
         predicted = np.average(risk[chosen], weights=weight[chosen])
         records.append((chosen.sum(), predicted, value, se, effective_number(weight[chosen])))
     number, predicted, observed, se, size = map(np.array, zip(*records, strict=True))
@@ -109,6 +109,37 @@ def calibration(prediction: Prediction) -> pd.DataFrame:
             "upper": upper,
         }
     )
+
+
+def at_thresholds(thresholds: Sequence[float]) -> Curve:
+    """Return what makes `threshold, metric, value, lower, upper`, for acting above each risk.
+
+    The metrics are the share `flagged`, `sensitivity`, `specificity`, and the predictive values
+    `ppv` and `npv`. Controls are those of the AUC. A share of nobody is left out.
+    """
+
+    def table(prediction: Prediction) -> pd.DataFrame:
+        at, cases, records = prediction.target.at, prediction.target.cases, []
+        outcomes = at.sample.outcomes
+        for threshold in thresholds:
+            flagged = prediction.risk > threshold
+            shares = {"flagged": (at.sample.mean(flagged), at.sample.weight)} | {
+                name: (at.share(who, among), at.weight[among])
+                for name, who, among in (
+                    ("sensitivity", flagged, cases),
+                    ("specificity", ~flagged, ~cases),
+                    ("ppv", cases, flagged),
+                    ("npv", ~cases, ~flagged),
+                )
+                if at.weight[among].any()
+            }
+            for name, ((value, influence), weights) in shares.items():
+                se, size = _error(influence, outcomes), np.array(effective_number(weights))
+                limits = wilson(np.array(value), se, multiplier(outcomes), size)
+                records.append((threshold, name, value, *limits))
+        return pd.DataFrame(records, columns=["threshold", "metric", "value", "lower", "upper"])
+
+    return table
 
 
 def incidence_curves(outcomes: Outcomes, times: np.ndarray) -> pd.DataFrame:
@@ -160,6 +191,10 @@ def for_each(curve: Curve, sample: Sample, risk: np.ndarray, times: np.ndarray) 
     }
     table = pd.concat(parts, names=["cause", "time"]).reset_index(["cause", "time"])
     return table.reset_index(drop=True)[sorted(table, key=lambda name: name != "id")]
+
+
+def _error(influence: np.ndarray | None, outcomes: Outcomes) -> np.ndarray:
+    return np.sqrt(variance(np.array([influence]), outcomes)[0, 0])
 
 
 def _checked(

@@ -17,29 +17,40 @@ Interval = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray
 class Refitting:
     """How the scored risks were made.
 
-    `fold` says which fitted model scored each person. `inflation` multiplies every variance to
-    allow for training on other rows: 1 + people scored / people trained on in a fit (Nadeau and
-    Bengio 2003), or 1 for a fixed model.
+    `fold` says which fitted model scored each person. `inflation` multiplies the variance of a
+    difference between models, to allow for training on other rows: 1 + people scored / people
+    trained on in one fit (Nadeau and Bengio 2003), or 1 for fixed models. In one model's own
+    score, the chance of who is scored dwarfs that of training.
     """
 
     fold: np.ndarray | None = None
     inflation: float = 1.0
 
+    @classmethod
+    def of(cls, fold: np.ndarray | None, trained: float | None = None) -> "Refitting":
+        """Describe fits that each had `trained` people: by default, those of the other folds."""
+        if fold is None:
+            return cls()
+        count = len(np.unique(fold))
+        trained = len(fold) * (1 - 1 / count) if trained is None else trained
+        return cls(fold, 1 + len(fold) / count / trained if trained else 1.0)
 
-def variance(
-    influence: np.ndarray, outcomes: Outcomes, fold: np.ndarray | None = None
-) -> np.ndarray:
-    """Return the variances (models, models): of each model on the diagonal, else of a difference.
 
-    With folds, take the larger of the variance between people and that between folds, which
-    also holds what differs from one fit to the next.
+def variance(influence: np.ndarray, outcomes: Outcomes) -> np.ndarray:
+    """Return variances (models, models): of each model on the diagonal, else of a difference."""
+    sums = outcomes.by_cluster(influence)
+    return paired(sums @ sums.T) / influence.shape[1] ** 2
+
+
+def between_folds(influence: np.ndarray, fold: np.ndarray, pairs: bool) -> np.ndarray:
+    """Return the same from the spread of the folds, which holds what differs from fit to fit.
+
+    A share of `pairs` has each pair in the influences of both its people, so a fold's total is
+    twice its deviation.
     """
-    n, sums = influence.shape[1], outcomes.by_cluster(influence)
-    result = paired(sums @ sums.T) / n**2
-    if fold is not None and (count := fold.max() + 1) > 1:
-        totals = np.stack([np.bincount(fold, row) for row in influence]) / n
-        result = np.maximum(result, paired(totals @ totals.T) * count / (count - 1))
-    return result
+    totals = np.stack([np.bincount(fold, row) for row in influence]) / (len(fold) * (1 + pairs))
+    count = totals.shape[1]
+    return paired(totals @ totals.T) * count / (count - 1)
 
 
 def paired(covariance: np.ndarray) -> np.ndarray:

@@ -42,6 +42,11 @@ class Prediction(_Shared):
     target: Target
     risk: np.ndarray
 
+    @property
+    def varies(self) -> bool:
+        """Whether the risks differ between people, and not only between folds."""
+        return any(np.ptp(self.risk[rows]) > 1e-12 for rows in self.target.at.sample.folds)
+
 
 @dataclass(frozen=True)
 class Metric:

@@ -117,6 +117,14 @@ class Horizon:
         terms = self.weight * values
         return Estimate(value, terms - value * sample.weight + self.through_censoring(terms, exact))
 
+    def share(self, who: np.ndarray, among: np.ndarray) -> Estimate:
+        """Estimate the share that some people would have had among others, without censoring."""
+        part, whole = self.mean(who & among), self.mean(among)
+        value = part.value / whole.value
+        if part.influence is None or whole.influence is None:
+            return Estimate(value)
+        return Estimate(value, (part.influence - value * whole.influence) / whole.value)
+
     def incidence(self, cause: int) -> Estimate:
         """Return the observed risk: under marginal weights, the Aalen-Johansen estimate."""
         value, influence = self.mean(self.cases(cause), exact=True)

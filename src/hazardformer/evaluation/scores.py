@@ -15,7 +15,7 @@ from hazardformer.evaluation.checks import checked
 from hazardformer.evaluation.estimates import estimates
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.metrics import METRICS
-from hazardformer.evaluation.sample import Estimate, Sample
+from hazardformer.evaluation.sample import Estimate, Horizon, Sample
 from hazardformer.evaluation.tables import COLUMNS, Resamples, Scores, tabulate
 from hazardformer.survival.censoring_choice import censoring_of
 from hazardformer.survival.outcomes import Cause, Outcomes
@@ -111,11 +111,15 @@ def compare(
     scores = tabulate(
         estimates(sample, arrays, times, wanted, deciding), sample, refitting, resamples
     )
-    counts = np.bincount(sample.event[sample.time <= times[-1]], minlength=len(outcomes.causes) + 1)
+    scored = outcomes.causes if causes is None else outcomes.causes[: len(causes)]
+    last = Horizon(sample, times[-1])
     return replace(
         scores,
         notes=scores.notes + choice.notes,
-        events=dict(zip(map(str, outcomes.causes), counts[1:].tolist(), strict=True)),
+        events={
+            str(cause): int(np.count_nonzero(sample.outcomes.by_cluster(last.cases(k))))
+            for k, cause in enumerate(scored, start=1)
+        },
         censoring=choice.covariates,
     )
 

@@ -12,6 +12,7 @@ from hazardformer.common.errors import listed
 from hazardformer.evaluation.estimates import NO_COVARIATES, Key, Row
 from hazardformer.evaluation.intervals import (
     Refitting,
+    between_folds,
     effective_number,
     multiplier,
     paired,
@@ -41,7 +42,7 @@ class Scores:
     notes : list of str
         Why figures, or covariates of censoring, were left out.
     events : dict
-        The number of each cause's events by the last time, by its label as text.
+        The number of people, or clusters, with each cause by the last time. Keys are text.
     censoring : list of str
         The covariates of the model of censoring. Without any, weights are marginal.
     """
@@ -94,17 +95,18 @@ def _variances(
 ) -> np.ndarray:
     """Return the models' variances on the diagonal, and elsewhere those of their differences."""
     outcomes = sample.outcomes
+    inflation = np.where(np.eye(len(found)), 1, refitting.inflation)
     if resamples is not None:
         values = pd.DataFrame(resamples[key], columns=list(found)).astype(float)
-        return refitting.inflation * paired(values.cov().to_numpy())
-    influences = [
-        estimate.influence for estimate in found.values() if estimate.influence is not None
-    ]
+        return inflation * paired(values.cov().to_numpy())
     if not sample.errors:
-        return np.full((len(found), len(found)), np.nan)
+        return inflation * np.nan
+    influence = np.array([estimate.influence for estimate in found.values()])
     corrected = key.metric.bessel and outcomes.weight is None and outcomes.cluster is None
-    variances = variance(np.stack(influences), outcomes, sample.fold)
-    return refitting.inflation * variances * sample.n / max(sample.n - corrected, 1)
+    variances = inflation * variance(influence, outcomes) * sample.n / max(sample.n - corrected, 1)
+    if len(sample.folds) == 1:
+        return variances
+    return np.maximum(variances, between_folds(influence, sample.fold, key.metric.ranks))
 
 
 def _cases(key: Key, sample: Sample) -> float:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hazardformer.evaluation.sample import Undefined
 from hazardformer.survival.outcomes import FEW_TIMES, Outcomes, check_horizons
 
 EVEN_TIMES = 20
 FEWEST_TIMES = 5
+IN_A_YEAR = {"days": 365.25, "weeks": 365.25 / 7, "months": 12.0}
 
 
 @dataclass(frozen=True)
@@ -19,26 +19,36 @@ class Schedule:
     times: np.ndarray
 
     @classmethod
-    def plan(cls, scored: Outcomes, horizons: list[float], follow_up: float) -> "Schedule":
+    def plan(
+        cls, scored: Outcomes, horizons: list[float], follow_up: float, unit: str | None = None
+    ) -> "Schedule":
         """Check or choose horizons that the people scored and the models' `follow_up` reach."""
         scored = scored.since_entry()
         last = min(follow_up, scored.time.max())
         chosen = (
             np.unique(check_horizons(horizons, last))
             if horizons
-            else default_horizons(scored, last)
+            else default_horizons(scored, last, unit)
         )
         return cls(chosen, evaluation_times(scored, chosen))
 
 
-def default_horizons(outcomes: Outcomes, limit: float = np.inf) -> np.ndarray:
-    """Return up to three round times, ending while a tenth of the people, or 20, remain."""
+def default_horizons(
+    outcomes: Outcomes, limit: float = np.inf, unit: str | None = None
+) -> np.ndarray:
+    """Return up to three round times, ending while a tenth of the people, or 20, remain.
+
+    Days, weeks or months that reach three years give whole years.
+    """
     outcomes, people = outcomes.since_entry(), len(outcomes)
     remaining = max(people // 10, min(20, people // 2), 1)
     last = min(np.sort(outcomes.time)[-remaining] or outcomes.time.max(), limit)
     horizons = last * np.array([0.25, 0.5, 1])
     if len(observed := _few_times(outcomes)):
         return np.unique(observed[np.searchsorted(observed, horizons)].clip(max=last))
+    year = IN_A_YEAR.get(str(unit).casefold(), np.inf)
+    if last >= 3 * year:
+        return year * np.unique(np.floor(horizons / year).clip(1))
     digit = 10 ** (np.floor(np.log10(horizons)) - 1)
     return np.unique([float(f"{t:.2g}") for t in np.floor(horizons / digit + 1e-9) * digit]).clip(
         max=last
@@ -56,12 +66,6 @@ def evaluation_times(outcomes: Outcomes, horizons: np.ndarray) -> np.ndarray:
         even = [float(f"{time:.10g}") for time in np.linspace(first, last, EVEN_TIMES)[:-1]]
         times = np.append(times, even)
     return np.union1d(times, horizons)
-
-
-def check_enough(times: np.ndarray) -> None:
-    """Refuse too few times for a figure over all of them."""
-    if len(times) < FEWEST_TIMES:
-        raise Undefined(f"it needs risks at {FEWEST_TIMES} or more times")
 
 
 def _few_times(outcomes: Outcomes) -> np.ndarray:

@@ -1,35 +1,72 @@
 """How predictions were scored, worded for the methods of a paper."""
 
+from hazardformer.common.cells import joined
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.scores import RESAMPLES
+from hazardformer.evaluation.verdict import FEWEST_EVENTS
 from hazardformer.report.page import Text
 
 
 def paragraph(assessment: Assessment, wording: Wording) -> Text:
     """Say how predictions were judged."""
-    source = "influence functions that allow for the estimated weights"
-    if assessment.options.intervals == "bootstrap":
-        source = f"{RESAMPLES} bootstrap resamples"
-    scope = "They hold for these fitted models."
-    if (inflation := assessment.refitting.inflation) > 1:
-        scope = (
-            f"Variances were multiplied by {inflation:.2f} to allow for refitting (Nadeau and "
-            "Bengio), and people were ranked only within a fold."
-        )
-    times = assessment.risks.times
+    times, outcomes = assessment.risks.times, assessment.sample.outcomes
+    several = len(assessment.risks.causes) > 1
+    last = wording.time(times[-1])
+    when = f"at {last}" if len(times) == 1 else f"over {len(times)} times up to {last}"
     sentences = (
-        f"The main endpoint was the Brier score, averaged over causes and over {len(times)} times "
-        f"up to {wording.time(times[-1])}.",
+        f"The main endpoint was the Brier score {when}{', averaged over causes' * several}.",
         "Models were compared by the 95% interval of its paired difference, with a margin of "
         f"{100 * assessment.options.margin:g}%.",
+        "Each cause was also judged alone, with Bonferroni's correction." * several,
+        "The margin was scaled down for a rare cause, a clear gain in AUC also counted, and no "
+        f"winner was named on fewer than {FEWEST_EVENTS} events.",
         "Discrimination was measured by the time-dependent AUC, whose controls are the "
-        "event-free and those with a competing event, and by Antolini's concordance.",
+        f"event-free{' and those with a competing event' * (len(outcomes.causes) > 1)}, and by "
+        "concordance.",
         "Calibration was measured by observed over expected events, by a slope fitted to "
-        "pseudo-values and by grouped plots, and clinical utility by net benefit.",
-        "Scores used exact times and reverse Kaplan-Meier weights, which assume that censoring "
-        "does not depend on the predictors.",
-        f"Intervals came from {source}.",
-        scope,
+        "pseudo-values and by a spline curve, and clinical utility by net benefit.",
+        "Risks were scored over the time since each person's own entry, and the model without "
+        "covariates knew the time of entry." * (outcomes.entry is not None),
+        "Every score used the sampling weights." * (outcomes.weight is not None),
+        censoring(assessment),
+        _intervals(assessment),
     )
-    return Text(" ".join(sentences), lead="Performance.", items=("12e",))
+    return Text(" ".join(filter(None, sentences)), lead="Performance.", items=("12e",))
+
+
+def censoring(assessment: Assessment) -> str:
+    """Say where the weights for censoring came from."""
+    choice, tested = assessment.censoring, assessment.options.censoring == "auto"
+    if choice.covariates:
+        return (
+            f"Scores were weighted by a Cox model of censoring on {joined(choice.covariates)}, "
+            f"fitted up to the last time scored{', as score tests showed dependence' * tested}."
+        )
+    none_found = tested and len(assessment.X.columns) and not (choice.decisive or choice.surplus)
+    return (
+        "Scores were weighted by the reverse Kaplan-Meier estimate of censoring, "
+        + ("as score tests found no" if none_found else "which assumes no")
+        + " dependence on the predictors."
+    )
+
+
+def _intervals(assessment: Assessment) -> str:
+    clustered, refitting = assessment.sample.outcomes.cluster is not None, assessment.refitting
+    influence = assessment.options.intervals == "influence"
+    source = (
+        "influence functions that allow for the estimated weights" + " and for clusters" * clustered
+        if influence
+        else f"{RESAMPLES} bootstrap resamples" + " of whole clusters" * clustered
+    )
+    sentences = [f"Intervals came from {source}."]
+    if len(assessment.sample.folds) > 1:
+        floor = ", and the variance between folds was used where it was the larger" * influence
+        sentences.append(f"People were ranked only within a fold{floor}.")
+    sentences.append(
+        f"Variances of differences between models were multiplied by {refitting.inflation:.2f} to "
+        "allow for refitting (Nadeau and Bengio)."
+        if refitting.inflation > 1
+        else "They hold for these fitted models."
+    )
+    return " ".join(sentences)

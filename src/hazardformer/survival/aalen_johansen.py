@@ -46,7 +46,7 @@ class AalenJohansenCurve:
             return np.sqrt(self._simple_variance(places).clip(0))
         return np.array(
             [
-                [np.linalg.norm(outcomes.by_cluster(self._influence(k, at))) for at in places]
+                [np.linalg.norm(outcomes.by_cluster(self.influence(k, at))) for at in places]
                 for k in range(len(self.hazard))
             ]
         )
@@ -59,8 +59,8 @@ class AalenJohansenCurve:
         later = np.logaddexp.accumulate(jumps[:, ::-1], axis=1)[:, ::-1]
         return log_survival, np.exp(later - log_survival)
 
-    def _influence(self, k: int, place: int) -> np.ndarray:
-        """Return w dF/dw for each person.
+    def influence(self, k: int, place: int) -> np.ndarray:
+        """Return w dF/dw for each person, where F is `incidence[k, place]`.
 
         That is w times the sum over u <= t of (S(u-) dMk - (F(t) - F(u)) dM / (1 - h)) / Y, where
         dMk is the person's event of the cause less its hazard, and dM the same for any cause.

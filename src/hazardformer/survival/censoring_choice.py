@@ -64,7 +64,7 @@ def choose_censoring(
     With `tested`, there is a model only if censoring clearly depends on one of them, and it
     takes those with some sign of it.
     """
-    X, outcomes = _candidates(X, outcomes), outcomes.since_entry()
+    X, outcomes = candidates(X, outcomes), outcomes.since_entry()
     share, rows = lost(outcomes, last).mean(), sampled_rows(len(outcomes))
     some, blocks = outcomes[rows], coded(X.iloc[rows], share)
     tests = score_tests(blocks, some, last)[:-1].sort_values(
@@ -95,7 +95,7 @@ def choose_censoring(
     return CensoringChoice(decisive=decisive)
 
 
-def _candidates(X: Any, outcomes: Outcomes) -> pd.DataFrame:
+def candidates(X: Any, outcomes: Outcomes) -> pd.DataFrame:
     """Return the columns that are no part of the outcomes, and the time of entry."""
     try:
         table = as_pandas(X).rename(columns=str)

@@ -6,8 +6,8 @@ from hazardformer.evaluation.intervals import wilson
 from hazardformer.evaluation.metric import Metric
 from hazardformer.evaluation.pairs import earlier_below, later_below, rank_against
 from hazardformer.evaluation.ranking import pair_influence, share, surplus
-from hazardformer.evaluation.sample import Estimate, Sample
-from hazardformer.evaluation.times import check_enough
+from hazardformer.evaluation.sample import Estimate, Sample, Undefined
+from hazardformer.evaluation.times import FEWEST_TIMES
 from hazardformer.survival.hazards import interpolate
 
 # Everyone is ranked at each case's own time while that takes at most this many rankings.
@@ -21,7 +21,8 @@ def c_td(sample: Sample, cause: int, risk: np.ndarray, times: np.ndarray) -> Est
     They are ranked by their risks (people, times) at the case's own time, and a pair has their
     sampling weights alone. In large cohorts neighbouring cases share the time of the middle one.
     """
-    check_enough(times)
+    if len(times) < FEWEST_TIMES:
+        raise Undefined(f"it needs risks at {FEWEST_TIMES} or more times")
     cases = np.flatnonzero((sample.event == cause) & (sample.time <= times[-1]))
     as_case, as_later = np.zeros((2, 2, sample.n))
     for run in _runs(sample.time[cases], max(FEWEST_RANKINGS, RANKING_BUDGET // sample.n)):

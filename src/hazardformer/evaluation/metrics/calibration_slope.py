@@ -10,7 +10,7 @@ from hazardformer.evaluation.sample import Estimate, NoSpread
 
 def calibration_slope(prediction: Prediction) -> Estimate:
     """Return b in cloglog(observed) = a + b cloglog(risk)."""
-    if all(np.ptp(prediction.risk[rows]) < 1e-12 for rows in prediction.target.at.sample.folds):
+    if not prediction.varies:
         raise NoSpread("everyone has the same risk")
     x = cloglog(prediction.risk)
     change, influence = regress(prediction.target, x, np.stack([np.ones(len(x)), x - x.mean()]))

@@ -7,7 +7,6 @@ import numpy as np
 from hazardformer.evaluation.intervals import wilson
 from hazardformer.evaluation.metric import Metric
 from hazardformer.evaluation.sample import Estimate
-from hazardformer.evaluation.times import check_enough
 
 
 def time_shares(times: np.ndarray) -> np.ndarray:
@@ -20,7 +19,7 @@ class Integrals:
     """Running means over time, by cause and model. An array holds a value, then its influences."""
 
     def __init__(self, times: np.ndarray) -> None:
-        self._times, self._shares = times, time_shares(times)
+        self._shares = time_shares(times)
         self._sums: dict[tuple[int, str], np.ndarray] = {}
 
     def add(self, cause: int, step: int, scores: dict[str, Estimate]) -> None:
@@ -31,7 +30,6 @@ class Integrals:
 
     def mean(self, causes: Sequence[int], name: str) -> Estimate:
         """Return a model's integrated score, averaged over these causes."""
-        check_enough(self._times)
         mean = np.mean([self._sums[cause, name] for cause in causes], axis=0)
         return Estimate(float(mean[0]), mean[1:] if len(mean) > 1 else None)
 
