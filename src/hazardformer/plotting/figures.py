@@ -11,12 +11,12 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from hazardformer.plotting.fonts import fonts_for
-from hazardformer.plotting.panels import Bars, Curves, wrapped
+from hazardformer.plotting.panels import Panel, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-WIDTH = 7.1  # inches: 180 mm
+WIDTH, NARROW = 7.1, 3.2  # inches: 180 mm, and what a phone shows at a size to read
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hazardformer",
@@ -45,23 +45,24 @@ class Plot:
     name: str
     caption: str
     reading: str
-    panels: Sequence[Curves | Bars]
+    panels: Sequence[Panel]
     across: int = 3
     row_height: float = 2.1
     stamp: str = ""
 
-    def figure(self) -> "Figure":
+    def figure(self, width: float = WIDTH) -> "Figure":
         """Draw the figure. A notebook shows it as a picture."""
         from matplotlib.figure import Figure
 
         with self._style():
-            across = min(self.across, len(self.panels))
+            across = min(self.across, len(self.panels)) if width == WIDTH else 1
+            letters = int(96 * width / WIDTH)
             down = -(-len(self.panels) // across)
-            figure = Figure((WIDTH, self.row_height * down + 0.3), layout="constrained")
+            figure = Figure((width, self.row_height * down + 0.3), layout="constrained")
             entries: dict[str, Any] = {}
             for place, panel in enumerate(self.panels, start=1):
                 axes = figure.add_subplot(down, across, place)
-                panel.draw(axes, 96 // across)
+                panel.draw(axes, letters // across)
                 entries |= {str(line.get_label()): line for line in axes.lines}
             labels = [label for label in entries if label.startswith(" ") and label.strip()]
             if labels:
@@ -70,7 +71,7 @@ class Plot:
                     [entries[label] for label in labels],
                     [f" {label}" for label in shown],
                     loc="outside lower center",
-                    ncols=_columns(shown),
+                    ncols=_columns(shown, 1.3 * letters),
                     frameon=False,
                     handletextpad=0.3,
                     columnspacing=1.2,
@@ -92,6 +93,12 @@ class Plot:
                 files[f"{self.name}.{kind}"] = content.getvalue()
         return files
 
+    def for_phone(self) -> bytes:
+        """Return the SVG of the panels one below the other."""
+        with self._style():
+            self.figure(NARROW).savefig(content := io.BytesIO(), format="svg", **_FORMATS["svg"])
+        return content.getvalue()
+
     @contextmanager
     def _style(self) -> Iterator[bool]:
         from matplotlib import style
@@ -108,10 +115,10 @@ class Plot:
             yield complete
 
 
-def _columns(labels: list[str]) -> int:
+def _columns(labels: list[str], room: float) -> int:
     """Return how many entries of a legend fit side by side."""
     widths = sorted((min(len(label), 40) + 9 for label in labels), reverse=True)
-    fit = max(sum(total <= 125 for total in accumulate(widths)), 1)
+    fit = max(sum(total <= room for total in accumulate(widths)), 1)
     return math.ceil(len(labels) / math.ceil(len(labels) / fit))
 
 

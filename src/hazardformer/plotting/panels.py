@@ -1,15 +1,20 @@
-"""The two kinds of panel that figures are made of."""
+"""The kinds of panel that figures are made of."""
 
+import re
 import textwrap
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from hazardformer.plotting.palette import FAINT, Look
+from hazardformer.plotting.palette import FAINT, INK, Look
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_GUIDE: dict[str, Any] = {"color": FAINT.colour, "ls": FAINT.dash, "lw": 0.8}
+_NOT_IN_XML = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,8 @@ class Line:
 class Curves:
     """Lines, with a dotted `guide` at a height or along the diagonal.
 
-    `at_risk` maps the times to mark to the numbers to print beneath them.
+    `at_risk` has, for each row to print beneath the axis, a cell for each of the `marks`. `spread`
+    is a histogram along the axis: its edges and heights. The axis counts in steps of `x_unit`.
     """
 
     title: str
@@ -59,29 +65,32 @@ class Curves:
     percent: str = ""  # the axes, of "xy", that show shares
     y_range: tuple[float | None, float | None] = (None, None)
     ratio: bool = False
-    at_risk: dict[float, int] | None = None
+    marks: Sequence[float] = ()
+    at_risk: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    spread: tuple[np.ndarray, np.ndarray] | None = None
+    x_unit: float = 1.0
+    x_range: tuple[float | None, float | None] = (0, None)
+    x_ticks: Mapping[float, str] | None = None
 
     @property
     def texts(self) -> list[str]:
-        return [self.title, self.x_label, self.y_label, *(line.label for line in self.lines)]
+        labels = [*(line.label for line in self.lines), *(self.x_ticks or {}).values()]
+        return [self.title, self.x_label, self.y_label, *labels]
 
     def draw(self, axes: "Axes", letters: int) -> None:
         from matplotlib import ticker
 
-        axes.set(
-            title=wrapped(self.title, max(letters, 26)), xlabel=self.x_label, ylabel=self.y_label
-        )
+        _name(axes, max(letters, 26), self.title, self.x_label, self.y_label)
         for line in self.lines:
-            line.draw(axes)
-        guide: dict[str, Any] = {"color": FAINT.colour, "ls": FAINT.dash, "lw": 0.8}
+            replace(line, x=np.asarray(line.x) / self.x_unit).draw(axes)
         if self.guide == "diagonal":
             top = min(max(axes.get_xlim()[1], axes.get_ylim()[1]), 1.01)
-            axes.axline((0, 0), slope=1, **guide)
+            axes.axline((0, 0), slope=1, **_GUIDE)
             axes.set(xlim=(0, top), ylim=(0, top))
         else:
-            axes.set_xlim(left=0)
+            axes.set_xlim(*self.x_range)
             if self.guide is not None:
-                axes.axhline(self.guide, **guide)
+                axes.axhline(self.guide, **_GUIDE)
         if self.ratio:
             axes.set_yscale("log")
             axes.minorticks_off()
@@ -91,16 +100,32 @@ class Curves:
             axis.set_major_formatter(_percent if name in self.percent else _number)
         if self.ratio:
             axes.set_yticks(_ratio_ticks(*axes.get_ylim()))
+        if self.x_ticks:
+            room = max(letters // len(self.x_ticks), 6)
+            axes.set_xticks(list(self.x_ticks), [wrapped(t, room) for t in self.x_ticks.values()])
         if self.at_risk:
-            self._count_beneath(axes, self.at_risk)
+            self._count_beneath(axes)
+        if self.spread:
+            self._spread_beneath(axes, *self.spread)
 
-    def _count_beneath(self, axes: "Axes", counts: dict[float, int]) -> None:
-        axes.set_xticks(list(counts))
+    def _count_beneath(self, axes: "Axes") -> None:
+        marks, place = np.divide(self.marks, self.x_unit), axes.get_xaxis_transform()
+        axes.set_xticks(marks)
         beneath: dict[str, Any] = {"textcoords": "offset points", "va": "top"}
-        for time, count in counts.items():
-            place = axes.get_xaxis_transform()
-            axes.annotate(f"{count:,}", (time, 0), (0, -34), place, ha="center", **beneath)
-        axes.annotate("At risk", (0, 0), (-24, -34), "axes fraction", ha="right", **beneath)
+        for row, (label, cells) in enumerate(self.at_risk.items()):
+            down, left = -32 - 10 * row, -6 - 2.4 * len(cells[0])
+            for mark, cell in zip(marks, cells, strict=True):
+                axes.annotate(cell, (mark, 0), (0, down), place, ha="center", **beneath)
+            axes.annotate(label, (0, 0), (left, down), "axes fraction", ha="right", **beneath)
+
+    def _spread_beneath(self, axes: "Axes", edges: np.ndarray, heights: np.ndarray) -> None:
+        top = axes.get_ylim()[1]
+        floor = -0.16 * top
+        tops = floor * (1 - 0.9 * heights / heights.max())
+        axes.stairs(tops, edges, baseline=floor, fill=True, color=self.lines[0].look.colour, lw=0)
+        axes.set_yticks([tick for tick in axes.get_yticks() if 0 <= tick <= top])
+        axes.set_ylim(floor, top)
+        axes.axhline(0, color="#bbbbbb", linewidth=0.4)
 
 
 @dataclass(frozen=True)
@@ -118,7 +143,7 @@ class Bars:
         return [self.title, self.x_label, *self.labels]
 
     def draw(self, axes: "Axes", letters: int) -> None:
-        axes.set(title=wrapped(self.title, letters), xlabel=self.x_label)
+        _name(axes, letters, self.title, self.x_label)
         labels = [wrapped(label, max(letters * 2 // 3, 30), 2) for label in self.labels]
         axes.barh(np.arange(len(labels)), self.values, 0.7, color=self.colours, tick_label=labels)
         axes.axvline(0, color="#222222", linewidth=0.6)
@@ -128,8 +153,58 @@ class Bars:
         axes.spines["left"].set_visible(False)
 
 
+@dataclass(frozen=True)
+class Forest:
+    """An estimate with its interval for each label, from the top down. NaN leaves a row empty."""
+
+    title: str
+    x_label: str
+    labels: list[str]
+    values: Any
+    lower: Any
+    upper: Any
+    guide: float | None = None
+    ratio: bool = False
+    colour: str = INK.colour
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.title, self.x_label, *self.labels]
+
+    def draw(self, axes: "Axes", letters: int) -> None:
+        _name(axes, letters, self.title, self.x_label)
+        rows = np.arange(len(self.labels))
+        axes.hlines(rows, self.lower, self.upper, color=self.colour, linewidth=1)
+        axes.plot(self.values, rows, "s", color=self.colour, markersize=3.5)
+        if self.guide is not None:
+            axes.axvline(self.guide, **_GUIDE)
+        axes.set_yticks(rows, [wrapped(label, max(letters // 2, 18), 2) for label in self.labels])
+        axes.set_ylim(len(rows) - 0.4, -0.6)
+        if self.ratio:
+            axes.set_xscale("log")
+            axes.minorticks_off()
+            axes.set_xticks(_ratio_ticks(*axes.get_xlim(), most=5))
+        else:
+            axes.locator_params(axis="x", nbins=4)
+        axes.xaxis.set_major_formatter(_number)
+        axes.tick_params(axis="y", length=0)
+        axes.spines["left"].set_visible(False)
+
+
+Panel = Curves | Bars | Forest
+
+
+def _name(axes: "Axes", letters: int, title: str, x_label: str, y_label: str = "") -> None:
+    axes.set(
+        title=wrapped(title, letters),
+        xlabel=wrapped(x_label, max(letters, 40)),
+        ylabel=wrapped(y_label, 40),
+    )
+
+
 def wrapped(text: str, letters: int, lines: int = 3) -> str:
-    """Break a text into a few lines, and cut off what does not fit."""
+    """Break a text into a few lines, and cut off what does not fit. Control characters go."""
+    text = _NOT_IN_XML.sub(" ", text)
     broken = (textwrap.wrap(part, letters, break_on_hyphens=False) for part in text.split("\n"))
     return "\n".join("\n".join(parts[:lines]) + "…" * (len(parts) > lines) for parts in broken)
 
@@ -142,10 +217,10 @@ def _percent(value: float, _: object) -> str:
     return f"{_number(100 * value, _)}%"
 
 
-def _ratio_ticks(low: float, high: float) -> list[float]:
-    """Return the finest round ratios of which at most six lie in the range."""
+def _ratio_ticks(low: float, high: float, most: int = 6) -> list[float]:
+    """Return the finest round ratios of which at `most` so many lie in the range."""
     for steps in ([1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 8, 9], [1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1]):
         ticks = np.outer(10.0 ** np.arange(-6, 7), steps).ravel()
-        if len(ticks := ticks[(low <= ticks) & (ticks <= high)]) <= 6:
+        if len(ticks := ticks[(low <= ticks) & (ticks <= high)]) <= most:
             break
     return ticks.tolist()
