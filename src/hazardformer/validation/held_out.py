@@ -52,6 +52,8 @@ def fit(
         training = prepare(people.X, people.y, people.visits, people.layout.landmark, causes)
     fitted = training.preprocessor
     fitted.id_column, fitted.missing = people.layout.id, people.layout.missing
+    if "entry" in people.y:
+        fitted.entry_column, fitted.origin_column = people.layout.entry, people.layout.origin
     fitted.stamp = people.stamp
     rows, columns = training.inputs.x.shape
     if largest and (refusal := largest.refusal(estimator.name, people=rows, columns=columns)):
@@ -65,8 +67,12 @@ def fit(
 
 
 def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.ndarray:
-    """Return the risks (people, causes, times) of those to be scored."""
-    return model.predict_held_out(people.X, times, people.visits, people.landmark)
+    """Return the risks (people, causes, times) of people `at_landmark`, from their own entry."""
+    entry = None
+    if model.delayed_entry or "entry" in people.y:
+        start = people.y.get("entry", 0) - (people.landmark or 0)  # the model adds the landmark
+        entry = np.maximum(np.asarray(start, float), 0)
+    return model.predict_held_out(people.X, times, people.visits, people.landmark, entry)
 
 
 def fit_and_predict(
