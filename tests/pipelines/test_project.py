@@ -116,8 +116,8 @@ def test_from_the_wheel_to_a_project_in_kedro_viz(tmp_path, browser):
         "model_input",
         "models",
         "model_output",
-        "validated_models",
         "reporting",
+        "validated_models",
     ]
     details = {
         n["name"]: json.loads((project / "build/api/nodes" / n["id"]).read_text())

@@ -18,9 +18,13 @@ def step(namespace: str, function: Callable, inputs: Any, outputs: Any, name: st
     return Node(function, inputs, outputs, name=name or function.__name__, namespace=namespace)
 
 
+class _Bound(partial):
+    """A partial function that keeps its name on the way to another process."""
+
+
 def with_models(function: Callable, models: Mapping[str, type]) -> Callable:
     """Give a node's function the classes of the project's models, as `kinds`."""
-    return update_wrapper(partial(function, kinds=models), function)
+    return update_wrapper(_Bound(function, kinds=models), function)
 
 
 def params(*names: str) -> dict[str, str]:
