@@ -35,7 +35,7 @@ def assert_coherent(model, X):
 
 def test_predictions_are_probabilities_even_for_extreme_people(model):
     assert_coherent(model, NEW)
-    with pytest.warns(RangeWarning, match="Column '(age|marker)' has, in row .* far outside"):
+    with pytest.warns(RangeWarning, match="Column '(age|marker)' has, in rows? .* far outside"):
         assert_coherent(model, NEW.assign(age=np.linspace(-1e6, 1e6, len(NEW)), marker=1e30))
 
 

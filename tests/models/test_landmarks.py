@@ -59,7 +59,12 @@ def test_last_values_slopes_and_stacking_by_hand():
     training = prepare(people, y, visits, [2, 4])
     assert training.outcomes.time.tolist() == [1, 7, 7, 6, 5, 5, 4]
     assert training.outcomes.cluster.tolist() == [0, 1, 2, 3, 1, 2, 3]
-    table = training.preprocessor.tabulate(people, visits, 4)[0]
+    copies = [
+        pd.concat([table.assign(id=table["id"] + str(n)) for n in range(5)])
+        for table in (people.join(y), visits)
+    ]  # since a level needs five people
+    fitted = prepare(copies[0], copies[0], copies[1], [2, 4]).preprocessor
+    table = fitted.tabulate(people, visits, 4)[0]
     np.testing.assert_array_equal(table["m (last)"], [1, 4, 2, np.nan])
     assert table["smokes (last)"].tolist()[:3] == ["x", "y", "x"]
     sd = np.std([1, 0, 1, 2, 0, 1, 4, 2])

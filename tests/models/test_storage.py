@@ -1,9 +1,10 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import save, save_file
 from support import people, quick
 
 from hazardformer import InputError, load, simulate
@@ -51,3 +52,24 @@ def test_a_cut_or_newer_file_is_refused(tmp_path):
     save_file({"a": np.zeros(1)}, path, {"format": "4"})
     with pytest.raises(InputError, match="Upgrade"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "model.json"])
+def test_saving_replaces_a_model_and_no_other_file(name, tmp_path):
+    model = load(HERE / "format_1/cox")
+    shutil.copytree(HERE / "format_2/transformer", tmp_path / "earlier")
+    model.save(tmp_path / "earlier")
+    assert load(tmp_path / "earlier").name == "cox"
+    theirs = b'{"format": 2}' if name == "model.json" else save({"a": np.ones(2)}, {"format": "pt"})
+    (tmp_path / name).write_bytes(theirs)
+    with pytest.raises(InputError, match=f"would replace .*{name}"):
+        model.save(tmp_path)
+    assert [path.read_bytes() for path in tmp_path.glob("model.*")] == [theirs]
+
+
+@pytest.mark.parametrize("inside", ["", "versions/1/model"])
+def test_a_model_is_not_saved_onto_a_store(inside, tmp_path):
+    (tmp_path / "versions").mkdir()
+    (tmp_path / "store.json").write_text("{}")
+    with pytest.raises(InputError, match="lies in the store"):
+        load(HERE / "format_1/cox").save(tmp_path / inside)

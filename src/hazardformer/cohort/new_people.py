@@ -168,9 +168,8 @@ class PeopleFile:
         unusual = [
             pd.DataFrame(
                 {"file": path.name, "row": typed.index[rows], "id": ids[rows].array}
-            ).assign(column=column.name, problem=column.problem)
-            for column in encoder.columns
-            if (rows := column.unusual(checked[column.name], typed[column.name])).any()
+            ).assign(column=column, problem=problem)
+            for column, problem, rows in encoder.unusual(typed)
         ]
         return checked, unusual
 

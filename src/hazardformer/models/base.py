@@ -24,12 +24,14 @@ from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.models.provenance import Provenance
 from hazardformer.models.window import Window
+from hazardformer.preprocessing.encoder import Unusual
 from hazardformer.preprocessing.preprocessor import (
     Inputs,
     Landmarks,
     TrainingSet,
     from_landmark,
     prepare,
+    warn_of,
 )
 from hazardformer.preprocessing.tables import as_frame, paired
 from hazardformer.preprocessing.visits import SpareVisits
@@ -104,6 +106,16 @@ class RiskModel(BaseEstimator, ABC):
         """Return the schema of the constructor's parameters, but for `random_state`."""
         return schema_of(cls)
 
+    @classmethod
+    def unsupported(cls, outcomes: Outcomes) -> list[str]:
+        """Name what in the design of these outcomes the model cannot allow for."""
+        parts = [
+            ("entry", outcomes.entry, "delayed entry"),
+            ("weight", outcomes.weight, "sampling weights"),
+            ("cluster", outcomes.cluster, "clusters"),
+        ]
+        return [words for key, own, words in parts if own is not None and key not in cls.designs]
+
     def with_seed(self, seed: int) -> Self:
         """Return an unfitted copy with this `random_state`, if the model has one."""
         return clone(self).set_params(**({SEED: seed} if SEED in self.get_params() else {}))
@@ -141,8 +153,12 @@ class RiskModel(BaseEstimator, ABC):
         sample_weight : array, optional
             Sampling weights, in place of y's `weight`.
         """
+        X = as_frame(X)
         self.fit_prepared(prepare(X, y, visits, landmark, sample_weight=sample_weight))
-        self._spare = None if visits is None else SpareVisits.of(visits, as_frame(X))
+        self._spare = None if visits is None else SpareVisits.of(visits, X)
+        problem = "a value far apart from all others, which counts as missing in training"
+        wild = self.preprocessor_.baseline.wild(X)
+        warn_of([Unusual(name, problem, rows) for name, rows in wild.items()], X.index)
         return self
 
     def fit_prepared(self, training: TrainingSet) -> Self:
@@ -151,13 +167,8 @@ class RiskModel(BaseEstimator, ABC):
         schema.checked({name: getattr(self, name) for name in schema.model_fields})
         if not outcomes.event.any():
             raise FitError("the training rows have no events")
-        for design, present, words in (
-            ("entry", outcomes.entry, "delayed entry"),
-            ("weight", outcomes.weight, "sampling weights"),
-            ("cluster", outcomes.cluster, "clusters"),
-        ):
-            if present is not None and design not in self.designs:
-                raise FitError(f"it cannot allow for {words}")
+        if unsupported := self.unsupported(outcomes):
+            raise FitError(f"it cannot allow for {' or '.join(unsupported)}")
         self.preprocessor_, self.causes_, self._spare = training.preprocessor, outcomes.causes, None
         self.grid_, followed = self._grid(outcomes), outcomes.since_entry()
         self.since_entry_ = None if outcomes.entry is None else float(followed.time.max())

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from hazardformer.models.attributions import integrated_gradients
 from hazardformer.models.hazard_model import HazardModel
+from hazardformer.models.model_file import Weights
 from hazardformer.models.threads import cores
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 class DifferentiableModel(HazardModel):
     """A model that supplies `hazard_function` in place of `_hazard`. It predicts on the CPU."""
+
+    _built: tuple[Weights, Callable[..., Tensor]] | None = None
 
     @abstractmethod
     def hazard_function(self) -> Callable[..., Tensor]:
@@ -114,7 +117,7 @@ class DifferentiableModel(HazardModel):
         self, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the integrated gradients (people, inputs), and the reference's risk for each."""
-        hazard, which = self.hazard_function(), self._cause_number(cause)
+        hazard, which = self._function, self._cause_number(cause)
         inputs_of_reference = self.tensors(inputs[:1] if reference is None else reference)
         start = [tensor * (reference is not None) for tensor in inputs_of_reference]
 
@@ -138,18 +141,28 @@ class DifferentiableModel(HazardModel):
         return shares, base
 
     @property
+    def _function(self) -> Callable[..., Tensor]:
+        """The hazard function, built once for each fit."""
+        if self._built is None or self._built[0] is not self.weights_:
+            self._built = self.weights_, self.hazard_function()
+        return self._built[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_built": None}  # a closure cannot be pickled
+
+    @property
     def _block(self) -> int:
         """How many people to take at a time, so that their tensors stay in the cache."""
         return 2048
 
     def _hazard(self, inputs: Inputs) -> np.ndarray:
-        hazard = self.hazard_function()
+        hazard = self._function
         return self._each_block(inputs, lambda tensors, _: hazard(*tensors))
 
     def _risk_in(self, inputs: Inputs, window: Window) -> np.ndarray:
-        hazard = self.hazard_function()
+        hazard = self._function
         return self._each_block(
-            inputs, lambda tensors, rows: window.risk(hazard(*tensors), rows, torch.as_tensor)
+            inputs, lambda tensors, rows: window.risk(hazard(*tensors).numpy(), rows)
         )
 
     def _each_block(self, inputs: Inputs, function: Callable[[tuple, slice], Any]) -> np.ndarray:

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialise
 
 from hazardformer.common.errors import InputError
-from hazardformer.common.writing import write_bytes
+from hazardformer.common.writing import check_destination, refuse_to_replace, write_bytes
 from hazardformer.models.provenance import Provenance
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause
@@ -41,12 +41,31 @@ class Header(BaseModel):
 
 def write(folder: Path, header: Header, weights: Weights, shapes: np.ndarray | None) -> None:
     """Write a model, replacing an earlier one in a single step."""
+    check_folder(folder)
     arrays = weights if shapes is None else weights | {_SHAPES: np.ascontiguousarray(shapes)}
     described = header.model_dump(mode="json", fallback=_plain)
     text = json.dumps(described)
     metadata = {"format": str(FORMAT), "header": text, "sha256": _checksum(text, arrays)}
     write_bytes(folder / WEIGHTS, serialise(arrays, metadata))
     write_bytes(folder / DESCRIPTION, json.dumps({"format": FORMAT} | described, indent=1).encode())
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which a model would replace another file than a model's, or be lost."""
+    check_destination(folder)
+    refuse_to_replace(folder / name for name in FILES if not _is_ours(folder / name))
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        if path.name == DESCRIPTION:
+            described = json.loads(path.read_bytes())
+        else:
+            with safe_open(path, "numpy") as file:
+                described = json.loads((file.metadata() or {}).get("header", ""))
+    except (OSError, SafetensorError, ValueError):
+        return False
+    return isinstance(described, dict) and {"causes", "time_grid", "preprocessor"} <= set(described)
 
 
 def read(folder: Path) -> tuple[Header, Weights, np.ndarray | None]:

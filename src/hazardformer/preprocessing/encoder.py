@@ -1,140 +1,68 @@
-"""Imputing, scaling and coding columns, as learned from training rows."""
+"""Turning a table into the numbers that models take, as learned from training rows."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.special import boxcox1p
 
 from hazardformer.common.errors import listed, refuse
 from hazardformer.common.limits import check_limit
-from hazardformer.io.columns import as_covariate, as_numbers, type_columns
-from hazardformer.io.text import find_columns, label_key, name_key
+from hazardformer.common.privacy import SMALLEST_CELL
+from hazardformer.io.columns import as_covariate, type_columns
+from hazardformer.io.text import find_columns, name_key
+from hazardformer.preprocessing.categories import OTHER, Category
+from hazardformer.preprocessing.numbers import Number, is_plain
+
+__all__ = ["OTHER", "Category", "Encoder", "Number", "Unusual"]
 
 
-@dataclass
-class Number:
-    """A numeric column: held to its training range, made symmetric if skewed, standardised."""
+class Unusual(NamedTuple):
+    """The `rows` in which a column is unlike any in training."""
 
-    name: str
-    fill: float
-    low: float
-    high: float
-    unit: float
-    power: float = 1.0
-    mean: float = 0.0
-    sd: float = 1.0
-    kind: Literal["number"] = "number"
-    problem: ClassVar = "a value far outside the training range, which counts as its nearest end"
-
-    @classmethod
-    def fit(cls, column: pd.Series) -> Self:
-        seen = column.dropna().to_numpy()
-        quartiles, distinct = np.percentile(seen, [25, 50, 75]), len(np.unique(seen))
-        fill = column.mode().iloc[0] if distinct == 2 else quartiles[1]
-        unit = (quartiles[2] - quartiles[0] or seen.std()) / 4
-        self = cls(str(column.name), float(fill), float(seen.min()), float(seen.max()), float(unit))
-        if distinct > 5 and abs(stats.skew(seen)) > 1:
-            self.power = float(np.clip(stats.yeojohnson_normmax((seen - self.low) / unit), -1, 3))
-        shaped = self.encode(pd.Series(seen))
-        # A rare yes/no would become huge in its own standard deviations.
-        self.mean, self.sd = (
-            float(shaped.mean()),
-            float(np.ptp(shaped) / 2 if distinct == 2 else shaped.std()),
-        )
-        return self
-
-    @property
-    def width(self) -> int:
-        return 1
-
-    def check(self, column: pd.Series) -> pd.Series:
-        return as_numbers(column, "The model needs a number here: correct it, or leave it empty.")
-
-    def unusual(self, checked: pd.Series, _: pd.Series) -> np.ndarray:
-        """Find values a quarter of the range beyond it, or negative where none were."""
-        values, slack = checked.to_numpy(), (self.high - self.low) / 4
-        lowest = self.low - slack if self.low < 0 else max(self.low - slack, 0)
-        return (values < lowest) | (values > self.high + slack)
-
-    def encode(self, column: pd.Series) -> np.ndarray:
-        shifted = (column.to_numpy(float).clip(self.low, self.high) - self.low) / self.unit
-        shaped = shifted if self.power == 1 else boxcox1p(shifted, self.power)
-        return ((shaped - self.mean) / self.sd)[:, None]
-
-
-@dataclass
-class Category:
-    """A column of categories: a centred indicator for each level, or one for two levels."""
-
-    name: str
-    fill: str
-    levels: list[str]
-    shares: list[float]
-    kind: Literal["category"] = "category"
-    problem: ClassVar = "a new category, which counts as missing"
-
-    @classmethod
-    def fit(cls, column: pd.Series) -> Self:
-        shares = column.value_counts(normalize=True).sort_index(key=lambda level: level.str.lower())
-        return cls(str(column.name), shares.idxmax(), list(shares.index), shares.tolist())
-
-    @property
-    def width(self) -> int:
-        return 1 if len(self.levels) == 2 else len(self.levels)
-
-    def known(self, column: pd.Series) -> pd.Series:
-        """Return the column in the training spelling, with other levels missing."""
-        spelling = dict(
-            zip(label_key(pd.Series(self.levels)), range(len(self.levels)), strict=True)
-        )
-        places, distinct = pd.factorize(column)
-        codes = np.append(label_key(pd.Series(distinct)).map(spelling).astype(float).fillna(-1), -1)
-        known = pd.Categorical.from_codes(codes.astype(int)[places], self.levels)
-        return pd.Series(known, column.index, name=column.name)
-
-    def unusual(self, checked: pd.Series, raw: pd.Series) -> np.ndarray:
-        """Find the levels that training lacked."""
-        lost = checked.isna().to_numpy() & raw.notna().to_numpy()
-        lost[lost] = label_key(raw[lost]).notna()
-        return lost
-
-    def check(self, column: pd.Series) -> pd.Series:
-        known = self.known(column)
-        refuse(
-            pd.Series(self.unusual(known, column), column.index, name=column.name),
-            "has a category that the model was not trained on",
-            f"Use one of {listed(self.levels, 10)}, or leave it empty.",
-        )
-        return known
-
-    def encode(self, column: pd.Series) -> np.ndarray:
-        codes = column.cat.codes.to_numpy()
-        rows = 2 * (np.eye(len(self.levels)) - self.shares)[:, -self.width :]
-        return np.where(codes[:, None] < 0, np.nan, rows[codes])
+    column: str
+    problem: str
+    rows: np.ndarray
 
 
 @dataclass
 class Encoder:
-    """Turns a table into standardised numbers. Columns are matched by name, and kept sorted."""
+    """Columns are matched by name, and kept sorted.
+
+    `read` gives their values (rows, columns): numbers as they are, categories as the numbers of
+    their levels, and NaN at gaps. `encode` turns those into standardised, coded columns.
+    """
 
     columns: list[Number | Category]
     set_aside: list[str]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame) -> Self:
-        """Learn from training rows. Constant and empty columns are set aside."""
+    def fit(
+        cls,
+        frame: pd.DataFrame,
+        weight: np.ndarray | None = None,
+        person: np.ndarray | None = None,
+        plain: bool = False,
+    ) -> Self:
+        """Learn from training rows, which may repeat a `person`. Constant columns are set aside.
+
+        If `plain`, there are no indicators of gaps, and a number has one column.
+        """
         check_limit("covariates", frame.shape[1], "Choose fewer (--covariates, --exclude).")
         self, typed = cls([], []), type_columns(frame)
         for name in sorted(typed.columns, key=name_key):
             column = as_covariate(typed[name])
-            if column.nunique() < 2:
-                self.set_aside.append(name)
+            fitted: Number | Category | None
+            if column.dtype.kind == "f":
+                fitted = Number.fit(column, weight, plain) if column.nunique() > 1 else None
             else:
-                self.columns.append((Number if column.dtype.kind == "f" else Category).fit(column))
-        check_limit("columns after coding categories", len(self.sources), "Merge or exclude some.")
+                fitted = Category.fit(column, weight, person, plain) if column.count() else None
+            if fitted is not None and fitted.width:
+                self.columns.append(fitted)
+            else:
+                self.set_aside.append(name)
+        coded = sum(max(column.roles.count("level"), 1) for column in self.columns)
+        check_limit("columns after coding categories", coded, "Merge or exclude some.")
         return self
 
     @property
@@ -144,51 +72,98 @@ class Encoder:
 
     @property
     def sources(self) -> list[str]:
-        """The column that each encoded one comes from."""
-        return [column.name for column in self.columns for _ in range(column.width)]
+        """The column that each coded one comes from."""
+        return [column.name for column in self.columns for _ in column.roles]
 
     @property
     def roles(self) -> list[str]:
-        """What each encoded column is: linear, shaped, binary, level or gap."""
-        return [
-            ("linear" if c.power == 1 else "shaped")
-            if isinstance(c, Number)
-            else ("binary" if c.width == 1 else "level")
-            for c in self.columns
-            for _ in range(c.width)
-        ]
+        """What each coded column is: linear, shaped, binary, level or gap."""
+        return [role for column in self.columns for role in column.roles]
 
-    def unusual(self, checked: pd.DataFrame) -> list[tuple[str, str, np.ndarray]]:
-        """Return each column with values unlike those of training, the problem, and the rows."""
-        found = [(c, c.unusual(checked[c.name], checked[c.name])) for c in self.columns]
-        return [(column.name, column.problem, rows) for column, rows in found if rows.any()]
+    def describe(self) -> str:
+        """Say how the columns are coded, for the methods of a paper."""
+        numbers = [column for column in self.columns if column.kind == "number"]
+        cases = {
+            "numbers were standardised": numbers,
+            "skewed numbers were also entered after a Yeo-Johnson transformation": any(
+                number.linear for number in numbers
+            ),
+            "values far apart from all others in their column counted as missing": any(
+                number.wild for number in numbers
+            ),
+            "categories were coded as indicators": len(numbers) < len(self.columns),
+            "rare levels were pooled": any(c.kind == "category" and c.pooled for c in self.columns),
+            "missing values took the median or the most frequent value": any(
+                column.missing for column in self.columns
+            ),
+            f"a predictor with {SMALLEST_CELL} or more missing values had an indicator of them": (
+                "gap" in self.roles
+            ),
+        }
+        steps = "; ".join(words for words, applies in cases.items() if applies)
+        return f"As learned from the training rows alone, {steps}." if steps else ""
+
+    def read(self, frame: pd.DataFrame, strict: bool = True) -> tuple[np.ndarray, list[Unusual]]:
+        """Return the values, and the unusual ones. Unless `strict`, a new category is a gap."""
+        found = find_columns(frame, self.names, "The model needs it.")
+        own = {c.name: frame[name] for c, name in zip(self.columns, found, strict=True)}
+        numbers = (column.name for column in self.columns if column.kind == "number")
+        if untyped := {name: own[name] for name in numbers if not is_plain(own[name])}:
+            own |= type_columns(pd.DataFrame(untyped)).items()
+        values, unusual = np.empty((len(self.columns), len(frame))), []
+        for place, column in enumerate(self.columns):
+            values[place], rows = column.read(own[column.name])
+            if not rows.any():
+                continue
+            if strict and column.kind == "category" and not column.pooled:
+                refuse(
+                    pd.Series(rows, frame.index, name=column.name),
+                    "has a category that the model was not trained on",
+                    f"Use one of {listed(column.levels, 10)}, or leave it empty.",
+                )
+            unusual.append(Unusual(column.name, column.problem, rows))
+        return values.T, unusual
+
+    def encode(self, values: np.ndarray, keep_gaps: bool = False) -> np.ndarray:
+        """Code the values (rows, coded columns). With `keep_gaps`, a gap stays NaN."""
+        blocks = [c.encode(own, keep_gaps) for c, own in zip(self.columns, values.T, strict=True)]
+        return np.vstack([np.empty((0, len(values))), *blocks]).T
+
+    def unusual(self, frame: pd.DataFrame) -> list[Unusual]:
+        """Return the cells of new people that are unlike those of training."""
+        return self.read(frame, strict=False)[1]
 
     def check(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the columns in use, in their training spelling and the user's units."""
-        found = find_columns(frame, self.names, "The model needs it.")
-        own = {
-            c.name: frame[name].rename(c.name, copy=False)
-            for c, name in zip(self.columns, found, strict=True)
-        }
-        untyped = [
-            c.name for c in self.columns if c.kind == "number" and own[c.name].dtype != float
-        ]
-        own |= type_columns(pd.DataFrame({name: own[name] for name in untyped})).items()
-        checked = {column.name: column.check(own[column.name]) for column in self.columns}
-        return pd.DataFrame(checked, index=frame.index, copy=False)
+        return self.table(self.read(frame)[0], frame.index)
+
+    def cleaned(self, training: pd.DataFrame) -> pd.DataFrame:
+        """As `check`, for the training rows, whose wild values become gaps."""
+        return self.table(self.tamed(self.read(training)[0]), training.index)
+
+    def wild(self, training: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Mark the training rows with a wild value, for each column that has any."""
+        some = Encoder([c for c in self.columns if c.kind == "number" and c.wild], [])
+        values = some.read(training)[0]
+        lost = np.isnan(some.tamed(values)) & ~np.isnan(values)
+        return dict(zip(some.names, lost.T, strict=True))
+
+    def tamed(self, training: np.ndarray) -> np.ndarray:
+        """Return the values of the training rows, with gaps for the wild ones."""
+        values = training.copy(order="F")
+        for column, own in zip(self.columns, values.T, strict=True):
+            if column.kind == "number" and column.wild:
+                own[(own < column.low) | (own > column.high)] = np.nan
+        return values
+
+    def table(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
+        """Return values as a table of numbers and categories."""
+        shown = {c.name: c.shown(own) for c, own in zip(self.columns, values.T, strict=True)}
+        return pd.DataFrame(shown, index, copy=False)
 
     def impute(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Fill gaps with the training median, or the most frequent value."""
-        checked = self.check(frame)
-        for column in self.columns:
-            if checked[column.name].hasnans:
-                checked[column.name] = checked[column.name].fillna(column.fill)
-        return checked
-
-    def encode(self, checked: pd.DataFrame) -> np.ndarray:
-        """Code the result of `check` or `impute`. Gaps stay NaN."""
-        blocks = [column.encode(checked[column.name]).T for column in self.columns]
-        return np.vstack([np.empty((0, len(checked))), *blocks]).T
+        return self.check(frame).fillna({column.name: column.fill for column in self.columns})
 
     def blank_unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Make categories missing that training lacked, as rare ones will in a validation fold."""

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.errors import InputError, RangeWarning, listed
+from hazardformer.common.errors import InputError, RangeWarning, in_rows, listed
 from hazardformer.io.columns import blank_codes
 from hazardformer.io.text import name_key
 from hazardformer.preprocessing.design_effect import worth_of_rows
-from hazardformer.preprocessing.encoder import Category, Encoder, Number
+from hazardformer.preprocessing.encoder import Category, Encoder, Number, Unusual
 from hazardformer.preprocessing.history import History
 from hazardformer.preprocessing.tables import as_frame, covariates_of, like_training, paired
 from hazardformer.preprocessing.visits import Visits, check_landmarks, visit_ids
@@ -23,16 +23,22 @@ Landmarks = float | Sequence[float] | None
 
 @dataclass(frozen=True)
 class Inputs:
-    """Standardised covariates (rows, columns), and the history of any repeated measurements."""
+    """People as a model takes them, with the history of any repeated measurements.
+
+    `x` (rows, coded columns) is standardised and has no NaN. `values` (rows, covariates) has each
+    number as given, each category as the number of its level, and NaN at gaps.
+    """
 
     x: np.ndarray
+    values: np.ndarray
     history: History | None = None
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Inputs":
-        return Inputs(self.x[rows], None if self.history is None else self.history[rows])
+        history = None if self.history is None else self.history[rows]
+        return Inputs(self.x[rows], self.values[rows], history)
 
     def blocks(self, size: int) -> list[slice]:
         """Cut the rows into blocks, of which there is at least one."""
@@ -112,16 +118,14 @@ class Preprocessor:
         return self._tabulate(self.frame(X), visits, landmark)
 
     def _prepared(self, frame: pd.DataFrame, history: History | None) -> Inputs:
-        checked = self.covariates.check(frame)
-        for name, problem, rows in self.baseline.unusual(checked):
-            where = f"in row {listed(frame.index[rows])}"
-            warnings.warn(f"Column {name!r} has, {where}, {problem}.", RangeWarning, 5)
-        return Inputs(self.covariates.encode(self.covariates.impute(checked)), history)
+        values, unusual = self.covariates.read(frame)
+        warn_of([found for found in unusual if found.column in self.baseline.names], frame.index)
+        return Inputs(self.covariates.encode(values), values, history)
 
     def _tabulate(
         self, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: float | None
     ) -> tuple[pd.DataFrame, History | None]:
-        frame = blank_codes(X, self.missing)
+        frame = blank_codes(X, self.missing) if self.missing else X
         landmark = self.resolve(landmark)
         if (visits is None) != (landmark is None):
             trained, remedy = ("with", "Give") if self.landmarks else ("without", "Leave out")
@@ -159,9 +163,11 @@ class Preprocessor:
         self, frame: pd.DataFrame, visits: Visits, landmark: np.ndarray
     ) -> tuple[pd.DataFrame, History]:
         assert self.measurements is not None
-        measured = self.measurements.check(visits.measurements)
+        values = self.measurements.read(visits.measurements)[0]
+        measured = self.measurements.table(values, visits.measurements.index)
         age = (landmark[visits.row] - visits.time) / self.time_unit
-        history = History.gather(self.measurements.encode(measured), visits.row, age, len(frame))
+        coded = self.measurements.encode(values, keep_gaps=True)
+        history = History.gather(coded, visits.row, age, len(frame))
         last = measured.groupby(visits.row).last().reindex(range(len(frame)))
         slopes = pd.DataFrame(history.slopes() / self.time_unit, columns=self.measurements.sources)
         numeric = [column.name for column in self.measurements.columns if column.kind == "number"]
@@ -203,7 +209,7 @@ def prepare(
     X = as_frame(X)
     y = paired(X, y, sample_weight)
     frame, outcomes, history = covariates_of(X, y), Outcomes.from_frame(y, causes), None
-    landmarks = check_landmarks(landmark, visits, outcomes)
+    landmarks, people = check_landmarks(landmark, visits, outcomes), None
     preprocessor = Preprocessor(Encoder([], []), landmarks=landmarks, given=list(X.columns))
     if visits is not None:
         which, people = np.nonzero(outcomes.since_entry().time > np.array(landmarks)[:, None])
@@ -211,15 +217,22 @@ def prepare(
         seen = Visits.of(visits, visit_ids(X).iloc[people], at)
         if not len(seen.row):
             raise InputError("There are no visits up to the landmark. Leave out the visits.")
-        preprocessor.measurements = Encoder.fit(seen.measurements)
+        preprocessor.measurements = Encoder.fit(seen.measurements, None, people[seen.row], True)
         preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
         frame, history = preprocessor._with_history(frame.iloc[people], seen, at)
         outcomes = from_landmark(outcomes[people], at)
         if len(landmarks) > 1 and outcomes.cluster is None:
             outcomes = replace(outcomes, cluster=people)
-    encoder = preprocessor.covariates = Encoder.fit(frame)
-    inputs = Inputs(np.ascontiguousarray(encoder.encode(encoder.impute(frame))), history)
+    encoder = preprocessor.covariates = Encoder.fit(frame, outcomes.weight, people)
+    values = encoder.read(frame)[0]
+    inputs = Inputs(np.ascontiguousarray(encoder.encode(encoder.tamed(values))), values, history)
     return TrainingSet(preprocessor, inputs, outcomes, worth_of_rows(inputs.x, outcomes))
+
+
+def warn_of(unusual: list[Unusual], index: pd.Index) -> None:
+    """Name the columns and rows of unusual values."""
+    for name, problem, rows in unusual:
+        warnings.warn(f"Column {name!r} has, {in_rows(index[rows])}, {problem}.", RangeWarning, 3)
 
 
 def from_landmark(outcomes: Outcomes, landmark: float | np.ndarray) -> Outcomes:

@@ -23,10 +23,13 @@ def as_frame(X: Any) -> pd.DataFrame:
     elif isinstance(X, Mapping) and not any(map(np.ndim, X.values())):
         X = [X]
     try:
-        frame = as_pandas(X).rename(columns=str)
+        frame = as_pandas(X)
     except (TypeError, ValueError):
         raise InputError("X must be a table or an array, with one row a person.") from None
-    check_distinct(frame)
+    if not all(isinstance(name, str) for name in frame.columns):
+        frame = frame.rename(columns=str)
+    if len(set(map(name_key, frame.columns))) < frame.shape[1]:
+        check_distinct(frame)
     thin = [name for name, kind in frame.dtypes.items() if isinstance(kind, pd.SparseDtype)]
     return frame.assign(**frame[thin].sparse.to_dense()) if thin else frame
 

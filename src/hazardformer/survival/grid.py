@@ -44,8 +44,6 @@ class TimeGrid:
         progress = (2 * events_so_far + (distinct - start) / (distinct[-1] - start)) / 3
         chosen = np.searchsorted(progress, np.linspace(0, 1, steps + 1)[1:-1])
         even = cls(np.unique(np.append(distinct[chosen], distinct[-1])), False, start)
-        if outcomes.entry is None and outcomes.weight is None:  # GATE
-            return even  # GATE
         return replace(even, shapes=step_shapes(outcomes, even._edges, smooth))
 
     @property

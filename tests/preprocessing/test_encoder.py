@@ -1,0 +1,124 @@
+"""Gaps, wild values, rare levels, and values past the training range."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import people, quick
+
+from hazardformer import InputError, RangeWarning
+from hazardformer.preprocessing.encoder import OTHER, Encoder
+from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.wild import wild_values
+
+RANDOM = np.random.default_rng(0)
+SOUND = {
+    "age": RANDOM.uniform(40, 85, 2000),
+    "normal": RANDOM.normal(size=2000),
+    "skewed": RANDOM.lognormal(size=2000),
+    "mostly 0": RANDOM.lognormal(size=2000) * (RANDOM.uniform(size=2000) < 0.04),
+    "count": RANDOM.poisson(0.3, 2000).astype(float),
+    "yes or no": (np.arange(2000) < 300).astype(float),
+    "two humps": RANDOM.normal(size=2000) + 100 * (np.arange(2000) < 300),
+}
+
+
+def coded(encoder, frame):
+    return encoder.encode(encoder.read(frame)[0])
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_only_the_planted_values_are_wild(name):
+    values = SOUND[name].copy()
+    assert not wild_values(values).any()
+    values[-40:], values[-41], values[-42] = 9999, -999, np.nan
+    assert np.flatnonzero(wild_values(values)).tolist() == list(range(1959, 2000))
+
+
+def test_a_rare_yes_is_not_wild():
+    assert not wild_values((np.arange(2000) < 2).astype(float)).any()
+
+
+@pytest.mark.parametrize("wild", [999, -9999, 160])
+def test_a_wild_value_moves_nobody_else_and_is_reported(wild):
+    data = people(1000)
+    spoilt = data.assign(age=data["age"].mask(data.index == 7, wild))
+    with pytest.warns(RangeWarning, match="'age' has, in row 7, a value far apart"):
+        model = quick("cox").fit(spoilt, spoilt)
+    expected = quick("cox").fit(data, data).predict(data)
+    np.testing.assert_allclose(model.predict(data), expected, atol=0.01)
+    assert model.preprocessor_.covariates.cleaned(spoilt)["age"].isna().tolist()[6:8] == [0, 1]
+
+
+def test_a_frequent_code_is_a_gap_for_new_people_too():
+    encoder = Encoder.fit(pd.DataFrame({"age": [*SOUND["age"], *[999] * 30]}))
+    code, gap = coded(encoder, pd.DataFrame({"age": [999, np.nan]}))
+    assert encoder.roles == ["linear", "gap"]
+    np.testing.assert_array_equal(code, gap)
+
+
+def test_numbers_go_on_for_half_the_range_and_then_hold():
+    encoder = Encoder.fit(pd.DataFrame({"age": np.linspace(40, 70, 99)}))
+    x = coded(encoder, pd.DataFrame({"age": [55, 70, 77, 85, 120, 25, 0]}))[:, 0]
+    np.testing.assert_allclose(x / x[1] * 15, [0, 15, 22, 30, 30, -30, -30], atol=1e-9)
+
+
+def test_a_skewed_number_comes_in_both_forms():
+    frame = pd.DataFrame({"marker": SOUND["skewed"]})
+    encoder = Encoder.fit(frame)
+    shaped, linear = coded(encoder, frame).T
+    assert encoder.roles == ["shaped", "linear"]
+    assert np.corrcoef(shaped, np.log(frame["marker"]))[0, 1] > 0.98
+    np.testing.assert_allclose(
+        linear * SOUND["skewed"].std() + SOUND["skewed"].mean(), frame["marker"]
+    )
+
+
+@pytest.mark.parametrize("column", ["age", "region"])
+def test_those_with_a_gap_get_their_own_risk(column):
+    data = people(3000)
+    gap = np.random.default_rng(1).uniform(size=3000) < np.where(data["event"] == 2, 0.95, 0.8)
+    data[column] = data[column].mask(gap)
+    whole = quick("cox").fit(data, data).predict_risk(data, [8])[:, 1, 0]
+    for rows in (gap, ~gap):
+        own = quick("aalen_johansen").fit(data[rows], data[rows]).predict_risk(data[:1], [8])
+        assert whole[rows].mean() == pytest.approx(own[0, 1, 0], abs=0.015)
+
+
+def test_rare_levels_are_pooled_and_their_names_are_not_saved(tmp_path):
+    data = people(1500)
+    data["job"] = [f"common {n % 10}" if n < 920 else f"rare {n // 2}" for n in range(1500)]
+    model = quick("cox").fit(data, data)
+    model.save(tmp_path)
+    assert not any(b"rare" in path.read_bytes() for path in tmp_path.iterdir())
+    (job,) = (column for column in model.preprocessor_.columns if column.name == "job")
+    assert (len(job.levels), job.levels[-1], job.fill) == (11, OTHER, "common 0")
+    np.testing.assert_array_equal(
+        model.predict(data[-1:]), model.predict(data[-1:].assign(job="z"))
+    )
+    with pytest.warns(RangeWarning, match="rare or new category"):
+        model.predict(data[:50].assign(job="recoded"))
+    with pytest.raises(InputError, match="not trained on"):
+        model.predict(data[:1].assign(region="east"))
+
+
+def test_only_the_commonest_levels_are_named():
+    level = np.repeat(np.arange(300), 5 + np.arange(300) // 100)
+    (column,) = Encoder.fit(pd.DataFrame({"place": pd.Categorical(level)})).columns
+    assert set(column.levels) == {*map(str, range(100, 300)), OTHER}
+
+
+def test_a_level_needs_five_people_and_not_five_rows():
+    data = people(100).assign(time=lambda d: d["time"] + 3)
+    data.loc[:1, "region"] = "isle"
+    visits = pd.DataFrame({"id": data["id"], "visit_time": 0, "pulse": data["age"]})
+    fitted = prepare(data, data, visits, [0, 1, 2]).preprocessor.baseline
+    assert fitted.check(data[:3])["region"].tolist()[:2] == [OTHER] * 2
+
+
+def test_a_blank_among_ticks_is_a_no():
+    encoder = Encoder.fit(pd.DataFrame({"smoker": ["Y", None, None] * 9}))
+    assert encoder.read(pd.DataFrame({"smoker": ["yes", None, "No"]}))[0].ravel().tolist() == [
+        1,
+        0,
+        0,
+    ]
