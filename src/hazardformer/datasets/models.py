@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hazardformer.common.errors import InputError, NotFitted
-from hazardformer.common.writing import check_destination, staging, write_bytes
+from hazardformer.common.writing import staging, write_bytes
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.datasets.outputs import write_files
-from hazardformer.models import RiskModel, storage
+from hazardformer.models import RiskModel, model_file, storage
 from hazardformer.production.store import Store, Version, load
 from hazardformer.report.page import Files
 from hazardformer.validation.checkpoints import Checkpoints
@@ -24,7 +24,7 @@ class ModelDataset(PathDataset):
         return load(self._filepath)
 
     def check(self) -> None:
-        check_destination(self._filepath)
+        model_file.check_folder(self._filepath)
 
     def save(self, data: RiskModel | NotFitted) -> None:
         if isinstance(data, NotFitted):
