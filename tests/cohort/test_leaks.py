@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import SHARED, needs_shared
+
+from hazardformer import InputError, read_cohort
+from hazardformer.cohort.leaks import find_leaks
+
+
+def study(n=600, seed=0, closing=False, effect=0.0, marker=None):
+    """Death (1) and another cause (2) over some years, with a relapse that may come first."""
+    rng = np.random.default_rng(seed)
+    age = rng.normal(60, 10, n)
+    marker = rng.normal(size=n) if marker is None else (rng.random(n) < marker) * 1.0
+    death = rng.exponential(15 / np.exp((age - 60) / 25 + effect * marker))
+    end = np.full(n, 8.0) if closing else rng.uniform(1, 12, n)
+    ends = np.c_[end, death, rng.exponential(40, n)]
+    days = np.ceil(ends.min(1) * 365.25)
+    relapse = np.ceil(np.minimum(death * rng.uniform(0.2, 1.4, n), rng.exponential(30, n)) * 365.25)
+    d = pd.DataFrame({"time": days, "event": ends.argmin(1), "age": age.round(), "marker": marker})
+    d = d.assign(sex=rng.choice(["F", "M"], n), weight=rng.normal(80, 9, n).round(1))
+    hidden = {"u": rng.random(n), "noise": rng.normal(size=n), "years": days / 365.25}
+    hidden |= {"exit": age + days / 365.25, "free": np.minimum(relapse, days), "end": end}
+    return d, d.assign(**hidden, relapsed=(relapse < days) * 1, case=d["event"] > 0)
+
+
+def leaks(data):
+    return set(find_leaks(data.drop(columns=["time", "event"]), data[["time", "event"]]))
+
+
+def bands(values, edges):
+    return pd.cut(values, [-np.inf, *edges, np.inf]).astype(str)
+
+
+LEAKS = {
+    "the event with 1% flipped": lambda d: (d.case ^ (d.u < 0.01)) * 1,
+    "the event with 4% flipped, as text": lambda d: (d.case ^ (d.u < 0.04)).map(str),
+    "a flag in 30% of one cause's cases": lambda d: ((d.event == 1) & (d.u < 0.3)) * 1,
+    "ten times the event, with noise": lambda d: 10 * d.event + d.noise,
+    "several labels for each outcome": lambda d: (d.case * 3 + d.u // 0.34).map("k{}".format),
+    "empty for 80% of cases": lambda d: d.noise.mask(d.case & (d.u < 0.8)),
+    "empty for 80% of cases and some others": lambda d: d.noise.mask(d.u < 0.05 + 0.75 * d.case),
+    "measured after two years": lambda d: d.noise.where(d.years > 2),
+    "the time with noise": lambda d: d.years * np.exp(d.noise / 5),
+    "follow-up in bands": lambda d: bands(d.years, [2, 5]),
+    "follow-up in numbered bands": lambda d: d.years // 3,
+    "alive at three years": lambda d: (d.years > 3) * 1,
+    "age at exit": lambda d: d.exit.round(),
+    "age at exit in bands of five": lambda d: d.exit // 5 * 5,
+    "age at exit in bands of ten, as text": lambda d: bands(d.exit, [50, 60, 70, 80]),
+    "a rate times the time": lambda d: d.weight * d.years,
+    "time free of relapse": lambda d: d.free,
+    "time free of relapse, in whole months": lambda d: (d.free / 30.44).round(),
+}
+
+
+@pytest.mark.parametrize("closing", [False, True])
+@pytest.mark.parametrize("name", LEAKS)
+def test_a_leak_is_named_and_nothing_else(name, closing):
+    data, truth = study(closing=closing)
+    assert leaks(data.assign(v=LEAKS[name](truth))) == {"v"}
+
+
+@pytest.mark.parametrize("closing", [False, True])
+def test_all_leaks_are_found_at_once(closing):
+    data, truth = study(closing=closing)
+    columns = {f"v{i}": make(truth) for i, make in enumerate(LEAKS.values())}
+    assert leaks(data.assign(**columns)) == set(columns)
+
+
+@pytest.mark.parametrize("closing", [False, True])
+@pytest.mark.parametrize("unit", [1, 365.25])
+def test_both_columns_of_another_endpoint_are_named(closing, unit):
+    data, truth = study(closing=closing)
+    assert leaks(data.assign(a=(truth.free / unit).round(2), b=truth.relapsed)) == {"a", "b"}
+    first = data.assign(time=truth.free, event=(truth.case | truth.relapsed) * 1)
+    assert leaks(first.assign(a=(truth.time / unit).round(2), b=truth.case * 1)) == {"a", "b"}
+
+
+def test_another_endpoint_on_the_scale_of_age():
+    data, truth = study()
+    assert leaks(data.assign(a=data.age + truth.free / 365.25, b=truth.relapsed)) == {"a", "b"}
+
+
+def test_one_message_settles_all_leaks():
+    data, truth = study()
+    data = data.drop(columns="weight").assign(TIMECHD=truth.free, ANYCHD=truth.relapsed)
+    with pytest.raises(InputError, match="--exclude sex,TIMECHD,ANYCHD") as error:
+        read_cohort(data, exclude="sex")
+    assert "'age'" not in str(error.value)
+    assert list(read_cohort(data, exclude=["sex", "TIMECHD", "ANYCHD"]).X) == ["age", "marker"]
+
+
+def test_age_at_exit_is_blamed_and_not_what_gives_the_age_at_entry():
+    data, truth = study()
+    data = data.assign(v=truth.exit, group=bands(data.age, [50, 60, 70]))
+    assert leaks(data) == leaks(data.drop(columns="age")) == {"v"}
+    assert leaks(data.assign(age=2000 - data.age)) == {"v"}
+    assert leaks(data.assign(age=-365 * data.age)) == {"v"}
+
+
+def test_with_age_as_the_time_the_age_at_entry_is_no_leak():
+    data, truth = study()
+    y = pd.DataFrame({"entry": data.age, "time": data.age + truth.years / 4, "event": data.event})
+    X = data[["age", "marker"]].assign(born=2000 - data.age, v=y["time"].round(1))
+    assert set(find_leaks(X, y)) == {"v"}
+
+
+@pytest.mark.parametrize("closing", [False, True])
+@pytest.mark.parametrize(
+    ("effect", "share"), [(2, None), (3, None), (-3, None), (2.5, 0.1), (3, 0.4), (-3, 0.4)]
+)
+def test_a_strong_predictor_passes(effect, share, closing):
+    for seed, n in enumerate([100, 300, 3000]):
+        data, _ = study(n, seed, closing, effect, share)
+        assert not leaks(data)
+        assert not leaks(data.assign(event=(data.event == 1) * 1, time=np.ceil(data.time / 365)))
+
+
+def test_what_is_known_at_entry_passes():
+    data, truth = study(3000)
+    entered = 2020 - truth.end  # it fixes the time of censoring
+    honest = {"entered": entered, "born": entered - data.age, "late": (entered > 2014) * 1}
+    honest |= {"group": bands(data.age, [50, 70]), "new test": truth.noise.where(entered > 2012)}
+    honest |= {"men only": truth.noise.where(data.sex == "M"), "father died": (truth.u < 0.3) * 1}
+    assert not leaks(data.assign(**honest, empty=np.nan, constant=1.0))
+
+
+def test_a_leak_of_a_rare_cause_is_found_among_many_people():
+    data, truth = study(100_000)
+    data.loc[truth.u < 0.001, "event"] = 3
+    assert leaks(data.assign(v=(truth.u < 0.0003) * 1)) == {"v"}
+
+
+# Each is measured after entry: the stay in hospital, a later procedure, or all that was paid.
+TRUE_LEAKS = {
+    "grace": {"los", "revasc", "revascdays"},
+    "wa_churn": {"total_charges"},
+    "whas": {"lenstay"},
+}
+
+
+@needs_shared
+def test_no_false_alarm_on_real_cohorts():
+    paths = sorted(SHARED.glob("leaderboard/cohorts/*.gz"))
+    found = {path.name.removesuffix(".csv.gz"): leaks(pd.read_csv(path)) for path in paths}
+    assert {name: own for name, own in found.items() if own} == TRUE_LEAKS
