@@ -18,8 +18,12 @@ elsa:
   last_wave: 6
   years_between_waves: 2
 
+  weight: r{w}cwtresp         # at baseline; those without one, such as younger partners, are excluded
+  household: hh{w}hhid        # at baseline; null for either goes without it
+
   interviewed: inw{w}
   status: r{w}iwstat
+  alive: [1, 4]               # interviewed, or known to be alive
   died_since_last_wave: 5
   death: death
   diagnoses:                  # 1 if ever diagnosed; first reported in one wave, the first listed wins

@@ -8,8 +8,8 @@ from support import command, refusal
 
 from hazardformer import InputError, read_elsa, simulate_elsa
 from hazardformer.cohort.elsa.variables import Variables
-from hazardformer.survival.outcomes import Outcomes
-from hazardformer.survival.risk_sets import RiskSets
+
+OUTCOME = ["time", "event"]
 
 
 @pytest.mark.parametrize("file_format", ["stata", "spss", "tab"])
@@ -17,8 +17,11 @@ def test_the_known_outcomes_come_back(file_format, tmp_path):
     truth = simulate_elsa(tmp_path, file_format, 1500).query("time > 0")
     cohort = read_elsa(tmp_path)
     pd.testing.assert_frame_equal(
-        cohort.y, truth[["time", "event"]], check_index_type=False, check_names=False
+        cohort.y[OUTCOME], truth[OUTCOME], check_index_type=False, check_names=False
     )
+    assert cohort.y["cluster"].tolist() == truth["cluster"].astype(str).tolist()
+    living = (truth["event"] != "death").to_numpy()
+    np.testing.assert_allclose(cohort.y["weight"][living], truth["weight"][living])
     assert (cohort.X.shape[1], (cohort.X.nunique() == 2).sum(), cohort.stamp) == (
         74,
         54,
@@ -30,17 +33,28 @@ def test_the_known_outcomes_come_back(file_format, tmp_path):
     assert cohort.flow["excluded"].sum() + len(cohort) == 1500
 
 
-def incidence(y):
-    return RiskSets(Outcomes.from_frame(y.set_axis(["time", "event"], axis=1))).incidence[:, -1]
+def hazards(time, event, weight, cause):
+    return np.array(
+        [
+            weight[(time == t) & (event == cause)].sum() / weight[time >= t].sum()
+            for t in (2, 4, 6, 8)
+        ]
+    )
 
 
-def test_the_true_incidence_comes_back_despite_dropout(tmp_path):
-    truth = simulate_elsa(tmp_path, "tab", 30_000).query("true_time > 0")
+def test_the_true_hazards_come_back_despite_dropout(tmp_path):
+    truth = simulate_elsa(tmp_path, "tab", 20_000).query("true_time > 0")
     y = read_elsa(tmp_path).y
     assert ((y["event"] == 0) & (y["time"] < 8)).mean() > 0.1
-    np.testing.assert_allclose(
-        incidence(y), incidence(truth[["true_time", "true_event"]]), atol=0.01
-    )
+
+    def ratio(cause, weight):
+        true = hazards(truth["true_time"], truth["true_event"], truth["weight"], cause)
+        return hazards(y["time"], y["event"], weight, cause).sum() / true.sum()
+
+    assert ratio("death", y["weight"]) == pytest.approx(1, abs=0.015)
+    assert ratio("death", truth["weight"][y.index]) - ratio("death", y["weight"]) > 0.02
+    for cause in ("dementia", "psychiatric condition"):
+        assert ratio(cause, y["weight"]) == pytest.approx(1, abs=0.03)
 
 
 def test_the_rules_by_hand(tmp_path):
@@ -61,7 +75,7 @@ def test_the_rules_by_hand(tmp_path):
         ".----": None,
         "-....": None,
     }
-    data = pd.read_csv(path, sep="\t").head(len(stories))
+    data = pd.read_csv(path, sep="\t").head(len(stories)).assign(r2cwtresp=1.0)
     for i, wave in enumerate(range(2, 7)):
         state = pd.Series([story[i] for story in stories])
         seen = ~state.isin(["-", "x"])
@@ -72,7 +86,9 @@ def test_the_rules_by_hand(tmp_path):
         for stem, codes in {"demene": "db", "alzhe": "", "psyche": "pb"}.items():
             data[f"r{wave}{stem}"] = np.where(seen, state.isin(list(codes)), -13)
     data.rename(columns=str.upper).to_csv(path, sep="\t", index=False)
-    assert read_elsa(tmp_path).y.to_numpy().tolist() == list(filter(None, stories.values()))
+    assert read_elsa(tmp_path).y[OUTCOME].to_numpy().tolist() == list(
+        filter(None, stories.values())
+    )
 
 
 def test_waves_become_visits(tmp_path):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort, checksums
 from hazardformer.cohort.elsa.files import find, find_harmonized, read_variables
+from hazardformer.cohort.elsa.outcomes import outcomes
 from hazardformer.cohort.elsa.variables import SIMULATED, Variables
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import from_tables
@@ -34,9 +35,15 @@ def extract(folder: Path, variables: Variables, layout: Layout, group: str | Non
     patterns = [variables.interviewed, variables.status, *chain(*variables.diagnoses.values())]
     patterns += variables.repeated if layout.landmark else []
     by_wave = [name for pattern in patterns for name in variables.by_wave(pattern).values()]
-    data = read_variables(path, [*covariates, *by_wave], variables)
-    y, flow = _outcomes(data, variables)
-    X, notes = data.loc[y.index, covariates], ["Times are years since the baseline wave."]
+    data = read_variables(path, [*covariates, *by_wave, *variables.design.values()], variables)
+    y, flow = outcomes(data, variables)
+    X, notes = (
+        data.loc[y.index, covariates],
+        [
+            "Times are years since the baseline wave.",
+            "Deaths are weighted by the share of their wave's survivors who are followed up.",
+        ],
+    )
     if core := find(folder, [variables.limiting_illness.file]):
         X[variables.limiting_illness.name] = _limiting_illness(core, variables)
     else:
@@ -45,8 +52,10 @@ def extract(folder: Path, variables: Variables, layout: Layout, group: str | Non
         )
     people = Table(y.join(X).reset_index().set_axis(data.index.get_indexer(y.index) + 1))
     visits = (path, Table(_visits(data.loc[y.index], variables))) if layout.landmark else None
-    layout = layout.model_copy(
-        update={"categorical": [*layout.categorical, *variables.at_baseline(variables.nominal)]}
+    layout = layout.having(
+        categorical=[*layout.categorical, *variables.at_baseline(variables.nominal)],
+        weight="weight",
+        cluster="cluster" if variables.household else None,
     )
     cohort = from_tables((path, people), visits, layout, group)
     stamp = "simulated" if data[SIMULATED].any() else ""
@@ -60,67 +69,6 @@ def extract(folder: Path, variables: Variables, layout: Layout, group: str | Non
         sources=cohort.sources | checksums(core),
         wording=Wording(time_unit="years"),
     )
-
-
-def _outcomes(data: pd.DataFrame, variables: Variables) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the outcomes of those included, and the flow of exclusions."""
-
-    def across(pattern: str) -> np.ndarray:
-        return data[list(variables.by_wave(pattern).values())].to_numpy()
-
-    interviewed, waves = across(variables.interviewed) == 1, np.arange(len(variables.waves))
-    states = [
-        _diagnosed(np.stack([across(p) for p in patterns]), interviewed)
-        for patterns in variables.diagnoses.values()
-    ]
-    has, free = (
-        np.stack([state[0] for state in states]),
-        np.all([state[1] for state in states], axis=0),
-    )
-    first = np.where(has.any(2), has.argmax(2), np.inf)
-    last_free = np.where(free, waves, 0).max(1)
-    # A later death would count dropouts who die, but not those who live.
-    died = (
-        (across(variables.status) == variables.died_since_last_wave)
-        & (waves == last_free[:, None] + 1)
-    ).any(1)
-    diagnosed, labels = (
-        has.any((0, 2)),
-        np.array([*variables.diagnoses, variables.death, 0], object),
-    )
-    event = labels[np.select([diagnosed, died], [first.argmin(0), -2], -1)]
-    wave = np.where(diagnosed, first.min(0), last_free + died)
-    rules = {
-        "In the file": np.ones(len(data), bool),
-        f"Interviewed in wave {variables.baseline_wave}": interviewed[:, 0],
-        **{
-            f"No {name} at baseline": ~had[:, 0]
-            for name, had in zip(variables.diagnoses, has, strict=True)
-        },
-        "Known to be free of all diagnoses at baseline": free[:, 0],
-        "Followed up at least once": wave > 0,
-    }
-    left = np.logical_and.accumulate(list(rules.values()))
-    flow = pd.DataFrame(
-        {
-            "step": list(rules),
-            "excluded": -np.diff(left.sum(1), prepend=len(data)),
-            "people": left.sum(1),
-        }
-    )
-    y = pd.DataFrame({"time": wave * variables.years_between_waves, "event": event}, data.index)
-    return y[left[-1]], flow
-
-
-def _diagnosed(answers: np.ndarray, interviewed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Tell, for each person and wave, who has a diagnosis and who is known to be free of it.
-
-    The questions ask "ever", so a no holds for all earlier waves: it overrules a disputed yes.
-    """
-    yes = (answers == 1).any(0) & interviewed
-    no = (answers == 0).any(0) & interviewed & ~yes
-    free = np.logical_or.accumulate(no[:, ::-1], axis=1)[:, ::-1]
-    return yes & ~free, free
 
 
 def _limiting_illness(path: Path, variables: Variables) -> pd.Series:

@@ -13,6 +13,7 @@ from hazardformer.common.errors import InputError
 
 # Chances in each wave.
 DROPOUT, MISSED, DISPUTED = 0.04, 0.03, 0.01
+PARTNERS, GUESTS = 0.35, 0.05  # who shares a household, and who is interviewed without a weight
 _INTERVIEWED, _ALIVE, _DIED, _DIED_EARLIER, _DROPPED = 1, 4, 5, 6, 7
 # The mean and standard deviation of numeric variables, by stem; others are scores from 1 to 5.
 _SCALES = {
@@ -34,6 +35,7 @@ def simulate_elsa(
 
     `time` and `event` are what the files show of each, and `true_time` and `true_event` what
     they would show if nobody missed a wave. A time of 0 marks someone to be excluded.
+    `weight` is the survey's, and `cluster` the household.
     """
     folder, variables, random = Path(folder), Variables.default(), np.random.default_rng(seed)
     if present := find(folder, [*variables.harmonized_files, variables.limiting_illness.file]):
@@ -41,12 +43,17 @@ def simulate_elsa(
     if file_format not in SUFFIXES:
         raise InputError(f"The format must be one of {', '.join(SUFFIXES)}.")
     age = np.minimum(50 + random.gamma(3, 5.5, people), 90).round()
-    frailty, mood = random.normal(size=(2, people))
-    frailty = 0.7 * frailty + (age - 66) / 12
+    household = np.cumsum(random.uniform(size=people) > PARTNERS)
+    own, mood, shared, reluctance = random.normal(size=(4, people))
+    frailty = 0.5 * (own + shared[household - household[0]]) + (age - 66) / 12
+    # The frail take part less often, and so each stands for more people.
+    weight = np.exp(0.2 * (frailty + reluctance)).round(4) * (random.uniform(size=people) > GUESTS)
+    design = {"weight": weight, "cluster": household}
     onset = _onsets(age, frailty, mood, len(variables.waves), random)
     status = _statuses(onset[-1], len(variables.waves), random)
     data = _covariates(variables, age, frailty, mood, status, random)
     data |= _answers(variables, onset, status, random)
+    data |= {name: design[role] for role, name in variables.design.items()}
     ids = pd.Index(100_001 + np.arange(people), name=variables.key)
     ill = random.uniform(size=people) < expit(frailty)
     limited = np.where(ill, 2 - (random.uniform(size=people) < expit(frailty)), -1)
@@ -62,7 +69,8 @@ def simulate_elsa(
     ):
         frame = pd.DataFrame(columns | {SIMULATED: 1}, ids).reset_index()
         _write(frame, target / (stem + SUFFIXES[file_format]), variables, random)
-    return _truth(variables, onset, status).set_axis(ids.astype(str))[status[:, 0] == _INTERVIEWED]
+    truth = _truth(variables, onset, status).assign(**design).set_axis(ids.astype(str))
+    return truth[(status[:, 0] == _INTERVIEWED) & (weight > 0)]
 
 
 def _onsets(

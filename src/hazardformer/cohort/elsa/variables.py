@@ -26,8 +26,11 @@ class Variables(Strict):
     baseline_wave: int
     last_wave: int
     years_between_waves: float
+    weight: str | None
+    household: str | None
     interviewed: str
     status: str
+    alive: list[int]
     died_since_last_wave: int
     death: str
     diagnoses: dict[str, list[str]]
@@ -51,6 +54,12 @@ class Variables(Strict):
     @property
     def covariates(self) -> list[str]:
         return [*self.binary, *self.nominal, *self.numeric]
+
+    @property
+    def design(self) -> dict[str, str]:
+        """The columns of the survey's `weight` and of its households, the `cluster`."""
+        patterns = {"weight": self.weight, "cluster": self.household}
+        return {role: p.format(w=self.baseline_wave) for role, p in patterns.items() if p}
 
     @property
     def signed(self) -> list[str]:
