@@ -20,7 +20,7 @@ def awkward(tmp_path):
         seen=pd.date_range("2001", periods=60),
         empty=None,
     )
-    layout = Layout(categorical=["age", "empty"], missing={"marker": [-9, "?"]})
+    layout = Layout(by=["sex"], categorical=["age", "empty"], missing={"marker": [-9, "?"]})
     cohort = read_files(written(data, tmp_path / "c.csv"), None, layout, "seen")
     y = cohort.y.assign(weight=2.0, cluster=cohort.X["region"].astype("string[pyarrow]"))
     return replace(cohort, y=y, wording=Wording(cause_names={1: "ill"}))[np.arange(5, 25)]

@@ -33,6 +33,8 @@ class Cohort:
         What was set aside or assumed on the way.
     group : Series or None
         Each person's centre or time of entry, where validation splits by it.
+    aside : DataFrame
+        The columns that `by` and `score` name, by id, whether or not they are covariates.
     true_hazards : ndarray or None
         Of a simulated cohort: (people, causes, steps), with the causes sorted.
     flow : DataFrame or None
@@ -60,6 +62,7 @@ class Cohort:
     sources: dict[str, str] = field(default_factory=dict)
     wording: Wording = field(default_factory=Wording)
     counted: bool = False
+    aside: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __post_init__(self) -> None:
         remember_causes(self.y)
@@ -74,7 +77,14 @@ class Cohort:
             y=self.y.iloc[rows],
             group=None if self.group is None else self.group.iloc[rows],
             true_hazards=None if self.true_hazards is None else self.true_hazards[rows],
+            aside=self.aside.iloc[rows] if self.aside.shape[1] else self.aside,
         )
+
+    def only(self, kept: np.ndarray, step: str) -> "Cohort":
+        """Return those who are `kept`, and count the others in the flow under this `step`."""
+        left = self[np.flatnonzero(kept)]
+        row = {"step": step, "excluded": len(self) - len(left), "people": len(left)}
+        return replace(left, flow=pd.concat([self.flow, pd.DataFrame([row])], ignore_index=True))
 
     @property
     def causes(self) -> list[Cause]:
@@ -112,15 +122,19 @@ class Cohort:
         """
         if self.landmark is None:
             return self
-        left = self.followed_past(self.landmark)
+        left = self[np.flatnonzero(self.followed_past(self.landmark))]
         if "entry" in left.y:
             return replace(left, y=left.y.assign(entry=left.y["entry"] + self.landmark))
         return replace(left, y=left.y.assign(time=left.y["time"] - self.landmark))
 
-    def followed_past(self, landmark: float) -> "Cohort":
-        """Return those who are event-free and followed for longer than this since their entry."""
+    def followed_past(self, landmark: float) -> np.ndarray:
+        """Tell who is event-free and followed for longer than this since their entry."""
         time, entry = self.y["time"], self.y.get("entry", 0)
-        return self[np.flatnonzero((time - entry > landmark) & (time > entry + landmark))]
+        return ((time - entry > landmark) & (time > entry + landmark)).to_numpy()
+
+    def reaching(self, landmark: float) -> "Cohort":
+        """Leave out those whose follow-up ends by a landmark, and count them in the flow."""
+        return self.only(self.followed_past(landmark), "Event-free and followed at the landmark")
 
     def to_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the people and the visits (empty without any) as tables that Parquet can hold.
@@ -130,6 +144,8 @@ class Cohort:
         parts = {"index": self.y.index.to_frame(), "y": self.y, "X": self.X}
         if self.group is not None:
             parts["group"] = self.group.to_frame()
+        if self.aside.shape[1]:
+            parts["aside"] = self.aside
         if (truth := self.true_hazards) is not None:
             parts["truth"] = pd.DataFrame(truth.reshape(len(self), -1)).add_prefix("true hazard ")
         people, schema = flatten(parts)
@@ -158,6 +174,7 @@ class Cohort:
             visits=unflatten(visits, about["visits"]).get("visits"),
             layout=Layout.checked(literal_eval(about["layout"])),
             group=parts["group"].iloc[:, 0].set_axis(index) if "group" in parts else None,
+            aside=parts["aside"].set_axis(index) if "aside" in parts else pd.DataFrame(),
             true_hazards=parts["truth"].to_numpy().reshape(-1, *shape) if shape else None,
             flow=None if about["flow"] is None else pd.DataFrame(about["flow"]),
             wording=Wording.checked(literal_eval(about["wording"])),

@@ -61,6 +61,11 @@ class Layout(Strict):
         """The names that the columns of the study's design may have."""
         return list(filter(None, [self.entry, self.origin, self.weight, *_parts(self.cluster)]))
 
+    @property
+    def reported_columns(self) -> list[str]:
+        """The columns of subgroups and of existing scores."""
+        return list(dict.fromkeys([*self.by, *self.score.values()]))
+
     def having(self, **settings: Any) -> Self:
         """Return a copy with these settings."""
         return self.model_copy(update=settings)

@@ -1,4 +1,4 @@
-"""Files about other people than a model was trained on: to predict for, or to validate it."""
+"""People whom a model was not trained on, with the columns that it needs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -101,13 +101,7 @@ class PeopleFile:
 
     @property
     def _layout(self) -> Layout:
-        layout, fitted = self.layout, self.fitted
-        return layout.having(
-            id=layout.id or fitted.id_column,
-            missing=layout.missing or fitted.missing,
-            entry=layout.entry or fitted.entry_column,
-            origin=layout.origin or fitted.origin_column,
-        )
+        return like_training(self.layout, self.fitted)
 
     def _parts(self, whole: bool) -> Iterator[People]:
         layout, baseline, counted = self._layout, self.fitted.baseline, 0
@@ -172,6 +166,16 @@ class PeopleFile:
             for column, problem, rows in encoder.unusual(typed)
         ]
         return checked, unusual
+
+
+def like_training(layout: Layout, fitted: Preprocessor) -> Layout:
+    """Fill in what a model remembers of the file that it was trained on."""
+    return layout.having(
+        id=layout.id or fitted.id_column,
+        missing=layout.missing or fitted.missing,
+        entry=layout.entry or fitted.entry_column,
+        origin=layout.origin or fitted.origin_column,
+    )
 
 
 def _hashes(people: People) -> np.ndarray:

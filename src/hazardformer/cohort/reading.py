@@ -12,18 +12,18 @@ from hazardformer.cohort.cohort import Cohort, checksums
 from hazardformer.cohort.columns.covariates import (
     ask_about_leaks,
     check_names,
-    chosen_columns,
     read_covariates,
+    read_reported,
     typed_columns,
 )
 from hazardformer.cohort.columns.ids import has_ids
-from hazardformer.cohort.columns.stset import stset_columns, with_stset
+from hazardformer.cohort.columns.stset import with_stset
 from hazardformer.cohort.designs import check_design
 from hazardformer.cohort.designs.clusters import check_copies, same_covariates
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.questions import without_questions
+from hazardformer.cohort.questions import about_file, without_questions
 from hazardformer.cohort.rows.outcomes import IDENTICAL
-from hazardformer.cohort.rows.records import Records, read_records
+from hazardformer.cohort.rows.records import read_records
 from hazardformer.cohort.rows.start_stop import changing
 from hazardformer.cohort.rows.visits import with_visits
 from hazardformer.cohort.sources import (
@@ -38,7 +38,7 @@ from hazardformer.common.errors import InputError, in_file, refuse
 from hazardformer.common.labels import Wording
 from hazardformer.io.frames import Frame, Source
 from hazardformer.io.tables import Table
-from hazardformer.io.text import find_columns, name_key, one_spelling
+from hazardformer.io.text import find_columns, one_spelling
 
 
 def read_cohort(
@@ -83,10 +83,16 @@ def _checked(
     (path, table), measured = people, visits and visits[1]
     with in_file(path):
         check_names(layout, [each for each in (table, measured) if each])
-        cohort = without_questions(partial(_people, table, group, measured is None), layout)
-    if visits is not None:
-        with in_file(visits[0]):
-            cohort = without_questions(partial(with_visits, cohort, measured), cohort.layout)
+
+    def read(layout: Layout) -> Cohort:
+        with about_file(path):
+            cohort = _people(table, group, measured is None, layout)
+        if visits is None:
+            return cohort
+        with about_file(visits[0]):
+            return with_visits(cohort, measured, cohort.layout)
+
+    cohort = without_questions(read, layout)
     return replace(cohort, name=path.name)
 
 
@@ -98,7 +104,7 @@ def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -
     table, y, index = records.table, records.y, records.index
     if (y["event"] == 0).all():
         raise InputError("Everyone is censored. Check the outcome's columns (--event, --censored).")
-    names, aside = _candidates(records, group)
+    names, aside = records.candidates(group)
     measured, notes = None, []
     if records.intervals and (
         later := [n for n in changing(records.intervals, layout) if n in names]
@@ -127,25 +133,9 @@ def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -
         flow=records.flow,
         wording=Wording(time_unit=records.unit),
         counted=not has_ids(table.frame, layout.id),
+        aside=read_reported(table, records.layout, index),
     )
     return with_visits(cohort, measured, records.layout) if own_visits else cohort
-
-
-def _candidates(records: Records, group: str | None) -> tuple[list[str], dict[str, str]]:
-    """Return the columns that may be covariates, and the reason for each that is set aside."""
-    layout, frame = records.layout, records.table.frame
-    reserved = [str(records.ids.name), *layout.outcome_columns, *layout.design_columns]
-    if layout.entry and layout.cause_dates and not layout.origin:
-        reserved.remove(layout.entry)  # a date of entry, which `keep` makes a covariate
-    names = chosen_columns(frame, layout, reserved)
-    asked = set(map(name_key, [*layout.keep, *(layout.covariates or ())]))
-    aside = stset_columns(frame) | {group or "": "validation splits by it"}
-    aside = {name: why for name, why in aside.items() if name_key(name) not in asked}
-    aside["id"] = "its name is kept for the ids (rename it to use it)"
-    chosen = set(map(name_key, names))
-    aside = {name: why for name, why in aside.items() if name_key(name) in chosen} | records.aside
-    taken = set(map(name_key, aside))
-    return [name for name in names if name_key(name) not in taken], aside
 
 
 def _groups(table: Table, layout: Layout, name: str) -> pd.Series:

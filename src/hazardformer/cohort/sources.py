@@ -8,6 +8,7 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort, checksums
 from hazardformer.cohort.columns.stset import STSET
+from hazardformer.cohort.designs import named_like_a_design
 from hazardformer.cohort.layout import Layout
 from hazardformer.common.errors import in_file
 from hazardformer.io.frames import Source
@@ -39,11 +40,13 @@ def key_columns(layout: Layout) -> list[str]:
 def people_table(
     source: Source, layout: Layout, others: Iterable[str] | None = None, place: Path | None = None
 ) -> Table:
-    """Read the key columns and these `others`, or else every column."""
+    """Read the key columns with these `others` and any signs of a design, or else every column."""
     keys = key_columns(layout)
-    only = None if others is None else [*keys, *STSET, *others]
+    only = None if others is None else [*keys, *STSET, *layout.reported_columns, *others]
     with in_file(place or place_of(source)):
-        table = read_table(source, keys, only, layout.sheet, encoding=layout.encoding)
+        table = read_table(
+            source, keys, only, layout.sheet, encoding=layout.encoding, also=named_like_a_design
+        )
     if isinstance(source, pd.DataFrame):
         table.frame.attrs = {}
         table.notes.extend(source.attrs.get(NOTES, ()))

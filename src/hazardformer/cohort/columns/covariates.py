@@ -8,10 +8,16 @@ from hazardformer.cohort.leaks import find_leaks, leak_question
 from hazardformer.cohort.questions import Question
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.limits import check_limit
-from hazardformer.io.columns import as_covariate, blank_codes, type_columns
+from hazardformer.io.columns import (
+    as_covariate,
+    as_numbers,
+    blank_codes,
+    is_free_text,
+    type_columns,
+)
 from hazardformer.io.numbers import decimal_shown
 from hazardformer.io.tables import Table
-from hazardformer.io.text import name_key, tidy
+from hazardformer.io.text import find_columns, name_key, tidy
 
 
 def with_decimal(layout: Layout, table: Table) -> Layout:
@@ -27,7 +33,7 @@ def typed_columns(table: Table, layout: Layout, names: list[str]) -> pd.DataFram
             frame[name] = table.labelled(frame[name])
         if name_key(name) in map(name_key, layout.categorical):
             frame[name] = tidy(frame[name]).astype("category")
-    return type_columns(frame, layout.decimal, layout.date_order)
+    return type_columns(frame, layout.decimal, layout.date_order, table.notes)
 
 
 def chosen_columns(frame: pd.DataFrame, layout: Layout, reserved: list[str]) -> list[str]:
@@ -64,12 +70,28 @@ def read_covariates(
                 dates[name] = as_covariate(column)
             continue
         try:
-            covariates[name] = as_covariate(column)
+            covariates[name] = as_covariate(column, notes)
         except InputError as error:
             faults[name] = str(error)
     if faults:
         raise Question(" ".join(faults.values()), likely=False, exclude=[*layout.exclude, *faults])
     return pd.DataFrame(covariates, typed.index), pd.DataFrame(dates, typed.index), notes
+
+
+def read_reported(table: Table, layout: Layout, index: pd.Index) -> pd.DataFrame:
+    """Return the columns of subgroups and of existing scores, named as in the settings."""
+    columns = {}
+    for given in layout.reported_columns:
+        scored = given in layout.score.values()
+        names = find_columns(table.frame, [given], f"Check --{'score' if scored else 'by'}.")
+        column = _typed(table, layout, names).iloc[:, 0]
+        if scored:
+            columns[given] = as_numbers(column, "Give each person's score as a number.")
+        elif is_free_text(column):
+            raise InputError(f"Column {given!r} has too many values for subgroups. Check --by.")
+        else:
+            columns[given] = as_covariate(column)
+    return pd.DataFrame(columns).set_axis(index) if columns else pd.DataFrame()
 
 
 def _typed(table: Table, layout: Layout, names: list[str]) -> pd.DataFrame:

@@ -7,11 +7,12 @@ import pandas as pd
 
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.questions import Question, option
-from hazardformer.common.errors import listed
+from hazardformer.common.errors import InputError, listed
 from hazardformer.common.limits import check_limit
+from hazardformer.common.privacy import is_small
 from hazardformer.io.tables import Table
 from hazardformer.io.text import identifier, label_key, name_key
-from hazardformer.survival.outcomes import PLAINLY_CENSORED, plain_label
+from hazardformer.survival.outcomes import PLAINLY_CENSORED, Cause, plain_label
 
 BLANK, NOBODY = "blank", "none"  # what `censored` takes besides labels
 _NO, _YES = ["0", "false", "no", "n", "off"], ["1", "true", "yes", "y", "on"]
@@ -40,6 +41,7 @@ def read_events(
     invalid = causes & ~((numbers >= 0) & (numbers % 1 == 0)) & coded
     ended = place[(time == time.max()).to_numpy()]
     levels = levels.assign(censored=censored, at_end=np.bincount(ended, minlength=len(levels)))
+    levels["row"] = column.index[np.unique(place, return_index=True)[1]]
     _check_coding(str(column.name), levels, invalid, layout)
     labels = np.array([plain_label(label) or "event 0" for label in levels["label"]], object)
     labels[(levels["code"].isna() | invalid).to_numpy()] = None
@@ -55,6 +57,23 @@ def with_labels(table: Table, column: pd.Series, layout: Layout) -> pd.Series:
     by_code &= bool(layout.censored) | ~_says(levels, _AN_EVENT)
     spelled = levels["label"].mask(by_code, levels["code"])
     return pd.Series(spelled.array.take(place), column.index, name=column.name)
+
+
+def match_causes(y: pd.DataFrame, causes: list[Cause]) -> pd.DataFrame:
+    """Spell the events of `y` as `causes` does, and refuse labels that cannot be the same."""
+    spelling = dict(zip(label_key(pd.Series(causes, dtype=object)), causes, strict=True))
+    found = y["event"].unique()
+    own = dict(zip(found, label_key(pd.Series(found, dtype=object)), strict=True))
+    unknown = [label for label, key in own.items() if label != 0 and key not in spelling]
+    if 0 in causes or (unknown and spelling.keys() - own.values()):
+        events = _showable(y["event"].value_counts().drop(0, errors="ignore"))
+        raise InputError(
+            f"The causes {listed(causes)} do not match the events {listed(events)}. "
+            "Use the same labels in both files; 0 is censored, and no cause."
+        )
+    return y.assign(
+        event=y["event"].map({label: spelling.get(key, label) for label, key in own.items()})
+    )
 
 
 def _levels(table: Table, column: pd.Series) -> tuple[np.ndarray, pd.DataFrame]:
@@ -129,13 +148,23 @@ def _check_coding(name: str, levels: pd.DataFrame, invalid: pd.Series, layout: L
 def _who_is_censored(
     name: str, levels: pd.DataFrame, why: str, guess: list[str], likely: bool, blank: bool
 ) -> Question:
-    labels = sorted(levels["label"].unique())
-    choices = [option("censored", label) for label in labels] if len(labels) == 2 else []
+    people = levels.groupby("label").agg({"count": "sum", "row": "min"})
+    labels = _showable(people["count"])
+    rare = people["row"].drop(labels).sort_values()
+    held = [listed(labels, 20)] * bool(labels)
+    held += [f"what few people have (see row {listed(rare, 20)})"] * bool(len(rare))
+    choices = [option("censored", label) for label in labels if len(labels) == len(people) == 2]
     return Question(
-        f"Column {name!r} holds {listed(labels, 20)}, and it is ambiguous which means censored: "
+        f"Column {name!r} holds {' and '.join(held)}, and it is ambiguous which means censored: "
         f"{why}. Name all that do with `censored` ({' or '.join(choices) or '--censored'}), or "
         + f"give {BLANK!r} if empty cells do, or " * blank
         + f"give {NOBODY!r} if nobody is censored.",
-        likely=likely and bool(guess),
-        censored=guess or labels[:1],
+        likely=likely and bool(guess) and set(guess) <= {*labels, BLANK},
+        censored=guess or list(people.index[:1]),
     )
+
+
+def _showable(counts: pd.Series) -> list:
+    """Return the labels that a message may show: plain codes, and those that enough people have."""
+    codes = label_key(counts.index.to_series()).str.fullmatch("|".join([r"-?\d", *_NO, *_YES]))
+    return list(counts.index[codes.to_numpy(bool) | ~is_small(counts)])

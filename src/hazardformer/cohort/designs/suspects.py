@@ -42,7 +42,8 @@ class Suspects:
         cls, table: Table, y: pd.DataFrame, ids: pd.Series, layout: Layout, group: str | None
     ) -> Self:
         roles = [ids.name, group, *layout.outcome_columns, *layout.design_columns]
-        taken = set(map(name_key, filter(None, [*roles, *layout.keep, *layout.exclude])))
+        roles += [*layout.reported_columns, *layout.keep, *layout.exclude]
+        taken = set(map(name_key, filter(None, roles)))
         cells = table.frame[[name for name in table.frame if name_key(name) not in taken]]
         sampled = np.arange(len(y)) // _IN_A_RUN % (len(y) // _ROWS + 1) == 0
         some, numbers = without_codes(cells[sampled], layout), {}

@@ -18,6 +18,7 @@ from hazardformer.cohort.columns.times import (
     without_codes,
 )
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.notes import about, counted_notes
 from hazardformer.cohort.questions import Question, option
 from hazardformer.common.errors import InputError, refuse
 from hazardformer.io.columns import as_numbers, blank_codes
@@ -110,7 +111,7 @@ def _from_time_and_event(table: Table, layout: Layout, ids: pd.Series) -> Outcom
     ]
     if len(exits) > 1:
         several = (scale.values[exits].max(axis=1) > scale.values[exits].min(axis=1)).sum()
-        differ = f" They differ for {several:,} people." * bool(several)
+        differ = f" They differ for {about(several)} people." * bool(several)
         rows.notes.append(
             f"The time is the first filled of {' and '.join(map(repr, exits))}.{differ}"
         )
@@ -168,13 +169,13 @@ def _from_dates(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
     ]
     rows.faults.insert(0, Fault(followed.isna() & ~seen, "is missing"))
     counts = {
-        "people had two events on one day: the cause listed first counts.": (
+        "people had two events on one day: the cause listed first counts": (
             seen & ((by_cause == first[:, None]).sum(1) > 1)
         ).sum(),
         "events are dated after the last contact, and count. If people are traced for some "
-        "causes only, those causes' risks are too high.": (seen & (first > followed)).sum(),
+        "causes only, those causes' risks are too high": (seen & (first > followed)).sum(),
     }
-    rows.notes += [f"{count:,} {what}" for what, count in counts.items() if count]
+    rows.notes += counted_notes(counts)
     return rows
 
 

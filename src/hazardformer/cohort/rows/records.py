@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.columns.covariates import with_decimal
+from hazardformer.cohort.columns.covariates import chosen_columns, with_decimal
 from hazardformer.cohort.columns.ids import REPEATS, numbered, read_ids, refuse_missing
-from hazardformer.cohort.columns.stset import unused_rows, with_stset
+from hazardformer.cohort.columns.stset import stset_columns, unused_rows, with_stset
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.notes import about
 from hazardformer.cohort.questions import Question, option
 from hazardformer.cohort.rows.outcomes import NO_CLUSTERS, Fault, read_outcome_rows
 from hazardformer.cohort.rows.start_stop import Intervals, as_visits, chains, join_intervals
 from hazardformer.common.errors import InputError, in_rows
 from hazardformer.io.tables import Table
+from hazardformer.io.text import name_key
 
 DesignCheck = Callable[[Table, pd.DataFrame, pd.Series, Layout], dict[str, str]]
 
@@ -49,6 +51,23 @@ class Records:
     @property
     def index(self) -> pd.Index:
         return pd.Index(self.ids, name="id")
+
+    def candidates(self, group: str | None) -> tuple[list[str], dict[str, str]]:
+        """Return the columns that may be covariates, and the reason for each that is set aside."""
+        layout, frame = self.layout, self.table.frame
+        reserved = [str(self.ids.name), *layout.outcome_columns, *layout.design_columns]
+        if layout.entry and layout.cause_dates and not layout.origin:
+            reserved.remove(layout.entry)  # a date of entry, which `keep` makes a covariate
+        names = chosen_columns(frame, layout, reserved)
+        asked = set(map(name_key, [*layout.keep, *(layout.covariates or ())]))
+        aside = stset_columns(frame) | {group or "": "validation splits by it"}
+        aside |= dict.fromkeys(layout.score.values(), "it is a score to compare with")
+        aside = {name: why for name, why in aside.items() if name_key(name) not in asked}
+        aside["id"] = "its name is kept for the ids (rename it to use it)"
+        chosen = set(map(name_key, names))
+        aside = {name: why for name, why in aside.items() if name_key(name) in chosen} | self.aside
+        taken = set(map(name_key, aside))
+        return [name for name in names if name_key(name) not in taken], aside
 
 
 def read_records(table: Table, layout: Layout, check_design: DesignCheck | None = None) -> Records:
@@ -104,11 +123,12 @@ def _sentence(rows: pd.Series, problem: str) -> str:
 def _complete(faults: list[Fault], layout: Layout) -> tuple[dict[str, pd.Series], list[str]]:
     """Return who passes each step of the flow that leaves anyone out, and notes that say why."""
     kept: dict[str, pd.Series] = {}
-    sentences, told = [], pd.Series(False, faults[0].rows.index)
+    sentences, reasons, told = [], [], pd.Series(False, faults[0].rows.index)
     for fault in faults:
         if (fault.rows & ~told).any():
             kept[fault.step] = kept.get(fault.step, True) & ~fault.rows
             sentences.append(_sentence(fault.rows, fault.problem))
+            reasons.append(f"{fault.rows.name!r} {fault.problem}")
             told |= fault.rows
     problems, count = " ".join(sentences), f"{told.sum():,} of {len(told):,} rows"
     if sentences and not layout.drop_incomplete:
@@ -118,7 +138,8 @@ def _complete(faults: list[Fault], layout: Layout) -> tuple[dict[str, pd.Series]
             "the report's flow then counts them.",
             drop_incomplete=True,
         )
-    return kept, [f"{count} are left out as incomplete. {problems}"] * bool(sentences)
+    note = f"{about(told.sum())} rows are left out as incomplete: {' or '.join(reasons)}."
+    return kept, [note] * bool(reasons)
 
 
 def _people_of(
@@ -138,7 +159,7 @@ def _people_of(
     if intervals and not len(intervals.overlapping):
         return ids, intervals, []
     if clustered and not (intervals and intervals.joined > 0.5):
-        note = f"{ids.duplicated().sum():,} rows repeat an id, and each counts as a record."
+        note = f"{about(ids.duplicated().sum())} rows repeat an id, and each counts as a record."
         return numbered(ids), None, [note]
     as_clusters = (
         "If each row is a record of its own, as of two eyes, keep each person's together with "
@@ -159,12 +180,12 @@ def _counting(y: pd.DataFrame) -> tuple[dict[str, pd.Series], list[str]]:
     kept, notes = {}, []
     if "weight" in y and (zero := y["weight"] == 0).any():
         kept["Sampling weight above 0"] = ~zero
-        notes.append(f"{zero.sum():,} people are left out, as their weight is 0.")
+        notes.append(f"{about(zero.sum())} people are left out, as their weight is 0.")
     if "entry" in y and (none := y["time"] <= y["entry"]).any():
         kept["At risk for some time after entry"] = ~none
         notes.append(
-            f"{none.sum():,} people are left out, as their follow-up ends when they enter; "
-            f"{(none & (y['event'] != 0)).sum():,} of them had an event."
+            f"{about(none.sum())} people are left out, as their follow-up ends when they enter; "
+            f"{about((none & (y['event'] != 0)).sum())} of them had an event."
         )
     return kept, notes
 

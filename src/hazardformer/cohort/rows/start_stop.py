@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.notes import counted_notes
 from hazardformer.io.tables import Table
 from hazardformer.io.text import identifier
 
@@ -80,7 +81,7 @@ def join_intervals(
         differs = rows[name].to_numpy() != joined[name].to_numpy()[person]
         counts[f"change their {name}, and keep the first"] = len(np.unique(person[differs & used]))
     notes = [f"The {len(y):,} start-stop rows are those of {len(joined):,} people."]
-    notes += [f"{count:,} people {what}." for what, count in counts.items() if count]
+    notes += counted_notes({f"people {what}": count for what, count in counts.items()})
     return joined, intervals.order[used], notes
 
 

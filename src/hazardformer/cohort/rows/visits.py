@@ -12,6 +12,7 @@ from hazardformer.cohort.columns.covariates import (
     with_decimal,
 )
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.notes import counted_notes
 from hazardformer.common.errors import InputError
 from hazardformer.io.tables import Table
 from hazardformer.io.text import RESERVED, find_columns, name_key
@@ -32,7 +33,7 @@ def with_visits(cohort: Cohort, table: Table | None, layout: Layout) -> Cohort:
     why = "among visits, its name is kept for the id, the outcome or the design"
     aside = {name: why for name in names if name_key(name) in taken}
     measured, _, notes = read_covariates(rest, with_decimal(layout, rest), names, aside)
-    visits, left = keys.join(measured), cohort.followed_past(min(landmarks))
+    visits, left = keys.join(measured), cohort.reaching(min(landmarks))
     first = visits[visits["visit_time"] <= min(landmarks)].sort_values("visit_time", kind="stable")
     latest = first.drop(columns="visit_time").groupby("id").last()
     ask_about_leaks(latest.reindex(left.y.index), left.y, layout)
@@ -42,14 +43,11 @@ def with_visits(cohort: Cohort, table: Table | None, layout: Layout) -> Cohort:
         "visits come after the last landmark or are of other people, and are not used": unused,
         "people have no visit by the landmark, and get imputed measurements": unvisited,
     }
-    notes += [f"{count:,} {what}." for what, count in counts.items() if count]
-    step = {"step": "Event-free and followed at the earliest landmark", "people": len(left)}
-    excluded = pd.DataFrame([step | {"excluded": len(cohort) - len(left)}])
+    notes += counted_notes(counts)
     return replace(
         left,
         visits=visits.reset_index(drop=True),
         notes=list(dict.fromkeys([*cohort.notes, *table.notes, *notes])),
-        flow=pd.concat([cohort.flow, excluded], ignore_index=True),
     )
 
 

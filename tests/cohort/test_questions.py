@@ -1,0 +1,178 @@
+"""A file gives the right cohort, or one message whose answer does."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from support import people, written
+
+from hazardformer import InputError, read_cohort
+
+DATA = people(200).query("time > 0").reset_index(drop=True)
+N, DIED = len(DATA), (DATA["event"] != 0).astype(int)
+COVARIATES = ["age", "marker", "sex", "region"]
+
+
+def question(data, **settings):
+    with pytest.raises(InputError) as asked:
+        read_cohort(data, **settings)
+    return str(asked.value)
+
+
+def answered(data, **settings):
+    """Read a table by doing what its one message says."""
+    offered = question(data, **settings).rsplit("parameters: ", 1)[1]
+    return read_cohort(data, **settings | eval(f"dict({offered})"))
+
+
+def assert_right(cohort):
+    assert (cohort.y["event"] != 0).tolist() == DIED.astype(bool).tolist()
+    np.testing.assert_allclose(cohort.y["time"], DATA["time"], rtol=1e-6)
+    assert list(cohort.X) == COVARIATES
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("CNSR", 1 - DIED),
+        ("censored", DIED.map({0: "Yes", 1: "No"})),
+        ("alive", DIED == 0),
+        ("status", DIED.map({0: "0:LIVING", 1: "1:DECEASED"})),
+        ("status", DIED.map({0: None, 1: "died"})),
+    ],
+)
+def test_a_coding_that_may_be_the_other_way_round(name, values):
+    assert_right(answered(DATA.drop(columns="event").assign(**{name: values}), event=name))
+
+
+def test_yaml_reads_no_as_false():
+    data = DATA.assign(event=DIED.map({0: "No", 1: "Yes"}))
+    assert_right(read_cohort(data, **yaml.safe_load("censored: No")))
+
+
+def test_a_rare_label_is_not_shown():
+    labels = DIED.map({0: "alive", 1: "dead"}).mask(DATA.index == 7, "lost in Peru")
+    message = question(DATA.assign(event=labels))
+    assert "alive, dead and what few people have (see row" in message
+    assert "Peru" not in message
+
+
+def test_all_questions_come_in_one_message():
+    data = DATA.assign(
+        event=DIED.map({0: "alive", 1: "dead"}),
+        time=DATA["time"].mask(DATA.index < 3),
+        survey_weight=np.linspace(1, 9, N),
+        household_id=DATA.index // 2,
+        months=DATA["time"] * 12,
+    )
+    assert "There are 5 things to settle" in question(data)
+    cohort = answered(data)
+    assert (list(cohort.X), list(cohort.y)[2:], len(cohort)) == (
+        COVARIATES,
+        ["weight", "cluster"],
+        N - 3,
+    )
+
+
+def test_questions_about_visits_come_with_the_others():
+    visits = DATA[["id"]].assign(visit_time=0, months=DATA["time"] * 12, pulse=DATA["age"] % 7)
+    cohort = answered(
+        DATA.assign(event=DIED.map({0: "alive", 1: "dead"})), visits=visits, landmark=1
+    )
+    assert list(cohort.visits) == ["id", "visit_time", "pulse"]
+
+
+def test_people_without_an_outcome_stand_in_the_flow():
+    data = DATA.astype(object)
+    data.loc[[3, 4], "time"], data.loc[5, "event"], data.loc[6, "time"] = 999, 999, "unknown"
+    cohort = answered(data, missing=999)
+    assert cohort.flow[["excluded", "people"]].to_numpy().tolist() == [[0, N], [4, N - 4]]
+    assert cohort.y["time"].max() < 999
+    assert cohort.notes[0].startswith("10 or fewer rows are left out as incomplete")
+
+
+def test_the_time_may_be_the_first_filled_of_two_columns():
+    data = DATA.drop(columns="time").assign(
+        days_to_death=DATA["time"].where(DIED == 1, "[Not Available]"),
+        days_to_last_contact=DATA["time"].where(DIED == 0, "[Not Available]"),
+    )
+    assert_right(answered(data, time="days_to_death"))
+
+
+def test_an_encoding(tmp_path):
+    data = DATA.replace("north", "nördlich")
+    data.to_csv(tmp_path / "c.csv", index=False, encoding="cp1252")
+    assert "--encoding" in question(tmp_path / "c.csv")
+    assert "nördlich" in set(read_cohort(tmp_path / "c.csv", encoding="cp1252").X["region"])
+
+
+def test_stset():
+    data = DATA.rename(columns={"time": "years", "event": "died"}).assign(died=DIED)
+    data = data.assign(_st=1, _d=DIED, _t=DATA["time"], _t0=0)
+    assert_right(read_cohort(data))
+    assert_right(read_cohort(data, time="years", event="died"))
+    late = answered(data.assign(_t0=DATA["time"] / 2))
+    np.testing.assert_allclose(late.y["entry"], DATA["time"] / 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("customerID", [f"{7 * i:04}-AB" for i in range(N)]),
+        ("RANDID", np.random.default_rng(0).permutation(10**5)[:N]),
+        *(
+            (name, 3 * np.arange(N))
+            for name in ("rownames", "row.names", "X", "...1", "Unnamed: 0", "")
+        ),
+    ],
+)
+def test_ids_and_row_names_are_set_aside_with_a_note(name, values, tmp_path):
+    data = DATA.drop(columns="id")
+    data.insert(0, name, values)
+    cohort = read_cohort(written(data, tmp_path / "c.csv"))
+    assert_right(cohort)
+    assert "is set aside: it looks like an id" in cohort.notes[-1]
+
+
+def test_what_is_retyped_has_a_note():
+    data = DATA.assign(
+        chemo=np.where(DATA.index % 3, None, "Y"),
+        marker=DATA["marker"].astype(object).fillna("[Not Available]"),
+    )
+    notes = " ".join(read_cohort(data).notes)
+    assert "'chemo' is only ever ticked or blank" in notes
+    assert "'marker' has" in notes
+
+
+def test_a_covariate_may_be_called_time():
+    data = DATA.rename(columns={"time": "days", "marker": "Time"})
+    assert list(read_cohort(data, time="days", covariates=["age", "Time"]).X) == ["age", "Time"]
+
+
+def test_timestamps_are_dates():
+    start = 1.6e9 + 86400 * (DATA.index % 50)
+    days = (DATA["time"] * 100).round()
+    cohort = answered(DATA.assign(time=start + 86400 * days, enrolled=start))
+    assert cohort.y["time"].tolist() == days.tolist()
+
+
+@pytest.mark.parametrize("column", ["time", "marker"])
+def test_an_absurd_number_is_named(column):
+    data = DATA.assign(**{column: DATA[column].mask(DATA.index == 3, 1e300)})
+    assert f"{column!r} is too large" in question(data)
+
+
+def test_subgroups_and_scores_need_not_be_covariates():
+    data = DATA.assign(points=-DATA["time"])
+    cohort = read_cohort(data, covariates=["age", "sex"], by=["sex", "Region"], score={1: "points"})
+    assert list(cohort.X) == ["age", "sex"]
+    some = cohort[np.arange(5, 9)].aside
+    assert some.to_numpy().tolist() == data[["sex", "region", "points"]][5:9].to_numpy().tolist()
+    assert list(read_cohort(data, score={1: "points"}).X) == COVARIATES
+    assert "no column 'centre'" in question(data, by="centre")
+
+
+def test_a_frame_is_left_as_it_was():
+    data = DATA.set_index("id")
+    assert read_cohort(data).y.index.tolist() == DATA["id"].astype(str).tolist()
+    pd.testing.assert_frame_equal(data, DATA.set_index("id"))
