@@ -1,10 +1,11 @@
-"""Time to score 3 causes at 30 times, beside comprisk and hazardous, and how it grows.
+"""CPU time to score 3 causes at 30 times, beside comprisk and hazardous, and how it grows.
 
-Usage: python benchmarks/evaluation.py
+Usage: python benchmarks/evaluation.py [PEOPLE ...]
 """
 
 import resource
-from time import perf_counter
+import sys
+from time import process_time
 
 import numpy as np
 import pandas as pd
@@ -26,13 +27,21 @@ def cohort(people):
     return y, (rates / total)[:, :, None] * -np.expm1(-total * TIMES)[:, None]
 
 
+def with_designs(y):
+    """Return outcomes with entry, weights and clusters, and five covariates of censoring."""
+    random, people = np.random.default_rng(1), len(y)
+    entry, weight = random.uniform(50, 80, people), random.lognormal(0, 0.5, people)
+    y = y.assign(entry=entry, time=entry + y["time"], weight=weight, cluster=np.arange(people) // 4)
+    return y, pd.DataFrame(random.normal(size=(people, 5)))
+
+
 def seconds(job, repeats=3):
     """The best of a few runs; one is enough of a slow job."""
     times = []
     while len(times) < repeats and sum(times) < 5:
-        start = perf_counter()
+        start = process_time()
         job()
-        times.append(perf_counter() - start)
+        times.append(process_time() - start)
     return min(times)
 
 
@@ -94,17 +103,20 @@ def side_by_side(y, risk):
 
 def growth(people):
     y, risk = cohort(people)
+    designed, X = with_designs(y)
+    three = {"metrics": ["brier", "auc", "c_index"], "intervals": None}
     return {
-        "brier, auc, c_index": seconds(
-            lambda: evaluate(y, risk, TIMES, metrics=["brier", "auc", "c_index"], intervals=None)
+        "brier, auc, c_index": seconds(lambda: evaluate(y, risk, TIMES, **three)),
+        "those, every design": seconds(
+            lambda: evaluate(designed, risk, TIMES, **three, censoring=X)
         ),
         "all, with intervals": seconds(lambda: evaluate(y, risk, TIMES)),
+        "all, every design": seconds(lambda: evaluate(designed, risk, TIMES, censoring=X)),
         "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
     }
 
 
 if __name__ == "__main__":
-    print(
-        pd.DataFrame({people: growth(people) for people in (10_000, 100_000, 1_000_000)}).round(2)
-    )
+    sizes = [int(size) for size in sys.argv[1:]] or [10_000, 100_000, 1_000_000]
+    print(pd.DataFrame({people: growth(people) for people in sizes}).round(2))
     print(f"\nSeconds at 10,000 people\n{side_by_side(*cohort(10_000)).round(3)}")

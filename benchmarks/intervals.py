@@ -1,22 +1,23 @@
 """Are the intervals and the verdict right through a whole run, under each design?
 
-Each run draws 1,000 people, cross-validates three Cox models with the defaults, and scores them.
+Each run draws 1,000 people, cross-validates four models, and scores them as a run does.
 The truth is how the models fitted to everyone score on many fresh people who are never censored.
 
-Usage: python benchmarks/intervals.py [RUNS [DESIGN ...]]
+Usage: python benchmarks/intervals.py [--model cox] [--designs entry weights] [--runs 500]
 """
 
-import sys
+from argparse import ArgumentParser
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from hazardformer import CauseSpecificCox, Refitting, compare, evaluate
+from hazardformer import Refitting, compare
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Validation, split
 from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.evaluation.verdict import paired_verdict
+from hazardformer.models import MODELS
 from hazardformer.survival.censoring_choice import choose_censoring
 from hazardformer.survival.outcomes import Outcomes
 
@@ -24,8 +25,10 @@ DESIGNS = ("simple", "entry", "weights", "clusters", "censoring")
 PEOPLE, FRESH = 1000, 40_000
 TIMES = np.arange(2.0, 12, 2)
 # b and c have the same effects, so "ab" and "ac" are equally good, and both beat "a".
-MODELS = {"ab": ["a", "b"], "ac": ["a", "c"], "a": ["a"]}
-EFFECTS = np.array([[0.6, 0.3, 0.3], [-0.3, 0.2, 0.2]])
+EFFECTS = np.array([[0.6, 0.335, 0.335], [-0.3, 0.22, 0.22]])
+NOISE = list("defghijklm")
+COLUMNS = {"ab": ["a", "b"], "ac": ["a", "c"], "a": ["a"], "noisy": ["a", "b", *NOISE]}
+KINDS = {"": "own score", "ac": "less an equal", "a": "less a weaker", "noisy": "less an overfit"}
 SHOWN = ["brier", "auc", "c_index"]
 
 
@@ -50,7 +53,8 @@ def draw(design, people, seed, observed=True):
     y = y.assign(time=latent.min(1), event=latent.argmin(1))
     if design == "entry":
         y = y.assign(entry=entry, time=entry + y["time"])
-    cohort = Cohort(pd.DataFrame(x, columns=list("abc")), y)
+    x = np.hstack([x, random.normal(size=(n, len(NOISE)))])
+    cohort = Cohort(pd.DataFrame(x, columns=["a", "b", "c", *NOISE]), y)
     if n == people:
         return cohort
     chance = np.where(y["event"] == 1, 0.6, 0.2)  # cases are oversampled
@@ -63,35 +67,46 @@ def fresh(design):
     return draw(design, FRESH, 10**9, observed=False)
 
 
-def risks(columns, train, test, times):
-    model = CauseSpecificCox().fit(train.X[columns], train.y)
-    entry = {"entry": test.y["entry"]} if "entry" in test.y else {}
-    return model.predict_risk(test.X[columns], times, **entry)
+def exponential_risks(train, test, columns, times):
+    """Regress each cause's constant hazard on the columns, and on any age at entry."""
+
+    def terms(people):
+        age = [(people.y["entry"] - 65) / 10] if "entry" in people.y else []
+        return np.column_stack([np.ones(len(people)), people.X[columns], *age])
+
+    x, outcomes, fits = terms(train), Outcomes.from_frame(train.y).since_entry(), []
+    for cause in (1, 2):
+        beta = np.eye(x.shape[1])[0] * -3
+        for _ in range(7):
+            expected = outcomes.weights * outcomes.time * np.exp(x @ beta)
+            observed = outcomes.weights * (outcomes.event == cause)
+            beta += np.linalg.solve((x.T * expected) @ x, (observed - expected) @ x)
+        fits.append(beta)
+    rates = np.exp(terms(test) @ np.transpose(fits))
+    total = rates.sum(1, keepdims=True)
+    return (rates / total)[:, :, None] * -np.expm1(-total * times)[:, None]
 
 
-def true_scores(cohort, design):
-    """Return each final model's scores at the last time, and their differences."""
-    people = fresh(design)
-    y = people.y.drop(columns="cluster", errors="ignore")
-    own = {
-        name: evaluate(
-            y, risks(columns, cohort, people, TIMES[-1:]), TIMES[-1:], None, SHOWN, None
-        ).set_index(["metric", "cause"])["value"]
-        for name, columns in MODELS.items()
-    }
-    pairs = {("ab", "ac"): own["ab"] - own["ac"], ("ab", "a"): own["ab"] - own["a"]}
-    truth = {("ab", ""): own["ab"], **pairs}
-    return pd.concat(truth, names=["model", "reference"]).rename("truth").reset_index()
+def risks(model, train, test, columns, times):
+    if model == "exponential":
+        return exponential_risks(train, test, columns, times)
+    fitted = MODELS[model]().fit(train.X[columns], train.y)
+    return fitted.predict_held_out(test.X[columns], times, entry=test.y.get("entry"))
 
 
-def one_run(design, seed):
-    cohort = draw(design, PEOPLE, seed)
+def last_scores(scores):
+    table = pd.concat([scores.metrics.assign(reference=""), scores.differences])
+    return table[table["time"] == TIMES[-1]].set_index(["model", "reference", "metric", "cause"])
+
+
+def one_run(model, design, seed):
+    cohort, people, last = draw(design, PEOPLE, seed), fresh(design), TIMES[-1:]
     splits = split(cohort, Validation(), seed)
+    pairs, X = splits.pairs, pd.concat([test.X for test in splits.tests])
     held_out = {
-        name: np.concatenate([risks(columns, *pair, TIMES) for pair in splits.pairs])
-        for name, columns in MODELS.items()
+        name: np.concatenate([risks(model, *pair, columns, TIMES) for pair in pairs])
+        for name, columns in COLUMNS.items()
     }
-    X = pd.concat([test.X for test in splits.tests])
     scores = compare(
         splits.y,
         held_out,
@@ -101,21 +116,29 @@ def one_run(design, seed):
         refitting=Refitting.of(splits.fold),
         censoring=choose_censoring(X, Outcomes.from_frame(splits.y), TIMES[-1], tested=True),
     )
-    found = pd.concat([scores.metrics.assign(reference=""), scores.differences])
-    found = found[found["time"] == TIMES[-1]].merge(true_scores(cohort, design))
+    final = {name: risks(model, cohort, people, columns, last) for name, columns in COLUMNS.items()}
+    truth = last_scores(compare(people.y, final, last, None, SHOWN, None, ()))["value"]
+    found = last_scores(scores).assign(truth=truth).loc["ab"].rename(KINDS)
     held = found["truth"].between(found["lower"], found["upper"])
-    kind = found["reference"].map({"": "", "ac": ", equal models", "a": ", nested models"})
     equal, gain = (paired_verdict(scores, "ab", other) for other in ("ac", "a"))
-    return held.groupby(found["metric"] + kind).mean().to_dict() | {
-        "a false winner": equal.finding not in ("as good", "cannot tell"),
-        "mean gain": -gain.change,
-        "the gain is found": gain.finding in ("better", "narrowly better"),
+    won = [v.finding not in ("as good", "cannot tell") for v in (equal, *equal.causes)]
+    return held.groupby(["reference", "metric"]).mean().to_dict() | {
+        ("verdict", "a false winner"): won[0],
+        ("verdict", "the same, or for any cause"): any(won),
+        ("verdict", "mean gain"): -gain.change,
+        ("verdict", "the gain is found"): gain.finding in ("better", "narrowly better"),
     }
 
 
 if __name__ == "__main__":
-    runs, columns = int(sys.argv[1]) if sys.argv[1:] else 400, {}
-    for design in sys.argv[2:] or DESIGNS:
-        jobs = [(design, seed) for seed in range(runs)]
-        columns[design] = pd.DataFrame(in_order(run_all(one_run, jobs, Compute(), design))).mean()
-    print((100 * pd.DataFrame(columns)).round(1))
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="exponential", choices=["exponential", *MODELS])
+    parser.add_argument("--designs", nargs="+", default=DESIGNS, choices=DESIGNS)
+    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--workers", type=int)
+    asked, columns = parser.parse_args(), {}
+    for design in asked.designs:
+        jobs = [(asked.model, design, seed) for seed in range(asked.runs)]
+        runs = in_order(run_all(one_run, jobs, Compute(workers=asked.workers), design))
+        columns[design] = pd.DataFrame(runs).mean()
+    print((100 * pd.DataFrame(columns)).round(1).to_string())

@@ -87,6 +87,23 @@ def test_the_year_of_entry_under_one_closing_date_stays_out(form):
     assert figure(found.scores, "oe_ratio")["value"] == pytest.approx(1, abs=0.05)
 
 
+def test_so_does_the_year_under_a_blurred_closing_date():
+    X, y, _ = draw(3000, loss=1e9)
+    random = np.random.default_rng(1)
+    year = random.uniform(2000, 2010, len(y))
+    end = (2013 - year) * random.lognormal(0, 0.2, len(y))
+    y = y.assign(time=np.minimum(y["time"], end), event=y["event"] * (y["time"] < end))
+    choice = choose_censoring(X.assign(year=year), Outcomes.from_frame(y), 10, tested=True)
+    assert (choice.covariates, choice.decisive) == ([], ["year"])
+
+
+def test_a_model_that_nobody_asked_for_lets_no_one_stand_in_for_a_crowd():
+    X, y, risk = draw(2500, 1)
+    X.loc[y["time"].idxmax(), "x"] = 4
+    assert assessed(X, y, risk, "cox").follow_up["largest_weight"].max() > 500
+    assert assessed(X, y, risk).follow_up["largest_weight"].max() == pytest.approx(50)
+
+
 def test_the_smooth_curve_follows_the_true_risk():
     X, y, truth = draw(8000, 0.5)
     found = assessed(X, y, truth**2).by_model(smooth_calibration).query("cause == 1")

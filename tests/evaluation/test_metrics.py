@@ -264,6 +264,11 @@ def test_the_times_scored_leave_out_no_whole_step(time, horizon, expected):
     assert Schedule.plan(scored, [horizon], np.inf).times.tolist() == list(expected)
 
 
+def test_the_last_horizon_stops_short_of_where_nearly_everyone_is_censored():
+    scored = Outcomes.from_frame(outcomes(np.r_[1:84, [84] * 100, 90], np.r_[[1] * 83, [0] * 101]))
+    assert Schedule.plan(scored, [], np.inf).horizons[-1] == 83
+
+
 def test_days_that_reach_some_years_give_horizons_of_whole_years():
     scored = Outcomes.from_frame(outcomes(np.arange(1, 5400, 7), 1))
     assert (Schedule.plan(scored, [], np.inf, "days").horizons / 365.25).tolist() == [3, 6, 13]

@@ -42,7 +42,11 @@ def default_horizons(
     """
     outcomes, people = outcomes.since_entry(), len(outcomes)
     remaining = max(people // 10, min(20, people // 2), 1)
-    last = min(np.sort(outcomes.time)[-remaining] or outcomes.time.max(), limit)
+    time = np.sort(outcomes.time)
+    last, earlier = time[-remaining] or time[-1], time[(time > 0) & (time < time[-remaining])]
+    if 0 < (time > last).sum() < remaining // 2 and len(earlier):
+        last = earlier[-1]  # follow-up all but ends there, and a few would stand in for the rest
+    last = min(last, limit)
     horizons = last * np.array([0.25, 0.5, 1])
     if len(observed := _few_times(outcomes)):
         return np.unique(observed[np.searchsorted(observed, horizons)].clip(max=last))

@@ -66,21 +66,22 @@ class MarginalCensoring:
 
 @dataclass(frozen=True)
 class CensoringTerms:
-    """The terms (people, terms) of a Cox model of censoring, which is fitted up to `last`."""
+    """The terms (people, terms) of a Cox model of censoring, which is fitted up to `last`.
+
+    `trimmed` weights are at most the root of the number of people (Ionides 2008), or thrice the
+    marginal weight. That bounds the variance, and its bias vanishes as the cohort grows.
+    """
 
     x: np.ndarray
     last: float
+    trimmed: bool = False
 
     def __getitem__(self, rows: np.ndarray) -> "CensoringTerms":
-        return CensoringTerms(self.x[rows], self.last)
+        return replace(self, x=self.x[rows])
 
 
 class CoxCensoring:
-    """G(t | x) = exp(-H(t) r), where r = exp(b x), with Efron's ties.
-
-    Nobody weighs more than the root of the number of people times their marginal weight
-    (Ionides 2008). That bounds the variance, and its bias vanishes as the cohort grows.
-    """
+    """G(t | x) = exp(-H(t) r), where r = exp(b x), with Efron's ties."""
 
     def __init__(self, outcomes: Outcomes, sets: RiskSets, terms: CensoringTerms) -> None:
         self._outcomes, self._position = outcomes, sets.position
@@ -90,7 +91,8 @@ class CoxCensoring:
         self._relative = np.exp(self._x @ fit.maximise())
         self._jumps = np.bincount(fit.times // 2, fit.jumps, len(sets.times))
         self._hazard = np.append(0, self._jumps.cumsum())
-        self._floor = MarginalCensoring(outcomes, sets).curve / np.sqrt(len(outcomes))
+        marginal, n = MarginalCensoring(outcomes, sets).curve, len(outcomes)
+        self._floor = np.minimum(marginal / 3, n**-0.5) if terms.trimmed else marginal / n
 
     def survival(self, passed: np.ndarray | int) -> np.ndarray:
         """Return each person's G at one time for all, or at one for each."""

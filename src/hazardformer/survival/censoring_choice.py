@@ -16,7 +16,8 @@ from hazardformer.survival.risk_sets import RiskSets
 _FALSE_ALARMS = 0.01  # over all the covariates
 _TO_ENTER = 0.05
 _MOST_TERMS = 50
-_WEIGHT_TOLERANCE = 0.1  # of the mean weight, which should be 1
+_WEIGHT_TOLERANCE = 0.2  # of the mean weight, which should be 1
+_LOCKSTEP = 0.75  # a rank correlation that takes a hazard ratio over 7 for a standard deviation
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def choose_censoring(
     """Choose among the columns of `X` and the time of entry, for weights up to the time `last`.
 
     With `tested`, there is a model only if censoring clearly depends on one of them, and it
-    takes those with some sign of it.
+    takes those with some sign of it. As nobody vouches for that model, its weights are trimmed.
     """
     X, outcomes = candidates(X, outcomes), outcomes.since_entry()
     share, rows = lost(outcomes, last).mean(), sampled_rows(len(outcomes))
@@ -84,12 +85,14 @@ def choose_censoring(
                 used += blocks[name].shape[1]
         if not names:
             return CensoringChoice(decisive=decisive, surplus=surplus)
-        if _weights_add_up(CensoringTerms(np.hstack([blocks[n] for n in names]), last), some):
+        if _weights_add_up(
+            CensoringTerms(np.hstack([blocks[n] for n in names]), last, tested), some
+        ):
             if len(rows) < len(X):
                 needed = [c for c in X if c in names or f"{c} (missing)" in names]
                 blocks = coded(X[needed], share)
             x = np.hstack([blocks[name] for name in names])
-            return CensoringChoice(CensoringTerms(x, last), names, decisive, surplus)
+            return CensoringChoice(CensoringTerms(x, last, tested), names, decisive, surplus)
         decisive.append(names[0])
         p = p.drop(names[0])
     return CensoringChoice(decisive=decisive)
@@ -115,9 +118,14 @@ def _rules_out_follow_up(block: np.ndarray, outcomes: Outcomes, last: float) -> 
     """Tell whether nobody past some value reaches the last time, though those just short do.
 
     Such a cliff is the mark of a closing date. A steep effect on dropping out is a slope instead:
-    next to those who never reach the last time are people who seldom do.
+    next to those who never reach the last time are people who seldom do. A closing date that is
+    blurred makes a slope too, but then the value all but gives the time of censoring.
     """
     event_free = (outcomes.event == 0) | (outcomes.time > last)
+    censored = outcomes.event == 0
+    ranks = pd.DataFrame(block[censored]).rank()
+    with np.errstate(all="ignore"):
+        lockstep = ranks.corrwith(pd.Series(outcomes.time[censored]).rank()).abs().max() > _LOCKSTEP
     block, reached = block[event_free], ~lost(outcomes, last)[event_free]
     if not reached.any():
         return False
@@ -130,7 +138,9 @@ def _rules_out_follow_up(block: np.ndarray, outcomes: Outcomes, last: float) -> 
         below = np.sort(x[x < edge])[::-1][: max(beyond // 4, 30)]
         near = (x < edge) & (x >= below[-1]) if len(below) else x == edge
         rate = max(reached[near].mean(), reached[near | (x == edge)].mean())
-        if rate * beyond >= FEWEST_CENSORED and rate > 0.6 * reached[x <= edge].mean():
+        if lockstep or (
+            rate * beyond >= FEWEST_CENSORED and rate > 0.6 * reached[x <= edge].mean()
+        ):
             return True
     return False
 
@@ -147,4 +157,4 @@ def _weights_add_up(terms: CensoringTerms, outcomes: Outcomes) -> bool:
     weights = ~lost(outcomes, terms.last) / model.survival(passed)
     mean = np.average(weights, weights=outcomes.weight)
     error = np.linalg.norm(outcomes.weights * (weights - mean)) / outcomes.weights.sum()
-    return bool(abs(mean - 1) < max(_WEIGHT_TOLERANCE, 2 * error))
+    return bool(abs(mean - 1) < max(_WEIGHT_TOLERANCE, 0 if terms.trimmed else 2 * error))
