@@ -71,6 +71,11 @@ evaluation:
   attribution_people: 240   # the sample that importance is averaged over
   fold: null                # `evaluation` pipeline: the outcomes' column of cross-validation folds
 
+questions:
+  added: []                 # refit without these columns, to measure what they add
+  thresholds: []            # risks at which to give sensitivity and predictive values
+  recalibrate: false        # `validation` pipeline: update each cause's level and slope
+
 report:
   time_unit: null           # such as days; null: from dates, or from the name of the time's column
   cause_names: {}           # {code: name}, for the page and figures; CSV files keep the codes

@@ -49,7 +49,6 @@ def test_folds_are_stratified_and_score_everyone_once(path):
     cohort = read_cohort(path)
     splits = split(cohort, Validation(), 0)
     assert sorted(splits.y.index) == sorted(cohort.y.index)
-    assert splits.inflation == pytest.approx(2.25)
     counts = pd.crosstab(splits.fold, splits.y["event"].to_numpy())
     assert (counts.max() - counts.min()).max() == 1
     assert all(train.y.index.intersection(test.y.index).empty for train, test in splits.pairs)

@@ -84,12 +84,6 @@ class Splits:
         y = y.assign(time=y["time"] - (start or 0))
         return [y[left & (self.assigned != k)] for k in range(len(self.tests))]
 
-    @property
-    def inflation(self) -> float:
-        """Nadeau and Bengio's factor on variances, where the final model is a fresh fit."""
-        trained = np.mean([len(y) for y in self.training_outcomes])
-        return float(1 + self.refitted * len(self.fold) / trained)
-
 
 def split(
     cohort: Cohort, validation: Validation, seed: int, second: Cohort | None = None

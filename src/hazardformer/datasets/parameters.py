@@ -18,6 +18,7 @@ from hazardformer.models import RiskModel
 from hazardformer.production.gate import Retraining
 from hazardformer.production.scoring import Prediction
 from hazardformer.validation.held_out import Size
+from hazardformer.validation.questions import Questions
 
 People = Annotated[int, Field(ge=50, le=LIMITS["people"])]
 
@@ -62,6 +63,7 @@ class Settings(Strict):
     models: list[str] = Field(min_length=1)
     skip_above: dict[str, Size | None]
     evaluation: Evaluation
+    questions: Questions
     report: Wording
     prediction: Prediction
     retraining: Retraining

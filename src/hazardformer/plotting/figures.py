@@ -85,19 +85,19 @@ class Plot:
         return figure
 
     def files(self) -> dict[str, bytes]:
-        """Return the figure as SVG, PDF and PNG, or SVG alone if no font here has its letters."""
-        figure, files = self.figure(), {}
-        with self._style() as has_fonts:
-            for kind in _FORMATS if has_fonts else ["svg"]:
-                figure.savefig(content := io.BytesIO(), format=kind, **_FORMATS[kind])
-                files[f"{self.name}.{kind}"] = content.getvalue()
-        return files
+        """Return the figure as SVG, PDF and PNG, or SVG alone if no font here has its letters.
 
-    def for_phone(self) -> bytes:
-        """Return the SVG of the panels one below the other."""
-        with self._style():
-            self.figure(NARROW).savefig(content := io.BytesIO(), format="svg", **_FORMATS["svg"])
-        return content.getvalue()
+        Under `for_phone` is an SVG of the panels one below the other.
+        """
+        figure = self.figure()
+        with self._style() as has_fonts:
+            kinds = _FORMATS if has_fonts else ["svg"]
+            files = {f"{self.name}.{kind}": _saved(figure, kind) for kind in kinds}
+            return files | {self.for_phone: _saved(self.figure(NARROW), "svg")}
+
+    @property
+    def for_phone(self) -> str:
+        return f"{self.name}.narrow.svg"
 
     @contextmanager
     def _style(self) -> Iterator[bool]:
@@ -120,6 +120,11 @@ def _columns(labels: list[str], room: float) -> int:
     widths = sorted((min(len(label), 40) + 9 for label in labels), reverse=True)
     fit = max(sum(total <= room for total in accumulate(widths)), 1)
     return math.ceil(len(labels) / math.ceil(len(labels) / fit))
+
+
+def _saved(figure: "Figure", kind: str) -> bytes:
+    figure.savefig(content := io.BytesIO(), format=kind, **_FORMATS[kind])
+    return content.getvalue()
 
 
 def _picture(figure: "Figure") -> bytes:

@@ -16,6 +16,11 @@ class Look:
 
 
 INK, FAINT = Look("#222222", width=1.3), Look("#777777", "dotted")
+GRADES = {
+    "Low": Look("#44aa99", width=1.3),
+    "Middle": Look("#999933", "dashed", 1.3),
+    "High": Look("#882255", "dashdot", 1.3),
+}
 RAISES, LOWERS = "#882255", "#44aa99"
 _MODELS = {
     "transformer": Look("#d55e00", width=1.8, layer=1),

@@ -84,7 +84,7 @@ class Curves:
         for line in self.lines:
             replace(line, x=np.asarray(line.x) / self.x_unit).draw(axes)
         if self.guide == "diagonal":
-            top = min(max(axes.get_xlim()[1], axes.get_ylim()[1]), 1.01)
+            top = self.y_range[1] or min(max(axes.get_xlim()[1], axes.get_ylim()[1]), 1.01)
             axes.axline((0, 0), slope=1, **_GUIDE)
             axes.set(xlim=(0, top), ylim=(0, top))
         else:
@@ -207,6 +207,14 @@ def wrapped(text: str, letters: int, lines: int = 3) -> str:
     text = _NOT_IN_XML.sub(" ", text)
     broken = (textwrap.wrap(part, letters, break_on_hyphens=False) for part in text.split("\n"))
     return "\n".join("\n".join(parts[:lines]) + "…" * (len(parts) > lines) for parts in broken)
+
+
+def round_marks(first: float, last: float) -> np.ndarray:
+    """Return up to six round numbers in a range."""
+    from matplotlib.ticker import MaxNLocator
+
+    marks = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(first, last)).round(12)
+    return marks[(first <= marks) & (marks <= last)]
 
 
 def _number(value: float, _: object) -> str:

@@ -9,28 +9,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.cells import joined
+from hazardformer.common.errors import NotFitted
 from hazardformer.common.labels import Wording, model_name
-from hazardformer.explanation.importance import Importance
+from hazardformer.common.privacy import is_small
 from hazardformer.models import RiskModel
 from hazardformer.report.page import Section, Table, Text
+from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.validation.questions import Answers
 
-_SOFTWARE = ("hazardformer", "torch", "lifelines", "pydts", "captum", "numpy", "pandas", "kedro")
+_SOFTWARE = ("hazardformer", "torch", "scikit-learn", "numpy", "scipy", "pandas", "kedro")
 # Items of Collins et al., BMJ 2024;385:e078378, that the results answer.
 _IN_COHORT = {
     "20a": ("Flow of people, events and follow-up", "The cohort"),
     "20b": ("Characteristics and missing values", "The cohort"),
 }
-_IN_SCORES = {
-    "23a": ("Performance with intervals, but not by subgroup", "How well each cause is predicted"),
-}
+_IN_SCORES = {"23a": ("Performance with intervals", "How well each cause is predicted")}
 _LEFT_TO_AUTHORS = (
     "Only the authors can answer the other items, and complete these: the aims, source, setting "
-    "and "
-    "dates (1 to 6), how outcomes and predictors were measured (8, 9), why the sample is large "
-    "enough (10), clusters, updating and fairness (12d, 12f, 14, 16, 23b, 24), ethics and open "
-    "science (17 to 19), and the discussion (25 to 27)."
+    "and dates (1 to 6), how outcomes and predictors were measured (8, 9), why the sample is "
+    "large enough (10), ethics and open science (17 to 19), and the discussion (25 to 27)."
 )
 
 
@@ -44,26 +44,13 @@ def development(
     models: Mapping[str, RiskModel],
     horizons: np.ndarray,
     wording: Wording,
+    skipped: Mapping[str, NotFitted] | None = None,
 ) -> Iterator[Text]:
     """Say what was predicted from what, with which models, and who scored them."""
-    cohort = splits.cohort
-    first, people = next(iter(models.values())), cohort.at_landmark()
-    fitted, events = first.preprocessor_, int((people.y["event"] != 0).sum())
-    start = (
-        "entry" if cohort.landmark is None else f"the landmark at {wording.time(cohort.landmark)}"
-    )
-    causes, terms = first.causes_, len(fitted.covariates.sources)
-    yield paragraph(
-        "Outcomes",
-        "8a 15",
-        f"We predicted each person's absolute risk (cumulative incidence) of "
-        f"{'the causes ' * (len(causes) > 1)}{joined(map(wording.cause, causes), 20)} by "
-        f"{joined(map(wording.time, horizons))} from {start}.",
-        "Only the first event counted, and the others were treated as competing with it."
-        * (len(causes) > 1),
-        "People without an event were censored at the end of their follow-up.",
-        "Models give probabilities, and no threshold was used to classify people.",
-    )
+    cohort, first = splits.cohort, next(iter(models.values()))
+    fitted, causes = first.preprocessor_, first.causes_
+    yield outcomes(cohort, causes, horizons, wording)
+    yield design(cohort, fitted=True)
     chosen = (
         "named by the analyst"
         if cohort.layout.covariates
@@ -72,63 +59,109 @@ def development(
     landmarks = joined(map(wording.time, cohort.layout.landmark))
     yield paragraph(
         "Predictors",
-        "7 9a 12b",
+        "7 9a 11 12b",
         f"The {len(fitted.columns):,} predictors were {chosen}: "
-        f"{joined((c.name for c in fitted.columns), 30) or 'none'}.",
-        "No automatic selection was made among them.",
+        f"{joined((c.name for c in fitted.columns), 30)}."
+        if fitted.columns
+        else "There were no predictors.",
         "Columns were screened for signs that they reveal the outcome." * bool(cohort.sources),
-        "Numbers were held to their training range, made symmetric by a Yeo-Johnson transform if "
-        "skewed, and standardised; categories were coded as indicators.",
+        fitted.covariates.describe(),
+        "Nobody was excluded for a missing predictor." * bool(cohort.X.isna().any(axis=None)),
         f"Models were trained on the landmarks at {landmarks}, stacked, from the visits up to "
-        "each. All saw each measurement's last value and slope, and the Transformer also saw "
-        "each visit." * bool(landmarks),
+        "each, with each measurement's last value and slope." * bool(landmarks),
+        "The Transformer also saw each visit." * bool(landmarks and "transformer" in models),
     )
-    yield paragraph(
-        "Missing values",
-        "11",
-        "Nobody was excluded for a missing predictor.",
-        "Gaps were filled once, with the median or most frequent value of the training rows.",
-    )
-    scored, trained = splits.y, sorted({len(y) for y in splits.training_outcomes})
+    trained = sorted({len(y) for y in splits.training_outcomes})
     sizes = f"{trained[0]:,}" + f" to {trained[-1]:,}" * (len(trained) > 1)
-    rarest = people.y["event"][people.y["event"] != 0].value_counts().min()
     yield paragraph(
         "Sample and validation",
         "10 12a 12c 13 21",
-        f"The analysis had {len(people):,} people and {events:,} events.",
-        f"The rarest cause had {rarest:,} events, against {terms:,} predictors after coding.",
+        f"The analysis had {len(cohort.at_landmark()):,} people, and "
+        f"{len(fitted.covariates.sources):,} terms after coding.",
         f"Validation was by {splits.description}: models trained on {sizes} people, and "
-        f"{len(scored):,} people with {(scored['event'] != 0).sum():,} events were each scored by "
-        "a model that had not seen them.",
-        "Imputation, scaling, time steps and penalties were learned from training rows alone, "
-        "and classes were not rebalanced.",
+        f"{len(splits.y):,} were each scored by a model that had not seen them.",
+        events(splits.y, causes, horizons[-1], wording),
+        "Time steps and penalties were learned from training rows alone, and classes were not "
+        "rebalanced.",
         "The saved models were then refitted on everyone."
         if splits.refitted
         else "The saved models are those scored.",
     )
-    steps = joined(sorted({len(model.time_grid_) for model in models.values()}))
     yield paragraph(
         "Models",
         "12c 12g 22",
-        f"Each model estimated cause-specific hazards in {steps} steps of time, from which risks "
-        "follow.",
         *(f"{model_name(name)}: {model.describe()}" for name, model in models.items()),
-        "The saved files hold each model in full, and give new people's risks with hazardformer "
-        "predict.",
+        *(f"{model_name(name)} {why.reason}." for name, why in (skipped or {}).items()),
     )
 
 
-def explanation(drivers: Importance, wording: Wording) -> Text:
-    """Say how importance and hazard ratios were found."""
+def outcomes(cohort: Cohort, causes: list[Cause], horizons: np.ndarray, wording: Wording) -> Text:
+    """Say what was predicted."""
+    start = "each person's entry"
+    if cohort.landmark is not None:
+        start = f"the landmark, {wording.time(cohort.landmark)} after entry"
     return paragraph(
-        "Explanation",
-        "",
-        f"Importance was the mean absolute integrated gradient of the risk in {drivers.people:,} "
-        "people drawn at random, each at one of four evenly spaced times up to "
-        f"{wording.time(drivers.horizon)}, from a reference with the median or most frequent "
-        "value of each predictor." * bool(drivers.people),
-        "Hazard ratios came from unpenalised cause-specific Cox models with Efron's ties, and "
-        "proportional hazards were tested on their Schoenfeld residuals (Grambsch and Therneau).",
+        "Outcomes",
+        "8a 15",
+        "We predicted the absolute risk (cumulative incidence) of "
+        f"{joined(map(wording.cause, causes), 20)} by {joined(map(wording.time, horizons))} from "
+        f"{start}.",
+        "Only the first event counted, and the others were treated as competing with it."
+        * (len(causes) > 1),
+        "People without an event were censored at the end of their follow-up.",
+    )
+
+
+def design(cohort: Cohort, fitted: bool) -> Text:
+    """Say how the study's design was allowed for: in the scores, and if `fitted` in the models."""
+    people, layout = Outcomes.from_frame(cohort.y), cohort.layout
+
+    def column(name: str | None) -> str:
+        return f" ({name})" if name else ""
+
+    return paragraph(
+        "Design",
+        "12d" * (people.cluster is not None),
+        f"Entry was delayed{column(layout.entry)}: on the models' time scale, people were at risk "
+        "only from their entry (left truncation)." * (people.entry is not None),
+        f"Sampling weights{column(layout.weight)} were used in every {'fit and ' * fitted}"
+        "estimate, scaled to a mean of 1." * (people.weight is not None),
+        f"People were in clusters{column(layout.cluster)}, which intervals allow for"
+        f"{', and which were never split between training and scoring' * fitted}."
+        * (people.cluster is not None),
+    )
+
+
+def events(y: pd.DataFrame, causes: list[Cause], last: float, wording: Wording) -> str:
+    """Count the events that the scores rest on: roughly, where few come before or after."""
+    people, smallest, words = (
+        Outcomes.from_frame(y, causes).since_entry(),
+        wording.smallest_cell,
+        [],
+    )
+    totals = np.bincount(people.event, minlength=len(causes) + 1)
+    for k, cause in enumerate(causes, start=1):
+        count, step = int(((people.event == k) & (people.time <= last)).sum()), 2 * smallest
+        rough = is_small([*totals, count, totals[k] - count], smallest).any()
+        number = f"{count // step * step:,} to {count // step * step + step - 1:,}"
+        words.append(f"{wording.cause(cause)} in {number if rough else f'{count:,}'}")
+    return f"By {wording.time(last)}, the events among those scored were {joined(words, 20)}."
+
+
+def further(answers: Answers) -> Text:
+    """Say how subgroups, added columns, existing scores and thresholds were judged."""
+    by, asked = dict.fromkeys(group.by for group in answers.subgroups), answers.questions
+    return paragraph(
+        "Further analyses",
+        "14 23b" * bool(by),
+        f"Scores were repeated within the subgroups of {joined(by)}, from the same predictions, "
+        "with censoring estimated in each." * bool(by),
+        f"The value of {joined(asked.added)} was measured by fitting the model again without, on "
+        "the same folds, and pairing the scores." * (answers.gain is not None),
+        f"The models were compared with {joined(own.column for own in answers.existing)} by "
+        "paired differences, on the people with a value." * bool(answers.existing),
+        "Sensitivity, specificity and predictive values were estimated at risks of "
+        f"{joined(f'{100 * risk:g}%' for risk in asked.thresholds)}." * bool(asked.thresholds),
     )
 
 
@@ -162,7 +195,7 @@ def section(
     return Section(
         "Methods",
         [
-            *paragraphs,
+            *(text for text in paragraphs if text.text),
             paragraph(
                 "Software", "", f"We used {software}, with the random seed {settings['seed']}."
             ),

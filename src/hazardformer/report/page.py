@@ -15,6 +15,7 @@ from hazardformer.io.csv_output import stamped
 from hazardformer.plotting.figures import Plot
 
 Files = dict[str, bytes | pd.DataFrame]
+_DO_NOT_SHARE = b"These files have rows about single people. Keep them as you keep the cohort.\n"
 
 
 @dataclass(frozen=True)
@@ -79,19 +80,35 @@ class Page:
     def _all(self, kind: type) -> list:
         return [part for section in self.sections for part in section if isinstance(part, kind)]
 
-    def figure_files(self, compute: Compute) -> Files:
-        """Draw every figure, the largest first so that no core waits long at the end."""
+    def render(self, compute: Compute) -> tuple[str, Files]:
+        """Return one page that needs no other file, and the files of its figures."""
+        # The largest go first, so that no core waits long at the end.
         plots = sorted(self._all(Plot), key=lambda plot: -len(plot.panels))
         jobs = [(replace(plot, stamp=self.stamp),) for plot in plots]
         drawn = run_all(Plot.files, jobs, compute, "figures", unit="figure")
-        return {name: content for _, files in drawn for name, content in files.items()}
+        figures = {name: content for _, files in drawn for name, content in files.items()}
+        images = {
+            plot.name: [
+                b64encode(svg).decode() for svg in (wide, figures.pop(plot.for_phone, wide))
+            ]
+            for plot in plots
+            for wide in [figures[f"{plot.name}.svg"]]
+        }
+        templates = Environment(
+            loader=PackageLoader("hazardformer.report", "."), autoescape=True, trim_blocks=True
+        )
+        svg_only = any(f"{name}.pdf" not in figures for name in images)
+        html = templates.get_template("page.html").render(
+            page=self, images=images, svg_only=svg_only
+        )
+        return html, figures
 
     def table_files(self) -> Files:
-        """Return every table for a CSV file, and those on the page as one workbook."""
+        """Return every table to share for a CSV file, and those on the page as one workbook."""
         shown, book = self._all(Table), io.BytesIO()
         tables = {t.name: t.shown if t.data is None else t.data for t in shown}
         for section in self.sections:
-            tables |= section.files | section.private
+            tables |= section.files
         with pd.ExcelWriter(book, "xlsxwriter") as writer:
             for table in shown:
                 sheet = writer.book.add_worksheet(table.name[:31])
@@ -103,19 +120,11 @@ class Page:
         files = {f"{name}.csv": stamped(t, self.stamp) for name, t in tables.items() if len(t)}
         return {**files, "tables.xlsx": book.getvalue()}
 
-    def html(self, figures: Files) -> str:
-        """Return one page that needs no other file."""
-        images = {
-            plot.name: b64encode(bytes(figures[f"{plot.name}.svg"])).decode()
-            for plot in self._all(Plot)
-        }
-        templates = Environment(
-            loader=PackageLoader("hazardformer.report", "."), autoescape=True, trim_blocks=True
-        )
-        svg_only = any(f"{name}.pdf" not in figures for name in images)
-        return templates.get_template("page.html").render(
-            page=self, images=images, svg_only=svg_only
-        )
+    def private_files(self) -> Files:
+        """Return the tables that have rows about single people, with a warning."""
+        tables = {name: t for section in self.sections for name, t in section.private.items()}
+        files = {f"{name}.csv": stamped(t, self.stamp) for name, t in tables.items() if len(t)}
+        return {**files, "DO_NOT_SHARE.txt": _DO_NOT_SHARE} if files else {}
 
     def summary(self) -> str:
         """Return the findings, the first table, and the warnings and notes on the data, as text."""
@@ -125,5 +134,5 @@ class Page:
         tables = [part for part in self.sections[0] if isinstance(part, Table)][:1]
         shown = [f"{table.caption}\n{table.cells.to_string(index=False)}" for table in tables]
         findings = [f"{t.lead} {t.text}".strip() for t in texts if t.kind == "finding"]
-        blocks = [self.stamp.upper(), "\n".join(notes), *shown, "\n".join(findings)]
+        blocks = [self.stamp.upper(), "\n".join(findings), *shown, "\n".join(notes)]
         return "\n\n".join(filter(None, blocks))

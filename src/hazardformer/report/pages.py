@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.cells import joined
 from hazardformer.common.errors import NotFitted
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import Wording, model_name
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.scores import COLUMNS
+from hazardformer.evaluation.tables import COLUMNS
 from hazardformer.explanation.cox_analysis import CoxAnalysis
 from hazardformer.explanation.importance import Importance
 from hazardformer.models import RiskModel
@@ -20,15 +21,18 @@ from hazardformer.production.gate import Retraining
 from hazardformer.production.store import Version
 from hazardformer.report import (
     cohort,
+    comparisons,
     effects,
     methods,
     performance,
     retraining,
     scoring_methods,
     simulation,
+    subgroups,
     verdict,
 )
-from hazardformer.report.page import Page, Section
+from hazardformer.report.page import Page, Section, Text
+from hazardformer.validation.questions import Answers
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Findings:
     failures: Mapping[str, NotFitted]
     seconds: Mapping[str, float]
     assessment: Assessment
+    answers: Answers
     cox: CoxAnalysis
     importance: Importance
     study_errors: pd.DataFrame
@@ -50,52 +55,59 @@ def run_page(found: Findings, wording: Wording) -> Page:
     """Report on the models of a run."""
     splits, assessment, people = found.splits, found.assessment, found.splits.cohort
     second, causes = [] if splits.second is None else [splits.second], assessment.risks.causes
-    fitted = next(iter(found.models.values())).preprocessor_
+    model = assessment.recommendation.model
     paragraphs = [
-        *methods.development(splits, found.models, assessment.horizons, wording),
+        *methods.development(splits, found.models, assessment.horizons, wording, found.failures),
         scoring_methods.paragraph(assessment, wording),
-        methods.explanation(found.importance, wording),
+        methods.further(found.answers),
     ]
     data = {name: digest for each in (people, *second) for name, digest in each.hashes().items()}
     how = methods.section(paragraphs, data, found.settings, assessment.scores.notes)
     how.files["fit_seconds"] = pd.DataFrame(found.seconds.items(), columns=["model", "seconds"])
-    warnings = [f"{name} {why.reason}." for name, why in found.failures.items()]
+    remarks = [
+        comparisons.added_finding(found.answers, assessment),
+        *(Text(f"{model_name(n)} {why.reason}.", "warning") for n, why in found.failures.items()),
+    ]
+    fitted = found.models[model].preprocessor_
     sections = [
-        verdict.section(
-            assessment, wording, warnings + effects.censoring_warning(found.cox), saved=True
-        ),
+        verdict.section(assessment, wording, remarks, saved=True),
         cohort.section(people, fitted, wording, second, found.importance.ranked),
-        performance.section(assessment, wording),
+        *_scores(assessment, found.answers, model, wording),
         effects.section(found.importance, found.cox, causes, wording),
         *simulation.truth(splits.tests[0], assessment),
         *simulation.study(found.study_errors),
         how,
     ]
     subtitle = f"Events: {joined(map(wording.cause, causes))}. Validated by {splits.description}."
-    title = f"Risk prediction in {people.name}"
-    return Page(title, subtitle, sections, _metrics(assessment), people.stamp)
+    title, metrics = f"Risk prediction in {people.name}", _metrics(assessment, found.answers)
+    return Page(title, subtitle, list(filter(None, sections)), metrics, people.stamp)
 
 
 def scores_page(
+    people: Cohort,
+    risks_file: str,
     assessment: Assessment,
-    names: tuple[str, str],
-    hashes: Mapping[str, str],
+    answers: Answers,
     settings: dict[str, Any],
     wording: Wording,
 ) -> Page:
-    """Report on anyone's risks. `names` are those of the files of outcomes and of risks."""
-    people = assessment.sample.outcomes
-    scoring = scoring_methods.paragraph(assessment, wording)
-    sections = [
-        verdict.section(assessment, wording, []),
-        Section(
-            "The cohort", [cohort.overview(people, wording), cohort.incidence(people, wording)]
-        ),
-        performance.section(assessment, wording),
-        methods.section([scoring], hashes, settings, assessment.scores.notes, of_cohort=False),
+    """Report on anyone's risks for these people."""
+    paragraphs = [
+        methods.design(people, fitted=False),
+        scoring_methods.paragraph(assessment, wording),
+        methods.further(answers),
     ]
-    title, subtitle = f"Scoring predicted risks: {names[1]}", f"Against the outcomes in {names[0]}"
-    return Page(title, subtitle, sections, _metrics(assessment))
+    sections = [
+        verdict.section(assessment, wording),
+        cohort.section(people, None, wording),
+        *_scores(assessment, answers, assessment.recommendation.model, wording),
+        methods.section(paragraphs, people.sources, settings, assessment.scores.notes, False),
+    ]
+    title, subtitle = (
+        f"Scoring predicted risks: {risks_file}",
+        f"Against the outcomes in {people.name}",
+    )
+    return Page(title, subtitle, list(filter(None, sections)), _metrics(assessment, answers))
 
 
 def version_page(
@@ -123,8 +135,22 @@ def version_page(
     ]
     title = f"Retraining: version {version.number}"
     subtitle = f"{people.name}, {version.created:%Y-%m-%d}"
-    return Page(title, subtitle, sections, _metrics(assessment), people.stamp)
+    return Page(title, subtitle, sections, assessment.scores.metrics[COLUMNS], people.stamp)
 
 
-def _metrics(assessment: Assessment) -> pd.DataFrame:
-    return assessment.scores.metrics[COLUMNS]
+def _scores(
+    assessment: Assessment, answers: Answers, model: str, wording: Wording
+) -> list[Section | None]:
+    """Return the sections that judge predictions, in which this model comes first."""
+    thresholds = answers.questions.thresholds
+    return [
+        performance.section(assessment, wording, thresholds=thresholds, first=model),
+        subgroups.section(answers.subgroups, assessment, model, wording),
+        comparisons.added(answers, assessment, wording),
+        comparisons.existing(answers, assessment, model, wording),
+    ]
+
+
+def _metrics(assessment: Assessment, answers: Answers) -> pd.DataFrame:
+    existing = [own.scores.metrics.query("model == @own.column") for own in answers.existing]
+    return pd.concat([assessment.scores.metrics, *existing], ignore_index=True)[COLUMNS]

@@ -12,6 +12,7 @@ from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import Look, looks
 from hazardformer.plotting.panels import Curves, Line
 from hazardformer.report.page import Part, Section, Table, Text
+from hazardformer.report.score_tables import EMPTY
 from hazardformer.survival.hazards import hazard_from_risk
 
 FIGURE_3_PEOPLE = 10_000
@@ -49,10 +50,7 @@ def truth(test: Cohort, assessment: Assessment) -> list[Section]:
         ["cause", "metric", "value"]
     )
     shown = with_intervals(errors, ["cause", "model"])
-    shown = shown.assign(
-        model=shown["model"].map(model_name),
-        cause=shown["cause"].mask(shown["cause"].duplicated(), ""),
-    )
+    shown = shown.assign(model=shown["model"].map(model_name)).fillna(EMPTY)
     parts: list[Part] = [
         Text("In a simulation the true hazards are known, so errors can be measured directly."),
         Table(

@@ -1,89 +1,123 @@
-"""The opening section: which model predicts best, in plain words."""
+"""The opening section: which model to use, and why, in plain words."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 
-from hazardformer.common.cells import interval, with_intervals
+from hazardformer.common.cells import interval, joined
 from hazardformer.common.labels import Wording, model_name
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
-from hazardformer.evaluation.verdict import Verdict, main_scores, named, paired_verdict
-from hazardformer.report.page import Section, Table, Text
-
-_ADVICE = {
-    "better": "Its predictions are closer to what happened, by more than chance explains.",
-    "narrowly better": "The gain is real but too small to matter, so the simpler model will do.",
-    "as good": "Any difference is too small to matter, so the simpler model will do.",
-    "worse": "There is no reason here to use the Transformer.",
-    "cannot tell": "Either could be the better one: more events are needed to know.",
-}
+from hazardformer.evaluation.verdict import FEWEST_EVENTS, Verdict, named, paired_verdict
+from hazardformer.report.masking import without_few_events
+from hazardformer.report.page import Part, Section, Table, Text
+from hazardformer.report.score_tables import AT_A_HORIZON, CALIBRATION, EMPTY, spread
 
 
 def section(
-    assessment: Assessment, wording: Wording, warnings: list[str], saved: bool = False
+    assessment: Assessment, wording: Wording, remarks: Sequence[Part] = (), saved: bool = False
 ) -> Section:
-    """Say who won, and rank the models. `saved` is whether the run keeps the best."""
-    cautions = [Text(warning, "warning") for warning in warnings]
-    if not (ranked := list(main_scores(assessment.scores))):
-        why = Text(
-            "The integrated Brier score needs risks at five or more times.",
-            "finding",
-            "There is no verdict.",
-        )
-        rows = assessment.scores.metrics.query("metric in ('brier', 'auc')")
-        scores = with_intervals(rows, ["model", "cause", "time"])
-        return Section(
-            "Verdict", [why, *cautions, Table("summary", "Scores, with 95% intervals", scores)]
-        )
-    closing = (
-        f"Of the {len(ranked)} models, the lowest score is that of {named(ranked[0])}. As the "
-        "best of several, it is a little optimistic."
-    )
-    closing += " It is the model saved for use, and the others are kept beside it." * saved
-    return Section(
-        "Verdict",
-        [
-            *map(_finding, assessment.verdicts),
-            *cautions,
-            ranking(assessment, wording),
-            Text(closing) if len(ranked) > 1 else None,
-        ],
-    )
+    """Name the model to use, and rank the others. `saved` is whether the run keeps it."""
+    model, reason = assessment.recommendation
+    several = len(assessment.risks.by_model) > 1
+    lead = f"Use {'the model with no covariates' if model == 'aalen_johansen' else named(model)}."
+    reason += " It is the model saved for use." * saved
+    parts: list[Part] = [
+        Text(reason, "finding", lead) if saved or several else None,
+        *(finding(verdict, wording) for verdict in assessment.verdicts),
+        *remarks,
+        ranking(assessment, wording, model),
+        by_cause(assessment, wording),
+        at_a_glance(assessment, [model], wording),
+        censoring(assessment),
+    ]
+    return Section("Verdict", parts)
 
 
-def _finding(verdict: Verdict) -> Text:
-    headline, evidence = verdict.sentences()
-    main = (verdict.model, verdict.reference) == ("transformer", "cox")
-    return Text(f"{_ADVICE[verdict.finding]} {evidence}" if main else evidence, "finding", headline)
+def finding(verdict: Verdict, wording: Wording) -> Text:
+    """State one comparison."""
+    headline, evidence = verdict.sentences(wording)
+    return Text(evidence, "finding", headline)
 
 
-def ranking(assessment: Assessment, wording: Wording) -> Table:
+def censoring(assessment: Assessment) -> Text | None:
+    """Say so if censoring is modelled."""
+    names = assessment.censoring.covariates
+    modelled = f"Censoring is modelled on {joined(names, 5)}, and the scores allow for it."
+    return Text(modelled, "note") if names else None
+
+
+def ranking(assessment: Assessment, wording: Wording, first: str | None = None) -> Table:
     """Tabulate the main endpoint, and its change against the models that the verdict names."""
-    scores = assessment.scores
+    scores, times = assessment.scores, assessment.risks.times
     main = scores.metrics[scores.metrics["metric"] == MAIN].sort_values("value")
+    main = main.sort_values("model", key=lambda names: names != first, kind="stable")
     data = main[["model", "value", "lower", "upper"]].set_index("model")
     shown = pd.DataFrame(
         {
             "Model": map(model_name, data.index),
-            "Integrated Brier score": [interval(*row, style=".4f") for row in data.to_numpy()],
+            f"{'Integrated ' * (len(times) > 1)}Brier score": [
+                interval(*row, style=".4f") for row in data.to_numpy()
+            ],
         }
     )
     for reference in dict.fromkeys(verdict.reference for verdict in assessment.verdicts):
-        found = [
-            None if n == reference else paired_verdict(scores, n, reference) for n in data.index
-        ]
         name = NO_COVARIATES if reference == "aalen_johansen" else model_name(reference)
         shown[f"Change against {name}"] = [
-            interval(v.change, v.lower, v.upper, style=f"+{v.style}") if v else "reference"
-            for v in found
+            "reference" if n == reference else _change(paired_verdict(scores, n, reference))
+            for n in data.index
         ]
     note = (
         "The Brier score is the mean squared gap between the risk predicted for a person and what "
-        "happened to them (1 or 0), here averaged over time and causes. Lower is better, so a "
-        "negative change is a gain. Changes compare models on the same people, which makes them "
-        "far more precise than the scores themselves."
+        "happened to them (1 or 0), here averaged over the times and causes scored. Lower is "
+        "better, so a negative change is a gain. Changes compare models on the same people, which "
+        "makes them far more precise than the scores themselves."
     )
-    caption = (
-        f"Prediction error up to {wording.time(assessment.risks.times[-1])}, best first, with 95% "
-        "intervals"
-    )
+    note += " The best of several scores is a little optimistic." * (len(data) > 2)
+    order = ("the model to use first, " if first else "best first, ") * (len(data) > 1)
+    caption = f"Prediction error up to {wording.time(times[-1])}, {order}with 95% intervals"
     return Table("summary", caption, shown, note, data.reset_index())
+
+
+def by_cause(assessment: Assessment, wording: Wording) -> Table | None:
+    """Give each comparison's verdict for each cause."""
+    found = [v for verdict in assessment.verdicts for v in verdict.causes]
+    if len(assessment.risks.causes) < 2 or not found:
+        return None
+    found.sort(key=lambda verdict: assessment.risks.causes.index(verdict.cause))
+    rows = [
+        (
+            wording.title(v.cause),
+            f"{model_name(v.model)} against {named(v.reference).removeprefix('using ')}",
+            "too few events" if v.too_few else v.finding,
+            _change(v),
+            interval(*v.auc, style="+.3f") if v.auc and not v.too_few else EMPTY,
+        )
+        for v in found
+    ]
+    headings = ["Cause", "Comparison", "Verdict", "Change in error", "Change in AUC"]
+    note = (
+        f"Intervals are at {100 * found[0].level:.3g}%, so that they hold for all causes together. "
+        f"The AUC is at the last time. No winner is named on fewer than {FEWEST_EVENTS} events."
+    )
+    return Table(
+        "verdicts", "The verdict for each cause", pd.DataFrame(rows, columns=headings), note
+    )
+
+
+def at_a_glance(assessment: Assessment, models: list[str], wording: Wording) -> Table:
+    """Tabulate how these models rank and calibrate each cause, at the last horizon."""
+    last, rows = assessment.horizons[-1], assessment.scores.metrics
+    rows = without_few_events(rows[rows["time"] == last], assessment, wording.smallest_cell)
+    keys = {"cause": assessment.risks.causes, "model": models}
+    note = "An AUC of 0.5 is a coin's toss, and 1 sorts people perfectly. "
+    caption = f"Discrimination and calibration by {wording.time(last)}, with 95% intervals"
+    return Table(
+        "at_a_glance", caption, spread(rows, keys, AT_A_HORIZON, wording), note + CALIBRATION
+    )
+
+
+def _change(verdict: Verdict) -> str:
+    if verdict.too_few:
+        return EMPTY
+    return interval(verdict.change, verdict.lower, verdict.upper, style=f"+{verdict.style}")

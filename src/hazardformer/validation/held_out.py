@@ -9,13 +9,14 @@ from sklearn.base import clone
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
+from hazardformer.common.cells import joined
 from hazardformer.common.errors import FitError, NotFitted, in_file
 from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.preprocessor import prepare
-from hazardformer.survival.outcomes import Cause
+from hazardformer.survival.outcomes import Cause, Outcomes
 
 
 class Size(Strict):
@@ -105,6 +106,8 @@ def validate(
     """Return the final model, with the risks of all folds in turn."""
     if largest and (refusal := largest.refusal(estimator.name, people=len(splits.cohort))):
         return refusal
+    if designs := estimator.unsupported(Outcomes.from_frame(splits.cohort.y)):
+        return NotFitted(f"is skipped: it cannot allow for {joined(designs)}")
     pairs = [*[(splits.cohort, None)] * splits.refitted, *splits.pairs]  # the longest first
     causes = splits.cohort.causes
     jobs = [(estimator, *pair, causes, schedule.times, largest) for pair in pairs]

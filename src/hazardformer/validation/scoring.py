@@ -9,20 +9,21 @@ from hazardformer.cohort.splits import Splits
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess, with_truth
 from hazardformer.evaluation.intervals import Refitting
-from hazardformer.evaluation.risks import Risks
-from hazardformer.evaluation.scores import Scores
+from hazardformer.evaluation.risks import Risks, long_table
+from hazardformer.evaluation.tables import Scores
 from hazardformer.evaluation.times import Schedule
+from hazardformer.io.csv_output import stack
 from hazardformer.models import RiskModel
 from hazardformer.models.provenance import Score
 from hazardformer.survival.outcomes import Outcomes
 
 
-def plan_times(splits: Splits, horizons: list[float]) -> Schedule:
+def plan_times(splits: Splits, horizons: list[float], unit: str | None = None) -> Schedule:
     """Check or choose horizons that the people scored, and those behind every model, reach."""
-    causes = splits.cohort.causes
+    causes, unit = splits.cohort.causes, unit or splits.cohort.wording.time_unit
     trained = (Outcomes.from_frame(y, causes).since_entry() for y in splits.training_outcomes)
     follow_up = min(outcomes.time.max() for outcomes in trained)
-    return Schedule.plan(Outcomes.from_frame(splits.y, causes).since_entry(), horizons, follow_up)
+    return Schedule.plan(Outcomes.from_frame(splits.y, causes), horizons, follow_up, unit)
 
 
 def score(
@@ -35,13 +36,23 @@ def score(
 ) -> Assessment:
     """Score all models on the same people and times. `scores` are those of an earlier call."""
     risks = Risks(by_model, splits.cohort.causes, schedule.times)
-    refitting = Refitting(splits.fold, splits.inflation)
+    trained = float(np.mean([len(y) for y in splits.training_outcomes]))
+    refitting = Refitting.of(splits.fold, trained) if splits.refitted else Refitting(splits.fold)
     X = pd.concat([test.X for test in splits.tests])
     assessment = assess(splits.y, risks, schedule.horizons, refitting, options, seed, X, scores)
     truth = [test.true_hazards for test in splits.tests if test.true_hazards is not None]
     if truth and scores is None:
         return with_truth(assessment, np.concatenate(truth))
     return assessment
+
+
+def predictions(assessment: Assessment) -> pd.DataFrame:
+    """Return everyone's risks at the horizons, with any fold, so that they can be scored again."""
+    axes, fold = (assessment.y.index, assessment.risks.causes, assessment.horizons), {}
+    risks = assessment.at_horizons
+    if (own := assessment.refitting.fold) is not None and own.any():
+        fold["fold"] = np.broadcast_to(own[:, None, None] + 1, tuple(map(len, axes)))
+    return stack({n: long_table(*axes, risk=risk, **fold) for n, risk in risks.items()}, "model")
 
 
 def with_validation(

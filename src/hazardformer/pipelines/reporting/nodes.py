@@ -11,12 +11,11 @@ from hazardformer.common.errors import InputError, NotFitted
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Evaluation
-from hazardformer.evaluation.risks import long_table
-from hazardformer.evaluation.scores import Scores
-from hazardformer.evaluation.verdict import main_scores
+from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.verdict import main_scores, recommend
 from hazardformer.explanation.cox_analysis import CoxAnalysis, cox_analysis
 from hazardformer.explanation.importance import Importance, find_importance
-from hazardformer.io.csv_output import stack, stamped
+from hazardformer.io.csv_output import stamped
 from hazardformer.models import RiskModel
 from hazardformer.pipelines import tables
 from hazardformer.pipelines.lineage import Lineage
@@ -24,10 +23,15 @@ from hazardformer.pipelines.modeling.nodes import LEFT_OUT
 from hazardformer.pipelines.tables import Partitions
 from hazardformer.report.page import Files, Page
 from hazardformer.report.pages import Findings, run_page
-from hazardformer.validation.scoring import score, with_validation
+from hazardformer.validation.questions import Questions, added_value, answer
+from hazardformer.validation.scoring import predictions, score, with_validation
 
 Json = dict[str, Any]
-Report = tuple[str, pd.DataFrame, Files, Files, str]
+Report = tuple[str, pd.DataFrame, Files, Files, str, Files]
+_SHARING = (
+    "To share: report.html, figures/ and tables/. Not to share: confidential/ and any "
+    "predictions.csv, which have people's rows, and metrics.csv, whose scores can count few events."
+)
 
 
 def score_models(
@@ -43,10 +47,8 @@ def score_models(
     lineage = _scoring_lineage("scoring.score_models", models, evaluation, seed)
     splits, schedule = tables.read_splits(cohort, second, folds, lineage)
     assessment = score(_risks(held_out, models, lineage), splits, schedule, evaluation, seed)
-    axes = (assessment.y.index, assessment.risks.causes, assessment.horizons)
-    long = {name: long_table(*axes, risk=risk) for name, risk in assessment.at_horizons.items()}
-    predictions = stamped(stack(long, "model"), splits.cohort.stamp)
-    return lineage.mark(tables.to_json(assessment.scores)), predictions
+    risks = stamped(predictions(assessment), splits.cohort.stamp)
+    return lineage.mark(tables.to_json(assessment.scores)), risks
 
 
 def keep_models(
@@ -55,10 +57,11 @@ def keep_models(
     folds: pd.DataFrame,
     scores: Json,
     models: list[str],
+    margin: float,
     report: Wording,
     **fitted: RiskModel | NotFitted,
 ) -> dict[str, RiskModel | NotFitted]:
-    """Return each final model with its scores and labels, and as the best that with the lowest."""
+    """Return each final model with its scores and labels, and as the best the one to use."""
     lineage = Lineage("scoring.keep_models", models=models)
     splits, _ = tables.read_splits(cohort, second, folds, lineage)
     chosen = _models(fitted, models, lineage)
@@ -70,7 +73,36 @@ def keep_models(
     }
     for name, model in chosen.items():
         kept[f"validated_{name}"] = with_validation(model, name, found, splits, wording)
-    return kept | {"best_model": kept[f"validated_{next(iter(main_scores(found)))}"]}
+    return kept | {"best_model": kept[f"validated_{recommend(found, margin).model}"]}
+
+
+def refit_without_added(
+    cohort: Partitions,
+    second: Partitions,
+    folds: pd.DataFrame,
+    scores: Json,
+    added: list[str],
+    models: list[str],
+    evaluation: Evaluation,
+    seed: int,
+    compute: Compute,
+    **results: Any,
+) -> Json:
+    """Measure what some columns add to the model to use, or else to the best with covariates."""
+    lineage = _scoring_lineage("scoring.refit_without_added", models, evaluation, seed)
+    lineage.add(added=added)
+    if not added:
+        return lineage.mark({})
+    splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+    chosen, risks = _models(results, models, lineage), _risks(results, models, lineage)
+    lineage.take(scores)
+    assessment = score(risks, splits, schedule, evaluation, seed, tables.from_json(Scores, scores))
+    ranked = [assessment.recommendation.model, *main_scores(assessment.scores)]
+    model = next((chosen[name] for name in ranked if chosen[name].uses_covariates), None)
+    if model is None:
+        return lineage.mark({"reason": "uses no covariates"})
+    gain = added_value(model, added, assessment, splits, compute)
+    return lineage.mark(tables.to_json(gain))
 
 
 def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:
@@ -115,8 +147,10 @@ def write_report(
     cox: Json,
     residuals: pd.DataFrame,
     study_errors: pd.DataFrame,
+    gain: Json,
     models: list[str],
     evaluation: Evaluation,
+    questions: Questions,
     report: Wording,
     seed: int,
     compute: Compute,
@@ -124,39 +158,50 @@ def write_report(
 ) -> Report:
     """Put the findings on a page. Its settings are those that they were made with."""
     lineage = _scoring_lineage("reporting.write_report", models, evaluation, seed)
-    lineage.add(attribution_people=evaluation.attribution_people)
+    lineage.add(attribution_people=evaluation.attribution_people, added=questions.added)
     splits, schedule = tables.read_splits(cohort, second, folds, lineage)
     chosen, risks = _models(results, models, lineage), _risks(results, models, lineage)
-    lineage.take(scores, importance, cox, residuals, study_errors)
+    lineage.take(scores, importance, cox, residuals, study_errors, gain)
     report.check(splits.cohort.causes)
     fits = _by_name(results, "fitted_")
     shown = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
+    assessment = score(risks, splits, schedule, evaluation, seed, tables.from_json(Scores, scores))
+    centre = lineage.facts["validation"]["centre"]
+    answers = answer(questions, assessment, splits.tests, report.smallest_cell, centre)
+    if questions.added:
+        kind = NotFitted if "reason" in gain else Scores
+        answers = replace(answers, gain=tables.from_json(kind, gain))
     findings = Findings(
         splits,
         chosen,
         {name: fits[name] for name in models if name not in chosen},
         {name: results[f"held_out_{name}"].attrs["seconds"] for name in chosen},
-        score(risks, splits, schedule, evaluation, seed, tables.from_json(Scores, scores)),
+        assessment,
+        answers,
         replace(tables.from_json(CoxAnalysis, cox), residuals=residuals),
         tables.from_json(Importance, importance),
         study_errors,
-        {key: lineage.facts.get(key) for key in shown} | {"evaluation": evaluation.model_dump()},
+        {key: lineage.facts.get(key) for key in shown}
+        | {
+            "evaluation": evaluation.model_dump(),
+            "questions": questions.model_dump(exclude_defaults=True),
+        },
     )
-    page = run_page(findings, splits.cohort.wording.under(report))
-    logging.getLogger(__name__).info("Results\n%s", page.summary())
-    return report_files(page, compute)
+    return report_outputs(run_page(findings, splits.cohort.wording.under(report)), compute)
 
 
-def report_files(page: Page, compute: Compute) -> Report:
+def report_files(page: Page, compute: Compute) -> tuple[str, pd.DataFrame, Files, Files, str]:
     """Return the page, the metrics, the files of tables and figures, and a summary."""
-    figures, summary = page.figure_files(compute), page.summary()
-    return (
-        page.html(figures),
-        stamped(page.metrics, page.stamp),
-        page.table_files(),
-        figures,
-        summary,
-    )
+    html, figures = page.render(compute)
+    return html, stamped(page.metrics, page.stamp), page.table_files(), figures, page.summary()
+
+
+def report_outputs(page: Page, compute: Compute) -> Report:
+    """Add the files with people's rows, and log the summary."""
+    html, metrics, table_files, figures, summary = report_files(page, compute)
+    summary = f"{summary}\n\n{_SHARING}"
+    logging.getLogger(__name__).info("Results\n%s", summary)
+    return html, metrics, table_files, figures, summary, page.private_files()
 
 
 def _scoring_lineage(node: str, models: list[str], evaluation: Evaluation, seed: int) -> Lineage:

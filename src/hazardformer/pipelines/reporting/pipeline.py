@@ -6,7 +6,7 @@ from hazardformer.pipelines.steps import COHORT_IN_FOLDS, each, params, step
 
 from . import nodes
 
-REPORT = ["report", "metrics", "tables", "figures", "summary"]
+REPORT = ["report", "metrics", "tables", "figures", "summary", "people_tables"]
 
 
 def create_pipeline(models: Collection[str]) -> Pipeline:
@@ -14,7 +14,9 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
     run = COHORT_IN_FOLDS | params("models")
     sample = {"attribution_people": "params:evaluation.attribution_people"}
     found = {name: name for name in ("scores", "importance", "study_errors")}
-    found |= {"cox": "cox_analysis", "residuals": "schoenfeld_residuals"}
+    found |= {"cox": "cox_analysis", "residuals": "schoenfeld_residuals", "gain": "added_value"}
+    settings = params("evaluation", "seed", "compute")
+    scored = run | fitted | {"scores": "scores"}
     return Pipeline(
         [
             step(
@@ -26,8 +28,14 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
             step(
                 "scoring",
                 nodes.keep_models,
-                run | fitted | {"scores": "scores"} | params("report"),
+                scored | {"margin": "params:evaluation.margin"} | params("report"),
                 each("validated_{}", models) | {"best_model": "best_model"},
+            ),
+            step(
+                "scoring",
+                nodes.refit_without_added,
+                scored | held_out | settings | {"added": "params:questions.added"},
+                "added_value",
             ),
             step(
                 "explanation", nodes.analyse_cox, "cohort", ["cox_analysis", "schoenfeld_residuals"]
@@ -41,7 +49,7 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
             step(
                 "reporting",
                 nodes.write_report,
-                run | fitted | held_out | found | params("evaluation", "report", "seed", "compute"),
+                run | fitted | held_out | found | settings | params("questions", "report"),
                 REPORT,
             ),
         ]

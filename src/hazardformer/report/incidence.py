@@ -1,0 +1,162 @@
+"""Curves of cumulative incidence: of the whole cohort, and by group of predicted risk."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.cells import p_value
+from hazardformer.common.labels import Wording, model_name
+from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.curves import incidence_curves
+from hazardformer.evaluation.times import IN_A_YEAR
+from hazardformer.plotting.figures import Plot
+from hazardformer.plotting.palette import GRADES, Look, looks
+from hazardformer.plotting.panels import Curves, Line, round_marks
+from hazardformer.report.masking import events_by, spaced
+from hazardformer.survival.aalen_johansen import steady_start
+from hazardformer.survival.gray import gray_test
+from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.risk_sets import RiskSets
+
+_POINTS = 60
+_GROUPS = {2: ("Low", "High"), 3: ("Low", "Middle", "High")}
+
+
+def time_axis(wording: Wording, last: float) -> tuple[str, float]:
+    """Return the label and the unit of an axis up to `last`: years, where there are three."""
+    year = IN_A_YEAR.get(str(wording.time_unit).casefold(), np.inf)
+    return ("Time (years)", year) if last >= 3 * year else (wording.time_axis, 1.0)
+
+
+def of_cohort(outcomes: Outcomes, wording: Wording, scale: str | None = None) -> Plot:
+    """Draw each cause since entry, and under delayed entry on the `scale` of that column too."""
+    panels = [_all_causes(outcomes.since_entry(), wording)]
+    reading = (
+        "Each line is the share of people who have had that event first, with its 95% interval. "
+        "Beneath the axis is how many are still followed and event-free. No stretch of a line "
+        f"rests on fewer than {wording.smallest_cell} events, so a rare cause may have none."
+    )
+    if outcomes.entry is not None:
+        title = "On the models' time scale" + f", that of {scale}" * bool(scale)
+        panels = [
+            replace(panels[0], title="Since each person's own entry"),
+            replace(_all_causes(outcomes, wording), title=title),
+        ]
+        reading += (
+            " On the models' scale people are at risk only from their entry, and the lines are "
+            "for someone who is event-free where they start."
+        )
+    reading += " Lines are weighted, and numbers at risk are not." * (outcomes.weight is not None)
+    caption = "Cumulative incidence (Aalen-Johansen), with numbers at risk"
+    drawn = [panel for panel in panels if panel.lines]
+    return Plot("incidence", caption, reading, drawn, 2, row_height=2.9)
+
+
+def by_risk(assessment: Assessment, model: str, wording: Wording) -> tuple[Plot, pd.DataFrame]:
+    """Draw each cause in thirds of the model's risk of it, and test whether they differ."""
+    sample, last, smallest = assessment.sample, assessment.horizons[-1], wording.smallest_cell
+    followed, panels, tests = sample.followed, [], []
+    event = np.where(followed.time <= last, followed.event, 0)
+    outcomes = replace(followed, time=followed.time.clip(max=last), event=event)
+    simple = outcomes.weight is None and outcomes.cluster is None
+    test, risks = "Gray's test" if simple else "Robust test", assessment.at_horizons[model]
+    for k, cause in enumerate(assessment.risks.causes):
+        risk = risks[sample.order, k, -1]
+        cuts = np.quantile(risk, [1 / 3, 2 / 3], method="inverted_cdf", weights=sample.weight)
+        group = np.unique(np.searchsorted(cuts, risk), return_inverse=True)[1]
+        sizes = np.bincount(group)
+        varies = any(np.ptp(risk[rows]) for rows in sample.folds)
+        if not varies or len(sizes) < 2 or sizes.min() < smallest:
+            continue
+        groups = {name: outcomes[group == g] for g, name in enumerate(_GROUPS[len(sizes)])}
+        lines = [
+            _line(f"{name} risk", GRADES[name], own, k + 1, 0, last, smallest)
+            for name, own in groups.items()
+        ]
+        if events_by(assessment, cause, last) < smallest or not any(lines):
+            continue
+        found = gray_test(outcomes, group, k + 1)
+        tests.append((model, cause, last, test, *found))
+        p = p_value(found.p).replace("<", "< ") if found.p < 0.001 else f"= {p_value(found.p)}"
+        title = wording.title(cause) + f"\n{test}: p {p}" * bool(found.df)
+        panels.append(_panel(title, lines, groups, 0, last, wording))
+    reading = (
+        f"People are in thirds of their predicted risk of that cause by {wording.time(last)}. "
+        "Each line is what then happened, with its 95% interval: the further apart, the better "
+        "the model sorts people. Numbers at risk are beneath. A group with fewer than "
+        f"{smallest} events has no line."
+    )
+    if not simple:
+        reading += (
+            " Gray's test holds only in a simple sample, so this is the Wald test of the areas "
+            "under the curves, with the design's robust variance."
+        )
+    caption = f"Cumulative incidence by group of predicted risk: {model_name(model)}"
+    table = pd.DataFrame(tests, columns=["model", "cause", "time", "test", "chisq", "df", "p"])
+    return Plot("risk_groups", caption, reading, panels, 2, row_height=2.9), table
+
+
+def _all_causes(outcomes: Outcomes, wording: Wording) -> Curves:
+    smallest, start = wording.smallest_cell, steady_start(outcomes)
+    # A rounded time that several people reach is nobody's own.
+    reached = np.sort(outcomes.time)[-min(smallest, len(outcomes))] or outcomes.time.max() or 1
+    digit = 10 ** (np.floor(np.log10(reached)) - 1)
+    last, look = np.floor(reached / digit + 1e-9) * digit, looks(range(len(outcomes.causes)))
+    lines = [
+        _line(wording.cause(cause), look[k], outcomes, k + 1, start, last, smallest)
+        for k, cause in enumerate(outcomes.causes)
+    ]
+    return _panel("", lines, {"At risk": outcomes}, start, last, wording)
+
+
+def _line(
+    label: str,
+    look: Look,
+    outcomes: Outcomes,
+    cause: int,
+    start: float,
+    last: float,
+    smallest: int,
+) -> Line | None:
+    """Join points of the curve between which there are no events, or enough of them."""
+    waves = np.unique(outcomes.time[(outcomes.time > start) & (outcomes.time <= last)])
+    in_waves = len(waves) <= min(len(outcomes) / 10, 2 * _POINTS)
+    times = np.append(start, waves) if in_waves else np.linspace(start, last, _POINTS + 1)
+    own = np.sort(outcomes.time[outcomes.event == cause])
+    events = np.searchsorted(own, times, "right") * (times > start)
+    kept = spaced(smallest, events, len(own) - events)
+    if not events[kept].any():
+        return None
+    curve = incidence_curves(outcomes, times[kept]).query("cause == @cause")
+    value, *limits = (curve[n].to_numpy() * (events[kept] > 0) for n in ("value", "lower", "upper"))
+    kind = "steps" if in_waves and kept.all() else "line"
+    return Line(label, look, times[kept], value, tuple(limits), kind)  # type: ignore[arg-type]
+
+
+def _panel(
+    title: str,
+    lines: list[Line | None],
+    groups: dict[str, Outcomes],
+    start: float,
+    last: float,
+    wording: Wording,
+) -> Curves:
+    label, unit = time_axis(wording, last)
+    marks, at_risk = unit * round_marks(start / unit, last / unit), {}
+    for name, people in groups.items():
+        counts = RiskSets(people).number_at_risk(marks)
+        shown = spaced(wording.smallest_cell, counts, len(people) - counts)
+        at_risk[name] = [f"{count:,}" * bool(ok) for count, ok in zip(counts, shown, strict=True)]
+    return Curves(
+        title,
+        label,
+        "Cumulative incidence",
+        list(filter(None, lines)),
+        percent="y",
+        y_range=(0, None),
+        marks=marks.tolist(),
+        at_risk=at_risk,
+        x_unit=unit,
+        x_range=(start / unit, last / unit),
+    )

@@ -1,0 +1,102 @@
+"""The section on how a model does in each subgroup."""
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.labels import Wording, model_name
+from hazardformer.common.privacy import to_hide
+from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.tables import COLUMNS
+from hazardformer.plotting.figures import Plot
+from hazardformer.plotting.palette import looks
+from hazardformer.plotting.panels import Forest
+from hazardformer.report.masking import HIDDEN, events_by, why_hidden, without_few_events
+from hazardformer.report.page import Part, Section, Table, Text
+from hazardformer.report.score_tables import AT_A_HORIZON, EMPTY, HEADINGS, spread
+from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.subgroups import Subgroup
+
+_EVERYONE = "Everyone"
+
+
+def section(
+    subgroups: list[Subgroup], assessment: Assessment, model: str, wording: Wording
+) -> Section | None:
+    """Show one model at the last horizon. The file has every model, metric and time."""
+    if not subgroups:
+        return None
+    smallest, last = wording.smallest_cell, assessment.horizons[-1]
+    tables = [_scores(group.assessment, assessment, smallest) for group in subgroups]
+    keys = [(group.by, group.level) for group in subgroups]
+    file = pd.concat(tables, keys=keys, names=["by", "level"]).reset_index(["by", "level"])
+    labels = [_EVERYONE, *(f"{by} = {level}" for by, level in keys)]
+    rows = pd.concat([_scores(assessment, assessment, smallest), *tables], keys=labels)
+    rows = rows[(rows["model"] == model) & (rows["time"] == last)]
+    rows = rows.assign(Subgroup=rows.index.get_level_values(0))
+    parts: list[Part] = [
+        Text(
+            f"These are the scores of {model_name(model)} by {wording.time(last)}, within each "
+            "subgroup. The Brier score depends on how common events are, and the AUC on how much "
+            "people differ, so calibration is what compares most fairly. The file subgroups.csv "
+            "has every model, score and time."
+        )
+    ]
+    for place, cause in enumerate(assessment.risks.causes, start=1):
+        if (own := rows[rows["cause"] == cause]).empty:
+            continue
+        name, title = f"cause_{place}_subgroups", wording.cause(cause)
+        scores = spread(own, {"Subgroup": labels}, AT_A_HORIZON, wording)
+        shown = _counts(subgroups, assessment, cause, smallest).assign(Subgroup=labels)
+        shown = shown[["Subgroup", "People", "Events"]].merge(scores, how="left").fillna(EMPTY)
+        note = (
+            f"Events are those by {wording.time(last)}. A subgroup has no scores if nobody in it "
+            f"is followed that long, or if it has fewer than {smallest} events."
+        )
+        note += f" {why_hidden(smallest)}" * bool(shown.eq(HIDDEN).any(axis=None))
+        parts += [
+            Table(name, f"Scores by subgroup, with 95% intervals: {title}", shown, note),
+            _forest(name, title, own, labels, looks(assessment.risks.by_model)[model].colour),
+        ]
+    return Section("Subgroups", parts, {"subgroups": file})
+
+
+def _scores(part: Assessment, whole: Assessment, smallest: int) -> pd.DataFrame:
+    """Return the scores that can be shown. Those over all times need all of the times."""
+    rows = without_few_events(part.scores.metrics[COLUMNS], part, smallest)
+    return rows if len(part.risks.times) == len(whole.risks.times) else rows.dropna(subset="time")
+
+
+def _counts(
+    subgroups: list[Subgroup], whole: Assessment, cause: Cause, smallest: int
+) -> pd.DataFrame:
+    """Count the people and events: of everyone, and then of each subgroup."""
+
+    def count(part: Assessment) -> np.ndarray:
+        events = events_by(part, cause, whole.horizons[-1])
+        return np.array([len(part.y), events, len(part.y) - events])
+
+    cells = [[f"{n:,}" for n in count(whole)[:2]]]
+    for by in dict.fromkeys(group.by for group in subgroups):
+        own = np.array([count(group.assessment) for group in subgroups if group.by == by])
+        hidden = to_hide(np.vstack([own, count(whole) - own.sum(0)]), smallest)[:-1, :2]
+        cells += np.where(hidden, HIDDEN, np.vectorize("{:,}".format)(own[:, :2])).tolist()
+    return pd.DataFrame(cells, columns=["People", "Events"])
+
+
+def _forest(name: str, title: str, rows: pd.DataFrame, labels: list[str], colour: str) -> Plot:
+    panels = []
+    for metric in AT_A_HORIZON:
+        own = rows[rows["metric"] == metric].set_index("Subgroup").reindex(labels)
+        ratio = metric == "oe_ratio"
+        ends = own[["value", "lower", "upper"]].where(own["value"].gt(0) | (not ratio))
+        guide = 1 if metric in ("oe_ratio", "calibration_slope") else own["value"].iloc[0]
+        if ends["value"].notna().any():
+            panels.append(
+                Forest("", HEADINGS[metric], labels, *ends.to_numpy(float).T, guide, ratio, colour)
+            )
+    reading = (
+        "Each square is a subgroup's score, with its 95% interval. The dotted line is everyone's "
+        "AUC or Brier score, or perfect calibration. Among many subgroups, one in twenty will miss "
+        "it by chance."
+    )
+    return Plot(name, f"Scores by subgroup: {title}", reading, panels, 2, 0.55 + 0.2 * len(labels))

@@ -1,0 +1,118 @@
+"""What a reviewer asks beyond the scores: subgroups, added value, and existing scores."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.splits import Splits
+from hazardformer.common.errors import InputError, NotFitted, listed
+from hazardformer.common.jobs import Compute
+from hazardformer.common.strict import Strict
+from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.existing_score import is_risk, score_beside
+from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.times import Schedule
+from hazardformer.io.text import name_key
+from hazardformer.models import RiskModel
+from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.held_out import validate
+from hazardformer.validation.subgroups import Subgroup, subgroups
+
+WITHOUT = "without the added columns"
+
+
+class Questions(Strict):
+    """`conf/base/parameters.yml` explains each setting."""
+
+    added: list[str] = []
+    thresholds: list[Annotated[float, Field(gt=0, lt=1)]] = []
+    recalibrate: bool = False
+
+    def check(self, people: Cohort) -> None:
+        """Refuse a question that this cohort cannot answer, before anything is fitted."""
+        if unknown := [n for n in self.added if name_key(n) not in _predictors(people)]:
+            raise InputError(f"There is no covariate {listed(map(repr, unknown))}. Check --added.")
+        _scored_columns(people, people.causes)
+
+
+@dataclass(frozen=True)
+class ExistingScore:
+    """A column's scores beside the models'. It `is_risk`, or else points. Some may `lack` it."""
+
+    column: str
+    cause: Cause
+    is_risk: bool
+    lack: int
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class Answers:
+    """`gain` compares a model with itself `WITHOUT` the `added` columns of the `questions`."""
+
+    questions: Questions
+    subgroups: list[Subgroup]
+    existing: list[ExistingScore]
+    gain: Scores | NotFitted | None = None
+
+
+def answer(
+    questions: Questions,
+    assessment: Assessment,
+    scored: list[Cohort],
+    smallest: int,
+    centre: str | None = None,
+) -> Answers:
+    """Answer what needs no refitting. `scored` holds the assessment's people, in its order."""
+    aside, first = pd.concat([part.aside for part in scored]), scored[0]
+    columns = aside[list(dict.fromkeys(first.layout.by))]
+    if centre and name_key(centre) not in map(name_key, columns):
+        centres = pd.concat([part.group for part in scored])
+        columns = pd.concat([columns, centres.astype("category").rename(centre)], axis=1)
+    existing = []
+    for cause, column in _scored_columns(first, assessment.risks.causes).items():
+        values = aside[column].to_numpy(float)
+        scores = score_beside(assessment, column, cause, values)
+        lack = int(np.isnan(values).sum())
+        existing.append(ExistingScore(column, cause, is_risk(values), lack, scores))
+    return Answers(questions, list(subgroups(assessment, columns, smallest)), existing)
+
+
+def added_value(
+    model: RiskModel, added: list[str], assessment: Assessment, splits: Splits, compute: Compute
+) -> Scores | NotFitted:
+    """Refit a model without some columns, on the same folds, and compare the two."""
+    second = splits.second and _without(splits.second, added)
+    reduced = replace(splits, cohort=_without(splits.cohort, added), second=second, refitted=False)
+    risks = assessment.risks
+    fitted = validate(model, reduced, Schedule(assessment.horizons, risks.times), compute)
+    if isinstance(fitted, NotFitted):
+        return fitted
+    both = {model.name: risks.by_model[model.name], WITHOUT: fitted.risk}
+    return replace(assessment, risks=replace(risks, by_model=both), known=None).scores
+
+
+def _predictors(people: Cohort) -> set[str]:
+    measured = set() if people.visits is None else set(people.visits) - {"id", "visit_time"}
+    return set(map(name_key, [*people.X, *measured]))
+
+
+def _without(people: Cohort, names: list[str]) -> Cohort:
+    def rest(table: pd.DataFrame) -> pd.DataFrame:
+        return table.drop(columns=[c for c in table if name_key(c) in map(name_key, names)])
+
+    visits = None if people.visits is None else rest(people.visits)
+    return replace(people, X=rest(people.X), visits=visits)
+
+
+def _scored_columns(people: Cohort, causes: list[Cause]) -> dict[Cause, str]:
+    known, asked = {str(cause).casefold(): cause for cause in causes}, people.layout.score
+    if unknown := [cause for cause in asked if str(cause).casefold() not in known]:
+        raise InputError(
+            f"There is no cause {listed(unknown)} (--score). The causes are {listed(causes, 20)}."
+        )
+    return {known[str(cause).casefold()]: column for cause, column in asked.items()}
