@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -20,9 +21,11 @@ from hazardformer.common.errors import (
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
+from hazardformer.models.calibration import Calibration
 from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.models.provenance import Provenance
+from hazardformer.models.standardising import sampling, standardised
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.encoder import Unusual
 from hazardformer.preprocessing.preprocessor import (
@@ -67,12 +70,15 @@ class RiskModel(BaseEstimator, ABC):
         The times since entry that `hazardformer predict` reports unless told otherwise.
     provenance_ : Provenance
         The counts that it was trained on, and from a run its validation results and wording.
+    calibration_ : Calibration or None
+        The update by `recalibrate`, with its `levels` and `slopes`.
     """
 
     name: ClassVar[str]
     designs: ClassVar[frozenset[Design]] = frozenset({"cluster"})
     uses_covariates: ClassVar[bool] = True
     steps: int = 30
+    calibration_: Calibration | None = None
     _spare: SpareVisits | None = None
     # Under scikit-learn's metadata routing, these are always wanted.
     __metadata_request__fit: ClassVar = {"visits": True, "landmark": True, "sample_weight": True}
@@ -173,7 +179,7 @@ class RiskModel(BaseEstimator, ABC):
         self.grid_, followed = self._grid(outcomes), outcomes.since_entry()
         self.since_entry_ = None if outcomes.entry is None else float(followed.time.max())
         self.horizons_ = default_horizons(followed).tolist()
-        self.provenance_ = Provenance.of(outcomes)
+        self.provenance_, self.calibration_ = Provenance.of(outcomes), None
         weights = self._fit(training)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise FitError("the fit diverged")
@@ -189,6 +195,11 @@ class RiskModel(BaseEstimator, ABC):
     def delayed_entry(self) -> bool:
         """Whether it was trained with times of entry, so that its own scale is one of ages."""
         return self.since_entry_ is not None
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether this fit gives intervals, as only an `IntervalModel` can."""
+        return False
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -249,6 +260,34 @@ class RiskModel(BaseEstimator, ABC):
         """Return the chance of no event by each time: (people, times)."""
         risk = self.predict_risk(X, times, visits, landmark, given, entry)
         return np.maximum(1 - risk.sum(1), 0)
+
+    def standardise(
+        self,
+        X: Any,
+        column: str,
+        values: Any,
+        times: Any,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+        *,
+        given: Any = None,
+        entry: Any = None,
+        sample_weight: Any = None,
+        cluster: Any = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return the mean risk over X, with everyone's `column` set to each of the `values`.
+
+        The columns are `value`, `cause`, `time`, `risk`, `lower` and `upper`. The limits are NaN
+        unless the model `has_intervals`. `sample_weight` and `cluster` describe the rows of X.
+
+        A difference between values is no causal effect unless confounding is controlled.
+        """
+        X, visits, landmark = self._completed(X, visits, landmark)
+        people = sampling(X, sample_weight, cluster, self.provenance_.weighted)
+        window = self._window(times, len(X), landmark, given, entry)
+        values = list(values) if pd.api.types.is_list_like(values) else [values]
+        return standardised(self, X, column, values, visits, landmark, window, people, level)
 
     def follow_up(self, landmark: float | None = None) -> float:
         """Return the longest horizon that the training data reach, from entry or this landmark."""
@@ -313,6 +352,7 @@ class RiskModel(BaseEstimator, ABC):
             horizons=self.horizons_,
             preprocessor=self.preprocessor_,
             provenance=self.provenance_,
+            calibration=self.calibration_,
         )
         write(Path(folder), header, self.weights_, self.grid_.shapes)
 
@@ -339,10 +379,16 @@ class RiskModel(BaseEstimator, ABC):
         last = self.follow_up(landmark)
         if entry is None:
             last = self.time_grid_[-1] if self.delayed_entry else last
-            return Window.on_own_scale(self.grid_, times, given, people, last)
-        # Without delayed entry, the model's own scale starts at the landmark.
-        offset = (self.preprocessor_.resolve(landmark) or 0) if self.delayed_entry else 0
-        return Window.from_entry(self.grid_, times, given, people, last, entry, offset)
+            window = Window.on_own_scale(self.grid_, times, given, people, last)
+        else:
+            # Without delayed entry, the model's own scale starts at the landmark.
+            offset = (self.preprocessor_.resolve(landmark) or 0) if self.delayed_entry else 0
+            window = Window.from_entry(self.grid_, times, given, people, last, entry, offset)
+        return replace(window, calibration=self.calibration_)
+
+    def _error_of_mean(self, inputs: Inputs, window: Window, weight: np.ndarray) -> np.ndarray:
+        """Return the standard error of the log odds of a mean risk, or NaN if it is not known."""
+        return np.array(np.nan)
 
     def _completed(
         self, X: Any, visits: pd.DataFrame | None, landmark: float | None

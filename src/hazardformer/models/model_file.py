@@ -12,6 +12,7 @@ from safetensors.numpy import save as serialise
 
 from hazardformer.common.errors import InputError
 from hazardformer.common.writing import check_destination, refuse_to_replace, write_bytes
+from hazardformer.models.calibration import Calibration
 from hazardformer.models.provenance import Provenance
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause
@@ -37,6 +38,7 @@ class Header(BaseModel):
     horizons: list[float]
     preprocessor: Preprocessor
     provenance: Provenance
+    calibration: Calibration | None = None
 
 
 def write(folder: Path, header: Header, weights: Weights, shapes: np.ndarray | None) -> None:

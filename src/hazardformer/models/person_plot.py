@@ -8,7 +8,6 @@ import pandas as pd
 from hazardformer.common.cells import value
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import model_name
-from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import FAINT, LOWERS, RAISES, looks
 from hazardformer.plotting.panels import Bars, Curves, Line
@@ -43,7 +42,7 @@ def person_plot(
         [model.predict_hazard(X, *at)],
         [model.predict_risk(X, times, *at, entry=entry)],
     )
-    if has_limits := isinstance(model, IntervalModel):
+    if has_limits := model.has_intervals:
         hazards += model.predict_hazard_interval(X, *at)
         risks += model.predict_risk_interval(X, times, *at, entry=entry)
     name, values = model.name, _values(fitted, X, visits, landmark)

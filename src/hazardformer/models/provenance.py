@@ -22,7 +22,7 @@ class Score(BaseModel):
 
 
 class Provenance(BaseModel):
-    """`events` has a count for each cause. What follows it is empty outside a run.
+    """`events` has a count for each cause. What follows `weighted` is empty outside a run.
 
     `lineage` records the data and the settings behind the fit.
     """
@@ -30,6 +30,7 @@ class Provenance(BaseModel):
     version: str | None = None
     rows: int | None = None
     events: list[int] = []
+    weighted: bool = False
     data: dict[str, str] = {}
     wording: Wording = Wording()
     design: str = ""
@@ -39,4 +40,5 @@ class Provenance(BaseModel):
     @classmethod
     def of(cls, training: Outcomes) -> Self:
         events = np.bincount(training.event, minlength=len(training.causes) + 1)[1:]
-        return cls(version=VERSION, rows=len(training), events=events.tolist())
+        weighted = training.weight is not None
+        return cls(version=VERSION, rows=len(training), events=events.tolist(), weighted=weighted)

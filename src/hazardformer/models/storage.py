@@ -27,6 +27,7 @@ def load(folder: str | Path) -> RiskModel:
     model.grid_ = TimeGrid(np.array(header.time_grid), header.discrete, header.start, shapes)
     model.preprocessor_, model.weights_ = header.preprocessor, weights
     model.provenance_, model.since_entry_ = header.provenance, header.since_entry
+    model.calibration_ = header.calibration
     return model
 
 

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError, RangeWarning, refuse
+from hazardformer.models.calibration import Calibration
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import Array, event_chances
 from hazardformer.survival.outcomes import check_horizons
@@ -27,6 +28,11 @@ class Window:
     times: np.ndarray
     origin: np.ndarray | None = None
     since: np.ndarray | None = None
+    calibration: Calibration | None = None
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        origin, since = (None if own is None else own[rows] for own in (self.origin, self.since))
+        return replace(self, origin=origin, since=since)
 
     @classmethod
     def on_own_scale(cls, grid: TimeGrid, times: Any, given: Any, people: int, last: float) -> Self:
@@ -79,6 +85,8 @@ class Window:
 
         `as_array` converts from NumPy to the library of the hazards.
         """
+        if self.calibration is not None:
+            hazard = self.calibration.apply(hazard, as_array)
         people, causes, steps = hazard.shape[-3:]
         times = self.times[None] + (0 if self.origin is None else self.origin[rows, None])
         position = self._positions(times, causes)

@@ -1,0 +1,21 @@
+"""Limits of a probability, which are symmetric in its log odds."""
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+
+from hazardformer.common.errors import InputError
+
+
+def log_odds(probability: np.ndarray) -> np.ndarray:
+    """Return finite log odds."""
+    return logit(probability.clip(1e-12, 1 - 1e-12))
+
+
+def normal_limits(
+    probability: np.ndarray, error: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lower and upper limits, given the standard error of the log odds."""
+    if not 0 < level < 1:
+        raise InputError("The level must lie between 0 and 1, such as 0.95.")
+    centre, reach = logit(probability), ndtri((1 + level) / 2) * error
+    return expit(centre - reach), expit(centre + reach)

@@ -1,0 +1,77 @@
+"""Standardised risks (the g-formula): the mean risk with everyone's covariate set to one value."""
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.errors import InputError, listed
+from hazardformer.io.text import find_columns, name_key
+from hazardformer.models.limits import normal_limits
+from hazardformer.models.window import Window
+from hazardformer.survival.outcomes import Outcomes
+
+if TYPE_CHECKING:
+    from hazardformer.models.base import RiskModel
+
+_SAMPLE = 1000  # people through whom the model's own uncertainty is passed
+
+
+def sampling(X: pd.DataFrame, weight: Any, cluster: Any, needs_weight: bool) -> Outcomes:
+    """Check the weights and clusters of the people to average over."""
+    if not len(X):
+        raise InputError("X has no rows. Give the people to average over.")
+    if weight is None and needs_weight:
+        warnings.warn(
+            "The model was trained with sampling weights. Give `sample_weight` here too, unless "
+            "X is a simple random sample of the population.",
+            stacklevel=3,
+        )
+    table = pd.DataFrame({"time": 1, "event": 1}, X.index)
+    for name, column in {"weight": weight, "cluster": cluster}.items():
+        if column is not None:
+            if np.shape(column) != (len(X),):
+                raise InputError(f"Give one {name} for each of the {len(X):,} people.")
+            table[name] = np.asarray(column)
+    return Outcomes.from_frame(table)
+
+
+def standardised(
+    model: "RiskModel",
+    X: pd.DataFrame,
+    column: str,
+    values: Sequence,
+    visits: pd.DataFrame | None,
+    landmark: float | None,
+    window: Window,
+    people: Outcomes,
+    level: float,
+) -> pd.DataFrame:
+    """Return the table of `RiskModel.standardise`.
+
+    The variance is the model's, plus that of a mean over a sample of people.
+    """
+    names = model.preprocessor_.baseline.names
+    if name_key(column) not in map(name_key, names):
+        raise InputError(f"The model has no covariate {column!r}. It has {listed(names, 20)}.")
+    if not len(values):
+        raise InputError(f"Give one or more values to set {column!r} to.")
+    own, weight = find_columns(X, [column], "The model needs it.")[0], people.weights
+    sample = np.random.default_rng(0).permutation(len(X))[:_SAMPLE]
+    rows = pd.MultiIndex.from_product([model.causes_, window.times], names=["cause", "time"])
+    tables = []
+    for value in values:
+        inputs = model._inputs(X.assign(**{own: value}), visits, landmark)
+        each = np.moveaxis(model._risk_in(inputs, window), 0, -1)
+        risk = np.average(each, -1, weight)
+        shares = people.by_cluster((each - risk[..., None]) * weight / weight.sum())
+        of_sample = np.linalg.norm(shares, axis=-1) / np.maximum(risk * (1 - risk), 1e-12)
+        of_model = model._error_of_mean(inputs[sample], window[sample], weight[sample])
+        lower, upper = normal_limits(risk, np.hypot(of_sample, of_model), level)
+        found = {"risk": risk, "lower": lower, "upper": upper}
+        tables.append(pd.DataFrame({name: array.ravel() for name, array in found.items()}, rows))
+    table = pd.concat(tables).reset_index()
+    table.insert(0, "value", [value for value in values for _ in rows])
+    return table
