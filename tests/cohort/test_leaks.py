@@ -45,6 +45,7 @@ LEAKS = {
     "follow-up in bands": lambda d: bands(d.years, [2, 5]),
     "follow-up in numbered bands": lambda d: d.years // 3,
     "alive at three years": lambda d: (d.years > 3) * 1,
+    "a level for the first year": lambda d: d.sex.mask(d.years < 1, "too early"),
     "age at exit": lambda d: d.exit.round(),
     "age at exit in bands of five": lambda d: d.exit // 5 * 5,
     "age at exit in bands of ten, as text": lambda d: bands(d.exit, [50, 60, 70, 80]),
@@ -124,6 +125,21 @@ def test_what_is_known_at_entry_passes():
     honest |= {"group": bands(data.age, [50, 70]), "new test": truth.noise.where(entered > 2012)}
     honest |= {"men only": truth.noise.where(data.sex == "M"), "father died": (truth.u < 0.3) * 1}
     assert not leaks(data.assign(**honest, empty=np.nan, constant=1.0))
+
+
+def test_early_entrants_may_all_have_had_their_event():
+    rng = np.random.default_rng(0)
+    entered, life = rng.uniform(1870, 2020, 900), rng.uniform(1, 25, 900)
+    data = pd.DataFrame({"time": np.minimum(life, 2020 - entered), "entered": entered})
+    party = np.where(entered < 1940, "old", rng.choice(["left", "right"], 900))
+    data = data.assign(event=(entered + life < 2020) * 1, party=party)
+    assert leaks(data.assign(v=data.event * (life % 1 < 0.9))) == {"v"}
+
+
+def test_a_stay_in_hospital_and_how_it_ended():
+    data, truth = study()
+    stay = np.minimum(np.ceil(truth.u * 900), data.time)
+    assert leaks(data.assign(a=stay, b=(stay == data.time) & truth.case)) == {"a", "b"}
 
 
 def test_a_leak_of_a_rare_cause_is_found_among_many_people():

@@ -24,17 +24,21 @@ def endpoint(sample: Sample, name: str, times: np.ndarray) -> Found:
     """Yield the column that holds these times, if they are an endpoint's, and then its status."""
     if (lead := _lead(times, sample)) is None:
         return
-    yield name, "it ends with follow-up for many people, as the time of another endpoint does"
-    # Those who surely had that endpoint, and those who most likely did not.
-    last = times == np.nanmax(times)
-    contrasts = [(lead < 0, (lead == 0) & (sample.event == 0)), (~last & (lead > 0), last)]
+    yield name, "it ends when follow-up does for many people, like another endpoint's time"
+    # Those who may have had that endpoint, and those who would then have been spared.
+    last, case = times == np.nanmax(times), sample.event > 0
+    contrasts = [
+        (lead < 0, (lead == 0) & ~case),  # a relapse before death
+        ((lead > 0) & ~last, last),  # a death after relapse
+        ((lead == 0) & case, lead < 0),  # a death that ends a stay in hospital
+    ]
     for other, column in sample.columns.items():
         values = np.unique(column[~np.isnan(column)])
         if 1 < len(values) <= _STATUSES and (
             named_alike(name, other)
             or any(_parts(column, value, *contrast) for value in values for contrast in contrasts)
         ):
-            yield other, f"it is the status that goes with the time in {name!r}"
+            yield other, "it is the status of another endpoint"
 
 
 def _parts(column: np.ndarray, usual: float, had: np.ndarray, spared: np.ndarray) -> bool:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import hypergeom, poisson, rankdata
+from scipy.stats import hypergeom, poisson
 
 from hazardformer.cohort.leaks.names import names_an_event
-from hazardformer.cohort.leaks.sample import CHANCE, FEW_VALUES, Found, Sample, correlation
+from hazardformer.cohort.leaks.sample import CHANCE, FEW_VALUES, Found, Sample, spearman
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,19 @@ class _Group:
     def beyond_chance(self, shown: np.ndarray, tried: float) -> bool:
         both = (shown & self.rows).sum()
         chance = hypergeom.sf(both - 1, len(shown), self.rows.sum(), shown.sum())
-        return both >= 5 and chance * tried < CHANCE
+        if both < 5 or chance * tried >= CHANCE:
+            return False
+        # Those who entered early have more events. Compare like with like (Mantel and Haenszel).
+        period = self.sample.period
+        people = np.bincount(period).clip(1)
+        members, marked = (np.bincount(period, each) / people for each in (self.rows, shown))
+        variance = people @ (members * (1 - members) * marked * (1 - marked))
+        return bool(both - people @ (members * marked) > 3.5 * np.sqrt(variance))
 
     def predicted_by(self, score: np.ndarray, shown: np.ndarray) -> bool:
         """Tell whether a high score hastens the event, as it would if it were known at entry."""
         time, rows = self.sample.time, self.rows
-        earlier = -correlation(rankdata(score[rows]), rankdata(time[rows]))
+        earlier = -spearman(score[rows], time[rows])
         if earlier < max(0.05, 1.7 / np.sqrt(rows.sum())):
             return False
         # As in the log-rank test: the other outcomes that those shown would have by their times.
@@ -82,6 +89,8 @@ def by_event(sample: Sample) -> Found:
     groups = [_Group(sample, text, outcomes) for text, outcomes in kinds.items()]
     groups = [group for group in groups if 0 < group.rows.sum() < len(sample.event)]
     for name, column in sample.columns.items():
+        if name == sample.clock:
+            continue
         distinct, codes = np.unique(column, return_inverse=True)
         shape = (len(distinct), len(sample.labels))
         cells = np.ravel_multi_index((codes, sample.event), shape)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 Found = Iterator[tuple[str, str]]  # columns, each with the reason
 
@@ -65,6 +67,23 @@ class Sample:
     def numbers(self) -> dict[str, np.ndarray]:
         return {name: own for name, own in self.columns.items() if name not in self.categories}
 
+    @cached_property
+    def clock(self) -> str | None:
+        """The date of entry, if a column gives it: it all but fixes when censoring comes."""
+        for name, column in self.numbers.items():
+            rows = np.flatnonzero((self.event == 0) & ~np.isnan(column))[:500]
+            if len(rows) >= 20 and spearman(column[rows], self.time[rows]) < -0.9:
+                return name
+        return None
+
+    @cached_property
+    def period(self) -> np.ndarray:
+        """Each person's tenth of the dates of entry, or 0 where these are unknown."""
+        if self.clock is None:
+            return np.zeros(len(self.time), int)
+        dates = self.columns[self.clock]
+        return np.searchsorted(np.nanquantile(dates, np.arange(1, 10) / 10), dates)
+
     def cases(self) -> dict[str, np.ndarray]:
         """Return which of the `labels` make each group of cases: all, and those of each cause."""
         codes = np.arange(len(self.labels))
@@ -89,6 +108,10 @@ def correlation(a: np.ndarray, b: np.ndarray) -> float:
     """Return Pearson's correlation, or 0 if either is constant."""
     a, b = a - a.mean(), b - b.mean()
     return float(a @ b / (np.sqrt((a @ a) * (b @ b)) or np.inf))
+
+
+def spearman(a: np.ndarray, b: np.ndarray) -> float:
+    return correlation(rankdata(a), rankdata(b))
 
 
 def level_means(codes: np.ndarray, values: np.ndarray) -> np.ndarray:

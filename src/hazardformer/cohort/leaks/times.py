@@ -17,6 +17,7 @@ from hazardformer.cohort.leaks.sample import (
     Sample,
     correlation,
     level_means,
+    spearman,
 )
 
 _ENTRY = "(entry)"
@@ -27,36 +28,31 @@ def by_time(sample: Sample) -> Found:
     groups = [outcomes[sample.event] for outcomes in sample.cases().values()]
     for name, column in sample.columns.items():
         coded, filled = name in sample.categories, ~np.isnan(column)
-        if coded and len(np.unique(column)) > FEW_VALUES:
-            continue
-        censored = filled & (sample.event == 0)
         for rows in groups:
             values, time = column[rows & filled], sample.time[rows & filled]
-            if len(values) < 10:
+            if len(time) < 10 or (coded and len(np.unique(values)) > FEW_VALUES):
                 continue
             values = level_means(values, rankdata(time)) if coded else values
-            likeness = _spearman(values, time)
-            # No predictor foretells the time of censoring as well as that of the event.
-            close = abs(likeness) > 0.95 or (
-                likeness > 0.85
-                and not coded
-                and censored.sum() >= 10
-                and _spearman(column[censored], sample.time[censored]) > 0.85
-            )
-            if close and _beyond_chance(likeness, len(time)):
+            if _follows(values, time, None if coded else column, sample):
                 yield name, "it follows the time closely"
-            elif _are_bands(np.sign(likeness) * values, time, likeness):
-                yield name, "its values are bands of the time"
-        for rows in groups:
-            likeness = _spearman(filled[rows], sample.time[rows]) if rows.any() else 0
-            if likeness and _are_bands(
-                np.sign(likeness) * filled[rows], sample.time[rows], likeness
-            ):
+            elif _are_bands(values, time) or (coded and _are_bands(values > values.min(), time)):
+                yield name, "its values mark bands of the time"
+            elif not filled.all() and _are_bands(filled[rows], sample.time[rows]):
                 yield name, "whether it is filled depends on the time alone"
 
 
-def _spearman(a: np.ndarray, b: np.ndarray) -> float:
-    return correlation(rankdata(a), rankdata(b))
+def _follows(
+    values: np.ndarray, time: np.ndarray, column: np.ndarray | None, sample: Sample
+) -> bool:
+    """Tell whether the cases' values go with their times more closely than a predictor's could."""
+    likeness = spearman(values, time)
+    if abs(likeness) <= 0.85 or not _beyond_chance(likeness, len(time)):
+        return False
+    if abs(likeness) > 0.95 or column is None:
+        return abs(likeness) > 0.95
+    # No predictor foretells the time of censoring as well as that of the event.
+    censored = ~np.isnan(column) & (sample.event == 0)
+    return censored.sum() >= 10 and spearman(column[censored], sample.time[censored]) > 0.85
 
 
 def _beyond_chance(likeness: float, rows: int) -> bool:
@@ -64,8 +60,10 @@ def _beyond_chance(likeness: float, rows: int) -> bool:
     return bool(2 * stdtr(rows - 2, -t) < CHANCE)
 
 
-def _are_bands(values: np.ndarray, time: np.ndarray, likeness: float) -> bool:
-    return _beyond_chance(likeness, len(time)) and _disorder(rankdata(values), time) < 0.01
+def _are_bands(values: np.ndarray, time: np.ndarray) -> bool:
+    ranks = rankdata(values)
+    in_order = min(_disorder(ranks, time), _disorder(-ranks, time)) < 0.01
+    return in_order and _beyond_chance(spearman(ranks, time), len(time))
 
 
 def _disorder(ranks: np.ndarray, along: np.ndarray) -> float:
@@ -120,7 +118,8 @@ def _standardised(x: np.ndarray) -> np.ndarray:
     """Centre and scale each column, with 0 for gaps."""
     filled = ~np.isnan(x)
     centred = np.where(filled, x - np.nansum(x, 0) / filled.sum(0).clip(1), 0)
-    return centred / centred.std(0).clip(1e-300)
+    spread = centred.std(0)
+    return centred / np.where(spread > 0, spread, np.inf)
 
 
 def _pairs(columns: dict[str, np.ndarray], sample: Sample) -> Iterator[tuple[str, str]]:

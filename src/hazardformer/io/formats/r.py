@@ -93,13 +93,15 @@ def _frame(values: Any, attributes: Attributes) -> _Frame:
 
 
 def _numbers(vector: Any) -> pd.Series:
-    return pd.Series(np.ma.filled(np.ma.ravel(vector).astype(float), np.nan))
+    numbers = np.ma.filled(np.ma.ravel(vector).astype(float), np.nan)
+    return pd.Series(np.where(np.isnan(numbers), np.nan, numbers))  # R's NA would raise warnings
 
 
 def _vector(vector: Any) -> pd.Series:
     values = np.ma.ravel(vector)
     if values.dtype.kind in "biuf":
-        return _numbers(values) if np.ma.is_masked(values) else pd.Series(values.data)
+        whole = values.dtype.kind != "f" and not np.ma.is_masked(values)
+        return pd.Series(values.data) if whole else _numbers(values)
     if any(isinstance(text, bytes) for text in values.data):  # what could not be decoded
         raise UnicodeError
     return pd.Series(values.data, dtype=object)
