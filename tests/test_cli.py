@@ -60,7 +60,7 @@ def test_a_run_writes_what_it_promises(run):
     metrics, predictions = pd.read_csv(out / "metrics.csv"), pd.read_csv(out / "predictions.csv")
     assert list(metrics) == ["model", "metric", "cause", "time", "value", "lower", "upper"]
     assert metrics["value"].between(metrics["lower"], metrics["upper"]).all()
-    assert list(predictions) == ["model", "id", "cause", "time", "risk"]
+    assert list(predictions) == ["model", "id", "cause", "time", "risk", "fold"]
     assert predictions.groupby("model").size().to_dict() == dict.fromkeys(MODELS, 200 * 2 * 5)
     best = metrics.query("metric == 'integrated_brier'").groupby("model")["value"].mean().idxmin()
     assert type(load(out / "model")) is type(load(out / "models" / best)) is MODELS[best]
@@ -80,7 +80,7 @@ def test_evaluate_repeats_the_scores_of_the_run(run, tmp_path):
     out, _ = run
     command(
         "evaluate",
-        out / "tables/outcomes.csv",
+        out / "confidential/outcomes.csv",
         out / "predictions.csv",
         "--fold",
         "fold",
@@ -97,7 +97,7 @@ def test_evaluate_repeats_the_scores_of_the_run(run, tmp_path):
         both[["value_x", "lower_x"]], both[["value_y", "lower_y"]], atol=1e-5
     )
     assert "would be lost" in refusal(
-        "evaluate", out / "tables/outcomes.csv", out / "predictions.csv", "--out", out
+        "evaluate", out / "confidential/outcomes.csv", out / "predictions.csv", "--out", out
     )
 
 

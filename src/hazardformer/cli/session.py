@@ -15,6 +15,11 @@ from hazardformer.common.writing import Output, beside
 
 File = str | Path
 Table = Any  # a file or a frame
+_MARK = "predictions.csv-IS-CONFIDENTIAL.txt"
+_WARNING = """\
+Do not send this whole folder on. predictions.csv and confidential/ have a row for each person.
+report.html, figures/ and tables/ are made for sharing.
+"""
 
 
 def run(cohort: Table, /, out: File, env: str = "base", **settings: Any) -> str:
@@ -81,6 +86,8 @@ def _into_folder(pipeline: str, out: Path, settings: dict[str, Any], env: str = 
             ),
             env,
         )
+        if (draft / "predictions.csv").exists():
+            (draft / _MARK).write_text(_WARNING)
     return f"{summary}\n\nReport: {out / 'report.html'}"
 
 

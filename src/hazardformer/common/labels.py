@@ -1,5 +1,7 @@
 """What reports and figures call the times, the causes and the models."""
 
+import math
+
 from pydantic import PositiveInt
 
 from hazardformer.common.errors import InputError, listed
@@ -20,7 +22,7 @@ MODEL_NAMES = {
     "in_use": "Model in use",
     "truth": "Truth",
 }
-_YEAR = {"days": (365.25, 365), "months": (12,)}
+IN_A_YEAR = {"days": 365.25, "weeks": 365.25 / 7, "months": 12.0}
 
 
 class Wording(Strict):
@@ -63,10 +65,9 @@ class Wording(Strict):
         if not self.time_unit:
             return f"time {value:,.6g}"
         unit = self.time_unit
-        for year in _YEAR.get(unit, ()):
-            if value >= year and value % year == 0:
-                value, unit = value / year, "years"
-                break
+        years = value / IN_A_YEAR.get(unit.casefold(), math.inf)
+        if round(years) and math.isclose(years, round(years), rel_tol=1e-5):
+            value, unit = round(years), "years"
         return f"{value:,.6g} {unit.removesuffix('s') if value == 1 else unit}"
 
     @property
