@@ -26,6 +26,7 @@ PEOPLE, FRESH = 1000, 40_000
 TIMES = np.arange(2.0, 12, 2)
 # b and c have the same effects, so "ab" and "ac" are equally good, and both beat "a".
 EFFECTS = np.array([[0.6, 0.335, 0.335], [-0.3, 0.22, 0.22]])
+STRONGER = {"entry": 1.13, "clusters": 1.09}  # b and c, so that the gain is 1.4% in every design
 NOISE = list("defghijklm")
 COLUMNS = {"ab": ["a", "b"], "ac": ["a", "c"], "a": ["a"], "noisy": ["a", "b", *NOISE]}
 KINDS = {"": "own score", "ac": "less an equal", "a": "less a weaker", "noisy": "less an overfit"}
@@ -41,7 +42,8 @@ def draw(design, people, seed, observed=True):
         y["cluster"] = home = np.arange(n) // 5
         x = (x + random.normal(size=(n, 3))[home]) / np.sqrt(2)
         frailty = random.normal(0, 0.7, n)[home]
-    rates = np.exp(x @ EFFECTS.T + frailty[:, None]) * [0.05, 0.04]
+    effects = EFFECTS * [1, *[STRONGER.get(design, 1)] * 2]
+    rates = np.exp(x @ effects.T + frailty[:, None]) * [0.05, 0.04]
     ends, loss = random.exponential(1 / rates), random.uniform(0, 30, n)
     entry = random.uniform(50, 80, n)
     if design == "entry":  # hazards rise by 5% a year of age, and older entrants drop out more

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hazardformer.common.labels import IN_A_YEAR
 from hazardformer.survival.outcomes import FEW_TIMES, Outcomes, check_horizons
 
 EVEN_TIMES = 20
 FEWEST_TIMES = 5
-IN_A_YEAR = {"days": 365.25, "weeks": 365.25 / 7, "months": 12.0}
 
 
 @dataclass(frozen=True)
