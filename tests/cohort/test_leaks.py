@@ -50,6 +50,7 @@ LEAKS = {
     "age at exit in bands of five": lambda d: d.exit // 5 * 5,
     "age at exit in bands of ten, as text": lambda d: bands(d.exit, [50, 60, 70, 80]),
     "a rate times the time": lambda d: d.weight * d.years,
+    "time of relapse, empty if none": lambda d: d.free.where(d.relapsed == 1),
     "time free of relapse": lambda d: d.free,
     "time free of relapse, in whole months": lambda d: (d.free / 30.44).round(),
 }

@@ -22,16 +22,20 @@ def other_endpoints(sample: Sample) -> Found:
 
 def endpoint(sample: Sample, name: str, times: np.ndarray) -> Found:
     """Yield the column that holds these times, if they are an endpoint's, and then its status."""
-    if (lead := _lead(times, sample)) is None:
+    # Each contrast has those who may have had that endpoint, and those who would then be spared.
+    if (lead := _lead(times, sample)) is not None:
+        yield name, "it ends when follow-up does for many people, like another endpoint's time"
+        last, case = times == np.nanmax(times), sample.event > 0
+        contrasts = [
+            (lead < 0, (lead == 0) & ~case),  # a relapse before death
+            ((lead > 0) & ~last, last),  # a death after relapse
+            ((lead == 0) & case, lead < 0),  # a death that ends a stay in hospital
+        ]
+    elif _within_follow_up(times, sample.time):
+        yield name, "it is empty or falls within follow-up, like the time of an event on the way"
+        contrasts = [(~np.isnan(times), np.isnan(times))]
+    else:
         return
-    yield name, "it ends when follow-up does for many people, like another endpoint's time"
-    # Those who may have had that endpoint, and those who would then have been spared.
-    last, case = times == np.nanmax(times), sample.event > 0
-    contrasts = [
-        (lead < 0, (lead == 0) & ~case),  # a relapse before death
-        ((lead > 0) & ~last, last),  # a death after relapse
-        ((lead == 0) & case, lead < 0),  # a death that ends a stay in hospital
-    ]
     for other, column in sample.columns.items():
         values = np.unique(column[~np.isnan(column)])
         if 1 < len(values) <= _STATUSES and (
@@ -39,6 +43,15 @@ def endpoint(sample: Sample, name: str, times: np.ndarray) -> Found:
             or any(_parts(column, value, *contrast) for value in values for contrast in contrasts)
         ):
             yield other, "it is the status of another endpoint"
+
+
+def _within_follow_up(times: np.ndarray, time: np.ndarray) -> bool:
+    """Tell whether those that are filled never pass the time, though by chance many would."""
+    own = times[~np.isnan(times)]
+    if len(own) > 0.95 * len(time) or len(np.unique(own)) < 10 or (times > time).any():
+        return False
+    chances = np.searchsorted(np.sort(time), own, side="left") / len(time)
+    return bool(np.prod(1 - chances) < CHANCE)
 
 
 def _parts(column: np.ndarray, usual: float, had: np.ndarray, spared: np.ndarray) -> bool:

@@ -20,6 +20,14 @@ UNREADABLE = (
 )
 
 
+class Choice(InputError):
+    """Several tables of a file fit. `sheet` is the likeliest."""
+
+    def __init__(self, text: str, sheet: str = "") -> None:
+        super().__init__(text)
+        self.sheet = sheet
+
+
 @dataclass
 class Request:
     """Which columns to read: `only` these and `also` those, or all.
@@ -69,8 +77,8 @@ class Request:
         # An id alone does not settle it: most tables have one.
         fitting = min(scores[best][0], max(len(self.expected) - 1, 1))
         if fitting and len(alike := [n for n in scores if scores[n][0] >= fitting]) > 1:
-            raise InputError(
-                f"The {kind}s {listed(alike, 30)} all fit. Choose one with `sheet` (--sheet)."
+            raise Choice(
+                f"The {kind}s {listed(alike, 30)} all fit. Choose one with `sheet` (--sheet).", best
             )
         if len(scores) > 1:
             self.notes.append(f"Of {len(scores)} {kind}s, {best!r} is read.")
