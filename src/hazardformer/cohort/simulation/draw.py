@@ -7,6 +7,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.simulation.families import FAMILIES, Hazards, t
 from hazardformer.cohort.simulation.markers import LANDMARK, draw_markers
+from hazardformer.cohort.simulation.registry import draw_registry
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import Wording
 
@@ -23,16 +24,18 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
     if family == "markers":
         x, visits, by_cause = draw_markers(ids, random)
         layout = Layout(landmark=[LANDMARK])
+    elif family == "registry":
+        x, by_cause = draw_registry(ids, random)
     elif family in FAMILIES:
         x = FAMILIES[family].covariates(random.uniform(size=(people, FAMILIES[family].width)))
         by_cause = FAMILIES[family].hazards(x.T[:, :, None])
     else:
         raise InputError(
-            f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}, markers."
+            f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}, markers, registry."
         )
     y, hazards = _draw_outcomes(by_cause, random)
     y["time"] += sum(layout.landmark)
-    X = pd.DataFrame(x, ids, [f"x{j + 1}" for j in range(x.shape[1])])
+    X = pd.DataFrame(x, ids).rename(columns=lambda j: f"x{j + 1}" if isinstance(j, int) else j)
     return Cohort(
         X,
         y.set_axis(ids),
