@@ -7,7 +7,7 @@ transformer:
   updates: null
   learning_rate: 0.04
   steps: 30
-  device: auto
+  device: cpu
 
 paper_transformer:
   width: 64

@@ -6,8 +6,6 @@ import torch
 from support import people, quick
 
 from hazardformer import CauseSpecificCox, HazardTransformer, simulate
-from hazardformer.models.transformer import estimator
-from hazardformer.models.transformer.ramps import sum_of_ramps
 from hazardformer.survival.hazards import risk_from_hazard
 
 STEPS = np.arange(1, 31)
@@ -49,26 +47,12 @@ def test_attributions_add_up_to_the_difference_in_risk(name):
     assert shares[1].abs().mean().idxmax() == "age"
 
 
-@pytest.mark.parametrize("scale", [0.1, 3, 60])
-def test_the_fused_ramps_and_their_gradients_are_those_of_torch(scale):
-    random = torch.Generator().manual_seed(0)
-    shapes = [(2, 3, 5), (2, 3, 5, 37), (2, 3, 5, 7), (2, 3, 7, 37)]
-    *inputs, weight = (scale * torch.randn(shape, generator=random) for shape in shapes)
-    results = []
-    for kind in (torch.float32, torch.float64):  # only the first is fused
-        own = [tensor.to(kind).requires_grad_() for tensor in inputs]
-        total = sum_of_ramps(*own)
-        results.append([total, *torch.autograd.grad(total, own, weight.to(kind))])
-    for fused, plain in zip(*results, strict=True):
-        assert (fused - plain).abs().max() < 2e-5 * plain.abs().max()
-
-
 def test_the_number_of_threads_changes_no_result():
-    cohort, before, risks = simulate(1100, "irrelevant"), torch.get_num_threads(), []
-    X = cohort.X.join(cohort.X.add_suffix("b") ** 2)  # wide enough to train on two threads
+    cohort, before, risks = simulate(1100, "registry"), torch.get_num_threads(), []
     for threads in (1, 3):
         torch.set_num_threads(threads)
-        risks.append(HazardTransformer(updates=40).fit(X, cohort.y).predict_risk(X, [9]))
+        model = HazardTransformer(width=24, updates=40)  # large enough to train on two threads
+        risks.append(model.fit(cohort.X, cohort.y).predict_risk(cohort.X, [9]))
     torch.set_num_threads(before)
     np.testing.assert_array_equal(*risks)
 
@@ -95,14 +79,6 @@ def test_it_learns_the_course_of_a_marker():
         for kind in (HazardTransformer, CauseSpecificCox)
     )
     assert ours < cox / 2
-
-
-def test_training_keeps_every_tensor_on_its_device(monkeypatch):
-    """The meta device refuses to mix with the CPU as a GPU does, and fails only when read."""
-    monkeypatch.setattr(estimator, "pick_device", lambda _: torch.device("meta"))
-    cohort, model = simulate(60, "markers"), HazardTransformer(updates=4)
-    with pytest.raises(RuntimeError, match="copy out of meta tensor"):
-        model.fit(cohort.X, cohort.y, cohort.visits, cohort.landmark)
 
 
 def test_a_risk_is_the_mean_of_the_risks_under_each_draw():

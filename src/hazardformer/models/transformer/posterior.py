@@ -1,64 +1,74 @@
 """Predicting from a sample of the weights' posterior."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from hazardformer.models.model_file import Weights
 from hazardformer.models.training import odds_from_logits
-from hazardformer.models.transformer.network import Network, Weights
+from hazardformer.models.transformer import legacy
+from hazardformer.models.transformer.network import Network
+from hazardformer.models.transformer.passes import Logits
+from hazardformer.models.transformer.tokens import VISIT_HEADS, columns
+from hazardformer.survival.grid import TimeGrid
 
-_AT_A_TIME = 8  # sets of weights
+_AT_A_TIME = 4096  # draws times people, whose logits stay in the cache
 
 
-@dataclass(frozen=True)
 class Posterior:
-    """A network and its saved arrays, whose draws come round by round, one from each chain."""
+    """A network under each saved draw, or the mean of each `blend` successive ones of a chain.
 
-    network: Network
-    arrays: dict[str, np.ndarray]
-    chains: int
+    The draws come round by round, one from each chain.
+    """
 
-    def members(self, blend: int = 1) -> list[Callable[..., Tensor]]:
-        """Return functions from inputs to logits, each under a few sets of weights.
+    def __init__(
+        self, network: Network, grid: TimeGrid, saved: Weights, chains: int, blend: int = 1
+    ) -> None:
+        weights = {
+            name: _merged(draws, chains, blend)
+            for name, draws in saved.items()
+            if name not in ("blend", "level")
+        }
+        if legacy.is_legacy(saved):
+            network = legacy.AttentionPooling(network.tokens)
+            weights = legacy.migrated(weights, saved["level"], grid)
+        self._queries = torch.tensor(weights.pop("visit_query", VISIT_HEADS[None, None]))
+        places, size = {}, 0
+        for name, (first, *_) in weights.items():
+            places[name], size = (
+                size + np.arange(first.size).reshape(first.shape),
+                size + first.size,
+            )
+        flat = [draws.reshape(len(draws), -1) for draws in weights.values()]
+        self._weights = np.ascontiguousarray(np.hstack(flat), np.float32)
+        self._program = network.graph(places).program()
 
-        Each set is the mean of `blend` successive draws of one chain.
+    def logits(self, *tensors: Tensor) -> Iterator[Tensor]:
+        """Yield the logits (draws, causes, steps, people), for some draws at a time."""
+        x, count = columns(self._queries, *tensors), max(_AT_A_TIME // max(len(tensors[0]), 1), 1)
+        for first in range(0, len(self._weights), count):
+            some = slice(first, first + count)
+            yield Logits.apply(x[some] if len(x) > 1 else x, self._program, self._weights[some])
+
+    def hazards(self, *tensors: Tensor) -> Tensor:
+        """Return the hazards (people, causes, steps) whose risks are the mean of the draws' risks.
+
+        The plain mean of hazards would overstate risks wherever the draws disagree.
         """
-        weights = {name: torch.tensor(a) for name, a in self.arrays.items() if name != "blend"}
-        level = weights.pop("level")
-        if blend > 1:
-            weights = {name: self._merged(draws, blend) for name, draws in weights.items()}
+        struck = spared = torch.zeros((), dtype=torch.float64)
+        for logits in self.logits(*tensors):
+            odds = odds_from_logits(logits)
+            # The floor keeps late hazards defined for those with no chance of getting there.
+            survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + 1e-20
+            struck = struck + (odds * survival).sum(0).double()
+            spared = spared + survival.sum(0).double()
+        return (struck / (struck.sum(0) + spared)).movedim(2, 0).contiguous()
 
-        def logits(chosen: Weights, *tensors: Tensor) -> Tensor:
-            return self.network.logits(chosen, level, *(tensor[None] for tensor in tensors))
 
-        return [
-            partial(logits, {name: weight[some] for name, weight in weights.items()})
-            for some in torch.arange(len(weights["baseline"])).split(_AT_A_TIME)
-        ]
-
-    def predictive(self, blend: int) -> Callable[..., Tensor]:
-        """Return the function to the hazards whose risks are the mean of the members' risks.
-
-        The plain mean of hazards would overstate risks wherever the members disagree.
-        """
-        members = self.members(blend)
-
-        def hazards(*tensors: Tensor) -> Tensor:
-            struck = spared = torch.zeros(())
-            for logits in members:
-                odds = odds_from_logits(logits(*tensors).movedim(1, 3))
-                # The floor keeps late hazards defined for those with no chance of getting there.
-                survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + 1e-20
-                struck, spared = struck + (odds * survival).sum(0), spared + survival.sum(0)
-            struck = struck.double()
-            return (struck / (struck.sum(0) + spared)).movedim(2, 0).contiguous()
-
-        return hazards
-
-    def _merged(self, draws: Tensor, blend: int) -> Tensor:
-        rounds = draws.unflatten(0, (len(draws) // self.chains, self.chains))
-        return torch.cat([run.mean(0) for run in rounds.split(blend)])
+def _merged(draws: np.ndarray, chains: int, blend: int) -> np.ndarray:
+    if blend == 1:
+        return draws
+    rounds = draws.reshape(len(draws) // chains, chains, *draws.shape[1:])
+    return np.concatenate([rounds[at : at + blend].mean(0) for at in range(0, len(rounds), blend)])
