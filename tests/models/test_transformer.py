@@ -52,7 +52,7 @@ def test_the_number_of_threads_changes_no_result():
     for threads in (1, 3):
         torch.set_num_threads(threads)
         model = HazardTransformer(width=24, updates=40)  # large enough to train on two threads
-        risks.append(model.fit(cohort.X, cohort.y).predict_risk(cohort.X, [9]))
+        risks.append(model.fit(cohort.X, cohort.y).predict_held_out(cohort.X, [9]))
     torch.set_num_threads(before)
     np.testing.assert_array_equal(*risks)
 

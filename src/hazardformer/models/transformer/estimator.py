@@ -1,14 +1,13 @@
 """The estimator: sampling the posterior, and averaging over it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
-from scipy.special import expit, logit, ndtri
 from torch import Tensor
 
-from hazardformer.common.errors import InputError
 from hazardformer.models.base import Weights
 from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.models.neural import NeuralModel
@@ -97,26 +96,12 @@ class HazardTransformer(NeuralModel, IntervalModel):
         return tuple(torch.as_tensor(array, dtype=torch.float32) for array in (inputs.x, *history))
 
     def hazard_function(self) -> Callable[..., Tensor]:
-        return self._posterior(self.weights_, self.weights_["blend"].item()).hazards
+        return self._posterior(self.weights_, self.weights_["blend"].item())
 
-    def _limits(
-        self, inputs: Inputs, quantity: Callable[[np.ndarray, slice], np.ndarray], level: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Put a probability that follows from hazards within its spread over the draws."""
-        if not 0 < level < 1:
-            raise InputError("The level must lie between 0 and 1, such as 0.95.")
-        predictive, posterior = self._function, self._posterior(self.weights_)
-
-        def limits(tensors: tuple[Tensor, ...], rows: slice) -> np.ndarray:
-            odds = (odds_from_logits(logits).double() for logits in posterior.logits(*tensors))
-            hazards = ((own / (1 + own.sum(1, keepdim=True))).movedim(3, 1) for own in odds)
-            drawn = np.concatenate([quantity(hazard.numpy(), rows) for hazard in hazards])
-            reach = ndtri((1 + level) / 2) * logit(drawn.clip(1e-12, 1 - 1e-12)).std(0)
-            centre = logit(quantity(predictive(*tensors).numpy(), rows))
-            return expit(np.stack([centre - reach, centre + reach], axis=1))
-
-        lower, upper = self._each_block(inputs, limits).swapaxes(0, 1)
-        return lower, upper
+    def _draws(self, inputs: Inputs) -> Iterator[np.ndarray]:
+        for logits in cast(Posterior, self._function).unblended.logits(*self.tensors(inputs)):
+            odds = odds_from_logits(logits).double()
+            yield (odds / (1 + odds.sum(1, keepdim=True))).movedim(3, 1).numpy()
 
     @property
     def _block(self) -> int:
@@ -179,7 +164,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
         some = inputs[:: -(-len(inputs) // 512)]
 
         def mean_risk(blend: int) -> np.ndarray:
-            predictive = self._posterior(saved, blend).hazards
+            predictive = self._posterior(saved, blend)
             hazard = self._each_block(some, lambda tensors, _: predictive(*tensors))
             return risk_from_hazard(hazard).mean(0)
 

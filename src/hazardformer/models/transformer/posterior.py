@@ -1,6 +1,7 @@
 """Predicting from a sample of the weights' posterior."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -26,6 +27,7 @@ class Posterior:
     def __init__(
         self, network: Network, grid: TimeGrid, saved: Weights, chains: int, blend: int = 1
     ) -> None:
+        self._arguments = network, grid, saved, chains
         weights = {
             name: _merged(draws, chains, blend)
             for name, draws in saved.items()
@@ -45,6 +47,11 @@ class Posterior:
         self._weights = np.ascontiguousarray(np.hstack(flat), np.float32)
         self._program = network.graph(places).program()
 
+    @cached_property
+    def unblended(self) -> "Posterior":
+        """The network under each draw."""
+        return Posterior(*self._arguments)
+
     def logits(self, *tensors: Tensor) -> Iterator[Tensor]:
         """Yield the logits (draws, causes, steps, people), for some draws at a time."""
         x, count = columns(self._queries, *tensors), max(_AT_A_TIME // max(len(tensors[0]), 1), 1)
@@ -52,7 +59,7 @@ class Posterior:
             some = slice(first, first + count)
             yield Logits.apply(x[some] if len(x) > 1 else x, self._program, self._weights[some])
 
-    def hazards(self, *tensors: Tensor) -> Tensor:
+    def __call__(self, *tensors: Tensor) -> Tensor:
         """Return the hazards (people, causes, steps) whose risks are the mean of the draws' risks.
 
         The plain mean of hazards would overstate risks wherever the draws disagree.
