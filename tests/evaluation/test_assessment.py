@@ -59,6 +59,12 @@ def test_a_run_models_censoring_that_depends_on_a_covariate_and_says_so():
     assert auto.censoring_tests.set_index("variable")["p"]["x"] < 1e-9
 
 
+def test_covariates_that_repeat_a_stronger_one_stay_out():
+    X, y, risk = draw(1000, 0.7)
+    X = X.assign(copy=X["x"], proxy=X["x"] + X["noise"])
+    assert assessed(X, y, risk).censoring.covariates == ["x"]
+
+
 def test_independent_censoring_is_modelled_only_on_request():
     X, y, risk = draw(600)
     assert assessed(X, y, risk).scores.censoring == []

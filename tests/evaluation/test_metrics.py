@@ -187,6 +187,18 @@ def test_bad_input_is_named(change, message):
         evaluate(*change(*draw(5)))
 
 
+def test_survival_at_a_single_time_is_questioned():
+    y, risk = draw(5, 300)
+    with pytest.warns(UserWarning, match="chances of survival"):
+        evaluate(y, 1 - risk[..., -1:], [7], metrics=["auc"])
+
+
+def test_covariates_of_censoring_in_another_order_are_refused():
+    y, risk = draw(5)
+    with pytest.raises(InputError, match="another order"):
+        evaluate(y, risk, TIMES, censoring=y.assign(x=risk[:, 0, 0])[::-1])
+
+
 def test_influence_functions_agree_with_the_bootstrap():
     y, risk = draw(6, 400, tied=False)
     risks = {"a": risk, "b": (risk + risk[::-1]) / 2}

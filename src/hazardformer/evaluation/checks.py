@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hazardformer.common.errors import InputError, listed
+from hazardformer.common.frames import as_pandas
+from hazardformer.survival.censoring_choice import CensoringChoice, choose_censoring
 from hazardformer.survival.outcomes import (
     Cause,
     Outcomes,
@@ -21,7 +24,10 @@ def checked(
     """Return the outcomes, each model's risks (people, causes, times), and the times, rising."""
     if not risks:
         raise InputError("There are no risks to score.")
-    arrays = {name: np.asarray(risk, float) for name, risk in risks.items()}
+    try:
+        arrays = {name: np.asarray(risk, float) for name, risk in risks.items()}
+    except (TypeError, ValueError):
+        raise InputError("Risks must be an array of numbers: (people, causes, times).") from None
     table = outcome_table(y).copy(deep=False)
     if next(iter(arrays.values())).shape[1:2] == (table["event"].nunique(),):
         remember_causes(table)  # labels that all have a risk are all causes
@@ -48,6 +54,29 @@ def checked(
         arrays[name] = risk[..., order]
         _check_rising(name, arrays[name])
     return outcomes, arrays, times[order]
+
+
+def checked_censoring(censoring: Any, y: Any, outcomes: Outcomes, last: float) -> CensoringChoice:
+    """Read the argument `censoring`: nothing, a choice already made, or covariates."""
+    if censoring is None or isinstance(censoring, CensoringChoice):
+        return censoring or CensoringChoice()
+    try:
+        X, table = as_pandas(censoring), outcome_table(y)
+    except (TypeError, ValueError):
+        raise InputError("`censoring` must be a table of the people's covariates.") from None
+    if len(X) != len(table):
+        raise InputError(
+            f"`censoring` has {len(X):,} rows but y has {len(table):,}. Give one a person."
+        )
+    by_id = "id" in X and "id" in table
+    ours, theirs = (pd.Index(own["id"]) if by_id else own.index for own in (X, table))
+    labelled = by_id or (X is censoring and isinstance(y, pd.DataFrame))
+    if labelled and not ours.equals(theirs) and ours.isin(theirs).all():
+        raise InputError(
+            "`censoring` and y have the same people in another order. Put them in the order of "
+            "the risks. If their rows do go together as they stand, reset both indexes."
+        )
+    return choose_censoring(X, outcomes, last)
 
 
 def _check_rising(name: str, risk: np.ndarray) -> None:

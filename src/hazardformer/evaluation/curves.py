@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from hazardformer.evaluation.checks import checked
+from hazardformer.evaluation.checks import checked, checked_censoring
 from hazardformer.evaluation.intervals import effective_number, multiplier, variance, wilson
 from hazardformer.evaluation.metric import Prediction, Target
 from hazardformer.evaluation.sample import Horizon, Sample
 from hazardformer.survival.aalen_johansen import AalenJohansenCurve, steady_start
-from hazardformer.survival.censoring_choice import censoring_of
 from hazardformer.survival.outcomes import Cause, Outcomes, outcome_table
 
 Causes = Sequence[Cause] | None
@@ -207,5 +206,7 @@ def _checked(
     fold: np.ndarray | None = None,
 ) -> pd.DataFrame:
     outcomes, risks, times = checked(y, {"model": risk}, times, causes)
-    sample = Sample(outcomes, fold, terms=censoring_of(censoring, outcomes, times[-1]).terms)
+    sample = Sample(
+        outcomes, fold, terms=checked_censoring(censoring, y, outcomes, times[-1]).terms
+    )
     return for_each(curve, sample, risks["model"], times)

@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import FitError, InputError, listed
-from hazardformer.evaluation.checks import checked
+from hazardformer.evaluation.checks import checked, checked_censoring
 from hazardformer.evaluation.estimates import estimates
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.sample import Estimate, Horizon, Sample
 from hazardformer.evaluation.tables import COLUMNS, Resamples, Scores, tabulate
-from hazardformer.survival.censoring_choice import censoring_of
 from hazardformer.survival.outcomes import Cause, Outcomes
 
 Intervals = Literal["influence", "bootstrap"] | None
@@ -88,8 +87,14 @@ def compare(
     if intervals not in ("influence", "bootstrap", None):
         raise InputError("`intervals` must be 'influence', 'bootstrap' or None.")
     outcomes, arrays, times = checked(y, risks, times, causes)
-    refitting, choice = refitting or Refitting(), censoring_of(censoring, outcomes, times[-1])
-    fold, deciding = refitting.fold, times[-1:] if decision_times is None else decision_times
+    refitting, choice = (
+        refitting or Refitting(),
+        checked_censoring(censoring, y, outcomes, times[-1]),
+    )
+    fold = None if refitting.fold is None else np.asarray(refitting.fold)
+    if fold is not None and fold.shape != (len(outcomes),):
+        raise InputError(f"There are {len(outcomes):,} people. Give a fold for each.")
+    deciding = times[-1:] if decision_times is None else decision_times
     wanted = [metric for name, metric in METRICS.items() if name in metrics]
     sample = Sample(outcomes, fold, intervals == "influence", choice.terms)
     resamples: Resamples | None = None
@@ -115,13 +120,26 @@ def compare(
     last = Horizon(sample, times[-1])
     return replace(
         scores,
-        notes=scores.notes + choice.notes,
+        notes=scores.notes + choice.notes + _doubts(scores.metrics, outcomes, times[-1]),
         events={
             str(cause): int(np.count_nonzero(sample.outcomes.by_cluster(last.cases(k))))
             for k, cause in enumerate(scored, start=1)
         },
         censoring=choice.covariates,
     )
+
+
+def _doubts(metrics: pd.DataFrame, outcomes: Outcomes, last: float) -> list[str]:
+    """Point out input that can be scored, but is unlikely to be what was meant."""
+    reversed_ = (metrics["metric"] == "auc") & (metrics["time"] == last) & (metrics["upper"] < 0.45)
+    doubts = [
+        f"The risks of {name!r} rank people far worse than chance. If they are chances of "
+        "survival, give 1 minus them."
+        for name in metrics["model"][reversed_].unique()
+    ]
+    if outcomes.cluster is not None and not np.ptp(outcomes.cluster):
+        doubts.append("Everyone is in one cluster, so there are no intervals.")
+    return doubts
 
 
 def _resampled_rows(outcomes: Outcomes, seed: int) -> Iterator[np.ndarray]:

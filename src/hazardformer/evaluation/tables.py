@@ -40,7 +40,7 @@ class Scores:
     net_benefit, net_benefit_differences : DataFrame
         The decision curves, with a column `threshold`.
     notes : list of str
-        Why figures, or covariates of censoring, were left out.
+        Why figures, or covariates of censoring, were left out, and any doubt about the input.
     events : dict
         The number of people, or clusters, with each cause by the last time. Keys are text.
     censoring : list of str

@@ -1,15 +1,13 @@
 """Which covariates go into the model of censoring."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.errors import FitError, InputError, listed
-from hazardformer.common.frames import as_pandas
+from hazardformer.common.errors import FitError, listed
 from hazardformer.survival.censoring import CensoringTerms, CoxCensoring, lost
-from hazardformer.survival.censoring_tests import FEWEST_CENSORED, coded, sampled_rows, score_tests
+from hazardformer.survival.censoring_tests import FEWEST_CENSORED, ScoreTests, coded, sampled_rows
 from hazardformer.survival.outcomes import DESIGN, Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 
@@ -50,34 +48,30 @@ class CensoringChoice:
         ]
 
 
-def censoring_of(given: Any, outcomes: Outcomes, last: float) -> CensoringChoice:
-    """Read the argument `censoring`: nothing, a choice already made, or covariates."""
-    if given is None:
-        return CensoringChoice()
-    return given if isinstance(given, CensoringChoice) else choose_censoring(given, outcomes, last)
-
-
 def choose_censoring(
-    X: Any, outcomes: Outcomes, last: float, tested: bool = False
+    X: pd.DataFrame, outcomes: Outcomes, last: float, tested: bool = False
 ) -> CensoringChoice:
     """Choose among the columns of `X` and the time of entry, for weights up to the time `last`.
 
     With `tested`, there is a model only if censoring clearly depends on one of them, and it
-    takes those with some sign of it. As nobody vouches for that model, its weights are trimmed.
+    takes those that add to stronger ones. As nobody chose that model, its weights are trimmed.
     """
     X, outcomes = candidates(X, outcomes), outcomes.since_entry()
     share, rows = lost(outcomes, last).mean(), sampled_rows(len(outcomes))
     some, blocks = outcomes[rows], coded(X.iloc[rows], share)
-    tests = score_tests(blocks, some, last)[:-1].sort_values(
-        ["p", "chisq"], ascending=[True, False]
-    )
-    p = tests.set_index("variable")["p"]
-    decisive = [name for name in p.index if _rules_out_follow_up(blocks[name], some, last)]
-    p = p.drop(decisive)
+    tests = ScoreTests(blocks, some, last)
+    alone = {name: tests.test([name]) for name in tests.names}
+    order = sorted(alone, key=lambda name: (alone[name].p, -alone[name].chisq))
+    decisive = [name for name in order if _rules_out_follow_up(blocks[name], some, last)]
+    order = [name for name in order if name not in decisive]
     room = min(lost(outcomes, last).sum() // FEWEST_CENSORED, _MOST_TERMS)
-    while len(p) and not (tested and p.min() * len(p) > _FALSE_ALARMS):
-        names, surplus, used = [], [], 0
-        for name in p.index[p < _TO_ENTER] if tested else p.index:
+    while order and not (tested and alone[order[0]].p * len(order) > _FALSE_ALARMS):
+        names: list[str] = []
+        surplus, used = [], 0
+        for name in order:
+            added = tests.test([name], given=names)
+            if added.df <= 0 or (tested and added.p > _TO_ENTER):
+                continue
             if used + blocks[name].shape[1] > room:
                 surplus.append(name)
             else:
@@ -94,23 +88,15 @@ def choose_censoring(
             x = np.hstack([blocks[name] for name in names])
             return CensoringChoice(CensoringTerms(x, last, tested), names, decisive, surplus)
         decisive.append(names[0])
-        p = p.drop(names[0])
+        order.remove(names[0])
     return CensoringChoice(decisive=decisive)
 
 
-def candidates(X: Any, outcomes: Outcomes) -> pd.DataFrame:
+def candidates(X: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     """Return the columns that are no part of the outcomes, and the time of entry."""
-    try:
-        table = as_pandas(X).rename(columns=str)
-    except (TypeError, ValueError):
-        raise InputError("`censoring` must be a table of the people's covariates.") from None
-    if len(table) != len(outcomes):
-        raise InputError(
-            f"`censoring` has {len(table):,} rows but y has {len(outcomes):,}. Give one a person."
-        )
     design = zip(DESIGN, (outcomes.entry, outcomes.weight, outcomes.cluster), strict=True)
     own = ["id", "time", "duration", "event", *(name for name, a in design if a is not None)]
-    table = table.drop(columns=own, errors="ignore").infer_objects()
+    table = X.rename(columns=str).drop(columns=own, errors="ignore").infer_objects()
     return table if outcomes.entry is None else table.assign(entry=outcomes.entry)
 
 

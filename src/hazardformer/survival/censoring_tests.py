@@ -1,11 +1,14 @@
 """Whether censoring depends on a covariate."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
 from hazardformer.survival.censoring import censoring_as_event, lost
 from hazardformer.survival.cox import PartialLikelihood
+from hazardformer.survival.gray import ChiSquare
 from hazardformer.survival.outcomes import Outcomes
 
 FEWEST_CENSORED = 10
@@ -22,7 +25,11 @@ def censoring_tests(X: pd.DataFrame, outcomes: Outcomes, last: float = np.inf) -
     """
     rows = sampled_rows(len(X))
     outcomes = outcomes.since_entry()[rows]
-    return score_tests(coded(X.iloc[rows], lost(outcomes, last).mean()), outcomes, last)
+    tests = ScoreTests(coded(X.iloc[rows], lost(outcomes, last).mean()), outcomes, last)
+    records = [(name, *tests.test([name])) for name in tests.names]
+    records += [("GLOBAL", *tests.test(tests.names))] if records else []
+    table = pd.DataFrame(records, columns=["variable", *ChiSquare._fields])
+    return table.astype({"chisq": float, "df": int, "p": float})
 
 
 def sampled_rows(people: int) -> np.ndarray:
@@ -32,30 +39,34 @@ def sampled_rows(people: int) -> np.ndarray:
     )
 
 
-def score_tests(blocks: dict[str, np.ndarray], outcomes: Outcomes, last: float) -> pd.DataFrame:
-    """As `censoring_tests`, for covariates that are coded."""
-    tests = []
-    if blocks and lost(outcomes, last).sum() >= FEWEST_CENSORED:
-        null = PartialLikelihood(
-            np.hstack(list(blocks.values())), censoring_as_event(outcomes, last)
-        )
+class ScoreTests:
+    """The score tests of coded covariates. With too few people censored, it has no `names`."""
+
+    def __init__(self, blocks: dict[str, np.ndarray], outcomes: Outcomes, last: float) -> None:
+        self.names = list(blocks) if lost(outcomes, last).sum() >= FEWEST_CENSORED else []
+        if not self.names:
+            return
+        self._owner = np.repeat(self.names, [block.shape[1] for block in blocks.values()])
+        x = np.hstack(list(blocks.values()))
+        null = PartialLikelihood(x, censoring_as_event(outcomes, last))
+        self._score = null.score()
         if outcomes.weight is None and outcomes.cluster is None:
-            covariance = null.information()
+            self._covariance = null.information()
         else:
             sums = null.independent_sums(null.score_residuals())
-            covariance = sums.T @ sums
-        score, ends = null.score(), np.cumsum([block.shape[1] for block in blocks.values()])
-        places = [*map(slice, [0, *ends], ends), slice(None)]
-        for name, at in zip([*blocks, "GLOBAL"], places, strict=True):
-            spread, axes = np.linalg.eigh(covariance[at, at])
-            kept = spread > 1e-9 * max(spread.max(), 1)
-            tests.append(
-                (name, np.sum((score[at] @ axes[:, kept]) ** 2 / spread[kept]), kept.sum())
-            )
-    table = pd.DataFrame(tests, columns=["variable", "chisq", "df"]).astype(
-        {"chisq": float, "df": int}
-    )
-    return table.assign(p=chdtrc(table["df"].clip(lower=1), table["chisq"]))
+            self._covariance = sums.T @ sums
+
+    def test(self, names: Sequence[str], given: Sequence[str] = ()) -> ChiSquare:
+        """Test what some covariates add to those `given`."""
+        (chisq, df), (known, used) = self._statistic([*names, *given]), self._statistic(given)
+        chisq, df = max(chisq - known, 0), df - used
+        return ChiSquare(chisq, df, float(chdtrc(df, chisq)) if df > 0 else 1.0)
+
+    def _statistic(self, names: Sequence[str]) -> tuple[float, int]:
+        at = np.isin(self._owner, names)
+        spread, axes = np.linalg.eigh(self._covariance[np.ix_(at, at)])
+        kept = spread > 1e-9 * spread.max(initial=1)
+        return float(np.sum((self._score[at] @ axes[:, kept]) ** 2 / spread[kept])), int(kept.sum())
 
 
 def coded(X: pd.DataFrame, share_lost: float) -> dict[str, np.ndarray]:
