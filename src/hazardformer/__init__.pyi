@@ -18,6 +18,7 @@ from .evaluation.curves import roc_curves as roc_curves
 from .evaluation.intervals import Refitting as Refitting
 from .evaluation.scores import compare as compare
 from .evaluation.scores import evaluate as evaluate
+from .evaluation.verdict import recommend as recommend
 from .evaluation.verdict import verdicts as verdicts
 from .explanation.cox_analysis import cox_analysis as cox_analysis
 from .models import AalenJohansen as AalenJohansen

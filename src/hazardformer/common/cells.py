@@ -28,17 +28,21 @@ def value(cell: Any) -> str:
 def interval(value: float, lower: float, upper: float, *, style: str) -> str:
     """Write an estimate and its limits, such as 0.712 (0.661 to 0.760)."""
     value_, lower_, upper_ = (format(x, style).replace("-", MINUS) for x in (value, lower, upper))
-    return value_ if np.isnan(lower) or lower == upper else f"{value_} ({lower_} to {upper_})"
+    return value_ if np.isnan(lower) or lower_ == upper_ else f"{value_} ({lower_} to {upper_})"
 
 
 def p_value(p: float) -> str:
     return "" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
+def percent(share: float) -> str:
+    """Write a share, with a decimal only where it would otherwise round to all or nothing."""
+    return f"{share:.{1 if 0 < min(share, 1 - share) < 0.01 else 0}%}"
+
+
 def counted(count: int, total: int) -> str:
     """Write a count and its share, such as 12 (6%)."""
-    share = count / max(total, 1)
-    return f"{count:,} ({share:.{1 if 0 < min(share, 1 - share) < 0.01 else 0}%})"
+    return f"{count:,} ({percent(count / max(total, 1))})"
 
 
 def with_intervals(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
