@@ -7,8 +7,10 @@ from support import SHARED, needs_shared, people
 
 from hazardformer import InputError, read_cohort
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.cohort.reading import read_files
 from hazardformer.cohort.splits import Validation, split
+from hazardformer.preprocessing.preprocessor import prepare
 
 DATA = people(400).query("time > 0").reset_index(drop=True)
 N, RANDOM = len(DATA), np.random.default_rng(5)
@@ -31,9 +33,17 @@ def start_stop():
 
 
 ROWS = start_stop()
+VISITS = DATA.merge(ROWS[["id", "tstart", "pulse"]]).rename(columns={"tstart": "day"})
+LATE = RANDOM.uniform(-3, 8, N).clip(0)
 DESIGNS = {
     "age at entry": (BY_AGE, "--entry age"),
     "entry by its values": (BY_AGE.rename(columns={"age": "v3"}), "--entry v3"),
+    "some enter late": (DATA.assign(time=LATE + DATA["time"], v=LATE), "--entry v"),
+    "a row a visit": (VISITS, "--visit-time day"),
+    "a row a visit, with other ids": (
+        VISITS.rename(columns={"id": "RANDID"}),
+        "--id RANDID --visit-time day",
+    ),
     "start-stop": (ROWS, "--entry tstart"),
     "start-stop without ids": (ROWS.drop(columns="id"), "--entry tstart"),
     "start-stop, shuffled, with other ids": (
@@ -59,7 +69,9 @@ def test_a_design_is_asked_about_and_never_excluded(name):
         read_cohort(data)
     assert "exclude" not in str(asked.value)
     words = answer.split()
-    cohort = read_cohort(data, **{k[2:]: v for k, v in zip(words[::2], words[1::2], strict=True)})
+    cohort = read_cohort(
+        data, **{k[2:].replace("-", "_"): v for k, v in zip(words[::2], words[1::2], strict=True)}
+    )
     assert words[1] not in cohort.X
     assert len(cohort) == N * (3 if "identical" in answer else 1)
 
@@ -107,16 +119,23 @@ def test_dates_count_from_the_origin():
     assert y[["entry", "time", "event"]].to_numpy().tolist() == [[10, 31, 0], [10, 20, 1]]
 
 
-def test_start_stop_rows_become_one_outcome_and_visits():
-    shuffled = ROWS.sample(frac=1, random_state=1)
-    cohort, ids = read_cohort(shuffled, entry="tstart"), DATA["id"].astype(str)
+@pytest.mark.parametrize(
+    ("rows", "settings"), [(ROWS, {"entry": "tstart"}), (VISITS, {"visit_time": "day"})]
+)
+def test_several_rows_become_one_outcome_and_visits(rows, settings):
+    shuffled = rows.sample(frac=1, random_state=1)
+    cohort, ids = read_cohort(shuffled, **settings), DATA["id"].astype(str)
     np.testing.assert_allclose(cohort.y.loc[ids].astype(float), DATA[["time", "event"]])
     assert cohort.X.loc[ids, "pulse"].tolist() == ROWS.query("tstart == 0")["pulse"].tolist()
 
-    cohort = read_cohort(shuffled, entry="tstart", landmark=4)
+    cohort = read_cohort(shuffled, **settings, landmark=4)
     visits = cohort.visits.sort_values(["id", "visit_time"])[["visit_time", "pulse"]]
     np.testing.assert_allclose(visits, ROWS.query("tstart <= 4")[["tstart", "pulse"]])
     assert (len(cohort), "pulse" in cohort.X) == ((DATA["time"] > 4).sum(), False)
+
+    fitted = prepare(cohort.X, cohort.y, cohort.visits, 4).preprocessor
+    new = PeopleFile(shuffled, None, Layout(**settings), fitted, 4).read()
+    assert (len(new.X), len(new.visits)) == (N, len(ROWS.query("tstart <= 4")))
 
 
 def test_follow_up_ends_at_the_first_event_or_gap():

@@ -138,10 +138,12 @@ def test_what_is_retyped_has_a_note():
     data = DATA.assign(
         chemo=np.where(DATA.index % 3, None, "Y"),
         marker=DATA["marker"].astype(object).fillna("[Not Available]"),
+        age=DATA["age"].mask(DATA.index == 3, 999),
     )
     notes = " ".join(read_cohort(data).notes)
     assert "'chemo' is only ever ticked or blank" in notes
     assert "'marker' has" in notes
+    assert "'age' has values far from all its others" in notes
 
 
 def test_a_covariate_may_be_called_time():

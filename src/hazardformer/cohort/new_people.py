@@ -11,8 +11,9 @@ from hazardformer.cohort.columns.covariates import typed_columns, with_decimal
 from hazardformer.cohort.columns.ids import numbered, read_ids, refuse_missing, refuse_repeats
 from hazardformer.cohort.columns.times import read_entry
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.rows.long_format import has_visit_times, visit_times
 from hazardformer.cohort.rows.outcomes import NO_CLUSTERS
-from hazardformer.cohort.rows.start_stop import as_visits
+from hazardformer.cohort.rows.start_stop import as_visits, since_first
 from hazardformer.cohort.rows.visits import early_visits
 from hazardformer.cohort.sources import VISITS, key_columns, place_of, visits_table
 from hazardformer.common.errors import InputError, in_file
@@ -73,7 +74,8 @@ class PeopleFile:
     def parts(self) -> Iterator[People]:
         """Yield some people at a time, or everyone if a person may have rows anywhere."""
         layout, hashes = self._layout, []
-        scattered = bool(self.visits is not None or layout.entry or layout.cluster)
+        visited = self.visits is not None or self.fitted.measurements
+        scattered = bool(visited or layout.entry or layout.cluster)
         for people in self._parts(whole=scattered):
             hashes.append(_hashes(people))
             yield people
@@ -106,7 +108,7 @@ class PeopleFile:
     def _parts(self, whole: bool) -> Iterator[People]:
         layout, baseline, counted = self._layout, self.fitted.baseline, 0
         names = [layout.id or "id", *baseline.names]
-        others = [*(column.name for column in self.fitted.columns), *self.also]
+        others = [*(column.name for column in self.fitted.columns), layout.visit_time, *self.also]
         only = [*key_columns(layout), *others] if baseline.names else None
         limit = "people" if whole else "rows"
         tables = read_parts(self.source, names, only, layout.sheet, limit, whole, layout.encoding)
@@ -158,14 +160,14 @@ class PeopleFile:
     def _checked(
         self, typed: pd.DataFrame, encoder: Encoder, ids: pd.Series, path: Path
     ) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
-        checked = encoder.check(typed if self.strict else encoder.blank_unseen(typed))
+        values, found = encoder.read(typed, self.strict)
         unusual = [
             pd.DataFrame(
                 {"file": path.name, "row": typed.index[rows], "id": ids[rows].array}
             ).assign(column=column, problem=problem)
-            for column, problem, rows in encoder.unusual(typed)
+            for column, problem, rows in found
         ]
-        return checked, unusual
+        return encoder.table(values, typed.index), unusual
 
 
 def like_training(layout: Layout, fitted: Preprocessor) -> Layout:
@@ -185,15 +187,17 @@ def _hashes(people: People) -> np.ndarray:
 def _one_row_each(
     table: Table, ids: pd.Series, layout: Layout
 ) -> tuple[Table, pd.Series, Table | None]:
-    """Take each person's first start-stop row, and all as their visits. Number other repeats."""
+    """Take each person's first row in time, and all as their visits. Number other repeats."""
     refuse_missing(ids)
-    timed = name_key(layout.entry or "") in map(name_key, table.frame.columns)
-    if timed:
-        start = read_entry(table, layout)
-        if not pd.DataFrame({"id": ids, "start": start}).duplicated().any():
-            first = np.sort(start.groupby(ids).idxmin())
-            rows = replace(table, frame=table.frame.loc[first])
-            return rows, ids[first], as_visits(table, ids, start, layout)
+    when = None
+    if name_key(layout.entry or "") in map(name_key, table.frame.columns):
+        when = since_first(read_entry(table, layout), ids)
+    if has_visit_times(table, layout) and not ids.is_unique:
+        when = visit_times(table, ids, layout)
+    if when is not None and not pd.DataFrame({"id": ids, "when": when}).duplicated().any():
+        first = np.sort(when.groupby(ids).idxmin())
+        rows = replace(table, frame=table.frame.loc[first])
+        return rows, ids[first], as_visits(table, ids, when, layout)
     if layout.cluster in (None, NO_CLUSTERS):
         refuse_repeats(ids)
     return table, ids if ids.is_unique else numbered(ids), None

@@ -97,7 +97,7 @@ def _checked(
 
 
 def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -> Cohort:
-    """Check a table of people. With `own_visits`, any come from its start-stop rows."""
+    """Check a table of people. With `own_visits`, any come from its own later rows."""
     table = replace(table, notes=list(table.notes))
     layout = with_stset(layout, table.frame)
     records = read_records(table, layout, partial(check_design, group=group))
@@ -105,20 +105,18 @@ def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -
     if (y["event"] == 0).all():
         raise InputError("Everyone is censored. Check the outcome's columns (--event, --censored).")
     names, aside = records.candidates(group)
-    measured, notes = None, []
-    if records.intervals and (
-        later := [n for n in changing(records.intervals, layout) if n in names]
-    ):
-        if own_visits and layout.landmark:
-            keys = [layout.id or "id", layout.visit_time]
-            measured = replace(records.intervals, frame=records.intervals.frame[keys + later])
-            names = [name for name in names if name not in later]
-        else:
-            notes.append(
-                f"The values of {joined(map(repr, later))} are those at entry. With --landmark, "
-                "later rows up to the landmark become visits."
-            )
-    X, dates, set_aside = read_covariates(table, records.layout, names, aside)
+    measured, later = None, changing(records.intervals, layout) if records.intervals else []
+    later = [name for name in later if name in names]
+    if records.intervals and later and own_visits and layout.landmark:
+        keys = [layout.id or "id", layout.visit_time]
+        measured = replace(records.intervals, frame=records.intervals.frame[keys + later])
+        names = [name for name in names if name not in later]
+    X, dates, notes = read_covariates(table, records.layout, names, aside)
+    if at_entry := joined(repr(name) for name in later if name in X):
+        notes.append(
+            f"The values of {at_entry} are those at entry. With --landmark, later rows up to the "
+            "landmark become visits."
+        )
     if layout.cluster == IDENTICAL:
         y = y.assign(cluster=same_covariates(X))
     elif not layout.cluster:
@@ -128,7 +126,7 @@ def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -
         X.set_axis(index),
         y.set_axis(index),
         layout=layout,
-        notes=list(dict.fromkeys([*table.notes, *records.notes, *notes, *set_aside])),
+        notes=list(dict.fromkeys([*table.notes, *records.notes, *notes])),
         group=None if group is None else _groups(table, records.layout, group).set_axis(index),
         flow=records.flow,
         wording=Wording(time_unit=records.unit),

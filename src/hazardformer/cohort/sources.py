@@ -42,7 +42,11 @@ def people_table(
 ) -> Table:
     """Read the key columns with these `others` and any signs of a design, or else every column."""
     keys = key_columns(layout)
-    only = None if others is None else [*keys, *STSET, *layout.reported_columns, *others]
+    only = (
+        None
+        if others is None
+        else [*keys, *STSET, layout.visit_time, *layout.reported_columns, *others]
+    )
     with in_file(place or place_of(source)):
         table = read_table(
             source, keys, only, layout.sheet, encoding=layout.encoding, also=named_like_a_design

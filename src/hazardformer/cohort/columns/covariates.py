@@ -18,6 +18,7 @@ from hazardformer.io.columns import (
 from hazardformer.io.numbers import decimal_shown
 from hazardformer.io.tables import Table
 from hazardformer.io.text import find_columns, name_key, tidy
+from hazardformer.preprocessing.wild import wild_values
 
 
 def with_decimal(layout: Layout, table: Table) -> Layout:
@@ -75,6 +76,14 @@ def read_covariates(
             faults[name] = str(error)
     if faults:
         raise Question(" ".join(faults.values()), likely=False, exclude=[*layout.exclude, *faults])
+    wild = [
+        n for n, c in covariates.items() if c.dtype == float and wild_values(c.to_numpy()).any()
+    ]
+    notes += [
+        f"Column {name!r} has values far from all its others, which count as gaps. Correct them, "
+        "or declare the code (--missing)."
+        for name in wild
+    ]
     return pd.DataFrame(covariates, typed.index), pd.DataFrame(dates, typed.index), notes
 
 

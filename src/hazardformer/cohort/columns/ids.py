@@ -8,7 +8,7 @@ from hazardformer.common.errors import refuse
 from hazardformer.io.text import TEXT, find_columns, identifier, name_key
 
 ID_NAME = re.compile(
-    r"(.*[\W_]|[ep]|pat(ient)?|subj(ect)?|person)?(id|no|nr|number)|.*id|id\W?\w+|seqn"
+    r"(.*[\W_]|[ep]|pat(ient)?|subj(ect)?|person|seq|case|study|serial|record)?(id|no|nr|number)|.*id|id\W?\w+|seqn"
     r"|pat(ient)?|subj(ect)?|person|participant|case"
 )
 _ROW_NAMES = re.compile(r"row\W?(names?|label)?|rn|index|obs|column \d+|unnamed: \d+|\W*x?\W*1?|v1")

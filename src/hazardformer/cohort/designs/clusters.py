@@ -5,18 +5,21 @@ import re
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.columns.ids import ID_NAME, has_ids
 from hazardformer.cohort.designs.suspects import Suspects, squashed
 from hazardformer.cohort.questions import Question, option
+from hazardformer.cohort.rows.long_format import repeats_outcomes
 from hazardformer.cohort.rows.outcomes import IDENTICAL, NO_CLUSTERS
-from hazardformer.io.text import TEXT, name_key
+from hazardformer.io.text import TEXT, identifier, name_key
 
 _LABEL = r"(id|no|nr|num|number|code)"
 _PSU, _STRATUM = re.compile(r"\w*psu(id)?"), re.compile(r"\w*strat(a|um)(id)?|sdmvstra")
 _GROUP = r"(cluster|household|hh|hhold|family|fam|litter|pair|twin|couple|mother|patient|subject)"
+_PERSON = r"(person|p|pt|pat|u?subj|rand|part(icipant)?|indiv(idual)?|animal|child)"
 _PLACE = r"(cent(er|re)|site|hospital|hosp|clinic|practice|school|village|inst(itution)?)"
 # From how many levels a column so named is taken for clusters. A few centres make a covariate.
 _FEWEST = {
-    re.compile(rf"{_PSU.pattern}|({_GROUP}|{_PLACE}|person|pat|subj|p){_LABEL}|cluster"): 10,
+    re.compile(rf"{_PSU.pattern}|({_GROUP}|{_PLACE}|{_PERSON}){_LABEL}|cluster"): 10,
     re.compile(rf"{_GROUP}|{_PLACE}"): 25,
 }
 
@@ -30,6 +33,7 @@ def check(suspects: Suspects) -> dict[str, str]:
     layout, cells = suspects.layout, suspects.cells
     wanted = set(map(name_key, [*layout.categorical, *(layout.covariates or ())]))
     strata = [name for name in cells if _STRATUM.fullmatch(squashed(name))]
+    _check_visits(suspects)
     levels = {}
     for name in cells:
         if (fewest := _fewest(name)) is not None and name_key(name) not in wanted:
@@ -52,6 +56,19 @@ def check(suspects: Suspects) -> dict[str, str]:
         f"{option('keep', labels)}.",
         cluster=coarsest,
     )
+
+
+def _check_visits(suspects: Suspects) -> None:
+    """Ask about a column of ids whose rows share their outcome, if it can be the people's id."""
+    if suspects.layout.cluster or has_ids(suspects.table.frame, suspects.layout.id):
+        return
+    for name, cells in suspects.cells.items():
+        if ID_NAME.fullmatch(name_key(name)) and repeats_outcomes(suspects.y, identifier(cells)):
+            raise Question(
+                f"Rows with the same {name!r} have the same outcome, so they look like one "
+                f"person's. Name that column as the id ({option('id', name)}).",
+                id=name,
+            )
 
 
 def same_covariates(X: pd.DataFrame) -> pd.Series:

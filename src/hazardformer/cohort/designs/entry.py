@@ -88,6 +88,9 @@ def _is_entry(start: pd.Series, time: pd.Series, time_name: str) -> bool:
         return bound or (one_scale and (is_age(time_name) or alike > 0.3))
     if _START.fullmatch(squashed(start.name)):
         return start.nunique() > 2 and (bound or start.max() >= time.median() / 4)
+    # Under any other name, it must stay below the time without fail, and be no copy of it.
+    if bound and alike < 0.85 and start.nunique() > 10 and (start < time).all():
+        return bool(start.max() >= time.median() / 2)
     ages = is_age(time_name) or (time.min() >= 15 and time.max() <= 120)
     return ages and bound and one_scale and alike < 0.97 and (start < time).mean() > 0.95
 

@@ -9,11 +9,24 @@ import pandas as pd
 from hazardformer.cohort.columns.covariates import chosen_columns, with_decimal
 from hazardformer.cohort.columns.ids import REPEATS, numbered, read_ids, refuse_missing
 from hazardformer.cohort.columns.stset import stset_columns, unused_rows, with_stset
+from hazardformer.cohort.columns.times import is_age
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.notes import about
 from hazardformer.cohort.questions import Question, option
+from hazardformer.cohort.rows.long_format import (
+    ask_for_visit_times,
+    has_visit_times,
+    repeats_outcomes,
+    visit_times,
+)
 from hazardformer.cohort.rows.outcomes import NO_CLUSTERS, Fault, read_outcome_rows
-from hazardformer.cohort.rows.start_stop import Intervals, as_visits, chains, join_intervals
+from hazardformer.cohort.rows.start_stop import (
+    Intervals,
+    as_visits,
+    chains,
+    join_intervals,
+    since_first,
+)
 from hazardformer.common.errors import InputError, in_rows
 from hazardformer.io.tables import Table
 from hazardformer.io.text import name_key
@@ -32,7 +45,7 @@ class Records:
     left_out : Series
         The ids of the rows that are not among these people.
     intervals : Table or None
-        Start-stop rows, as visits.
+        Start-stop rows or those of the long format, as visits.
     aside : dict
         Columns that describe the design and so are no covariates, each with the reason.
     """
@@ -88,18 +101,14 @@ def read_records(table: Table, layout: Layout, check_design: DesignCheck | None 
     refuse_missing(ids)
     aside = check_design(table, y, ids, layout) if check_design else {}
 
-    ids, intervals, linked = _people_of(y, ids, layout)
-    people, visits = every_id, None
-    if intervals is None:
-        people = pd.Series(range(len(every_id)), every_id.index)
-    else:
-        people = ids.reindex(every_id.index).fillna(every_id)
-        joined, used, joining = join_intervals(y, intervals)
-        own = replace(table, frame=table.frame.iloc[used])
-        visits = as_visits(own, ids.iloc[used], y["entry"].iloc[used], layout)
-        y = joined.sort_index()
-        table, ids = replace(table, frame=table.frame.loc[y.index]), ids.loc[y.index]
-    notes += linked + ([] if intervals is None else joining)
+    y, own_ids, visits, joining = _one_outcome_each(table, y, ids, layout)
+    people = pd.Series(range(len(every_id)), every_id.index)
+    if visits is not None:
+        people = own_ids.reindex(every_id.index).fillna(every_id)
+        table = replace(table, frame=table.frame.loc[y.index])
+        if not is_age(layout.visit_time):
+            aside |= {layout.visit_time: "it is the time of a visit"}
+    ids, notes = own_ids.loc[y.index], notes + joining
 
     if "entry" in y and not y["entry"].any():
         y = y.drop(columns="entry")
@@ -140,6 +149,27 @@ def _complete(faults: list[Fault], layout: Layout) -> tuple[dict[str, pd.Series]
         )
     note = f"{about(told.sum())} rows are left out as incomplete: {' or '.join(reasons)}."
     return kept, [note] * bool(reasons)
+
+
+def _one_outcome_each(
+    table: Table, y: pd.DataFrame, ids: pd.Series, layout: Layout
+) -> tuple[pd.DataFrame, pd.Series, Table | None, list[str]]:
+    """Return the outcomes on people's first rows, each row's id, any rows as visits, and notes."""
+    if not ids.is_unique and repeats_outcomes(y, ids):
+        if has_visit_times(table, layout):
+            when = visit_times(table, ids, layout)
+            first = np.sort(when.groupby(ids).idxmin())
+            note = f"The {len(y):,} rows are the visits of {len(first):,} people."
+            return y.loc[first], ids, as_visits(table, ids, when, layout), [note]
+        if not layout.cluster:
+            ask_for_visit_times(table, ids, layout)
+    ids, intervals, notes = _people_of(y, ids, layout)
+    if intervals is None:
+        return y, ids, None, notes
+    joined, used, joining = join_intervals(y, intervals)
+    own, start = replace(table, frame=table.frame.iloc[used]), since_first(y["entry"], ids)
+    visits = as_visits(own, ids.iloc[used], start.iloc[used], layout)
+    return joined.sort_index(), ids, visits, notes + joining
 
 
 def _people_of(

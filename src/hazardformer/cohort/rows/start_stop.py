@@ -8,7 +8,7 @@ import pandas as pd
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.notes import counted_notes
 from hazardformer.io.tables import Table
-from hazardformer.io.text import identifier
+from hazardformer.io.text import identifier, name_key
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,16 @@ def join_intervals(
     return joined, intervals.order[used], notes
 
 
-def as_visits(table: Table, ids: pd.Series, start: pd.Series, layout: Layout) -> Table:
-    """Return start-stop rows as visits: what a row holds is known from its start on."""
-    since_entry = (start - start.groupby(ids).transform("min")).round(9)
-    keys = {layout.id or "id": ids, layout.visit_time: since_entry}
-    others = table.frame.drop(columns=[ids.name, *keys], errors="ignore")
+def since_first(start: pd.Series, ids: pd.Series) -> pd.Series:
+    """Count from each person's first row."""
+    return (start - start.groupby(ids).transform("min")).round(9)
+
+
+def as_visits(table: Table, ids: pd.Series, when: pd.Series, layout: Layout) -> Table:
+    """Return rows as visits: what each holds is known from `when` on, in time since entry."""
+    keys = {layout.id or "id": ids, layout.visit_time: when}
+    taken = set(map(name_key, [ids.name, *keys]))
+    others = table.frame[[name for name in table.frame if name_key(name) not in taken]]
     return replace(table, frame=others.assign(**keys))
 
 

@@ -1,0 +1,53 @@
+"""A row for each visit, on all of which the person's outcome is repeated."""
+
+from contextlib import suppress
+
+import pandas as pd
+
+from hazardformer.cohort.columns.times import is_age, read_scale
+from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.questions import Question, option
+from hazardformer.cohort.rows.start_stop import since_first
+from hazardformer.common.errors import InputError, refuse
+from hazardformer.io.tables import Table
+from hazardformer.io.text import find_columns, name_key
+
+
+def repeats_outcomes(y: pd.DataFrame, ids: pd.Series) -> bool:
+    """Tell whether many ids have several rows, each time with the same outcome."""
+    again = ids.notna() & ids.duplicated()
+    same = y.assign(id=ids).duplicated()[again]
+    return bool(again.sum() >= 5 and same.all() and y["time"][again].nunique() > 1)
+
+
+def has_visit_times(table: Table, layout: Layout) -> bool:
+    return name_key(layout.visit_time) in map(name_key, table.frame.columns)
+
+
+def visit_times(table: Table, ids: pd.Series, layout: Layout) -> pd.Series:
+    """Return each row's time since entry. Dates and ages count from the person's first row."""
+    (name,) = find_columns(table.frame, [layout.visit_time], "Check --visit-time.")
+    scale = read_scale(table, [name], layout)
+    when = scale.values[name]
+    refuse(when.isna(), "is missing or not a time", "Give each visit its time.")
+    return since_first(when, ids) if scale.dated or is_age(name) else when
+
+
+def ask_for_visit_times(table: Table, ids: pd.Series, layout: Layout) -> None:
+    """Offer the column that tells a person's rows apart in time, if there is one."""
+    head, fit = Table(table.frame.head(5000)), {}
+    ids = ids.head(5000)
+    for name in head.frame.columns:
+        with suppress(InputError):
+            when = visit_times(head, ids, layout.having(visit_time=name))
+            steps, first = when.groupby(ids).diff().dropna(), when.groupby(ids).min()
+            if len(steps) and (steps != 0).mean() > 0.95 and (first == first.min()).mean() > 0.8:
+                fit[name] = (first.min() == 0, not is_age(name), when.nunique())
+    if fit:
+        name = max(fit, key=fit.__getitem__)
+        raise Question(
+            f"Column {ids.name!r} repeats an id with the same outcome, so the rows look like "
+            f"visits. Name the column of their times ({option('visit_time', name)}): each person "
+            "then counts once, with the values of their first row.",
+            visit_time=name,
+        )
