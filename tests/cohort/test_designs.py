@@ -6,10 +6,14 @@ import pytest
 from support import SHARED, needs_shared, people
 
 from hazardformer import InputError, read_cohort
+from hazardformer.cohort.designs import check_design
+from hazardformer.cohort.designs.clusters import check_copies
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.cohort.reading import read_files
+from hazardformer.cohort.rows.records import read_records
 from hazardformer.cohort.splits import Validation, split
+from hazardformer.io.tables import Table
 from hazardformer.preprocessing.preprocessor import prepare
 
 DATA = people(400).query("time > 0").reset_index(drop=True)
@@ -97,11 +101,11 @@ def test_keep_settles_it(name, column):
 
 
 @needs_shared
-@pytest.mark.parametrize(
-    "path", sorted(SHARED.glob("leaderboard/cohorts/[!hw]*")), ids=lambda path: path.name
-)
-def test_plain_cohorts_raise_no_question(path):
-    assert len(read_cohort(path)) == len(pd.read_csv(path))
+@pytest.mark.parametrize("path", sorted(SHARED.glob("leaderboard/cohorts/*")), ids=lambda p: p.name)
+def test_plain_cohorts_show_no_design(path):
+    table = Table(pd.read_csv(path))
+    assert len(read_records(table, Layout(), check_design).y) == len(table.frame)
+    check_copies(table.frame.drop(columns=["time", "event", "fold"]), table.frame)
 
 
 def test_the_design_reaches_the_outcomes():

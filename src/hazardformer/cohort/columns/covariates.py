@@ -75,7 +75,8 @@ def read_covariates(
         except InputError as error:
             faults[name] = str(error)
     if faults:
-        raise Question(" ".join(faults.values()), likely=False, exclude=[*layout.exclude, *faults])
+        prose = all(is_free_text(typed[name]) for name in faults)
+        raise Question(" ".join(faults.values()), likely=prose, exclude=[*layout.exclude, *faults])
     wild = [
         n for n, c in covariates.items() if c.dtype == float and wild_values(c.to_numpy()).any()
     ]

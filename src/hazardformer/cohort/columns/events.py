@@ -131,7 +131,7 @@ def _check_coding(name: str, levels: pd.DataFrame, invalid: pd.Series, layout: L
     elif nobody:
         if levels["code"].isin(["1", "true"]).all() and not (blank or declared):
             return
-        why, guess = "none is plainly so", levels["label"][free if free.any() else no | pile]
+        why, guess = "none is 0 or 'censored'", levels["label"][free if free.any() else no | pile]
         if blank and not len(guess) and not levels["code"].isin(["2"]).any():
             guess = [BLANK]
         elif not len(guess):

@@ -29,6 +29,7 @@ def check_design(
 
 
 def _check(suspects: Suspects) -> dict[str, str]:
+    clusters.check_ids(suspects)
     entry.check(suspects)
     return weights.check(suspects) | clusters.check(suspects)
 

@@ -33,7 +33,6 @@ def check(suspects: Suspects) -> dict[str, str]:
     layout, cells = suspects.layout, suspects.cells
     wanted = set(map(name_key, [*layout.categorical, *(layout.covariates or ())]))
     strata = [name for name in cells if _STRATUM.fullmatch(squashed(name))]
-    _check_visits(suspects)
     levels = {}
     for name in cells:
         if (fewest := _fewest(name)) is not None and name_key(name) not in wanted:
@@ -58,7 +57,7 @@ def check(suspects: Suspects) -> dict[str, str]:
     )
 
 
-def _check_visits(suspects: Suspects) -> None:
+def check_ids(suspects: Suspects) -> None:
     """Ask about a column of ids whose rows share their outcome, if it can be the people's id."""
     if suspects.layout.cluster or has_ids(suspects.table.frame, suspects.layout.id):
         return

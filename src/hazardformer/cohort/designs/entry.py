@@ -9,6 +9,7 @@ from hazardformer.cohort.columns.ids import ID_NAME
 from hazardformer.cohort.columns.times import is_age
 from hazardformer.cohort.designs.suspects import Suspects, squashed
 from hazardformer.cohort.questions import Question, option
+from hazardformer.cohort.rows.long_format import repeats_outcomes
 from hazardformer.cohort.rows.start_stop import Intervals, chains
 from hazardformer.common.errors import InputError
 from hazardformer.io.text import name_key
@@ -44,9 +45,12 @@ def check(suspects: Suspects) -> None:
     if layout.cause_dates:
         return
     time = suspects.outcomes["time"]
+    numbers, ids = suspects.numbers, suspects.ids[time.index]
+    if repeats_outcomes(suspects.y, suspects.ids):  # what changes between visits is no entry
+        numbers = numbers.loc[:, numbers.groupby(ids).nunique().max() <= 1]
     before = {
         str(name): start
-        for name, start in suspects.numbers.items()
+        for name, start in numbers.items()
         if len(known := start.dropna()) >= max(10, 0.8 * len(time))
         and ((known >= 0) & (known <= time[known.index])).mean() >= 0.98
         and (known < time[known.index]).mean() >= 0.8
@@ -89,7 +93,12 @@ def _is_entry(start: pd.Series, time: pd.Series, time_name: str) -> bool:
     if _START.fullmatch(squashed(start.name)):
         return start.nunique() > 2 and (bound or start.max() >= time.median() / 4)
     # Under any other name, it must stay below the time without fail, and be no copy of it.
-    if bound and alike < 0.85 and start.nunique() > 10 and (start < time).all():
+    if (
+        by_chance >= max(5, 0.05 * len(time))
+        and alike < 0.85
+        and start.nunique() > 10
+        and (start < time).all()
+    ):
         return bool(start.max() >= time.median() / 2)
     ages = is_age(time_name) or (time.min() >= 15 and time.max() <= 120)
     return ages and bound and one_scale and alike < 0.97 and (start < time).mean() > 0.95

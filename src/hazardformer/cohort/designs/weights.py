@@ -60,7 +60,7 @@ def check(suspects: Suspects) -> dict[str, str]:
 
 
 def _may_be_weights(key: str) -> bool:
-    named = key == "w" or re.search(_WEIGHT, key.replace("growth", ""))
+    named = key == "w" or re.search(rf"weight|^{_WEIGHT}|{_WEIGHT}\d*$", key)
     return bool(_OF_A_SAMPLE.fullmatch(key) or (named and not _OF_A_BODY.search(key)))
 
 
@@ -72,7 +72,7 @@ def _is_weight(column: pd.Series, cases: pd.Series, others: pd.DataFrame) -> boo
     taken = (column[cases] == 1).all() and (column[~cases] > 1).all() and (values % 1).any()
     if taken or _OF_A_SAMPLE.fullmatch(key):
         return True
-    if not _may_be_weights(key):
+    if not _may_be_weights(key) or len(values) < len(column) / 2:
         return False
     if values.nunique() <= min(12, len(values) / 8):
         return bool(_PLAIN.fullmatch(key) or (values % 1).any())

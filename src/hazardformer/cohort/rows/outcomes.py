@@ -157,7 +157,10 @@ def _from_dates(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
     ends = find_columns(table.frame, layout.outcome_columns, _NAME_THEM)
     cells = without_codes(table.frame[list(dict.fromkeys([*starts, *ends]))], layout)
     days = as_days(cells, layout)
-    followed, by_cause = days[ends[0]], days[ends[1:]].astype(float).fillna(np.inf).to_numpy()
+    followed, by_cause = (
+        days[ends[0]].astype(float),
+        days[ends[1:]].astype(float).fillna(np.inf).to_numpy(),
+    )
     first = by_cause.min(1)
     seen = np.isfinite(first)
     rows = _counted(followed.mask(seen, first), days[starts], layout, ids, dated=True)

@@ -20,6 +20,7 @@ from hazardformer.pipelines import tables
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.tables import Partitions
 from hazardformer.resources import FLCHAIN, FLCHAIN_CREDIT, FLCHAIN_WORDING
+from hazardformer.validation.questions import Questions
 from hazardformer.validation.scoring import plan_times
 
 
@@ -75,6 +76,7 @@ def split_cohort(
     horizons: list[float],
     seed: int,
     report: Wording,
+    questions: Questions,
 ) -> pd.DataFrame:
     """Assign the folds, and choose the times at which every model is scored."""
     facts = {"centre or entry": validation.centre or validation.later_entrants}
@@ -85,6 +87,9 @@ def split_cohort(
     other = tables.read_second(second, lineage)
     with in_file(people.name):
         report.check(people.causes)  # a slip is better found before the fits than after them
+        questions.check(people)
         splits = split(people, validation, seed, other)
     with in_file("In the validation's folds"):
-        return lineage.mark(tables.folds_table(splits, plan_times(splits, horizons)))
+        schedule = plan_times(splits, horizons, report.time_unit)
+    lineage.add(times=schedule.times.tolist())
+    return lineage.mark(tables.folds_table(splits, schedule))
