@@ -119,6 +119,7 @@ def test_stset():
     ("name", "values"),
     [
         ("customerID", [f"{7 * i:04}-AB" for i in range(N)]),
+        ("barcode", [f"TCGA-{i:03X}-1" for i in range(N)]),
         ("RANDID", np.random.default_rng(0).permutation(10**5)[:N]),
         *(
             (name, 3 * np.arange(N))
@@ -178,3 +179,13 @@ def test_a_frame_is_left_as_it_was():
     data = DATA.set_index("id")
     assert read_cohort(data).y.index.tolist() == DATA["id"].astype(str).tolist()
     pd.testing.assert_frame_equal(data, DATA.set_index("id"))
+
+
+def test_the_choice_of_a_sheet_comes_with_the_other_questions(tmp_path):
+    data = DATA.assign(event=DIED.map({0: "alive", 1: "dead"}))
+    with pd.ExcelWriter(tmp_path / "c.xlsx") as book:
+        for name in ("old", "new"):
+            data.to_excel(book, sheet_name=name, index=False)
+    message = question(tmp_path / "c.xlsx")
+    assert "--sheet" in message
+    assert "add: --censored alive" in message

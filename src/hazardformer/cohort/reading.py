@@ -1,7 +1,7 @@
 """From a user's files or frames to a checked cohort."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from hazardformer.cohort.columns.stset import with_stset
 from hazardformer.cohort.designs import check_design
 from hazardformer.cohort.designs.clusters import check_copies, same_covariates
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.questions import about_file, without_questions
+from hazardformer.cohort.questions import Question, about_file, without_questions
 from hazardformer.cohort.rows.outcomes import IDENTICAL
 from hazardformer.cohort.rows.records import read_records
 from hazardformer.cohort.rows.start_stop import changing
@@ -34,8 +34,9 @@ from hazardformer.cohort.sources import (
     with_sources,
 )
 from hazardformer.common.cells import joined
-from hazardformer.common.errors import InputError, in_file, refuse
+from hazardformer.common.errors import InputError, refuse
 from hazardformer.common.labels import Wording
+from hazardformer.io.formats.request import Choice
 from hazardformer.io.frames import Frame, Source
 from hazardformer.io.tables import Table
 from hazardformer.io.text import find_columns, one_spelling
@@ -64,36 +65,40 @@ def read_files(
 ) -> Cohort:
     """Read a cohort. The column `group` is kept apart from the covariates, to validate by."""
     others = None if layout.covariates is None else [*layout.covariates, group or ""]
-    people = (place_of(source), people_table(source, layout, others))
     measured = None if visits is None else (place_of(visits, VISITS), visits_table(visits, layout))
-    return with_sources(_checked(people, measured, layout, group), source, visits)
+
+    @cache
+    def table(sheet: str | None) -> Table:
+        try:
+            return people_table(source, layout.having(sheet=sheet), others)
+        except Choice as choice:
+            raise Question(str(choice), likely=False, sheet=choice.sheet or sheet) from None
+
+    def read(asked: Layout) -> Cohort:
+        return _checked((place_of(source), table(asked.sheet)), measured, group, asked)
+
+    return with_sources(without_questions(read, layout), source, visits)
 
 
 def from_tables(
     people: tuple[Path, Table], visits: tuple[Path, Table] | None, layout: Layout, group: str | None
 ) -> Cohort:
     """Check the tables of people and of visits, each with the file that it came from."""
-    sources = checksums(people[0], visits and visits[0])
-    return replace(_checked(people, visits, layout, group), sources=sources)
+    cohort = without_questions(partial(_checked, people, visits, group), layout)
+    return replace(cohort, sources=checksums(people[0], visits and visits[0]))
 
 
 def _checked(
-    people: tuple[Path, Table], visits: tuple[Path, Table] | None, layout: Layout, group: str | None
+    people: tuple[Path, Table], visits: tuple[Path, Table] | None, group: str | None, layout: Layout
 ) -> Cohort:
     (path, table), measured = people, visits and visits[1]
-    with in_file(path):
+    with about_file(path):
         check_names(layout, [each for each in (table, measured) if each])
-
-    def read(layout: Layout) -> Cohort:
-        with about_file(path):
-            cohort = _people(table, group, measured is None, layout)
-        if visits is None:
-            return cohort
-        with about_file(visits[0]):
-            return with_visits(cohort, measured, cohort.layout)
-
-    cohort = without_questions(read, layout)
-    return replace(cohort, name=path.name)
+        cohort = replace(_people(table, group, measured is None, layout), name=path.name)
+    if visits is None:
+        return cohort
+    with about_file(visits[0]):
+        return with_visits(cohort, measured, cohort.layout)
 
 
 def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -> Cohort:

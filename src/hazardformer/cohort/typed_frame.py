@@ -36,7 +36,9 @@ def read_frame(source: Source, layout: Layout) -> pd.DataFrame:
         frame[outcome] = without_codes(frame[outcome], layout)
         times = [name for name in outcome if name not in event]
         columns = dict(typed_columns(table, layout, others).items())
-        columns |= type_columns(frame[times], layout.decimal, layout.date_order).items()
+        columns |= type_columns(
+            frame[times], layout.decimal, layout.date_order, table.notes
+        ).items()
         columns |= {name: identifier(frame[name]) for name in labels}
         for name in event:
             events = with_labels(table, frame[name], layout)

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from hazardformer.common.errors import refuse
+from hazardformer.io.columns import is_free_text
 from hazardformer.io.text import TEXT, find_columns, identifier, name_key
 
 ID_NAME = re.compile(
@@ -50,5 +51,7 @@ def labels_rows(column: pd.Series, first: bool) -> bool:
         return False
     if numeric and len(values) == len(column) and (values.diff().iloc[1:] == 1).all():
         return True
+    if column.dtype == TEXT and values.is_unique and values.str.fullmatch(r"\S*\d\S*").all():
+        return is_free_text(column)
     named = ID_NAME.fullmatch(key) or (first and _ROW_NAMES.fullmatch(key))
     return bool(named) and values.nunique() >= 0.98 * len(values)

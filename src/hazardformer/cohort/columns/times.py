@@ -45,7 +45,7 @@ def without_codes(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 def read_numbers(table: Table, names: Sequence[str], layout: Layout) -> Scale:
     """Read columns of numbers or of dates, apart from the odd cell of text."""
     frame = without_codes(table.frame[list(dict.fromkeys(names))], layout)
-    typed = type_columns(frame, layout.decimal, layout.date_order)
+    typed = type_columns(frame, layout.decimal, layout.date_order, table.notes)
     stray = pd.DataFrame(False, frame.index, frame.columns)
     if texts := [name for name, column in typed.items() if column.dtype.kind not in "fM"]:
         for name in texts:
@@ -54,7 +54,7 @@ def read_numbers(table: Table, names: Sequence[str], layout: Layout) -> Scale:
             stray[name], frame[name] = text.notna() & ~good, text.where(good)
             if not good.any() or text[stray[name]].str.contains(r"\d").sum() > good.sum():
                 refuse(stray[name], "is not a number", "Give plain numbers, or dates.")
-        typed = type_columns(frame, layout.decimal, layout.date_order)
+        typed = type_columns(frame, layout.decimal, layout.date_order, table.notes)
     return Scale(typed, stray, any(column.dtype.kind == "M" for _, column in typed.items()))
 
 
@@ -71,13 +71,13 @@ def read_scale(table: Table, names: Sequence[str], layout: Layout) -> Scale:
             f"Column {listed(map(repr, durations))} holds numbers, but others of the times are "
             "dates. Give --time, --entry and --origin all as dates, or all as numbers."
         )
-    return Scale(as_days(read.values, layout), read.stray, True)
+    return Scale(as_days(read.values, layout, table.notes), read.stray, True)
 
 
-def as_days(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+def as_days(frame: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
     """Return columns of dates, in any form, as days since 1970."""
     texts = {str(name): tidy(_from_timestamps(column)) for name, column in frame.items()}
-    dates = parse_dates(texts, layout.date_order)
+    dates = parse_dates(texts, layout.date_order, notes)
     return pd.DataFrame({name: (date - pd.Timestamp(0)).dt.days for name, date in dates.items()})
 
 

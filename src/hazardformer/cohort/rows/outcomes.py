@@ -156,7 +156,7 @@ def _from_dates(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
     starts = _starts(table, layout)
     ends = find_columns(table.frame, layout.outcome_columns, _NAME_THEM)
     cells = without_codes(table.frame[list(dict.fromkeys([*starts, *ends]))], layout)
-    days = as_days(cells, layout)
+    days = as_days(cells, layout, table.notes)
     followed, by_cause = (
         days[ends[0]].astype(float),
         days[ends[1:]].astype(float).fillna(np.inf).to_numpy(),
@@ -189,7 +189,7 @@ def _since_when(table: Table, layout: Layout, end: pd.Series) -> Question:
         with suppress(InputError):
             values = read_numbers(head, [name], layout).values
             if holds_dates(values[name]):
-                days = as_days(values, layout)[name]
+                days = as_days(values, layout, head.notes)[name]
                 if (days < end.head(2000)).mean() > 0.9:
                     earlier[name] = days.median()
     entry = {"entry": max(earlier, key=earlier.__getitem__)} if earlier else {}

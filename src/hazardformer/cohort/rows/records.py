@@ -141,7 +141,10 @@ def _complete(faults: list[Fault], layout: Layout) -> tuple[dict[str, pd.Series]
             told |= fault.rows
     problems, count = " ".join(sentences), f"{told.sum():,} of {len(told):,} rows"
     if sentences and not layout.drop_incomplete:
-        codes = " The codes in --missing count here too." * bool(layout.missing)
+        codes = (
+            " The codes in --missing count here too, unless `missing` lists them by column."
+            * bool(layout.missing)
+        )
         raise Question(
             f"{problems}{codes} Correct that, or leave out these {count} (--drop-incomplete): "
             "the report's flow then counts them.",

@@ -91,5 +91,5 @@ def split_cohort(
         splits = split(people, validation, seed, other)
     with in_file("In the validation's folds"):
         schedule = plan_times(splits, horizons, report.time_unit)
-    lineage.add(times=schedule.times.tolist())
+    lineage.add(**{"scored times": schedule.times.tolist()})
     return lineage.mark(tables.folds_table(splits, schedule))
