@@ -12,9 +12,9 @@ from hazardformer.validation.held_out import fit
 
 TRAINING = pd.DataFrame(
     {
-        "n": [1, 2, 9, None],
-        "b": [True, True, False, None],
-        "c": ["x", "y", "y", None],
+        "n": [1, 2, 3, None] * 5,
+        "b": [True, True, False, None] * 5,
+        "c": ["x", "y", "y", None] * 5,
         "same": 1,
         "none": np.nan,
     }
@@ -42,7 +42,8 @@ def test_new_people_must_fit_the_training_columns(new, message):
 
 @pytest.fixture
 def path(tmp_path):
-    return written(people(203).assign(year=lambda d: 2000 + d.index % 10), tmp_path / "c.csv")
+    data = people(203).assign(year=lambda d: 2000 + d.index % 10)
+    return written(data.assign(marker=np.log(data["marker"])), tmp_path / "c.csv")
 
 
 def test_folds_are_stratified_and_score_everyone_once(path):
