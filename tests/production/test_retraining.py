@@ -1,15 +1,30 @@
+import errno
 import json
+import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from support import command, people, refusal, written
 
-from hazardformer import load, retrain, simulate, versions
+from hazardformer import (
+    InputError,
+    SuspectFile,
+    evaluate,
+    load,
+    retrain,
+    rollback,
+    simulate,
+    versions,
+)
+from hazardformer.cli import main
+from hazardformer.cli.running import run_pipeline
 from hazardformer.production.drift import Profile
 from hazardformer.production.holdout import id_hashes
+from hazardformer.validation.held_out import held_out_risks
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 DATA = people(3000)
@@ -42,7 +57,7 @@ def test_held_out_people_teach_no_model_anything(again, tmp_path):
     again(DATA)
     spoiled = DATA.copy()
     spoiled.loc[held_out(DATA["id"]), ["age", "time"]] += [20, 1]
-    again(spoiled, seed=5)
+    again(spoiled, seed=5, retraining={"accept": True})
     first, second = (load(tmp_path / f"store/versions/{n}/model") for n in (1, 2))
     assert first.provenance_.rows == (~held_out(DATA["id"])).sum()
     np.testing.assert_array_equal(first.predict_risk(DATA, [5]), second.predict_risk(DATA, [5]))
@@ -111,26 +126,181 @@ def test_drift_among_new_people_is_reported(again):
 
 @pytest.mark.parametrize("size", [60, 500, 5000])
 def test_covariates_from_one_population_rarely_seem_to_drift(size):
-    profile, columns = Profile.of(DATA.iloc[:, 3:]), DATA.columns[3:]
-    alarms = [profile.drift(people(size, seed)[columns])["drifted"].any() for seed in range(1, 41)]
+    profile = Profile.of(DATA.iloc[:, 3:], DATA)
+    samples = (people(size, seed) for seed in range(1, 41))
+    alarms = [profile.drift(sample, sample)["drifted"].any() for sample in samples]
     assert sum(alarms) <= 2
-    older = people(size, 1)[columns].assign(age=lambda d: d["age"] + 20)
-    assert profile.drift(older).query("drifted")["covariate"].tolist() == ["age"]
+    older = people(size, 1).assign(age=lambda d: d["age"] + 20)
+    assert profile.drift(older, older).query("drifted")["covariate"].tolist() == ["age"]
 
 
-@pytest.mark.parametrize(
-    ("changed", "reason"),
-    [
-        (DATA.drop(columns="age"), "no column 'age'"),
-        (DATA.replace({"event": {2: 3}}), "The causes were 1, 2, and are now 1, 3"),
-        (DATA.assign(time=DATA["time"] / 12), "The follow-up now ends at"),
-    ],
-)
-def test_a_candidate_that_cannot_be_compared_is_not_promoted(again, changed, reason):
-    again(DATA)
-    version = again(changed)
+def test_drift_allows_for_weights_and_clusters():
+    profile, new = Profile.of(DATA.iloc[:, 3:], DATA), people(3000, 1)
+    sampled = new[(new["age"] >= 70) | (new.index % 4 == 0)]
+    assert profile.drift(sampled, sampled).query("drifted")["covariate"].tolist() == ["age"]
+    weighted = sampled.assign(weight=np.where(sampled["age"] >= 70, 100, 400))
+    assert not profile.drift(weighted, weighted)["drifted"].any()
+    copies = new[:30].loc[np.arange(30).repeat(20)]
+    assert profile.drift(copies, copies)["drifted"].any()
+    assert not profile.drift(copies, copies.assign(cluster=copies["id"]))["drifted"].any()
+
+
+def test_a_broken_export_is_refused_before_any_fitting_and_recorded(again, tmp_path, monkeypatch):
+    again(DATA[:2700])
+    monkeypatch.setattr("hazardformer.pipelines.retraining.nodes.fit", None)
+    for broken, reason in [
+        (DATA.assign(age=None), "'age' is gone, or has become empty"),
+        (DATA.assign(age=DATA["age"].to_numpy()[::-1]), "'age' has changed"),
+        (DATA.assign(id=DATA["id"] + 9000), "About 100% of the people seen before are gone"),
+        (DATA.assign(time=DATA["time"] * 12), "times are 12 times as long"),
+    ]:
+        with pytest.raises(SuspectFile, match=reason):
+            again(broken)
+    retraining = ["retrain", str(tmp_path / "cohort.csv"), "--store", str(tmp_path / "store")]
+    result = CliRunner().invoke(main, retraining)
+    assert (result.exit_code, "Version 1 stays in use" in result.output) == (3, True)
+    assert command("versions", tmp_path / "store").count("refused a file") == 4
+    assert len(versions(tmp_path / "store")) == 1
+
+
+def test_an_accepted_change_of_unit_takes_over_and_the_next_file_continues_it(again, tmp_path):
+    again(DATA[:2400])
+    months, before = DATA.assign(time=DATA["time"] * 12), load(tmp_path / "store").horizons_
+    accepted = again(months[:2700], retraining={"accept": True})
+    assert accepted["promoted"]
+    assert "Accepted on purpose" in accepted["changes"][0]
+    assert load(tmp_path / "store").horizons_[-1] == pytest.approx(12 * before[-1], rel=0.15)
+    assert again(months)["changes"] == []
+    kept = sorted(path.parent.name for path in tmp_path.glob("store/versions/*/sketches.json"))
+    assert kept == ["2", "3"]
+    rollback(tmp_path / "store", 1)
+    with pytest.raises(SuspectFile, match="unit of time"):
+        again(months.iloc[:-1])
+    assert again(DATA)["compared_with"] == 1
+
+
+def test_a_new_cause_takes_over_only_once_it_is_accepted(again):
+    again(DATA[:2700])
+    data = DATA.assign(event=DATA["event"].mask(DATA.index >= 2900, 3))
+    version = again(data)
     assert not version["promoted"]
-    assert reason in version["reason"]
+    assert "The causes were 1, 2, and are now 1, 2, 3" in version["reason"]
+    assert again(data, retraining={"accept": True})["promoted"]
+
+
+def test_a_store_remembers_its_settings_and_records_a_change(tmp_path):
+    store, data = tmp_path / "store", DATA.rename(columns={"time": "years"})
+
+    def retrained(size, *options):
+        command("retrain", written(data[:size], tmp_path / "c.csv"), "--store", store, *options)
+        version = versions(store).iloc[-1]
+        model = load(store / f"versions/{version['number']}/model")
+        return model.name, model.preprocessor_.baseline.names, version["changes"]
+
+    retrained(800, "--model", "cox", "--exclude", "sex", "--time", "years", "--horizons", 4)
+    assert retrained(900) == ("cox", ["age", "marker", "region"], [])
+    assert load(store).horizons_ == [4]
+    _, columns, changes = retrained(900, "--exclude", "region")
+    assert columns == ["age", "marker", "sex"]
+    assert 'cohort.exclude from ["sex"] to ["region"]' in changes[0]
+    assert changes[1] == "To predict, this version also needs 'sex'."
+    assert changes[0] in command("versions", store)
+    assert retrained(1000)[1] == columns
+    # As `kedro run` does, which cannot tell a default from a choice.
+    files = {"cohort": tmp_path / "c.csv", "store": store}
+    with pytest.raises(InputError, match=r'retraining\.model from "cox" to "transformer"'):
+        run_pipeline("retraining", {"files": files, "cohort": {"time": "years"}})
+
+
+def test_small_losses_do_not_add_up(again, tmp_path, monkeypatch):
+    """Each candidate is the first model, with its risks shrunk a little further to their mean."""
+
+    def shrunk(model, people, times):
+        risk = held_out_risks(model, people, times)
+        return risk + np.sqrt(model.steps - 30) * 0.11 * (risk.mean(0) - risk)
+
+    monkeypatch.setattr("hazardformer.production.comparison.held_out_risks", shrunk)
+    data = people(12_000)
+    for steps in range(30, 38):
+        last = again(data, cox={"steps": steps})
+        if not last["promoted"]:
+            break
+    assert last["number"] > 2
+    assert last["upper"] < 0.01
+    assert "Small losses would add up: against version 1" in last["reason"]
+
+
+def test_a_rare_cause_may_not_get_clearly_worse(again):
+    random, data = np.random.default_rng(0), people(6000)
+    data["gene"] = random.normal(size=len(data)).round(2)
+    rare = random.exponential(4000 / np.exp(1.5 * data["gene"])).round(2)
+    data = data.assign(
+        event=data["event"].mask(rare < data["time"], 3), time=data["time"].clip(upper=rare)
+    )
+    again(data)
+    without = again(data, cohort={"exclude": ["gene"]})
+    assert (without["upper"] < 0.01, without["promoted"]) == (True, False)
+    assert "It is worse for cause 3: its AUC is" in without["reason"]
+
+
+@pytest.mark.parametrize("name", ["profile.json", "people.npy", "sketches.json"])
+def test_a_damaged_file_is_named_before_any_fitting(again, tmp_path, monkeypatch, name):
+    again(DATA[:300])
+    monkeypatch.setattr("hazardformer.pipelines.retraining.nodes.fit", None)
+    content = (path := tmp_path / "store/versions/1" / name).read_bytes()
+    path.write_bytes(content[:-8] + bytes([content[-8] ^ 1]) + content[-7:])
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        again(DATA[:400])
+
+
+def test_a_read_only_store_is_found_before_any_fitting(again, tmp_path, monkeypatch):
+    def read_only(path, *args, make=os.mkdir, **options):
+        if str(path).startswith(f"{tmp_path}/store/versions/"):
+            raise OSError(errno.EROFS, "Read-only file system")
+        make(path, *args, **options)
+
+    again(DATA[:300])
+    monkeypatch.setattr("hazardformer.pipelines.retraining.nodes.fit", None)
+    monkeypatch.setattr(os, "mkdir", read_only)
+    with pytest.raises(InputError, match=r"Cannot write to .*versions: Read-only"):
+        again(DATA[:400])
+
+
+def test_a_profile_has_no_small_cell_and_no_rare_label(again, tmp_path):
+    data = DATA[:600].copy()
+    data.loc[[3, 4], "region"], data.loc[7, "age"] = "atlantis", np.nan
+    again(data[:500])
+    again(data)
+    for path in tmp_path.glob("store/versions/*/profile.json"):
+        for column in json.loads(path.read_text())["columns"].values():
+            assert not any(count % 5 for count in column["counts"])
+    files = [path for path in (tmp_path / "store").rglob("*") if path.is_file()]
+    assert [path for path in files if b"atlantis" in path.read_bytes()] == []
+
+
+def test_delayed_entry_weights_and_clusters(again, tmp_path):
+    """Scores are those of `evaluate` on whole households, in the years since each one's entry."""
+    data = DATA.assign(time=DATA["time"] + DATA["age"] + 0.01, home=DATA["id"] // 3)
+    data["w"] = 1 + 3 * (data["region"] == "west")
+    design = {"entry": "age", "weight": "w", "cluster": "home"}
+    again(data[:2400], cohort=design, evaluation={"horizons": [5], "censoring": "marginal"})
+    mover, home = (
+        data.index[~held_out(data["home"])][0],
+        data["home"][held_out(data["home"])].iloc[0],
+    )
+    data.loc[mover, "home"] = home
+    assert again(data)["drift"] == []
+    held = data[held_out(data["home"]) & (data["home"] != home)]
+    model = load(tmp_path / "store/versions/2/model")
+    assert model.provenance_.rows == len(data) - len(held)
+    y = held.rename(columns={column: role for role, column in design.items()})
+    risk = model.predict_risk(held, [5], entry=held["age"])
+    expected = evaluate(y, risk, [5], metrics=["brier"])[["value", "lower"]]
+    metrics = pd.read_csv(tmp_path / "store/versions/2/metrics.csv")
+    found = metrics.query("model == 'candidate' and metric == 'brier' and time == 5")
+    np.testing.assert_allclose(found[["value", "lower"]], expected, rtol=1e-5)
+    with pytest.raises(InputError, match="holds out whole clusters"):
+        again(data, cohort={"cluster": "none", "exclude": ["home"]})
 
 
 def test_a_column_can_be_dropped_while_the_file_has_it(again):
@@ -165,10 +335,44 @@ def test_what_could_move_a_person_to_the_other_side_is_refused(again, tmp_path):
     assert "needs a column of ids" in refusal(*retraining)
 
 
-def test_a_store_of_format_1_is_retrained_from(again, tmp_path):
-    """Its one version is Cox, from the first 2,700 people of DATA."""
-    shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "store")
-    scores = json.loads((tmp_path / "store/versions/1/model/model.json").read_text())
-    assert scores["provenance"]["scores"]
-    assert again(DATA[:2700])["number"] == 1
-    assert (again(DATA)["compared_with"], len(versions(tmp_path / "store"))) == (1, 2)
+@pytest.fixture
+def old_store(tmp_path):
+    """Release 0.2.0 made it with `--model cox --exclude region`, of DATA[:2400] and DATA[:2700]."""
+    return shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "store")
+
+
+def test_a_store_of_format_1_opens_whole_and_retrains_as_it_did(old_store, tmp_path):
+    before = versions(old_store)
+    assert before[["number", "people", "in_use"]].to_numpy().tolist() == [
+        [1, 2400, 0],
+        [2, 2700, 1],
+    ]
+    command("retrain", written(DATA, tmp_path / "cohort.csv"), "--store", old_store)
+    after = versions(old_store)
+    pd.testing.assert_frame_equal(after[:2].iloc[:, :-1], before.iloc[:, :-1])
+    assert after.iloc[2][["model", "compared_with", "changes"]].tolist() == ["cox", 2, []]
+    model = load(old_store / "versions/3/model")
+    assert model.preprocessor_.baseline.names == ["age", "marker", "sex"]
+    assert rollback(old_store, 1) == 1
+
+
+@pytest.mark.parametrize(
+    ("broken", "reason"),
+    [
+        (DATA.assign(age=None), "'age' is gone"),
+        (DATA.assign(age=DATA["age"].to_numpy()[::-1]), "AUC for cause 1 on the same people"),
+        (DATA.assign(time=DATA["time"] * 12), "unit of time"),
+        (DATA.assign(time=DATA["time"] / 12), "unit of time"),
+    ],
+)
+def test_a_store_of_format_1_refuses_a_broken_export(old_store, again, broken, reason):
+    with pytest.raises(SuspectFile, match=reason):
+        again(broken)
+
+
+@pytest.mark.parametrize("name", ["profile.json", "people.npy"])
+def test_a_store_of_format_1_names_a_damaged_file(old_store, again, name):
+    content = (path := old_store / "versions/2" / name).read_bytes()
+    path.write_bytes(content[:-400] + bytes(400))
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        again(DATA)

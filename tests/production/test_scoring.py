@@ -106,3 +106,22 @@ def test_risks_given_no_event_so_far_and_their_explanations(predict, model, give
     each = shares.groupby(["id", "cause", "time"])
     total = each["attribution"].sum() + each["reference_risk"].first()
     np.testing.assert_allclose(total, risks["risk"], atol=1e-6)
+
+
+@pytest.mark.parametrize("given", [None, 1.5])
+def test_with_delayed_entry_risks_count_from_each_entry(tmp_path, given):
+    data = people(600).rename(columns={"age": "entry"})
+    data["time"] += data["entry"] + 0.01
+    model = quick("cox").fit(data[["marker", "sex"]], data)
+    model.save(tmp_path / "model")
+    new = NEW[:30].rename(columns={"age": "entry"})
+    new.loc[4, "entry"] = int(data["time"].max()) - 1
+    files = [tmp_path / "model", written(new, tmp_path / "new.csv"), "--out", tmp_path / "r.csv"]
+    printed = command("predict", *files, "--horizons", 4, *["--given", given] * bool(given))
+    assert "Column 'entry' has, in row 6, an entry whose horizon passes" in printed
+    risks = pd.read_csv(tmp_path / "r.csv")["risk"].to_numpy().reshape(-1, 2)
+    for row, age in new["entry"][:4].items():
+        on_age_scale = model.predict_risk(new[row : row + 1], [age + 4], given=age + (given or 0))
+        np.testing.assert_allclose(risks[row], on_age_scale.ravel(), atol=1e-6)
+    written(new.drop(columns="entry"), tmp_path / "new.csv")
+    assert "no column 'entry'" in refusal("predict", *files)

@@ -14,7 +14,8 @@ import pytest
 from support import people, quick
 
 from hazardformer import InputError, load, rollback, versions
-from hazardformer.production.store import Store, Version
+from hazardformer.production.index import Refusal, Version
+from hazardformer.production.store import Store
 
 FORK = multiprocessing.get_context("fork")
 
@@ -176,3 +177,20 @@ def test_a_store_without_its_index_is_not_started_afresh(store):
     (store / "store.json").unlink()
     with pytest.raises(InputError, match="has versions but no store"):
         Store.open(store, must_exist=False)
+
+
+def test_any_damage_to_the_index_is_refused(store):
+    whole = (store / "store.json").read_bytes()
+    flipped = (whole[:i] + bytes([whole[i] ^ 3]) + whole[i + 1 :] for i in range(len(whole)))
+    for content in (*flipped, whole[:-9], b"", b"[]", b"3", whole.replace(b't": 2', b't": 1')):
+        (store / "store.json").write_bytes(content)
+        with pytest.raises(InputError, match=r"store\.json is damaged"):
+            Store.open(store)
+
+
+def test_a_file_refused_during_training_stops_nothing_and_stays_on_record(store, models):
+    training = Store.open(store)
+    Store.open(store).record(Refusal(fingerprint="a", reason="It is cut short."))
+    add(training, models / "4")
+    assert load(store).steps == 4
+    assert "It is cut short." in Store.open(store).history()

@@ -20,7 +20,7 @@ from hazardformer.io.frames import Source
 from hazardformer.io.text import find_columns
 from hazardformer.models import DifferentiableModel, IntervalModel, RiskModel
 from hazardformer.preprocessing.encoder import Category
-from hazardformer.survival.outcomes import check_horizons
+from hazardformer.production.request import horizons_for, unusual_entries, with_entry_column
 
 _ROWS_AT_A_TIME = 600_000  # of output
 _RECODED_FROM = 10  # rows
@@ -43,6 +43,7 @@ class Scoring:
     file: PeopleFile
     times: np.ndarray
     options: Prediction
+    _read: dict[str, None] = field(default_factory=dict)
     _counts: Counter = field(default_factory=Counter)
     _first_rows: dict[tuple, list[int]] = field(default_factory=lambda: defaultdict(list))
 
@@ -63,14 +64,9 @@ class Scoring:
             raise InputError("Only the Transformer gives intervals: use DIR/models/transformer.")
         if options.explain and not isinstance(model, DifferentiableModel):
             raise InputError("This model has no gradients to explain it by. Leave out --explain.")
-        landmark, given = (
-            model.preprocessor_.resolve(next(iter(layout.landmark), None)),
-            options.given,
-        )
-        reached = [time for time in model.horizons_ if time <= model.follow_up(landmark)]
-        times = check_horizons(
-            np.unique(horizons or reached or model.horizons_), model.follow_up(landmark)
-        )
+        fitted, given = with_entry_column(model), options.given
+        landmark = fitted.resolve(next(iter(layout.landmark), None))
+        times = horizons_for(model, horizons, landmark)
         if isinstance(given, float):
             if given >= (times.min() if horizons else times.max()):
                 raise InputError(
@@ -79,7 +75,7 @@ class Scoring:
                 )
             times = times[times > given]
         also = (given,) if isinstance(given, str) else ()
-        file = PeopleFile(people, visits, layout, model.preprocessor_, landmark, also=also)
+        file = PeopleFile(people, visits, layout, fitted, landmark, also=also)
         return cls(model, file, times, options)
 
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -91,13 +87,14 @@ class Scoring:
         )
         for people in self.file.parts():
             everyone += len(people.X)
-            if len(people.unusual):
-                self._count(people.unusual)
-                yield "warnings", people.unusual
-            given = self._given(people)
+            for unusual in filter(len, [people.unusual, *self._unusual_entries(people)]):
+                self._count(unusual)
+                yield "warnings", unusual
+            self._read.update(dict.fromkeys(people.notes))
+            known = {"given": self._given(people), "entry": people.entry}
             for rows in (slice(start, start + size) for start in range(0, len(people.X), size)):
                 with in_file(self.file.path), range_unchecked():
-                    own = given.iloc[rows] if isinstance(given, pd.Series) else given
+                    own = {k: t.iloc[rows] if np.ndim(t) else t for k, t in known.items()}
                     found = self._score(people.X.iloc[rows], people.visits, own)
                 yield from ((name, stamped(table, stamp)) for name, table in found.items())
         self._refuse_recoded(everyone)
@@ -106,6 +103,9 @@ class Scoring:
     def notes(self) -> list[str]:
         """One sentence for each column with unusual values, and one on any reference person."""
         notes = [f"Warning: {self._where(key)}." for key in self._counts]
+        notes += [f"Note: {note}" for note in self._read]
+        if self.model.delayed_entry:
+            notes.append("Times count from each person's entry.")
         if self.options.explain:
             notes.append(
                 "Explanations start from a person with the median or most frequent training value "
@@ -113,8 +113,8 @@ class Scoring:
             )
         return notes
 
-    def _score(self, X: pd.DataFrame, visits: pd.DataFrame | None, given: Any) -> dict:
-        model, at = self.model, {"landmark": self.file.landmark, "given": given}
+    def _score(self, X: pd.DataFrame, visits: pd.DataFrame | None, times: dict) -> dict:
+        model, at = self.model, {"landmark": self.file.landmark, **times}
         at["visits"] = None if visits is None else visits[visits["id"].isin(X.index)]
         columns = {"risk": model.predict_risk(X, self.times, **at)}
         if self.options.intervals:
@@ -142,6 +142,16 @@ class Scoring:
             if times.dtype.kind == "M":
                 raise InputError(f"Column {given!r} holds dates. Give the time since entry.")
             return as_numbers(times, "Give the time since entry.")
+
+    def _unusual_entries(self, people: People) -> list[pd.DataFrame]:
+        if people.entry is None:
+            return []
+        at = people.entry.to_numpy(), self.times[-1], self.file.landmark
+        cells = {"file": self.file.name, "row": people.table.frame.index, "id": people.X.index}
+        return [
+            pd.DataFrame(cells)[rows].assign(column=people.layout.entry, problem=problem)
+            for problem, rows in unusual_entries(self.model, *at)
+        ]
 
     def _count(self, unusual: pd.DataFrame) -> None:
         for key, rows in unusual.groupby(["file", "column", "problem"], sort=False)["row"]:

@@ -6,64 +6,27 @@ that ends with their process.
 """
 
 import hashlib
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, Field, ValidationError
 
 from hazardformer.common.errors import InputError, listed
-from hazardformer.common.writing import flush, write_bytes
+from hazardformer.common.writing import STORE_INDEX as INDEX
+from hazardformer.common.writing import check_destination, flush, staging, write_bytes
+from hazardformer.production.index import Index, Refusal, Rollback, Version
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from hazardformer.models import RiskModel
 
-INDEX = "store.json"
+Content = TypeVar("Content")
+SKETCHES = "sketches.json"
 _LOCK_SECONDS = 120
-
-
-def _now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
-
-
-class Version(BaseModel):
-    """One retraining. `change` and its limits are shares of the score of `compared_with`."""
-
-    number: int
-    created: datetime = Field(default_factory=_now)
-    model: str
-    fingerprint: str
-    people: int
-    compared_with: int | None
-    promoted: bool
-    reason: str
-    change: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    drift: list[str] = []
-
-
-class Rollback(BaseModel):
-    when: datetime = Field(default_factory=_now)
-    left: int
-    to: int
-
-
-class Index(BaseModel):
-    """The content of `store.json`."""
-
-    format: Literal[1] = 1
-    held_out_share: float | None = None
-    in_use: int | None = None
-    versions: list[Version] = []
-    rollbacks: list[Rollback] = []
 
 
 @dataclass(frozen=True)
@@ -88,13 +51,12 @@ class Store:
                     f"{folder} is no store. Give the --store of `hazardformer retrain`."
                 )
             return cls(folder, Index())
-        try:
-            return cls(folder, Index.model_validate_json((folder / INDEX).read_bytes()))
-        except ValidationError:
-            raise InputError(
-                f"{folder / INDEX} is damaged, or from a later release. Restore it, or upgrade "
-                "hazardformer. Each version's model is still in versions/NUMBER/model."
-            ) from None
+        return cls(folder, Index.read(folder / INDEX))
+
+    @property
+    def basis(self) -> Version | None:
+        """The version whose settings and file the next run continues."""
+        return None if self.index.basis is None else self.index.version(self.index.basis)
 
     @property
     def next_number(self) -> int:
@@ -105,7 +67,7 @@ class Store:
     @property
     def state(self) -> str:
         """A hash that any new version or rollback changes."""
-        return hashlib.sha256(self.index.model_dump_json().encode()).hexdigest()
+        return checksum(self.index.model_dump_json(exclude={"refusals"}).encode())
 
     def check_state(self, state: str) -> None:
         """Refuse to go on from a `state` that is out of date."""
@@ -115,20 +77,32 @@ class Store:
                 "Run it again."
             )
 
+    def check_writable(self) -> None:
+        """Refuse now a store that could not take a version once it is trained."""
+        if not (self.folder / INDEX).exists():
+            return check_destination(self.folder)
+        with staging(self.folder), staging(self.folder / "versions"), self._writing():
+            pass
+
     def path(self, number: int) -> Path:
         return self.folder / "versions" / str(number)
 
     def history(self) -> str:
-        """Return the versions and rollbacks as text, in order of time."""
+        """Return the versions, rollbacks and refused files as text, in order of time."""
         entries = [
             (r.when, f"  {r.when:%Y-%m-%d %H:%M} UTC  rolled from version {r.left} to {r.to}")
             for r in self.index.rollbacks
+        ]
+        entries += [
+            (r.when, f"  {r.when:%Y-%m-%d %H:%M} UTC  refused a file\n      {r.reason}")
+            for r in self.index.refusals
         ]
         for v in reversed(self.index.versions):
             in_use = v.number == self.index.in_use
             status = ("promoted" if v.promoted else "not promoted") + ", in use" * in_use
             head = f"{'*' if in_use else ' '} {v.created:%Y-%m-%d %H:%M} UTC  version {v.number}"
-            lines = [f"{head}: {v.model}, {v.people:,} people, {status}", v.reason, *v.drift]
+            lines = [f"{head}: {v.model}, {v.people:,} people, {status}", v.reason]
+            lines += [*v.changes, *v.drift]
             entries.insert(
                 0, (v.created, "\n      ".join([*lines, str(self.path(v.number) / "report.html")]))
             )
@@ -145,27 +119,51 @@ class Store:
             raise InputError(f"{self.folder} has no model yet. Run `hazardformer retrain`.")
         return storage.load(self.path(number) / "model")
 
+    def read(self, version: Version, name: str, parse: Callable[[bytes], Content]) -> Content:
+        """Parse a file that was kept beside a version's model, if it is as it was written."""
+        path = self.path(version.number) / name
+        try:
+            content = path.read_bytes()
+            if not version.checksums or version.checksums[name] == checksum(content):
+                return parse(content)
+        except (EOFError, FileNotFoundError, ValueError):
+            pass
+        raise InputError(
+            f"{path} is damaged or missing. Restore it from a copy, or go on from another version "
+            "with `hazardformer rollback --to`."
+        )
+
     def add(self, version: Version, held_out_share: float, write: Callable[[Path], None]) -> None:
         """Keep a version whose files `write` makes, and put it in use if it was promoted."""
-        with self._writing():
+        with self._writing() as index:
             if not (self.folder / INDEX).exists():
-                self._commit(self.index)
-            draft = self.folder / ".draft"
-            shutil.rmtree(draft, ignore_errors=True)
-            try:
-                write(draft)
-                for path in draft.rglob("*"):
+                self._commit(index)
+            with staging(self.folder) as scratch:
+                write(draft := scratch / "version")
+                for path in [*draft.rglob("*"), draft]:
                     flush(path)
                 self.path(version.number).parent.mkdir(exist_ok=True)
                 flush(draft.rename(self.path(version.number)).parent)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-            changes = {
-                "held_out_share": held_out_share,
-                "versions": [*self.index.versions, version],
-                "in_use": version.number if version.promoted else self.index.in_use,
-            }
-            self._commit(self.index.model_copy(update=changes))
+            # Many sketches of the same people would add up to tell their values.
+            spent = [v.number for v in index.versions if v.number != index.in_use]
+            for earlier in map(index.version, spent):
+                earlier.checksums.pop(SKETCHES, None)
+            self._commit(
+                index,
+                versions=[*index.versions, version],
+                in_use=version.number if version.promoted else index.in_use,
+                basis=version.number,
+                best=version.best,
+                held_out_share=held_out_share,
+            )
+            for number in spent:
+                (self.path(number) / SKETCHES).unlink(missing_ok=True)
+
+    def record(self, refusal: Refusal) -> None:
+        """Note a refused file, unless it is the one that was refused last."""
+        with self._writing() as index:
+            if all(last.fingerprint != refusal.fingerprint for last in index.refusals[-1:]):
+                self._commit(index, refusals=[*index.refusals, refusal])
 
     def use(self, number: int) -> None:
         """Put a stored version in use, once it has been seen to load."""
@@ -176,24 +174,29 @@ class Store:
         if number != self.index.in_use:
             self.model(number)
             log = [*self.index.rollbacks, Rollback(left=self.index.in_use or 0, to=number)]
-            with self._writing():
-                self._commit(self.index.model_copy(update={"in_use": number, "rollbacks": log}))
+            with self._writing() as index:
+                self._commit(index, in_use=number, basis=number, best=[], rollbacks=log)
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
-        """Lock the store, and refuse to act on a view of it that is out of date."""
+    def _writing(self) -> Iterator[Index]:
+        """Lock the store and give its index, unless this view of it is out of date."""
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS):
-                Store.open(self.folder, must_exist=False).check_state(self.state)
-                yield
+                latest = Store.open(self.folder, must_exist=False)
+                latest.check_state(self.state)
+                yield latest.index
         except Timeout:
             raise InputError(
                 f"Another run is writing to {self.folder}. Run this one later."
             ) from None
 
-    def _commit(self, index: Index) -> None:
-        write_bytes(self.folder / INDEX, index.model_dump_json(indent=1).encode())
+    def _commit(self, index: Index, **changes: Any) -> None:
+        write_bytes(self.folder / INDEX, index.model_copy(update=changes).to_bytes())
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def load(folder: str | Path) -> "RiskModel":
@@ -210,7 +213,8 @@ def versions(store: str | Path) -> "pd.DataFrame":
 
     index = Store.open(store).index
     rows = [version.model_dump() for version in index.versions]
-    table = pd.DataFrame(rows, columns=list(Version.model_fields)).drop(columns="fingerprint")
+    table = pd.DataFrame(rows, columns=list(Version.model_fields))
+    table = table.drop(columns=["fingerprint", "best", "checksums"])
     return table.assign(in_use=table["number"] == index.in_use)
 
 

@@ -1,15 +1,40 @@
-"""The sections that only a retraining has: the decision, and drift."""
+"""The report on a retraining, with the sections that only it has: the decision, and drift."""
 
 import pandas as pd
 
 from hazardformer.common.cells import interval, joined
 from hazardformer.common.labels import Wording
+from hazardformer.evaluation.tables import COLUMNS
+from hazardformer.models import RiskModel
 from hazardformer.production.comparison import Comparison
 from hazardformer.production.drift import FEWEST_NEW
 from hazardformer.production.gate import Retraining
-from hazardformer.production.store import Version
-from hazardformer.report import verdict
-from hazardformer.report.page import Section, Table, Text
+from hazardformer.production.index import Version
+from hazardformer.production.plan import Plan
+from hazardformer.report import cohort, methods, performance, scoring_methods, verdict
+from hazardformer.report.page import Page, Section, Table, Text
+
+
+def version_page(
+    version: Version, comparison: Comparison, candidate: RiskModel, plan: Plan, wording: Wording
+) -> Page:
+    """Report on one retraining."""
+    assessment, people = comparison.assessment, plan.cohort
+    paragraphs = [
+        *methods.development(plan.splits, {version.model: candidate}, assessment.horizons, wording),
+        scoring_methods.paragraph(assessment, wording),
+        rule(plan.rules),
+    ]
+    sections = [
+        decision(version, comparison, wording),
+        drift(version, comparison, wording),
+        cohort.section(people, candidate.preprocessor_, wording),
+        performance.section(assessment, wording, private=False),
+        methods.section(paragraphs, people.hashes(), plan.settings, assessment.scores.notes),
+    ]
+    title = f"Retraining: version {version.number}"
+    subtitle = f"{people.name}, {version.created:%Y-%m-%d}"
+    return Page(title, subtitle, sections, assessment.scores.metrics[COLUMNS], people.stamp)
 
 
 def decision(version: Version, comparison: Comparison, wording: Wording) -> Section:
@@ -20,7 +45,7 @@ def decision(version: Version, comparison: Comparison, wording: Wording) -> Sect
             f"Version {version.number} is not promoted: version {version.compared_with} stays in "
             "use."
         )
-    warnings = [Text(finding, "warning") for finding in version.drift]
+    warnings = [Text(finding, "warning") for finding in (*version.changes, *version.drift)]
     return Section(
         "Decision",
         [
@@ -36,7 +61,8 @@ def rule(rules: Retraining) -> Text:
     return Text(
         "A candidate replaces the model in use only if the upper 95% limit of the paired change in "
         f"the main endpoint is at most {100 * rules.margin:g}%, on held-out people with at least "
-        f"{rules.fewest_events} events. The same people judge every candidate, so after many "
+        f"{rules.fewest_events} events. No cause may be clearly worse, and a step down must "
+        "also stay within that limit of the best earlier versions. The same people judge every candidate, so after many "
         "versions the scores of the one in use are a little optimistic.",
         lead="Updating.",
         items=("12f",),
@@ -106,7 +132,8 @@ def _covariates(table: pd.DataFrame) -> Table | None:
     }
     note = (
         "The population stability index is 0 where a covariate is spread as it was in training. "
-        "It counts as drift above 0.1, if chance does not explain it."
+        "It counts as drift above 0.1, if chance does not explain it. The shares missing are of "
+        "rounded counts."
     )
     return Table("covariate_drift", "Drift in the covariates", pd.DataFrame(shown), note, table)
 

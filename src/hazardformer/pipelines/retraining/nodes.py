@@ -4,8 +4,10 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from hazardformer.cohort.cohort import Cohort
-from hazardformer.common.errors import InputError, NotFitted
+from pydantic_core import to_jsonable_python
+
+from hazardformer.cohort.layout import Layout
+from hazardformer.common.errors import InputError, NotFitted, SuspectFile
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import Wording
 from hazardformer.datasets.models import NewVersion
@@ -18,11 +20,11 @@ from hazardformer.pipelines.reporting.nodes import report_files
 from hazardformer.pipelines.tables import Partitions
 from hazardformer.production.comparison import Challenge
 from hazardformer.production.gate import CANDIDATE, Retraining
+from hazardformer.production.index import Version
 from hazardformer.production.plan import Plan
-from hazardformer.production.store import Store, Version
+from hazardformer.production.store import Store, checksum
 from hazardformer.report.page import Files
-from hazardformer.report.pages import version_page
-from hazardformer.report.retraining import drift_findings
+from hazardformer.report.retraining import drift_findings, version_page
 from hazardformer.validation.held_out import Size, fit
 from hazardformer.validation.scoring import with_validation
 
@@ -34,26 +36,28 @@ UNCHANGED = NotFitted(
 def train_candidate(
     cohort: Partitions,
     store: Store,
-    retraining: Retraining,
-    evaluation: Evaluation,
-    skip_above: dict[str, Size | None],
-    seed: int,
     *,
     kinds: Mapping[str, type[RiskModel]],
-    **parameters: dict[str, Any],
+    **settings: Any,
 ) -> RiskModel | NotFitted:
-    """Fit to those who are not held out, unless this very retraining was the last one."""
-    name, lineage = retraining.model, Lineage("retraining.train_candidate")
-    people = tables.read_cohort(cohort, lineage)
-    settings = _settings(people, retraining, evaluation, seed, parameters)
-    plan = Plan.make(store, people, retraining.held_out_share, settings)
+    """Fit to those who are not held out, if the file is new and continues the last one."""
+    lineage = Lineage("retraining.train_candidate")
+    plan = _plan(cohort, store, lineage, **settings).checked()
     if plan.is_repeat:
         return UNCHANGED
-    estimator = kinds[name](**parameters[name]).with_seed(seed)
-    model = fit(estimator, plan.splits.training(0), people.causes, skip_above.get(name))
+    if refusal := plan.refusal:
+        store.record(refusal)
+        raise SuspectFile(
+            f"{refusal.reason} Version {store.index.in_use} stays in use. Mend the export, or if "
+            "the change is on purpose, run this once with --accept."
+        )
+    name = plan.rules.model
+    estimator = kinds[name](**settings[name]).with_seed(settings["seed"])
+    largest = settings["skip_above"].get(name)
+    model = fit(estimator, plan.splits.training(0), plan.cohort.causes, largest)
     if isinstance(model, NotFitted):
         raise InputError(f"{name} {model.reason}. The store is as it was.")
-    lineage.add(settings=settings, held_out_share=plan.share, store=store.state)
+    lineage.add(store=store.state)
     return lineage.mark(model)
 
 
@@ -63,31 +67,26 @@ def compare_candidate(
     candidate: RiskModel | NotFitted,
     source: Source,
     visits: Source | None,
-    retraining: Retraining,
-    evaluation: Evaluation,
-    report: Wording,
-    seed: int,
     compute: Compute,
-    **parameters: dict[str, Any],
+    **settings: Any,
 ) -> tuple[NewVersion | NotFitted, str]:
     """Decide on the candidate. Return it as a version with its report, and the findings as text."""
     lineage = Lineage("retraining.compare_candidate")
-    people = tables.read_cohort(cohort, lineage)
-    settings = _settings(people, retraining, evaluation, seed, parameters)
-    plan = Plan.make(store, people, retraining.held_out_share, settings)
+    plan = _plan(cohort, store, lineage, **settings)
     if plan.is_repeat:
         return UNCHANGED, UNCHANGED.reason
     if isinstance(candidate, NotFitted):
         raise InputError("There is no candidate. Use `--from-nodes retraining.train_candidate`.")
-    lineage.add(settings=settings, held_out_share=plan.share)
     lineage.take(candidate)
     store.check_state(lineage.facts["store"])
-    comparison = Challenge(plan, candidate, (source, visits), evaluation, retraining, seed).run()
-    decision, wording = comparison.decision, people.wording.under(report)
+    people, wording = plan.cohort, plan.cohort.wording.under(settings["report"])
+    options, seed = settings["evaluation"], settings["seed"]
+    comparison = Challenge(plan, candidate, (source, visits), options, wording, seed).run()
+    decision, records = comparison.decision, plan.records(candidate)
     verdict = decision.verdict
     version = Version(
         number=store.next_number,
-        model=retraining.model,
+        model=plan.rules.model,
         fingerprint=plan.fingerprint,
         people=len(people),
         compared_with=store.index.in_use,
@@ -97,15 +96,19 @@ def compare_candidate(
         lower=verdict.lower if verdict else None,
         upper=verdict.upper if verdict else None,
         drift=drift_findings(comparison, wording),
+        changes=plan.changes(candidate),
+        settings=plan.settings,
+        best=list(decision.best),
+        checksums={name: checksum(content) for name, content in records.items()},
     )
-    page = version_page(version, comparison, candidate, plan.splits, retraining, settings, wording)
+    page = version_page(version, comparison, candidate, plan, wording)
     html, metrics, table_files, figures, summary = report_files(page, compute)
     files: Files = {
         "report.html": html.encode(),
         "metrics.csv": metrics,
         **{f"figures/{name}": content for name, content in figures.items()},
         **{f"tables/{name}": content for name, content in table_files.items()},
-        **plan.baseline_files(candidate),
+        **records,
     }
     candidate.horizons_ = comparison.assessment.horizons.tolist()
     scores = comparison.assessment.scores
@@ -122,18 +125,30 @@ def announce(stored: Store, findings: str) -> str:
     return summary
 
 
-def _settings(
-    people: Cohort,
-    rules: Retraining,
+def _plan(
+    cohort: Partitions,
+    store: Store,
+    lineage: Lineage,
+    layout: Layout,
+    retraining: Retraining,
     evaluation: Evaluation,
+    report: Wording,
+    skip_above: dict[str, Size | None],
     seed: int,
-    parameters: Mapping[str, dict[str, Any]],
-) -> dict[str, Any]:
-    """Return the settings that a retraining's result depends on, beyond the cohort as read."""
-    return {
+    **parameters: dict[str, Any],
+) -> Plan:
+    """Gather the settings that a retraining's result depends on, which the store remembers."""
+    name = retraining.model
+    settings = {
         "seed": seed,
-        "retraining": rules.model_dump(exclude={"held_out_share"}),  # that is fixed for a store
-        rules.model: parameters[rules.model],
-        "cohort": people.layout.model_dump(include={"id", "missing", "landmark"}),
-        "evaluation": evaluation.model_dump(include={"horizons", "intervals"}),
+        "cohort": layout,
+        "retraining": retraining.model_dump(include={"model", "margin", "fewest_events"}),
+        name: parameters[name],
+        "skip_above": {name: skip_above.get(name)},
+        "evaluation": evaluation.model_dump(include={"horizons", "intervals", "censoring"}),
+        "report": report,
     }
+    people = tables.read_cohort(cohort, lineage)
+    plan = Plan(store, people, retraining, to_jsonable_python(settings), report.smallest_cell)
+    lineage.add(settings=plan.settings, held_out_share=plan.share, accept=retraining.accept)
+    return plan

@@ -12,17 +12,17 @@ from . import nodes
 
 def create_pipeline(models: Mapping[str, type[RiskModel]], source: str = "cohort_file") -> Pipeline:
     node = partial(step, "retraining")
-    both = {"cohort": "latest_cohort", "store": "store"}
-    both |= params("retraining", "evaluation", "seed", *models)
+    both = {"cohort": "latest_cohort", "store": "store", "layout": "params:cohort"}
+    both |= params("retraining", "evaluation", "report", "skip_above", "seed", *models)
     compared = {"candidate": "candidate", "source": source, "visits": "visits_file"}
     train = with_models(nodes.train_candidate, models)
     return Pipeline(
         [
             cohort_node(source, "latest_cohort", "retraining"),
-            node(train, both | params("skip_above"), "candidate"),
+            node(train, both, "candidate"),
             node(
                 nodes.compare_candidate,
-                both | compared | params("report", "compute"),
+                both | compared | params("compute"),
                 ["new_version", "findings"],
             ),
             node(nodes.announce, ["new_version", "findings"], "summary"),
