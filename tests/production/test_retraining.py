@@ -359,7 +359,7 @@ def test_a_store_of_format_1_opens_whole_and_retrains_as_it_did(old_store, tmp_p
 @pytest.mark.parametrize(
     ("broken", "reason"),
     [
-        (DATA.assign(age=None), "'age' is gone"),
+        (DATA.assign(age=None), "'age' has changed or emptied"),
         (DATA.assign(age=DATA["age"].to_numpy()[::-1]), "AUC for cause 1 on the same people"),
         (DATA.assign(time=DATA["time"] * 12), "unit of time"),
         (DATA.assign(time=DATA["time"] / 12), "unit of time"),

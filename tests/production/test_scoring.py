@@ -86,10 +86,10 @@ def test_unusual_cells_are_reported_with_their_rows(predict, model, tmp_path):
     ],
 )
 def test_a_fault_in_any_part_leaves_the_earlier_risks(predict, tmp_path, new, options, message):
-    (tmp_path / "risks.csv").write_text("earlier")
+    predict(NEW[:2].assign(marker=1.0))
+    earlier = (tmp_path / "risks.csv").read_text(), sorted(tmp_path.iterdir())
     assert message in predict(new, *options, run=refusal)
-    assert (tmp_path / "risks.csv").read_text() == "earlier"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["people.csv", "risks.csv"]
+    assert ((tmp_path / "risks.csv").read_text(), sorted(tmp_path.iterdir())) == earlier
 
 
 @pytest.mark.parametrize("given", [2.5, "seen"])

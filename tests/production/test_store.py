@@ -8,7 +8,6 @@ import resource
 import shutil
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 from support import people, quick
@@ -59,7 +58,7 @@ def killed_at(line, job):
     lines = itertools.count()
 
     def trace(frame, event, _):
-        if Path(frame.f_code.co_filename).name not in ("store.py", "writing.py"):
+        if frame.f_code.co_qualname not in ("Store.add", "Store.use", "write_bytes"):
             return None
         if event == "line" and next(lines) == line:
             os.kill(os.getpid(), signal.SIGKILL)
@@ -181,7 +180,7 @@ def test_a_store_without_its_index_is_not_started_afresh(store):
 
 def test_any_damage_to_the_index_is_refused(store):
     whole = (store / "store.json").read_bytes()
-    flipped = (whole[:i] + bytes([whole[i] ^ 3]) + whole[i + 1 :] for i in range(len(whole)))
+    flipped = (whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :] for i in range(len(whole)))
     for content in (*flipped, whole[:-9], b"", b"[]", b"3", whole.replace(b't": 2', b't": 1')):
         (store / "store.json").write_bytes(content)
         with pytest.raises(InputError, match=r"store\.json is damaged"):
