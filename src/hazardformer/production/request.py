@@ -18,7 +18,7 @@ def horizons_for(model: RiskModel, asked: Sequence[float], landmark: float | Non
 
 
 def with_entry_column(model: RiskModel) -> Preprocessor:
-    """Return the model's preprocessor. One that was fitted in Python knows the entry by y's name."""
+    """Return the model's preprocessor. If fitted in Python, it knows the entry by y's name."""
     fitted = model.preprocessor_
     name = (fitted.entry_column or "entry") if model.delayed_entry else None
     return replace(fitted, entry_column=name)

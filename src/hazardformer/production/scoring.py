@@ -166,8 +166,10 @@ class Scoring:
     def _refuse_recoded(self, everyone: int) -> None:
         """A column of mostly new categories is coded differently, and imputing it would mislead."""
         for column in self.model.preprocessor_.baseline.columns:
-            key = (self.file.path.name, column.name, Category.problem)
-            if self._counts[key] >= max(everyone / 2, _RECODED_FROM):
+            key = (self.file.name, column.name, column.problem)
+            if isinstance(column, Category) and self._counts[key] >= max(
+                everyone / 2, _RECODED_FROM
+            ):
                 raise InputError(
                     f"{self.file.path}: Column {column.name!r} has a category that the model was "
                     f"not trained on in rows {listed(self._first_rows[key])} and most others. "

@@ -16,16 +16,12 @@ from hazardformer.evaluation.tables import COLUMNS
 from hazardformer.explanation.cox_analysis import CoxAnalysis
 from hazardformer.explanation.importance import Importance
 from hazardformer.models import RiskModel
-from hazardformer.production.comparison import Comparison
-from hazardformer.production.gate import Retraining
-from hazardformer.production.store import Version
 from hazardformer.report import (
     cohort,
     comparisons,
     effects,
     methods,
     performance,
-    retraining,
     scoring_methods,
     simulation,
     subgroups,
@@ -108,34 +104,6 @@ def scores_page(
         f"Against the outcomes in {people.name}",
     )
     return Page(title, subtitle, list(filter(None, sections)), _metrics(assessment, answers))
-
-
-def version_page(
-    version: Version,
-    comparison: Comparison,
-    candidate: RiskModel,
-    splits: Splits,
-    rules: Retraining,
-    settings: dict[str, Any],
-    wording: Wording,
-) -> Page:
-    """Report on one retraining."""
-    assessment, people = comparison.assessment, splits.cohort
-    paragraphs = [
-        *methods.development(splits, {rules.model: candidate}, assessment.horizons, wording),
-        scoring_methods.paragraph(assessment, wording),
-        retraining.rule(rules),
-    ]
-    sections = [
-        retraining.decision(version, comparison, wording),
-        retraining.drift(version, comparison, wording),
-        cohort.section(people, candidate.preprocessor_, wording),
-        performance.section(assessment, wording, private=False),
-        methods.section(paragraphs, people.hashes(), settings, assessment.scores.notes),
-    ]
-    title = f"Retraining: version {version.number}"
-    subtitle = f"{people.name}, {version.created:%Y-%m-%d}"
-    return Page(title, subtitle, sections, assessment.scores.metrics[COLUMNS], people.stamp)
 
 
 def _scores(

@@ -8,7 +8,7 @@ from hazardformer.evaluation.tables import COLUMNS
 from hazardformer.models import RiskModel
 from hazardformer.production.comparison import Comparison
 from hazardformer.production.drift import FEWEST_NEW
-from hazardformer.production.gate import Retraining
+from hazardformer.production.gate import CANDIDATE, IN_USE, Retraining
 from hazardformer.production.index import Version
 from hazardformer.production.plan import Plan
 from hazardformer.report import cohort, methods, performance, scoring_methods, verdict
@@ -29,7 +29,7 @@ def version_page(
         decision(version, comparison, wording),
         drift(version, comparison, wording),
         cohort.section(people, candidate.preprocessor_, wording),
-        performance.section(assessment, wording, private=False),
+        performance.section(assessment, wording, private=False, first=_now_in_use(version)),
         methods.section(paragraphs, people.hashes(), plan.settings, assessment.scores.notes),
     ]
     title = f"Retraining: version {version.number}"
@@ -51,9 +51,14 @@ def decision(version: Version, comparison: Comparison, wording: Wording) -> Sect
         [
             Text(version.reason, "finding", lead),
             *warnings,
-            verdict.ranking(comparison.assessment, wording),
+            verdict.censoring(comparison.assessment),
+            verdict.ranking(comparison.assessment, wording, _now_in_use(version)),
         ],
     )
+
+
+def _now_in_use(version: Version) -> str:
+    return CANDIDATE if version.promoted or version.change is None else IN_USE
 
 
 def rule(rules: Retraining) -> Text:
@@ -62,8 +67,8 @@ def rule(rules: Retraining) -> Text:
         "A candidate replaces the model in use only if the upper 95% limit of the paired change in "
         f"the main endpoint is at most {100 * rules.margin:g}%, on held-out people with at least "
         f"{rules.fewest_events} events. No cause may be clearly worse, and a step down must "
-        "also stay within that limit of the best earlier versions. The same people judge every candidate, so after many "
-        "versions the scores of the one in use are a little optimistic.",
+        "also stay within that limit of the best earlier versions. The same people judge every "
+        "candidate, so after many versions the scores of the one in use are a little optimistic.",
         lead="Updating.",
         items=("12f",),
     )
