@@ -1,0 +1,242 @@
+"""The calculator and `POST /predict`, on servers of the tests' own at the loopback address."""
+
+import http.client
+import json
+import re
+import socket
+import threading
+from contextlib import ExitStack
+from urllib.parse import urlencode
+
+import numpy as np
+import pandas as pd
+import pytest
+import uvicorn
+from playwright.sync_api import expect
+from support import command, people, quick, written
+
+from hazardformer import InputError, load, retrain, rollback, simulate
+from hazardformer.production.serving import create_app, serve
+from hazardformer.production.serving.contributions import _shapley, contributions
+from hazardformer.production.serving.people import People
+
+SCRIPT = "<script>alert(1)</script>"
+DATA = people(400).rename(columns={"marker": SCRIPT}).assign(smokes=lambda d: d["id"] % 2)
+PERSON = {"age": 81, SCRIPT: None, "sex": "M", "region": "west", "smokes": 1}
+
+
+class Client:
+    def __init__(self, port):
+        self.port, self.url = port, f"http://127.0.0.1:{port}/"
+
+    def send(self, body, path="/predict", **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        self.response = connection.getresponse()
+        text = self.response.read().decode()
+        connection.close()
+        return self.response.status, text
+
+    def predict(self, *persons, **query):
+        status, text = self.send(json.dumps({"people": persons, **query}))
+        answer = json.loads(text)
+        assert status == (200 if "risks" in answer else 422), text
+        return answer
+
+    def risks(self, *persons, **query):
+        return [row["risk"] for row in self.predict(*persons, **query)["risks"]]
+
+
+@pytest.fixture
+def served():
+    """Serve a folder until the test ends."""
+    with ExitStack() as stack:
+
+        def start(folder, **options):
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            server = uvicorn.Server(uvicorn.Config(create_app(folder, **options), log_config=None))
+            (thread := threading.Thread(target=server.run, args=([listener],))).start()
+            stack.callback(thread.join)
+            stack.callback(setattr, server, "should_exit", True)
+            return Client(listener.getsockname()[1])
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    quick("transformer").fit(DATA, DATA).save(folder)
+    return folder
+
+
+def test_programs_get_the_risks_of_predict(served, folder, tmp_path):
+    new = DATA[:20].rename(columns={"age": "AGE"})
+    command("predict", folder, written(new, tmp_path / "new.csv"), "--out", tmp_path / "r.csv")
+    answer = served(folder).predict(*json.loads(new.to_json(orient="records")))
+    assert list(answer) == ["risks"]
+    expected = pd.read_csv(tmp_path / "r.csv")
+    pd.testing.assert_frame_equal(pd.DataFrame(answer["risks"]), expected, atol=1e-6)
+
+
+def test_bad_input_gets_a_message_by_its_field(served, folder):
+    client = served(folder)
+    wrong = [
+        PERSON | {"age": "old", "region": "east", "smokes": 2},
+        PERSON | {"age": [1], "sex": {}, "id": []},
+        {name.replace("age", "agee"): value for name, value in PERSON.items()},
+        PERSON | {"age": 1e300},
+    ]
+    errors = client.predict(PERSON, *wrong, horizons=[500])["errors"]
+    assert {(error.get("person"), error["field"]) for error in errors} == {
+        (None, "horizons"),
+        *((1, name) for name in ("age", "region", "smokes")),
+        *((2, name) for name in ("age", "sex", "id")),
+        (3, "age"),
+        (4, "age"),
+    }
+    assert "Use one of north, south, west" in str(errors)
+    for body, field in [
+        ("{", "body"),
+        ('{"people": []}', "people"),
+        ('{"people": [3]}', "people.0"),
+    ]:
+        status, text = client.send(body)
+        assert (status, json.loads(text)["errors"][0]["field"]) == (422, field)
+
+
+def test_a_far_value_or_an_absent_one_is_answered_with_a_warning(served, folder):
+    client, absent = served(folder), {k: v for k, v in PERSON.items() if k != SCRIPT}
+    answer = client.predict(absent, PERSON | {"age": 700})
+    assert [(w["person"], w["field"]) for w in answer["warnings"]] == [(0, SCRIPT), (1, "age")]
+    assert client.risks(absent) == client.risks(PERSON) == client.risks(PERSON | {SCRIPT: ""})
+
+
+def test_it_answers_no_other_site_and_no_large_request(served, folder):
+    client, body = served(folder), json.dumps({"people": [PERSON]})
+    assert client.send(body, Host=f"localhost:{client.port}")[0] == 200
+    assert client.send(body, Origin=client.url[:-1])[0] == 200
+    for origin in ("https://other.example", "null", "http://127.0.0.1:1"):
+        assert client.send(body, Origin=origin)[0] == client.send("", "/", Origin=origin)[0] == 403
+    assert client.send(None, "/", Host="other.example")[0] == 400
+    assert client.send(None, "/docs")[0] == 404
+    assert client.send(body + " " * 1_000_000)[0] == 413
+    assert client.send(iter([b" " * 500_000] * 2 + [body.encode()]))[0] == 413
+    named = served(folder, host="ward.example")
+    hosts = ("ward.example:80", "other.example")
+    assert [named.send(body, Host=host)[0] for host in hosts] == [200, 400]
+
+
+def test_a_fault_of_ours_logs_no_value(served, folder, monkeypatch, caplog):
+    client = served(folder)
+    monkeypatch.setattr(People, "risks", lambda self, _: int(f"age {self.X['age'][0]}"))
+    assert client.send(json.dumps({"people": [PERSON | {"age": 77.125}]}))[0] == 500
+    assert "ValueError" in caplog.text
+    assert "77.125" not in caplog.text
+
+
+def test_a_port_in_use_and_a_folder_without_a_model_are_refused(served, folder, tmp_path):
+    with pytest.raises(InputError, match="Check --host and --port"):
+        serve(folder, port=served(folder).port)
+    with pytest.raises(InputError, match="Give the folder of a saved model"):
+        serve(tmp_path)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_it_follows_the_model_in_use(served, tmp_path):
+    store, settings = (
+        tmp_path / "store",
+        {"retraining": {"model": "cox"}, "compute": {"workers": 1}},
+    )
+    retrain(DATA, store, **settings)
+    client = served(store)
+    first = client.risks(PERSON)
+    retrain(DATA, store, **settings, cohort={"exclude": ["age"]})
+    rollback(store, 2)
+    assert client.risks(PERSON) != first
+    assert client.response.getheader("model-version") == "2"
+    rollback(store, 1)
+    assert client.risks(PERSON) == first
+    (store / "store.json").write_text("{")
+    status, text = client.send(None, "/")
+    assert (status, "is damaged" in text) == (503, True)
+
+
+def test_with_delayed_entry_it_needs_the_entry_and_counts_from_it(served, tmp_path):
+    data = DATA.assign(entry=DATA["age"], time=DATA["time"] + DATA["age"] + 0.01)
+    model = quick("cox").fit(data[["sex"]], data)
+    model.save(tmp_path)
+    client, person = served(tmp_path), pd.DataFrame({"sex": ["M"]})
+    expected = model.predict_risk(person, [74], given=70).ravel()
+    np.testing.assert_allclose(client.risks({"sex": "M", "entry": 70}, horizons=[4]), expected)
+    assert client.predict({"sex": "M"})["errors"][0]["field"] == "entry"
+    assert f"{expected[0]:.1%} within" in client.send("x:sex=M&x:entry=70&horizons=4", "/")[1]
+
+
+def test_with_visits_it_takes_a_history(served, tmp_path):
+    drawn = simulate(300, "markers")
+    model = quick("cox").fit(drawn.X, drawn.y, drawn.visits, [5, 10])
+    model.save(tmp_path)
+    client, X = served(tmp_path), drawn.X[:1]
+    own = drawn.visits[drawn.visits["id"] == X.index[0]].query("visit_time <= 10")
+    visits = json.loads(own.drop(columns="id").to_json(orient="records"))
+    person = X.iloc[0].to_dict() | {"visits": visits}
+    expected = model.predict_risk(X, [4], own, 10).ravel()
+    np.testing.assert_allclose(client.risks(person, horizons=[4], landmark=10), expected, atol=1e-8)
+    assert client.predict(person)["errors"][0]["field"] == "landmark"
+    late = client.predict(person | {"visits": [visits[0] | {"visit_time": 11}]}, landmark=10)
+    assert (late["errors"][0]["field"], late["errors"][0]["visit"]) == ("visit_time", 0)
+    typed = {f"x:{name}": value for name, value in X.iloc[0].items()}
+    for n, visit in enumerate(visits):
+        typed |= {
+            f"{n}:{name}".removesuffix("visit_time"): "" if v is None else v
+            for name, v in visit.items()
+        }
+    page = client.send(urlencode(typed | {"horizons": 4, "landmark": 10}), "/")[1]
+    assert f"{expected[0]:.1%} within" in page
+    read = People.read(model, [person], [4], 10)
+    np.testing.assert_allclose(_shapley(read, 4), contributions(read, 4), atol=0.01)
+
+
+def test_shares_without_gradients_sum_to_the_same(folder):
+    person = People.read(load(folder), [PERSON], [8], None)
+    by_order, by_gradient = _shapley(person, 8), contributions(person, 8)
+    np.testing.assert_allclose(by_order.sum(axis=1), by_gradient.sum(axis=1), atol=1e-5)
+    np.testing.assert_allclose(by_order, by_gradient, atol=0.02)
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_clinician_fills_in_the_form(served, folder, browser, width):
+    (page, requests, errors), client, model = browser, served(folder), load(folder)
+    page.set_viewport_size({"width": width, "height": 740})
+    page.goto(client.url)
+    page.get_by_label("age").fill("8o")
+    for label, choice in (("sex", "M"), ("region", "west"), ("smokes", "yes (1)")):
+        page.get_by_label(label).select_option(label=choice)
+    page.get_by_role("button").click()
+    expect(page.get_by_label("age")).to_have_accessible_description(re.compile("Give a number"))
+    page.get_by_label("age").fill("81")
+    page.get_by_role("button").click()
+    expect(page.locator("#risks")).to_be_in_viewport()
+    X = pd.DataFrame([PERSON])
+    risks, (lower, upper) = (
+        f(X, model.horizons_) for f in (model.predict_risk, model.predict_risk_interval)
+    )
+    assert page.locator("#risks b").all_inner_texts() == [f"{r:.1%}" for r in risks.ravel()]
+    assert (
+        page.locator("#risks small").first.inner_text()
+        == f"{lower.flat[0]:.1%} to {upper.flat[0]:.1%}"
+    )
+    share = model.explain(X, 1, model.horizons_[-1])["age"].iloc[0]
+    assert page.locator(".shares tr").first.inner_text().split() == [
+        "age:",
+        "81",
+        f"{100 * share:+.1f}",
+    ]
+    expect(page.get_by_text(f"Unknown: {SCRIPT}")).to_be_visible()
+    expect(page.locator("#stale")).to_be_hidden()
+    page.get_by_label("age").fill("60")
+    page.keyboard.press("Tab")
+    expect(page.locator("#stale")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert (set(requests), errors, page.locator("script").count()) == ({client.url}, [], 0)
