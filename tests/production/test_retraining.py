@@ -233,7 +233,7 @@ def test_small_losses_do_not_add_up(again, tmp_path, monkeypatch):
 def test_a_rare_cause_may_not_get_clearly_worse(again):
     random, data = np.random.default_rng(0), people(6000)
     data["gene"] = random.normal(size=len(data)).round(2)
-    rare = random.exponential(700 / np.exp(1.5 * data["gene"])).round(2)
+    rare = random.exponential(1600 / np.exp(1.5 * data["gene"])).round(2)
     data = data.assign(
         event=data["event"].mask(rare < data["time"], 3), time=data["time"].clip(upper=rare)
     )
