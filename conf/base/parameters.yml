@@ -92,6 +92,8 @@ retraining:
   held_out_share: null      # fixed when a store is made; null: the store's, or 0.2
   margin: 0.01              # a promoted candidate's score is at most this share worse
   fewest_events: 30         # among the held-out people, or the model in use stays
+  accept: false             # for one run: the file differs from the last on purpose
+  change_settings: false    # for one `kedro run`: these settings are to replace the store's
 
 compute:
   workers: null             # null: one for each core

@@ -158,6 +158,19 @@ def retrain(cohort: Path, store: Path, **given: Any) -> None:
 
 
 @main.command()
+@click.argument("model", type=PATH)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+def serve(model: Path, port: int, host: str) -> None:
+    """Serve a risk calculator for a saved model or a store, with POST /predict."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError('This needs the extra `serve`. In a clone: pip install ".[serve]"')
+    from hazardformer.production import serving
+
+    serving.serve(model, host=host, port=port)
+
+
+@main.command()
 @click.argument("folder", metavar="STORE", type=FOLDER)
 def versions(folder: Path) -> None:
     """List a store's versions, and why each was promoted or not."""

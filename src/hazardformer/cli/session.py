@@ -53,6 +53,9 @@ def validate(model: File, cohort: Table, /, out: File, **settings: Any) -> str:
 
 def retrain(cohort: Table, /, store: File, **settings: Any) -> str:
     """Train a candidate, keep it in `store`, and put it in use if it is no worse."""
+    from hazardformer.production.settings import with_remembered
+
+    settings = with_remembered(Path(store), settings)
     return run_pipeline("retraining", _with_files(settings, cohort=cohort, store=store))
 
 
