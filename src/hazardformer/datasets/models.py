@@ -8,7 +8,8 @@ from hazardformer.common.writing import staging, write_bytes
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.datasets.outputs import write_files
 from hazardformer.models import RiskModel, model_file, storage
-from hazardformer.production.store import Store, Version, load
+from hazardformer.production.index import Version
+from hazardformer.production.store import Store, load
 from hazardformer.report.page import Files
 from hazardformer.validation.checkpoints import Checkpoints
 
