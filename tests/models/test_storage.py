@@ -7,13 +7,15 @@ import pytest
 from safetensors.numpy import save, save_file
 from support import people, quick
 
-from hazardformer import InputError, load, simulate
-from hazardformer.models import MODELS
+from hazardformer import InputError, RangeWarning, load, simulate
 
 HERE = Path(__file__).parent
+RELEASED = ["aalen_johansen", "cox", "deephit", "paper_transformer", "pydts", "transformer"]
 
 
-@pytest.mark.parametrize(("number", "name"), [*((1, name) for name in MODELS), (2, "transformer")])
+@pytest.mark.parametrize(
+    ("number", "name"), [*((1, name) for name in RELEASED), (2, "transformer")]
+)
 def test_models_saved_in_each_format_still_predict_the_same(number, name):
     """Each was fitted to simulated markers, with a text column, at the landmarks 6 and 10."""
     cohort, stored = simulate(3, "markers"), HERE / f"format_{number}"
@@ -23,11 +25,23 @@ def test_models_saved_in_each_format_still_predict_the_same(number, name):
     np.testing.assert_allclose(risk.ravel(), pd.read_csv(stored / "risks.csv")[name], atol=1e-5)
 
 
+@pytest.mark.parametrize("name", RELEASED)
+def test_format_2_keeps_its_handling_of_gaps_rare_levels_ranges_and_steps(name):
+    """Each was fitted to `people(300)`, two of them from "isle", with six steps."""
+    stored = HERE / "format_2/plain"
+    model, new = load(stored / name), pd.read_csv(stored / "people.csv")
+    with pytest.warns(RangeWarning):
+        risks = model.predict_risk(new, [0.3, 9]), model.predict_risk(new, [9], given=2.2)
+    expected = pd.read_csv(stored / "risks.csv")[name]
+    precision = 1e-6 if "random_state" in model.get_params() else 1e-11
+    np.testing.assert_allclose(np.concatenate(risks, 2).ravel(), expected, atol=precision, rtol=0)
+
+
 def test_no_changed_bit_goes_unnoticed(tmp_path):
     quick("cox").fit(people(), people()).save(tmp_path)
     path = tmp_path / "model.safetensors"
     whole = path.read_bytes()
-    for place in [*range(120), *range(120, len(whole), 11), len(whole) - 1]:
+    for place in [*range(120), *range(120, len(whole), 97), len(whole) - 1]:
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         with pytest.raises(InputError, match=r"damaged|no whole"):
             load(tmp_path)

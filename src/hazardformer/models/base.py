@@ -21,6 +21,7 @@ from hazardformer.common.errors import (
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
+from hazardformer.io.text import name_key
 from hazardformer.models.calibration import Calibration
 from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.parameters import SEED, schema_of
@@ -404,12 +405,14 @@ class RiskModel(BaseEstimator, ABC):
         """Return the times of entry, where horizons since entry need them."""
         if entry is not None or not self.delayed_entry:
             return entry
-        if "entry" not in X:
+        own = {name_key(name): name for name in X.columns}
+        names = map(name_key, ["entry", self.preprocessor_.entry_column or "entry"])
+        if not (found := [own[name] for name in names if name in own]):
             raise InputError(
                 "The model was trained with delayed entry. Give each person's time of entry, "
                 "such as their age, as `entry` or in a column 'entry'."
             )
-        return X["entry"]
+        return X[found[0]]
 
     def _cause_number(self, cause: Cause) -> int:
         if plain_label(cause) not in self.causes_:

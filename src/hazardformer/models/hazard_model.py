@@ -41,9 +41,9 @@ class HazardModel(RiskModel):
 class IntervalModel(HazardModel):
     """A model that knows how sure it is. It supplies `_draws`."""
 
+    @abstractmethod
     def _draws(self, inputs: Inputs) -> Iterator[np.ndarray]:
         """Yield the hazards under a few plausible weights at a time: (draws, people, ...)."""
-        raise NotImplementedError
 
     @property
     def has_intervals(self) -> bool:
