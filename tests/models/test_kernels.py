@@ -69,6 +69,18 @@ def test_logits_and_their_gradient_by_the_inputs_are_torch_s(scale, own_inputs):
     assert_close(*(torch.autograd.grad(own, x, theirs.detach().sin())[0] for own in (ours, theirs)))
 
 
+@pytest.mark.parametrize("pace", [3, 19, 21, 300])
+def test_steep_ramps_are_exact(pace):
+    graph, x = Graph(1, STEPS), torch.linspace(-4 * pace, 4 * pace, 99, requires_grad=True)
+    nothing = graph.dense(graph.columns, np.arange(3, 3 + STEPS)[None])
+    graph.logits.append(graph.ramps(graph.columns, np.array([0]), np.array([1, 2]), nothing))
+    weights = np.float32([[1, 0.5, pace] + [0] * STEPS])
+    ours = Logits.apply(x[None, None], graph.program(), weights).movedim(3, 1)
+    theirs = graph.evaluate(torch.tensor(weights), x[None, :, None])
+    assert_close(ours, theirs)
+    assert_close(*(torch.autograd.grad(own.sum(), x)[0] for own in (ours, theirs)))
+
+
 def test_the_path_for_a_gpu_keeps_every_tensor_on_its_device():
     """The meta device refuses to mix with the CPU as a GPU does, and fails only when read."""
     graph, weights, rows = every_kind_of_layer(1)

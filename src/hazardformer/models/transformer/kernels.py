@@ -146,10 +146,10 @@ def _ramps(layer: Any, clock: ndarray, w: ndarray, v: ndarray, steps: int) -> No
     for u in range(layer.inputs):
         height, pace = w[layer.weight + u], w[layer.bias + layer.inputs + u]
         shift = load(v, layer.x + u) + w[layer.bias + u]
-        own, factor, ratio = _factors(shift, pace, clock)
+        own, factor, ratio, steep = _factors(shift, pace, clock)
         for t in range(steps):
             z = shift + pace * clock[t]
-            _add(v, layer.out + t, height * z / (1 + own * factor))
+            _add(v, layer.out + t, height * z / (1 + (exp(0 - z, 30) if steep else own * factor)))
             factor *= ratio
 
 
@@ -164,12 +164,13 @@ def _ramps_backward(
     for u in range(layer.inputs):
         height, bias = w[layer.weight + u], w[layer.bias + u]
         pace, shift = w[layer.bias + layer.inputs + u], load(v, layer.x + u) + bias
-        own, factor, ratio = _factors(shift, pace, clock)
+        own, factor, ratio, steep = _factors(shift, pace, clock)
         by_height = by_shift = by_pace = repeated(0)
         for t in range(steps):
-            sigmoid = 1 / (1 + own * factor)
+            z = shift + pace * clock[t]
+            sigmoid = 1 / (1 + (exp(0 - z, 30) if steep else own * factor))
             passed = load(g, layer.out + t) * sigmoid
-            value = passed * (shift + pace * clock[t])
+            value = passed * z
             slope = passed + value - value * sigmoid
             by_height, by_shift = by_height + value, by_shift + slope
             by_pace = by_pace + slope * clock[t]
@@ -182,14 +183,14 @@ def _ramps_backward(
 
 
 @inlined
-def _factors(shift: Lanes, pace: float, clock: ndarray) -> tuple[Lanes, float, float]:
+def _factors(shift: Lanes, pace: float, clock: ndarray) -> tuple[Lanes, float, float, bool]:
     """Split exp(-shift - pace clock) into a person's factor and the first step's.
 
     Each later step's is the third result times the one before, so the loop over steps needs no
-    exponential. This is exact in float32 for paces up to 20, where a ramp is long since a hinge.
+    exponential. The last result says that the ramp is too steep for float32 to hold the factors.
     """
-    tick = clock[min(1, len(clock) - 1)] - clock[0]
-    return exp(0 - shift, 87), math.exp(-1.0 * pace * clock[0]), math.exp(-1.0 * pace * tick)
+    first, tick = 1.0 * pace * clock[0], 1.0 * pace * (clock[min(1, len(clock) - 1)] - clock[0])
+    return exp(0 - shift, 87), math.exp(-first), math.exp(-tick), abs(first) > 60
 
 
 @inlined

@@ -14,6 +14,7 @@ from hazardformer.models.transformer.graph import Graph, Program
 from hazardformer.models.transformer.kernels import backward, forward
 from hazardformer.models.transformer.lanes import LANES, exp, load, repeated, store
 
+# Numba's cache watches only this file: touch it after changing `kernels` or `lanes`.
 _kernel = compiled(nogil=True, error_model="numpy")
 
 
