@@ -49,6 +49,19 @@ def test_a_wild_value_moves_nobody_else_and_is_reported(wild):
     assert model.preprocessor_.covariates.cleaned(spoilt)["age"].isna().tolist()[6:8] == [0, 1]
 
 
+def test_a_wild_measurement_is_left_out_of_the_history():
+    data = people(100)
+    visits = pd.DataFrame({"id": data["id"], "visit_time": 0, "pulse": [999, *data["age"][1:]]})
+    assert prepare(data, data, visits, 0).inputs.history.count[:2, 0].tolist() == [0, 1]
+    with pytest.warns(RangeWarning, match="'pulse' has, in the visits, a value far apart"):
+        quick("cox").fit(data, data, visits, 0)
+
+
+def test_durations_count_in_days():
+    frame = pd.DataFrame({"wait": pd.to_timedelta([12, 48, None], "h")})
+    np.testing.assert_array_equal(Encoder.fit(frame).check(frame)["wait"], [0.5, 2, np.nan])
+
+
 def test_a_frequent_code_is_a_gap_for_new_people_too():
     encoder = Encoder.fit(pd.DataFrame({"age": [*SOUND["age"], *[999] * 30]}))
     code, gap = coded(encoder, pd.DataFrame({"age": [999, np.nan]}))

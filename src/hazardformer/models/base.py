@@ -28,14 +28,12 @@ from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.models.provenance import Provenance
 from hazardformer.models.standardising import sampling, standardised
 from hazardformer.models.window import Window
-from hazardformer.preprocessing.encoder import Unusual
 from hazardformer.preprocessing.preprocessor import (
     Inputs,
     Landmarks,
     TrainingSet,
     from_landmark,
     prepare,
-    warn_of,
 )
 from hazardformer.preprocessing.tables import as_frame, paired
 from hazardformer.preprocessing.visits import SpareVisits
@@ -163,9 +161,7 @@ class RiskModel(BaseEstimator, ABC):
         X = as_frame(X)
         self.fit_prepared(prepare(X, y, visits, landmark, sample_weight=sample_weight))
         self._spare = None if visits is None else SpareVisits.of(visits, X)
-        problem = "a value far apart from all others, which counts as missing in training"
-        wild = self.preprocessor_.baseline.wild(X)
-        warn_of([Unusual(name, problem, rows) for name, rows in wild.items()], X.index)
+        self.preprocessor_.warn_of_wild(X)
         return self
 
     def fit_prepared(self, training: TrainingSet) -> Self:

@@ -49,7 +49,7 @@ class Encoder:
         If `plain`, there are no indicators of gaps, and a number has one column.
         """
         check_limit("covariates", frame.shape[1], "Choose fewer (--covariates, --exclude).")
-        self, typed = cls([], []), type_columns(frame)
+        self, typed = cls([], []), _typed(frame)
         for name in sorted(typed.columns, key=name_key):
             column = as_covariate(typed[name])
             fitted: Number | Category | None
@@ -109,7 +109,7 @@ class Encoder:
         own = {c.name: frame[name] for c, name in zip(self.columns, found, strict=True)}
         numbers = (column.name for column in self.columns if column.kind == "number")
         if untyped := {name: own[name] for name in numbers if not is_plain(own[name])}:
-            own |= type_columns(pd.DataFrame(untyped)).items()
+            own |= _typed(pd.DataFrame(untyped)).items()
         values, unusual = np.empty((len(self.columns), len(frame))), []
         for place, column in enumerate(self.columns):
             values[place], rows = column.read(own[column.name])
@@ -148,12 +148,13 @@ class Encoder:
         lost = np.isnan(some.tamed(values)) & ~np.isnan(values)
         return dict(zip(some.names, lost.T, strict=True))
 
-    def tamed(self, training: np.ndarray) -> np.ndarray:
-        """Return the values of the training rows, with gaps for the wild ones."""
-        values = training.copy(order="F")
+    def tamed(self, values: np.ndarray, training: bool = True) -> np.ndarray:
+        """Put gaps for the wild values of the training rows, or for a frequent code in new ones."""
+        values = values.copy(order="F")
         for column, own in zip(self.columns, values.T, strict=True):
             if column.kind == "number" and column.wild:
-                own[(own < column.low) | (own > column.high)] = np.nan
+                low, high = (column.low, column.high) if training else column.sound
+                own[(own < low) | (own > high)] = np.nan
         return values
 
     def table(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
@@ -173,3 +174,9 @@ class Encoder:
         for column in present:
             frame[own[name_key(column.name)]] = column.known(frame[own[name_key(column.name)]])
         return frame
+
+
+def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+    """Type each column, with durations as days."""
+    durations = frame.select_dtypes("timedelta")
+    return type_columns(frame.assign(**{n: c / pd.Timedelta(days=1) for n, c in durations.items()}))

@@ -12,7 +12,7 @@ from hazardformer.common.errors import InputError, RangeWarning, in_rows, listed
 from hazardformer.io.columns import blank_codes
 from hazardformer.io.text import name_key
 from hazardformer.preprocessing.design_effect import worth_of_rows
-from hazardformer.preprocessing.encoder import Category, Encoder, Number, Unusual
+from hazardformer.preprocessing.encoder import Category, Encoder, Number
 from hazardformer.preprocessing.history import History
 from hazardformer.preprocessing.tables import as_frame, covariates_of, like_training, paired
 from hazardformer.preprocessing.visits import Visits, check_landmarks, visit_ids
@@ -119,7 +119,10 @@ class Preprocessor:
 
     def _prepared(self, frame: pd.DataFrame, history: History | None) -> Inputs:
         values, unusual = self.covariates.read(frame)
-        warn_of([found for found in unusual if found.column in self.baseline.names], frame.index)
+        for name, problem, rows in unusual:
+            if name in self.baseline.names:
+                message = f"Column {name!r} has, {in_rows(frame.index[rows])}, {problem}."
+                warnings.warn(message, RangeWarning, 5)
         return Inputs(self.covariates.encode(values), values, history)
 
     def _tabulate(
@@ -146,6 +149,16 @@ class Preprocessor:
             visits = self.measurements.blank_unseen(as_frame(visits))
         return self.covariates.blank_unseen(self.frame(X)), visits
 
+    def warn_of_wild(self, training: pd.DataFrame) -> None:
+        """Name the columns that had wild values in training."""
+        wild = self.baseline.wild(training)
+        for column in self.columns:
+            if column.kind == "number" and column.wild:
+                rows = wild.get(column.name)
+                where = "in the visits" if rows is None else in_rows(training.index[rows])
+                message = f"Column {column.name!r} has, {where}, a value far apart from all others."
+                warnings.warn(f"{message} It counts as missing in training.", RangeWarning, 3)
+
     def resolve(self, landmark: float | None) -> float | None:
         """Return the landmark to predict from, which must lie in the range of training."""
         if landmark is None and len(self.landmarks) <= 1:
@@ -160,10 +173,10 @@ class Preprocessor:
         return landmark
 
     def _with_history(
-        self, frame: pd.DataFrame, visits: Visits, landmark: np.ndarray
+        self, frame: pd.DataFrame, visits: Visits, landmark: np.ndarray, training: bool = False
     ) -> tuple[pd.DataFrame, History]:
         assert self.measurements is not None
-        values = self.measurements.read(visits.measurements)[0]
+        values = self.measurements.tamed(self.measurements.read(visits.measurements)[0], training)
         measured = self.measurements.table(values, visits.measurements.index)
         age = (landmark[visits.row] - visits.time) / self.time_unit
         coded = self.measurements.encode(values, keep_gaps=True)
@@ -219,7 +232,7 @@ def prepare(
             raise InputError("There are no visits up to the landmark. Leave out the visits.")
         preprocessor.measurements = Encoder.fit(seen.measurements, None, people[seen.row], True)
         preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
-        frame, history = preprocessor._with_history(frame.iloc[people], seen, at)
+        frame, history = preprocessor._with_history(frame.iloc[people], seen, at, training=True)
         outcomes = from_landmark(outcomes[people], at)
         if len(landmarks) > 1 and outcomes.cluster is None:
             outcomes = replace(outcomes, cluster=people)
@@ -227,12 +240,6 @@ def prepare(
     values = encoder.read(frame)[0]
     inputs = Inputs(np.ascontiguousarray(encoder.encode(encoder.tamed(values))), values, history)
     return TrainingSet(preprocessor, inputs, outcomes, worth_of_rows(inputs.x, outcomes))
-
-
-def warn_of(unusual: list[Unusual], index: pd.Index) -> None:
-    """Name the columns and rows of unusual values."""
-    for name, problem, rows in unusual:
-        warnings.warn(f"Column {name!r} has, {in_rows(index[rows])}, {problem}.", RangeWarning, 3)
 
 
 def from_landmark(outcomes: Outcomes, landmark: float | np.ndarray) -> Outcomes:
