@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 from support import command, people, quick, written
 
 from hazardformer import InputError, load, retrain, rollback, simulate
+from hazardformer.common.labels import Wording
 from hazardformer.production.serving import create_app, serve
 from hazardformer.production.serving.contributions import _shapley, contributions
 from hazardformer.production.serving.people import People
@@ -173,6 +174,17 @@ def test_with_delayed_entry_it_needs_the_entry_and_counts_from_it(served, tmp_pa
     assert f"{expected[0]:.1%} within" in client.send("x:sex=M&x:entry=70&horizons=4", "/")[1]
 
 
+def test_a_horizon_may_be_typed_in_years(served, tmp_path):
+    data = DATA.assign(time=DATA["time"] * 100)
+    model = quick("cox").fit(data[["sex"]], data)
+    model.provenance_.wording = Wording(time_unit="days")
+    model.save(tmp_path)
+    client, risk = served(tmp_path), model.predict_risk(pd.DataFrame({"sex": ["F"]}), [730.5])
+    assert f"{risk.flat[0]:.1%} within 2 years" in client.send("x:sex=F&years=2", "/")[1]
+    for typed in ("years=50", "years=0", "years=x", "horizons=x"):
+        assert client.send(f"x:sex=F&{typed}", "/")[1].count('aria-invalid="true"') == 1
+
+
 def test_with_visits_it_takes_a_history(served, tmp_path):
     drawn = simulate(300, "markers")
     model = quick("cox").fit(drawn.X, drawn.y, drawn.visits, [5, 10])
@@ -183,6 +195,8 @@ def test_with_visits_it_takes_a_history(served, tmp_path):
     person = X.iloc[0].to_dict() | {"visits": visits}
     expected = model.predict_risk(X, [4], own, 10).ravel()
     np.testing.assert_allclose(client.risks(person, horizons=[4], landmark=10), expected, atol=1e-8)
+    unseen = client.predict(person | {"visits": []}, horizons=[4], landmark=10)
+    assert unseen["warnings"][0]["field"] == "visits"
     assert client.predict(person)["errors"][0]["field"] == "landmark"
     late = client.predict(person | {"visits": [visits[0] | {"visit_time": 11}]}, landmark=10)
     assert (late["errors"][0]["field"], late["errors"][0]["visit"]) == ("visit_time", 0)

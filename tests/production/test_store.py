@@ -193,3 +193,10 @@ def test_a_file_refused_during_training_stops_nothing_and_stays_on_record(store,
     add(training, models / "4")
     assert load(store).steps == 4
     assert "It is cut short." in Store.open(store).history()
+
+
+def test_naming_the_version_in_use_drops_a_later_one_as_the_basis(store, models):
+    add(Store.open(store), models / "4", promoted=False)
+    assert Store.open(store).basis.number == 2
+    rollback(store, 1)
+    assert Store.open(store).basis.number == 1

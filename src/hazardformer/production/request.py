@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hazardformer.common.errors import InputError
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import check_horizons
@@ -12,6 +13,8 @@ from hazardformer.survival.outcomes import check_horizons
 
 def horizons_for(model: RiskModel, asked: Sequence[float], landmark: float | None) -> np.ndarray:
     """Check the horizons asked for, or give those of the model's that follow-up reaches."""
+    if min(asked, default=1) <= 0:
+        raise InputError("Horizons must be above 0.")
     last = model.follow_up(landmark)
     reached = [time for time in model.horizons_ if time <= last]
     return check_horizons(np.unique(asked or reached or model.horizons_), last)

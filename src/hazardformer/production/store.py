@@ -166,12 +166,12 @@ class Store:
                 self._commit(index, refusals=[*index.refusals, refusal])
 
     def use(self, number: int) -> None:
-        """Put a stored version in use, once it has been seen to load."""
+        """Put a stored version in use, once it has been seen to load, and go on from it."""
         if number not in (numbers := [version.number for version in self.index.versions]):
             raise InputError(
                 f"{self.folder} has no version {number}. It has {listed(numbers[::-1], 10)}."
             )
-        if number != self.index.in_use:
+        if {number} != {self.index.in_use, self.index.basis}:
             self.model(number)
             log = [*self.index.rollbacks, Rollback(left=self.index.in_use or 0, to=number)]
             with self._writing() as index:

@@ -1,6 +1,7 @@
 """The routes. They answer one at a time, as a prediction takes milliseconds and all the cores."""
 
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -22,6 +23,7 @@ from hazardformer.common.writing import STORE_INDEX
 from hazardformer.models import RiskModel
 from hazardformer.models.model_file import WEIGHTS
 from hazardformer.production.index import Version
+from hazardformer.production.request import with_entry_column
 from hazardformer.production.serving.form import Form
 from hazardformer.production.serving.guard import Guard, is_loopback, refusal
 from hazardformer.production.serving.people import BadFields, People, Remark
@@ -41,7 +43,7 @@ _TEMPLATES.filters |= {
 class Query(Strict):
     """The body of `POST /predict`."""
 
-    people: list[dict[str, Any]] = Field(min_length=1, max_length=10_000)
+    people: list[dict[str, Any]] = Field(min_length=1)
     horizons: list[float] = Field([], max_length=100)
     landmark: float | None = None
 
@@ -108,8 +110,19 @@ def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
 
     app.add_exception_handler(HTTPException, lambda _, e: refusal(e.status_code, e.detail))  # type: ignore[attr-defined]
     app.add_exception_handler(InputError, lambda _, error: refusal(422, str(error)))
-    loaded(_last_change(folder))
+    _warm_up(loaded(_last_change(folder)).model)
     return app
+
+
+def _warm_up(model: RiskModel) -> None:
+    """Predict for a typical person, as a process's first prediction takes a third of a second."""
+    fitted = with_entry_column(model)
+    starts = {str(fitted.entry_column): model.grid_.start, str(fitted.origin_column): 0}
+    with suppress(BadFields):
+        person = People.read(
+            model, [fitted.reference({}) | starts], [], min(fitted.landmarks, default=None)
+        )
+        person.risks(person.horizons)
 
 
 def _last_change(folder: Path) -> tuple:

@@ -8,6 +8,7 @@ from itertools import count, takewhile
 from typing import Any
 
 from hazardformer.common.cells import value
+from hazardformer.common.labels import IN_A_YEAR, Wording
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.encoder import Category, Number
 from hazardformer.production.request import horizons_for, with_entry_column
@@ -70,6 +71,9 @@ class Form:
         usual = horizons_for(self.model, [], next(iter(landmarks), None))
         hint = f"Up to {value(self._longest)}. If empty: {', '.join(f'{t:g}' for t in usual)}"
         fields = [Field("horizons", "horizons", f"Risk within{unit}", hint)]
+        if self._longest >= self._year:
+            hint = f"Or in years: up to {math.floor(10 * self._longest / self._year) / 10:g}"
+            fields.append(Field("years", "years", "Risk within (years)", hint))
         if len(landmarks) > 1:
             hint = f"Required. From {min(landmarks):g} to {max(landmarks):g}"
             fields.insert(0, Field("landmark", "landmark", f"Time event-free so far{unit}", hint))
@@ -86,14 +90,16 @@ class Form:
             for each in self.covariates
             if each.key not in self.typed
         ]
-        horizon, landmark = map(self._time, ("horizons", "landmark"))
+        horizon, years, landmark = map(self._time, ("horizons", "years", "landmark"))
+        horizons = [t for t in (horizon, years and years * self._year) if t is not None]
         try:
-            person = People.read(
-                self.model, [record], [] if horizon is None else [horizon], landmark
-            )
+            person = People.read(self.model, [record], horizons, landmark)
             self.warnings = _in_rows(person.warnings, rows)
         except BadFields as error:
             self.errors += _in_rows(error.remarks, rows)
+        if years is not None and any(error.field == "horizons" for error in self.errors):
+            self.errors = [error for error in self.errors if horizon or error.field != "horizons"]
+            self.errors.append(Remark("years", "Give a number above 0, within the follow-up."))
         return None if self.errors else person
 
     def said_of(self, each: Field, remarks: list[Remark]) -> str:
@@ -117,6 +123,10 @@ class Form:
         return f" ({unit})" if (unit := self.model.provenance_.wording.time_unit) else ""
 
     @property
+    def _year(self) -> float:
+        return a_year(self.model.provenance_.wording)
+
+    @property
     def _longest(self) -> float:
         longest = self.model.follow_up(next(iter(self.model.preprocessor_.landmarks), None))
         return _to_digits(longest, longest / 10, math.floor)
@@ -137,6 +147,11 @@ class Form:
             return float(text) if (text := self.typed.get(key, "").strip()) else None
         except ValueError:
             return math.nan
+
+
+def a_year(wording: Wording) -> float:
+    """Return a year in the model's unit of time, or infinity if that unit does not tell."""
+    return IN_A_YEAR.get((wording.time_unit or "").casefold(), math.inf)
 
 
 def _field(column: Number | Category, group: str) -> Field:

@@ -22,6 +22,7 @@ from hazardformer.production.request import horizons_for, unusual_entries, with_
 Record = Mapping[str, Any]
 VISITS, VISIT_TIME = "visits", "visit_time"
 _LARGEST = 1e15
+_MOST_RISKS = 100_000
 _NUMBER = "Give a number, with a point for any decimals"
 
 
@@ -73,6 +74,8 @@ class People:
         except InputError:
             words = f"Give a time above 0 and up to {model.follow_up(self.landmark):g}."
             self._errors.append(Remark("horizons", words))
+        if len(people) * len(self.horizons) * len(model.causes_) > _MOST_RISKS:
+            raise BadFields([Remark("people", f"Ask for up to {_MOST_RISKS:,} risks at a time.")])
         places = [(person, None) for person in range(len(records))]
         self._check_keys(people, records)
         self.X = self._table(fitted.baseline, records, places).rename_axis("id")
@@ -150,7 +153,9 @@ class People:
             wrong |= unusual & (not column.pooled)
             remedy = f"Use one of {listed(column.levels, 10)}, or leave it empty."
         self._errors += _remarks(column.name, remedy, places, wrong)
-        self.warnings += _remarks(column.name, f"This is {column.problem}.", places, unusual)
+        self.warnings += _remarks(
+            column.name, f"Check this: it is {column.problem}.", places, unusual
+        )
         return read
 
     def _read_visits(self, measured: Encoder, records: list[Record]) -> None:

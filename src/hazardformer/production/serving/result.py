@@ -11,11 +11,11 @@ from hazardformer.common.errors import range_unchecked
 from hazardformer.common.labels import Wording
 from hazardformer.models import IntervalModel
 from hazardformer.production.serving.contributions import contributions
+from hazardformer.production.serving.form import a_year
 from hazardformer.production.serving.people import People
 
 _POINTS = 100
 _BARS = 7
-_YEAR = {"days": 365.25, "months": 12}
 
 
 class Bar(NamedTuple):
@@ -39,7 +39,7 @@ class Chart:
     @classmethod
     def of(cls, times: np.ndarray, curves: np.ndarray, wording: Wording, steps: bool) -> Self:
         """Draw the first of `curves`, and any others as the limits of its band."""
-        x_label, year = wording.time_axis, _YEAR.get(wording.time_unit or "", np.inf)
+        x_label, year = wording.time_axis, a_year(wording)
         if times[-1] >= 3 * year:
             times, x_label = times / year, "Time (years)"
         if steps:
