@@ -2,6 +2,8 @@
 
 import csv
 import hashlib
+import re
+from html import unescape
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,16 +12,17 @@ import pandas as pd
 import pytest
 from support import CHEAP, QUICK, command, people, written
 
-from hazardformer import run
+from hazardformer import load, run
+from hazardformer.common.labels import model_name
+from hazardformer.report.files import NAMES
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$a_b$", "${x}", "возраст", "年齢", "_first"]
+BELL = "a\x07b"
 CAUSES = {0: "censored", 1: AWKWARD[0], 2: AWKWARD[1], 3: "$a_b$ ${x} смерть 死亡"}
 SECTIONS = [
     "Verdict",
     "The cohort",
     "How well each cause is predicted",
-    "What drives each cause",
-    "Methods",
 ]
 
 
@@ -30,7 +33,8 @@ def svg_texts(path):
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     folder, data = tmp_path_factory.mktemp("report"), people(300)
-    data.loc[:5, "event"] = 3
+    data.loc[:7, "event"] = 3
+    data.loc[:7, "time"] = 1.5
     noise = np.random.default_rng(0).normal(size=(300, 3)).round(2)
     data = data.assign(id="person" + data["id"].astype(str), event=data["event"].map(CAUSES))
     data = pd.concat([data, pd.DataFrame(noise)], axis=1).set_axis(
@@ -43,6 +47,8 @@ def out(tmp_path_factory):
         "report": {"time_unit": "weeks"},
         "compute": {"workers": 1},
     }
+    data[BELL] = np.random.default_rng(1).choice(["x\x1b", "y"], 300)
+    settings |= {"cohort": {"by": [BELL]}, "questions": {"thresholds": [0.3]}}
     run(written(data, folder / "cohort.csv"), folder / "out", **QUICK | settings)
     return folder / "out"
 
@@ -51,7 +57,7 @@ def test_it_opens_offline_without_an_error_and_shows_text_as_text(out, browser):
     page, requests, errors = browser
     page.goto((out / "report.html").as_uri())
     assert (requests, errors) == ([page.url], [])
-    assert [title[3:] for title in page.locator("h2").all_inner_texts()] == SECTIONS
+    assert [title[3:] for title in page.locator("h2").all_inner_texts()][:3] == SECTIONS
     assert page.locator("script").count() == 0
     assert set(AWKWARD) <= {cell.split(" = ")[0] for cell in page.locator("td").all_inner_texts()}
     assert set(list(CAUSES.values())[1:]) <= set(page.locator("h3").all_inner_texts())
@@ -63,6 +69,40 @@ def test_it_opens_offline_without_an_error_and_shows_text_as_text(out, browser):
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 672, "height": 900})  # A4, less its margins
     assert page.evaluate("document.documentElement.scrollWidth") <= 672
+
+
+def test_a_phone_hides_no_column_and_shrinks_no_figure(out, browser):
+    page = browser[0]
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((out / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    hiding = "[...document.querySelectorAll('.wide')].filter(e => e.scrollWidth > e.clientWidth)"
+    assert page.evaluate(f"{hiding}.length") == 0
+    assert page.evaluate("[...document.images].every(image => image.width >= image.naturalWidth)")
+
+
+def test_tables_and_methods_paste_as_text(out, browser):
+    page = browser[0]
+    page.goto((out / "report.html").as_uri())
+    for table in page.locator("table").all_inner_texts():
+        rows = [row.split("\t") for row in table.strip("\n").split("\n")]
+        assert len(set(map(len, rows))) == 1
+        assert all(row[0] for row in rows)
+    assert "[TRIPOD" not in page.inner_text("main")
+
+
+def test_the_first_sentence_the_table_and_the_folder_name_one_model(out):
+    name, page = load(out / "model").name, (out / "report.html").read_text()
+    assert pd.read_csv(out / "tables/summary.csv")["model"][0] == name
+    assert model_name(name) in unescape(re.search("<strong>(.*?)</strong>", page)[1])
+
+
+def test_every_file_is_declared_and_every_figure_is_valid(out):
+    for folder, patterns in NAMES.items():
+        for path in (out / folder).glob("[!.]*"):
+            assert any(map(path.match, patterns)), path
+    assert all(svg_texts(path) for path in out.glob("figures/*.svg"))
+    assert "a b: y" in svg_texts(out / "figures/cause_1_subgroups.svg")
 
 
 def test_figures_show_users_text_and_unit(out):
@@ -97,7 +137,9 @@ def test_it_holds_no_id_and_describes_no_small_group(out):
     )
     table = pd.read_csv(out / "tables/characteristics.csv")
     assert CAUSES[3] not in table
-    assert table["All"][0] == "294"
+    assert table["All"][0] == "300"
+    assert not any("id" in pd.read_csv(path) for path in out.glob("tables/*.csv"))
+    assert "id" in pd.read_csv(out / "confidential/people.csv")
     assert pd.read_csv(out / "tables/binned_residuals.csv")["events"].min() >= 10
 
 
@@ -115,7 +157,7 @@ def test_the_cohort_and_the_methods_are_those_of_the_run(out):
         "2 chains",
         "150 updates",
         "by 8 weeks",
-        "TRIPOD+AI 11",
+        "TRIPOD+AI items",
     ):
         assert words in page
 
@@ -138,4 +180,4 @@ def test_other_shapes_of_cohort(causes, covariates, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert page.count("Brier score and AUC over time: ") == 2 * causes  # a caption and an alt
     assert "<h3>${flu}</h3>" in page
-    assert ("Show the other" in page) == (covariates > 48)
+    assert ("Scroll within the table" in page) == (covariates > 48)

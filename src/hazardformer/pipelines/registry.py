@@ -15,6 +15,7 @@ from hazardformer.pipelines import (
     reporting,
     retraining,
     study,
+    validation,
 )
 from hazardformer.pipelines.data_processing.pipeline import READ_TABLE
 
@@ -43,6 +44,7 @@ def create_pipelines(
         "study": study.create_pipeline(kinds),
         "prediction": before + prediction.create_pipeline(source),
         "evaluation": evaluation.create_pipeline(),
+        "validation": before + validation.create_pipeline(source),
         "retraining": before + retraining.create_pipeline(kinds, source),
     }
 

@@ -21,6 +21,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hazardformer",
     "text.parse_math": False,
+    "text.hinting": "no_hinting",  # or labels measure shorter than a browser draws them
     "font.size": 7.5,
     "axes.titlesize": 8,
     "axes.linewidth": 0.6,
@@ -63,7 +64,8 @@ class Plot:
             for place, panel in enumerate(self.panels, start=1):
                 axes = figure.add_subplot(down, across, place)
                 panel.draw(axes, letters // across)
-                entries |= {str(line.get_label()): line for line in axes.lines}
+                own = {str(line.get_label()): line for line in axes.lines}
+                entries = own | entries if len(own) > len(entries) else entries | own
             labels = [label for label in entries if label.startswith(" ") and label.strip()]
             if labels:
                 shown = [wrapped(label[1:], 40) for label in labels]

@@ -96,7 +96,7 @@ class Curves:
             axes.minorticks_off()
         axes.set_ylim(*self.y_range)
         for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
-            axis.set_major_locator(ticker.MaxNLocator(4 if name == "x" else 5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(_percent if name in self.percent else _number)
         if self.ratio:
             axes.set_yticks(_ratio_ticks(*axes.get_ylim()))
@@ -178,7 +178,9 @@ class Forest:
         axes.plot(self.values, rows, "s", color=self.colour, markersize=3.5)
         if self.guide is not None:
             axes.axvline(self.guide, **_GUIDE)
-        axes.set_yticks(rows, [wrapped(label, max(letters // 2, 18), 2) for label in self.labels])
+        axes.set_yticks(
+            rows, [wrapped(label, max(letters * 3 // 5, 18), 2) for label in self.labels]
+        )
         axes.set_ylim(len(rows) - 0.4, -0.6)
         if self.ratio:
             axes.set_xscale("log")
@@ -210,10 +212,10 @@ def wrapped(text: str, letters: int, lines: int = 3) -> str:
 
 
 def round_marks(first: float, last: float) -> np.ndarray:
-    """Return up to six round numbers in a range."""
+    """Return up to eight round numbers in a range."""
     from matplotlib.ticker import MaxNLocator
 
-    marks = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(first, last)).round(12)
+    marks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(first, last)).round(12)
     return marks[(first <= marks) & (marks <= last)]
 
 

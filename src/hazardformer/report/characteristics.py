@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.common.cells import counted, value
+from hazardformer.common.cells import counted, percent, value
 from hazardformer.common.labels import Wording
 from hazardformer.common.privacy import is_small, to_hide
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.report.masking import HIDDEN, part_of, pooled, why_hidden
 from hazardformer.report.page import Table, Text
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.validation.subgroups import OTHER, as_levels
+from hazardformer.validation.subgroups import MISSING, OTHER, as_levels
 
 _MANY_COVARIATES = 30
 
@@ -60,20 +60,22 @@ def _level_rows(
     """Count each level in each group. Of one or two levels, the last says it all."""
     coded = as_levels(column, smallest)
     codes, levels = coded.codes, list(coded.categories)
-    if 0 < len(common := [level for level in levels if level != OTHER]) <= 2:
+    if MISSING not in levels and 0 < len(common := [n for n in levels if n != OTHER]) <= 2:
         codes, levels = (codes != levels.index(common[-1])).astype(int), common[-1:]
     counts = np.array([np.bincount(codes[g], minlength=len(levels) + 1) for g in groups]).T
     shares = [np.bincount(codes[g], weight[g], len(levels)) / weight[g].sum() for g in groups]
-    hidden = to_hide(counts, smallest)
+    # Gaps are often those of other covariates too, so hiding them here would protect nobody.
+    guarding = [
+        k
+        for k in range(len(counts))
+        if levels[k : k + 1] != [MISSING] or is_small(counts[k], smallest).any()
+    ]
+    hidden = np.zeros(counts.shape, bool)
+    hidden[guarding] = to_hide(counts[guarding], smallest)
     for k, level in enumerate(levels):
         cells = zip(counts[k], shares, hidden[k], strict=True)
         shown = [HIDDEN if hide else f"{n:,} ({percent(share[k])})" for n, share, hide in cells]
         yield [f"{label} = {level}", *shown]
-
-
-def percent(share: float) -> str:
-    """Write a share, with a decimal only where it would otherwise round to all or nothing."""
-    return f"{share:.{1 if 0 < min(share, 1 - share) < 0.01 else 0}%}"
 
 
 def quartiles(column: pd.Series, group: np.ndarray, outcomes: Outcomes, smallest: int) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.common.cells import joined
+from hazardformer.common.cells import joined, percent
 from hazardformer.common.labels import Wording
 from hazardformer.common.privacy import is_small
 from hazardformer.evaluation.intervals import effective_number
@@ -14,7 +14,7 @@ from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.verdict import FEWEST_EVENTS
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.report import incidence
-from hazardformer.report.characteristics import by_outcome, covariates_of, missing_values, percent
+from hazardformer.report.characteristics import by_outcome, covariates_of, missing_values
 from hazardformer.report.masking import HIDDEN, pooled, why_hidden
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.survival.outcomes import Outcomes

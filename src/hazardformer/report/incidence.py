@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.cells import p_value
-from hazardformer.common.labels import Wording, model_name
+from hazardformer.common.labels import IN_A_YEAR, Wording, model_name
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.curves import incidence_curves
-from hazardformer.evaluation.times import IN_A_YEAR
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import GRADES, Look, looks
 from hazardformer.plotting.panels import Curves, Line, round_marks
@@ -128,7 +127,9 @@ def _line(
     kept = spaced(smallest, events, len(own) - events)
     if not events[kept].any():
         return None
-    curve = incidence_curves(outcomes, times[kept]).query("cause == @cause")
+    against_the_rest = np.where(outcomes.event == cause, 1, 2 * (outcomes.event > 0))
+    curve = incidence_curves(replace(outcomes, event=against_the_rest, causes=[1, 2]), times[kept])
+    curve = curve[curve["cause"] == 1]
     value, *limits = (curve[n].to_numpy() * (events[kept] > 0) for n in ("value", "lower", "upper"))
     kind = "steps" if in_waves and kept.all() else "line"
     return Line(label, look, times[kept], value, tuple(limits), kind)  # type: ignore[arg-type]

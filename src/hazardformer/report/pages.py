@@ -20,6 +20,7 @@ from hazardformer.report import (
     cohort,
     comparisons,
     effects,
+    external,
     methods,
     performance,
     scoring_methods,
@@ -28,6 +29,7 @@ from hazardformer.report import (
     verdict,
 )
 from hazardformer.report.page import Page, Section, Text
+from hazardformer.validation.external import External
 from hazardformer.validation.questions import Answers
 
 
@@ -104,6 +106,34 @@ def scores_page(
         f"Against the outcomes in {people.name}",
     )
     return Page(title, subtitle, list(filter(None, sections)), _metrics(assessment, answers))
+
+
+def external_page(
+    found: External, answers: Answers, settings: dict[str, Any], wording: Wording
+) -> Page:
+    """Report on a saved model in a new cohort."""
+    assessment, people, model = found.assessment, found.people, found.model
+    paragraphs = [
+        *external.paragraphs(found, wording),
+        scoring_methods.paragraph(assessment, wording),
+        methods.further(answers),
+    ]
+    trained_on = {f"{name} (training)": digest for name, digest in model.provenance_.data.items()}
+    sections = [
+        external.conclusion(found, wording),
+        cohort.section(people, model.preprocessor_, wording),
+        external.differences(found, wording),
+        *_scores(assessment, answers, found.model.name, wording),
+        methods.section(
+            paragraphs, people.hashes() | trained_on, settings, assessment.scores.notes
+        ),
+    ]
+    title = f"External validation in {people.name}"
+    subtitle = (
+        f"Model: {model_name(model.name)}. Events: {joined(map(wording.cause, model.causes_))}."
+    )
+    metrics, stamp = _metrics(assessment, answers), people.stamp or model.preprocessor_.stamp
+    return Page(title, subtitle, list(filter(None, sections)), metrics, stamp)
 
 
 def _scores(

@@ -29,8 +29,8 @@ _AT_A_THRESHOLD = {
     "flagged": "Flagged",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
-    "ppv": "Positive predictive value",
-    "npv": "Negative predictive value",
+    "ppv": "PPV",
+    "npv": "NPV",
 }
 
 
@@ -65,6 +65,8 @@ def section(
         }.items()
     }
     metrics = files["standard_errors"]
+    if thresholds:
+        files["thresholds"] = _classified(assessment, thresholds, smallest)
     groups, files["gray_tests"] = incidence.by_risk(assessment, first, wording)
     parts: list[Part] = [_overall(metrics, assessment, models, wording), groups]
     for place, cause in enumerate(assessment.risks.causes, start=1):
@@ -79,11 +81,7 @@ def section(
             draw.calibration(files["calibration_curves"]),
             draw.roc(files["roc_curves"]),
             draw.decisions(files["net_benefit"]),
-        ]
-    if thresholds:
-        parts += [
-            Text("Thresholds", "heading"),
-            _thresholds(assessment, first, thresholds, wording),
+            _at_thresholds(draw, files["thresholds"]) if thresholds else None,
         ]
     follow_up = files["follow_up"] = _follow_up(assessment, smallest)
     files["censoring_tests"] = assessment.censoring_tests
@@ -127,28 +125,33 @@ def _at_horizons(own: figures.CauseFigures, models: list[str]) -> Table:
     )
 
 
-def _thresholds(
-    assessment: Assessment, model: str, thresholds: Sequence[float], wording: Wording
-) -> Table:
-    data = assessment.by_model(curves.at_thresholds(sorted(set(thresholds))))
-    few = is_small(flagged_counts(data, assessment), wording.smallest_cell).any(axis=1)
-    data.loc[few, ["value", "lower", "upper"]] = np.nan
+def _classified(assessment: Assessment, thresholds: Sequence[float], smallest: int) -> pd.DataFrame:
+    """Return the measures at each threshold, without values where its table has a small cell."""
+    table = assessment.by_model(curves.at_thresholds(sorted(set(thresholds))))
+    few = is_small(flagged_counts(table, assessment), smallest).any(axis=1)
+    table.loc[few, ["value", "lower", "upper"]] = np.nan
+    return table
+
+
+def _at_thresholds(own: figures.CauseFigures, table: pd.DataFrame) -> Table:
+    model, wording = own.models[0], own.wording
     rows: dict[tuple, dict[str, str]] = {}
-    for row in data[data["model"] == model].itertuples():
-        key = wording.title(row.cause), wording.time(row.time), f"{100 * row.threshold:g}%"
+    for row in table[(table["model"] == model) & (table["cause"] == own.cause)].itertuples():
         cell = interval(100 * row.value, 100 * row.lower, 100 * row.upper, style=".1f")
+        key = wording.time(row.time), f"{100 * row.threshold:g}%"
         rows.setdefault(key, {})[row.metric] = HIDDEN if np.isnan(row.value) else cell
     shown = pd.DataFrame(
         [[*key, *(cells.get(m, EMPTY) for m in _AT_A_THRESHOLD)] for key, cells in rows.items()],
-        columns=["Cause", "Horizon", "Threshold", *_AT_A_THRESHOLD.values()],
+        columns=["Horizon", "Threshold", *_AT_A_THRESHOLD.values()],
     )
     note = (
-        "People are flagged if their risk is above the threshold. Those with a competing event "
-        "count as not having this one. The file thresholds.csv has every model."
+        f"People are flagged if {model_name(model)} gives them a risk above the threshold. PPV is "
+        "the share of those who have the event, and NPV the share of the rest who do not. The file "
+        "thresholds.csv has every model."
     )
     note += f" {why_hidden(wording.smallest_cell)}" * bool(shown.eq(HIDDEN).any(axis=None))
-    caption = f"Acting above a threshold, in percent with 95% intervals: {model_name(model)}"
-    return Table("thresholds", caption, shown, note, data)
+    caption = f"Acting above a threshold, in percent with 95% intervals: {wording.cause(own.cause)}"
+    return Table(f"{own.name}_thresholds", caption, shown, note)
 
 
 def _roc(assessment: Assessment, smallest: int) -> pd.DataFrame:

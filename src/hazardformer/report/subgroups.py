@@ -1,5 +1,8 @@
 """The section on how a model does in each subgroup."""
 
+from collections.abc import Iterator
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 
@@ -17,6 +20,7 @@ from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.subgroups import Subgroup
 
 _EVERYONE = "Everyone"
+_COUNTING = ["aalen_johansen", "brier_null", "ipa"]  # without censoring, they give the events
 
 
 def section(
@@ -26,11 +30,14 @@ def section(
     if not subgroups:
         return None
     smallest, last = wording.smallest_cell, assessment.horizons[-1]
-    tables = [_scores(group.assessment, assessment, smallest) for group in subgroups]
+    tables = list(_scores(subgroups, assessment, smallest))
     keys = [(group.by, group.level) for group in subgroups]
     file = pd.concat(tables, keys=keys, names=["by", "level"]).reset_index(["by", "level"])
-    labels = [_EVERYONE, *(f"{by} = {level}" for by, level in keys)]
-    rows = pd.concat([_scores(assessment, assessment, smallest), *tables], keys=labels)
+    labels = [_EVERYONE, *(f"{by}: {level}" for by, level in keys)]
+    rows = pd.concat(
+        [without_few_events(assessment.scores.metrics[COLUMNS], assessment, smallest), *tables],
+        keys=labels,
+    )
     rows = rows[(rows["model"] == model) & (rows["time"] == last)]
     rows = rows.assign(Subgroup=rows.index.get_level_values(0))
     parts: list[Part] = [
@@ -42,7 +49,12 @@ def section(
         )
     ]
     for place, cause in enumerate(assessment.risks.causes, start=1):
-        if (own := rows[rows["cause"] == cause]).empty:
+        some = [
+            events_by(part, cause, last) > 0
+            for part in (assessment, *(g.assessment for g in subgroups))
+        ]
+        own = rows[(rows["cause"] == cause) & rows["Subgroup"].isin(np.array(labels)[some])]
+        if own.empty:
             continue
         name, title = f"cause_{place}_subgroups", wording.cause(cause)
         scores = spread(own, {"Subgroup": labels}, AT_A_HORIZON, wording)
@@ -60,10 +72,28 @@ def section(
     return Section("Subgroups", parts, {"subgroups": file})
 
 
-def _scores(part: Assessment, whole: Assessment, smallest: int) -> pd.DataFrame:
-    """Return the scores that can be shown. Those over all times need all of the times."""
-    rows = without_few_events(part.scores.metrics[COLUMNS], part, smallest)
-    return rows if len(part.risks.times) == len(whole.risks.times) else rows.dropna(subset="time")
+def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iterator[pd.DataFrame]:
+    """Yield the scores of each subgroup that give away no few events, its own or another's."""
+    times = whole.risks.times
+    for _, levels in groupby(subgroups, lambda group: group.by):
+        parts = [group.assessment for group in levels]
+        guarded = {
+            (cause, time): _hidden([events_by(p, cause, time) for p in (whole, *parts)], smallest)
+            for cause in whole.risks.causes
+            for time in times
+        }
+        for place, part in enumerate(parts):
+            rows = without_few_events(part.scores.metrics[COLUMNS], part, smallest)
+            keys = pd.MultiIndex.from_frame(rows[["cause", "time"]])
+            guards = keys.isin([key for key, hidden in guarded.items() if hidden[place]])
+            rows = rows[~(guards & rows["metric"].isin(_COUNTING))]
+            yield rows if len(part.risks.times) == len(times) else rows.dropna(subset="time")
+
+
+def _hidden(counts: list, smallest: int) -> np.ndarray:
+    """Mark which of the counts after the first, their total, to hide. Some may be in no level."""
+    total, *parts = counts
+    return to_hide([*parts, total - np.sum(parts, axis=0)], smallest)[:-1]
 
 
 def _counts(
@@ -78,7 +108,7 @@ def _counts(
     cells = [[f"{n:,}" for n in count(whole)[:2]]]
     for by in dict.fromkeys(group.by for group in subgroups):
         own = np.array([count(group.assessment) for group in subgroups if group.by == by])
-        hidden = to_hide(np.vstack([own, count(whole) - own.sum(0)]), smallest)[:-1, :2]
+        hidden = _hidden([count(whole), *own], smallest)[:, :2]
         cells += np.where(hidden, HIDDEN, np.vectorize("{:,}".format)(own[:, :2])).tolist()
     return pd.DataFrame(cells, columns=["People", "Events"])
 

@@ -98,7 +98,8 @@ def by_cause(assessment: Assessment, wording: Wording) -> Table | None:
     headings = ["Cause", "Comparison", "Verdict", "Change in error", "Change in AUC"]
     note = (
         f"Intervals are at {100 * found[0].level:.3g}%, so that they hold for all causes together. "
-        f"The AUC is at the last time. No winner is named on fewer than {FEWEST_EVENTS} events."
+        f"A clear change in either decides. The AUC is at the last time. "
+        f"No winner is named on fewer than {FEWEST_EVENTS} events."
     )
     return Table(
         "verdicts", "The verdict for each cause", pd.DataFrame(rows, columns=headings), note

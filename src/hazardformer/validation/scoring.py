@@ -1,6 +1,7 @@
 """Scoring held-out risks, and keeping the scores with the model."""
 
 from copy import copy
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from hazardformer.io.csv_output import stack
 from hazardformer.models import RiskModel
 from hazardformer.models.provenance import Score
 from hazardformer.survival.outcomes import Outcomes
+
+Model = TypeVar("Model", bound=RiskModel)
 
 
 def plan_times(splits: Splits, horizons: list[float], unit: str | None = None) -> Schedule:
@@ -56,8 +59,8 @@ def predictions(assessment: Assessment) -> pd.DataFrame:
 
 
 def with_validation(
-    model: RiskModel, name: str, scores: Scores, splits: Splits, wording: Wording
-) -> RiskModel:
+    model: Model, name: str, scores: Scores, splits: Splits, wording: Wording
+) -> Model:
     """Return a model that remembers its data and its scores, overall and at its horizons."""
     rows = scores.metrics[scores.metrics["model"] == name]
     rows = rows[rows["time"].isna() | rows["time"].isin(model.horizons_)]

@@ -47,7 +47,7 @@ def run_replicate(replicate: Replicate, estimator: Any) -> pd.DataFrame:
         )
     records: list[tuple] = [("seconds", None, np.nan, fitted.seconds)]
     model, measured = fitted.model, errors(fitted.risk, test.true_hazards)
-    if isinstance(model, IntervalModel):
+    if isinstance(model, IntervalModel) and model.has_intervals:
         lower, upper = model.predict_risk_interval(test.X, t, test.visits)
         truth = risk_from_hazard(test.true_hazards)
         measured["coverage"] = (lower <= truth) & (truth <= upper)

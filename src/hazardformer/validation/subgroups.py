@@ -26,14 +26,14 @@ class Subgroup:
 def as_levels(column: pd.Series, smallest: int) -> pd.Categorical:
     """Return a level for everyone. Gaps are one, and those of few people are pooled as `OTHER`."""
     own = pd.Categorical(column)
-    names = [f"{x:.12g}" if column.dtype.kind == "f" else str(x) for x in own.categories]
-    labels = np.array([*names, MISSING], object)
-    codes = np.where(own.codes < 0, len(names), own.codes)
-    counts = pd.Series(np.bincount(codes, minlength=len(labels)))
-    common = counts[(counts >= smallest) & (labels != OTHER)].nlargest(_MOST_LEVELS).index
-    labels[~counts.index.isin(common)] = OTHER
-    order = dict.fromkeys([*labels[common.sort_values()], OTHER])
-    return pd.Categorical(labels[codes], list(order)).remove_unused_categories()
+    numbers = own.categories.dtype.kind == "f"
+    names = pd.Series([*(f"{x:.12g}" if numbers else str(x) for x in own.categories), MISSING])
+    codes = np.where(own.codes < 0, len(names) - 1, own.codes)
+    counts = pd.Series(np.bincount(codes, minlength=len(names)))
+    common = counts[(counts >= smallest) & (names != OTHER)].nlargest(_MOST_LEVELS).index
+    levels = pd.Index([*names[common.sort_values()].unique(), OTHER])
+    places = levels.get_indexer(names.where(names.index.isin(common), OTHER))
+    return pd.Categorical.from_codes(places[codes], levels).remove_unused_categories()
 
 
 def in_thirds(column: pd.Series) -> pd.Series:

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import pandas as pd
+
+from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.second import read_for_model
+from hazardformer.common.errors import NotFitted, in_file
+from hazardformer.common.jobs import Compute
+from hazardformer.common.labels import Wording
+from hazardformer.evaluation.assessment import Evaluation
+from hazardformer.io.csv_output import stamped
+from hazardformer.io.frames import Source
+from hazardformer.models import RiskModel
+from hazardformer.pipelines.reporting.nodes import Report, report_outputs
+from hazardformer.production.store import load
+from hazardformer.report.pages import external_page
+from hazardformer.validation.external import validate_externally
+from hazardformer.validation.questions import Questions, answer
+from hazardformer.validation.scoring import predictions
+
+
+def validate_model(
+    folder: Path,
+    source: Source,
+    visits: Source | None,
+    cohort: Layout,
+    evaluation: Evaluation,
+    questions: Questions,
+    report: Wording,
+    seed: int,
+    compute: Compute,
+) -> tuple[*Report, pd.DataFrame, RiskModel | NotFitted]:
+    """Return the report on a saved model, everyone's risks, and any recalibrated model."""
+    model = load(folder)
+    fitted, causes = model.preprocessor_, model.causes_
+    people = read_for_model(source, visits, cohort, fitted, causes, model.delayed_entry)
+    report.check(causes)
+    wording = model.provenance_.wording.under(people.wording).under(report)
+    with in_file(people.name):
+        found = validate_externally(model, people, evaluation, questions.recalibrate, wording, seed)
+    answers = answer(questions, found.assessment, [people.at_landmark()], wording.smallest_cell)
+    settings = {
+        "seed": seed,
+        "cohort": cohort.model_dump(exclude_defaults=True),
+        "evaluation": evaluation.model_dump(),
+        "questions": questions.model_dump(exclude_defaults=True),
+    }
+    page = external_page(found, answers, settings, wording)
+    return (
+        *report_outputs(page, compute),
+        stamped(predictions(found.assessment), page.stamp),
+        found.recalibrated or NotFitted("was not asked for: add --recalibrate"),
+    )

@@ -1,0 +1,69 @@
+"""A saved model on a cohort that it has not seen, as it is and recalibrated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.splits import Splits, Validation, split
+from hazardformer.common.errors import FitError, InputError
+from hazardformer.common.labels import Wording
+from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
+from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.risks import Risks
+from hazardformer.evaluation.times import Schedule
+from hazardformer.models import RiskModel
+from hazardformer.models.recalibrated import recalibrate
+from hazardformer.survival.outcomes import Outcomes
+from hazardformer.validation.held_out import held_out_risks
+from hazardformer.validation.scoring import with_validation
+
+RECALIBRATED = "recalibrated"
+
+
+@dataclass(frozen=True)
+class External:
+    """A saved `model` on these `people`. Any `recalibrated` one was scored in the `splits`."""
+
+    model: RiskModel
+    people: Cohort
+    assessment: Assessment
+    splits: Splits | None = None
+    recalibrated: RiskModel | None = None
+
+
+def validate_externally(
+    model: RiskModel, people: Cohort, options: Evaluation, update: bool, wording: Wording, seed: int
+) -> External:
+    """Score a model at its own horizons, where follow-up reaches them, and perhaps `update` it."""
+    scored = people.at_landmark()
+    outcomes = Outcomes.from_frame(scored.y, model.causes_).since_entry()
+    reach = min(model.follow_up(people.landmark), outcomes.time.max())
+    horizons = options.horizons or [time for time in model.horizons_ if time <= reach]
+    schedule = Schedule.plan(outcomes, horizons, reach, wording.time_unit)
+    by_model, splits = {model.name: held_out_risks(model, scored, schedule.times)}, None
+    if update:
+        splits = split(people, Validation(design="cross_validation"), seed)
+        folds = [
+            held_out_risks(_recalibrated(model, training), test, schedule.times)
+            for training, test in splits.pairs
+        ]
+        by_model[RECALIBRATED] = np.concatenate(folds)[splits.y.index.get_indexer(scored.y.index)]
+    # Two numbers a cause hardly change who ranks above whom, so people are ranked across folds.
+    risks = Risks(by_model, model.causes_, schedule.times)
+    assessment = assess(scored.y, risks, schedule.horizons, Refitting(), options, seed, scored.X)
+    if splits is None:
+        return External(model, people, assessment)
+    updated = _recalibrated(model, people)
+    updated.horizons_ = schedule.horizons.tolist()
+    updated = with_validation(updated, RECALIBRATED, assessment.scores, splits, wording)
+    return External(model, people, assessment, splits, updated)
+
+
+def _recalibrated(model: RiskModel, people: Cohort) -> RiskModel:
+    try:
+        return recalibrate(model, people.X, people.y, people.visits, people.landmark)
+    except FitError as error:
+        raise InputError(
+            f"The model cannot be recalibrated: {error}. Leave out --recalibrate."
+        ) from None
