@@ -63,7 +63,8 @@ def test_a_score_gets_the_metrics_that_it_allows(data, tmp_path):
     [("--added=weight", "no covariate 'weight'"), ("--score=3=points", "no cause 3")],
 )
 def test_a_question_without_an_answer_stops_before_any_fit(option, message, data, tmp_path):
-    assert message in refusal("run", written(data, tmp_path / "c.csv"), "--out", tmp_path, option)
+    path = written(data, tmp_path / "c.csv")
+    assert message in refusal("run", path, "--out", tmp_path, *CHEAP, option)
 
 
 def test_a_measurement_is_cut_into_thirds_and_gaps_are_a_level():
