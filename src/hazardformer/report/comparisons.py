@@ -25,7 +25,7 @@ _GAINS = {
 }
 
 
-def added_finding(answers: Answers, assessment: Assessment) -> Text | None:
+def added_finding(answers: Answers, assessment: Assessment, wording: Wording) -> Text | None:
     """Say in a sentence whether the added columns help."""
     scores, columns = answers.gain, joined(answers.questions.added)
     if scores is None:
@@ -35,6 +35,10 @@ def added_finding(answers: Answers, assessment: Assessment) -> Text | None:
     model = _full_model(scores)
     verdict = paired_verdict(scores, model, WITHOUT, assessment.options.margin)
     evidence = f"The prediction error of {named(model)} is then {verdict.difference}."
+    if clear := [
+        wording.cause(v.cause) for v in verdict.causes if v.finding in ("better", "worse")
+    ]:
+        evidence += f" The change in error or in AUC is clear for {joined(clear)}."
     evidence = "There are too few events." if verdict.too_few else evidence
     return Text(evidence, "finding", _GAINS[verdict.finding].format(columns))
 

@@ -63,7 +63,7 @@ def run_page(found: Findings, wording: Wording) -> Page:
     how = methods.section(paragraphs, data, found.settings, assessment.scores.notes)
     how.files["fit_seconds"] = pd.DataFrame(found.seconds.items(), columns=["model", "seconds"])
     remarks = [
-        comparisons.added_finding(found.answers, assessment),
+        comparisons.added_finding(found.answers, assessment, wording),
         *(Text(f"{model_name(n)} {why.reason}.", "warning") for n, why in found.failures.items()),
     ]
     fitted = found.models[model].preprocessor_

@@ -21,7 +21,7 @@ def section(
     model, reason = assessment.recommendation
     several = len(assessment.risks.by_model) > 1
     lead = f"Use {'the model with no covariates' if model == 'aalen_johansen' else named(model)}."
-    reason += " It is the model saved for use." * saved
+    reason += " This is the model saved." * saved
     parts: list[Part] = [
         Text(reason, "finding", lead) if saved or several else None,
         *(finding(verdict, wording) for verdict in assessment.verdicts),
