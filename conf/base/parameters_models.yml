@@ -29,7 +29,7 @@ deephit:
 
 cox:
   penalty: null
-  l1_ratio: 0.01
+  l1_ratio: 0.0
   steps: 30
 
 pydts:

@@ -5,6 +5,7 @@ from hazardformer.models.base import RiskModel
 from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.deephit import DeepHit
 from hazardformer.models.differentiable import DifferentiableModel
+from hazardformer.models.fine_gray import FineGray
 from hazardformer.models.hazard_model import HazardModel, IntervalModel
 from hazardformer.models.paper_transformer import PaperTransformer
 from hazardformer.models.pydts import PyDTS
@@ -16,6 +17,7 @@ __all__ = [
     "CauseSpecificCox",
     "DeepHit",
     "DifferentiableModel",
+    "FineGray",
     "HazardModel",
     "HazardTransformer",
     "IntervalModel",
@@ -24,5 +26,13 @@ __all__ = [
     "RiskModel",
 ]
 
-_BUILT_IN = (HazardTransformer, PaperTransformer, DeepHit, CauseSpecificCox, PyDTS, AalenJohansen)
+_BUILT_IN = (
+    HazardTransformer,
+    PaperTransformer,
+    DeepHit,
+    CauseSpecificCox,
+    FineGray,
+    PyDTS,
+    AalenJohansen,
+)
 MODELS: dict[str, type[RiskModel]] = {model.name: model for model in _BUILT_IN}

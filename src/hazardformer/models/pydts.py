@@ -8,8 +8,10 @@ import pandas as pd
 from torch import Tensor
 
 from hazardformer.common.errors import FitError
-from hazardformer.models.linear import LinearModel
+from hazardformer.models.base import Weights
+from hazardformer.models.linear import LinearModel, Ridge
 from hazardformer.models.parameters import Penalty, Steps
+from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
@@ -22,6 +24,7 @@ class PyDTS(LinearModel):
 
     PyDTS refuses a step without an event, so each cause is fitted on steps merged to hold one.
     Its second-stage equation then spreads the baseline back over the model's own steps.
+    The package takes neither sampling weights nor delayed entry.
     """
 
     name = "pydts"
@@ -31,14 +34,23 @@ class PyDTS(LinearModel):
         self.steps = steps
 
     def describe(self) -> str:
-        return (
-            f"discrete-time logistic regression with a ridge penalty (strength {self._strength})."
-        )
+        return f"discrete-time logistic regression, {self._terms}."
 
-    def _effects(self, x: np.ndarray, outcomes: Outcomes, cause: int, penalty: float) -> np.ndarray:
-        if outcomes.entry is not None or outcomes.weight is not None:
-            design = "sampling weights" if outcomes.entry is None else "delayed entry"
-            raise FitError(f"the package cannot allow for {design}")
+    def _fit(self, training: TrainingSet) -> Weights:
+        weights = self._matched(super()._fit(training), training)
+        # The intervals would be those of Cox's likelihood, and not of the package's.
+        return {name: weights[name] for name in ("effects", "baseline")}
+
+    def _regress(
+        self, x: np.ndarray, outcomes: Outcomes, cause: int, ridge: Ridge
+    ) -> PartialLikelihood:
+        fit = PartialLikelihood(x, outcomes, cause)
+        fit.move_to(self._effects(x, outcomes, cause, ridge(fit)))
+        return fit
+
+    def _effects(
+        self, x: np.ndarray, outcomes: Outcomes, cause: int, ridge: np.ndarray
+    ) -> np.ndarray:
         exposure, events = self.grid_.tally(outcomes)
         with_event = np.flatnonzero(events[:, cause - 1].any(0))
         # PyDTS takes whole steps: a step counts if at least half of it was lived.
@@ -47,10 +59,10 @@ class PyDTS(LinearModel):
         varying, effects = np.ptp(x[lived > 0], axis=0) > 0, np.zeros(x.shape[1])
         if not varying.any():
             return effects
-        x = x[np.ix_(lived > 0, varying)]
+        x, ridge = x[np.ix_(lived > 0, varying)], ridge[varying]
         for options in FIT_OPTIONS:
-            beta = _first_stage(x, steps, penalty, options)
-            if beta is not None and _is_maximum(beta, x, steps, penalty):
+            beta = _first_stage(x, steps, ridge, options)
+            if beta is not None and _is_maximum(beta, x, steps, ridge):
                 effects[varying] = beta
                 return effects
         raise FitError(f"PyDTS did not converge for cause {outcomes.causes[cause - 1]}")
@@ -61,12 +73,14 @@ class PyDTS(LinearModel):
 
 
 def _first_stage(
-    x: np.ndarray, steps: Outcomes, penalty: float, options: dict[str, float]
+    x: np.ndarray, steps: Outcomes, ridge: np.ndarray, options: dict[str, float]
 ) -> np.ndarray | None:
     """Return the package's coefficients, or None if it gives up."""
     frame = pd.DataFrame(x).add_prefix("x").assign(X=steps.time, J=steps.event, pid=range(len(x)))
+    # The package standardises over all steps lived, and takes the mean log-likelihood.
+    squares = steps.time @ (x - np.average(x, 0, steps.time)) ** 2
     settings = {
-        "model_kwargs": {"penalizer": penalty / steps.time.sum()},
+        "model_kwargs": {"penalizer": ridge / squares},
         "model_fit_kwargs": {"fit_options": dict(options)},
     }
     # Importing the package silences every warning for good, unless the filters are put back.
@@ -81,10 +95,8 @@ def _first_stage(
     return None
 
 
-def _is_maximum(beta: np.ndarray, x: np.ndarray, steps: Outcomes, penalty: float) -> bool:
+def _is_maximum(beta: np.ndarray, x: np.ndarray, steps: Outcomes, ridge: np.ndarray) -> bool:
     """Check the first stage, a Cox model on whole steps, since a fit that diverges only warns."""
-    mean = np.average(x, 0, steps.time)  # the package standardises over all steps lived
-    ridge = penalty * np.average((x - mean) ** 2, 0, steps.time)
     likelihood = PartialLikelihood(x, steps)
     best = likelihood.maximise(ridge)
     with np.errstate(all="ignore"):

@@ -50,7 +50,7 @@ class PartialLikelihood:
         self.times = self._sets.times[self._place]
         self._gone = (np.arange(len(self._cases)) - first[self._tie]) / self._size[self._tie]
         self._v = self._tie_mean(self.case_weights)
-        self._ridge = self._floor
+        self.ridge = self._floor
         self.move_to(np.zeros(x.shape[1]))
 
     def move_to(self, beta: np.ndarray) -> float:
@@ -72,7 +72,7 @@ class PartialLikelihood:
         Terms that are collinear or separate the cases raise nothing: see `unbounded`. The last
         step is the first whose squared length, in standard errors, is below `tolerance`.
         """
-        ridge = self._ridge = self._floor + ridge
+        ridge = self.ridge = self._floor + ridge
         beta, step, highest = (
             self.beta if start is None else start,
             np.zeros_like(self.beta),
@@ -115,6 +115,18 @@ class PartialLikelihood:
         shares[:, self._cases] += g * self.case_weights * self.schoenfeld_residuals.T
         return shares.T[np.argsort(self._order)]
 
+    def baseline_residuals(self, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Differentiate the log of the baseline, at terms of 0, over the times of some `cases`.
+
+        Return each person's share at fixed coefficients, and the slope in each coefficient.
+        """
+        jumps = cases * self._v / self._total
+        ordered = -self._r * self._while_at_risk(jumps / self._total)
+        ordered[self._cases] += cases * self.case_weights * self._tie_mean(1 / self._total)
+        shares = np.empty_like(ordered)
+        shares[self._order] = ordered / jumps.sum()
+        return shares, -self._means @ jumps / jumps.sum() - self.centre
+
     def independent_sums(self, shares: np.ndarray) -> np.ndarray:
         """Add up people's shares (people, terms) within each cluster, if there are any."""
         if self._cluster is None:
@@ -141,7 +153,7 @@ class PartialLikelihood:
     @property
     def variance(self) -> np.ndarray:
         """V, the inverse of the penalised information. It is wrong under weights or clusters."""
-        return np.linalg.inv(self.information() + np.diag(self._ridge))
+        return np.linalg.inv(self.information() + np.diag(self.ridge))
 
     @property
     def influence(self) -> np.ndarray:
@@ -200,20 +212,6 @@ def _newton_step(
         target = solve_triangular(root, slope, lower=True) + beta @ root
         slope = slope - lasso * lsq_linear(pull, target, (-1, 1), "bvls", tol=1e-14).x
     return cho_solve((root, True), slope)
-
-
-def best_penalty(x: np.ndarray, outcomes: Outcomes, cause: int, weight: float = 1.0) -> float:
-    """Return the ridge precision on standardised effects with the highest marginal likelihood.
-
-    The likelihood is taken as quadratic around no effect, so the search needs no fit. Each
-    row counts for `weight`.
-    """
-    null = PartialLikelihood(x / x.std(0), outcomes, cause)
-    curvature, axes = np.linalg.eigh(null.information(weight))
-    candidates = np.geomspace(1, 1e4, 41)[:, None]
-    total = np.maximum(curvature, 0) + candidates
-    evidence = ((null.score(weight) @ axes) ** 2 / total - np.log(total / candidates)).sum(1)
-    return float(candidates[evidence.argmax(), 0] / weight)
 
 
 def independent_terms(x: np.ndarray) -> np.ndarray:
