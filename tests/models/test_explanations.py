@@ -67,21 +67,21 @@ def test_a_measurement_is_one_covariate(name):
 
 
 @pytest.fixture(scope="module")
-def drivers():
+def found():
     cohort = simulate(4000, "irrelevant", seed=5)
     model = HazardTransformer().fit(cohort.X, cohort.y)
     return find_importance({"transformer": model}, cohort, 28, 240, 0, Compute(workers=1))
 
 
-def test_covariates_with_no_effect_rank_last(drivers):
-    ranked = drivers.importance.groupby("cause")["covariate"].agg(list)
+def test_covariates_with_no_effect_rank_last(found):
+    ranked = found.importance.groupby("cause")["covariate"].agg(list)
     assert set(ranked["delayed"][:2]) == {"x3", "x12"}
     assert set(ranked["early"][:2]) == {"x7", "x18"}
 
 
-def test_an_effect_that_reverses_is_shown_to(drivers):
+def test_an_effect_that_reverses_is_shown_to(found):
     """The true log hazard ratio of x7 follows cos(t / 8), which changes sign at step 12.6."""
-    own = drivers.effects.query("cause == 'early' and covariate == 'x7'")
+    own = found.effects.query("cause == 'early' and covariate == 'x7'")
     assert (own.query("time < 9")["hazard_ratio"] > 1.5).all()
     assert (own.query("time > 17")["hazard_ratio"] < 0.7).all()
 

@@ -11,6 +11,7 @@ from hazardformer.common.strict import Strict
 MODEL_NAMES = {
     "transformer": "Transformer",
     "cox": "Cox",
+    "unpenalised_cox": "Unpenalised Cox",
     "fine_gray": "Fine-Gray",
     "boosting": "Boosting",
     "paper_transformer": "Paper's Transformer",

@@ -20,6 +20,7 @@ from hazardformer.report import (
     cohort,
     comparisons,
     effects,
+    equations,
     external,
     methods,
     performance,
@@ -58,6 +59,7 @@ def run_page(found: Findings, wording: Wording) -> Page:
         *methods.development(splits, found.models, assessment.horizons, wording, found.failures),
         scoring_methods.paragraph(assessment, wording),
         methods.further(found.answers),
+        effects.methods(found.importance, found.cox, wording),
     ]
     data = {name: digest for each in (people, *second) for name, digest in each.hashes().items()}
     how = methods.section(paragraphs, data, found.settings, assessment.scores.notes)
@@ -72,6 +74,7 @@ def run_page(found: Findings, wording: Wording) -> Page:
         cohort.section(people, fitted, wording, second, found.importance.ranked),
         *_scores(assessment, found.answers, model, wording),
         effects.section(found.importance, found.cox, causes, wording),
+        equations.section(found.models, people, assessment.horizons, wording),
         *simulation.truth(splits.tests[0], assessment),
         *simulation.study(found.study_errors),
         how,

@@ -1,0 +1,130 @@
+"""The section from which a reader can compute Cox's and Fine-Gray's risks by hand."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from hazardformer.cohort.cohort import Cohort
+from hazardformer.common.cells import MINUS, joined
+from hazardformer.common.labels import Wording, model_name
+from hazardformer.explanation.equation import FIELDS, baseline, coefficients
+from hazardformer.models import CauseSpecificCox, FineGray, RiskModel
+from hazardformer.models.linear import LinearModel
+from hazardformer.preprocessing.encoder import OTHER, Number
+from hazardformer.report.page import Part, Section, Table, Text
+
+_ONE_CAUSE = f"The risk by a time is 1 {MINUS} exp({MINUS}H \N{MULTIPLICATION SIGN} exp(score))."
+_COMPETING = (
+    "Go down the rows, starting from S = 1 and risks of 0. In each row, a cause's hazard h is the "
+    "rise in its H since the row before, times exp(its score), and T is the sum of the causes' h. "
+    f"Add S (1 {MINUS} exp({MINUS}T)) h / T to the cause's risk, then multiply S by exp({MINUS}T)."
+)
+
+
+def section(
+    models: Mapping[str, RiskModel], cohort: Cohort, horizons: Sequence[float], wording: Wording
+) -> Section | None:
+    """Give the scored models' equations. A subclass or a recalibration would not follow them."""
+    parts: list[Part] = [
+        part
+        for name, model in models.items()
+        if isinstance(model, LinearModel) and type(model) in (CauseSpecificCox, FineGray)
+        if model.calibration_ is None
+        for part in _equation(name, model, cohort, horizons, wording)
+    ]
+    opening = (
+        "These are the models that were scored above. A person's score for a cause is the sum of "
+        "each term times its coefficient. A missing value makes its covariate's terms 0, but for "
+        "any term of its own. The equations hold within the range of the cohort's values, and "
+        "agree with the saved models up to rounding and the interpolation between rows."
+    )
+    return Section("Equations", [Text(opening), *parts]) if parts else None
+
+
+def _equation(
+    name: str, model: LinearModel, cohort: Cohort, horizons: Sequence[float], wording: Wording
+) -> Iterator[Part]:
+    title, terms, base = model_name(name), coefficients(model), baseline(model, horizons)
+    small = _people_behind(terms, model, cohort) < wording.smallest_cell
+    hidden, terms = terms["covariate"][small].unique(), terms[~small]
+    terms.insert(1, "term", [_formula(term) for term in terms[FIELDS].itertuples()])
+    simple = isinstance(model, FineGray) or len(model.causes_) == 1
+    how = _ONE_CAUSE if simple else _COMPETING
+    if model.delayed_entry:
+        how += " Times are on the scale of entry: count each H from its value at a person's entry."
+    if simple and len(model.causes_) > 1:
+        how += " If the causes' risks add up to more than 1, the saved model gives less."
+    yield Text(how, lead=f"{title}.")
+    notes = list(_slopes(model))
+    if len(hidden):
+        notes.append(
+            f"Values of {joined(hidden)} that fewer than {wording.smallest_cell} people have are "
+            "left out: for such a person, use the saved model."
+        )
+    shown = {"Term": terms["term"][terms["cause"] == model.causes_[0]].to_numpy()}
+    rows = {wording.time_axis: base["time"][base["cause"] == model.causes_[0]].map(_digits)}
+    for cause in model.causes_:
+        own, label = base[base["cause"] == cause], wording.title(cause)
+        shown[label] = terms["coefficient"][terms["cause"] == cause].map(_digits).to_numpy()
+        rows[f"H: {label}"] = own["cumulative_hazard"].map(_digits)
+        rows[f"Risk: {label}"] = own["risk"].map("{:.2%}".format)
+    caption = f"{title}: coefficients"
+    yield Table(f"{name}_equation", caption, pd.DataFrame(shown), " ".join(notes), terms)
+    caption = f"{title}: baseline cumulative hazard H, and risk at a score of 0"
+    yield Table(f"{name}_baseline", caption, pd.DataFrame(rows), data=base)
+
+
+def _people_behind(terms: pd.DataFrame, model: LinearModel, cohort: Cohort) -> pd.Series:
+    """Count those for whom each term is not 0."""
+    fitted = model.preprocessor_
+    X, visits = fitted.blank_unseen(cohort.at_landmark().X, cohort.visits)
+    table = fitted.covariates.cleaned(fitted.tabulate(X, visits, cohort.landmark)[0])
+
+    def count(term: Any) -> int:
+        column = table[term.covariate]
+        if term.form == "missing":
+            return column.isna().sum()
+        if term.form == "level":
+            return (column == term.level).sum()
+        return (
+            len(column)
+            if term.covariate == "(landmark)"
+            else (column.dropna() != term.centre).sum()
+        )
+
+    return pd.Series([count(term) for term in terms.itertuples()], terms.index, int)
+
+
+def _formula(term: Any) -> str:
+    name = term.covariate
+    if term.form == "missing":
+        return f"1 if {name} is missing"
+    if term.form == "level":
+        return f"1 if {name} is {'any level not listed' if term.level == OTHER else term.level}"
+    if term.form == "linear":
+        return _less(name, term.centre)
+    z = f"({_less(name, term.origin)}) / {_digits(term.centre - term.origin)}"
+    return f"(({z})^{_digits(term.power)} {MINUS} 1) / {_digits(term.power)}"
+
+
+def _slopes(model: LinearModel) -> Iterator[str]:
+    """Say what the slope of each repeated measurement is a slope of."""
+    measurements = model.preprocessor_.measurements
+    for column in measurements.columns if measurements else ():
+        if isinstance(column, Number):
+            u = f"({_less(column.name, column.low)}) / {_digits(column.unit)}"
+            power = _digits(column.power)
+            coded = u if column.power == 1 else f"(1 + {u})^{power} / {power}"
+            yield (
+                f"{column.name} (slope) is the least-squares slope, over the visits up to the "
+                f"landmark, of {coded} / {_digits(column.sd)}."
+            )
+
+
+def _less(name: str, number: float) -> str:
+    return f"{name} {MINUS if number > 0 else '+'} {abs(number):.8g}" if number else name
+
+
+def _digits(number: float) -> str:
+    return f"{number:.5g}".replace("-", MINUS)
