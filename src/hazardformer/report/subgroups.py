@@ -84,6 +84,7 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
         }
         for place, part in enumerate(parts):
             rows = without_few_events(part.scores.metrics[COLUMNS], part, smallest)
+            rows = without_few_events(rows, whole, smallest)
             keys = pd.MultiIndex.from_frame(rows[["cause", "time"]])
             guards = keys.isin([key for key, hidden in guarded.items() if hidden[place]])
             rows = rows[~(guards & rows["metric"].isin(_COUNTING))]
