@@ -80,6 +80,13 @@ def test_a_design_is_asked_about_and_never_excluded(name):
     assert len(cohort) == N * (3 if "identical" in answer else 1)
 
 
+def test_repeated_people_are_found_although_a_measurement_changes():
+    data = pd.concat([DATA] * 3).drop(columns="id").assign(marker=RANDOM.normal(size=3 * N))
+    with pytest.raises(InputError, match="agree in 3 covariates"):
+        read_cohort(data)
+    assert len(read_cohort(data, cluster="none")) == 3 * N
+
+
 def test_a_choice_of_covariates_does_not_hide_a_design():
     with pytest.raises(InputError, match="--weight survey_weight"):
         read_cohort(DATA.assign(survey_weight=RANDOM.uniform(1, 9, N)), covariates=["age"])

@@ -106,6 +106,28 @@ def check_copies(X: pd.DataFrame, y: pd.DataFrame) -> None:
             f"--cluster {NO_CLUSTERS}.",
             cluster=IDENTICAL,
         )
+    if stable := _tied_to_the_time(cases.drop(columns="time"), cases["time"]):
+        raise Question(
+            f"Cases with the same time also agree in {stable} covariates, as when a person has a "
+            "row for each measurement. A model would then be scored on people that it was trained "
+            "on. Add a column that tells who is who, and name it (--cluster). If they are "
+            f"different people, give --cluster {NO_CLUSTERS}.",
+            likely=False,
+            cluster=NO_CLUSTERS,
+        )
+
+
+def _tied_to_the_time(X: pd.DataFrame, time: pd.Series) -> int:
+    """Count the columns in which cases of one time agree, if other cases seldom do in all."""
+    order = np.argsort(time.to_numpy(), kind="stable")[:5000]
+    tied = np.diff(time.to_numpy()[order]) == 0
+    if tied.sum() < max(20, 0.4 * len(tied)) or (~tied).sum() < 20:
+        return 0
+    codes = np.array([pd.factorize(column.iloc[order])[0] for _, column in X.items()])
+    agree = np.diff(codes) == 0
+    stable = agree[agree[:, tied].mean(1) > 0.75]
+    together = stable.all(0)
+    return len(stable) if together[tied].mean() > 0.7 and together[~tied].mean() < 0.05 else 0
 
 
 def _fewest(name: str) -> int | None:

@@ -48,6 +48,7 @@ def ask_for_visit_times(table: Table, ids: pd.Series, layout: Layout) -> None:
         raise Question(
             f"Column {ids.name!r} repeats an id with the same outcome, so the rows look like "
             f"visits. Name the column of their times ({option('visit_time', name)}): each person "
-            "then counts once, with the values of their first row.",
+            "then counts once, with the values of their first row. If each row is a record of its "
+            f"own, give {option('cluster', ids.name)}.",
             visit_time=name,
         )

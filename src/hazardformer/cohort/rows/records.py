@@ -79,6 +79,8 @@ class Records:
         aside["id"] = "its name is kept for the ids (rename it to use it)"
         chosen = set(map(name_key, names))
         aside = {name: why for name, why in aside.items() if name_key(name) in chosen} | self.aside
+        roles = (name for name in reserved if name_key(name) in asked)
+        aside |= dict.fromkeys(roles, "it gives the id, the outcome or the design")
         taken = set(map(name_key, aside))
         return [name for name in names if name_key(name) not in taken], aside
 
