@@ -17,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 from support import people, quick
 
 from hazardformer import CauseSpecificCox, FitError, InputError, load, simulate
+from hazardformer.common.compiled import compiled
 from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.preprocessing.tables import declare_covariates
 
@@ -156,3 +157,8 @@ def test_a_fit_leaves_its_host_and_a_broken_gpu_alone(name, device, monkeypatch)
     assert state() == before
     with pytest.raises(FitError, match="cuda cannot be used"):
         quick(name, device="cuda").fit(X, Y)
+
+
+def test_a_loop_compiles_where_its_code_cannot_be_cached():
+    without_a_file = eval("lambda x: x + 1")
+    assert compiled()(without_a_file)(1) == 2

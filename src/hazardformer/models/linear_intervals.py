@@ -55,7 +55,7 @@ class Influences:
         rows = np.zeros((groups + own * self._causes, self._causes, terms + self._period[-1] + 1))
         for k, part in self._rows.items():
             rows[:groups, k], rows[groups + k * own :][:own, k] = part[:groups], part[groups:]
-        root = np.linalg.qr(rows.reshape(len(rows), -1), "r").reshape(-1, *rows.shape[1:])
+        root = np.reshape(np.linalg.qr(rows.reshape(len(rows), -1), "r"), (-1, *rows.shape[1:]))
         return {"spread": root.astype(np.float32), "period": self._period}
 
 
