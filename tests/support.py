@@ -18,6 +18,7 @@ QUICK = {
     "transformer": {"updates": 150, "chains": 2},
     "paper_transformer": {"epochs": 3},
     "deephit": {"epochs": 3},
+    "boosting": {"rounds": 30},
 }
 # Options for a run of a second or two.
 CHEAP = ["--models", "cox,aalen_johansen", "--workers", "1", "--folds", "2", "--horizons", "5"]

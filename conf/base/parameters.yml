@@ -57,7 +57,7 @@ validation:
   later_entrants: null      # a column of entry dates or years: score on the later entrants
   entrants_from: null       # the first of them; by default the last test_share
 
-models: [transformer, paper_transformer, deephit, cox, pydts, aalen_johansen]
+models: [transformer, cox, fine_gray, boosting, paper_transformer, deephit, pydts, aalen_johansen]
 
 skip_above:                 # a model is skipped, with the reason, on a larger cohort
   pydts: {people: 50000, columns: 200}  # it fits a row for each person and step

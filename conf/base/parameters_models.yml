@@ -32,6 +32,16 @@ cox:
   l1_ratio: 0.0
   steps: 30
 
+fine_gray:
+  penalty: null
+  steps: 30
+
+boosting:
+  learning_rate: 0.08
+  leaves: null              # null: by each cause's number of events
+  rounds: 2000
+  steps: 30
+
 pydts:
   penalty: null
   steps: 30

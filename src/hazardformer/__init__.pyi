@@ -25,12 +25,15 @@ from .models import AalenJohansen as AalenJohansen
 from .models import CauseSpecificCox as CauseSpecificCox
 from .models import DeepHit as DeepHit
 from .models import DifferentiableModel as DifferentiableModel
+from .models import FineGray as FineGray
+from .models import GradientBoosting as GradientBoosting
 from .models import HazardModel as HazardModel
 from .models import HazardTransformer as HazardTransformer
 from .models import IntervalModel as IntervalModel
 from .models import PaperTransformer as PaperTransformer
 from .models import PyDTS as PyDTS
 from .models import RiskModel as RiskModel
+from .models.recalibrated import recalibrate as recalibrate
 from .production.store import load as load
 from .production.store import rollback as rollback
 from .production.store import versions as versions

@@ -57,6 +57,11 @@ def test_a_wild_measurement_is_left_out_of_the_history():
         quick("cox").fit(data, data, visits, 0)
 
 
+def test_the_range_holds_no_one_persons_value():
+    (column,) = Encoder.fit(pd.DataFrame({"dose": [31.87, *range(40, 70), 72.31]})).columns
+    assert (column.low, column.high) == (30, 73)
+
+
 def test_durations_count_in_days():
     frame = pd.DataFrame({"wait": pd.to_timedelta([12, 48, None], "h")})
     np.testing.assert_array_equal(Encoder.fit(frame).check(frame)["wait"], [0.5, 2, np.nan])

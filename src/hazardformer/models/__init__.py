@@ -2,6 +2,7 @@
 
 from hazardformer.models.aalen_johansen import AalenJohansen
 from hazardformer.models.base import RiskModel
+from hazardformer.models.boosting import GradientBoosting
 from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.deephit import DeepHit
 from hazardformer.models.differentiable import DifferentiableModel
@@ -18,6 +19,7 @@ __all__ = [
     "DeepHit",
     "DifferentiableModel",
     "FineGray",
+    "GradientBoosting",
     "HazardModel",
     "HazardTransformer",
     "IntervalModel",
@@ -32,6 +34,7 @@ _BUILT_IN = (
     DeepHit,
     CauseSpecificCox,
     FineGray,
+    GradientBoosting,
     PyDTS,
     AalenJohansen,
 )

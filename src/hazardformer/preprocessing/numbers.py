@@ -58,7 +58,8 @@ class Number:
         method: Literal["linear", "inverted_cdf"] = "linear" if own is None else "inverted_cdf"
         first, median, third = np.quantile(seen, _QUARTERS, weights=own, method=method).tolist()
         distinct, counts = np.unique(seen, return_counts=True)
-        low, high, binary = float(distinct[0]), float(distinct[-1]), len(distinct) == 2
+        low, high = (_blurred(distinct[end], counts[end], median) for end in (0, -1))
+        binary = len(distinct) == 2
         self = cls(
             str(column.name),
             float(distinct[counts.argmax()]) if binary else median,
@@ -135,6 +136,16 @@ class Number:
         if self.power == 1:
             return shifted
         return boxcox1p(np.maximum(shifted, 0), self.power) + np.minimum(shifted, 0)
+
+
+def _blurred(end: float, holders: int, median: float) -> float:
+    """Round outwards an end of the range that few people hold, since it is saved with the model."""
+    if holders >= SMALLEST_CELL or end == median:
+        return float(end)
+    digits = -int(np.floor(np.log10(abs(end - median) / 2)))
+    nearest = round(float(end), digits)
+    outwards = np.sign(end - median) * ((nearest - end) * np.sign(end - median) < 0)
+    return round(nearest + float(outwards) * 10.0**-digits, digits)
 
 
 def is_plain(column: pd.Series) -> bool:
