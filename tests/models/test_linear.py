@@ -95,6 +95,13 @@ def test_a_case_cohort_sample_gives_the_whole_cohorts_risks(kind, waves):
     np.testing.assert_allclose(risk, whole, atol=0.015)
 
 
+@pytest.mark.parametrize("kind", [CauseSpecificCox, FineGray])
+def test_without_covariates_the_risks_are_those_of_aalen_johansen(kind):
+    y = people(600)[["time", "event"]]
+    ours, plain = (model().fit(y, y).predict_risk(y[:1], [4, 9]) for model in (kind, AalenJohansen))
+    np.testing.assert_allclose(ours, plain, atol=0.01)
+
+
 def test_fine_grays_risks_never_add_up_to_more_than_one():
     random = np.random.default_rng(4)
     X = pd.DataFrame(random.normal(size=(600, 2)), columns=["a", "b"])

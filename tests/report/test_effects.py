@@ -78,6 +78,16 @@ def test_no_rare_level_is_shown(findings, smallest, shown):
     assert not any(word in text for word in ("Atlantis", "(other)"))
 
 
+def test_a_cause_with_few_events_has_no_ratios_and_no_baseline():
+    data = people(300)[["time", "event", "age"]]
+    data.loc[:3, "event"] = 3
+    cohort, cox = read_cohort(data), cox_analysis(data, data)
+    assert set(cox.hazard_ratios["cause"]) == {1, 2, 3}
+    assert set(cox.for_sharing(5).hazard_ratios["cause"]) == {1, 2}
+    models = {"cox": CauseSpecificCox().fit(data, data)}
+    assert equations.section(models, cohort, [8], Wording()) is None
+
+
 def test_the_people_explained_stand_for_a_weighted_cohort():
     data = people(2000)
     cohort = read_cohort(data.assign(w=np.where(data["sex"] == "M", 9, 1)), weight="w")

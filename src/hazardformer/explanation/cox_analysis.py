@@ -47,6 +47,8 @@ class CoxAnalysis:
         the log hazard ratio there.
     terms : DataFrame
         Each `term`, its `variable`, and the number of `people` that it rests on.
+    events : DataFrame
+        Each `cause`, and its `events` among the people fitted.
     remarks : DataFrame
         Each `note` of what was left out, with any `cause` and `term` that it is about.
     method : dict
@@ -63,6 +65,7 @@ class CoxAnalysis:
     censoring: pd.DataFrame
     binned: pd.DataFrame
     terms: pd.DataFrame
+    events: pd.DataFrame
     remarks: pd.DataFrame
     method: dict[str, int]
 
@@ -82,10 +85,11 @@ class CoxAnalysis:
         ]
 
     def for_sharing(self, smallest: int) -> "CoxAnalysis":
-        """Leave out whatever rests on fewer people, and note the variables that this touches."""
+        """Leave out whatever rests on fewer people, and note the variables and causes concerned."""
         small = self.terms["people"] < smallest
         terms, variables = set(self.terms["term"][small]), self.terms["variable"]
-        hidden = {"term": terms, "variable": set(variables) - set(variables[~small])}
+        rare = self.events["cause"][self.events["events"] < smallest].tolist()
+        hidden = {"term": terms, "variable": set(variables) - set(variables[~small]), "cause": rare}
 
         def shown(table: pd.DataFrame) -> pd.DataFrame:
             for column in table.columns.intersection(list(hidden)):
@@ -94,7 +98,8 @@ class CoxAnalysis:
 
         tables = {name: shown(getattr(self, name)) for name in (*_TABLES, "remarks")}
         note = f"No ratio is shown for a value that fewer than {smallest} people have, in"
-        added = [(None, note, name) for name in variables[small].unique()]
+        added: list[tuple] = [(None, note, name) for name in variables[small].unique()]
+        added += [(cause, "there are too few events for hazard ratios", "") for cause in rare]
         tables["remarks"] = _remarks([*map(tuple, tables["remarks"].to_numpy()), *added])
         return replace(self, **tables)
 
@@ -142,6 +147,7 @@ def cox_analysis(
         "weights": outcomes.weight is not None,
         "entry": outcomes.entry is not None,
     }
+    events = np.bincount(outcomes.event, minlength=len(outcomes.causes) + 1)[1:].tolist()
     return CoxAnalysis(
         **{
             name: pd.concat(own or [pd.DataFrame()], ignore_index=True)
@@ -149,6 +155,7 @@ def cox_analysis(
         },
         censoring=censoring,
         terms=terms[["variable", "term", "people"]],
+        events=pd.DataFrame({"cause": outcomes.causes, "events": events}, dtype=object),
         remarks=_remarks(remarks),
         method=method,
     )

@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.cells import MINUS, joined
 from hazardformer.common.labels import Wording, model_name
+from hazardformer.common.privacy import is_small
 from hazardformer.explanation.equation import FIELDS, baseline, coefficients
 from hazardformer.models import CauseSpecificCox, FineGray, RiskModel
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.encoder import OTHER, Number
 from hazardformer.report.page import Part, Section, Table, Text
+from hazardformer.survival.outcomes import Outcomes
 
 _ONE_CAUSE = f"The risk by a time is 1 {MINUS} exp({MINUS}H \N{MULTIPLICATION SIGN} exp(score))."
 _COMPETING = (
@@ -26,6 +29,9 @@ def section(
     models: Mapping[str, RiskModel], cohort: Cohort, horizons: Sequence[float], wording: Wording
 ) -> Section | None:
     """Give the scored models' equations. A subclass or a recalibration would not follow them."""
+    outcomes = Outcomes.from_frame(cohort.y)
+    if is_small(np.bincount(outcomes.event)[1:], wording.smallest_cell).any():
+        return None  # a baseline would tell when those few events happened
     parts: list[Part] = [
         part
         for name, model in models.items()

@@ -137,7 +137,8 @@ class PartialLikelihood:
     @property
     def schoenfeld_residuals(self) -> np.ndarray:
         """Each case's terms less their mean in the risk set: (cases, terms)."""
-        return (self._x[:, self._cases] - [self._tie_mean(mean) for mean in self._means]).T
+        means = np.reshape([self._tie_mean(mean) for mean in self._means], self._means.shape)
+        return (self._x[:, self._cases] - means).T
 
     @property
     def jumps(self) -> np.ndarray:
