@@ -16,6 +16,8 @@ from hazardformer import Refitting, compare
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Validation, split
 from hazardformer.common.jobs import Compute, in_order, run_all
+from hazardformer.evaluation.refitting import with_final
+from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.verdict import paired_verdict
 from hazardformer.models import MODELS
 from hazardformer.survival.censoring_choice import choose_censoring
@@ -74,7 +76,7 @@ def exponential_risks(train, test, columns, times):
 
     def terms(people):
         age = [(people.y["entry"] - 65) / 10] if "entry" in people.y else []
-        return np.column_stack([np.ones(len(people)), people.X[columns], *age])
+        return np.array([np.ones(len(people)), *(people.X[name] for name in columns), *age]).T
 
     x, outcomes, fits = terms(train), Outcomes.from_frame(train.y).since_entry(), []
     for cause in (1, 2):
@@ -109,17 +111,22 @@ def one_run(model, design, seed):
         name: np.concatenate([risks(model, *pair, columns, TIMES) for pair in pairs])
         for name, columns in COLUMNS.items()
     }
+    everyone = Cohort(
+        *(pd.concat(t, ignore_index=True) for t in [(X, people.X), (splits.y, people.y)])
+    )
+    final = {name: risks(model, cohort, everyone, own, last) for name, own in COLUMNS.items()}
+    scored = {name: risk[: len(X), :, 0] for name, risk in final.items()}
     scores = compare(
         splits.y,
         held_out,
         TIMES,
         metrics=[*SHOWN, "integrated_brier", "mean_integrated_brier"],
         decision_times=(),
-        refitting=Refitting.of(splits.fold),
+        refitting=with_final(Refitting.of(splits.fold), Risks(held_out, [1, 2], TIMES), scored),
         censoring=choose_censoring(X, Outcomes.from_frame(splits.y), TIMES[-1], tested=True),
     )
-    final = {name: risks(model, cohort, people, columns, last) for name, columns in COLUMNS.items()}
-    truth = last_scores(compare(people.y, final, last, None, SHOWN, None, ()))["value"]
+    unseen = {name: risk[len(X) :] for name, risk in final.items()}
+    truth = last_scores(compare(people.y, unseen, last, None, SHOWN, None, ()))["value"]
     found = last_scores(scores).assign(truth=truth).loc["ab"].rename(KINDS)
     held = found["truth"].between(found["lower"], found["upper"])
     equal, gain = (paired_verdict(scores, "ab", other) for other in ("ac", "a"))

@@ -4,6 +4,8 @@ import pytest
 from support import people
 
 from hazardformer import Refitting, compare, cox_analysis, simulate, verdicts
+from hazardformer.evaluation.refitting import with_final
+from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.verdict import paired_verdict, recommend
 from hazardformer.survival.hazards import risk_from_hazard
 
@@ -56,6 +58,24 @@ def test_the_factor_for_refitting_is_that_of_one_fit():
     assert Refitting.of(np.arange(100) % 5).inflation == 1.25
     assert Refitting.of(np.zeros(20), trained=80).inflation == 1.25
     assert Refitting.of(None).inflation == Refitting.of(np.zeros(20)).inflation == 1
+
+
+def test_the_factor_is_measured_from_how_much_the_fits_differ():
+    """A mean of few outcomes in each of many groups is all chance. A known effect holds none."""
+    random = np.random.default_rng(0)
+    group, fold, case = np.arange(5000) // 25, np.arange(5000) % 5, random.random(5000) < 0.3
+    total, own = (
+        np.bincount(group, case)[group],
+        np.bincount(5 * group + fold, case)[5 * group + fold],
+    )
+    known = 0.2 + 0.2 * (group % 2)
+    held_out = {"chance": (total - own) / 20, "known": known}
+    final = {"chance": total[:, None] / 25, "known": known[:, None]}
+    risks = Risks({n: risk[:, None, None] for n, risk in held_out.items()}, [1], np.ones(1))
+    found = with_final(Refitting.of(fold), risks, final)
+    factors = found.factors(["no covariates", "known", "chance", "other"], 1)[0]
+    assert factors == pytest.approx([1, 1.15, 2, 1.25], rel=0.1)
+    assert factors[1] < factors[3]
 
 
 def two_causes(people, rare, **effects):

@@ -1,12 +1,12 @@
 """From influences or resamples to standard errors, and from those to 95% intervals."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Cause, Outcomes
 
 Z = float(ndtri(0.975))
 # From values, standard errors, their multipliers and sample sizes, to the two limits.
@@ -19,12 +19,14 @@ class Refitting:
 
     `fold` says which fitted model scored each person. `inflation` multiplies the variance of a
     difference between models, to allow for training on other rows: 1 + people scored / people
-    trained on in one fit (Nadeau and Bengio 2003), or 1 for fixed models. In one model's own
-    score, the chance of who is scored dwarfs that of training.
+    trained on in one fit (Nadeau and Bengio 2003), or 1 for fixed models. `measured` holds a
+    better factor for some pairs, by cause. In one model's own score, the chance of who is scored
+    dwarfs that of training.
     """
 
     fold: np.ndarray | None = None
     inflation: float = 1.0
+    measured: Mapping[tuple[frozenset[str], Cause | None], float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fold: np.ndarray | None, trained: float | None = None) -> "Refitting":
@@ -34,6 +36,14 @@ class Refitting:
         count = len(np.unique(fold))
         trained = len(fold) * (1 - 1 / count) if trained is None else trained
         return cls(fold, 1 + len(fold) / count / trained if trained else 1.0)
+
+    def factors(self, models: Sequence[str], cause: Cause | None) -> np.ndarray:
+        """Return the factor on the variance of each difference, and 1 on the diagonal."""
+        pairs = [[frozenset((a, b)) for a in models] for b in models]
+        found = [
+            [self.measured.get((pair, cause), self.inflation) for pair in row] for row in pairs
+        ]
+        return np.where(np.eye(len(models)), 1, found)
 
 
 def variance(influence: np.ndarray, outcomes: Outcomes) -> np.ndarray:

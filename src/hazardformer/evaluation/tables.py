@@ -95,7 +95,7 @@ def _variances(
 ) -> np.ndarray:
     """Return the models' variances on the diagonal, and elsewhere those of their differences."""
     outcomes = sample.outcomes
-    inflation = np.where(np.eye(len(found)), 1, refitting.inflation)
+    inflation = refitting.factors(list(found), [None, *outcomes.causes][key.cause])
     if resamples is not None:
         values = pd.DataFrame(resamples[key], columns=list(found)).astype(float)
         return inflation * paired(values.cov().to_numpy())

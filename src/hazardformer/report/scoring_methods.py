@@ -3,6 +3,7 @@
 from hazardformer.common.cells import joined
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.refitting import FACTORS
 from hazardformer.evaluation.scores import RESAMPLES
 from hazardformer.evaluation.verdict import FEWEST_EVENTS
 from hazardformer.report.page import Text
@@ -63,10 +64,14 @@ def _intervals(assessment: Assessment) -> str:
     if len(assessment.sample.folds) > 1:
         floor = ", and the variance between folds was used where it was the larger" * influence
         sentences.append(f"People were ranked only within a fold{floor}.")
-    sentences.append(
-        f"Variances of differences between models were multiplied by {refitting.inflation:.2f} to "
-        "allow for refitting (Nadeau and Bengio)."
-        if refitting.inflation > 1
-        else "They hold for these fitted models."
-    )
+    multiplied = "To allow for refitting, the variance of a difference was multiplied by"
+    if refitting.measured:
+        sentences.append(
+            f"{multiplied} 1 plus the share of the gap between the two models' risks that changed "
+            f"from fit to fit, and by {FACTORS[0]:g} at least."
+        )
+    elif refitting.inflation > 1:
+        sentences.append(f"{multiplied} {refitting.inflation:.2f} (Nadeau and Bengio).")
+    else:
+        sentences.append("They hold for these fitted models.")
     return " ".join(sentences)
