@@ -79,6 +79,11 @@ class Sample:
         """The same on the outcomes' own scale."""
         return AalenJohansenCurve(self.outcomes)
 
+    @cached_property
+    def entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct times of entry, which in order are quick to look up, and each person's."""
+        return np.unique(np.asarray(self.outcomes.entry), return_inverse=True)
+
     def mean(self, values: np.ndarray) -> Estimate:
         """Estimate the mean of values that are known for everyone."""
         value = float(self.weight @ values) / self.n
@@ -98,6 +103,16 @@ class Horizon:
         self.ended = (sample.time <= time) & sample.leaves
         followed = sample.weight / sample.censoring.survival(self.index)
         self.weight = np.where(self.ended, sample.event_weight, followed)
+
+    @cached_property
+    def null_risks(self) -> np.ndarray:
+        """Each cause's observed risk: under delayed entry, each person's from their own age."""
+        sample = self.sample
+        if sample.outcomes.entry is None:
+            kinds = 1 + len(sample.outcomes.causes)
+            return np.bincount(sample.event * self.ended, self.weight, kinds)[1:] / sample.n
+        entries, place = sample.entries
+        return sample.curve_by_age.between(entries, (entries + self.time) * (1 + 1e-12))[:, place]
 
     def cases(self, cause: int) -> np.ndarray:
         """Tell who has had this cause by now."""

@@ -1,7 +1,5 @@
 """The Brier score without covariates."""
 
-import numpy as np
-
 from hazardformer.evaluation.intervals import wilson
 from hazardformer.evaluation.metric import Metric, Prediction, Target
 from hazardformer.evaluation.metrics.brier import brier
@@ -9,15 +7,8 @@ from hazardformer.evaluation.sample import Estimate
 
 
 def brier_null(target: Target) -> Estimate:
-    """Score the observed risk. Under delayed entry, that is the risk from each person's own age."""
-    at, entry = target.at, target.at.sample.outcomes.entry
-    if entry is None:
-        risk = np.asarray(at.weight @ target.cases / at.sample.n)
-    else:
-        risk = at.sample.curve_by_age.between(entry, (entry + at.time) * (1 + 1e-12))[
-            target.cause - 1
-        ]
-    return brier(Prediction(target, risk))
+    """Score the risks that use no covariates."""
+    return brier(Prediction(target, target.at.null_risks[target.cause - 1]))
 
 
 BRIER_NULL = Metric(
