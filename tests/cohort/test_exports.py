@@ -107,6 +107,7 @@ def test_the_last_day_of_9999_is_no_date(tmp_path):
     frame = with_dates(lambda dates: dates.dt.strftime("%F").fillna("9999-12-31"))
     cohort = read_cohort(written(frame, tmp_path / "c.csv"), **AS_DATES)
     assert_plain(cohort)
+    assert "9999" in " ".join(cohort.notes)
 
 
 def test_a_code_matches_a_float_of_stata(tmp_path):

@@ -10,7 +10,6 @@ from hazardformer.cohort.leaks.events import by_event
 from hazardformer.cohort.leaks.names import by_name
 from hazardformer.cohort.leaks.sample import Sample
 from hazardformer.cohort.leaks.times import by_pair, by_time
-from hazardformer.common.errors import InputError
 from hazardformer.io.text import name_key
 
 
@@ -35,11 +34,3 @@ def leak_question(leaks: dict[str, str], exclude: Sequence[str] = ()) -> str:
         f"{' '.join(reasons)} Run again with --exclude {names} or, for a column that is known at "
         "entry, name it in --keep instead."
     )
-
-
-def check_leaks(
-    X: pd.DataFrame, y: pd.DataFrame, keep: Sequence[str] = (), exclude: Sequence[str] = ()
-) -> None:
-    """Stop at any leak. `exclude` is what the user has excluded already."""
-    if leaks := find_leaks(X, y, keep):
-        raise InputError(leak_question(leaks, exclude))

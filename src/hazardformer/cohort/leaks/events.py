@@ -72,7 +72,7 @@ class _Group:
         """Tell whether a high score hastens the event, as it would if it were known at entry."""
         time, rows = self.sample.time, self.rows
         earlier = -spearman(score[rows], time[rows])
-        if earlier < max(0.05, 1.7 / np.sqrt(rows.sum())):
+        if earlier < max(0.05, 2 / np.sqrt(rows.sum())):
             return False
         # As in the log-rank test: the other outcomes that those shown would have by their times.
         weight = self.sample.weight / self.sample.weight[~rows].mean()
