@@ -16,8 +16,9 @@ from hazardformer.io.text import find_columns, name_key
 def repeats_outcomes(y: pd.DataFrame, ids: pd.Series) -> bool:
     """Tell whether many ids have several rows, each time with the same outcome."""
     again = ids.notna() & ids.duplicated()
-    same = y.assign(id=ids).duplicated()[again]
-    return bool(again.sum() >= 5 and same.all() and y["time"][again].nunique() > 1)
+    if again.sum() < 5 or y["time"][again].nunique() < 2:
+        return False
+    return bool(y.assign(id=ids).duplicated()[again].all())
 
 
 def has_visit_times(table: Table, layout: Layout) -> bool:

@@ -160,7 +160,7 @@ def _one_outcome_each(
     table: Table, y: pd.DataFrame, ids: pd.Series, layout: Layout
 ) -> tuple[pd.DataFrame, pd.Series, Table | None, list[str]]:
     """Return the outcomes on people's first rows, each row's id, any rows as visits, and notes."""
-    if not ids.is_unique and repeats_outcomes(y, ids):
+    if repeats_outcomes(y, ids):
         if has_visit_times(table, layout):
             when = visit_times(table, ids, layout)
             first = np.sort(when.groupby(ids).idxmin())
