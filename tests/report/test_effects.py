@@ -88,6 +88,18 @@ def test_a_cause_with_few_events_has_no_ratios_and_no_baseline():
     assert equations.section(models, cohort, [8], Wording()) is None
 
 
+def test_the_baseline_does_not_tell_when_single_events_happened():
+    data = people(400)[["time", "event", "age"]]
+    data["event"] = data["event"].mask(data["event"] == 2, 0)
+    data.loc[:6, ["time", "event"]] = [[time, 2] for time in (0.3, 1, 2, 2.2, 4, 6, 7.7)]
+    models = {"cox": CauseSpecificCox().fit(data, data)}
+    table = parts(equations.section(models, read_cohort(data), [8], Wording()), Table)
+    own = table["cox_baseline"].data.query("cause == 2")
+    np.testing.assert_allclose(
+        own["cumulative_hazard"], own["time"] / 8 * own["cumulative_hazard"].max()
+    )
+
+
 def test_the_people_explained_stand_for_a_weighted_cohort():
     data = people(2000)
     cohort = read_cohort(data.assign(w=np.where(data["sex"] == "M", 9, 1)), weight="w")

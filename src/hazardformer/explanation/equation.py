@@ -39,36 +39,43 @@ def coefficients(model: LinearModel) -> pd.DataFrame:
     return table.astype(dict.fromkeys(["centre", "origin", "power", "coefficient"], float))
 
 
-def baseline(model: LinearModel, horizons: Sequence[float]) -> pd.DataFrame:
-    """Return the reference person's `cumulative_hazard` of each cause, and their `risk`.
-
-    Times are round ones and the horizons. With delayed entry they span the model's own scale.
-    """
-    grid, columns = model.grid_, model.preprocessor_.covariates.columns
+def baseline_times(model: LinearModel, horizons: Sequence[float]) -> np.ndarray:
+    """Return round times and the horizons, or with delayed entry round times on its own scale."""
+    grid = model.grid_
     end = grid.ends[-1] if model.delayed_entry else max(horizons)
     step = round_step((end - grid.start) / _ROWS / (1 + model.delayed_entry) or 1)
     times = multiples(step, grid.start - step / 2, end)
     if grid.discrete and (waves := grid.ends[grid.ends <= end]).size <= len(times):
         times = [grid.start, *waves]
-    at = np.union1d(times, [] if model.delayed_entry else horizons)
-    reference = model.preprocessor_.covariates.encode(np.array([[_usual(c) for c in columns]]))
+    return np.union1d(times, [] if model.delayed_entry else horizons)
+
+
+def baseline(model: LinearModel, times: np.ndarray, exact: np.ndarray) -> pd.DataFrame:
+    """Return the reference person's `cumulative_hazard` of each cause, and their `risk`.
+
+    Between the times marked as `exact` (causes, times), the hazard is taken as constant.
+    """
+    encoder = model.preprocessor_.covariates
+    reference = encoder.encode(np.array([[_usual(column) for column in encoder.columns]]))
     scaled = model.weights_["baseline"] * np.exp(reference @ model.weights_["effects"]).T
-    totals = np.pad(scaled.cumsum(1), ((0, 0), (1, 0)))
-    hazard = np.array(
-        [
-            np.interp(grid.position(at, k), np.arange(len(total)), total)
-            for k, total in enumerate(totals, start=1)
-        ]
-    )
-    risk = model.risk_from(np.diff(hazard, prepend=0))
+    hazard = np.empty(exact.shape)
+    for k, knots in enumerate(times[marks] for marks in exact):
+        total = np.append(0, scaled[k].cumsum())
+        at_knots = np.interp(model.grid_.position(knots, k + 1), np.arange(len(total)), total)
+        hazard[k] = np.interp(times, knots, at_knots)
+    rows = zip(model.causes_, hazard, model.risk_from(np.diff(hazard, prepend=0)), strict=True)
     return pd.concat(
-        pd.DataFrame({"cause": cause, "time": at, "cumulative_hazard": hazard[k], "risk": risk[k]})
-        for k, cause in enumerate(model.causes_)
+        pd.DataFrame({"cause": cause, "time": times, "cumulative_hazard": own, "risk": risk})
+        for cause, own, risk in rows
     )
 
 
 def _usual(column: Number | Category) -> float:
-    return column.fill if isinstance(column, Number) else column.levels.index(column.fill)
+    """Return the reference person's value. A median is rounded, as it may be one person's."""
+    if isinstance(column, Category):
+        return column.levels.index(column.fill)
+    rounded = round(column.fill, int(np.ceil(-np.log10(column.unit / 50))))
+    return column.fill if column.binary else max(rounded, column.limits[0])
 
 
 def _terms(column: Number | Category, effects: np.ndarray) -> Iterator[Term]:
@@ -88,13 +95,14 @@ def _terms(column: Number | Category, effects: np.ndarray) -> Iterator[Term]:
 
 
 def _number_terms(column: Number, effects: np.ndarray) -> Iterator[Term]:
-    linear = {"form": "linear", "centre": column.fill}
+    centre = _usual(column)
+    linear = {"form": "linear", "centre": centre}
     if column.linear is not None:
         yield linear, effects[1] / column.linear[1]
     if column.power == 1:
         yield linear, effects[0] / column.sd / column.unit
     elif effects[0].any():
         origin = column.low - column.unit
-        factor = ((column.fill - origin) / column.unit) ** column.power / column.sd
-        shape = {"centre": column.fill, "origin": origin, "power": column.power}
+        factor = ((centre - origin) / column.unit) ** column.power / column.sd
+        shape = {"centre": centre, "origin": origin, "power": column.power}
         yield {"form": "power", **shape}, effects[0] * factor

@@ -10,10 +10,11 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.cells import MINUS, joined
 from hazardformer.common.labels import Wording, model_name
 from hazardformer.common.privacy import is_small
-from hazardformer.explanation.equation import FIELDS, baseline, coefficients
+from hazardformer.explanation.equation import FIELDS, baseline, baseline_times, coefficients
 from hazardformer.models import CauseSpecificCox, FineGray, RiskModel
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.encoder import OTHER, Number
+from hazardformer.report.masking import spaced
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.survival.outcomes import Outcomes
 
@@ -51,7 +52,8 @@ def section(
 def _equation(
     name: str, model: LinearModel, cohort: Cohort, horizons: Sequence[float], wording: Wording
 ) -> Iterator[Part]:
-    title, terms, base = model_name(name), coefficients(model), baseline(model, horizons)
+    title, terms, times = model_name(name), coefficients(model), baseline_times(model, horizons)
+    base = baseline(model, times, _exact_rows(times, horizons, model, cohort, wording))
     small = _people_behind(terms, model, cohort) < wording.smallest_cell
     hidden, terms = terms["covariate"][small].unique(), terms[~small]
     terms.insert(1, "term", [_formula(term) for term in terms[FIELDS].itertuples()])
@@ -77,12 +79,35 @@ def _equation(
         rows[f"Risk: {label}"] = own["risk"].map("{:.2%}".format)
     caption = f"{title}: coefficients"
     yield Table(f"{name}_equation", caption, pd.DataFrame(shown), " ".join(notes), terms)
+    even = f"H rises evenly over rows that hold fewer than {wording.smallest_cell} of its events."
     caption = f"{title}: baseline cumulative hazard H, and risk at a score of 0"
-    yield Table(f"{name}_baseline", caption, pd.DataFrame(rows), data=base)
+    yield Table(f"{name}_baseline", caption, pd.DataFrame(rows), even, base)
+
+
+def _exact_rows(
+    times: np.ndarray,
+    horizons: Sequence[float],
+    model: LinearModel,
+    cohort: Cohort,
+    wording: Wording,
+) -> np.ndarray:
+    """Mark for each cause the ends, the horizons, and rows with enough events between them."""
+    outcomes, smallest = (
+        Outcomes.from_frame(cohort.at_landmark().y, model.causes_),
+        wording.smallest_cell,
+    )
+    exact = np.empty((len(model.causes_), len(times)), bool)
+    for k, marks in enumerate(exact, start=1):
+        counts = np.searchsorted(np.sort(outcomes.time[outcomes.event == k]), times, "right")
+        fixed = np.isin(times, horizons) & ~is_small(counts, smallest)
+        fixed[[0, -1]] = True
+        near = is_small(abs(counts[:, None] - counts[fixed]), smallest).any(1)
+        marks[:] = fixed | (spaced(smallest, counts) & ~near)
+    return exact
 
 
 def _people_behind(terms: pd.DataFrame, model: LinearModel, cohort: Cohort) -> pd.Series:
-    """Count those for whom each term is not 0."""
+    """Count those whom each term sets apart from the usual value."""
     fitted = model.preprocessor_
     X, visits = fitted.blank_unseen(cohort.at_landmark().X, cohort.visits)
     table = fitted.covariates.cleaned(fitted.tabulate(X, visits, cohort.landmark)[0])
@@ -93,11 +118,8 @@ def _people_behind(terms: pd.DataFrame, model: LinearModel, cohort: Cohort) -> p
             return column.isna().sum()
         if term.form == "level":
             return (column == term.level).sum()
-        return (
-            len(column)
-            if term.covariate == "(landmark)"
-            else (column.dropna() != term.centre).sum()
-        )
+        unusual = column.count() - max(column.value_counts(), default=0)
+        return len(column) if term.covariate == "(landmark)" else unusual
 
     return pd.Series([count(term) for term in terms.itertuples()], terms.index, int)
 
@@ -119,9 +141,11 @@ def _slopes(model: LinearModel) -> Iterator[str]:
     measurements = model.preprocessor_.measurements
     for column in measurements.columns if measurements else ():
         if isinstance(column, Number):
-            u = f"({_less(column.name, column.low)}) / {_digits(column.unit)}"
-            power = _digits(column.power)
-            coded = u if column.power == 1 else f"(1 + {u})^{power} / {power}"
+            unit, power = _digits(column.unit), _digits(column.power)
+            shaped = (
+                f"(({_less(column.name, column.low - column.unit)}) / {unit})^{power} / {power}"
+            )
+            coded = f"{column.name} / {unit}" if column.power == 1 else shaped
             yield (
                 f"{column.name} (slope) is the least-squares slope, over the visits up to the "
                 f"landmark, of {coded} / {_digits(column.sd)}."
