@@ -2,12 +2,14 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import click
 import numpy as np
 import pandas as pd
 
 from hazardformer import SuspectFile, compare, load, retrain, versions
+from hazardformer.plotting.figures import Plot
 
 MONTHS, AT_FIRST, MONTHLY, FRESH = 24, 6000, 250, 50_000
 DRIFT_FROM = 8  # the month from which entrants are older, and their marker matters more
@@ -68,7 +70,8 @@ def main(model: str, seed: int) -> None:
     people = entrants(entered, random)
     fresh = until(entrants(np.full(FRESH, MONTHS), random), MONTHS + HORIZONS[-1] + 1)
     settings = {"retraining": {"model": model}, "evaluation": {"horizons": HORIZONS}}
-    with TemporaryDirectory() as folder:
+    undrawn = patch.object(Plot, "files", lambda plot: {f"{plot.name}.svg": b""})  # to save time
+    with TemporaryDirectory() as folder, undrawn:
         store, file = Path(folder, "store"), Path(folder, "cohort.csv")
         for month in range(MONTHS + 1):
             kind, spoil = BROKEN.get(month, ("sound", lambda d, _: d))

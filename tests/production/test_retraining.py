@@ -134,6 +134,15 @@ def test_covariates_from_one_population_rarely_seem_to_drift(size):
     assert profile.drift(older, older).query("drifted")["covariate"].tolist() == ["age"]
 
 
+def test_another_rounding_is_no_drift_but_a_shift_between_few_values_is():
+    finer = DATA.assign(
+        age=DATA["age"] + np.linspace(-0.5, 0.5, len(DATA)), stage=DATA.index % 3 / 1
+    )
+    profile = Profile.of(finer[["age", "stage"]].round(), DATA)
+    shifts = profile.drift(finer.assign(stage=finer["stage"].clip(upper=1)), DATA)
+    assert shifts["drifted"].tolist() == [False, True]
+
+
 def test_drift_allows_for_weights_and_clusters():
     profile, new = Profile.of(DATA.iloc[:, 3:], DATA), people(3000, 1)
     sampled = new[(new["age"] >= 70) | (new.index % 4 == 0)]

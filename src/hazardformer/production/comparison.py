@@ -84,7 +84,9 @@ class Challenge:
         horizons = sorted(self.options.horizons) or current.horizons_
         reach = self._reach(self.candidate)
         if any(fault.in_time for fault in self.plan.faults):
-            raise InputError("Their times are on different scales.")
+            raise InputError(
+                "Their times are on different scales, so check --horizons and --time-unit."
+            )
         if max(horizons) > reach:
             raise InputError(
                 f"The follow-up now ends at {reach:g}, before the horizon {max(horizons):g}."
@@ -100,14 +102,13 @@ class Challenge:
             with suppress(InputError):  # it cannot judge these people, and so drops out
                 verdicts[number] = self._verdict(self._scores_beside(model, assessment))
         decision = decide(verdicts, len(risk), self.plan.rules, self.wording)
-        at = schedule.horizons
-        risks = {
-            who: held_out_risks(current, p, at) for who, p in groups.items() if who != _HELD_OUT
-        }
-        calibration = {
-            who: calibration_drift(current, groups[who].y, risk, at, self.plan.smallest)
-            for who, risk in ({_HELD_OUT: assessment.at_horizons[IN_USE]} | risks).items()
-        }
+        at, calibration = schedule.horizons, {}
+        for who, people in groups.items():
+            is_scored = who == _HELD_OUT
+            risk = (
+                assessment.at_horizons[IN_USE] if is_scored else held_out_risks(current, people, at)
+            )
+            calibration[who] = calibration_drift(current, people.y, risk, at, self.plan.smallest)
         return Comparison(assessment, decision, horizons, calibration_drift=_stack(calibration))
 
     def _scores_beside(self, earlier: RiskModel, assessment: Assessment) -> Scores:

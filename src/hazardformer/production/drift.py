@@ -56,6 +56,13 @@ class Spread(BaseModel):
         group = np.where(column.isna(), size + 1, np.where(group < 0, size, group))
         return np.bincount(group, weight, size + 2)
 
+    def merged(self, counts: np.ndarray) -> np.ndarray:
+        """Join those at a decile to those above, unless they are many: rounding decides the few."""
+        many = np.array(self.counts) >= sum(self.counts[:-2]) / 10
+        starts = np.ones(len(many), bool)
+        starts[2 : 2 * len(self.deciles) + 1 : 2] = many[1 : 2 * len(self.deciles) : 2]
+        return np.add.reduceat(counts, np.flatnonzero(starts), axis=1)
+
 
 class Profile(BaseModel):
     """The covariates of the people that a model was trained on, and what one of them is `worth`."""
@@ -79,6 +86,7 @@ class Profile(BaseModel):
             if name_key(name) not in own:
                 continue
             counts = np.array([spread.counts, spread.count(table[own[name_key(name)]], weight)])
+            counts = spread.merged(counts)
             sizes, used = counts.sum(1).clip(min=1), counts[:, counts.any(0)] + 0.5
             missing = rounded(counts[:, -1], smallest) / rounded(sizes, smallest).clip(min=1)
             then, now = used / used.sum(1, keepdims=True)

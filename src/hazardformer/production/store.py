@@ -80,7 +80,8 @@ class Store:
     def check_writable(self) -> None:
         """Refuse now a store that could not take a version once it is trained."""
         if not (self.folder / INDEX).exists():
-            return check_destination(self.folder)
+            check_destination(self.folder)
+            return
         with staging(self.folder), staging(self.folder / "versions"), self._writing():
             pass
 
