@@ -212,6 +212,13 @@ def test_with_visits_it_takes_a_history(served, tmp_path):
     np.testing.assert_allclose(_shapley(read, 4), contributions(read, 4), atol=0.01)
 
 
+def test_a_model_without_gradients_is_explained_too(served, tmp_path):
+    quick("boosting").fit(DATA, DATA).save(tmp_path)
+    page = served(tmp_path).send(urlencode({f"x:{k}": v or "" for k, v in PERSON.items()}), "/")[1]
+    assert re.search(r"age: 81.*<td>\+\d", page)
+    assert "gives no interval" in page
+
+
 def test_shares_without_gradients_sum_to_the_same(folder):
     person = People.read(load(folder), [PERSON], [8], None)
     by_order, by_gradient = _shapley(person, 8), contributions(person, 8)

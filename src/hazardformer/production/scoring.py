@@ -61,7 +61,9 @@ class Scoring:
         if len(layout.landmark) > 1:
             raise InputError("Predict from one landmark at a time.")
         if options.intervals and not isinstance(model, IntervalModel):
-            raise InputError("Only the Transformer gives intervals: use DIR/models/transformer.")
+            raise InputError(
+                "This model gives no intervals. Use Cox or the Transformer, in DIR/models."
+            )
         if options.explain and not isinstance(model, DifferentiableModel):
             raise InputError("This model has no gradients to explain it by. Leave out --explain.")
         fitted, given = with_entry_column(model), options.given
