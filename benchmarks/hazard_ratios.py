@@ -68,4 +68,7 @@ if __name__ == "__main__":
             own = found[found["term"] == term]
             covered = ((own["lower"] < truth) & (truth < own["upper"])).mean()
             ratio = np.exp(own["coefficient"].mean())
-            print(f"{name:12} {term:10} {ratio:.3f} for {truth:.3f}, covered {covered:.1%}")
+            print(
+                f"{name:12} {term:10} {ratio:.3f} for {truth:.3f}, covered {covered:.1%}",
+                flush=True,
+            )

@@ -1,5 +1,7 @@
 """The section on which covariates matter to each cause, at which values, and when."""
 
+from typing import Literal
+
 import pandas as pd
 
 from hazardformer.common.labels import Wording, model_name
@@ -116,10 +118,10 @@ def _risks(importance: Importance, cause: Cause, name: str, wording: Wording) ->
         values = rows["value"].unique().tolist()
         apart = isinstance(values[0], str) or len(values) < 3
         places = {value: place if apart else value for place, value in enumerate(values)}
+        kind: Literal["points", "line"] = "points" if apart else "line"
         marked = values if apart else values[:: -(-len(values) // 4)]
         lines = [
             Line(model_name(model), look, own["value"].map(places), own["risk"], kind=kind)
-            for kind in ["points" if apart else "line"]
             for model, look in looks(rows["model"].unique()).items()
             for own in [rows[rows["model"] == model]]
         ]

@@ -8,7 +8,8 @@ from hazardformer.common.errors import FitError
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 
-PerTerm = PerCase = float | np.ndarray
+PerTerm = float | np.ndarray
+PerCase = float | np.ndarray
 _NEWTON_STEPS = 100
 # A precision on the effect across a term's whole range. It moves no estimate that exists, and
 # holds one that does not at a log hazard ratio of about 16.
