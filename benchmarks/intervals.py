@@ -20,6 +20,7 @@ from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.verdict import paired_verdict
 from hazardformer.models import MODELS
+from hazardformer.models.parameters import SEED
 from hazardformer.survival.censoring_choice import choose_censoring
 from hazardformer.survival.outcomes import Outcomes
 
@@ -115,7 +116,8 @@ def one_run(model, design, seed):
         *(pd.concat(t, ignore_index=True) for t in [(X, people.X), (splits.y, people.y)])
     )
     final = {name: risks(model, cohort, everyone, own, last) for name, own in COLUMNS.items()}
-    scored = {name: risk[: len(X), :, 0] for name, risk in final.items()}
+    seeded = model in MODELS and SEED in MODELS[model]().get_params()
+    scored = {} if seeded else {name: risk[: len(X), :, 0] for name, risk in final.items()}
     scores = compare(
         splits.y,
         held_out,

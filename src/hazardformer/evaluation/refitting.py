@@ -22,8 +22,11 @@ def with_final(refitting: Refitting, held_out: Risks, final: Mapping[str, np.nda
     must count twice. With K folds, that part of the gap d between two models' risks is
 
         K * sum of (held-out d - final d)² / sum of (held-out d)²
+
+    Leave out of `final` any model that draws random numbers: that noise counts only once, and
+    would be taken for the chance of fitting.
     """
-    if refitting.fold is None or (count := len(np.unique(refitting.fold))) < 2:
+    if not final or refitting.fold is None or (count := len(np.unique(refitting.fold))) < 2:
         return refitting
     risks = {name: held_out.by_model[name][..., -1] for name in final}
     moved = {name: risks[name] - risk for name, risk in final.items()}

@@ -64,14 +64,15 @@ def _intervals(assessment: Assessment) -> str:
     if len(assessment.sample.folds) > 1:
         floor = ", and the variance between folds was used where it was the larger" * influence
         sentences.append(f"People were ranked only within a fold{floor}.")
-    multiplied = "To allow for refitting, the variance of a difference was multiplied by"
+    if refitting.inflation == 1:
+        return " ".join([*sentences, "They hold for these fitted models."])
+    sentences.append(
+        "To allow for refitting, the variance of a difference between models was multiplied by "
+        f"{refitting.inflation:.2f} (Nadeau and Bengio)."
+    )
     if refitting.measured:
         sentences.append(
-            f"{multiplied} 1 plus the share of the gap between the two models' risks that changed "
-            f"from fit to fit, and by {FACTORS[0]:g} at least."
+            f"For models that draw no random numbers, that factor was between {FACTORS[0]:g} and "
+            f"{FACTORS[1]:g}, by how much their risks changed from fit to fit."
         )
-    elif refitting.inflation > 1:
-        sentences.append(f"{multiplied} {refitting.inflation:.2f} (Nadeau and Bengio).")
-    else:
-        sentences.append("They hold for these fitted models.")
     return " ".join(sentences)
