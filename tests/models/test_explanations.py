@@ -6,13 +6,15 @@ from support import people, quick
 from hazardformer import HazardTransformer, InputError, simulate
 from hazardformer.common.jobs import Compute
 from hazardformer.explanation.importance import find_importance
-from hazardformer.models import MODELS
+from hazardformer.models import MODELS, DifferentiableModel
 
 DATA = people(400)
 NEW = people(40, seed=1).set_index("id")
 
 
-@pytest.fixture(scope="module", params=list(MODELS))
+@pytest.fixture(
+    scope="module", params=[n for n in MODELS if issubclass(MODELS[n], DifferentiableModel)]
+)
 def model(request):
     return quick(request.param).fit(DATA, DATA)
 
@@ -93,9 +95,8 @@ def test_a_person_is_plotted_with_their_own_risk_and_shares(model):
     assert len(figure.axes) == 6
     assert risks.lines[0].get_ydata()[-1] == pytest.approx(risk)
     assert sum(bar.get_width() for bar in bars.patches) == pytest.approx(100 * shares.sum().sum())
-    assert (
-        len(hazards.collections) == len(risks.collections) == isinstance(model, HazardTransformer)
-    )
+    banded = model.name in ("transformer", "cox", "fine_gray")
+    assert len(hazards.collections) == len(risks.collections) == banded
 
 
 def test_a_wrong_cause_reference_or_number_of_people_is_named(model):
