@@ -134,6 +134,52 @@ def test_predict_remembers_the_id_and_the_missing_codes(run, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("end", "read"),
+    [
+        ("csv.gz", pd.read_csv),
+        ("tsv", pd.read_table),
+        ("parquet", pd.read_parquet),
+        ("XLSX", pd.read_excel),
+    ],
+)
+def test_the_extension_decides_the_format(run, tmp_path, end, read):
+    model, new = run[0] / "models/cox", DATA.head(4).assign(who=["a", "{=1}", "007", "c,d"])
+    predict = ["predict", model, written(new, tmp_path / "new.csv"), "--out"]
+    command(*predict, tmp_path / f"r.{end}", "--explain")
+    risks = read(tmp_path / f"r.{end}")
+    assert risks["id"].unique().tolist() == new["who"].tolist()
+    assert risks["cause"].str.removeprefix("'").isin(LABELS.values()).all()
+    np.testing.assert_allclose(
+        risks["risk"], load(model).predict_risk(new, [2, 4, 6, 8, 10]).ravel()
+    )
+    assert len(read(explanations := tmp_path / f"r.explanations.{end.lower()}"))
+    command(*predict, tmp_path / f"r.{end}")
+    assert not explanations.exists()
+    assert "End its name in .csv" in refusal(*predict, tmp_path / "r.dta")
+
+
+@pytest.mark.parametrize(
+    "name", ["report.html", "tables/summary.csv", "models/cox/model.safetensors", "figures"]
+)
+def test_a_users_file_in_the_way_stops_a_run_before_any_fit(cohort, tmp_path, name, monkeypatch):
+    monkeypatch.setattr(MODELS["cox"], "_fit", None)
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    before = contents(tmp_path)
+    assert f"would replace {tmp_path / name}" in refusal("run", cohort, "--out", tmp_path, *CHEAP)
+    assert contents(tmp_path) == before
+
+
+def test_risks_replace_neither_a_model_nor_a_users_own_risks(run, tmp_path):
+    model, before = run[0] / "model", contents(run[0])
+    predict = ["predict", model, written(DATA, tmp_path / "new.csv"), "--out"]
+    for path in (model / "model.safetensors", run[0] / "metrics.csv"):
+        assert path.name in refusal(*predict, path)
+    assert "would replace" in refusal(*predict, written(RISKS, tmp_path / "risks.csv"))
+    assert contents(run[0]) == before
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--time", "days"], "cohort.csv: There is no column 'days'"),
@@ -156,7 +202,7 @@ def test_a_failing_model_is_reported_and_only_our_files_are_replaced(cohort, tmp
     command("run", cohort, "--out", tmp_path, *CHEAP)
     (tmp_path / "tables/mine.txt").write_text("mine")
     monkeypatch.setattr(MODELS["cox"], "_fit", fail)
-    assert "cox could not be fitted: it diverged" in command(
+    assert "Cox could not be fitted: it diverged" in command(
         "run", cohort, "--out", tmp_path, *CHEAP
     )
     assert set(pd.read_csv(tmp_path / "metrics.csv")["model"]) == {"aalen_johansen"}
@@ -167,14 +213,14 @@ def test_a_failing_model_is_reported_and_only_our_files_are_replaced(cohort, tmp
 def test_a_baseline_is_skipped_above_its_stated_size(cohort, tmp_path):
     (tmp_path / "small.yml").write_text("skip_above: {cox: {people: 199}}")
     printed = command("run", cohort, "--out", tmp_path, "--config", tmp_path / "small.yml", *CHEAP)
-    assert "cox is skipped: it takes too much time and memory above 199 people" in printed
+    assert "Cox is skipped: it takes too much time and memory above 199 people" in printed
     assert "this cohort has 200" in (tmp_path / "models/cox/skipped.txt").read_text()
 
 
 def test_a_saved_model_holds_its_validation_results(run):
     folder, metrics = run[0] / "models/cox", pd.read_csv(run[0] / "metrics.csv")
     described = json.loads((folder / "model.json").read_text())
-    assert (described["format"], described["provenance"]["rows"]) == (2, 200)
+    assert (described["format"], described["provenance"]["rows"]) == (3, 200)
     (stored,) = (s for s in load(folder).provenance_.scores if s.metric == "mean_integrated_brier")
     main = metrics.query("model == 'cox' and metric == 'mean_integrated_brier'")
     assert (stored.value, stored.upper) == pytest.approx(tuple(main[["value", "upper"]].iloc[0]))

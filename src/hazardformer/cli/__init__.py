@@ -80,7 +80,12 @@ def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
 @main.command()
 @click.argument("model", type=PATH)
 @click.argument("people", type=PATH)
-@click.option("--out", required=True, type=FILE, help="The CSV file to write.")
+@click.option(
+    "--out",
+    required=True,
+    type=FILE,
+    help="The file to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.",
+)
 @click.option(
     "--given",
     "prediction__given",

@@ -160,7 +160,10 @@ measurements = together(
         help="A long table of id, visit_time and measurements.",
     ),
     click.option(
-        "--visit-time", "cohort__visit_time", help="Its column of times.  [default: visit_time]"
+        "--visit-time",
+        "cohort__visit_time",
+        help="The column of each visit's time, there or in a cohort with a row a visit.  "
+        "[default: visit_time]",
     ),
     several(
         "--landmark",

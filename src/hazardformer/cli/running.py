@@ -37,7 +37,10 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
         from hazardformer.pipelines.registry import create_pipelines
         from hazardformer.pipelines.runner import check_outputs, checked, default_runner
 
-        pipelines, own = create_pipelines(), dict.fromkeys(("layers", "checkpoints"), str(layers))
+        pipelines, own = (
+            create_pipelines(),
+            {key: str(layers / key) for key in ("layers", "checkpoints", "recalibrated")},
+        )
         parameters = checked(
             _parameters(env, settings | {"files": own | files}), pipelines.values()
         )

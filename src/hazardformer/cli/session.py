@@ -11,7 +11,11 @@ from typing import Any
 from hazardformer.cli.running import run_pipeline
 from hazardformer.common.errors import InputError
 from hazardformer.common.jobs import stoppable
-from hazardformer.common.writing import Output, beside
+from hazardformer.common.writing import Output
+from hazardformer.io.writers import beside
+from hazardformer.models import model_file
+from hazardformer.production.settings import with_remembered
+from hazardformer.report.files import NAMES
 
 File = str | Path
 Table = Any  # a file or a frame
@@ -24,7 +28,8 @@ report.html, figures/ and tables/ are made for sharing.
 
 def run(cohort: Table, /, out: File, env: str = "base", **settings: Any) -> str:
     """Fit, validate and compare the models, and write the report and the models to `out`."""
-    return _into_folder("__default__", Path(out), _with_files(settings, cohort=cohort), env)
+    models = {"models": "models", "best_model": "model"}
+    return _into_folder("__default__", Path(out), _with_files(settings, cohort=cohort), models, env)
 
 
 def evaluate_files(outcomes: File, risks: File, /, out: File, **settings: Any) -> str:
@@ -32,7 +37,7 @@ def evaluate_files(outcomes: File, risks: File, /, out: File, **settings: Any) -
     if not (isinstance(outcomes, File) and isinstance(risks, File)):
         raise InputError("Give two files. `evaluate` and `compare` score what is in memory.")
     return _into_folder(
-        "evaluation", Path(out), _with_files(settings, cohort=outcomes, risks=risks)
+        "evaluation", Path(out), _with_files(settings, cohort=outcomes, risks=risks), {}
     )
 
 
@@ -48,13 +53,15 @@ def predict(model: File, people: Table, /, out: File, **settings: Any) -> str:
 
 def validate(model: File, cohort: Table, /, out: File, **settings: Any) -> str:
     """Score a saved model or a store on a new cohort, and write the report to `out`."""
-    return _into_folder("validation", Path(out), _with_files(settings, model=model, cohort=cohort))
+    settings = _with_files(settings, model=model, cohort=cohort)
+    recalibrate = dict(settings.get("questions") or {}).get("recalibrate")
+    return _into_folder(
+        "validation", Path(out), settings, {"recalibrated": "model"} if recalibrate else {}
+    )
 
 
 def retrain(cohort: Table, /, store: File, **settings: Any) -> str:
     """Train a candidate, keep it in `store`, and put it in use if it is no worse."""
-    from hazardformer.production.settings import with_remembered
-
     settings = with_remembered(Path(store), settings)
     return run_pipeline("retraining", _with_files(settings, cohort=cohort, store=store))
 
@@ -70,25 +77,27 @@ def _with_files(settings: dict[str, Any], **files: Table) -> dict[str, Any]:
     }
 
 
-def _into_folder(pipeline: str, out: Path, settings: dict[str, Any], env: str = "base") -> str:
-    """Run a pipeline, and only then put its files in `out`."""
-    output = Output(out, ("report.html", "metrics.csv", "predictions.csv", "model/model.*"))
+def _into_folder(
+    pipeline: str, out: Path, settings: dict[str, Any], models: dict[str, str], env: str = "base"
+) -> str:
+    """Run a pipeline, and only then put its files in `out`. `models` has their folders there."""
+    names = ["report.html", "metrics.csv"]
+    names += [f"{folder}/{name}" for folder, own in NAMES.items() for name in own]
+    names += ["predictions.csv", _MARK] * (pipeline != "evaluation")
+    folders = [f"{folder}/*" if key == "models" else folder for key, folder in models.items()]
+    names += [f"{folder}/{name}" for folder in folders for name in model_file.FILES]
+    output = Output(out, tuple(names))
     earlier = output.ours()
-    if pipeline != "__default__" and any(name.startswith("models/") for name in earlier):
+    if "models" not in models and any(name.startswith("models/") for name in earlier):
         raise InputError(
             f"{out} holds the output of a run, whose report would be lost. Choose another --out."
         )
     _protect(settings, [out / name for name in earlier])
     output.check()
     with stoppable(), output.writing() as draft:
-        places = dict.fromkeys(("best_model", "recalibrated"), draft / "model")
-        summary = run_pipeline(
-            pipeline,
-            _with_files(
-                settings, reports=draft, predictions=draft, models=draft / "models", **places
-            ),
-            env,
-        )
+        places = {key: draft / folder for key, folder in models.items()}
+        settings = _with_files(settings, reports=draft, predictions=draft, **places)
+        summary = run_pipeline(pipeline, settings, env)
         if (draft / "predictions.csv").exists():
             (draft / _MARK).write_text(_WARNING)
     return f"{summary}\n\nReport: {out / 'report.html'}"
@@ -98,9 +107,7 @@ def _protect(settings: dict[str, Any], outputs: list[Path]) -> None:
     """Refuse to replace an input, even one that we wrote."""
     inputs = {path.resolve() for path in settings["files"].values() if isinstance(path, Path)}
     for path in outputs:
-        if path.resolve() in inputs or (
-            path.suffix == ".safetensors" and path.resolve().parent in inputs
-        ):
+        if (path.parent if path.name in model_file.FILES else path).resolve() in inputs:
             raise InputError(
                 f"{path} is an input, and the output would replace it. Choose another --out."
             )

@@ -110,12 +110,6 @@ class Output:
                     (self.folder / emptied).rmdir()
 
 
-def beside(risks: Path) -> dict[str, Path]:
-    """Return where a file of risks goes, and the tables that may come with it."""
-    others = ("explanations", "warnings")
-    return {"risks": risks} | {name: risks.with_suffix(f".{name}.csv") for name in others}
-
-
 def refuse_to_replace(paths: Iterable[Path]) -> None:
     """Raise if any of these, which are not ours, holds something that would be lost."""
     taken = {

@@ -4,6 +4,7 @@ import io
 from base64 import b64encode
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,13 @@ import pandas as pd
 from kedro.io import DatasetError
 from kedro_datasets._typing import ImagePreview, TablePreview
 
-from hazardformer.common.writing import Output, beside
+from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.typed_frame import read_frame
+from hazardformer.common.writing import Output
 from hazardformer.datasets.inputs import PathDataset
-from hazardformer.io.csv_output import CsvWriter, write_csv
+from hazardformer.io.csv_output import write_csv
+from hazardformer.io.writers import Writer, beside, writer_for
+from hazardformer.report.files import NAMES
 from hazardformer.report.page import Files
 
 
@@ -63,7 +68,7 @@ class FolderDataset(OutputDataset):
 
     @property
     def output(self) -> Output:
-        return Output(self._filepath)
+        return Output(self._filepath, NAMES.get(self._filepath.name, ()))
 
     def load(self) -> dict[str, bytes]:
         return {path.name: path.read_bytes() for path in self._filepath.glob("[!.]*")}
@@ -100,18 +105,18 @@ class Chunk:
 
 
 class RisksDataset(OutputDataset):
-    """A CSV file of risks, with other tables beside it. They appear with their last chunk."""
+    """A file of risks, with other tables beside it. They appear with their last chunk."""
 
     def __init__(self, filepath: str, metadata: dict[str, Any] | None = None) -> None:
         super().__init__(filepath, metadata)
-        self._writers: dict[str, CsvWriter] = defaultdict(CsvWriter)
+        self._writers: dict[str, Writer] = defaultdict(partial(writer_for, self._filepath))
 
     @property
     def output(self) -> Output:
         return Output.file(*beside(self._filepath).values())
 
     def load(self) -> pd.DataFrame:
-        return pd.read_csv(self._filepath)
+        return read_frame(self._filepath, Layout())
 
     def save(self, data: Chunk) -> None:
         for name, table in data.tables.items():
@@ -120,7 +125,7 @@ class RisksDataset(OutputDataset):
             return
         with self.output.writing() as draft:
             for name, writer in self._writers.items():
-                with writer, beside(draft / self._filepath.name)[name].open("wb") as file:
+                with beside(draft / self._filepath.name)[name].open("wb") as file:
                     writer.copy_to(file)
         self._writers.clear()
 

@@ -20,8 +20,8 @@ class CsvWriter:
     letters outside ASCII gets the byte-order mark that Excel needs to show them.
     """
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self._ascii = True
+    def __init__(self, folder: Path | None = None, separator: str = ",") -> None:
+        self._ascii, self._separator = True, separator
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
     def __enter__(self) -> Self:
@@ -56,7 +56,10 @@ class CsvWriter:
             quoted |= pc.any(pc.match_substring_regex(text, '[,;"\t\r\n]'), min_count=0).as_py()
             columns.append(safe.take(pa.array(codes, mask=codes < 0)))
         options = pyarrow.csv.WriteOptions(
-            include_header=False, batch_size=16_384, quoting_style="needed" if quoted else "none"
+            include_header=False,
+            delimiter=self._separator,
+            batch_size=16_384,
+            quoting_style="needed" if quoted else "none",
         )
         pyarrow.csv.write_csv(pa.table(columns, list(map(str, table.columns))), self._file, options)
 
