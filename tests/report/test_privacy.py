@@ -80,6 +80,6 @@ def test_curves_and_numbers_at_risk_move_by_five_people_or_more():
         assert 80 * line.y == pytest.approx(events)  # nobody is censored
         assert not small(np.diff([*events, (y.event == cause).sum()]))
         assert not np.isin(line.x, y.time).any()
-    at_risk = [int(cell) for cell in panel.at_risk["At risk"] if cell]
+    at_risk = [int(cell) for cell in panel.at_risk["At risk"] if cell != "*"]
     assert len(at_risk) > 2
     assert not small(a - b for a, b in pairwise([80, *at_risk, 0]))

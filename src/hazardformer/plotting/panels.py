@@ -86,7 +86,7 @@ class Curves:
         if self.guide == "diagonal":
             top = self.y_range[1] or min(max(axes.get_xlim()[1], axes.get_ylim()[1]), 1.01)
             axes.axline((0, 0), slope=1, **_GUIDE)
-            axes.set(xlim=(0, top), ylim=(0, top))
+            axes.set(xlim=(0, top), ylim=(0, top), box_aspect=1)
         else:
             axes.set_xlim(*self.x_range)
             if self.guide is not None:

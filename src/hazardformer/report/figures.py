@@ -94,7 +94,8 @@ class CauseFigures:
 
     def _plot(self, kind: str, caption: str, reading: str, panels: list[Curves]) -> Plot:
         caption = f"{caption}: {self.wording.cause(self.cause)}"
-        return Plot(f"{self.name}_{kind}", caption, reading, [p for p in panels if p.lines])
+        drawn = [panel for panel in panels if panel.lines]
+        return Plot(f"{self.name}_{kind}", caption, reading, drawn, 3, 2.2 if drawn[2:] else 3)
 
     def _of(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[(table["cause"] == self.cause) & table["model"].isin(self.models)]

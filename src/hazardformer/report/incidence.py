@@ -7,6 +7,7 @@ import pandas as pd
 
 from hazardformer.common.cells import p_value
 from hazardformer.common.labels import IN_A_YEAR, Wording, model_name
+from hazardformer.common.privacy import is_small
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.curves import incidence_curves
 from hazardformer.plotting.figures import Plot
@@ -49,7 +50,7 @@ def of_cohort(outcomes: Outcomes, wording: Wording, scale: str | None = None) ->
     reading += " Lines are weighted, and numbers at risk are not." * (outcomes.weight is not None)
     caption = "Cumulative incidence (Aalen-Johansen), with numbers at risk"
     drawn = [panel for panel in panels if panel.lines]
-    return Plot("incidence", caption, reading, drawn, 2, row_height=2.9)
+    return Plot("incidence", caption, reading + _star(drawn), drawn, 2, row_height=2.9)
 
 
 def by_risk(assessment: Assessment, model: str, wording: Wording) -> tuple[Plot, pd.DataFrame]:
@@ -93,7 +94,12 @@ def by_risk(assessment: Assessment, model: str, wording: Wording) -> tuple[Plot,
         )
     caption = f"Cumulative incidence by group of predicted risk: {model_name(model)}"
     table = pd.DataFrame(tests, columns=["model", "cause", "time", "test", "chisq", "df", "p"])
-    return Plot("risk_groups", caption, reading, panels, 2, row_height=2.9), table
+    return Plot("risk_groups", caption, reading + _star(panels), panels, 2, row_height=2.9), table
+
+
+def _star(panels: list[Curves]) -> str:
+    hidden = any("*" in cells for panel in panels for cells in panel.at_risk.values())
+    return " A star hides a number that would give a few people away." * hidden
 
 
 def _all_causes(outcomes: Outcomes, wording: Wording) -> Curves:
@@ -143,12 +149,14 @@ def _panel(
     last: float,
     wording: Wording,
 ) -> Curves:
-    label, unit = time_axis(wording, last)
+    (label, unit), smallest = time_axis(wording, last), wording.smallest_cell
     marks, at_risk = unit * round_marks(start / unit, last / unit), {}
     for name, people in groups.items():
         counts = RiskSets(people).number_at_risk(marks)
-        shown = spaced(wording.smallest_cell, counts, len(people) - counts)
-        at_risk[name] = [f"{count:,}" * bool(ok) for count, ok in zip(counts, shown, strict=True)]
+        shown = ~is_small(counts, smallest)
+        if people.entry is None:  # only then is a fall in the count a number of people who left
+            shown = spaced(smallest, counts, len(people) - counts)
+        at_risk[name] = [f"{n:,}" if ok else "*" for n, ok in zip(counts, shown, strict=True)]
     return Curves(
         title,
         label,

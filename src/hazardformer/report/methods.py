@@ -60,8 +60,7 @@ def development(
     yield paragraph(
         "Predictors",
         "7 9a 11 12b",
-        f"The {len(fitted.columns):,} predictors were {chosen}: "
-        f"{joined((c.name for c in fitted.columns), 30)}."
+        f"The predictors were {chosen}: {joined((c.name for c in fitted.columns), 30)}."
         if fitted.columns
         else "There were no predictors.",
         "Columns were screened for signs that they reveal the outcome." * bool(cohort.sources),
@@ -71,13 +70,14 @@ def development(
         "each, with each measurement's last value and slope." * bool(landmarks),
         "The Transformer also saw each visit." * bool(landmarks and "transformer" in models),
     )
+    terms = len(fitted.covariates.sources)
     trained = sorted({len(y) for y in splits.training_outcomes})
     sizes = f"{trained[0]:,}" + f" to {trained[-1]:,}" * (len(trained) > 1)
     yield paragraph(
         "Sample and validation",
         "10 12a 12c 13 21",
         f"The analysis had {len(cohort.at_landmark()):,} people, and "
-        f"{len(fitted.covariates.sources):,} terms after coding.",
+        f"{terms:,} term{'s' * (terms != 1)} after coding.",
         f"Validation was by {splits.description}: models trained on {sizes} people, and "
         f"{len(splits.y):,} were each scored by a model that had not seen them.",
         events(splits.y, causes, horizons[-1], wording),

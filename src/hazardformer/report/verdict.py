@@ -73,6 +73,8 @@ def ranking(assessment: Assessment, wording: Wording, first: str | None = None) 
         "better, so a negative change is a gain. Changes compare models on the same people, which "
         "makes them far more precise than the scores themselves."
     )
+    if assessment.sample.outcomes.entry is not None:
+        note += " Even without covariates, a model knows each person's time of entry."
     note += " The best of several scores is a little optimistic." * (len(data) > 2)
     order = ("the model to use first, " if first else "best first, ") * (len(data) > 1)
     caption = f"Prediction error up to {wording.time(times[-1])}, {order}with 95% intervals"
