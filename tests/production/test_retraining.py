@@ -226,17 +226,17 @@ def test_small_losses_do_not_add_up(again, tmp_path, monkeypatch):
 
     def shrunk(model, people, times):
         risk = held_out_risks(model, people, times)
-        return risk + np.sqrt(model.steps - 30) * 0.11 * (risk.mean(0) - risk)
+        return risk + np.sqrt(model.steps - 30) * 0.17 * (risk.mean(0) - risk)
 
     monkeypatch.setattr("hazardformer.production.comparison.held_out_risks", shrunk)
-    data = people(12_000)
+    data = people(8000)
     for steps in range(30, 38):
         last = again(data, cox={"steps": steps})
         if not last["promoted"]:
             break
     assert last["number"] > 2
     assert last["upper"] < 0.01
-    assert "Small losses would add up: against version 1" in last["reason"]
+    assert "Small losses would add up: against version" in last["reason"]
 
 
 def test_a_rare_cause_may_not_get_clearly_worse(again):

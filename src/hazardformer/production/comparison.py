@@ -75,7 +75,8 @@ class Challenge:
         return replace(comparison, covariate_drift=_stack(shifts))
 
     def _alone(self, decision: Decision) -> Comparison:
-        schedule = Schedule.plan(self._outcomes, self.options.horizons, self._reach(self.candidate))
+        reach, unit = self._reach(self.candidate), self.wording.time_unit
+        schedule = Schedule.plan(self._outcomes, self.options.horizons, reach, unit)
         return Comparison(self._assess(schedule), decision, schedule.horizons.tolist())
 
     def _against_rivals(self, groups: dict[str, Cohort]) -> Comparison:
@@ -157,7 +158,7 @@ class Challenge:
     def _schedule(self, horizons: list[float], last: float) -> Schedule:
         """Score at the horizons up to `last`, and further if the follow-up has outgrown them."""
         reached = [time for time in horizons if time <= last]
-        latest = Schedule.plan(self._outcomes, [], last).horizons[-1]
+        latest = Schedule.plan(self._outcomes, [], last, self.wording.time_unit).horizons[-1]
         if not reached or (not self.options.horizons and latest > 1.25 * max(reached)):
             reached.append(latest)
         return Schedule.plan(self._outcomes, reached, last)

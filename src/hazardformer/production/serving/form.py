@@ -72,8 +72,8 @@ class Form:
         hint = f"Up to {value(self._longest)}. If empty: {', '.join(f'{t:g}' for t in usual)}"
         fields = [Field("horizons", "horizons", f"Risk within{unit}", hint)]
         if self._longest >= self._year:
-            hint = f"Or in years: up to {math.floor(10 * self._longest / self._year) / 10:g}"
-            fields.append(Field("years", "years", "Risk within (years)", hint))
+            hint = f"Up to {math.floor(10 * self._longest / self._year) / 10:g}"
+            fields.append(Field("years", "years", "Or in years", hint))
         if len(landmarks) > 1:
             hint = f"Required. From {min(landmarks):g} to {max(landmarks):g}"
             fields.insert(0, Field("landmark", "landmark", f"Time event-free so far{unit}", hint))
