@@ -3,41 +3,11 @@ import pandas as pd
 import pytest
 from support import people, written
 
-from hazardformer import AalenJohansen, InputError, read_cohort
+from hazardformer import AalenJohansen, read_cohort
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import read_files
 from hazardformer.cohort.splits import Validation, split
-from hazardformer.preprocessing.encoder import Encoder
 from hazardformer.validation.held_out import fit
-
-TRAINING = pd.DataFrame(
-    {
-        "n": [1, 2, 3, None] * 5,
-        "b": [True, True, False, None] * 5,
-        "c": ["x", "y", "y", None] * 5,
-        "same": 1,
-        "none": np.nan,
-    }
-)
-
-
-def test_gaps_take_the_median_or_the_most_frequent_value():
-    encoder = Encoder.fit(TRAINING)
-    assert encoder.impute(TRAINING).iloc[-1].to_dict() == {"b": 1, "c": "y", "n": 2}
-    assert encoder.set_aside == ["none", "same"]
-
-
-@pytest.mark.parametrize(
-    ("new", "message"),
-    [
-        (TRAINING.assign(c="z"), "'c' has a category that the model was not trained on"),
-        (TRAINING.assign(n="low"), "'n' is not a number"),
-        (TRAINING.drop(columns="n"), "no column 'n'"),
-    ],
-)
-def test_new_people_must_fit_the_training_columns(new, message):
-    with pytest.raises(InputError, match=message):
-        Encoder.fit(TRAINING).impute(new)
 
 
 @pytest.fixture

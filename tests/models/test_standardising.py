@@ -68,6 +68,13 @@ def test_repeated_people_narrow_no_interval():
     np.testing.assert_allclose(width(thrice), width(DATA), rtol=0.03)
 
 
+def test_too_many_estimates_leave_a_model_without_intervals(monkeypatch):
+    monkeypatch.setattr("hazardformer.models.linear_intervals._MOST_ESTIMATES", 50)
+    model = quick("cox").fit(DATA, DATA)
+    with pytest.raises(InputError, match="no intervals"):
+        model.predict_risk_interval(DATA, [3])
+
+
 def test_a_model_of_a_weighted_sample_asks_for_the_weights():
     model = quick("cox").fit(DATA, DATA, sample_weight=1 + DATA.index % 3)
     with pytest.warns(UserWarning, match="Give `sample_weight` here too"):

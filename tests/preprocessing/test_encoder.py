@@ -20,6 +20,15 @@ SOUND = {
     "yes or no": (np.arange(2000) < 300).astype(float),
     "two humps": RANDOM.normal(size=2000) + 100 * (np.arange(2000) < 300),
 }
+TRAINING = pd.DataFrame(
+    {
+        "n": [1, 2, 3, None] * 5,
+        "b": [True, True, False, None] * 5,
+        "c": ["x", "y", "y", None] * 5,
+        "same": 1,
+        "none": np.nan,
+    }
+)
 
 
 def coded(encoder, frame):
@@ -140,3 +149,25 @@ def test_a_blank_among_ticks_is_a_no():
         0,
         0,
     ]
+
+
+def test_gaps_take_the_median_or_the_most_frequent_value():
+    encoder = Encoder.fit(TRAINING)
+    assert {column.name: column.fill for column in encoder.columns} == {"b": 1, "c": "y", "n": 2}
+    whole = Encoder.fit(TRAINING.dropna(subset="n"))
+    gap, filled = coded(whole, pd.DataFrame({"b": [None, True], "c": [None, "y"], "n": [None, 2]}))
+    np.testing.assert_array_equal(gap, filled)
+    assert encoder.set_aside == ["none", "same"]
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        (TRAINING.assign(c="z"), "'c' has a category that the model was not trained on"),
+        (TRAINING.assign(n="low"), "'n' is not a number"),
+        (TRAINING.drop(columns="n"), "no column 'n'"),
+    ],
+)
+def test_new_people_must_fit_the_training_columns(new, message):
+    with pytest.raises(InputError, match=message):
+        Encoder.fit(TRAINING).read(new)

@@ -80,7 +80,7 @@ class IntervalModel(HazardModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the limits of a probability: a `quantity` of some rows' hazards, and the rows."""
         if not self.has_intervals:
-            raise InputError("This model has no intervals. Fit `transformer` or `cox` for them.")
+            raise InputError("This model has no intervals. Fit `transformer` for them.")
         hazard = self._hazard(inputs)
 
         def limits(rows: slice) -> np.ndarray:

@@ -16,6 +16,7 @@ from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
 _MOST_GROUPS, _MOST_PERIODS, _MOST_CELLS = 1000, 60, 1 << 20
+_MOST_ESTIMATES = 2000  # of all causes: beyond that, the model has no intervals
 _NUDGE = 1e-4
 
 
@@ -36,9 +37,12 @@ class Influences:
         self._ends, self._used, self._causes = ends, used, len(outcomes.causes)
         self._period = np.arange(len(ends)) * min(len(ends), _MOST_PERIODS) // len(ends)
         self._rows: dict[int, np.ndarray] = {}
+        self._too_many = self._causes * (len(used) + self._period[-1] + 1) > _MOST_ESTIMATES
 
     def add(self, k: int, fit: PartialLikelihood) -> None:
         """Take the fit of the cause numbered k from 0."""
+        if self._too_many:
+            return
         groups, terms, periods = self._sum.shape[0], len(self._used), self._period[-1] + 1
         scores = np.vstack([self._sum @ fit.score_residuals(), np.diag(fit.ridge**0.5)])
         rows = self._rows[k] = np.zeros((len(scores), terms + periods))
@@ -51,6 +55,8 @@ class Influences:
 
     def weights(self) -> Weights:
         """Return D, rotated to have no more rows than columns, as the model's weights."""
+        if self._too_many:
+            return {}
         groups, terms, own = self._sum.shape[0], len(self._used), int(self._used.sum())
         rows = np.zeros((groups + own * self._causes, self._causes, terms + self._period[-1] + 1))
         for k, part in self._rows.items():

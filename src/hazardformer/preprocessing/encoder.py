@@ -162,10 +162,6 @@ class Encoder:
         shown = {c.name: c.shown(own) for c, own in zip(self.columns, values.T, strict=True)}
         return pd.DataFrame(shown, index, copy=False)
 
-    def impute(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Fill gaps with the training median, or the most frequent value."""
-        return self.check(frame).fillna({column.name: column.fill for column in self.columns})
-
     def blank_unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Make categories missing that training lacked, as rare ones will in a validation fold."""
         own = {name_key(name): name for name in frame.columns}

@@ -204,11 +204,6 @@ class TrainingSet:
     outcomes: Outcomes
     worth: np.ndarray
 
-    @property
-    def weight(self) -> float:
-        """One `worth` for all causes: the lowest."""
-        return float(self.worth.min())
-
 
 def prepare(
     X: Any,

@@ -90,7 +90,8 @@ def covariates_of(X: pd.DataFrame, y: pd.DataFrame) -> pd.DataFrame:
 
 def declare_covariates(X: pd.DataFrame) -> None:
     """Note that any columns of X named `time` or `event` are covariates, and not its outcomes."""
-    X.attrs[_DECLARED] = [name for name in X.columns if name_key(name) in ("time", "event")]
+    if named := [name for name in X.columns if name_key(name) in ("time", "event")]:
+        X.attrs[_DECLARED] = named
 
 
 def ids_of(X: pd.DataFrame) -> pd.Series | None:
