@@ -13,9 +13,9 @@ from hazardformer import simulate
 from hazardformer.cohort.simulation.families import FAMILIES
 from hazardformer.common.jobs import Compute
 from hazardformer.evaluation.truth import errors
+from hazardformer.survival.aalen_johansen import AalenJohansenCurve
 from hazardformer.survival.hazards import risk_from_hazard
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.survival.risk_sets import RiskSets
 from hazardformer.validation.checkpoints import Checkpoints
 from hazardformer.validation.study import Replicate, run_study
 
@@ -38,7 +38,7 @@ def test_the_paper_simulation_has_its_stated_shares():
 def test_events_follow_the_true_hazards(family):
     cohort = simulate(20_000, family).at_landmark()
     assert cohort.true_hazards.sum(1).max() <= 1
-    observed = RiskSets(Outcomes.from_frame(cohort.y)).incidence[:, 1:]
+    observed = AalenJohansenCurve(Outcomes.from_frame(cohort.y)).incidence[:, 1:]
     np.testing.assert_allclose(observed, risk_from_hazard(cohort.true_hazards).mean(0), atol=0.012)
 
 

@@ -20,6 +20,7 @@ from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.held_out import validate
+from hazardformer.validation.scoring import refitting_of
 from hazardformer.validation.subgroups import Subgroup, subgroups
 
 WITHOUT = "without the added columns"
@@ -87,13 +88,15 @@ def added_value(
 ) -> Scores | NotFitted:
     """Refit a model without some columns, on the same folds, and compare the two."""
     second = splits.second and _without(splits.second, added)
-    reduced = replace(splits, cohort=_without(splits.cohort, added), second=second, refitted=False)
+    reduced = replace(splits, cohort=_without(splits.cohort, added), second=second)
     risks = assessment.risks
     fitted = validate(model, reduced, Schedule(assessment.horizons, risks.times), compute)
     if isinstance(fitted, NotFitted):
         return fitted
     both = {model.name: risks.by_model[model.name], WITHOUT: fitted.risk}
-    return replace(assessment, risks=replace(risks, by_model=both), known=None).scores
+    risks = replace(risks, by_model=both)
+    refitting = refitting_of(risks, {model.name: model, WITHOUT: fitted.model}, splits)
+    return replace(assessment, risks=risks, refitting=refitting, known=None).scores
 
 
 def _predictors(people: Cohort) -> set[str]:

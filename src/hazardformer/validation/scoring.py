@@ -1,5 +1,6 @@
 """Scoring held-out risks, and keeping the scores with the model."""
 
+from collections.abc import Mapping
 from copy import copy
 from typing import TypeVar
 
@@ -10,13 +11,16 @@ from hazardformer.cohort.splits import Splits
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess, with_truth
 from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks, long_table
 from hazardformer.evaluation.tables import Scores
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.csv_output import stack
 from hazardformer.models import RiskModel
+from hazardformer.models.parameters import SEED
 from hazardformer.models.provenance import Score
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.validation.held_out import held_out_risks
 
 Model = TypeVar("Model", bound=RiskModel)
 
@@ -31,6 +35,7 @@ def plan_times(splits: Splits, horizons: list[float], unit: str | None = None) -
 
 def score(
     by_model: dict[str, np.ndarray],
+    final: Mapping[str, RiskModel],
     splits: Splits,
     schedule: Schedule,
     options: Evaluation,
@@ -39,14 +44,27 @@ def score(
 ) -> Assessment:
     """Score all models on the same people and times. `scores` are those of an earlier call."""
     risks = Risks(by_model, splits.cohort.causes, schedule.times)
-    trained = float(np.mean([len(y) for y in splits.training_outcomes]))
-    refitting = Refitting.of(splits.fold, trained) if splits.refitted else Refitting(splits.fold)
+    refitting = refitting_of(risks, final, splits)
     X = pd.concat([test.X for test in splits.tests])
     assessment = assess(splits.y, risks, schedule.horizons, refitting, options, seed, X, scores)
     truth = [test.true_hazards for test in splits.tests if test.true_hazards is not None]
     if truth and scores is None:
         return with_truth(assessment, np.concatenate(truth))
     return assessment
+
+
+def refitting_of(risks: Risks, final: Mapping[str, RiskModel], splits: Splits) -> Refitting:
+    """Allow for the chance of fitting, which cross-validation measures by the `final` models."""
+    if not splits.refitted:
+        return Refitting(splits.fold)
+    trained = float(np.mean([len(y) for y in splits.training_outcomes]))
+    last = {
+        name: np.concatenate([held_out_risks(model, t, risks.times[-1:]) for t in splits.tests])
+        for name, model in final.items()
+        if len(splits.tests) > 1 and SEED not in model.get_params()
+    }
+    own = {name: risk[..., 0] for name, risk in last.items()}
+    return with_final(Refitting.of(splits.fold, trained), risks, own)
 
 
 def predictions(assessment: Assessment) -> pd.DataFrame:

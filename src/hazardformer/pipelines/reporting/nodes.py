@@ -41,14 +41,15 @@ def score_models(
     models: list[str],
     evaluation: Evaluation,
     seed: int,
-    **held_out: pd.DataFrame,
+    **results: Any,
 ) -> tuple[Json, pd.DataFrame]:
     """Return the scores, and everyone's held-out risks at the horizons."""
     lineage = _scoring_lineage("scoring.score_models", models, evaluation, seed)
     splits, schedule = tables.read_splits(cohort, second, folds, lineage)
-    assessment = score(_risks(held_out, models, lineage), splits, schedule, evaluation, seed)
-    risks = stamped(predictions(assessment), splits.cohort.stamp)
-    return lineage.mark(tables.to_json(assessment.scores)), risks
+    risks, chosen = _risks(results, models, lineage), _models(results, models, lineage)
+    assessment = score(risks, chosen, splits, schedule, evaluation, seed)
+    table = stamped(predictions(assessment), splits.cohort.stamp)
+    return lineage.mark(tables.to_json(assessment.scores)), table
 
 
 def keep_models(
@@ -96,7 +97,8 @@ def refit_without_added(
     splits, schedule = tables.read_splits(cohort, second, folds, lineage)
     chosen, risks = _models(results, models, lineage), _risks(results, models, lineage)
     lineage.take(scores)
-    assessment = score(risks, splits, schedule, evaluation, seed, tables.from_json(Scores, scores))
+    known = tables.from_json(Scores, scores)
+    assessment = score(risks, chosen, splits, schedule, evaluation, seed, known)
     ranked = [assessment.recommendation.model, *main_scores(assessment.scores)]
     model = next((chosen[name] for name in ranked if chosen[name].uses_covariates), None)
     if model is None:
@@ -165,7 +167,8 @@ def write_report(
     report.check(splits.cohort.causes)
     fits = _by_name(results, "fitted_")
     shown = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
-    assessment = score(risks, splits, schedule, evaluation, seed, tables.from_json(Scores, scores))
+    known = tables.from_json(Scores, scores)
+    assessment = score(risks, chosen, splits, schedule, evaluation, seed, known)
     centre = lineage.facts["validation"]["centre"]
     answers = answer(questions, assessment, splits.tests, report.smallest_cell, centre)
     if questions.added:

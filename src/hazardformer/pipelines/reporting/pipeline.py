@@ -22,7 +22,7 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
             step(
                 "scoring",
                 nodes.score_models,
-                run | held_out | params("evaluation", "seed"),
+                run | fitted | held_out | params("evaluation", "seed"),
                 ["scores", "predictions"],
             ),
             step(
