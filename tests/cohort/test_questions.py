@@ -6,7 +6,7 @@ import pytest
 import yaml
 from support import people, written
 
-from hazardformer import InputError, read_cohort
+from hazardformer import CauseSpecificCox, InputError, read_cohort
 
 DATA = people(200).query("time > 0").reset_index(drop=True)
 N, DIED = len(DATA), (DATA["event"] != 0).astype(int)
@@ -149,7 +149,9 @@ def test_what_is_retyped_has_a_note():
 
 def test_a_covariate_may_be_called_time():
     data = DATA.rename(columns={"time": "days", "marker": "Time"})
-    assert list(read_cohort(data, time="days", covariates=["age", "Time"]).X) == ["age", "Time"]
+    cohort = read_cohort(data, time="days", covariates=["age", "Time"])
+    fitted = CauseSpecificCox().fit(cohort.X, cohort.y).preprocessor_
+    assert list(cohort.X) == fitted.covariates.names == ["age", "Time"]
 
 
 def test_timestamps_are_dates():

@@ -13,6 +13,7 @@ from hazardformer.cohort.flat import flatten, unflatten
 from hazardformer.cohort.layout import Layout
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import Wording
+from hazardformer.preprocessing.tables import declare_covariates
 from hazardformer.survival.outcomes import Cause, Outcomes, remember_causes
 
 _AS_THEY_ARE = ("name", "notes", "stamp", "sources", "counted")  # the fields that JSON holds
@@ -66,6 +67,7 @@ class Cohort:
 
     def __post_init__(self) -> None:
         remember_causes(self.y)
+        declare_covariates(self.X)
 
     def __len__(self) -> int:
         return len(self.y)

@@ -1,8 +1,7 @@
 """Asking everything that a file leaves open in one message."""
 
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from hazardformer.cohort.layout import Layout
@@ -21,16 +20,6 @@ class Question(InputError):
     def __init__(self, text: str, *, likely: bool = True, **settings: Any) -> None:
         super().__init__(text)
         self.likely, self.settings = likely, settings
-
-
-@contextmanager
-def about_file(name: object) -> Iterator[None]:
-    """As `in_file`, but a question keeps its settings."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"{name}: {error}",)
-        raise
 
 
 def without_questions(read: Callable[[Layout], Result], layout: Layout) -> Result:

@@ -21,7 +21,7 @@ from hazardformer.cohort.columns.stset import with_stset
 from hazardformer.cohort.designs import check_design
 from hazardformer.cohort.designs.clusters import check_copies, same_covariates
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.questions import Question, about_file, without_questions
+from hazardformer.cohort.questions import Question, without_questions
 from hazardformer.cohort.rows.outcomes import IDENTICAL
 from hazardformer.cohort.rows.records import read_records
 from hazardformer.cohort.rows.start_stop import changing
@@ -34,7 +34,7 @@ from hazardformer.cohort.sources import (
     with_sources,
 )
 from hazardformer.common.cells import joined
-from hazardformer.common.errors import InputError, refuse
+from hazardformer.common.errors import InputError, in_file, refuse
 from hazardformer.common.labels import Wording
 from hazardformer.io.formats.request import Choice
 from hazardformer.io.frames import Frame, Source
@@ -92,12 +92,12 @@ def _checked(
     people: tuple[Path, Table], visits: tuple[Path, Table] | None, group: str | None, layout: Layout
 ) -> Cohort:
     (path, table), measured = people, visits and visits[1]
-    with about_file(path):
+    with in_file(path):
         check_names(layout, [each for each in (table, measured) if each])
         cohort = replace(_people(table, group, measured is None, layout), name=path.name)
     if visits is None:
         return cohort
-    with about_file(visits[0]):
+    with in_file(visits[0]):
         return with_visits(cohort, measured, cohort.layout)
 
 

@@ -10,7 +10,6 @@ from hazardformer.cohort.cohort import Cohort, checksums
 from hazardformer.cohort.columns.stset import STSET
 from hazardformer.cohort.designs import named_like_a_design
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.questions import about_file
 from hazardformer.common.errors import in_file
 from hazardformer.io.frames import Source
 from hazardformer.io.tables import Table, read_table
@@ -48,7 +47,7 @@ def people_table(
         if others is None
         else [*keys, *STSET, layout.visit_time, *layout.reported_columns, *others]
     )
-    with about_file(place or place_of(source)):
+    with in_file(place or place_of(source)):
         table = read_table(
             source, keys, only, layout.sheet, encoding=layout.encoding, also=named_like_a_design
         )

@@ -68,4 +68,5 @@ def in_file(name: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        error.args = (f"{name}: {error}",)
+        raise
