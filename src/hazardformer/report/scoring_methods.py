@@ -47,7 +47,7 @@ def censoring(assessment: Assessment) -> str:
     none_found = tested and len(assessment.X.columns) and not (choice.decisive or choice.surplus)
     return (
         "Scores were weighted by the reverse Kaplan-Meier estimate of censoring, "
-        + ("as score tests found no" if none_found else "which assumes no")
+        + ("as score tests found no clear" if none_found else "which assumes no")
         + " dependence on the predictors."
     )
 

@@ -65,7 +65,12 @@ def choose_censoring(
     decisive = [name for name in order if _rules_out_follow_up(blocks[name], some, last)]
     order = [name for name in order if name not in decisive]
     room = min(lost(outcomes, last).sum() // FEWEST_CENSORED, _MOST_TERMS)
-    while order and not (tested and alone[order[0]].p * len(order) > _FALSE_ALARMS):
+
+    def is_clear(name: str) -> bool:
+        """The time of entry is suspect beforehand, so its test is not one among many."""
+        return alone[name].p * (1 if name == "entry" else len(order)) < _FALSE_ALARMS
+
+    while order and (not tested or any(map(is_clear, order))):
         names: list[str] = []
         surplus, used = [], 0
         for name in order:

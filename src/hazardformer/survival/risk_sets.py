@@ -1,6 +1,4 @@
-"""Who is at risk at each time, and the estimates without covariates that follow from that."""
-
-from functools import cached_property
+"""Who is at risk at each time."""
 
 import numpy as np
 
@@ -37,7 +35,7 @@ class RiskSets:
         return so_far[self.position + 1] - (0 if self.first is None else so_far[self.first])
 
     def passed(self, times: float | np.ndarray) -> np.ndarray:
-        """Count the distinct times up to each time: the index into the curves below."""
+        """Count the distinct times up to each time: an index into a curve that starts at 0."""
         return np.asarray(np.searchsorted(self.times, times, side="right"))
 
     def number_at_risk(self, times: np.ndarray) -> np.ndarray:
@@ -46,14 +44,3 @@ class RiskSets:
         if self._entry is None:
             return len(self.position) - gone
         return np.searchsorted(np.sort(self._entry), times) - gone
-
-    @cached_property
-    def survival(self) -> np.ndarray:
-        """The all-cause Kaplan-Meier curve, starting with 1."""
-        return np.append(1, np.cumprod(1 - self.events.sum(0) / self.at_risk))
-
-    @cached_property
-    def incidence(self) -> np.ndarray:
-        """The Aalen-Johansen curve of each cause, starting with 0."""
-        jumps = self.survival[:-1] * self.events / self.at_risk
-        return np.pad(jumps.cumsum(1), ((0, 0), (1, 0)))
