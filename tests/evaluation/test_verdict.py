@@ -6,6 +6,7 @@ from support import people
 from hazardformer import Refitting, compare, cox_analysis, simulate, verdicts
 from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks
+from hazardformer.evaluation.tables import Scores
 from hazardformer.evaluation.verdict import paired_verdict, recommend
 from hazardformer.survival.hazards import risk_from_hazard
 
@@ -109,6 +110,27 @@ def test_a_rare_cause_is_not_averaged_away():
 def test_each_model_may_win_a_cause():
     scores = two_causes(4000, 0.02, transformer=[0, 1], cox=[1, 0])
     assert paired_verdict(scores, "transformer", "cox").finding == "mixed"
+
+
+@pytest.mark.parametrize(
+    ("upper", "headline"),
+    [
+        (-0.001, "'a' beats 'b'."),
+        (0.001, "The data cannot tell whether 'a' beats 'b' for cause 2."),
+    ],
+)
+def test_a_cause_that_may_matter_rules_out_as_good_and_is_named(upper, headline):
+    columns = ["metric", "cause", "value", "lower", "upper"]
+    rows = [
+        ("mean_integrated_brier", None, -0.004, -0.007, upper),
+        ("integrated_brier", 1, 0, -0.002, 0.002),
+        ("integrated_brier", 2, -0.015, -0.04, 0.01),
+    ]
+    differences = pd.DataFrame(rows, columns=columns, dtype=object).assign(model="a", reference="b")
+    scores = Scores(differences.assign(value=1), differences, None, None, [], {"1": 99, "2": 99})
+    found, evidence = paired_verdict(scores, "a", "b").sentences()
+    assert found == headline
+    assert "For cause 2, the data cannot tell" in evidence
 
 
 def test_a_handful_of_events_names_no_winner():

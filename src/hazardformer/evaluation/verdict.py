@@ -78,13 +78,18 @@ class Verdict:
         """Whether there are too few events to name a winner, whatever the interval."""
         return self.events < FEWEST_EVENTS
 
+    @property
+    def may_matter(self) -> bool:
+        """Whether the model's gain is beyond the margin, even if it may be chance."""
+        return self.change < -self.margin and not self.too_few
+
     def sentences(self, wording: Wording | None = None) -> tuple[str, str]:
         """Return the finding, and the evidence for it."""
         name, model = (wording or Wording()).cause, named(self.model)
         words = _WORDS[self.finding].format(model=model, reference=named(self.reference))
         if self.cause is not None:
             words = f"for {name(self.cause)}, {words}"
-        elif self._deciding and self.finding != "mixed":
+        elif self.finding in [v.finding for v in self._deciding]:
             words += f" for {joined(name(v.cause) for v in self._deciding)}"
         headline = f"{words[0].upper()}{words[1:]}."
         if self.too_few:
@@ -114,10 +119,12 @@ class Verdict:
 
     @property
     def _deciding(self) -> list["Verdict"]:
-        """The causes with a winner, where they overrule the mean over causes."""
+        """The causes that overrule the mean over causes: those with a winner, or else a gain."""
         by_mean = _finding(Change(self.change, self.lower, self.upper), self.margin, self.events)
-        overruled = len(self.causes) > 1 and by_mean != self.finding
-        return [v for v in self.causes if overruled and v.finding in ("better", "worse")]
+        if len(self.causes) < 2 or by_mean == self.finding:
+            return []
+        won = [v for v in self.causes if v.finding in ("better", "worse")]
+        return won or [v for v in self.causes if v.may_matter]
 
     def __str__(self) -> str:
         return " ".join(self.sentences())
@@ -136,8 +143,8 @@ def paired_verdict(scores: Scores, model: str, reference: str, margin: float = 0
     findings = {finding, *(verdict.finding for verdict in causes)}
     if decided := findings & {"better", "worse"}:
         finding = "mixed" if len(decided) > 1 else decided.pop()
-    elif any(abs(v.change) > v.margin and not v.too_few for v in causes):
-        finding = "cannot tell"  # the mean over causes hides what may matter to one of them
+    elif any(verdict.may_matter for verdict in causes):  # so the reference is not as good
+        finding = _finding(change, 0, events)
     return Verdict(model, reference, finding, *change, margin, events, causes=causes)
 
 
