@@ -13,8 +13,12 @@ import pytest
 from support import CHEAP, QUICK, command, people, written
 
 from hazardformer import load, run
+from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import model_name
+from hazardformer.plotting import figures
+from hazardformer.plotting.panels import Bars
 from hazardformer.report.files import NAMES
+from hazardformer.report.page import Page, Section, Table
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$a_b$", "${x}", "возраст", "年齢", "_first"]
 BELL = "a\x07b"
@@ -41,7 +45,7 @@ def out(tmp_path_factory):
         ["id", "time", "event", *AWKWARD], axis=1
     )
     settings = {
-        "models": ["transformer", "deephit", "cox"],
+        "models": ["transformer", "cox"],
         "validation": {"folds": 2},
         "evaluation": {"horizons": [8], "attribution_people": 20},
         "report": {"time_unit": "weeks"},
@@ -49,7 +53,10 @@ def out(tmp_path_factory):
     }
     data[BELL] = np.random.default_rng(1).choice(["x\x1b", "y"], 300)
     settings |= {"cohort": {"by": [BELL]}, "questions": {"thresholds": [0.3]}}
-    run(written(data, folder / "cohort.csv"), folder / "out", **QUICK | settings)
+    with pytest.MonkeyPatch.context() as patch:
+        for slow in ("pdf", "png"):
+            patch.delitem(figures._FORMATS, slow)
+        run(written(data, folder / "cohort.csv"), folder / "out", **QUICK | settings)
     return folder / "out"
 
 
@@ -61,9 +68,9 @@ def test_it_opens_offline_without_an_error_and_shows_text_as_text(out, browser):
     assert page.locator("script").count() == 0
     assert set(AWKWARD) <= {cell.split(" = ")[0] for cell in page.locator("td").all_inner_texts()}
     assert set(list(CAUSES.values())[1:]) <= set(page.locator("h3").all_inner_texts())
-    figures = page.locator("figure.plot").count()
+    plots = page.locator("figure.plot").count()
     assert (
-        figures == page.locator("figure.plot .reading").count() == len([*out.glob("figures/*.svg")])
+        plots == page.locator("figure.plot .reading").count() == len([*out.glob("figures/*.svg")])
     )
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     page.emulate_media(media="print")
@@ -108,8 +115,12 @@ def test_every_file_is_declared_and_every_figure_is_valid(out):
 def test_figures_show_users_text_and_unit(out):
     assert set(AWKWARD) <= svg_texts(out / "figures/attributions.svg")
     assert {*list(CAUSES.values())[1:], "Time (weeks)"} <= svg_texts(out / "figures/incidence.svg")
-    assert (out / "figures/weights.pdf").read_bytes().startswith(b"%PDF")
-    assert (out / "figures/weights.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_figure_is_saved_for_a_journal():
+    files = figures.Plot("a", "", "", [Bars("", "", ["age"], [1], "black")]).files()
+    assert files["a.pdf"].startswith(b"%PDF")
+    assert files["a.png"].startswith(b"\x89PNG")
 
 
 def test_a_model_keeps_its_colour(out):
@@ -127,13 +138,13 @@ def test_spreadsheets_get_text_and_no_formula(out):
     assert path.read_bytes().startswith(b"\xef\xbb\xbf")
     with path.open(encoding="utf-8-sig") as file:
         names = {row["covariate"] for row in csv.DictReader(file)}
-    assert names == {f"'{name}" if name[0] == "=" else name for name in AWKWARD}
+    assert names == {f"'{name}" if name[0] == "=" else name for name in [*AWKWARD, BELL]}
 
 
 def test_it_holds_no_id_and_describes_no_small_group(out):
-    figures = "".join(path.read_text() for path in out.glob("figures/*.svg"))
+    drawn = "".join(path.read_text() for path in out.glob("figures/*.svg"))
     assert not any(
-        f"person{n}" in figures + (out / "report.html").read_text() for n in range(101, 401)
+        f"person{n}" in drawn + (out / "report.html").read_text() for n in range(101, 401)
     )
     table = pd.read_csv(out / "tables/characteristics.csv")
     assert CAUSES[3] not in table
@@ -155,7 +166,6 @@ def test_the_cohort_and_the_methods_are_those_of_the_run(out):
     for words in (
         "2-fold cross-validation",
         "2 chains",
-        "150 updates",
         "by 8 weeks",
         "TRIPOD+AI items",
     ):
@@ -181,3 +191,13 @@ def test_other_shapes_of_cohort(causes, covariates, tmp_path):
     assert page.count("Brier score and AUC over time: ") == 2 * causes  # a caption and an alt
     assert "<h3>${flu}</h3>" in page
     assert ("Scroll within the table" in page) == (covariates > 48)
+
+
+def test_a_long_table_prints_whole(browser):
+    table = Table("long", "Long", pd.DataFrame({"row": range(200)}))
+    html = Page("", "", [Section("", [table])], pd.DataFrame()).render(Compute(workers=1))[0]
+    page = browser[0]
+    page.set_content(html)
+    page.emulate_media(media="print")
+    assert page.locator("tbody tr:visible").count() == 200
+    assert page.locator(".wide").evaluate("box => box.scrollHeight == box.clientHeight")

@@ -40,7 +40,10 @@ def added_finding(answers: Answers, assessment: Assessment, wording: Wording) ->
     ]:
         evidence += f" The change in error or in AUC is clear for {joined(clear)}."
     evidence = "There are too few events." if verdict.too_few else evidence
-    return Text(evidence, "finding", _GAINS[verdict.finding].format(columns))
+    words = _GAINS[verdict.finding]
+    if verdict.finding == "cannot tell" and verdict.upper < 0 and not verdict.too_few:
+        words = "Adding {} improves the predictions overall, but not clearly for any one cause."
+    return Text(evidence, "finding", words.format(columns))
 
 
 def added(answers: Answers, assessment: Assessment, wording: Wording) -> Section | None:
@@ -61,7 +64,7 @@ def added(answers: Answers, assessment: Assessment, wording: Wording) -> Section
             HEADINGS[row.metric] + ("" if pd.isna(row.time) else f" by {wording.time(row.time)}"),
             f"{row.without:.{digits}f}",
             f"{row.full:.{digits}f}",
-            interval(row.value, row.lower, row.upper, style=f"+.{digits}f"),
+            interval(row.value, row.lower, row.upper, style=f"+.{digits + 1}f"),
         )
         for cause in assessment.risks.causes
         for row in table[table["cause"] == cause].itertuples()

@@ -146,7 +146,7 @@ def _at_thresholds(own: figures.CauseFigures, table: pd.DataFrame) -> Table:
     )
     note = (
         f"People are flagged if {model_name(model)} gives them a risk above the threshold. PPV is "
-        "the share of those who have the event, and NPV the share of the rest who do not. The file "
+        "the share of them who have the event, and NPV the share of the rest who do not. The file "
         "thresholds.csv has every model."
     )
     note += f" {why_hidden(wording.smallest_cell)}" * bool(shown.eq(HIDDEN).any(axis=None))
