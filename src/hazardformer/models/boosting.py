@@ -15,6 +15,7 @@ from hazardformer.survival.outcomes import Outcomes
 
 _FOLDS = 5
 _MANY_EVENTS = 5_000  # from here one tenth of the people is enough to stop by
+_SMOOTH_BELOW = 1_000  # events, below which all five fits are smooth, and not only two
 _CONTROLS = 10  # event-free steps drawn for each event
 _FEWEST_EVENTS = 10
 _PRIOR_EVENTS = 0.1  # in each step, so that no hazard is 0 or 1
@@ -24,10 +25,11 @@ _CELLS = 4_000_000  # of person-steps, predicted at once
 class GradientBoosting(HazardModel):
     """Boosted trees for each cause's odds against no event, from the covariates and the step.
 
-    The trees start from the odds without covariates, take gaps and categories as they are, and have
-    random thresholds and linear leaves. The model is the mean of five fits. Each holds out a fifth
-    of the people or clusters, and all stop when those are predicted best. From 5,000 events of a
-    cause, one fit holds out a tenth. A cause with fewer than ten events gets no trees.
+    The trees start from the odds without covariates, and take gaps and categories as they are. The
+    model is the mean of five fits, of which some or all are smooth: with random thresholds and
+    linear leaves. Each holds out a fifth of the people or clusters, and all stop when those are
+    predicted best. From 5,000 events of a cause, one plain fit holds out a tenth. A cause with
+    fewer than ten events gets no trees.
 
     Parameters
     ----------
@@ -91,7 +93,10 @@ class GradientBoosting(HazardModel):
         # The events of a few large clusters may all lie on one side.
         cases = steps.events.any(1)
         held_out = [held for held in held_out if 0 < cases[held].sum() < count]
-        fits = [steps.booster(held, self._settings(count, random), random) for held in held_out]
+        fits = [
+            steps.booster(held, self._settings(count, member, random), random)
+            for member, held in enumerate(held_out)
+        ]
         losses = [sum(start for _, start in fits)]
         boosters = [booster for booster, _ in fits]
         patience = max(10, round(2 / self.learning_rate))
@@ -102,18 +107,22 @@ class GradientBoosting(HazardModel):
         best = int(np.argmin(losses))
         return [booster.model_to_string(best) for booster in boosters] if best else []
 
-    def _settings(self, events: int, random: np.random.RandomState) -> dict[str, Any]:
+    def _settings(self, events: int, member: int, random: np.random.RandomState) -> dict[str, Any]:
+        smooth = events < _SMOOTH_BELOW or member >= 3
         return {
             "objective": "binary",
             "learning_rate": self.learning_rate,
-            "num_leaves": self.leaves or int(np.clip(np.sqrt(events) / 4, 3, 48)),
-            "linear_tree": True,
+            "num_leaves": self.leaves or int(np.clip(min(np.sqrt(events) / 4, events**0.3), 3, 64)),
+            "linear_tree": smooth,
             "linear_lambda": 10,
-            "extra_trees": True,
+            "extra_trees": smooth,
             "min_data_in_leaf": 5,
             "min_sum_hessian_in_leaf": min(events / 40, 10),
             "lambda_l2": 10,
             "feature_fraction_bynode": 0.6,
+            # Left alone, trees spend their splits on the noise of categories with many levels.
+            "cat_l2": min(events, 3000),
+            "cat_smooth": np.clip(events / 20, 10, 100),
             "min_data_per_group": 30,
             "max_bin": 127,
             "seed": random.randint(2**31 - 1),
