@@ -40,10 +40,7 @@ def added_finding(answers: Answers, assessment: Assessment, wording: Wording) ->
     ]:
         evidence += f" The change in error or in AUC is clear for {joined(clear)}."
     evidence = "There are too few events." if verdict.too_few else evidence
-    words = _GAINS[verdict.finding]
-    if verdict.finding == "cannot tell" and verdict.upper < 0 and not verdict.too_few:
-        words = "Adding {} improves the predictions overall, but not clearly for any one cause."
-    return Text(evidence, "finding", words.format(columns))
+    return Text(evidence, "finding", _GAINS[verdict.finding].format(columns))
 
 
 def added(answers: Answers, assessment: Assessment, wording: Wording) -> Section | None:

@@ -101,12 +101,15 @@ def _overall(
     metrics: pd.DataFrame, assessment: Assessment, models: list[str], wording: Wording
 ) -> Table:
     names, keys = ["integrated_brier", "c_td"], {"cause": assessment.risks.causes, "model": models}
+    note = (
+        "Concordance is the chance that, of two people, the one who has the event first had the "
+        "higher predicted risk: 0.5 is a coin's toss and 1 is perfect."
+    )
     return Table(
         "scores_by_cause",
         "Scores over all times, with 95% intervals",
         spread(metrics, keys, names, wording),
-        "Concordance is the chance that, of two people, the one who has the event first had the "
-        "higher predicted risk: 0.5 is a coin's toss and 1 is perfect.",
+        note * bool(metrics["metric"].eq("c_td").any()),
         with_intervals(metrics[metrics["metric"].isin(names)], ["model", "cause"]),
     )
 
