@@ -242,6 +242,16 @@ def test_folds_leave_the_error_of_a_fixed_model_s_ranking_much_as_it_is():
     assert 1 <= np.mean([own["se"] / fixed["se"] for own in folded]) < 1.2
 
 
+def test_observed_over_expected_is_no_less_sure_than_the_observed_risk():
+    """Each fold is predicted by the risk in the other two."""
+    fold, cases = np.arange(3000) // 1000, np.array([170, 200, 230])
+    case = np.arange(3000) % 1000 < cases[fold]
+    risk = ((600 - cases) / 2000)[fold, None, None]
+    scores = compare(outcomes(2 - case, case), {"": risk}, [1], refitting=Refitting.of(fold))
+    se = scores.metrics.set_index("metric")["se"]
+    assert se["oe_ratio"] == pytest.approx(se["aalen_johansen"] / 0.2, rel=0.01)
+
+
 def test_the_true_risks_are_calibrated_and_score_best():
     cohort, times = simulate(20_000, seed=3), np.array([10, 15, 20, 25, 30])
     truth = risk_from_hazard(cohort.true_hazards)[..., times - 1]

@@ -52,13 +52,9 @@ def variance(influence: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     return paired(sums @ sums.T) / influence.shape[1] ** 2
 
 
-def between_folds(influence: np.ndarray, fold: np.ndarray, pairs: bool) -> np.ndarray:
-    """Return the same from the spread of the folds, which holds what differs from fit to fit.
-
-    A share of `pairs` has each pair in the influences of both its people, so a fold's total is
-    twice its deviation.
-    """
-    totals = np.stack([np.bincount(fold, row) for row in influence]) / (len(fold) * (1 + pairs))
+def between_folds(influence: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """Return the same from the spread of the folds, which holds what differs from fit to fit."""
+    totals = np.stack([np.bincount(fold, row) for row in influence]) / len(fold)
     count = totals.shape[1]
     return paired(totals @ totals.T) * count / (count - 1)
 

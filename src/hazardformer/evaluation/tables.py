@@ -106,7 +106,11 @@ def _variances(
     variances = inflation * variance(influence, outcomes) * sample.n / max(sample.n - corrected, 1)
     if len(sample.folds) == 1:
         return variances
-    return np.maximum(variances, between_folds(influence, sample.fold, key.metric.ranks))
+    if key.metric.ranks:  # each pair is in the influences of both its people
+        influence = influence / 2
+    elif key.metric.best in (0, 1):  # a fold with more events leaves fewer for its model to expect
+        influence = influence / refitting.inflation
+    return np.maximum(variances, between_folds(influence, sample.fold))
 
 
 def _cases(key: Key, sample: Sample) -> float:
