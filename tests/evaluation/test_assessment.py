@@ -90,6 +90,7 @@ def test_the_year_of_entry_under_one_closing_date_stays_out(form):
     )
     found = assessed(X.assign(year=form(year)), y, risk)
     assert (found.censoring.covariates, found.censoring.decisive) == (["x"], ["year"])
+    assert "No weights can allow for year," in paragraph(found, Wording()).text
     assert figure(found.scores, "oe_ratio")["value"] == pytest.approx(1, abs=0.05)
 
 

@@ -38,6 +38,19 @@ def paragraph(assessment: Assessment, wording: Wording) -> Text:
 
 def censoring(assessment: Assessment) -> str:
     """Say where the weights for censoring came from."""
+    return " ".join(filter(None, [_weights(assessment), not_allowed_for(assessment)]))
+
+
+def not_allowed_for(assessment: Assessment) -> str:
+    """Name the covariates that fix the end of follow-up, if there are any."""
+    names = joined(assessment.censoring.decisive, 5)
+    return names and (
+        f"No weights can allow for {names}, some values of which rule out being followed to the "
+        "last time: people with those are taken to fare like the rest."
+    )
+
+
+def _weights(assessment: Assessment) -> str:
     choice, tested = assessment.censoring, assessment.options.censoring == "auto"
     if choice.covariates:
         return (
