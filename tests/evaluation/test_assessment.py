@@ -94,6 +94,25 @@ def test_the_year_of_entry_under_one_closing_date_stays_out(form):
     assert figure(found.scores, "oe_ratio")["value"] == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:c_td")
+def test_with_a_trend_over_the_years_only_those_who_could_reach_the_horizon_are_scored():
+    X, y, risk = draw(5000, loss=40)
+    year = 2005 + 2 * X[["x"]].rename(columns={"x": "year"})
+    end = (2013 - year["year"]).clip(lower=0.5)
+    closed = y.assign(time=np.minimum(y["time"], end), event=y["event"] * (y["time"] < end))
+    found, early = assessed(year, closed, risk), end > 8
+    alone = evaluate(y[early], risk[early], TIMES).query("cause == 1 and time == 8")
+    for metric, value in zip(alone["metric"], alone["value"], strict=True):
+        assert figure(found.scores, metric)["value"] == pytest.approx(value, abs=0.01)
+    biased = figure(assessed(year, closed, risk, "marginal").scores, "auc")
+    everyone = evaluate(y, risk, TIMES, metrics=["auc"])["value"][1]
+    assert not biased["lower"] < everyone < biased["upper"]
+    assert found.scores.events["1"] == pytest.approx(
+        (early & (y["event"] == 1) & (y["time"] <= 8)).sum(), abs=2
+    )
+    assert "Scores are of the 50% of people" in paragraph(found, Wording()).text
+
+
 def test_so_does_the_year_under_a_blurred_closing_date():
     X, y, _ = draw(3000, loss=1e9)
     random = np.random.default_rng(1)

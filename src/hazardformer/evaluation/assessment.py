@@ -93,7 +93,8 @@ class Assessment:
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample(self._outcomes, self.refitting.fold, terms=self.censoring.terms)
+        outcomes = self.censoring.weighted(self._outcomes)
+        return Sample(outcomes, self.refitting.fold, terms=self.censoring.terms)
 
     @cached_property
     def follow_up(self) -> pd.DataFrame:
@@ -134,7 +135,7 @@ class Assessment:
         kept &= times is None or np.isin(risks.times, times)
         if not kept.any():
             raise NotFollowed("Nobody among these people is followed to a time that is scored.")
-        cells = np.ix_(rows, [risks.causes.index(cause) for cause in causes], kept)
+        cells = np.ix_(rows, np.array([risks.causes.index(cause) for cause in causes]), kept)
         own = Risks(
             {n: risk[cells] for n, risk in risks.by_model.items()}, causes, risks.times[kept]
         )

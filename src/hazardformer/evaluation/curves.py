@@ -55,7 +55,7 @@ def people(ids: pd.Index | pd.Series) -> Curve:
 
     def table(prediction: Prediction) -> pd.DataFrame:
         at = prediction.target.at
-        outcome = pd.arrays.IntegerArray(prediction.target.cases.astype(np.int8), at.weight == 0)
+        outcome = pd.arrays.IntegerArray(prediction.target.cases.astype(np.int8), ~at.known)
         back = np.empty(len(ids), int)
         back[at.sample.order] = np.arange(len(ids))
         columns = {
@@ -130,7 +130,7 @@ def at_thresholds(thresholds: Sequence[float]) -> Curve:
                     ("ppv", cases, flagged),
                     ("npv", ~cases, ~flagged),
                 )
-                if at.weight[among].any()
+                if at.known[among].any()
             }
             for name, ((value, influence), weights) in shares.items():
                 se, size = _error(influence, outcomes), np.array(effective_number(weights))
@@ -167,7 +167,7 @@ def follow_up(sample: Sample, times: np.ndarray) -> pd.DataFrame:
         (
             at.time,
             sample.marginal.curve[at.index],
-            np.count_nonzero(at.weight),
+            at.known.sum(),
             at.weight.sum(),
             at.weight.max(),
         )
@@ -206,7 +206,6 @@ def _checked(
     fold: np.ndarray | None = None,
 ) -> pd.DataFrame:
     outcomes, risks, times = checked(y, {"model": risk}, times, causes)
-    sample = Sample(
-        outcomes, fold, terms=checked_censoring(censoring, y, outcomes, times[-1]).terms
-    )
+    choice = checked_censoring(censoring, y, outcomes, times[-1])
+    sample = Sample(choice.weighted(outcomes), fold, terms=choice.terms)
     return for_each(curve, sample, risks["model"], times)

@@ -62,6 +62,11 @@ class Sample:
         self.event_weight = self.weight * (self.event > 0) / self.censoring.survival(table.position)
 
     @cached_property
+    def scored(self) -> np.ndarray:
+        """Who has any weight to speak of: all but those whom a `CensoringChoice` leaves out."""
+        return self.weight > 1e-9
+
+    @cached_property
     def folds(self) -> list[np.ndarray | slice]:
         """The rows of each fold, within which alone people are ranked."""
         count = self.fold.max() + 1
@@ -103,6 +108,11 @@ class Horizon:
         self.ended = (sample.time <= time) & sample.leaves
         followed = sample.weight / sample.censoring.survival(self.index)
         self.weight = np.where(self.ended, sample.event_weight, followed)
+
+    @property
+    def known(self) -> np.ndarray:
+        """Who counts: neither censored by now, nor left out of the scores."""
+        return (self.weight > 0) & self.sample.scored
 
     @cached_property
     def null_risks(self) -> np.ndarray:

@@ -91,6 +91,7 @@ def compare(
         refitting or Refitting(),
         checked_censoring(censoring, y, outcomes, times[-1]),
     )
+    outcomes = choice.weighted(outcomes)
     fold = None if refitting.fold is None else np.asarray(refitting.fold)
     if fold is not None and fold.shape != (len(outcomes),):
         raise InputError(f"There are {len(outcomes):,} people. Give a fold for each.")
@@ -122,7 +123,9 @@ def compare(
         scores,
         notes=scores.notes + choice.notes + _doubts(scores.metrics, outcomes, times[-1]),
         events={
-            str(cause): int(np.count_nonzero(sample.outcomes.by_cluster(last.cases(k))))
+            str(cause): int(
+                np.count_nonzero(sample.outcomes.by_cluster(last.cases(k) & last.known))
+            )
             for k, cause in enumerate(scored, start=1)
         },
         censoring=choice.covariates,

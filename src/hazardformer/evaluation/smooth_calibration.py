@@ -42,7 +42,7 @@ def smooth_calibration(prediction: Prediction) -> pd.DataFrame:
     scores = sample.outcomes.by_cluster(np.array([s + at.through_censoring(s) for s in scores]))
     influence = np.linalg.solve(information + _RIDGE * np.eye(len(knots)), scores)
 
-    predicted = np.linspace(*expit(ends), 50)
+    predicted = np.linspace(expit(ends[0]), expit(ends[1]), 50)
     grid = _natural_spline(logit(predicted), knots)
     se = np.sqrt(np.sum(grid @ (influence @ influence.T) * grid, axis=1))
     curve, reach = grid @ beta, multiplier(sample.outcomes, count) * se

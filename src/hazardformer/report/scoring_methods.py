@@ -29,7 +29,7 @@ def paragraph(assessment: Assessment, wording: Wording) -> Text:
         "pseudo-values and by a spline curve, and clinical utility by net benefit.",
         "Risks were scored over the time since each person's own entry, and the model without "
         "covariates knew the time of entry." * (outcomes.entry is not None),
-        "Every score used the sampling weights." * (outcomes.weight is not None),
+        "Every score used the sampling weights." * ("weight" in assessment.y),
         censoring(assessment),
         _intervals(assessment),
     )
@@ -42,7 +42,9 @@ def censoring(assessment: Assessment) -> str:
 
 
 def not_allowed_for(assessment: Assessment) -> str:
-    """Name the covariates that fix the end of follow-up, if there are any."""
+    """Name the covariates that fix the end of follow-up, if there are any, and who is scored."""
+    if assessment.censoring.selection:
+        return assessment.censoring.selection
     names = joined(assessment.censoring.decisive, 5)
     return names and (
         f"No weights can allow for {names}, some values of which rule out being followed to the "

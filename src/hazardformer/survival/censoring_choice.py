@@ -1,6 +1,6 @@
 """Which covariates go into the model of censoring."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,14 @@ from hazardformer.common.errors import FitError, listed
 from hazardformer.survival.censoring import CensoringTerms, CoxCensoring, lost
 from hazardformer.survival.censoring_tests import FEWEST_CENSORED, ScoreTests, coded, sampled_rows
 from hazardformer.survival.outcomes import DESIGN, Outcomes
+from hazardformer.survival.reach import fare_otherwise, out_of_reach
 from hazardformer.survival.risk_sets import RiskSets
 
 _FALSE_ALARMS = 0.01  # over all the covariates
 _TO_ENTER = 0.05
 _MOST_TERMS = 50
 _WEIGHT_TOLERANCE = 0.2  # of the mean weight, which should be 1
-_LOCKSTEP = 0.75  # a rank correlation that takes a hazard ratio over 7 for a standard deviation
+_LEFT_OUT = 1e-12  # a weight that counts for nothing, and keeps the person's row
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,33 @@ class CensoringChoice:
 
     `decisive` covariates are left out because they rule out being followed to the last time, as
     the year of entry does under one closing date. `surplus` ones found too few censorings.
+    If those who cannot be followed so long fare otherwise, only the rest are `scored`, and
+    `selecting` names the covariates that tell them apart.
     """
 
     terms: CensoringTerms | None = None
     covariates: list[str] = field(default_factory=list)
     decisive: list[str] = field(default_factory=list)
     surplus: list[str] = field(default_factory=list)
+    scored: np.ndarray | None = None
+    selecting: list[str] = field(default_factory=list)
+
+    def weighted(self, outcomes: Outcomes) -> Outcomes:
+        """Return the outcomes, in which those who are not scored have no weight to speak of."""
+        if self.scored is None:
+            return outcomes
+        return replace(outcomes, weight=outcomes.weights * np.maximum(self.scored, _LEFT_OUT))
+
+    @property
+    def selection(self) -> str:
+        """Say who is scored, unless that is everyone."""
+        if self.scored is None:
+            return ""
+        return (
+            f"Scores are of the {self.scored.mean():.0%} of people who, by {listed(self.selecting)}, "
+            "could be followed to the last time. The rest fare otherwise, and would bias them. An "
+            "earlier last horizon takes in more people."
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -45,7 +67,7 @@ class CensoringChoice:
             f"{listed(names)}: left out of the model of censoring, as {why}."
             for names, why in reasons
             if names
-        ]
+        ] + [self.selection] * (self.scored is not None)
 
 
 def choose_censoring(
@@ -57,12 +79,33 @@ def choose_censoring(
     takes those that add to stronger ones. As nobody chose that model, its weights are trimmed.
     """
     X, outcomes = candidates(X, outcomes), outcomes.since_entry()
+    choice = _choose(X, outcomes, last, tested)
+    blocks = _blocks(X, choice.decisive, lost(outcomes, last).mean())
+    cut = {name: out_of_reach(block, outcomes, last) for name, block in blocks.items()}
+    scored = ~np.any([np.zeros(len(X), bool), *cut.values()], axis=0)
+    known = choice.terms.x if choice.terms else np.empty((len(X), 0))
+    if scored.all() or not fare_otherwise(~scored, outcomes, known):
+        return choice
+    choice = _choose(X[scored], outcomes[scored], last, tested)
+    if choice.terms:
+        x = np.zeros((len(X), choice.terms.x.shape[1]))
+        x[scored] = choice.terms.x
+        choice = replace(choice, terms=replace(choice.terms, x=x))
+    return replace(choice, scored=scored, selecting=[name for name in cut if cut[name].any()])
+
+
+def _blocks(X: pd.DataFrame, names: list[str], share_lost: float) -> dict[str, np.ndarray]:
+    blocks = coded(X[[c for c in X if c in names or f"{c} (missing)" in names]], share_lost)
+    return {name: blocks[name] for name in names if name in blocks}
+
+
+def _choose(X: pd.DataFrame, outcomes: Outcomes, last: float, tested: bool) -> CensoringChoice:
     share, rows = lost(outcomes, last).mean(), sampled_rows(len(outcomes))
     some, blocks = outcomes[rows], coded(X.iloc[rows], share)
     tests = ScoreTests(blocks, some, last)
     alone = {name: tests.test([name]) for name in tests.names}
     order = sorted(alone, key=lambda name: (alone[name].p, -alone[name].chisq))
-    decisive = [name for name in order if _rules_out_follow_up(blocks[name], some, last)]
+    decisive = [name for name in order if out_of_reach(blocks[name], some, last).any()]
     order = [name for name in order if name not in decisive]
     room = min(lost(outcomes, last).sum() // FEWEST_CENSORED, _MOST_TERMS)
 
@@ -87,10 +130,7 @@ def choose_censoring(
         if _weights_add_up(
             CensoringTerms(np.hstack([blocks[n] for n in names]), last, tested), some
         ):
-            if len(rows) < len(X):
-                needed = [c for c in X if c in names or f"{c} (missing)" in names]
-                blocks = coded(X[needed], share)
-            x = np.hstack([blocks[name] for name in names])
+            x = np.hstack(list(_blocks(X, names, share).values()))
             return CensoringChoice(CensoringTerms(x, last, tested), names, decisive, surplus)
         decisive.append(names[0])
         order.remove(names[0])
@@ -103,37 +143,6 @@ def candidates(X: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     own = ["id", "time", "duration", "event", *(name for name, a in design if a is not None)]
     table = X.rename(columns=str).drop(columns=own, errors="ignore").infer_objects()
     return table if outcomes.entry is None else table.assign(entry=outcomes.entry)
-
-
-def _rules_out_follow_up(block: np.ndarray, outcomes: Outcomes, last: float) -> bool:
-    """Tell whether nobody past some value reaches the last time, though those just short do.
-
-    Such a cliff is the mark of a closing date. A steep effect on dropping out is a slope instead:
-    next to those who never reach the last time are people who seldom do. A closing date that is
-    blurred makes a slope too, but then the value all but gives the time of censoring.
-    """
-    event_free = (outcomes.event == 0) | (outcomes.time > last)
-    censored = outcomes.event == 0
-    ranks = pd.DataFrame(block[censored]).rank()
-    with np.errstate(all="ignore"):
-        lockstep = ranks.corrwith(pd.Series(outcomes.time[censored]).rank()).abs().max() > _LOCKSTEP
-    block, reached = block[event_free], ~lost(outcomes, last)[event_free]
-    if not reached.any():
-        return False
-    reference = [(block <= 0).all(1).astype(float)] * (block.shape[1] > 1)
-    for x in [*block.T, *(-block.T), *reference]:
-        edge = x[reached].max()
-        if (beyond := (x > edge).sum()) < FEWEST_CENSORED:
-            continue
-        # With whole years, the closing date may cut through the year at the edge.
-        below = np.sort(x[x < edge])[::-1][: max(beyond // 4, 30)]
-        near = (x < edge) & (x >= below[-1]) if len(below) else x == edge
-        rate = max(reached[near].mean(), reached[near | (x == edge)].mean())
-        if lockstep or (
-            rate * beyond >= FEWEST_CENSORED and rate > 0.6 * reached[x <= edge].mean()
-        ):
-            return True
-    return False
 
 
 def _weights_add_up(terms: CensoringTerms, outcomes: Outcomes) -> bool:

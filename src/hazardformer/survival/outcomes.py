@@ -69,7 +69,8 @@ class Outcomes:
         """Add up values (..., people) within each cluster, which gives independent sums."""
         if self.cluster is None:
             return values
-        return np.apply_along_axis(lambda row: np.bincount(self.cluster, row), -1, values)
+        cluster = self.cluster
+        return np.apply_along_axis(lambda row: np.bincount(cluster, row), -1, values)
 
 
 def outcome_table(y: Any) -> pd.DataFrame:
