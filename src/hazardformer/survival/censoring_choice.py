@@ -47,10 +47,11 @@ class CensoringChoice:
         """Say who is scored, unless that is everyone."""
         if self.scored is None:
             return ""
+        share, names = self.scored.mean(), listed(self.selecting)
         return (
-            f"Scores are of the {self.scored.mean():.0%} of people who, by {listed(self.selecting)}, "
-            "could be followed to the last time. The rest fare otherwise, and would bias them. An "
-            "earlier last horizon takes in more people."
+            f"Scores are of the {share:.0%} of people who, by {names}, could be followed to the "
+            "last time. The rest fare otherwise, and would bias them. An earlier last horizon "
+            "takes in more people."
         )
 
     @property
