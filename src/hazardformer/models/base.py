@@ -1,14 +1,12 @@
-"""What every model shares: its interface, its declarations, and saving."""
+"""What every model shares: fitting, predicting, scoring and saving."""
 
-import inspect
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,13 +16,12 @@ from hazardformer.common.errors import (
     listed,
     range_unchecked,
 )
-from hazardformer.common.strict import Strict
 from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
 from hazardformer.io.text import name_key
 from hazardformer.models.calibration import Calibration
+from hazardformer.models.declarations import EVERY_DESIGN, Declared
 from hazardformer.models.model_file import Header, Weights, write
-from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.models.provenance import Provenance
 from hazardformer.models.standardising import sampling, standardised
 from hazardformer.models.window import Window
@@ -41,23 +38,15 @@ from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.survival.outcomes import Cause, Outcomes, plain_label
 
-Design = Literal["entry", "weight", "cluster"]
-EVERY_DESIGN: frozenset[Design] = frozenset({"entry", "weight", "cluster"})
+__all__ = ["EVERY_DESIGN", "RiskModel", "Weights"]
+
 _BATCH = 16_384
 
 
-class RiskModel(BaseEstimator, ABC):
+class RiskModel(Declared, ABC):
     """A scikit-learn estimator of competing risks: the base of every model.
 
-    A model supplies `_fit` and `_risk`. Its constructor's annotations are the schema of its
-    parameters. Its class may declare:
-
-    name
-        Its key in configuration and saved files. By default the class's own, never a parent's.
-    designs
-        Which of `entry`, `weight` and `cluster` in the training outcomes `_fit` honours.
-    uses_covariates
-        False if it predicts the same for any covariates.
+    A model supplies `_fit` and `_risk`. `Declared` says what else its class may set.
 
     Attributes
     ----------
@@ -73,9 +62,6 @@ class RiskModel(BaseEstimator, ABC):
         The update by `recalibrate`, with its `levels` and `slopes`.
     """
 
-    name: ClassVar[str]
-    designs: ClassVar[frozenset[Design]] = frozenset({"cluster"})
-    uses_covariates: ClassVar[bool] = True
     steps: int = 30
     calibration_: Calibration | None = None
     _spare: SpareVisits | None = None
@@ -83,47 +69,6 @@ class RiskModel(BaseEstimator, ABC):
     __metadata_request__fit: ClassVar = {"visits": True, "landmark": True, "sample_weight": True}
     __metadata_request__score: ClassVar = {"visits": True, "landmark": False, "sample_weight": True}
     __metadata_request__predict: ClassVar = {"visits": True, "entry": True}
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        name = vars(cls).get("name", cls.__name__)
-        cls.name = ""  # until the name is known to be free
-        for origin in RiskModel.classes_named(name):
-            if origin.startswith(f"{__package__}.") and origin != cls._origin():
-                raise TypeError(f"The name {name!r} belongs to {origin}. Choose another.")
-        cls.name = name
-
-    @classmethod
-    def classes_named(cls, name: str) -> dict[str, type["RiskModel"]]:
-        """Return the imported subclasses of this name, by their paths."""
-        named = vars(cls).get("name") == name and not inspect.isabstract(cls)
-        found = {cls._origin(): cls} if named else {}
-        for child in cls.__subclasses__():
-            found |= child.classes_named(name)
-        return found
-
-    @classmethod
-    def _origin(cls) -> str:
-        return f"{cls.__module__}.{cls.__qualname__}"
-
-    @classmethod
-    def parameter_schema(cls) -> type[Strict]:
-        """Return the schema of the constructor's parameters, but for `random_state`."""
-        return schema_of(cls)
-
-    @classmethod
-    def unsupported(cls, outcomes: Outcomes) -> list[str]:
-        """Name what in the design of these outcomes the model cannot allow for."""
-        parts = [
-            ("entry", outcomes.entry, "delayed entry"),
-            ("weight", outcomes.weight, "sampling weights"),
-            ("cluster", outcomes.cluster, "clusters"),
-        ]
-        return [words for key, own, words in parts if own is not None and key not in cls.designs]
-
-    def with_seed(self, seed: int) -> Self:
-        """Return an unfitted copy with this `random_state`, if the model has one."""
-        return clone(self).set_params(**({SEED: seed} if SEED in self.get_params() else {}))
 
     @abstractmethod
     def _fit(self, training: TrainingSet) -> Weights:

@@ -91,7 +91,7 @@ class GradientBoosting(HazardModel):
         fifths = [folds % _FOLDS == k for k in range(_FOLDS)]
         held_out = [folds == 0] if count >= _MANY_EVENTS else fifths
         # The events of a few large clusters may all lie on one side.
-        cases = steps.events.any(1)
+        cases = steps.events.max(1)
         held_out = [held for held in held_out if 0 < cases[held].sum() < count]
         fits = [
             steps.booster(held, self._settings(count, member, random), random)

@@ -137,7 +137,7 @@ class EarlyStopped(NeuralModel):
         chosen = islice(batches(len(kept), self.batch_size), self.epochs * per_epoch)
         average, between = deepcopy(network), min(per_epoch, 50)
         lowest, best, waited = np.inf, deepcopy(network.state_dict()), 0
-        for done, (rows,) in enumerate(chosen, start=1):
+        for done, rows in enumerate(chosen, start=1):
             update(loss(network, kept[rows]))
             with torch.no_grad():
                 for mean, weight in zip(average.parameters(), network.parameters(), strict=True):

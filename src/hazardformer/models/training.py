@@ -23,11 +23,10 @@ def pick_device(name: str) -> torch.device:
         raise FitError(f"the device {name} cannot be used: {error}") from error
 
 
-def batches(rows: int, batch: int, members: int = 1) -> Iterator[Tensor]:
-    """Yield shuffled row numbers (members, batch) without end: each member has its own order."""
+def batches(rows: int, batch: int) -> Iterator[Tensor]:
+    """Yield batches of shuffled row numbers without end."""
     while True:
-        order = torch.stack([torch.randperm(rows) for _ in range(members)])
-        yield from order.tensor_split(max(1, rows // batch), dim=1)
+        yield from torch.randperm(rows).tensor_split(max(1, rows // batch))
 
 
 def hazard_from_logits(logits: Tensor) -> Tensor:
