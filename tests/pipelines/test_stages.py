@@ -1,5 +1,8 @@
 """Running the pipelines in parts."""
 
+import shutil
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from support import people, written
@@ -94,3 +97,11 @@ def test_a_project_of_release_0_2_stops_with_the_upgrade_step(project, kedro_run
     )
     with pytest.raises(InputError, match="To upgrade it, run `hazardformer init NEW`"):
         kedro_run()
+
+
+def test_the_parameters_of_release_0_2_still_run(project, kedro_run):
+    shutil.copytree(
+        Path(__file__).parent / "release_0_2", project / "conf/base", dirs_exist_ok=True
+    )
+    kedro_run()
+    assert load(project / "data/06_models/cox").l1_ratio == 0.01

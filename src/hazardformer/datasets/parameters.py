@@ -52,7 +52,7 @@ class Study(Strict):
 
 
 class Settings(Strict):
-    """Everything in `conf/base/parameters.yml`."""
+    """Everything in `conf/base/parameters.yml`. Projects keep theirs, so new keys need defaults."""
 
     seed: NonNegativeInt
     files: Files
@@ -63,7 +63,7 @@ class Settings(Strict):
     models: list[str] = Field(min_length=1)
     skip_above: dict[str, Size | None]
     evaluation: Evaluation
-    questions: Questions
+    questions: Questions = Questions()
     report: Wording
     prediction: Prediction
     retraining: Retraining
