@@ -96,8 +96,9 @@ def test_a_scratch_folder_in_use_is_not_cleared(tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_leaves_no_worker_and_no_row(tmp_path, number):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])
+def test_a_stopped_run_leaves_no_worker_and_no_row(tmp_path, name):
+    number = signal.Signals[name]
     (temporary := tmp_path / "temporary").mkdir()
     (tmp_path / "long.yml").write_text("deephit: {epochs: 100000, patience: 100000}")
     written(people(), tmp_path / "c.csv")
@@ -107,6 +108,7 @@ def test_a_stopped_run_leaves_no_worker_and_no_row(tmp_path, number):
         cwd=tmp_path,
         env=os.environ | {"TMPDIR": str(temporary)},
         stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # also under nohup
     )
     while sum("LokyProcess" in " ".join(child.cmdline()) for child in run.children()) < 2:
         assert run.poll() is None, run.stderr.read()
@@ -119,7 +121,7 @@ def test_a_stopped_run_leaves_no_worker_and_no_row(tmp_path, number):
         with scratch(temporary):
             (tmp_path / "out/.written.json").unlink()
     else:
-        assert (run.returncode, b"Traceback" in errors) == (143, False)
+        assert (run.returncode, b"Traceback" in errors) == (128 + number, False)
     assert not [*temporary.rglob("*.parquet"), *tmp_path.glob("out/*")]
 
 

@@ -5,6 +5,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +27,8 @@ from hazardformer.common.strict import Strict
 _ONE_AT_A_TIME = threading.Lock()
 _STOPPING = threading.Event()
 _UNHANDLED = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+if sys.platform != "win32":
+    _UNHANDLED[signal.SIGHUP] = signal.SIG_DFL
 
 
 class Compute(Strict):
@@ -81,7 +84,7 @@ def in_order(results: Iterator[tuple[int, Any]]) -> list:
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """Let SIGTERM and Ctrl-C end the workers at once, and then unwind, so that all is cleared.
+    """Let SIGTERM, Ctrl-C or a closed terminal end the workers and unwind, so all is cleared.
 
     A host program's own handlers stay.
     """
