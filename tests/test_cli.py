@@ -226,6 +226,13 @@ def test_a_saved_model_holds_its_validation_results(run):
     assert (stored.value, stored.upper) == pytest.approx(tuple(main[["value", "upper"]].iloc[0]))
 
 
+def test_options_go_into_a_group_that_a_settings_file_leaves_empty(cohort, tmp_path):
+    line = ["run", cohort, "--out", tmp_path, "--config", tmp_path / "s.yml", "--time", "years"]
+    for content, words in [("cohort:", "no column 'years'"), ("cohort: 3", "`cohort` must hold")]:
+        (tmp_path / "s.yml").write_text(content)
+        assert words in refusal(*line)
+
+
 def test_help_imports_nothing_heavy():
     imports = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "hazardformer", "--help"],

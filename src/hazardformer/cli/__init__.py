@@ -68,9 +68,7 @@ def main() -> None:
     "--added", "questions__added", "Measure what these columns add, by refitting without them."
 )
 @click.option("--elsa", is_flag=True, help="COHORT is the folder of an ELSA download.")
-@click.option(
-    "--workers", "compute__workers", type=int, help="Fits at a time.  [default: one a core]"
-)
+@options.workers
 @click.option("--dask", "compute__dask_address", help="Fit on the Dask cluster at this address.")
 def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
     """Fit, validate and compare the models on a cohort."""
@@ -92,7 +90,7 @@ def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
     metavar="TIME|COLUMN",
     help="Until when people are known to be event-free.",
 )
-@switch("--intervals", "prediction__intervals", "Add the Transformer's 95% limits.")
+@switch("--intervals", "prediction__intervals", "Add 95% limits, if the model has them.")
 @switch(
     "--explain",
     "prediction__explain",
@@ -157,6 +155,7 @@ def validate(model: Path, cohort: Path, out: Path, **given: Any) -> None:
 @options.common
 @options.covariates
 @options.measurements
+@options.workers
 def retrain(cohort: Path, store: Path, **given: Any) -> None:
     """Train a candidate, and put it in use if it is no worse."""
     click.echo(hazardformer.retrain(cohort, store, **settings(given)))

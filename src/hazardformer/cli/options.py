@@ -39,11 +39,11 @@ def several(flag: str, key: str, text: str, kind: click.ParamType = click.STRING
     )
 
 
-def by_cause(flag: str, key: str, metavar: str, text: str) -> Callable:
-    """An option that is given once for each cause."""
+def pairs(flag: str, key: str, metavar: str, text: str) -> Callable:
+    """An option that is given once for each NAME=VALUE."""
 
-    def mapping(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict | None:
-        return {pair.partition("=")[0]: pair.split("=", 1)[-1] for pair in pairs} or None
+    def mapping(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict | None:
+        return {pair.partition("=")[0]: pair.split("=", 1)[-1] for pair in given} or None
 
     return click.option(flag, key, multiple=True, callback=mapping, metavar=metavar, help=text)
 
@@ -99,6 +99,9 @@ common = together(
     click.option(
         "--encoding", "cohort__encoding", help="Of text files, such as cp1252.  [default: UTF-8]"
     ),
+    pairs(
+        "--where", "cohort__where", "COLUMN=VALUE", "Read only these rows, such as one endpoint's."
+    ),
     click.option("--sheet", "cohort__sheet", help="The sheet of a workbook."),
     click.option("--config", type=click.File("rb"), help="A YAML file of any other parameters."),
 )
@@ -111,13 +114,17 @@ outcome = together(
     click.option(
         "--last-contact", "cohort__last_contact", help="For outcomes as dates: its column."
     ),
-    by_cause("--cause-date", "cohort__cause_dates", "CAUSE=COLUMN", "Once for each cause."),
+    pairs("--cause-date", "cohort__cause_dates", "CAUSE=COLUMN", "Once for each cause."),
     switch(
         "--drop-incomplete",
         "cohort__drop_incomplete",
         "Leave out people without an outcome, and count them in the flow.",
     ),
-    click.option("--weight", "cohort__weight", help="The column of sampling weights."),
+    click.option(
+        "--weight",
+        "cohort__weight",
+        help="The column of sampling weights, or 1/COLUMN for chances of being sampled.",
+    ),
     several("--exclude", "cohort__exclude", "Leave these columns out."),
     several(
         "--keep",
@@ -138,7 +145,7 @@ outcome = together(
         help="How to find intervals.  [default: influence]",
     ),
     click.option("--time-unit", "report__time_unit", help="For the report, such as days."),
-    by_cause(
+    pairs(
         "--cause-name",
         "report__cause_names",
         "CODE=NAME",
@@ -178,7 +185,7 @@ covariates = together(
 )
 questions = together(
     several("--by", "cohort__by", "Also score each subgroup of these columns."),
-    by_cause(
+    pairs(
         "--score",
         "cohort__score",
         "CAUSE=COLUMN",
@@ -215,6 +222,9 @@ design = together(
     ),
     click.option("--validation-visits", "files__validation_visits", type=PATH, help="Its visits."),
 )
+workers = click.option(
+    "--workers", "compute__workers", type=int, help="Fits at a time.  [default: one a core]"
+)
 
 
 def settings(options: dict[str, Any]) -> dict[str, Any]:
@@ -230,5 +240,7 @@ def settings(options: dict[str, Any]) -> dict[str, Any]:
     for name, value in options.items():
         if value is not None:
             group, _, key = name.rpartition("__")
-            (nested.setdefault(group, {}) if group else nested)[key] = value
+            if not isinstance(within := nested.get(group) or {}, dict):
+                raise InputError(f"In {config.name}, `{group}` must hold settings by name.")
+            nested |= {group: within | {key: value}} if group else {key: value}
     return nested
