@@ -75,6 +75,30 @@ def test_broken_exports_are_named(change, words):
         assert words in faults(until(data, 6), until(data, 6.1).assign(**change), seed)
 
 
+@pytest.mark.parametrize("size", [800, 4000])
+def test_outcomes_that_decide_who_is_in_the_file_are_named(size):
+    for seed in range(4):
+        data = until(people(size, seed), 25)
+        dropped = data[(data["event"] != 1) | (data.index % 3 > 0)]
+        assert "cause 1" in faults(data, dropped, seed)
+
+
+def test_the_last_survivors_do_not_all_fail_at_once():
+    for seed in range(4):
+        data = people(800, seed)
+        data = data[(data["event"] > 0) | (data.index % 3 == 0)]
+        closed = data.assign(event=data["event"].mask(data["event"] == 0, 1))
+        assert "were event-free" in faults(data, closed, seed)
+
+
+def test_a_cohort_that_ages_and_dies_out_is_trusted():
+    for seed in range(4):
+        data = people(1500, seed)
+        data = data.assign(time=10 * np.random.default_rng(seed).weibull(4, 1500), event=1)
+        for start, end in [(4, 14), (8, 9), (11, 12), (12, 12.5)]:
+            assert faults(until(data, start), until(data, end), seed) == ""
+
+
 def test_the_share_that_changed_is_estimated():
     data = people(3000)
     swapped = data["sex"].mask(data.index % 5 < 2, data["sex"].map({"F": "M", "M": "F"}))

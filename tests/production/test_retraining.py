@@ -172,6 +172,20 @@ def test_a_broken_export_is_refused_before_any_fitting_and_recorded(again, tmp_p
     assert len(versions(tmp_path / "store")) == 1
 
 
+def test_an_old_export_is_refused(again):
+    for size in (600, 640, 680):
+        again(DATA[:size])
+    for size in (600, 640):
+        with pytest.raises(SuspectFile, match="who joined last are gone"):
+            again(DATA[:size])
+
+
+def test_rows_that_share_an_id_may_come_in_any_order(again):
+    eyes = DATA[:600].assign(id=np.arange(600) // 2)
+    again(eyes[:560], cohort={"cluster": "id"})
+    assert again(eyes[::-1])["changes"] == []
+
+
 def test_an_accepted_change_of_unit_takes_over_and_the_next_file_continues_it(again, tmp_path):
     again(DATA[:2400])
     months, before = DATA.assign(time=DATA["time"] * 12), load(tmp_path / "store").horizons_
@@ -363,6 +377,20 @@ def test_a_store_of_format_1_opens_whole_and_retrains_as_it_did(old_store, tmp_p
     model = load(old_store / "versions/3/model")
     assert model.preprocessor_.baseline.names == ["age", "marker", "sex"]
     assert rollback(old_store, 1) == 1
+
+
+def test_kedro_brings_back_no_column_that_a_store_of_format_1_left_out(old_store, tmp_path):
+    files = {"cohort": written(DATA, tmp_path / "cohort.csv"), "store": old_store}
+    with pytest.raises(InputError, match="does not use 'region'"):
+        run_pipeline("retraining", COX | {"files": files})
+
+
+def test_a_damaged_model_in_use_is_named_with_the_way_out(old_store):
+    (old_store / "versions/2/model/model.safetensors").write_bytes(b"")
+    with pytest.raises(InputError, match=r"Version 2 cannot be used.*rollback --to"):
+        load(old_store)
+    assert rollback(old_store, 1) == 1
+    assert load(old_store).name == "cox"
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,12 @@ from hazardformer.production.sketch import Sketch
 from hazardformer.validation.held_out import held_out_risks
 
 _MOST_GONE = 0.2  # of the people seen before
+_FEWEST_GONE = 10
 _OTHER_UNIT = 2  # the least factor between two units of time
 _SHORTER = 0.9  # of the mean follow-up
+_MUCH_LONGER = 1.5  # follow-up, over which people age so that the earlier rate tells nothing
 _SURGE = 10  # times the earlier rate of events
+_MOST_FAILING = 2 / 3  # of the event-free, unless the earlier rate explains a third of that
 _SHIFTED = 0.25  # of the population stability index
 
 
@@ -87,21 +90,44 @@ class Sketches(BaseModel):
             for cause, share in lost.items()
             if share
         ]
+        faults += [
+            Fault(f"People with an event of cause {cause} are gone far more often than others.")
+            for cause, sketch in self.causes.items()
+            if not lost[cause]
+            and _left_selectively(sketch.count, times.get(cause, nobody).count(), len(seen), stayed)
+        ]
         # Follow-up only grows, and new events come with it. Those who left may have had more.
         growth, known = time.mean() / self.follow_up, self.events * stayed
+        new, explained, free = event.sum() - known, known * max(growth - 1, 0), len(seen) - known
         if growth < _SHORTER * stayed:
             faults.append(Fault(f"Their follow-up has shrunk by {1 - growth:.0%}."))
-        elif (new := event.sum() - known) > 20 + known * (0.25 + _SURGE * max(growth - 1, 0)):
+        elif growth < _MUCH_LONGER and new > 20 + 0.25 * known + _SURGE * explained:
             faults.append(
                 Fault(f"They have {new / max(known, 1):.0%} more events, in hardly more follow-up.")
             )
+        elif growth < 1 / _SHORTER and new > 10 + max(_MOST_FAILING * free, 3 * explained):
+            words = "Most of those who were event-free have had an event, or are gone"
+            faults.append(Fault(f"{words}, in hardly more follow-up."))
         return faults
 
 
-def people_gone(stayed: float) -> list[Fault]:
-    """Find a file that was cut short, or whose ids are others."""
-    words = f"About {1 - stayed:.0%} of the people seen before are gone, or have other ids."
-    return [Fault(words)] if 1 - stayed > _MOST_GONE else []
+def people_gone(stayed: float, newest_stayed: np.ndarray) -> list[Fault]:
+    """Find a file that was cut short, whose ids are others, or that lacks those who joined last."""
+    if 1 - stayed > _MOST_GONE:
+        words = f"About {1 - stayed:.0%} of the people seen before are gone, or have other ids."
+    elif (~newest_stayed).sum() > max(len(newest_stayed) / 2, _FEWEST_GONE):
+        words = "Most of the people who joined last are gone, as from an old or unfinished export."
+    else:
+        return []
+    return [Fault(words)]
+
+
+def _left_selectively(then: int, now: int, seen: int, stayed: float) -> bool:
+    """Tell whether a cause's events have gone with the leavers, beyond a hypergeometric draw."""
+    people = seen / stayed
+    gone, share = people - seen, min(then / people, 1)
+    chance = 3 * np.sqrt(gone * stayed * share * (1 - share))
+    return min(then - now, gone) - gone * share > chance + max(0.03 * then, _FEWEST_GONE)
 
 
 def faults_by_model(model: RiskModel, profile: Profile, seen: Cohort, share: float) -> list[Fault]:

@@ -52,6 +52,8 @@ class Plan:
                 "--cluster as it was, or start another store."
             )
         changed_settings(basis, self.settings, self.rules.change_settings)
+        if basis and not basis.settings and not self.rules.change_settings:
+            self._refuse_other_columns(basis)
         if not self.is_repeat:
             self.store.check_writable()
             _ = self.rivals, basis and (self._profile_in_use, self._is_new)
@@ -99,11 +101,11 @@ class Plan:
         known = self._read_hashes(basis, _PEOPLE)
         rows = np.flatnonzero(np.isin(self._hashes, known))
         seen, stayed = self.cohort[rows], min(len(rows) / len(known), 1)
-        if gone := people_gone(stayed):
+        if gone := people_gone(stayed, np.isin(self._newest(basis, known), self._hashes)):
             return gone
         if SKETCHES in basis.checksums:
             sketches = self.store.read(basis, SKETCHES, Sketches.model_validate_json)
-            return sketches.faults(seen, self._hashes[rows], stayed)
+            return sketches.faults(seen, self._owners[rows], stayed)
         profile = self.store.read(basis, _PROFILE, Profile.model_validate_json)
         return faults_by_model(self.store.model(basis.number), profile, seen, self.share)
 
@@ -138,7 +140,7 @@ class Plan:
         """Return the files by which later runs know these people, and measure drift from them."""
         training = self.splits.training(0).at_landmark()
         profile = Profile.of(_covariates(training, candidate), training.y, self.smallest)
-        sketches = Sketches.of(self.cohort, self._hashes, self.store.next_number, self.smallest)
+        sketches = Sketches.of(self.cohort, self._owners, self.store.next_number, self.smallest)
         files = {
             _PROFILE: profile.model_dump_json().encode(),
             SKETCHES: sketches.model_dump_json().encode(),
@@ -148,6 +150,15 @@ class Plan:
             trained = np.append(self._trained, self._hashes[self.splits.assigned < 0])
             files[_TRAINED] = _hashes_to_bytes(trained)
         return files
+
+    def _refuse_other_columns(self, basis: Version) -> None:
+        """Format 1 kept no settings, so only its model tells which columns were left out."""
+        used = {name_key(c.name) for c in self.store.model(basis.number).preprocessor_.columns}
+        if new := [repr(name) for name in self.cohort.X if name_key(name) not in used]:
+            raise InputError(
+                f"The store's model does not use {joined(new)}. Name what it left out in "
+                "`cohort.exclude`, or set `retraining.change_settings` for one run."
+            )
 
     @property
     def _differences(self) -> str:
@@ -161,6 +172,17 @@ class Plan:
     @cached_property
     def _hashes(self) -> np.ndarray:
         return id_hashes(self.cohort.X.index)
+
+    @cached_property
+    def _owners(self) -> np.ndarray:
+        """The hashes of ids as the file has them: rows that share one are numbered in any order."""
+        return id_hashes(self.cohort.X.index.astype(str).str.replace(r" \(\d+\)$", "", regex=True))
+
+    def _newest(self, basis: Version, known: np.ndarray) -> np.ndarray:
+        """Return those of the people `known` who have joined since a version with fewer people."""
+        kept = (v for v in self.store.index.versions if self.store.path(v.number).exists())
+        fewer = [v for v in kept if v.number < basis.number and v.people < basis.people]
+        return np.setdiff1d(known, self._read_hashes(fewer[-1], _PEOPLE)) if fewer else known[:0]
 
     @property
     def _in_use(self) -> Version:

@@ -118,7 +118,13 @@ class Store:
 
         if not (number := number or self.index.in_use):
             raise InputError(f"{self.folder} has no model yet. Run `hazardformer retrain`.")
-        return storage.load(self.path(number) / "model")
+        try:
+            return storage.load(self.path(number) / "model")
+        except InputError as error:
+            raise InputError(
+                f"Version {number} cannot be used. {error} In a store, restore it from a copy, or "
+                "put another version in use with `hazardformer rollback --to`."
+            ) from None
 
     def read(self, version: Version, name: str, parse: Callable[[bytes], Content]) -> Content:
         """Parse a file that was kept beside a version's model, if it is as it was written."""
