@@ -8,12 +8,14 @@ from support import people, quick
 from hazardformer import CauseSpecificCox, cox_analysis, read_cohort
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import Wording
+from hazardformer.explanation.contrasts import values_to_try
 from hazardformer.explanation.importance import find_importance
 from hazardformer.explanation.what_if import People
 from hazardformer.models import FineGray
 from hazardformer.plotting.figures import Plot
 from hazardformer.report import effects, equations
 from hazardformer.report.page import Table
+from hazardformer.validation.subgroups import as_levels
 
 ALONE = Compute(workers=1)
 
@@ -98,6 +100,38 @@ def test_the_baseline_does_not_tell_when_single_events_happened():
     np.testing.assert_allclose(
         own["cumulative_hazard"], own["time"] / 8 * own["cumulative_hazard"].max()
     )
+
+
+def test_two_horizons_with_few_events_between_them_give_the_baseline_no_step():
+    data = people(400)[["time", "event", "age"]]
+    data["event"] = data["event"].mask(data["event"] == 2, 0)
+    data.loc[:11, ["time", "event"]] = [[time, 2] for time in [*np.linspace(0.1, 1.9, 10), 5, 5]]
+    models = {"cox": CauseSpecificCox().fit(data, data)}
+    table = parts(equations.section(models, read_cohort(data), [4, 6, 8], Wording()), Table)
+    own = table["cox_baseline"].data.query("cause == 2 and time >= 2")
+    rate = np.diff(own["cumulative_hazard"]) / np.diff(own["time"])
+    assert rate.max() == pytest.approx(rate[0])  # no rise where those two came
+    assert equations.section(models, read_cohort(data), [0.4], Wording()) is None
+
+
+def test_the_equation_holds_where_one_cause_strikes_early():
+    random = np.random.default_rng(0)
+    x = random.normal(size=3000)
+    times = random.exponential(np.exp(-x), (2, 3000)) ** [[4], [0.7]] * [[100], [8]]
+    data = pd.DataFrame({"time": times.min(0), "event": times.argmin(0) + 1, "x": x})
+    data.loc[data["time"] > 100, ["time", "event"]] = 100, 0
+    model, last = CauseSpecificCox().fit(data, data), int(data["time"].max())
+    tables = parts(equations.section({"it": model}, read_cohort(data), [last], Wording()), Table)
+    shown = tables["it_equation"].shown, tables["it_baseline"].shown
+    found = [by_hand(*shown, {"x": value}, True, 0, last) for value in (-1, 1, 2)]
+    exact = model.predict_risk(pd.DataFrame({"x": [-1, 1, 2]}), [last])[..., 0]
+    np.testing.assert_allclose(found, exact, atol=0.01)
+
+
+def test_levels_come_in_the_order_of_their_numbers():
+    for levels in (["<=20", "20-40", ">40"], ["T2", "T10", "Tx"], ["-2", "-1", "0.5"]):
+        column = pd.Series(sorted(levels) * 5, dtype="category")
+        assert values_to_try(column) == list(as_levels(column, 5).categories) == levels
 
 
 def test_the_people_explained_stand_for_a_weighted_cohort():

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import re
 from html import unescape
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,7 +17,8 @@ from hazardformer import load, run
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import model_name
 from hazardformer.plotting import figures
-from hazardformer.plotting.panels import Bars
+from hazardformer.plotting.palette import INK
+from hazardformer.plotting.panels import Bars, Curves, Line
 from hazardformer.report.files import NAMES
 from hazardformer.report.page import Page, Section, Table
 
@@ -120,7 +122,23 @@ def test_figures_show_users_text_and_unit(out):
 def test_a_figure_is_saved_for_a_journal():
     files = figures.Plot("a", "", "", [Bars("", "", ["age"], [1], "black")]).files()
     assert files["a.pdf"].startswith(b"%PDF")
+    assert b"/FontFile2" in files["a.pdf"]  # TrueType, embedded
     assert files["a.png"].startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("across", [1, 2, 3])
+def test_panels_and_their_labels_stay_apart_and_inside_a_figure(across):
+    line = Line("a model", INK, [0, 1000], [0, 0.5])
+    panels = [
+        Curves("Two\nlines", "Time", "Risk", [line], marks=[0, 1000], at_risk={"All": ["90", "8"]}),
+        Bars("", "Shift", ["a rather long name", "b"], [1, 2], "black"),
+        Curves("", "x", "y", [line], "diagonal"),
+    ]
+    figure = figures.Plot("a", "", "", panels, across, stamp="simulated").figure()
+    boxes = [part.get_tightbbox() for part in (*figure.axes, *figure.legends, *figure.texts)]
+    assert len(boxes) == 5
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.get_points())
 
 
 def test_a_model_keeps_its_colour(out):

@@ -10,12 +10,28 @@ from support import CHEAP, command, outcomes, people, written
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.labels import Wording
+from hazardformer.evaluation.assessment import Evaluation, assess
+from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.risks import Risks
 from hazardformer.report import cohort, incidence
+from hazardformer.report import subgroups as report_subgroups
 from hazardformer.report.characteristics import by_outcome
-from hazardformer.report.masking import HIDDEN
+from hazardformer.report.masking import HIDDEN, without_few_events
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.validation.subgroups import subgroups
 
 SECRETS = ["Tuvalu", "Nauru", "987.6"]
+
+
+def assessed(data, times):
+    """Score risks that go with age, with the last time as the horizon."""
+    times = np.asarray(times, float)
+    risk = np.outer(data["age"].rank(pct=True), times / 20)[:, None].repeat(2, 1)
+    options = Evaluation(
+        horizons=[], intervals="influence", margin=0.01, attribution_people=0, fold=None
+    )
+    risks = Risks({"age": risk}, [1, 2], times)
+    return assess(data[["time", "event"]], risks, times[-1:], Refitting(), options, 0)
 
 
 def small(counts):
@@ -64,6 +80,37 @@ def test_a_small_exclusion_cannot_be_worked_out_from_the_flow(excluded, shown):
     y = outcomes(np.ones(left[-1]), np.arange(left[-1]) % 2)
     table = cohort.flow(Cohort(y[[]], y, flow=flow), Wording())
     assert table.data["people"].tolist() == shown
+
+
+def test_the_number_at_risk_does_not_tell_how_few_were_censored_early():
+    time = np.repeat([1.0, 2, 3, 4, 4], [30, 30, 2, 30, 708])
+    y = Outcomes(time, np.repeat([1, 1, 0, 0, 0], [30, 30, 2, 30, 708]), [1])
+    (panel,) = incidence.of_cohort(y, Wording()).panels
+    assert panel.at_risk["At risk"][0] == "800"
+    assert "738" not in panel.at_risk["At risk"]  # of 740 censored
+
+
+def test_scores_over_time_move_by_five_events_or_more():
+    data = people(200)
+    found = assessed(data, np.linspace(0.4, 8, 20))
+    shared = without_few_events(found.scores.metrics, found, 5)
+    for cause, times in shared.dropna(subset="time").groupby("cause")["time"].unique().items():
+        events = [((data["event"] == cause) & (data["time"] <= t)).sum() for t in sorted(times)]
+        assert 8 in times
+        assert len(events) > 3
+        assert not small(np.diff([0, *events]))
+
+
+def test_subgroups_give_away_neither_late_events_nor_a_few_survivors():
+    data = people(300).assign(time=np.linspace(0.1, 7, 300), group="most")
+    data.loc[:10, ["group", "event"]] = "few", 1
+    data.loc[[9, 10, 299], ["time", "event"]] = 9, 1
+    found = assessed(data, [8])
+    groups = list(subgroups(found, data[["group"]], 5))
+    section = report_subgroups.section(groups, found, "age", Wording())
+    events = ((data["event"] == 1) & (data["time"] <= 8)).sum() // 10 * 10
+    assert section.parts[1].shown["Events"].tolist() == [f"{events} to {events + 9}", *[HIDDEN] * 2]
+    assert "aalen_johansen" not in set(section.files["subgroups"].query("cause == 1")["metric"])
 
 
 def test_a_rare_cause_is_counted_with_another():

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hazardformer.common.levels import natural
 from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.preprocessing.encoder import OTHER
 
@@ -56,8 +57,7 @@ def values_to_try(column: pd.Series) -> list:
     """Return the commonest levels, a few codes, or round numbers over the middle nine tenths."""
     seen = column.dropna()
     if column.dtype == "category":
-        common = _by_count(column)[:_MOST_VALUES]
-        return [level for level in column.cat.categories if level in common]
+        return sorted(_by_count(column)[:_MOST_VALUES], key=natural)
     if seen.nunique() <= _MOST_VALUES:
         return sorted(seen.unique().tolist())
     low, high = seen.quantile([0.05, 0.95])

@@ -13,6 +13,7 @@ from hazardformer.preprocessing.encoder import Category, Number
 Term = tuple[dict[str, Any], np.ndarray]
 FIELDS = ["covariate", "form", "level", "centre", "origin", "power"]
 _ROWS = 10  # of the baseline, at least
+_FINER = 3  # how often a row of it may be split
 
 
 def coefficients(model: LinearModel) -> pd.DataFrame:
@@ -47,7 +48,21 @@ def baseline_times(model: LinearModel, horizons: Sequence[float]) -> np.ndarray:
     times = multiples(step, grid.start - step / 2, end)
     if grid.discrete and (waves := grid.ends[grid.ends <= end]).size <= len(times):
         times = [grid.start, *waves]
-    return np.union1d(times, [] if model.delayed_entry else horizons)
+    times = np.union1d(times, [] if model.delayed_entry else horizons)
+    for _ in range(_FINER):
+        times = np.union1d(times, list(_between(model, times)))
+    return times
+
+
+def _between(model: LinearModel, times: np.ndarray) -> Iterator[float]:
+    """Split each row that holds much of the risk: causes compete within it, at changing rates."""
+    grid, exact = model.grid_, np.ones((len(model.causes_), len(times)), bool)
+    total = baseline(model, times, exact).groupby("time")["risk"].sum().to_numpy()
+    parts = _ROWS * np.diff(total) / (total[-1] or 1)
+    for row in np.flatnonzero(parts > 2):
+        low, high = times[row : row + 2]
+        inside = multiples(round_step((high - low) / parts[row]), low, high)
+        yield from np.intersect1d(inside, grid.ends) if grid.discrete else inside
 
 
 def baseline(model: LinearModel, times: np.ndarray, exact: np.ndarray) -> pd.DataFrame:

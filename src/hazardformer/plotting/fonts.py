@@ -55,5 +55,7 @@ def _latin() -> str:
             subsetter.subset(font)
             font.save(draft)
         draft.replace(path)
-    font_manager.fontManager.ttflist.append(font_manager.FontEntry(str(path), name=_LATIN, size="scalable"))
+    font_manager.fontManager.ttflist.append(
+        font_manager.FontEntry(str(path), name=_LATIN, size="scalable")
+    )
     return _LATIN

@@ -63,7 +63,9 @@ class Layout:
         lines: dict[str, Any] = {}
         for axes in self.figure.axes:
             own = {str(line.get_label()): line for line in axes.lines}
-            lines = own | lines if len(own) > len(lines) else lines | own
+            order = own | lines if len(own) > len(lines) else lines | own
+            dashed = {label: line for label, line in lines.items() if line.get_ls() != "None"}
+            lines = order | dashed  # a line says more than its dots alone
         if not (labels := [label for label in lines if label.startswith(" ") and label.strip()]):
             return 0.0
         shown = [wrapped(label[1:], 40) for label in labels]

@@ -25,7 +25,7 @@ RAISES, LOWERS = "#882255", "#44aa99"
 _MODELS = {
     "transformer": Look("#d55e00", width=1.8, layer=1),
     "cox": Look("#0072b2", (0, (3, 2.5)), 1.3, layer=2),
-    "unpenalised_cox": Look("#56b4e9", (0, (1, 1)), 1.3),
+    "unpenalised_cox": Look("#56b4e9"),
     "fine_gray": Look("#009e73", (0, (4, 1, 1, 1, 1, 1)), 1.3),
     "boosting": Look("#882255", (0, (6, 2)), 1.3),
     "paper_transformer": Look("#e69f00", (0, (1, 1))),

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _GUIDE: dict[str, Any] = {"color": FAINT.colour, "ls": FAINT.dash, "lw": 0.8}
+_ROUND_RATIOS = (
+    [1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 8, 9],
+    [1, 1.25, 1.5, 2, 3, 4, 6, 8],
+    [1, 1.5, 2, 3, 5, 7],
+    [1, 2, 5],
+    [1],
+)
 _NOT_IN_XML = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -229,7 +236,7 @@ def _percent(value: float, _: object) -> str:
 
 def _ratio_ticks(low: float, high: float, most: int = 6) -> list[float]:
     """Return the finest round ratios of which at `most` so many lie in the range."""
-    for steps in ([1, 1.1, 1.2, 1.5, 2, 3, 5, 7, 8, 9], [1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1]):
+    for steps in _ROUND_RATIOS:
         ticks = np.outer(10.0 ** np.arange(-6, 7), steps).ravel()
         if len(ticks := ticks[(low <= ticks) & (ticks <= high)]) <= most:
             break

@@ -38,13 +38,17 @@ def by_outcome(
     groups = [np.ones(len(outcomes), bool), *(np.isin(outcomes.event, pool) for pool in pools)]
     rows = [["People", *(f"{group.sum():,}" for group in groups)]]
     entry = {} if outcomes.entry is None else {"Time of entry": pd.Series(outcomes.entry)}
+    measures = False
     for label, column in [*entry.items(), *covariates.items()]:
         if column.dtype.kind == "f" and (column.head(500).nunique() > 2 or column.nunique() > 2):
+            measures = True
             rows.append([label, *(quartiles(column, g, outcomes, smallest) for g in groups)])
         else:
             rows += _level_rows(str(label), column, groups, outcomes.weights, smallest)
     notes = [
-        "Median (quartiles) among those with a value, or number (percent of the group).",
+        "Median (quartiles) among those with a value, or number (percent of the group)."
+        if measures
+        else "Number (percent of the group).",
         "Medians and percents are weighted, and numbers are not." * (outcomes.weight is not None),
         f"Outcomes of fewer than {2 * smallest} people are pooled." * (max(map(len, pools)) > 1),
         why_hidden(smallest) * any(HIDDEN in row[1:] for row in rows),

@@ -9,6 +9,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.cells import joined, percent
 from hazardformer.common.labels import Wording
 from hazardformer.common.privacy import is_small
+from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.intervals import effective_number
 from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.verdict import FEWEST_EVENTS
@@ -26,8 +27,12 @@ def section(
     wording: Wording,
     second: Sequence[Cohort] = (),
     ranked: Sequence[str] = (),
+    scored: Assessment | None = None,
 ) -> Section:
-    """Describe a cohort, and any second one. Long tables put the covariates as `ranked`."""
+    """Describe a cohort, and any second one. Long tables put the covariates as `ranked`.
+
+    The curves allow for censoring as it was `scored`.
+    """
     people = cohort.at_landmark()
     outcomes, notes = Outcomes.from_frame(people.y), [*cohort.notes]
     parts: list[Part] = [overview(outcomes, wording), flow(cohort, wording)]
@@ -47,7 +52,7 @@ def section(
                 f"Column {name!r} is set aside: it is constant or empty, or has only rare levels."
                 for name in encoder.set_aside
             ]
-    parts.append(incidence.of_cohort(outcomes, wording, cohort.layout.entry))
+    parts.append(incidence.of_cohort(outcomes, wording, cohort.layout.entry, scored))
     notes += [
         f"{wording.title(cause)} has fewer than {FEWEST_EVENTS} events: expect wide intervals."
         for cause, count in zip(outcomes.causes, np.bincount(outcomes.event)[1:], strict=True)
@@ -60,12 +65,13 @@ def flow(cohort: Cohort, wording: Wording) -> Table:
     """Count those left after each exclusion. One of few people is joined with a neighbour."""
     left, smallest = len(cohort.at_landmark()), wording.smallest_cell
     given = [("Simulated", 0, len(cohort))] if cohort.flow is None else cohort.flow.to_numpy()
+    steps: list[tuple]
     (source, _, start), *steps = map(tuple, given)
     if left < len(cohort):
         at = wording.time(cohort.landmark or 0)
         steps.append((f"Event-free and followed at the landmark, {at}", len(cohort) - left, left))
     while len(steps) > 1 and (small := is_small([step[1] for step in steps], smallest)).any():
-        place = min(small.argmax(), len(steps) - 2)
+        place = min(int(small.argmax()), len(steps) - 2)
         first, second = steps[place : place + 2]
         steps[place : place + 2] = [(f"{first[0]}; {second[0]}", first[1] + second[1], second[2])]
     if few := is_small(start - left, smallest):

@@ -1,5 +1,7 @@
 """The sections on what some columns add, and on scores that are already in use."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from hazardformer.common.cells import interval, joined
@@ -8,8 +10,8 @@ from hazardformer.common.labels import Wording, model_name
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.tables import Scores
-from hazardformer.evaluation.verdict import named, paired_verdict
-from hazardformer.report.masking import part_of, without_few_events
+from hazardformer.evaluation.verdict import FEWEST_EVENTS, named, paired_verdict
+from hazardformer.report.masking import events_by, part_of, without_few_events
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.score_tables import AT_A_HORIZON, EMPTY, HEADINGS, spread
 from hazardformer.validation.questions import WITHOUT, Answers, ExistingScore
@@ -39,8 +41,36 @@ def added_finding(answers: Answers, assessment: Assessment, wording: Wording) ->
         wording.cause(v.cause) for v in verdict.causes if v.finding in ("better", "worse")
     ]:
         evidence += f" The change in error or in AUC is clear for {joined(clear)}."
+    lead = _GAINS[verdict.finding]
+    unsure = [wording.cause(v.cause) for v in verdict.causes if v.finding == "cannot tell"]
+    if verdict.finding == "as good" and unsure and len(verdict.causes) > 1:
+        lead = "Adding {} makes no difference that matters, on average over the causes."
+        evidence += f" For {joined(unsure)} alone, the data cannot tell."
     evidence = "There are too few events." if verdict.too_few else evidence
-    return Text(evidence, "finding", _GAINS[verdict.finding].format(columns))
+    return Text(evidence, "finding", lead.format(columns))
+
+
+def existing_findings(
+    answers: Answers, assessment: Assessment, model: str, wording: Wording
+) -> Iterator[Text]:
+    """Say for each existing score whether this model ranks people better, by the last horizon."""
+    last, fewest = assessment.horizons[-1], max(FEWEST_EVENTS, wording.smallest_cell)
+    for own in answers.existing:
+        rows = _against(own.scores, model, own.column)
+        rows = rows[(rows["metric"] == "auc") & (rows["time"] == last)]
+        if rows.empty or events_by(assessment, own.cause, last) < fewest:
+            continue
+        value, lower, upper = rows[["value", "lower", "upper"]].iloc[0]
+        name, score = model_name(model) if model == "aalen_johansen" else named(model), own.column
+        finding = f"the data cannot tell whether {name} ranks people better than {score}"
+        if lower * upper > 0:
+            finding = f"{name} ranks people {'better' if value > 0 else 'worse'} than {score}"
+        gain = interval(value, lower, upper, style="+.3f")
+        yield Text(
+            f"Its AUC by {wording.time(last)}, less that of the existing score, is {gain}.",
+            "finding",
+            f"For {wording.cause(own.cause)}, {finding}.",
+        )
 
 
 def added(answers: Answers, assessment: Assessment, wording: Wording) -> Section | None:
@@ -115,13 +145,16 @@ def _beside(
         f"{wording.time(assessment.horizons[-1])}."
         if own.is_risk
         else "Its values are taken as points, which rank people but have no calibration.",
+        "The C-index is the concordance of the risks by that horizon." * (not own.is_risk),
         "Higher values must mean a higher risk, and here they seem to mean a lower one."
         * bool((aucs < 0.5).any()),
         f"People without a value are left out of every row: "
         f"{part_of(own.lack, people, wording.smallest_cell)}." * bool(own.lack),
     ]
     name = f"cause_{assessment.risks.causes.index(own.cause) + 1}_existing_score"
-    caption = f"{own.column} beside the models, with 95% intervals: {wording.cause(own.cause)}"
+    caption = (
+        f"The score {own.column} and the models, with 95% intervals: {wording.cause(own.cause)}"
+    )
     return [Table(name, caption, shown, " ".join(filter(None, notes)), rows)]
 
 

@@ -1,6 +1,6 @@
 """The section on which covariates matter to each cause, at which values, and when."""
 
-from typing import Literal
+from dataclasses import replace
 
 import pandas as pd
 
@@ -118,13 +118,15 @@ def _risks(importance: Importance, cause: Cause, name: str, wording: Wording) ->
         values = rows["value"].unique().tolist()
         apart = isinstance(values[0], str) or len(values) < 3
         places = {value: place if apart else value for place, value in enumerate(values)}
-        kind: Literal["points", "line"] = "points" if apart else "line"
         marked = values if apart else values[:: -(-len(values) // 4)]
-        lines = [
-            Line(model_name(model), look, own["value"].map(places), own["risk"], kind=kind)
-            for model, look in looks(rows["model"].unique()).items()
-            for own in [rows[rows["model"] == model]]
-        ]
+        lines, look = [], looks(rows["model"].unique())
+        for k, (model, own) in enumerate(rows.groupby("model", sort=False)):
+            line = Line(model_name(model), look[model], own["value"].map(places), own["risk"])
+            if apart:  # levels may have no order, so no line joins them
+                dots = replace(line.look, dash="none", width=2)
+                beside = line.x.astype(float) + 0.2 * (k - (len(look) - 1) / 2)
+                line = replace(line, look=dots, x=beside, kind="points")
+            lines.append(line)
         panel = Curves(
             str(covariate),
             "",

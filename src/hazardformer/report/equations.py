@@ -13,8 +13,8 @@ from hazardformer.common.privacy import is_small
 from hazardformer.explanation.equation import FIELDS, baseline, baseline_times, coefficients
 from hazardformer.models import CauseSpecificCox, FineGray, RiskModel
 from hazardformer.models.linear import LinearModel
-from hazardformer.preprocessing.encoder import OTHER, Number
-from hazardformer.report.masking import spaced
+from hazardformer.preprocessing.encoder import OTHER, Category, Number
+from hazardformer.report.masking import apart
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.survival.outcomes import Outcomes
 
@@ -31,7 +31,9 @@ def section(
 ) -> Section | None:
     """Give the scored models' equations. A subclass or a recalibration would not follow them."""
     outcomes = Outcomes.from_frame(cohort.y)
-    if is_small(np.bincount(outcomes.event)[1:], wording.smallest_cell).any():
+    early = outcomes.since_entry().time <= max(horizons)
+    events = [np.bincount(outcomes.event[rows])[1:] for rows in (slice(None), early)]
+    if is_small(np.concatenate(events), wording.smallest_cell).any():
         return None  # a baseline would tell when those few events happened
     parts: list[Part] = [
         part
@@ -64,7 +66,12 @@ def _equation(
     if simple and len(model.causes_) > 1:
         how += " If the causes' risks add up to more than 1, the saved model gives less."
     yield Text(how, lead=f"{title}.")
-    notes = list(_slopes(model))
+    usual = [
+        f"{column.name} {column.fill}"
+        for column in model.preprocessor_.covariates.columns
+        if isinstance(column, Category)
+    ]
+    notes = [f"These levels add nothing: {'; '.join(usual)}."] * bool(usual) + list(_slopes(model))
     if len(hidden):
         notes.append(
             f"Values of {joined(hidden)} that fewer than {wording.smallest_cell} people have are "
@@ -91,18 +98,19 @@ def _exact_rows(
     cohort: Cohort,
     wording: Wording,
 ) -> np.ndarray:
-    """Mark for each cause the ends, the horizons, and rows with enough events between them."""
+    """Mark for each cause the ends, and rows with enough events between them: horizons first."""
     outcomes, smallest = (
         Outcomes.from_frame(cohort.at_landmark().y, model.causes_),
         wording.smallest_cell,
     )
     exact = np.empty((len(model.causes_), len(times)), bool)
+    grid, order = model.grid_, np.argsort(~np.isin(times, horizons), kind="stable")
     for k, marks in enumerate(exact, start=1):
-        counts = np.searchsorted(np.sort(outcomes.time[outcomes.event == k]), times, "right")
-        fixed = np.isin(times, horizons) & ~is_small(counts, smallest)
-        fixed[[0, -1]] = True
-        near = is_small(abs(counts[:, None] - counts[fixed]), smallest).any(1)
-        marks[:] = fixed | (spaced(smallest, counts) & ~near)
+        # The model spreads each step's events over it, and the rows show them so.
+        by_step = np.searchsorted(np.sort(outcomes.time[outcomes.event == k]), grid.ends, "right")
+        counts = np.interp(grid.position(times, k), range(len(by_step) + 1), [0, *by_step])
+        marks[order] = apart(smallest, counts[order], counts[[0, -1]])
+        marks[[0, -1]] = True
     return exact
 
 

@@ -13,7 +13,7 @@ from hazardformer.evaluation.verdict import FEWEST_EVENTS, paired_verdict
 from hazardformer.preprocessing.encoder import Category, Number
 from hazardformer.report import methods, verdict
 from hazardformer.report.characteristics import covariates_of, quartiles
-from hazardformer.report.masking import HIDDEN, events_by, why_hidden
+from hazardformer.report.masking import HIDDEN, events_by, scored_people, why_hidden
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.score_tables import EMPTY
 from hazardformer.survival.outcomes import Outcomes
@@ -53,10 +53,12 @@ def conclusion(found: External, wording: Wording) -> Section:
         helps = change.finding == "better" or (faults and change.change < 0)
         first = RECALIBRATED if helps else first
         evidence = f"The prediction error after recalibration is {change.difference}."
+        if helps and not faults:
+            evidence += " That is over all times, whereas the next finding is about the last."
         parts.insert(
             0,
             Text(
-                f"{evidence} The recalibrated model is saved{' all the same' * (not helps)}.",
+                f"{evidence} The recalibrated model is in model/{' all the same' * (not helps)}.",
                 "finding",
                 "Use the recalibrated model here."
                 if helps
@@ -185,7 +187,7 @@ def paragraphs(found: External, wording: Wording) -> Iterator[Text]:
         "External validation",
         "9a 11 12g 16 20c 21",
         f"A saved model was applied unchanged to {len(assessment.y):,} people.",
-        methods.events(assessment.y, model.causes_, assessment.horizons[-1], wording),
+        methods.events(scored_people(assessment), model.causes_, assessment.horizons[-1], wording),
         f"Its predictors were {joined(names, 30)}." * bool(names),
         model.preprocessor_.covariates.describe(),
         f"{model_name(model.name)}: {model.describe()}",

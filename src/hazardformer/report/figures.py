@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.labels import Wording, model_name
-from hazardformer.common.privacy import is_small
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.metrics.net_benefit import THRESHOLDS
 from hazardformer.evaluation.verdict import main_scores
@@ -152,9 +151,9 @@ class CauseFigures:
         first = next(name for name in self.models if (rows["model"] == name).any())
         at = risks.causes.index(self.cause), np.searchsorted(risks.times, time)
         risk = risks.by_model[first][sample.order, *at]
-        people, edges = np.histogram(risk, _BINS, (0, top))
+        people, edges = np.histogram(risk[sample.scored], _BINS, (0, top))
         heights = np.histogram(risk, edges, weights=sample.weight)[0]
-        heights[is_small(people, self.wording.smallest_cell)] = 0
+        heights[people < self.wording.smallest_cell] = 0
         return Curves(
             title,
             "Predicted risk",
@@ -197,7 +196,7 @@ def weights(follow_up: pd.DataFrame, people: int, wording: Wording) -> Plot:
         "weights",
         "Weights over time, which are the same for every cause",
         "People lost before a time cannot be scored there, so the others count for more. Their "
-        "weights should sum to the number of people scored (dotted). A large weight means that "
+        "weights should sum to the number of people (dotted). A large weight means that "
         "few people stand in for many, and scores at that time are unsteady.",
         panels if len(follow_up) > 1 else [],
     )

@@ -1,6 +1,7 @@
 """The tables of hazard ratios, and the tests and figures of proportional hazards."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ def regression(cox: CoxAnalysis, cause: Cause, name: str, wording: Wording) -> I
         .replace("", EMPTY),
     }
     note = (
-        "One fit to the whole cohort, apart from the penalised Cox model that was scored. Each "
+        "This is one fit to the whole cohort, and not the Cox model that was scored. Each "
         "ratio is adjusted for the other covariates, and a number's holds for any rise of that "
         f"size. {design_of(cox)}"
     )
@@ -117,7 +118,9 @@ def _ratios(table: pd.DataFrame) -> pd.Series:
 
 def _proportionality(failing: list[str], overall: float) -> Text:
     finding = (
-        f"The effect of {joined(failing)} changes"
+        ("The effects of {} change" if failing[1:] else "The effect of {} changes").format(
+            joined(failing)
+        )
         if failing
         else "No single covariate's effect is shown to change"
     )
@@ -145,7 +148,7 @@ def _residuals(
         f"{row['variable']}\n{against(row)}",
         axis,
         "Hazard ratio",
-        [Line("", look, own["time"], middle, tuple(limits), "points")],
+        [Line("", replace(look, width=1.3), own["time"], middle, tuple(limits), "points")],
         row["contrast_ratio"],
         y_range=(min(limits[0].min() / 1.05, 0.8), max(limits[1].max() * 1.05, 1.25)),
         ratio=True,

@@ -1,6 +1,8 @@
 """Curves of cumulative incidence: of the whole cohort, and by group of predicted risk."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from hazardformer.common.labels import IN_A_YEAR, Wording, model_name
 from hazardformer.common.privacy import is_small
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.curves import incidence_curves
+from hazardformer.evaluation.intervals import effective_number, multiplier, variance, wilson
+from hazardformer.evaluation.sample import Horizon, Sample
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import GRADES, Look, looks
 from hazardformer.plotting.panels import Curves, Line, round_marks
@@ -19,7 +23,10 @@ from hazardformer.survival.gray import gray_test
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 
+# From a cause and times, to its incidence and the two limits.
+Estimator = Callable[[int, np.ndarray], np.ndarray]
 _POINTS = 60
+_WEIGHTED = " People are weighted by the model of censoring, as in the scores."
 _GROUPS = {2: ("Low", "High"), 3: ("Low", "Middle", "High")}
 
 
@@ -29,9 +36,14 @@ def time_axis(wording: Wording, last: float) -> tuple[str, float]:
     return ("Time (years)", year) if last >= 3 * year else (wording.time_axis, 1.0)
 
 
-def of_cohort(outcomes: Outcomes, wording: Wording, scale: str | None = None) -> Plot:
-    """Draw each cause since entry, and under delayed entry on the `scale` of that column too."""
-    panels = [_all_causes(outcomes.since_entry(), wording)]
+def of_cohort(
+    outcomes: Outcomes, wording: Wording, scale: str | None = None, scored: Assessment | None = None
+) -> Plot:
+    """Draw each cause since entry, and under delayed entry on the `scale` of that column too.
+
+    Where the scores model censoring, or leave people out, so does a panel of those `scored`.
+    """
+    panels, method = [_all_causes(outcomes.since_entry(), wording)], " (Aalen-Johansen)"
     reading = (
         "Each line is the share of people who have had that event first, with its 95% interval. "
         "Beneath the axis is how many are still followed and event-free. No stretch of a line "
@@ -48,7 +60,18 @@ def of_cohort(outcomes: Outcomes, wording: Wording, scale: str | None = None) ->
             "for someone who is event-free where they start."
         )
     reading += " Lines are weighted, and numbers at risk are not." * (outcomes.weight is not None)
-    caption = "Cumulative incidence (Aalen-Johansen), with numbers at risk"
+    if scored and (scored.sample.modelled or not scored.sample.scored.all()):
+        own, method = _as_scored(scored, wording), ""
+        if scored.sample.scored.sum() == len(outcomes):
+            panels[0] = replace(own, title=panels[0].title)
+            reading += _WEIGHTED
+        else:
+            everyone = replace(panels[0], title="The whole cohort (Aalen-Johansen)")
+            panels[:1] = everyone, replace(own, title="The people scored")
+            reading += " The curves of the people scored allow for censoring as the scores do."
+        if len(panels) > 1:
+            reading += " The other curves take censoring to be independent."
+    caption = f"Cumulative incidence{method}, with numbers at risk"
     drawn = [panel for panel in panels if panel.lines]
     return Plot("incidence", caption, reading + _star(drawn), drawn, 2, row_height=2.9)
 
@@ -56,23 +79,24 @@ def of_cohort(outcomes: Outcomes, wording: Wording, scale: str | None = None) ->
 def by_risk(assessment: Assessment, model: str, wording: Wording) -> tuple[Plot, pd.DataFrame]:
     """Draw each cause in thirds of the model's risk of it, and test whether they differ."""
     sample, last, smallest = assessment.sample, assessment.horizons[-1], wording.smallest_cell
-    followed, panels, tests = sample.followed, [], []
-    event = np.where(followed.time <= last, followed.event, 0)
-    outcomes = replace(followed, time=followed.time.clip(max=last), event=event)
+    outcomes, panels, tests = _scored_until(assessment, last), [], []
     simple = outcomes.weight is None and outcomes.cluster is None
     test, risks = "Gray's test" if simple else "Robust test", assessment.at_horizons[model]
     for k, cause in enumerate(assessment.risks.causes):
         risk = risks[sample.order, k, -1]
         cuts = np.quantile(risk, [1 / 3, 2 / 3], method="inverted_cdf", weights=sample.weight)
-        group = np.unique(np.searchsorted(cuts, risk), return_inverse=True)[1]
-        sizes = np.bincount(group)
+        third = np.searchsorted(cuts, risk)
+        present, group, sizes = np.unique(
+            third[sample.scored], return_inverse=True, return_counts=True
+        )
         varies = any(np.ptp(risk[rows]) for rows in sample.folds)
         if not varies or len(sizes) < 2 or sizes.min() < smallest:
             continue
         groups = {name: outcomes[group == g] for g, name in enumerate(_GROUPS[len(sizes)])}
         lines = [
-            _line(f"{name} risk", GRADES[name], own, k + 1, 0, last, smallest)
-            for name, own in groups.items()
+            _line(f"{name} risk", GRADES[name], own, k + 1, 0, last, smallest, estimator)
+            for (name, own), level in zip(groups.items(), present, strict=True)
+            for estimator in [_estimator(sample, third == level)]
         ]
         if events_by(assessment, cause, last) < smallest or not any(lines):
             continue
@@ -87,6 +111,8 @@ def by_risk(assessment: Assessment, model: str, wording: Wording) -> tuple[Plot,
         "the model sorts people. Numbers at risk are beneath. A group with fewer than "
         f"{smallest} events has no line."
     )
+    if sample.modelled:
+        reading += f"{_WEIGHTED} The test takes censoring to be independent within a group."
     if not simple:
         reading += (
             " Gray's test holds only in a simple sample, so this is the Wald test of the areas "
@@ -95,6 +121,38 @@ def by_risk(assessment: Assessment, model: str, wording: Wording) -> tuple[Plot,
     caption = f"Cumulative incidence by group of predicted risk: {model_name(model)}"
     table = pd.DataFrame(tests, columns=["model", "cause", "time", "test", "chisq", "df", "p"])
     return Plot("risk_groups", caption, reading + _star(panels), panels, 2, row_height=2.9), table
+
+
+def _scored_until(assessment: Assessment, last: float) -> Outcomes:
+    """Return the people scored, in the sample's order, with follow-up since entry cut short."""
+    followed = assessment.sample.followed[assessment.sample.scored]
+    return replace(
+        followed,
+        time=followed.time.clip(max=last),
+        event=np.where(followed.time <= last, followed.event, 0),
+        weight=followed.weight if "weight" in assessment.y else None,
+    )
+
+
+def _estimator(sample: Sample, chosen: np.ndarray) -> Estimator | None:
+    """Return the scores' own estimate among the chosen, if it is not Aalen and Johansen's."""
+
+    def weighted(cause: int, times: np.ndarray) -> np.ndarray:
+        found = []
+        for time in times:
+            value, influence = Horizon(sample, time).incidence_among(cause, chosen)
+            found.append((value, np.sqrt(variance(np.array([influence]), sample.outcomes)[0, 0])))
+        values, se = np.transpose(found)
+        size = np.array(effective_number(sample.weight[chosen]))
+        return np.vstack([values, wilson(values, se, multiplier(sample.outcomes), size)])
+
+    return weighted if sample.modelled else None
+
+
+def _aalen_johansen(outcomes: Outcomes, cause: int, times: np.ndarray) -> np.ndarray:
+    against_the_rest = np.where(outcomes.event == cause, 1, 2 * (outcomes.event > 0))
+    curve = incidence_curves(replace(outcomes, event=against_the_rest, causes=[1, 2]), times)
+    return curve.loc[curve["cause"] == 1, ["value", "lower", "upper"]].to_numpy().T
 
 
 def _star(panels: list[Curves]) -> str:
@@ -107,9 +165,26 @@ def _all_causes(outcomes: Outcomes, wording: Wording) -> Curves:
     # A rounded time that several people reach is nobody's own.
     reached = np.sort(outcomes.time)[-min(smallest, len(outcomes))] or outcomes.time.max() or 1
     digit = 10 ** (np.floor(np.log10(reached)) - 1)
-    last, look = np.floor(reached / digit + 1e-9) * digit, looks(range(len(outcomes.causes)))
+    return _causes(outcomes, start, np.floor(reached / digit + 1e-9) * digit, wording)
+
+
+def _as_scored(assessment: Assessment, wording: Wording) -> Curves:
+    """End at the last time scored, as the model of censoring does."""
+    sample, last = assessment.sample, assessment.risks.times[-1]
+    estimator = _estimator(sample, np.ones(sample.n, bool))
+    return _causes(_scored_until(assessment, np.inf), 0, last, wording, estimator)
+
+
+def _causes(
+    outcomes: Outcomes,
+    start: float,
+    last: float,
+    wording: Wording,
+    estimator: Estimator | None = None,
+) -> Curves:
+    look, smallest = looks(range(len(outcomes.causes))), wording.smallest_cell
     lines = [
-        _line(wording.cause(cause), look[k], outcomes, k + 1, start, last, smallest)
+        _line(wording.cause(cause), look[k], outcomes, k + 1, start, last, smallest, estimator)
         for k, cause in enumerate(outcomes.causes)
     ]
     return _panel("", lines, {"At risk": outcomes}, start, last, wording)
@@ -123,6 +198,7 @@ def _line(
     start: float,
     last: float,
     smallest: int,
+    estimator: Estimator | None,
 ) -> Line | None:
     """Join points of the curve between which there are no events, or enough of them."""
     waves = np.unique(outcomes.time[(outcomes.time > start) & (outcomes.time <= last)])
@@ -133,10 +209,8 @@ def _line(
     kept = spaced(smallest, events, len(own) - events)
     if not events[kept].any():
         return None
-    against_the_rest = np.where(outcomes.event == cause, 1, 2 * (outcomes.event > 0))
-    curve = incidence_curves(replace(outcomes, event=against_the_rest, causes=[1, 2]), times[kept])
-    curve = curve[curve["cause"] == 1]
-    value, *limits = (curve[n].to_numpy() * (events[kept] > 0) for n in ("value", "lower", "upper"))
+    estimator = estimator or partial(_aalen_johansen, outcomes)
+    value, *limits = estimator(cause, times[kept]) * (events[kept] > 0)
     kind = "steps" if in_waves and kept.all() else "line"
     return Line(label, look, times[kept], value, tuple(limits), kind)  # type: ignore[arg-type]
 
@@ -155,7 +229,11 @@ def _panel(
         counts = RiskSets(people).number_at_risk(marks)
         shown = ~is_small(counts, smallest)
         if people.entry is None:  # only then is a fall in the count a number of people who left
-            shown = spaced(smallest, counts, len(people) - counts)
+            censored = np.sort(people.time[people.event == 0])
+            # The text counts the censored, and the curves tell how many had an event.
+            others = [abs(counts - len(censored)), np.searchsorted(censored, marks)]
+            shown = ~is_small(others, smallest).any(0)
+            shown[shown] = spaced(smallest, counts[shown], len(people) - counts[shown])
         at_risk[name] = [f"{n:,}" if ok else "*" for n, ok in zip(counts, shown, strict=True)]
     return Curves(
         title,

@@ -16,6 +16,8 @@ from hazardformer.common.errors import NotFitted
 from hazardformer.common.labels import Wording, model_name
 from hazardformer.common.privacy import is_small
 from hazardformer.models import RiskModel
+from hazardformer.preprocessing.encoder import Category
+from hazardformer.report.masking import roughly
 from hazardformer.report.page import Section, Table, Text
 from hazardformer.survival.outcomes import Cause, Outcomes
 from hazardformer.validation.questions import Answers
@@ -45,6 +47,7 @@ def development(
     horizons: np.ndarray,
     wording: Wording,
     skipped: Mapping[str, NotFitted] | None = None,
+    scored: pd.DataFrame | None = None,
 ) -> Iterator[Text]:
     """Say what was predicted from what, with which models, and who scored them."""
     cohort, first = splits.cohort, next(iter(models.values()))
@@ -70,17 +73,19 @@ def development(
         "each, with each measurement's last value and slope." * bool(landmarks),
         "The Transformer also saw each visit." * bool(landmarks and "transformer" in models),
     )
-    terms = len(fitted.covariates.sources)
+    # Three or more levels have an indicator each, of which one follows from the others.
+    spare = sum(isinstance(c, Category) and len(c.levels) > 2 for c in fitted.covariates.columns)
+    terms = len(fitted.covariates.sources) - spare
     trained = sorted({len(y) for y in splits.training_outcomes})
     sizes = f"{trained[0]:,}" + f" to {trained[-1]:,}" * (len(trained) > 1)
     yield paragraph(
         "Sample and validation",
         "10 12a 12c 13 21",
         f"The analysis had {len(cohort.at_landmark()):,} people, and "
-        f"{terms:,} term{'s' * (terms != 1)} after coding.",
+        f"{terms:,} predictor parameter{'s' * (terms != 1)} for each cause.",
         f"Validation was by {splits.description}: models trained on {sizes} people, and "
-        f"{len(splits.y):,} were each scored by a model that had not seen them.",
-        events(splits.y, causes, horizons[-1], wording),
+        f"{len(splits.y):,} each got their risks from a model that had not seen them.",
+        events(splits.y if scored is None else scored, causes, horizons[-1], wording),
         "Time steps and penalties were learned from training rows alone, and classes were not "
         "rebalanced.",
         "The saved models were then refitted on everyone."
@@ -141,10 +146,10 @@ def events(y: pd.DataFrame, causes: list[Cause], last: float, wording: Wording) 
     )
     totals = np.bincount(people.event, minlength=len(causes) + 1)
     for k, cause in enumerate(causes, start=1):
-        count, step = int(((people.event == k) & (people.time <= last)).sum()), 2 * smallest
+        count = int(((people.event == k) & (people.time <= last)).sum())
         rough = is_small([*totals, count, totals[k] - count], smallest).any()
-        number = f"{count // step * step:,} to {count // step * step + step - 1:,}"
-        words.append(f"{wording.cause(cause)} in {number if rough else f'{count:,}'}")
+        number = roughly(count, smallest) if rough else f"{count:,}"
+        words.append(f"{wording.cause(cause)} in {number}")
     return f"By {wording.time(last)}, the events among those scored were {joined(words, 20)}."
 
 
@@ -213,7 +218,7 @@ def section(
                 ),
                 "Settings that are empty are left out.",
             ),
-            Text("Scores without a value, by their names in metrics.csv", "heading")
+            Text("Notes on the scores, by their names in metrics.csv", "heading")
             if notes
             else None,
             *(Text(note, "note") for note in notes),

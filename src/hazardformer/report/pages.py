@@ -29,6 +29,7 @@ from hazardformer.report import (
     subgroups,
     verdict,
 )
+from hazardformer.report.masking import scored_people
 from hazardformer.report.page import Page, Section, Text
 from hazardformer.validation.external import External
 from hazardformer.validation.questions import Answers
@@ -56,7 +57,14 @@ def run_page(found: Findings, wording: Wording) -> Page:
     second, causes = [] if splits.second is None else [splits.second], assessment.risks.causes
     model = assessment.recommendation.model
     paragraphs = [
-        *methods.development(splits, found.models, assessment.horizons, wording, found.failures),
+        *methods.development(
+            splits,
+            found.models,
+            assessment.horizons,
+            wording,
+            found.failures,
+            scored_people(assessment),
+        ),
         scoring_methods.paragraph(assessment, wording),
         methods.further(found.answers),
         effects.methods(found.importance, found.cox, wording),
@@ -66,15 +74,16 @@ def run_page(found: Findings, wording: Wording) -> Page:
     how.files["fit_seconds"] = pd.DataFrame(found.seconds.items(), columns=["model", "seconds"])
     remarks = [
         comparisons.added_finding(found.answers, assessment, wording),
+        *comparisons.existing_findings(found.answers, assessment, model, wording),
         *(Text(f"{model_name(n)} {why.reason}.", "warning") for n, why in found.failures.items()),
     ]
     fitted = found.models[model].preprocessor_
     sections = [
         verdict.section(assessment, wording, remarks, saved=True),
-        cohort.section(people, fitted, wording, second, found.importance.ranked),
+        cohort.section(people, fitted, wording, second, found.importance.ranked, assessment),
         *_scores(assessment, found.answers, model, wording),
         effects.section(found.importance, found.cox, causes, wording),
-        equations.section(found.models, people, assessment.horizons, wording),
+        equations.section(found.models, people, assessment.horizons.tolist(), wording),
         *simulation.truth(splits.tests[0], assessment),
         *simulation.study(found.study_errors),
         how,
@@ -98,10 +107,12 @@ def scores_page(
         scoring_methods.paragraph(assessment, wording),
         methods.further(answers),
     ]
+    model = assessment.recommendation.model
+    remarks = list(comparisons.existing_findings(answers, assessment, model, wording))
     sections = [
-        verdict.section(assessment, wording),
-        cohort.section(people, None, wording),
-        *_scores(assessment, answers, assessment.recommendation.model, wording),
+        verdict.section(assessment, wording, remarks),
+        cohort.section(people, None, wording, scored=assessment),
+        *_scores(assessment, answers, model, wording),
         methods.section(paragraphs, people.sources, settings, assessment.scores.notes, False),
     ]
     title, subtitle = (
@@ -124,7 +135,7 @@ def external_page(
     trained_on = {f"{name} (training)": digest for name, digest in model.provenance_.data.items()}
     sections = [
         external.conclusion(found, wording),
-        cohort.section(people, model.preprocessor_, wording),
+        cohort.section(people, model.preprocessor_, wording, scored=assessment),
         external.differences(found, wording),
         *_scores(assessment, answers, found.model.name, wording),
         methods.section(

@@ -100,7 +100,7 @@ def section(
 def _overall(
     metrics: pd.DataFrame, assessment: Assessment, models: list[str], wording: Wording
 ) -> Table:
-    names, keys = ["integrated_brier", "c_td"], {"cause": assessment.risks.causes, "model": models}
+    names = ["integrated_brier", "c_td"]
     note = (
         "Concordance is the chance that, of two people, the one who has the event first had the "
         "higher predicted risk: 0.5 is a coin's toss and 1 is perfect."
@@ -108,7 +108,7 @@ def _overall(
     return Table(
         "scores_by_cause",
         "Scores over all times, with 95% intervals",
-        spread(metrics, keys, names, wording),
+        spread(metrics, {"cause": assessment.risks.causes, "model": models}, names, wording),
         note * bool(metrics["metric"].eq("c_td").any()),
         with_intervals(metrics[metrics["metric"].isin(names)], ["model", "cause"]),
     )
@@ -186,8 +186,9 @@ def _net_benefit(table: pd.DataFrame, assessment: Assessment, smallest: int) -> 
 
 
 def _follow_up(assessment: Assessment, smallest: int) -> pd.DataFrame:
+    """Keep times far enough apart. Counts are rounded, or other tables' would give some away."""
     table, people = assessment.follow_up, len(assessment.y)
     at_risk, scored = table["at_risk"], table["people_scored"]
-    return table[
-        spaced(smallest, at_risk, people - at_risk, people - scored, abs(scored - at_risk))
-    ]
+    kept = spaced(smallest, at_risk, people - at_risk, people - scored, abs(scored - at_risk))
+    counts = table[["at_risk", "people_scored"]]
+    return table.assign(**(counts / smallest).round().astype(int) * smallest)[kept]

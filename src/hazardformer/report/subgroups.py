@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.labels import Wording, model_name
-from hazardformer.common.privacy import to_hide
+from hazardformer.common.privacy import is_small, to_hide
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.tables import COLUMNS
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import looks
 from hazardformer.plotting.panels import Forest
-from hazardformer.report.masking import HIDDEN, events_by, why_hidden, without_few_events
+from hazardformer.report.masking import HIDDEN, events_by, roughly, why_hidden, without_few_events
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.score_tables import AT_A_HORIZON, EMPTY, HEADINGS, spread
 from hazardformer.survival.outcomes import Cause
@@ -45,7 +45,7 @@ def section(
             f"These are the scores of {model_name(model)} by {wording.time(last)}, within each "
             "subgroup. The Brier score depends on how common events are, and the AUC on how much "
             "people differ, so calibration is what compares most fairly. The file subgroups.csv "
-            "has every model, score and time."
+            "has the other models, scores and times."
         )
     ]
     for place, cause in enumerate(assessment.risks.causes, start=1):
@@ -64,6 +64,8 @@ def section(
             f"Events are those by {wording.time(last)}. A subgroup has no scores if nobody in it "
             f"is followed that long, or if it has fewer than {smallest} events."
         )
+        if shown["Events"].str.contains(" to ").any():
+            note += " Events are given as ranges, since few came later."
         note += f" {why_hidden(smallest)}" * bool(shown.eq(HIDDEN).any(axis=None))
         parts += [
             Table(name, f"Scores by subgroup, with 95% intervals: {title}", shown, note),
@@ -78,7 +80,9 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
     for _, levels in groupby(subgroups, lambda group: group.by):
         parts = [group.assessment for group in levels]
         guarded = {
-            (cause, time): _hidden([events_by(p, cause, time) for p in (whole, *parts)], smallest)
+            (cause, time): _hidden([_count(p, cause, time) for p in (whole, *parts)], smallest).any(
+                1
+            )
             for cause in whole.risks.causes
             for time in times
         }
@@ -87,8 +91,15 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
             rows = without_few_events(rows, whole, smallest)
             keys = pd.MultiIndex.from_frame(rows[["cause", "time"]])
             guards = keys.isin([key for key, hidden in guarded.items() if hidden[place]])
-            rows = rows[~(guards & rows["metric"].isin(_COUNTING))]
+            counting = rows["metric"].isin(_COUNTING) | (rows["model"] == "aalen_johansen")
+            rows = rows[~(guards & counting)]
             yield rows if len(part.risks.times) == len(times) else rows.dropna(subset="time")
+
+
+def _count(part: Assessment, cause: Cause, time: float) -> np.ndarray:
+    """Count the people scored, their events by a time, and the rest of them."""
+    people, events = part.sample.scored.sum(), events_by(part, cause, time)
+    return np.array([people, events, people - events])
 
 
 def _hidden(counts: list, smallest: int) -> np.ndarray:
@@ -102,15 +113,18 @@ def _counts(
 ) -> pd.DataFrame:
     """Count the people and events: of everyone, and then of each subgroup."""
 
-    def count(part: Assessment) -> np.ndarray:
-        events = events_by(part, cause, whole.horizons[-1])
-        return np.array([len(part.y), events, len(part.y) - events])
-
-    cells = [[f"{n:,}" for n in count(whole)[:2]]]
+    parts, last = [whole, *(group.assessment for group in subgroups)], whole.horizons[-1]
+    counts = np.array([_count(part, cause, last) for part in parts])
+    # The table of characteristics counts the events at any time.
+    later = [events_by(part, cause, np.inf) for part in parts] - counts[:, 1]
+    rough = is_small(later, smallest).any()
+    cells = np.array(
+        [[f"{n:,}", roughly(k, smallest) if rough else f"{k:,}"] for n, k, _ in counts], object
+    )
     for by in dict.fromkeys(group.by for group in subgroups):
-        own = np.array([count(group.assessment) for group in subgroups if group.by == by])
-        hidden = _hidden([count(whole), *own], smallest)[:, :2]
-        cells += np.where(hidden, HIDDEN, np.vectorize("{:,}".format)(own[:, :2])).tolist()
+        own = 1 + np.flatnonzero([group.by == by for group in subgroups])
+        hidden = _hidden([counts[0], *counts[own]], smallest)[:, :2]
+        cells[own] = np.where(hidden, HIDDEN, cells[own])
     return pd.DataFrame(cells, columns=["People", "Events"])
 
 
@@ -122,8 +136,9 @@ def _forest(name: str, title: str, rows: pd.DataFrame, labels: list[str], colour
         ends = own[["value", "lower", "upper"]].where(own["value"].gt(0) | (not ratio))
         guide = 1 if metric in ("oe_ratio", "calibration_slope") else own["value"].iloc[0]
         if ends["value"].notna().any():
+            value, lower, upper = ends.to_numpy(float).T
             panels.append(
-                Forest("", HEADINGS[metric], labels, *ends.to_numpy(float).T, guide, ratio, colour)
+                Forest("", HEADINGS[metric], labels, value, lower, upper, guide, ratio, colour)
             )
     reading = (
         "Each square is a subgroup's score, with its 95% interval. The dotted line is everyone's "

@@ -12,6 +12,7 @@ from hazardformer.evaluation.verdict import FEWEST_EVENTS, Verdict, named, paire
 from hazardformer.report.masking import without_few_events
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.score_tables import AT_A_HORIZON, CALIBRATION, EMPTY, spread
+from hazardformer.report.scoring_methods import not_allowed_for
 
 
 def section(
@@ -41,10 +42,11 @@ def finding(verdict: Verdict, wording: Wording) -> Text:
 
 
 def censoring(assessment: Assessment) -> Text | None:
-    """Say so if censoring is modelled."""
-    names = assessment.censoring.covariates
+    """Say so if censoring is modelled, or if it limits who is scored."""
+    names, limit = assessment.censoring.covariates, not_allowed_for(assessment)
     modelled = f"Censoring is modelled on {joined(names, 5)}, and the scores allow for it."
-    return Text(modelled, "note") if names else None
+    said = f"{limit} {modelled * bool(names)}".strip()
+    return Text(said, "warning" if limit else "note") if said else None
 
 
 def ranking(assessment: Assessment, wording: Wording, first: str | None = None) -> Table:
@@ -67,9 +69,11 @@ def ranking(assessment: Assessment, wording: Wording, first: str | None = None) 
             "reference" if n == reference else _change(paired_verdict(scores, n, reference))
             for n in data.index
         ]
+    sizes = {"times": len(times), "causes": len(assessment.risks.causes)}
+    over = joined(f"{size} {name}" for name, size in sizes.items() if size > 1)
     note = (
         "The Brier score is the mean squared gap between the risk predicted for a person and what "
-        "happened to them (1 or 0), here averaged over the times and causes scored. Lower is "
+        f"happened to them (1 or 0){f', here averaged over {over}' * bool(over)}. Lower is "
         "better, so a negative change is a gain. Changes compare models on the same people, which "
         "makes them far more precise than the scores themselves."
     )
@@ -77,7 +81,11 @@ def ranking(assessment: Assessment, wording: Wording, first: str | None = None) 
         note += " Even without covariates, a model knows each person's time of entry."
     note += " The best of several scores is a little optimistic." * (len(data) > 2)
     order = ("the model to use first, " if first else "best first, ") * (len(data) > 1)
-    caption = f"Prediction error up to {wording.time(times[-1])}, {order}with 95% intervals"
+    # Scores at a few times differ from a run's own, which are at many.
+    when = "up to" if len(times) > 1 else "at"
+    if 1 < len(times) == len(assessment.horizons):
+        when = f"at {len(times)} times up to"
+    caption = f"Prediction error {when} {wording.time(times[-1])}, {order}with 95% intervals"
     return Table("summary", caption, shown, note, data.reset_index())
 
 
@@ -86,7 +94,7 @@ def by_cause(assessment: Assessment, wording: Wording) -> Table | None:
     found = [v for verdict in assessment.verdicts for v in verdict.causes]
     if len(assessment.risks.causes) < 2 or not found:
         return None
-    found.sort(key=lambda verdict: assessment.risks.causes.index(verdict.cause))
+    found = [v for cause in assessment.risks.causes for v in found if v.cause == cause]
     rows = [
         (
             wording.title(v.cause),
@@ -112,7 +120,7 @@ def at_a_glance(assessment: Assessment, models: list[str], wording: Wording) -> 
     """Tabulate how these models rank and calibrate each cause, at the last horizon."""
     last, rows = assessment.horizons[-1], assessment.scores.metrics
     rows = without_few_events(rows[rows["time"] == last], assessment, wording.smallest_cell)
-    keys = {"cause": assessment.risks.causes, "model": models}
+    keys: dict[str, Sequence] = {"cause": assessment.risks.causes, "model": models}
     note = "An AUC of 0.5 is a coin's toss, and 1 sorts people perfectly. "
     caption = f"Discrimination and calibration by {wording.time(last)}, with 95% intervals"
     return Table(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -69,8 +69,8 @@ def refitting_of(risks: Risks, final: Mapping[str, RiskModel], splits: Splits) -
 
 def predictions(assessment: Assessment) -> pd.DataFrame:
     """Return everyone's risks at the horizons, with any fold, so that they can be scored again."""
-    axes, fold = (assessment.y.index, assessment.risks.causes, assessment.horizons), {}
-    risks = assessment.at_horizons
+    axes = assessment.y.index, assessment.risks.causes, assessment.horizons
+    risks, fold = assessment.at_horizons, dict[str, Any]()
     if (own := assessment.refitting.fold) is not None and own.any():
         fold["fold"] = np.broadcast_to(own[:, None, None] + 1, tuple(map(len, axes)))
     return stack({n: long_table(*axes, risk=risk, **fold) for n, risk in risks.items()}, "model")

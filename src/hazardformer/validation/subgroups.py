@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from hazardformer.common.levels import natural
 from hazardformer.evaluation.assessment import Assessment, NotFollowed
 
 OTHER, MISSING = "(other)", "(missing)"
@@ -27,6 +28,8 @@ def as_levels(column: pd.Series, smallest: int) -> pd.Categorical:
     """Return a level for everyone. Gaps are one, and those of few people are pooled as `OTHER`."""
     own = pd.Categorical(column)
     numbers = own.categories.dtype.kind == "f"
+    if own.categories.inferred_type == "string" and not own.ordered:
+        own = own.reorder_categories(sorted(own.categories, key=natural))
     names = pd.Series([*(f"{x:.12g}" if numbers else str(x) for x in own.categories), MISSING])
     codes = np.where(own.codes < 0, len(names) - 1, own.codes)
     counts = pd.Series(np.bincount(codes, minlength=len(names)))
@@ -45,7 +48,7 @@ def in_thirds(column: pd.Series) -> pd.Series:
     low, high = thirds.round(digits)
     names = [f"up to {low:g}", f"over {low:g} to {high:g}", f"over {high:g}"]
     codes = np.where(column.isna(), -1, np.searchsorted([low, high], column))
-    return pd.Series(pd.Categorical.from_codes(codes, names), column.index)
+    return pd.Series(pd.Categorical.from_codes(codes, names, ordered=True), column.index)
 
 
 def subgroups(assessment: Assessment, columns: pd.DataFrame, smallest: int) -> Iterator[Subgroup]:

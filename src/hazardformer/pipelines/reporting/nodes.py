@@ -172,7 +172,7 @@ def write_report(
     centre = lineage.facts["validation"]["centre"]
     answers = answer(questions, assessment, splits.tests, report.smallest_cell, centre)
     if questions.added:
-        kind = NotFitted if "reason" in gain else Scores
+        kind: Any = NotFitted if "reason" in gain else Scores
         answers = replace(answers, gain=tables.from_json(kind, gain))
     findings = Findings(
         splits,
