@@ -135,6 +135,7 @@ def test_early_entrants_may_all_have_had_their_event():
     party = np.where(entered < 1940, "old", rng.choice(["left", "right"], 900))
     data = data.assign(event=(entered + life < 2020) * 1, party=party)
     assert leaks(data.assign(v=data.event * (life % 1 < 0.9))) == {"v"}
+    assert not leaks(data.assign(event=data.event.mask(data.index < 12, 0)))  # some are lost
 
 
 def test_a_stay_in_hospital_and_how_it_ended():
@@ -162,3 +163,15 @@ def test_no_false_alarm_on_real_cohorts():
     paths = sorted(SHARED.glob("leaderboard/cohorts/*.gz"))
     found = {path.name.removesuffix(".csv.gz"): leaks(pd.read_csv(path)) for path in paths}
     assert {name: own for name, own in found.items() if own} == TRUE_LEAKS
+
+
+def test_what_is_filled_only_after_another_endpoint():
+    data, d = study()
+    data = data.assign(free=d.free, relapsed=d.relapsed, size=d.noise.where(d.relapsed == 1))
+    assert leaks(data.assign(marker=d.marker.mask(d.u < 0.3))) == {"free", "relapsed", "size"}
+
+
+def test_a_flag_named_like_an_event_needs_fewer_people():
+    data, d = study(120)
+    flag = (d.case & (d.u < 0.22)) * 1
+    assert leaks(data.assign(deathCVD=flag, smoker=flag)) == {"deathCVD"}

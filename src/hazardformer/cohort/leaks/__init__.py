@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from hazardformer.cohort.leaks.endpoints import other_endpoints
+from hazardformer.cohort.leaks.endpoints import companions, other_endpoints
 from hazardformer.cohort.leaks.events import by_event
 from hazardformer.cohort.leaks.names import by_name
 from hazardformer.cohort.leaks.sample import Sample
@@ -23,6 +23,8 @@ def find_leaks(X: pd.DataFrame, y: pd.DataFrame, keep: Sequence[str] = ()) -> di
     # Any column gives the time together with one that gives it alone.
     found = dict(by_pair(few, found)) | found
     kept = set(map(name_key, keep))
+    found = {name: why for name, why in found.items() if name_key(name) not in kept}
+    found = dict(companions(few, list(found))) | found
     return {name: found[name] for name in X if name in found and name_key(name) not in kept}
 
 

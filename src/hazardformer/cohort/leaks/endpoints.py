@@ -45,6 +45,24 @@ def endpoint(sample: Sample, name: str, times: np.ndarray) -> Found:
             yield other, "it is the status of another endpoint"
 
 
+def companions(sample: Sample, leaks: list[str]) -> Found:
+    """Yield the columns that are filled only after another endpoint, as a donor's type is."""
+    gappy = {name: ~gaps for name, own in sample.columns.items() if (gaps := np.isnan(own)).any()}
+    for leak in leaks:
+        column = sample.columns[leak]
+        values = np.unique(column[~np.isnan(column)])
+        marks = [~np.isnan(column), *(column == value for value in values if len(values) == 2)]
+        for marked in marks:
+            # A few empty rows would empty any two columns.
+            if not 0 < marked.mean() < 0.9:
+                continue
+            for name, filled in gappy.items():
+                if not filled[~marked].any() and filled[marked].mean() > 0.5:
+                    both = filled.sum()
+                    if hypergeom.sf(both - 1, len(marked), marked.sum(), both) < CHANCE:
+                        yield name, f"it is filled only along with {leak!r}"
+
+
 def _within_follow_up(times: np.ndarray, time: np.ndarray) -> bool:
     """Tell whether those that are filled never pass the time, though by chance many would."""
     own = times[~np.isnan(times)]

@@ -121,8 +121,9 @@ def _signs(
         yield _Sign("some of its values occur", excess > 0, gap, 1, not hinted, tried=tried)
     if filled.sum() <= (FEW_VALUES if name in group.sample.categories else 5):
         hinted = names_an_event(name)
+        tried = 1e-3 if hinted else 1  # few columns have such a name, so less evidence will do
         for own in np.flatnonzero(filled & (excess > 0.09)):
-            yield _Sign("one of its values occurs", place == own, np.inf, 0.1, not hinted)
+            yield _Sign("one of its values occurs", place == own, np.inf, 0.1, not hinted, 0, tried)
     else:
         yield _Sign("its usual value occurs", usual, 0.8)
     if name not in group.sample.categories:

@@ -13,7 +13,8 @@ _END = r"(death|died|dead|event|censor(ed|ing)?|exit|last ?(contact|seen|follow 
 _ENDPOINT = r"(os|pfs|dfs|rfs|efs|dss|dmfs|(overall )?surv(ival)?)"
 _TELLING = re.compile(
     rf"{_WHEN}( ?(at|of|to|until))? ?{_END}|{_END} ?{_WHEN}|follow ?up ?{_WHEN}"
-    rf"|{_ENDPOINT} ?({_SPAN}|status|event)|dod|futime|death|died|dead|vital ?status|cnsr"
+    rf"|{_ENDPOINT} ?({_SPAN}|status|event)|dod|futime|death|died|dead|vital ?status"
+    r"|cnsr|evntdesc|cnsdtdsc|src(dom|var|seq)"  # CDISC's
 )
 _EVENT = re.compile(
     r"death|dead|died|relaps|recurre(nce|d)|progress(ion|ed)|\bevent\b|outcome|\bcens(?!us)"

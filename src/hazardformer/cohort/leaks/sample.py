@@ -69,11 +69,17 @@ class Sample:
 
     @cached_property
     def clock(self) -> str | None:
-        """The date of entry, if a column gives it: it all but fixes when censoring comes."""
+        """The date of entry, if a column gives it: it all but fixes when censoring comes.
+
+        That is so for three in four of the censored, as some are lost before the closing date.
+        """
         for name, column in self.numbers.items():
             rows = np.flatnonzero((self.event == 0) & ~np.isnan(column))[:500]
-            if len(rows) >= 20 and spearman(column[rows], self.time[rows]) < -0.9:
-                return name
+            if len(rows) >= 20:
+                apart = abs(rankdata(-column[rows]) - rankdata(self.time[rows]))
+                rows = rows[apart <= np.quantile(apart, 0.75)]
+                if spearman(column[rows], self.time[rows]) < -0.9:
+                    return name
         return None
 
     @cached_property
