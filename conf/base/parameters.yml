@@ -24,9 +24,10 @@ cohort:
   time: time
   event: event
   censored: []              # codes or labels that mean censored; by default 0 or "censored"
+  where: {}                 # {column: value}: read only these rows, such as one endpoint's
   drop_incomplete: false    # leave out people without an outcome, and count them in the flow
   entry: null               # at risk from then on: on the scale of time, such as age, or a date
-  weight: null              # sampling weights
+  weight: null              # sampling weights, or 1/column for chances of being sampled
   cluster: null             # a column, or several; identical: equal rows; none: do not ask
   origin: null              # with outcomes as dates: times count from this date, such as birth
   last_contact: null        # with entry and cause_dates, the outcome as dates

@@ -56,6 +56,17 @@ DESIGNS = {
     ),
     "case-cohort": (DATA.assign(weight=np.where(CASES, 1, 12.5)), "--weight weight"),
     "case-cohort by its values": (DATA.assign(v=np.where(CASES, 1, 12.5)), "--weight v"),
+    "case-cohort in whole numbers": (DATA.assign(v=np.where(CASES, 1, 10)), "--weight v"),
+    "chances by their values": (DATA.assign(v=np.where(CASES, 1, 0.1)), "--weight 1/v"),
+    "chances by their name": (
+        DATA.assign(incl_prob=0.1 + DATA.index % 3 / 4),
+        "--weight 1/incl_prob",
+    ),
+    "a short follow-up by age": (
+        DATA.assign(time=DATA["age"] + DATA["time"] / 3 + 1).rename(columns={"age": "alder"}),
+        "--entry alder",
+    ),
+    "trials": (DATA.assign(trialID=HOUSEHOLD // 5), "--cluster trialID"),
     "survey": (DATA.assign(weight=RANDOM.lognormal(8, 0.8, N)), "--weight weight"),
     "households": (DATA.assign(household_id=HOUSEHOLD), "--cluster household_id"),
     "units within strata": (
@@ -76,7 +87,7 @@ def test_a_design_is_asked_about_and_never_excluded(name):
     cohort = read_cohort(
         data, **{k[2:].replace("-", "_"): v for k, v in zip(words[::2], words[1::2], strict=True)}
     )
-    assert words[1] not in cohort.X
+    assert words[1].removeprefix("1/") not in cohort.X
     assert len(cohort) == N * (3 if "identical" in answer else 1)
 
 
@@ -95,6 +106,35 @@ def test_a_choice_of_covariates_does_not_hide_a_design():
 @pytest.mark.parametrize("mean", [3.4, 75, 170, 3400])
 def test_body_weight_is_a_covariate(mean):
     assert "weight" in read_cohort(DATA.assign(weight=mean * RANDOM.normal(1, 0.15, N))).X
+
+
+def test_other_weights_than_the_bodys():
+    grams = np.random.default_rng(0).lognormal(5, 1, N)
+    assert {"wtime", "tumour_wt"} < set(read_cohort(DATA.assign(wtime=grams, tumour_wt=grams)).X)
+    with pytest.raises(InputError, match="add: --weight xy_wt\nOr add: --keep xy_wt\n"):
+        read_cohort(DATA.assign(xy_wt=grams))
+
+
+def test_chances_are_inverted_but_not_in_a_file_of_the_whole_cohort():
+    data = DATA.assign(p=np.where(CASES, 1, 0.25))
+    assert read_cohort(data, weight="1/p").y["weight"].tolist() == np.where(CASES, 1, 4).tolist()
+    with pytest.raises(InputError, match="no chance of being sampled"):
+        read_cohort(data, weight="1/age")
+    whole = read_cohort(
+        data.assign(in_phase2=CASES | (DATA.index % 4 == 0)).astype({"in_phase2": int})
+    )
+    assert ("weight" in whole.y, "p" in whole.X) == (False, False)
+
+
+def test_people_without_a_cluster_stay():
+    home = pd.Series(HOUSEHOLD).mask(DATA.index < 100)
+    y = read_cohort(DATA.assign(home=home), cluster="home").y
+    assert (len(y), y["cluster"].nunique()) == (N, 100 + home.nunique())
+
+
+def test_some_rows_pasted_twice():
+    with pytest.raises(InputError, match="add: --cluster identical"):
+        read_cohort(pd.concat([DATA, DATA[:40]]).drop(columns="id"))
 
 
 @pytest.mark.parametrize(
@@ -147,6 +187,23 @@ def test_several_rows_become_one_outcome_and_visits(rows, settings):
     fitted = prepare(cohort.X, cohort.y, cohort.visits, 4).preprocessor
     new = PeopleFile(shuffled, None, Layout(**settings), fitted, 4).read()
     assert (len(new.X), len(new.visits)) == (N, len(ROWS.query("tstart <= 4")))
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings"),
+    [
+        (ROWS.assign(event=ROWS.groupby("id")["event"].transform("last")), {"entry": "tstart"}),
+        (ROWS.drop(columns="tstart"), {}),
+    ],
+    ids=["the event on every row", "periods without a start"],
+)
+def test_the_event_ends_the_last_row(rows, settings):
+    cohort, ids = (
+        read_cohort(rows.sample(frac=1, random_state=1), **settings),
+        DATA["id"].astype(str),
+    )
+    np.testing.assert_allclose(cohort.y.loc[ids].astype(float), DATA[["time", "event"]])
+    assert cohort.X.loc[ids, "pulse"].tolist() == ROWS.query("tstart == 0")["pulse"].tolist()
 
 
 def test_follow_up_ends_at_the_first_event_or_gap():

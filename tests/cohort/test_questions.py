@@ -7,6 +7,9 @@ import yaml
 from support import people, written
 
 from hazardformer import CauseSpecificCox, InputError, read_cohort
+from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.new_people import PeopleFile
+from hazardformer.preprocessing.preprocessor import prepare
 
 DATA = people(200).query("time > 0").reset_index(drop=True)
 N, DIED = len(DATA), (DATA["event"] != 0).astype(int)
@@ -39,10 +42,64 @@ def assert_right(cohort):
         ("alive", DIED == 0),
         ("status", DIED.map({0: "0:LIVING", 1: "1:DECEASED"})),
         ("status", DIED.map({0: None, 1: "died"})),
+        ("cause", DATA["event"].replace(0, np.nan)),
+        ("status", 2 * DIED - 1),
     ],
 )
 def test_a_coding_that_may_be_the_other_way_round(name, values):
     assert_right(answered(DATA.drop(columns="event").assign(**{name: values}), event=name))
+
+
+def test_codes_that_the_file_cannot_settle_get_a_line_each():
+    data = DATA.assign(event=DIED + 1, months=DATA["time"] * 12)
+    message = question(data)
+    assert all(f"add: --censored {code} --exclude months\n" in message for code in (1, 2))
+
+
+def test_people_who_were_never_followed_are_not_the_censored():
+    followed = DATA.assign(event=DATA["event"].replace(0, np.nan))
+    others = pd.concat([DATA] * 2).assign(id=range(1000, 1000 + 2 * N), time=np.nan, event=np.nan)
+    assert_right(answered(pd.concat([followed, others], ignore_index=True)))
+
+
+def test_columns_named_like_an_outcome_are_offered_with_the_other_questions():
+    data = DATA.drop(columns=["time", "event"]).assign(
+        OS_MONTHS=DATA["time"], OS_STATUS=DIED.map({0: "alive", 1: "dead"})
+    )
+    assert_right(answered(data))
+    assert "add:" not in question(data, time="misspelt", event="OS_STATUS")
+
+
+def test_a_row_for_each_endpoint():
+    progression = DATA.assign(time=DATA["time"] / 2, event=1, PARAMCD="PFS")
+    data = pd.concat([progression, DATA.assign(PARAMCD="OS")], ignore_index=True)
+    for table in (data, data.rename(columns={"id": "USUBJID"})):
+        assert "Or add: --where PARAMCD=PFS" in question(table)
+        assert_right(answered(table))
+    cohort = read_cohort(data, where={"paramcd": "os", "sex": DATA["sex"][0]})
+    assert cohort.flow["people"].tolist() == [N, N, (DATA["sex"] == DATA["sex"][0]).sum()]
+    assert "There is no row" in question(data, where={"PARAMCD": "DFS"})
+
+    fitted = prepare(cohort.X, cohort.y).preprocessor
+    new = PeopleFile(data, None, Layout(where={"PARAMCD": "OS"}), fitted, None)
+    assert sum(len(part.X) for part in new.parts()) == N
+
+
+def test_a_code_is_no_time():
+    data = DATA.assign(time=DATA["time"].mask(DATA.index < 6, 9999))
+    np.testing.assert_allclose(answered(data).y["time"], DATA["time"][6:])
+    assert len(read_cohort(data, keep="time")) == N
+
+
+def test_calendar_years_are_dates():
+    start = 1995 + DATA.index % 47 / 7
+    end = start + DATA["time"]
+    data = DATA.assign(time=end, enrolled=start, insulin=(start + 0.1).where(DATA.index % 3 == 0))
+    assert_right(answered(data))
+    data = data.drop(columns="event").assign(died=end.where(DIED == 1))
+    cohort = read_cohort(data, entry="enrolled", last_contact="time", cause_dates={1: "died"})
+    assert_right(cohort)
+    assert cohort.wording.time_unit == "years"
 
 
 def test_yaml_reads_no_as_false():
@@ -100,10 +157,13 @@ def test_the_time_may_be_the_first_filled_of_two_columns():
 
 
 def test_an_encoding(tmp_path):
-    data = DATA.replace("north", "nördlich")
-    data.to_csv(tmp_path / "c.csv", index=False, encoding="cp1252")
-    assert "--encoding" in question(tmp_path / "c.csv")
-    assert "nördlich" in set(read_cohort(tmp_path / "c.csv", encoding="cp1252").X["region"])
+    data, path = DATA.replace("north", "nördlich").assign(months=DATA["time"]), tmp_path / "c.csv"
+    data.to_csv(path, index=False, encoding="cp1252")
+    assert all(text in question(path) for text in ("--encoding", "add: --exclude months"))
+    assert "nördlich" in set(read_cohort(path, encoding="cp1252", exclude="months").X["region"])
+    data.to_csv(path, index=False, encoding="utf-16")
+    assert "--encoding" in question(path)
+    assert "no column" not in question(path)
 
 
 def test_stset():
@@ -189,5 +249,4 @@ def test_the_choice_of_a_sheet_comes_with_the_other_questions(tmp_path):
         for name in ("old", "new"):
             data.to_excel(book, sheet_name=name, index=False)
     message = question(tmp_path / "c.xlsx")
-    assert "--sheet" in message
-    assert "add: --censored alive" in message
+    assert all(f"add: --sheet {name} --censored alive" in message for name in ("old", "new"))

@@ -59,11 +59,13 @@ def test_files_of_r(tmp_path):
 
 def test_dates_and_durations_of_r(tmp_path):
     frame = pd.DataFrame({"on": [18262, np.nan], "at": [1577878200.0, 0], "time": [2.0, 0.5]})
+    frame["old"] = [366.0, 0]
     saved = rdata.conversion.convert_python_to_r_data(frame)
     classes = [
         {"class": ["Date"]},
         {"class": ["POSIXct", "POSIXt"], "tzone": ["Pacific/Auckland"]},
         {"class": ["difftime"], "units": ["weeks"]},
+        {"class": ["date"]},
     ]
     converter = rdata.conversion.ConverterFromPythonToR()
     for i, attributes in enumerate(classes):
@@ -80,6 +82,7 @@ def test_dates_and_durations_of_r(tmp_path):
     assert found["on"].tolist() == [pd.Timestamp("2020-01-01"), pd.NaT]
     assert f"{found['at'][0]:%F %R}" == "2020-01-02 00:30"
     assert found["time"].tolist() == [14, 3.5]
+    assert found["old"][0] == pd.Timestamp("1961-01-01")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ from hazardformer.common.strict import Strict
 from hazardformer.io.dates import DateOrder
 from hazardformer.io.numbers import Decimal
 
+INVERSE = "1/"  # before the column of `weight`, if it holds the chance of being sampled
+
 
 class Layout(Strict):
     """Which column is which. `conf/base/parameters.yml` explains each setting."""
@@ -22,6 +24,7 @@ class Layout(Strict):
     cause_dates: dict[int | str, str] = {}
     weight: str | None = None
     cluster: str | None = None
+    where: dict[str, bool | int | float | str] = {}
     drop_incomplete: bool = False
     covariates: list[str] | None = None
     exclude: list[str] = []
@@ -59,7 +62,9 @@ class Layout(Strict):
     @property
     def design_columns(self) -> list[str]:
         """The names that the columns of the study's design may have."""
-        return list(filter(None, [self.entry, self.origin, self.weight, *_parts(self.cluster)]))
+        weight = self.weight and self.weight.removeprefix(INVERSE)
+        named = [self.entry, self.origin, self.weight, weight, *_parts(self.cluster), *self.where]
+        return list(dict.fromkeys(filter(None, named)))
 
     @property
     def reported_columns(self) -> list[str]:

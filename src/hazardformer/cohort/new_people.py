@@ -13,6 +13,7 @@ from hazardformer.cohort.columns.times import read_entry
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.rows.long_format import has_visit_times, visit_times
 from hazardformer.cohort.rows.outcomes import NO_CLUSTERS
+from hazardformer.cohort.rows.selection import check_chosen, chosen_rows
 from hazardformer.cohort.rows.start_stop import as_visits, since_first
 from hazardformer.cohort.rows.visits import early_visits
 from hazardformer.cohort.sources import VISITS, key_columns, place_of, visits_table
@@ -75,7 +76,7 @@ class PeopleFile:
         """Yield some people at a time, or everyone if a person may have rows anywhere."""
         layout, hashes = self._layout, []
         visited = self.visits is not None or self.fitted.measurements
-        scattered = bool(visited or layout.entry or layout.cluster)
+        scattered = bool(visited or layout.entry or layout.cluster or layout.where)
         for people in self._parts(whole=scattered):
             hashes.append(_hashes(people))
             yield people
@@ -118,6 +119,10 @@ class PeopleFile:
                     return
                 layout = with_decimal(layout, table)
                 ids = read_ids(table.frame, layout.id, first=counted + 1)
+                if chosen := chosen_rows(table, layout):
+                    check_chosen(chosen)
+                    rows = np.logical_and.reduce(list(chosen.values()))
+                    table, ids = replace(table, frame=table.frame[rows]), ids[rows]
                 table, ids, intervals = _one_row_each(table, ids, layout)
                 entry = read_entry(table, layout) if self.fitted.entry_column else None
             people = self.of(table, ids, layout, intervals)

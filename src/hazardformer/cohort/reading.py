@@ -21,7 +21,7 @@ from hazardformer.cohort.columns.stset import with_stset
 from hazardformer.cohort.designs import check_design
 from hazardformer.cohort.designs.clusters import check_copies, same_covariates
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.questions import Question, without_questions
+from hazardformer.cohort.questions import Answer, Question, without_questions
 from hazardformer.cohort.rows.outcomes import IDENTICAL
 from hazardformer.cohort.rows.records import read_records
 from hazardformer.cohort.rows.start_stop import changing
@@ -36,7 +36,7 @@ from hazardformer.cohort.sources import (
 from hazardformer.common.cells import joined
 from hazardformer.common.errors import InputError, in_file, refuse
 from hazardformer.common.labels import Wording
-from hazardformer.io.formats.request import Choice
+from hazardformer.io.formats.request import Choice, UndecodableError
 from hazardformer.io.frames import Frame, Source
 from hazardformer.io.tables import Table
 from hazardformer.io.text import find_columns, one_spelling
@@ -68,14 +68,19 @@ def read_files(
     measured = None if visits is None else (place_of(visits, VISITS), visits_table(visits, layout))
 
     @cache
-    def table(sheet: str | None) -> Table:
+    def table(sheet: str | None, encoding: str | None) -> Table:
         try:
-            return people_table(source, layout.having(sheet=sheet), others)
+            return people_table(source, layout.having(sheet=sheet, encoding=encoding), others)
         except Choice as choice:
-            raise Question(str(choice), likely=False, sheet=choice.sheet or sheet) from None
+            first, *rest = (Answer(sheet=name) for name in choice.sheets)
+            raise Question(str(choice), others=rest, **first) from None
+        except UndecodableError as error:  # Latin-1 takes any bytes, to find the other questions
+            raise Question(str(error), likely=False, encoding="latin-1") from None
 
     def read(asked: Layout) -> Cohort:
-        return _checked((place_of(source), table(asked.sheet)), measured, group, asked)
+        return _checked(
+            (place_of(source), table(asked.sheet, asked.encoding)), measured, group, asked
+        )
 
     return with_sources(without_questions(read, layout), source, visits)
 
@@ -122,11 +127,11 @@ def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -
             f"The values of {at_entry} are those at entry. With --landmark, later rows up to the "
             "landmark become visits."
         )
+    ask_about_leaks(X.join(dates), y, layout)
     if layout.cluster == IDENTICAL:
         y = y.assign(cluster=same_covariates(X))
     elif not layout.cluster:
         check_copies(X, y)
-    ask_about_leaks(X.join(dates), y, layout)
     cohort = Cohort(
         X.set_axis(index),
         y.set_axis(index),

@@ -1,5 +1,6 @@
 """Reading anyone's predicted risks from a long table."""
 
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -99,7 +100,8 @@ def _cohort(records: Records, y: pd.DataFrame, fold: str | None, covariates: boo
 
 def _usable_covariates(records: Records, fold: str | None) -> tuple[pd.DataFrame, list[str]]:
     """Return the columns that a run would take without a question: scores need none of them."""
-    names, columns = [], {}
+    names: list[str] = []
+    columns: dict[Hashable, pd.Series] = {}
     with suppress(InputError):
         names = records.candidates(fold)[0]
     for name in names:

@@ -8,7 +8,7 @@ from hazardformer.cohort.columns.events import match_causes
 from hazardformer.cohort.columns.ids import has_ids
 from hazardformer.cohort.designs import check_design
 from hazardformer.cohort.designs.clusters import same_covariates
-from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.layout import INVERSE, Layout
 from hazardformer.cohort.new_people import PeopleFile, like_training
 from hazardformer.cohort.questions import without_questions
 from hazardformer.cohort.rows.outcomes import IDENTICAL, NO_CLUSTERS
@@ -115,7 +115,7 @@ def _own_design(table: Table, first: Cohort, name: str) -> tuple[Layout, list[st
         role: names
         for role, names in named.items()
         if names not in (None, IDENTICAL, NO_CLUSTERS)
-        and not present & set(map(name_key, [names, *str(names).split(",")]))
+        and not present & set(map(name_key, [names, *str(names).removeprefix(INVERSE).split(",")]))
     }
     notes = [f"{name} has no column {n!r}, and is scored without --{r}." for r, n in absent.items()]
     return layout.having(**dict.fromkeys(absent)), notes

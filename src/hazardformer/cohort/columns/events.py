@@ -39,8 +39,15 @@ def read_events(
         f"Check that column {column.name!r} holds the event.",
     )
     invalid = causes & ~((numbers >= 0) & (numbers % 1 == 0)) & coded
-    ended = place[(time == time.max()).to_numpy()]
-    levels = levels.assign(censored=censored, at_end=np.bincount(ended, minlength=len(levels)))
+    counted = {
+        "timed": time.notna(),
+        "late": time >= time.quantile(0.9),
+        "at_end": time == time.max(),
+    }
+    levels = levels.assign(
+        censored=censored,
+        **{k: np.bincount(place, rows, len(levels)) for k, rows in counted.items()},
+    )
     levels["row"] = column.index[np.unique(place, return_index=True)[1]]
     _check_coding(str(column.name), levels, invalid, layout)
     labels = np.array([plain_label(label) or "event 0" for label in levels["label"]], object)
@@ -108,7 +115,11 @@ def _says(levels: pd.DataFrame, pattern: str) -> pd.Series:
 def _check_coding(name: str, levels: pd.DataFrame, invalid: pd.Series, layout: Layout) -> None:
     """Ask who is censored, unless the user has said so or nothing speaks against the convention."""
     blank = levels["count"][levels["code"].isna()].sum() / levels["count"].sum()
-    nobody, levels = not levels["censored"].any(), levels[levels["code"].notna() & ~invalid]
+    nobody, filled = not levels["censored"].any(), levels["code"].notna()
+    # Many people with a time but without a cause's code are the censored, if no one else is.
+    common = nobody & (levels["timed"] > 0.1 * levels["timed"].sum())
+    codeless = levels["label"].fillna(BLANK)[common & (invalid | ~filled)].tolist()
+    levels = levels[filled & (common | ~invalid)]
     if levels.empty:
         return
     plain, free = levels["censored"], _says(levels, _EVENT_FREE)
@@ -121,32 +132,32 @@ def _check_coding(name: str, levels: pd.DataFrame, invalid: pd.Series, layout: L
     pile = (levels["at_end"] >= 0.95 * ended) & (ended >= max(5, 0.02 * levels["count"].sum()))
     no, yes = levels["key"].isin(_NO), levels["key"].isin(_YES)
     named = _NAMES_THE_CENSORED.search(name_key(name)) and no.any() and not free.any()
-    likely, guess = True, levels["label"][free | plain & ~_says(levels, _AN_EVENT)].tolist()
+    sure, guess = True, levels["label"][free | plain & ~_says(levels, _AN_EVENT)].tolist()
     if named and (no | yes | levels["key"].str.isdigit()).all():
         why = "its name may mean either that or the event"
         # CDISC's CNSR is 0 for the event. In R's data sets, `cens` is mostly 1 for the event.
         literal = re.search("cnsr|alive|living|surviv(ed|or)", name_key(name))
-        likely = bool(pile.any() or literal or not levels["key"].str.isdigit().all())
+        sure = bool(pile.any() or literal or not levels["key"].str.isdigit().all())
         guess = levels["label"][pile if pile.any() and "cnsr" not in name_key(name) else ~no]
     elif nobody:
         if levels["code"].isin(["1", "true"]).all() and not (blank or declared):
             return
         why, guess = "none is 0 or 'censored'", levels["label"][free if free.any() else no | pile]
-        if blank and not len(guess) and not levels["code"].isin(["2"]).any():
-            guess = [BLANK]
-        elif not len(guess):
-            likely, guess = False, [levels["label"].min()]
+        if not len(guess):
+            guess = codeless or [BLANK] * bool(blank and not levels["code"].isin(["2"]).any())
+        if not len(guess):  # the censored tend to be those who were followed longest
+            sure, guess = False, [levels["label"][(levels["late"] / levels["count"]).idxmax()]]
     elif (free & ~plain).any() or (plain & _says(levels, _AN_EVENT)).any():
         why = "its labels go against the usual coding"
     elif (pile & ~plain).any():
         why, guess = "all who were followed longest have an event", levels["label"][pile]
     else:
         return
-    raise _who_is_censored(name, levels, why, sorted(set(guess)), likely, bool(blank))
+    raise _who_is_censored(name, levels, why, sorted(set(guess)), sure, bool(blank))
 
 
 def _who_is_censored(
-    name: str, levels: pd.DataFrame, why: str, guess: list[str], likely: bool, blank: bool
+    name: str, levels: pd.DataFrame, why: str, guess: list[str], sure: bool, blank: bool
 ) -> Question:
     people = levels.groupby("label").agg({"count": "sum", "row": "min"})
     labels = _showable(people["count"])
@@ -154,12 +165,14 @@ def _who_is_censored(
     held = [listed(labels, 20)] * bool(labels)
     held += [f"what few people have (see row {listed(rare, 20)})"] * bool(len(rare))
     choices = [option("censored", label) for label in labels if len(labels) == len(people) == 2]
+    others = [] if sure else [{"censored": [label]} for label in labels if label not in guess]
     return Question(
         f"Column {name!r} holds {' and '.join(held)}, and it is ambiguous which means censored: "
         f"{why}. Name all that do with `censored` ({' or '.join(choices) or '--censored'}), or "
         + f"give {BLANK!r} if empty cells do, or " * blank
         + f"give {NOBODY!r} if nobody is censored.",
-        likely=likely and bool(guess) and set(guess) <= {*labels, BLANK},
+        likely=bool(guess) and set(guess) <= {*labels, BLANK} and len(others) < 4,
+        others=others if len(others) < 4 else (),
         censored=guess or list(people.index[:1]),
     )
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from hazardformer.cohort.columns.times import rough_numbers
 from hazardformer.cohort.layout import Layout
 from hazardformer.io.text import name_key
 
@@ -24,7 +25,7 @@ def with_stset(layout: Layout, frame: pd.DataFrame) -> Layout:
 def unused_rows(frame: pd.DataFrame, layout: Layout) -> pd.Series:
     """Find the rows that `stset` left without an outcome."""
     if layout.time == "_t" and "_st" in frame:
-        return _numbers(frame["_st"]) == 0
+        return rough_numbers(frame["_st"]) == 0
     return pd.Series(False, frame.index)
 
 
@@ -33,7 +34,7 @@ def stset_columns(frame: pd.DataFrame) -> dict[str, str]:
     if not is_stset(frame):
         return {}
     own = [name for name in STSET if name in frame]
-    head = frame.head(2000).apply(_numbers)
+    head = frame.head(2000).apply(rough_numbers)
     copied = {
         str(name): f"Stata's stset made {made!r} from it"
         for made in own
@@ -42,7 +43,3 @@ def stset_columns(frame: pd.DataFrame) -> dict[str, str]:
         if (column - head[made]).abs().le(1e-6 * head[made].abs()).all()
     }
     return copied | dict.fromkeys(own, "Stata's stset made it")
-
-
-def _numbers(column: pd.Series) -> pd.Series:
-    return pd.to_numeric(column.astype(object), errors="coerce").astype(float)

@@ -20,11 +20,14 @@ _SMALLEST_TIMESTAMP = 1e8  # seconds since 1970: March 1973
 
 @dataclass(frozen=True)
 class Scale:
-    """Columns as numbers, with dates as days. `stray` marks text, which is missing in `values`."""
+    """Columns as numbers. `stray` marks text, which is missing in `values`.
+
+    If they are dates, `calendar` is their unit: days, or years such as 1998.25.
+    """
 
     values: pd.DataFrame
     stray: pd.DataFrame
-    dated: bool
+    calendar: str | None
 
 
 def named_columns(frame: pd.DataFrame, names: str, remedy: str) -> list[str]:
@@ -55,23 +58,25 @@ def read_numbers(table: Table, names: Sequence[str], layout: Layout) -> Scale:
             if not good.any() or text[stray[name]].str.contains(r"\d").sum() > good.sum():
                 refuse(stray[name], "is not a number", "Give plain numbers, or dates.")
         typed = type_columns(frame, layout.decimal, layout.date_order, table.notes)
-    return Scale(typed, stray, any(column.dtype.kind == "M" for _, column in typed.items()))
+    dated = any(column.dtype.kind == "M" for _, column in typed.items())
+    return Scale(typed, stray, "days" if dated else None)
 
 
 def read_scale(table: Table, names: Sequence[str], layout: Layout) -> Scale:
     """Read columns of times. All are dates if any is, or if the first has a calendar's numbers."""
     read = read_numbers(table, names, layout)
     kept = name_key(names[0]) in map(name_key, layout.keep)
-    if not (read.dated or (holds_dates(read.values[names[0]]) and not kept)):
+    years = not (read.calendar or kept) and holds_years(read.values[names[0]])
+    if years or not (read.calendar or (holds_dates(read.values[names[0]]) and not kept)):
         finite = {n: as_numbers(column, "Correct it.") for n, column in read.values.items()}
-        return Scale(pd.DataFrame(finite), read.stray, False)
+        return Scale(pd.DataFrame(finite), read.stray, "years" if years else None)
     durations = [n for n, c in read.values.items() if c.dtype.kind == "f" and c.median() < 1000]
-    if durations and read.dated:
+    if durations and read.calendar:
         raise InputError(
             f"Column {listed(map(repr, durations))} holds numbers, but others of the times are "
             "dates. Give --time, --entry and --origin all as dates, or all as numbers."
         )
-    return Scale(as_days(read.values, layout, table.notes), read.stray, True)
+    return Scale(as_days(read.values, layout, table.notes), read.stray, "days")
 
 
 def as_days(frame: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
@@ -84,14 +89,42 @@ def as_days(frame: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFra
 def holds_dates(column: pd.Series) -> bool:
     """Tell a typed column of dates from one of durations or ages.
 
-    As numbers, dates lie far from 0: Excel's serials, 20200131, or Unix timestamps.
+    As numbers, dates lie far from 0: years, Excel's serials, 20200131, or Unix timestamps.
     """
     if column.dtype.kind != "f" or is_age(column.name):
         return column.dtype.kind == "M"
     low, middle, high = column.quantile([0.01, 0.5, 0.99])
     serial = low > 20_000 and middle > 33_000 and high < 60_000  # 1954, 1990 and 2064
     digits = low > 1900_00_00 and high < 2100_00_00
-    return bool(serial or digits or low > max(_SMALLEST_TIMESTAMP, high / 10))
+    stamps = low > max(_SMALLEST_TIMESTAMP, high / 10)
+    return bool(serial or digits or stamps or holds_years(column))
+
+
+def rough_numbers(column: pd.Series) -> pd.Series:
+    """Return the cells that are plain numbers, and gaps for all others."""
+    return pd.to_numeric(column.astype(object), errors="coerce").astype(float)
+
+
+def holds_years(column: pd.Series) -> bool:
+    """Tell whether a typed column holds calendar years, whole or such as 1998.25."""
+    if column.dtype.kind != "f" or column.count() < 20:
+        return False
+    return bool(column.min() > 1700 and column.max() < 2100)
+
+
+def later_years(table: Table, layout: Layout) -> list[str]:
+    """Where the entry is a calendar year, return the columns of years that often come after it."""
+    numbers = without_codes(table.frame.head(5000), layout).apply(rough_numbers)
+    years = {name_key(n): (n, c) for n, c in numbers.items() if holds_years(c)}
+    if name_key(layout.entry) not in years:
+        return []
+    entry = years.pop(name_key(layout.entry))[1]
+    roles = set(map(name_key, [*layout.outcome_columns, *layout.exclude, *layout.keep]))
+    return [
+        name
+        for key, (name, own) in years.items()
+        if key not in roles and (own > entry).sum() > 0.05 * own.count()
+    ]
 
 
 def is_age(name: object) -> bool:

@@ -4,8 +4,9 @@ import pandas as pd
 
 from hazardformer.cohort.designs import clusters, entry, weights
 from hazardformer.cohort.designs.suspects import Suspects
-from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.layout import INVERSE, Layout
 from hazardformer.cohort.questions import Question
+from hazardformer.cohort.rows.selection import names_endpoints
 from hazardformer.io.tables import Table
 from hazardformer.survival.outcomes import DESIGN
 
@@ -23,7 +24,7 @@ def check_design(
             _check(Suspects.of(table, y, ids, layout.having(exclude=[]), group))
         except Question as question:
             for role in question.settings.keys() & set(DESIGN):
-                name = question.settings[role].split(",")[-1]
+                name = question.settings[role].split(",")[-1].removeprefix(INVERSE)
                 aside[name] = f"it is excluded, although it looks like the study's --{role}"
     return aside
 
@@ -36,4 +37,4 @@ def _check(suspects: Suspects) -> dict[str, str]:
 
 def named_like_a_design(name: str) -> bool:
     """Tell whether to read a column for these checks, although it is no covariate."""
-    return any(kind.is_named(name) for kind in (entry, weights, clusters))
+    return names_endpoints(name) or any(kind.is_named(name) for kind in (entry, weights, clusters))

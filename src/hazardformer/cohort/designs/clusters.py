@@ -14,9 +14,15 @@ from hazardformer.io.text import TEXT, identifier, name_key
 
 _LABEL = r"(id|no|nr|num|number|code)"
 _PSU, _STRATUM = re.compile(r"\w*psu(id)?"), re.compile(r"\w*strat(a|um)(id)?|sdmvstra")
-_GROUP = r"(cluster|household|hh|hhold|family|fam|litter|pair|twin|couple|mother|patient|subject)"
+_GROUP = (
+    r"(cluster|household|hh|hhold|family|fam|litter|(twin|sib|matched)?pair|twin|sibship|couple"
+    r"|match(ed)?(set)?|mother|patient|subject)"
+)
 _PERSON = r"(person|p|pt|pat|u?subj|rand|part(icipant)?|indiv(idual)?|animal|child)"
-_PLACE = r"(cent(er|re)|site|hospital|hosp|clinic|practice|school|village|inst(itution)?)"
+_PLACE = (
+    r"(study|trial|gp)?(cent(er|re)|site|hospital|hosp|clinic|practice|facility|provider|surgeon"
+    r"|trial|school|village|inst(itution)?)"
+)
 # From how many levels a column so named is taken for clusters. A few centres make a covariate.
 _FEWEST = {
     re.compile(rf"{_PSU.pattern}|({_GROUP}|{_PLACE}|{_PERSON}){_LABEL}|cluster"): 10,
@@ -95,7 +101,7 @@ def check_copies(X: pd.DataFrame, y: pd.DataFrame) -> None:
     # The censored often end at a time that their covariates fix, so only cases can show a copy.
     cases = X.rename(columns="x {}".format).assign(time=y["time"])[y["event"] != 0]
     fine = (X.head(5000).nunique() > 20).sum() >= 3
-    if beyond_chance(cases, cases.columns[-1:], 0.15, 3) or (
+    if beyond_chance(cases, cases.columns[-1:], 0.05, 3) or (
         fine and beyond_chance(X, X.columns, 0.4, 50)
     ):
         raise Question(
@@ -134,4 +140,4 @@ def _fewest(name: str) -> int | None:
     for pattern, fewest in _FEWEST.items():
         if pattern.fullmatch(squashed(name)):
             return fewest
-    return 25 if re.search(r"\Wid$", name_key(name)) else None
+    return 25 if re.search(r"[a-z]I[Dd]$|[\W_](?i:id)$", name) else None

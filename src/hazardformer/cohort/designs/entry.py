@@ -8,7 +8,7 @@ import pandas as pd
 from hazardformer.cohort.columns.ids import ID_NAME
 from hazardformer.cohort.columns.times import is_age
 from hazardformer.cohort.designs.suspects import Suspects, squashed
-from hazardformer.cohort.questions import Question, option
+from hazardformer.cohort.questions import Answer, Question, option
 from hazardformer.cohort.rows.long_format import repeats_outcomes
 from hazardformer.cohort.rows.start_stop import Intervals, chains
 from hazardformer.common.errors import InputError
@@ -35,12 +35,13 @@ def check(suspects: Suspects) -> None:
             _check_people(suspects)
         return
     if "_t0" in suspects.numbers and "_t" in frame:
+        scale: Answer = {} if layout.time == "_t" else {"time": "_t"}
         raise Question(
             "Stata's column '_t0' is above 0 for some: they came under observation late, or have "
             "several rows. Name it as the entry (--entry _t0), on the scale of '_t'. To count "
             "everyone from 0 all the same, name it in --keep.",
             entry="_t0",
-            **({} if layout.time == "_t" else {"time": "_t"}),
+            **scale,
         )
     if layout.cause_dates:
         return
@@ -57,7 +58,7 @@ def check(suspects: Suspects) -> None:
     }
     for name, start in before.items():
         if (people := _whose(suspects, start, time)) or chains(start, time) is not None:
-            named = {"id": people} if people and people != suspects.ids.name else {}
+            named: Answer = {"id": people} if people and people != suspects.ids.name else {}
             raise Question(
                 f"The rows look like intervals of follow-up, from {name!r} to {layout.time!r}, "
                 f"several to a person. Name their start ({option('entry', name)}), and each "
@@ -101,7 +102,9 @@ def _is_entry(start: pd.Series, time: pd.Series, time_name: str) -> bool:
     ):
         return bool(start.max() >= time.median() / 2)
     ages = is_age(time_name) or (time.min() >= 15 and time.max() <= 120)
-    return ages and bound and one_scale and alike < 0.97 and (start < time).mean() > 0.95
+    # A short follow-up leaves the two ages alike, but less so than a rounded copy would be.
+    own = alike < 0.97 or (alike < 0.997 and start.nunique() > 20 and (time - start).median() > 1)
+    return ages and bound and one_scale and own and (start < time).mean() > 0.95
 
 
 def _whose(suspects: Suspects, start: pd.Series, stop: pd.Series) -> str | None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.designs.suspects import Suspects, squashed
+from hazardformer.cohort.layout import INVERSE
 from hazardformer.cohort.questions import Question, option
 from hazardformer.io.text import name_key
 
@@ -15,16 +16,19 @@ _OF_A_SAMPLE = re.compile(
     rf"(survey|svy|sampl?(e|ing)?|design|p|prob|ip|invprob|final|analysis|cc|casecohort|subcohort"
     rf"|per|person|pop|hh|household|long|cross|rep|strat[a-z]*){_WEIGHT}\d*"
     rf"|{_WEIGHT}(survey|sampl[a-z]*|design|final|cc|mec\w*|int\w*|fa\w*|resp\w*)"
-    r"|ip[sct]?w|sampw|pw|r\d+wtresp"
+    r"|ip[sct]?w|sampw|pw|r\d+wtresp|(expansion|raking|grossing)(factor)?|llcpwt"
 )
 _OF_A_BODY = re.compile(
     r"birth|body|^b(wt|weight)|kg|lbs?|gram|g$|loss|gain|change|diff|over|under|cat|group|class"
+    r"|time|tumou?r|spec(imen)?w|organ|gland|prostate|graft|placenta|heart|liver|dry|ideal|drg"
 )
-_SUBCOHORT = re.compile(r"(in)?subco(h|hort)?")
+_CHANCE = re.compile(r"(sampl?(e|ing)?|incl(usion)?|sel(ection)?)(prob[a-z]*|frac[a-z]*|p)|pi")
+_SUBCOHORT = re.compile(r"(in)?(subco(h|hort)?|ph(ase)?2)")
 
 
 def is_named(name: str) -> bool:
-    return _may_be_weights(squashed(name)) or bool(_SUBCOHORT.fullmatch(squashed(name)))
+    key = squashed(name)
+    return _may_be_weights(key) or bool(_SUBCOHORT.fullmatch(key) or _CHANCE.fullmatch(key))
 
 
 def check(suspects: Suspects) -> dict[str, str]:
@@ -32,13 +36,12 @@ def check(suspects: Suspects) -> dict[str, str]:
     numbers, cases = suspects.numbers, suspects.outcomes["event"] != 0
     found = [str(n) for n, column in numbers.items() if _is_weight(column, cases, numbers)]
     found.sort(key=lambda name: not _OF_A_SAMPLE.fullmatch(squashed(name)))
-    flags = [
-        str(name)
-        for name, column in numbers.items()
-        if _SUBCOHORT.fullmatch(squashed(name)) and column[~cases].nunique() == 1
-    ]
+    chances = [str(name) for name, column in numbers.items() if _is_chance(column, cases)]
+    marks = [str(name) for name in numbers if _SUBCOHORT.fullmatch(squashed(name))]
+    flags = [name for name in marks if numbers[name][~cases].nunique() == 1]
+    keep, why = suspects.layout.keep, "it describes the sampling (--keep uses it)"
     if suspects.layout.weight:
-        return dict.fromkeys([*found, *flags], "it describes the sampling (--keep uses it)")
+        return dict.fromkeys([*found, *chances, *flags], why)
     if found:
         others = f" (or one of {', '.join(map(repr, found[1:4]))})" * (len(found) > 1)
         raise Question(
@@ -46,7 +49,16 @@ def check(suspects: Suspects) -> dict[str, str]:
             f"case-cohort study. Name it ({option('weight', found[0])}), or the risks are those of "
             "the sample and not of the population. If it is a covariate, such as body weight, give "
             f"{option('keep', found)}.",
+            others=[] if _is_plain(numbers[found[0]], cases) else [{"keep": [*keep, *found]}],
             weight=found[0],
+        )
+    if chances and flags == marks:  # or else the file holds the whole cohort
+        raise Question(
+            f"Column {chances[0]!r} looks like each person's chance of being sampled. Weigh by its "
+            f"inverse ({option('weight', INVERSE + chances[0])}), or the risks are those of the "
+            f"sample and not of the population. If it is a covariate, give "
+            f"{option('keep', chances)}.",
+            weight=INVERSE + chances[0],
         )
     if flags:
         raise Question(
@@ -56,7 +68,7 @@ def check(suspects: Suspects) -> dict[str, str]:
             likely=False,
             exclude=[*suspects.layout.exclude, *flags],
         )
-    return {}
+    return dict.fromkeys([*chances, *marks] if chances else [], why)
 
 
 def _may_be_weights(key: str) -> bool:
@@ -64,13 +76,40 @@ def _may_be_weights(key: str) -> bool:
     return bool(_OF_A_SAMPLE.fullmatch(key) or (named and not _OF_A_BODY.search(key)))
 
 
+def _is_plain(column: pd.Series, cases: pd.Series) -> bool:
+    """Tell whether weights could hardly be anything else, such as the weight of an organ."""
+    key = squashed(column.name)
+    return bool(_PLAIN.fullmatch(key) or _OF_A_SAMPLE.fullmatch(key)) or _takes_every_case(
+        column, cases
+    )
+
+
+def _takes_every_case(weight: pd.Series, cases: pd.Series) -> bool:
+    """Tell whether each case counts once and each of the others for several, as in case-cohort.
+
+    Small whole numbers are rather the codes of a status.
+    """
+    others = weight[~cases]
+    several = (others > 1).all() and ((others % 1 > 0).any() or others.min() > 3)
+    return bool(cases.any() and (weight[cases] == 1).all() and several)
+
+
+def _is_chance(column: pd.Series, cases: pd.Series) -> bool:
+    """Tell a chance of being sampled by its name, or by all cases' having the highest of a few."""
+    if not ((column > 0) & (column <= 1)).all():
+        return False
+    highest = column == column.max()
+    favours_cases = cases.sum() >= 20 and highest[cases].all() and highest[~cases].mean() < 0.5
+    return bool(
+        _CHANCE.fullmatch(squashed(column.name)) or (favours_cases and column.nunique() <= 12)
+    )
+
+
 def _is_weight(column: pd.Series, cases: pd.Series, others: pd.DataFrame) -> bool:
     key, values = squashed(column.name), column[column > 0]
     if (column < 0).mean() > 0.02 or len(values) < 10 or values.nunique() < 2:
         return False
-    # A case-cohort study takes every case, and lets each of the others stand for several.
-    taken = (column[cases] == 1).all() and (column[~cases] > 1).all() and (values % 1).any()
-    if taken or _OF_A_SAMPLE.fullmatch(key):
+    if _takes_every_case(column, cases) or _OF_A_SAMPLE.fullmatch(key):
         return True
     if not _may_be_weights(key) or len(values) < len(column) / 2:
         return False

@@ -1,4 +1,4 @@
-"""A row for each visit, on all of which the person's outcome is repeated."""
+"""A row for each visit or period, with the person's outcome on all of them or on the last."""
 
 from contextlib import suppress
 
@@ -21,6 +21,22 @@ def repeats_outcomes(y: pd.DataFrame, ids: pd.Series) -> bool:
     return bool(y.assign(id=ids).duplicated()[again].all())
 
 
+def counts_periods(y: pd.DataFrame, ids: pd.Series) -> bool:
+    """Tell whether rows are periods without a start: many events, each on a person's last row."""
+    if "entry" in y or ids.is_unique or y[["time"]].assign(id=ids).duplicated().any():
+        return False
+    last, event = y["time"] == y["time"].groupby(ids).transform("max"), y["event"] != 0
+    return bool((event & ids.duplicated(keep=False)).sum() >= 10 and not (event & ~last).any())
+
+
+def join_periods(y: pd.DataFrame, ids: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+    """Return each person's last outcome on their first row, and from when each row is known."""
+    times = y["time"].groupby(ids)
+    first, last = times.idxmin().to_numpy(), times.idxmax().to_numpy()
+    joined = y.loc[first].assign(**{name: y[name][last].array for name in ("time", "event")})
+    return joined.sort_index(), y["time"].mask(y.index.isin(first), 0)
+
+
 def has_visit_times(table: Table, layout: Layout) -> bool:
     return name_key(layout.visit_time) in map(name_key, table.frame.columns)
 
@@ -31,7 +47,7 @@ def visit_times(table: Table, ids: pd.Series, layout: Layout) -> pd.Series:
     scale = read_scale(table, [name], layout)
     when = scale.values[name]
     refuse(when.isna(), "is missing or not a time", "Give each visit its time.")
-    return since_first(when, ids) if scale.dated or is_age(name) else when
+    return since_first(when, ids) if scale.calendar or is_age(name) else when
 
 
 def ask_for_visit_times(table: Table, ids: pd.Series, layout: Layout) -> None:

@@ -7,21 +7,28 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.columns.covariates import typed_columns
 from hazardformer.cohort.columns.events import read_events
+from hazardformer.cohort.columns.outcome_names import ask_for_outcome_names
 from hazardformer.cohort.columns.times import (
     as_days,
     holds_dates,
+    holds_years,
+    later_years,
     named_columns,
     read_numbers,
     read_scale,
+    rough_numbers,
     time_unit,
     without_codes,
 )
-from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.layout import INVERSE, Layout
 from hazardformer.cohort.notes import about, counted_notes
-from hazardformer.cohort.questions import Question, option
+from hazardformer.cohort.questions import Answer, Question, option
 from hazardformer.common.errors import InputError, refuse
 from hazardformer.io.columns import as_numbers, blank_codes
+from hazardformer.io.dates import is_date
+from hazardformer.io.numbers import is_number
 from hazardformer.io.tables import Table
 from hazardformer.io.text import find_columns, identifier, name_key, tidy
 from hazardformer.survival.outcomes import plain_label
@@ -45,24 +52,36 @@ class Fault:
 
 @dataclass
 class OutcomeRows:
-    """`y` by the file's rows, of which those with `faults` cannot be used."""
+    """`y` by the file's rows, of which those with `faults` cannot be used.
+
+    The columns `aside` are no covariates, each for its reason.
+    """
 
     y: pd.DataFrame
     unit: str | None
     faults: list[Fault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    aside: dict[str, str] = field(default_factory=dict)
 
 
 def read_outcome_rows(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
     """Read `time` and `event` (0 = censored), and any `entry`, `weight` and `cluster`."""
     rows = (_from_dates if layout.cause_dates else _from_time_and_event)(table, layout, ids)
+    if rows.unit == "years" and layout.entry:
+        why = "it holds dates, some after entry (--keep uses them)"
+        rows.aside = dict.fromkeys(later_years(table, layout), why)
     if layout.weight:
-        (name,) = find_columns(table.frame, [layout.weight], "Check --weight.")
+        plain = name_key(layout.weight) in map(name_key, table.frame.columns)
+        given = layout.weight if plain else layout.weight.removeprefix(INVERSE)
+        (name,) = find_columns(table.frame, [given], "Check --weight.")
         read = read_numbers(table, [name], layout)
-        if read.dated:
+        if read.calendar:
             raise InputError(f"Column {name!r} holds dates, not weights. Check --weight.")
         weight = rows.y["weight"] = as_numbers(read.values[name], "Correct the weight.")
         refuse(weight < 0, "is negative", "Correct the weight, or declare the code (--missing).")
+        if not plain:
+            refuse((weight == 0) | (weight > 1), "is no chance of being sampled", "Check --weight.")
+            rows.y["weight"] = 1 / weight
         rows.faults += _gaps(weight, read.stray[name], "Sampling weight known")
     if layout.cluster not in (None, IDENTICAL, NO_CLUSTERS):
         names = named_columns(table.frame, str(layout.cluster), "Check --cluster.")
@@ -71,8 +90,10 @@ def read_outcome_rows(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRo
             table.frame[names], [] if isinstance(layout.missing, list) else layout.missing
         )
         first, *others = (identifier(cells[name]) for name in names)
-        rows.y["cluster"] = first.str.cat(others, sep=", ") if others else first
-        rows.faults += [Fault(c.isna(), "is missing", "Cluster known") for c in (first, *others)]
+        cluster = first.str.cat(others, sep=", ") if others else first
+        rows.y["cluster"] = cluster.fillna("(alone) " + ids) if cluster.hasnans else cluster
+        alone = {"people have no cluster, and each counts as one": ids[cluster.isna()].nunique()}
+        rows.notes += counted_notes(alone)
     return rows
 
 
@@ -90,27 +111,38 @@ def _starts(table: Table, layout: Layout) -> list[str]:
 
 
 def _from_time_and_event(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
-    exits = named_columns(table.frame, layout.time, _NAME_THEM)
-    (name,), starts = find_columns(table.frame, [layout.event], _NAME_THEM), _starts(table, layout)
+    try:
+        exits = named_columns(table.frame, layout.time, _NAME_THEM)
+        (name,) = find_columns(table.frame, [layout.event], _NAME_THEM)
+    except InputError as error:
+        ask_for_outcome_names(table.frame, layout, error)
+        raise
+    starts = _starts(table, layout)
     if twice := {name, *starts} & set(exits):
         other = "event" if name in twice else "entry"
         raise InputError(f"The time and the {other} are both column {min(twice)!r}. {_NAME_THEM}")
     scale = read_scale(table, [*exits, *starts], layout)
-    end = scale.values[exits].bfill(axis=1)[exits[0]].rename(",".join(exits))
-    if scale.dated and not starts:
+    codes = scale.values[exits].apply(_is_code, args=(layout,))
+    end = scale.values[exits].mask(codes).bfill(axis=1)[exits[0]].rename(",".join(exits))
+    if scale.calendar and not starts:
         raise _since_when(table, layout, end)
-    rows = _counted(end, scale.values[starts], layout, ids, scale.dated)
+    rows = _counted(end, scale.values[starts], layout, ids, scale.calendar)
     cells = without_codes(table.frame[[name]], layout)[name]
     event, invalid = read_events(table, cells, layout, rows.y["time"])
-    _check_gaps_are_not_one_group(table, layout, end, event)
+    # Where blank means censored and many such rows have a time, those without are not followed up.
+    blank = tidy(cells).isna() if end.hasnans else end.isna()
+    unfollowed = blank & end.isna() & (end[blank].count() > 0.1 * end.count())
+    _check_gaps_are_not_one_group(table, layout, end, event.mask(unfollowed))
     rows.y.insert(1, "event", event)
     rows.faults[:0] = [
+        Fault(end.isna() & codes.any(axis=1).rename(end.name), "holds a code such as 999"),
         *_gaps(end, scale.stray[exits].any(axis=1)),
         Fault(event.isna() & ~invalid, "is missing"),
         Fault(invalid, "is not an event code"),
     ]
     if len(exits) > 1:
-        several = (scale.values[exits].max(axis=1) > scale.values[exits].min(axis=1)).sum()
+        times = scale.values[exits].mask(codes)
+        several = (times.max(axis=1) > times.min(axis=1)).sum()
         differ = f" They differ for {about(several)} people." * bool(several)
         rows.notes.append(
             f"The time is the first filled of {' and '.join(map(repr, exits))}.{differ}"
@@ -118,26 +150,39 @@ def _from_time_and_event(table: Table, layout: Layout, ids: pd.Series) -> Outcom
     return rows
 
 
+def _is_code(time: pd.Series, layout: Layout) -> pd.Series:
+    """Mark a time such as 999 or 9999 that stands far above all others, unless it is to be kept."""
+    code = time.max()
+    rest = time[time < code]
+    coded = re.fullmatch(r"99+|888+", f"{code:.0f}") and rest.nunique() > 10
+    kept = name_key(time.name) in map(name_key, layout.keep)
+    return (time == code) & bool(coded and code > 3 * rest.max() and not kept)
+
+
 def _counted(
-    end: pd.Series, starts: pd.DataFrame, layout: Layout, ids: pd.Series, dated: bool
+    end: pd.Series, starts: pd.DataFrame, layout: Layout, ids: pd.Series, dated: str | None
 ) -> OutcomeRows:
-    """Count times from the origin. Dates without one count from each person's entry."""
+    """Count times from the origin. Dates, in the unit `dated`, without one count from entry."""
     entry, origin = None, starts.iloc[:, -1] if layout.origin else 0
     if layout.entry:
         entry = starts.iloc[:, 0]
         if dated and not layout.origin:
             several_rows = not layout.cluster and not ids.is_unique
             origin = entry.groupby(ids).transform("min") if several_rows else entry
-    rows = OutcomeRows(pd.DataFrame({"time": end - origin}), "days" if dated else time_unit(layout))
+
+    def since_origin(moment: pd.Series) -> pd.Series:
+        return (moment - origin).round(9) if dated else moment - origin  # so that ties stay ties
+
+    rows = OutcomeRows(pd.DataFrame({"time": since_origin(end)}), dated or time_unit(layout))
     rows.faults = [Fault(column.isna(), "is missing") for _, column in starts.items()]
     if dated:
         since = repr(starts.columns[-1]) if layout.origin else "entry"
-        rows.notes.append(f"Times are days since {since}.")
+        rows.notes.append(f"Times are {dated} since {since}.")
     if entry is None:
         early = "is before the origin" if layout.origin else "is negative"
         rows.faults.append(Fault((end < origin).rename(end.name), early, _IN_ORDER))
         return rows
-    rows.y["entry"] = (entry - origin).astype(float)
+    rows.y["entry"] = since_origin(entry).astype(float)
     early, negative = (end < entry).rename(end.name), (entry < origin).rename(entry.name)
     if not dated and early.sum() > max(5, len(end) / 5):
         raise InputError(
@@ -145,7 +190,7 @@ def _counted(
             "both are on one scale, such as age. If the time counts from entry, leave out --entry."
         )
     rows.faults += [
-        Fault(early, "is before the entry" + " date" * dated, _IN_ORDER),
+        Fault(early, "is before the entry" + " date" * bool(dated), _IN_ORDER),
         Fault(negative, "is before the origin" if layout.origin else "is negative", _IN_ORDER),
     ]
     return rows
@@ -156,14 +201,18 @@ def _from_dates(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
     starts = _starts(table, layout)
     ends = find_columns(table.frame, layout.outcome_columns, _NAME_THEM)
     cells = without_codes(table.frame[list(dict.fromkeys([*starts, *ends]))], layout)
-    days = as_days(cells, layout, table.notes)
+    if in_years := holds_years(rough_numbers(cells[ends[0]].head(5000))):
+        years = typed_columns(table, layout, list(cells))
+        days = years.apply(as_numbers, args=("Give years, as in the other columns.",))
+    else:
+        days = as_days(cells, layout, table.notes)
     followed, by_cause = (
         days[ends[0]].astype(float),
         days[ends[1:]].astype(float).fillna(np.inf).to_numpy(),
     )
     first = by_cause.min(1)
-    seen = np.isfinite(first)
-    rows = _counted(followed.mask(seen, first), days[starts], layout, ids, dated=True)
+    seen, unit = np.isfinite(first), "years" if in_years else "days"
+    rows = _counted(followed.mask(seen, first), days[starts], layout, ids, unit)
     labels = np.array([0, *map(plain_label, layout.cause_dates)], object)
     rows.y.insert(1, "event", labels[seen * (1 + by_cause.argmin(1))])
     rows.faults[:0] = [
@@ -188,14 +237,14 @@ def _since_when(table: Table, layout: Layout, end: pd.Series) -> Question:
     for name in head.frame.columns:
         with suppress(InputError):
             values = read_numbers(head, [name], layout).values
-            if holds_dates(values[name]):
-                days = as_days(values, layout, head.notes)[name]
+            if holds_dates(values[name]) and holds_years(values[name]) == holds_years(end):
+                days = read_scale(head, [name], layout).values[name]
                 if (days < end.head(2000)).mean() > 0.9:
                     earlier[name] = days.median()
-    entry = {"entry": max(earlier, key=earlier.__getitem__)} if earlier else {}
+    entry: Answer = {"entry": max(earlier, key=earlier.__getitem__)} if earlier else {}
     return Question(
         f"Column {end.name!r} holds dates or timestamps, not times of follow-up. Name the column "
-        "with the date of entry (--entry), from which days are then counted. If these numbers are "
+        "with the date of entry (--entry), from which times are then counted. If these numbers are "
         "durations after all, name the column in --keep.",
         **entry,
     )
@@ -214,15 +263,16 @@ def _check_gaps_are_not_one_group(
                 name
                 for name, cells in table.frame[gaps].items()
                 if _TIME_NAME.search(name_key(name))
-                and tidy(cells).str.contains(r"\d").sum() > 0.8 * len(cells)
+                and (is_number(text := tidy(cells)) | is_date(text)).sum() > 0.8 * len(cells)
             ]
             # The column meant for these people is the one that the others lack most.
             fills.sort(key=lambda name: tidy(table.frame[name][~group]).str.contains(r"\d").sum())
             both = [layout.time, *fills[:1]][:: 1 if who == "without" else -1]
             shown = option("time", both if fills else [*both, "COLUMN"])
+            answer: Answer = {"time": ",".join(both)} if fills else {}
             raise Question(
                 f"Column {end.name!r} is missing for most people {who} an event, and to leave "
                 "them out would bias every risk. Name the column that has their time as well "
                 f"({shown}): the first filled counts.",
-                **({"time": ",".join(both)} if fills else {}),
+                **answer,
             )

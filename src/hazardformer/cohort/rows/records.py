@@ -15,11 +15,14 @@ from hazardformer.cohort.notes import about
 from hazardformer.cohort.questions import Question, option
 from hazardformer.cohort.rows.long_format import (
     ask_for_visit_times,
+    counts_periods,
     has_visit_times,
+    join_periods,
     repeats_outcomes,
     visit_times,
 )
 from hazardformer.cohort.rows.outcomes import NO_CLUSTERS, Fault, read_outcome_rows
+from hazardformer.cohort.rows.selection import ask_for_one_endpoint, check_chosen, chosen_rows
 from hazardformer.cohort.rows.start_stop import (
     Intervals,
     as_visits,
@@ -89,22 +92,31 @@ def read_records(table: Table, layout: Layout, check_design: DesignCheck | None 
     """Read the outcomes, leave out those who have none, and join start-stop rows."""
     layout = with_stset(with_decimal(layout, table), table.frame)
     every_id, unused = read_ids(table.frame, layout.id), unused_rows(table.frame, layout)
-    table = _rows(table, ~unused)
-    rows = read_outcome_rows(table, layout, every_id[~unused])
-    kept = {"In Stata's analysis (_st)": ~unused} if unused.any() else {}
+    kept = chosen_rows(table, layout)
+    check_chosen(kept)
+    kept |= {"In Stata's analysis (_st)": ~unused} if unused.any() else {}
+    chosen = np.logical_and.reduce([~unused, *kept.values()])
+    table, ids = _rows(table, chosen), every_id[chosen]
+    ask_for_one_endpoint(table, ids, layout)
+    rows = read_outcome_rows(table, layout, ids)
+    if layout.where:
+        conditions = " and ".join(f"{name!r} is {value}" for name, value in layout.where.items())
+        rows.notes.insert(0, f"Only the rows in which {conditions} are read.")
     complete, notes = _complete(rows.faults, layout)
     kept, notes = kept | complete, rows.notes + notes
     usable = np.logical_and.reduce([np.ones(len(rows.y), bool), *complete.values()])
-    table, y, ids = _rows(table, usable), rows.y[usable], every_id[~unused][usable]
+    table, y, ids = _rows(table, usable), rows.y[usable], ids[usable]
     if y.empty:
         raise InputError("No row has an outcome. Check the outcome's columns (--time, --event).")
     if not layout.cause_dates:
         y = y.assign(event=y["event"].infer_objects())
     refuse_missing(ids)
-    aside = check_design(table, y, ids, layout) if check_design else {}
+    aside = rows.aside | (check_design(table, y, ids, layout) if check_design else {})
 
     y, own_ids, visits, joining = _one_outcome_each(table, y, ids, layout)
     people = pd.Series(range(len(every_id)), every_id.index)
+    if layout.where and ids.is_unique:  # other endpoints' rows are the same people's
+        people = every_id
     if visits is not None:
         people = own_ids.reindex(every_id.index).fillna(every_id)
         table = replace(table, frame=table.frame.loc[y.index])
@@ -168,6 +180,10 @@ def _one_outcome_each(
             return y.loc[first], ids, as_visits(table, ids, when, layout), [note]
         if not layout.cluster:
             ask_for_visit_times(table, ids, layout)
+    if counts_periods(y, ids):
+        joined, when = join_periods(y, ids)
+        note = f"The {len(y):,} rows are periods of {len(joined):,} people, whose last row counts."
+        return joined, ids, as_visits(table, ids, when, layout), [note]
     ids, intervals, notes = _people_of(y, ids, layout)
     if intervals is None:
         return y, ids, None, notes
@@ -207,7 +223,8 @@ def _people_of(
     else:
         text = f"{_sentence(ids.duplicated(keep=False), 'repeats an id')} {REPEATS}"
         text += " For start-stop rows, name the column of starts (--entry)."
-    raise Question(f"{text} {as_clusters}", likely=False, cluster=layout.cluster or ids.name)
+    apart = not (layout.cluster or (intervals and intervals.joined > 0.05))
+    raise Question(f"{text} {as_clusters}", likely=apart, cluster=layout.cluster or ids.name)
 
 
 def _counting(y: pd.DataFrame) -> tuple[dict[str, pd.Series], list[str]]:

@@ -67,6 +67,10 @@ def join_intervals(
     """
     rows, first = y.iloc[intervals.order], intervals.first
     person = np.cumsum(first) - 1
+    notes = []
+    if _status_is_the_persons(rows["event"].to_numpy(), first):
+        rows = rows.assign(event=rows["event"].where(np.roll(first, -1), 0))
+        notes.append("Each person's event stands on all their rows, and counts at the last.")
     after_event = np.roll((rows["event"] != 0).to_numpy(), 1) & ~first
     breaks = np.cumsum(after_event | (intervals.gap > 0))
     used = breaks == breaks[first][person]
@@ -80,9 +84,18 @@ def join_intervals(
     for name in rows.columns.intersection(["weight", "cluster"]):
         differs = rows[name].to_numpy() != joined[name].to_numpy()[person]
         counts[f"change their {name}, and keep the first"] = len(np.unique(person[differs & used]))
-    notes = [f"The {len(y):,} start-stop rows are those of {len(joined):,} people."]
+    notes.insert(0, f"The {len(y):,} start-stop rows are those of {len(joined):,} people.")
     notes += counted_notes({f"people {what}": count for what, count in counts.items()})
     return joined, intervals.order[used], notes
+
+
+def _status_is_the_persons(event: np.ndarray, first: np.ndarray) -> bool:
+    """Tell whether the event never changes between a person's rows, as recurrences would.
+
+    People with several rows and no event show that it is not events that cut the rows.
+    """
+    later, before = event[~first], np.roll(event, 1)[~first]
+    return bool((later == before).all() and (later != 0).sum() >= 5 and (later == 0).any())
 
 
 def since_first(start: pd.Series, ids: pd.Series) -> pd.Series:

@@ -21,7 +21,7 @@ from hazardformer.common.frames import as_pandas
 from hazardformer.io.formats.delimited import read_delimited
 from hazardformer.io.formats.parquet import read_parquet
 from hazardformer.io.formats.r import read_r
-from hazardformer.io.formats.request import UNREADABLE, Part, Request
+from hazardformer.io.formats.request import UNREADABLE, Part, Request, UndecodableError
 from hazardformer.io.formats.spreadsheet import read_excel, read_ods
 from hazardformer.io.formats.statistical import SAS, SPSS, STATA, XPORT
 from hazardformer.io.frames import Source, with_named_index
@@ -59,7 +59,7 @@ def read_source(source: Source, request: Request) -> Iterator[Part]:
             file, suffix = _unpacked(source, request, stack)
             yield from _READERS.get(suffix, read_delimited)(file, request)
     except UnicodeError:
-        raise InputError(
+        raise UndecodableError(
             f"The file cannot be read as {request.encoding or 'UTF-8'} text. Name its encoding "
             "with `encoding` (--encoding), such as cp1252 for Windows in western languages, or "
             "utf-16 for Excel's 'Unicode text'."

@@ -52,6 +52,7 @@ def _objects(content: bytes, encoding: str | None) -> Any:
         "data.frame": _frame,
         "factor": _factor,
         "Date": lambda days, _: after("1970", _numbers(days) * DAY),
+        "date": lambda days, _: after("1960", _numbers(days) * DAY),  # of the package date
         "POSIXct": _moments,
         "difftime": _durations,
         "integer64": lambda bits, _: _integers(np.asarray(bits).view(np.int64)),

@@ -1,6 +1,6 @@
 """What a caller wants of a file, and what the readers of all formats share."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -21,11 +21,15 @@ UNREADABLE = (
 
 
 class Choice(InputError):
-    """Several tables of a file fit. `sheet` is the likeliest."""
+    """Several tables of a file fit: the `sheets`, of which the likeliest is first."""
 
-    def __init__(self, text: str, sheet: str = "") -> None:
+    def __init__(self, text: str, sheets: Sequence[str] = ("",)) -> None:
         super().__init__(text)
-        self.sheet = sheet
+        self.sheets = sheets
+
+
+class UndecodableError(InputError):
+    """A file's text is not in the encoding that was named, or else in UTF-8."""
 
 
 @dataclass
@@ -78,7 +82,8 @@ class Request:
         fitting = min(scores[best][0], max(len(self.expected) - 1, 1))
         if fitting and len(alike := [n for n in scores if scores[n][0] >= fitting]) > 1:
             raise Choice(
-                f"The {kind}s {listed(alike, 30)} all fit. Choose one with `sheet` (--sheet).", best
+                f"The {kind}s {listed(alike, 30)} all fit. Choose one with `sheet` (--sheet).",
+                sorted(alike, key=lambda name: name != best),
             )
         if len(scores) > 1:
             self.notes.append(f"Of {len(scores)} {kind}s, {best!r} is read.")
