@@ -130,7 +130,7 @@ def test_a_cause_that_may_matter_rules_out_as_good_and_is_named(upper, headline)
     scores = Scores(differences.assign(value=1), differences, None, None, [], {"1": 99, "2": 99})
     found, evidence = paired_verdict(scores, "a", "b").sentences()
     assert found == headline
-    assert "For cause 2, the data cannot tell" in evidence
+    assert evidence.startswith("For cause 2, the prediction error (Brier score) of 'a' is 1.5")
 
 
 def test_a_handful_of_events_names_no_winner():

@@ -94,14 +94,23 @@ class Verdict:
         headline = f"{words[0].upper()}{words[1:]}."
         if self.too_few:
             return headline, f"There are fewer than {FEWEST_EVENTS} events by the last time."
-        within = f", within the margin of {100 * self.margin:.2g}%" * ("as good" in words)
-        evidence = [f"The prediction error (Brier score) of {model} is {self.difference}{within}."]
-        if self.auc and abs(self.auc.value) > AUC_MARGIN and self.auc.lower * self.auc.upper > 0:
-            value, lower, upper = self.auc
-            side = "lower" if value < 0 else "higher"
-            evidence.append(f"Its AUC is {abs(value):.3f} {side} ({_limits(lower, upper, '.3f')}).")
-        evidence += [" ".join(v.sentences(wording)) for v in self._deciding]
-        return headline, " ".join(evidence)
+        subject = f"prediction error (Brier score) of {model}"
+        if not self._deciding:
+            return headline, f"The {subject} {self._evidence}"
+        evidence = [f"For {name(v.cause)}, the {subject} {v._evidence}" for v in self._deciding]
+        return headline, " ".join([*evidence, f"Over all causes, its error {self._evidence}"])
+
+    @property
+    def _evidence(self) -> str:
+        """The rest of a sentence on the error, and another on a clear difference in AUC."""
+        as_good = self.finding in ("as good", "narrowly better")
+        within = f", within the margin of {100 * self.margin:.2g}%" * as_good
+        error = f"is {self.difference}{within}."
+        value, lower, upper = self.auc or (0, 0, 0)
+        if not (abs(value) > AUC_MARGIN and lower * upper > 0):
+            return error
+        side = "lower" if value < 0 else "higher"
+        return f"{error} Its AUC is {abs(value):.3f} {side} ({_limits(lower, upper, '.3f')})."
 
     @property
     def difference(self) -> str:
@@ -188,7 +197,7 @@ def recommend(scores: Scores, margin: float = 0.01) -> Recommendation:
         reason = f"{reason[:-1]}, though it is not shown to beat {named(others[0])}."
     for other in others:
         if paired_verdict(scores, other, best, margin).finding == "better":
-            best, reason = other, "It is better for one cause, and no worse overall."
+            best, reason = other, "It is better for one cause, and not clearly worse overall."
             break
     for simpler in (name for name in _SIMPLEST_FIRST if name in ranked):
         if simpler == best:
