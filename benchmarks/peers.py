@@ -1,6 +1,5 @@
 """Other packages' models behind our interface, on the covariates that ours get."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,23 +16,17 @@ from hazardformer.survival.hazards import interpolate
 
 
 class Peer(BaseEstimator):
-    """It keeps to one thread, or with `cores=-1` takes all."""
-
-    def __init__(self, cores=1):
-        self.cores = cores
-
-    def _threads(self):
-        return reproducible(0) if self.cores == 1 else nullcontext()
+    """A peer that keeps to one thread."""
 
     def fit(self, X, y, visits=None, landmark=None):
         training = prepare(X, y, visits, landmark)
         self.preprocessor_ = training.preprocessor
-        with self._threads():
+        with reproducible(0):
             self._fit(training.inputs.x, training.outcomes)
         return self
 
     def predict_risk(self, X, times, visits=None):
-        with self._threads():
+        with reproducible(0):
             return self._risk(self.preprocessor_.transform(X, visits).x, times).clip(0, 1)
 
 
@@ -57,7 +50,7 @@ class Forest(Peer):
     def _fit(self, x, outcomes):
         from comprisk import CompetingRiskForest
 
-        forest = CompetingRiskForest(min_samples_leaf=15, random_state=0, n_jobs=self.cores)
+        forest = CompetingRiskForest(min_samples_leaf=15, random_state=0, n_jobs=1)
         self.model_ = forest.fit(x, outcomes.time, outcomes.event)
 
     def _risk(self, x, times):
@@ -65,7 +58,7 @@ class Forest(Peer):
 
 
 class PyDTSPackage(Peer):
-    """PyDTS's own code, only to time its predictions: it needs a made-up event in every step."""
+    """PyDTS's own code, only to time its fit: it needs a made-up event in every step."""
 
     def _fit(self, x, outcomes):
         from pydts.fitters import TwoStagesFitter
@@ -77,11 +70,6 @@ class PyDTSPackage(Peer):
         frame = pd.concat([frame, *made_up], ignore_index=True).astype({"X": int})
         self.model_ = TwoStagesFitter()
         self.model_.fit(frame.assign(pid=frame.index), nb_workers=1)
-
-    def _risk(self, x, times):
-        found = self.model_.predict_cumulative_incident_function(pd.DataFrame(x).add_prefix("x"))
-        names = [f"cif_j{j}_at_t{t}" for j in self.model_.events for t in times]
-        return found[names].to_numpy().reshape(len(x), -1, len(times))
 
 
 class PycoxDeepHit(Peer):
@@ -113,6 +101,6 @@ class PycoxDeepHit(Peer):
 
 
 def contenders():
-    """Our six models with their defaults, and the three peers."""
+    """Our models with their defaults, and the three peers."""
     peers = {"survival_boost": SurvivalBoost, "forest": Forest, "pycox": PycoxDeepHit}
     return {name: kind() for name, kind in (MODELS | peers).items()}

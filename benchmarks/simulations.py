@@ -1,27 +1,27 @@
-"""Errors against true hazards, and time to fit, beside every peer.
+"""Errors against true hazards, and the coverage of intervals, beside the other models.
 
 Usage: python benchmarks/simulations.py [FAMILY ...]
 """
 
 import sys
-from pathlib import Path
 
 import pandas as pd
 from peers import contenders
+from resuming import CHECKPOINTS
 
 from hazardformer.cohort.simulation.families import FAMILIES
 from hazardformer.common.jobs import Compute
-from hazardformer.validation.checkpoints import Checkpoints
 from hazardformer.validation.study import Replicate, run_study
 
 REPEATS = 3
 SEED = 1
-SIZES = {"paper": [2000, 5000, 10_000, 20_000, 50_000]}
+SIZES = {"paper": [2000, 5000, 10_000, 20_000, 50_000], "registry": [10_000, 62_500]}
+SLOW_ON_MANY_COLUMNS = ("paper_transformer", "pydts", "forest")
 
 
-def wanted(name, family, people):
-    """SurvivalBoost is slow, so it runs on small cohorts, and once more to be timed."""
-    return name != "survival_boost" or people <= 5000 or (family, people) == ("paper", 10_000)
+def wanted(name, family):
+    """Leave out the fits that would take most of the time."""
+    return name != "survival_boost" and not (family == "registry" and name in SLOW_ON_MANY_COLUMNS)
 
 
 def against_best_peer(means):
@@ -36,13 +36,13 @@ def against_best_peer(means):
 if __name__ == "__main__":
     jobs = [
         (Replicate(name, family, people, repeat, SEED), estimator)
-        for family in sys.argv[1:] or [*FAMILIES, "markers"]
+        for family in sys.argv[1:] or [*FAMILIES, "markers", "registry"]
         for people in SIZES.get(family, [2000, 10_000])
         for repeat in range(REPEATS)
         for name, estimator in contenders().items()
-        if wanted(name, family, people)
+        if wanted(name, family)
     ]
-    errors = run_study(jobs, Compute(), Checkpoints(Path("data/04_feature/benchmarks")))
+    errors = run_study(jobs, Compute(), CHECKPOINTS)
     keys = ["metric", "family", "people", "model"]
     by_repeat = errors[errors["time"].isna()].groupby([*keys, "repeat"], sort=False)["value"].mean()
     means = by_repeat.groupby(keys, sort=False).mean().unstack()
@@ -53,5 +53,14 @@ if __name__ == "__main__":
                 our_sd=scale * spread[metric]
             )
             print(f"\n{metric} x {scale}\n{table.round(3).to_string()}")
-    print(f"\nseconds\n{means.loc['seconds'].round(1).to_string()}")
+    over_boosting = means.loc["risk_mae"].eval("transformer / boosting")
+    print(f"\nrisk_mae over that of boosting\n{over_boosting.round(3).to_string()}")
     print(f"\ncoverage\n{means.loc['coverage', 'transformer'].round(3).to_string()}")
+    paper = errors.query("family == 'paper' and metric == 'hazard_mae'")
+    for rows, by in (
+        (paper[paper["time"].isna()], ["people"]),
+        (paper[paper["time"].isna()], ["people", "cause"]),
+        (paper[paper["people"] == 10_000], ["time"]),
+    ):
+        table = 1000 * rows.pivot_table("value", by, "model")
+        print(f"\nThe paper's simulation: hazard_mae x 1000\n{table.round(2).to_string()}")
