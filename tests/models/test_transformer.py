@@ -1,11 +1,14 @@
 from copy import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from support import people, quick
 
 from hazardformer import CauseSpecificCox, HazardTransformer, simulate
+from hazardformer.models.transformer.posterior import NOT_DRAWN
+from hazardformer.models.transformer.sampling import split_r_hat
 from hazardformer.survival.hazards import risk_from_hazard
 
 STEPS = np.arange(1, 31)
@@ -32,7 +35,7 @@ def test_intervals_hold_the_prediction_and_mostly_the_truth(trained):
     risk, truth = model.predict_risk(test.X, STEPS), risk_from_hazard(test.true_hazards)
     assert (lower <= risk + 1e-9).all()
     assert (risk <= upper + 1e-9).all()
-    assert ((lower <= truth) & (truth <= upper)).mean() > 0.8
+    assert ((lower <= truth) & (truth <= upper)).mean() > 0.87
     assert (upper - lower).mean() < 0.1
 
 
@@ -88,8 +91,52 @@ def test_a_risk_is_the_mean_of_the_risks_under_each_draw():
     weights["blend"][:] = 1
     together = model.predict_risk(data, [12])
     for draw in range(len(weights["baseline"])):
-        model.weights_ = {
-            n: w if n in ("level", "blend") else w[[draw]] for n, w in weights.items()
-        }
+        model.weights_ = {n: w if n in NOT_DRAWN else w[[draw]] for n, w in weights.items()}
         risks.append(model.predict_risk(data, [12]))
     np.testing.assert_allclose(together, np.mean(risks, axis=0), atol=1e-6)
+
+
+def exponential(X, log_rate, seed=0):
+    """Return outcomes with these constant rates, followed up to time 1."""
+    time = np.random.default_rng(seed).exponential(np.exp(-np.asarray(log_rate)))
+    return pd.DataFrame({"time": time.clip(max=1), "event": (time < 1).astype(int)}, X.index)
+
+
+def test_attention_finds_an_interaction_of_a_category_a_gap_and_a_number():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(3000, 4)), columns=list("abcd"))
+    X["site"] = random.choice(list("ABCDEFGHIJKL"), len(X))
+    X.loc[random.uniform(size=len(X)) < 0.3, "b"] = np.nan
+    high = np.sign(X["a"])
+    log_rate = (
+        -0.5 + 0.6 * high * np.where(X["site"] < "G", 1, -1) + 0.8 * X["b"].isna() * np.sign(X["c"])
+    )
+    y, truth = exponential(X, log_rate), 1 - np.exp(-np.exp(log_rate))
+    model = HazardTransformer().fit(X, y)
+    assert "attention between 5 tokens" in model.describe()
+    error = abs(model.predict_risk(X, [1])[:, 0, 0] - truth).mean()
+    assert error < abs(truth - truth.mean()).mean() / 3
+
+
+def test_of_many_tokens_those_that_matter_attend():
+    X = pd.DataFrame(np.random.default_rng(1).normal(size=(1500, 200))).add_prefix("x")
+    model = HazardTransformer(updates=2).fit(X, exponential(X, 0.4 * X["x7"] - abs(X["x150"])))
+    chosen = np.array(model.preprocessor_.covariates.names)[model.weights_["attending"]]
+    assert len(chosen) == 64
+    assert {"x7", "x150"} <= set(chosen)
+
+
+def test_a_small_cohort_has_no_attention_and_stops_when_the_chains_agree():
+    data = people(150)
+    model = HazardTransformer(updates=6000).fit(data[["age"]], data)
+    assert "no attention between tokens" in model.describe()
+    assert 3900 < model.weights_["updates"] < 6000
+    assert model.weights_["r_hat"] < 1.06
+
+
+def test_r_hat_tells_chains_that_disagree_or_drift():
+    draws = np.random.default_rng(0).normal(size=(400, 4, 2, 10))
+    apart, drift = np.array([-1, 1, -1, 1])[:, None, None], np.repeat([-1, 1], 200)
+    assert split_r_hat(draws) < 1.01
+    assert split_r_hat(draws + apart) == pytest.approx(2**0.5, rel=0.02)
+    assert split_r_hat(draws + drift[:, None, None, None]) == pytest.approx(2**0.5, rel=0.02)

@@ -1,11 +1,11 @@
 """The estimator: sampling the posterior, and averaging over it."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import cast
 
 import numpy as np
 import torch
+from scipy.special import erf, erfinv
 from torch import Tensor
 
 from hazardformer.models.base import Weights
@@ -15,41 +15,41 @@ from hazardformer.models.parameters import Count, Device, Rate, Seed, Steps
 from hazardformer.models.threads import cores
 from hazardformer.models.training import odds_from_logits, pick_device
 from hazardformer.models.transformer import legacy
+from hazardformer.models.transformer.langevin import Langevin
+from hazardformer.models.transformer.likelihood import gradient_function, probe_function
 from hazardformer.models.transformer.network import Network
-from hazardformer.models.transformer.passes import (
-    Rows,
-    likelihood_gradient,
-    likelihood_gradient_in_torch,
-)
+from hazardformer.models.transformer.passes import Rows
 from hazardformer.models.transformer.posterior import Posterior
-from hazardformer.models.transformer.sampling import Schedule, sample
-from hazardformer.models.transformer.shrinkage import Size, declare
+from hazardformer.models.transformer.prior import Prior
+from hazardformer.models.transformer.sampling import Schedule, sample, shuffled
+from hazardformer.models.transformer.shrinkage import declare
+from hazardformer.models.transformer.size import Size, attending
 from hazardformer.models.transformer.tokens import VISIT_HEADS, Tokens, columns
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 from hazardformer.survival.hazards import risk_from_hazard
 
 BLEND_TOLERANCE = 0.025
-SMALL, LARGE = 2000, 20_000
-# From this many weights times rows in a batch, two halves of the chains are worth a thread each.
-WORTH_THREADS = 1_000_000
+SMALL = 2000
 
 
 class HazardTransformer(NeuralModel, IntervalModel):
-    """A Transformer over the covariates, averaged over the posterior of its weights.
+    """A token for each covariate, linear attention between tokens, and a decoder over time.
 
-    It learns from the data how far to leave proportional hazards, so it needs no tuning and
-    sets no rows aside.
+    The attention has a learned score for each pair of tokens, and no softmax or dot product.
+    Risks are averaged over the posterior of the weights, whose priors learn from the data how far
+    to leave proportional hazards. So it needs no tuning, and sets no rows aside.
 
     Parameters
     ----------
     width : int, optional
-        Size of each cause's state. By default 4, or 6 above 20,000 rows.
+        Size of each cause's state. By default 4, or 6 above 12,000 events.
     hidden : int, optional
-        Units in the feed-forward layer, and ramps in the decoder. By default 8, or 12.
+        Ramps in each cause's decoder. By default 8, or 12.
     chains : int
-        Independent samplers, run as one batch.
+        Samplers, whose draws are pooled.
     updates : int, optional
-        Updates of each chain. By default they grow with the cohort.
+        The most updates of each chain, which stop sooner if the chains agree. By default they
+        grow with the cohort.
     learning_rate : float
         The samplers' first step size.
     steps : int
@@ -84,11 +84,22 @@ class HazardTransformer(NeuralModel, IntervalModel):
 
     def describe(self) -> str:
         """Say what this fitted model is, in a sentence for the methods of a paper."""
-        pooling = "attention" if legacy.is_legacy(self.weights_) else "a learned sum"
+        saved, updates = self.weights_, ""
+        if legacy.is_legacy(saved):
+            network = "attention pooling over the coded predictors, without self-attention"
+        else:
+            count = len(saved["attending"])
+            network = "one token for each predictor, " + (
+                f"linear attention between {count} tokens (a learned score for each pair, without "
+                "softmax or dot-product self-attention)"
+                if count
+                else "no attention between tokens (it needs 300 events and two predictors)"
+            )
+            updates = f" with {saved['updates'].item():,} updates each"
         return (
-            f"a token for each predictor, pooled by {pooling} without self-attention, with "
-            "hierarchical shrinkage priors and no tuning; risks were averaged over the posterior, "
-            f"sampled by {self.chains} chains of stochastic-gradient Hamiltonian Monte Carlo."
+            f"{network}, and a decoder over time, with hierarchical shrinkage priors and no "
+            f"tuning; risks were averaged over the posterior, sampled by {self.chains} chains of "
+            f"stochastic-gradient Hamiltonian Monte Carlo{updates}."
         )
 
     def tensors(self, inputs: Inputs) -> tuple[Tensor, ...]:
@@ -103,44 +114,60 @@ class HazardTransformer(NeuralModel, IntervalModel):
             odds = odds_from_logits(logits).double()
             yield (odds / (1 + odds.sum(1, keepdim=True))).movedim(3, 1).numpy()
 
+    def _limits(
+        self, inputs: Inputs, quantity: Callable[[np.ndarray, slice], np.ndarray], level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        factor, margin = self.weights_.get("widening", (1, 0))
+        if 0 < level < 1:
+            level = min(erf(factor * erfinv(level)), 1 - 1e-15)
+        lower, upper = super()._limits(inputs, quantity, level)
+        risks = upper > 0  # what cannot have happened yet keeps limits of 0
+        return (lower - margin).clip(min=0), (upper + margin * risks).clip(max=1)
+
     @property
     def _block(self) -> int:
         return 512
 
-    def _network(self) -> Network:
-        return Network(Tokens.of(self.preprocessor_))
+    def _network(self, attending: np.ndarray | None) -> Network:
+        return Network(Tokens.of(self.preprocessor_, attending))
+
+    def _prior(self, tokens: Tokens, size: Size, rows: Rows) -> Prior:
+        events = np.bincount(rows.cause, rows.weight, len(self.causes_) + 1)[1:]
+        rates = (events + 0.1) / (rows.weight @ rows.exposure @ self.grid_.widths)
+        return declare(tokens, size, self.grid_, rates)
 
     def _posterior(self, saved: Weights, blend: int = 1) -> Posterior:
-        return Posterior(self._network(), self.grid_, saved, self.chains, blend)
+        network = self._network(saved.get("attending"))
+        return Posterior(network, self.grid_, saved, self.chains, blend)
 
     def _fit(self, training: TrainingSet) -> Weights:
-        device, network, rows = pick_device(self.device), self._network(), self._rows(training)
-        people, causes = len(rows.x), len(self.causes_)
-        hidden, width = (12, 6) if people > LARGE else (8, 4)
-        size = Size(self.width or width, self.hidden or hidden, 2)
-        events = np.bincount(rows.cause, rows.weight, causes + 1)[1:]
-        rates = (events + 0.1) / (rows.weight @ rows.exposure @ self.grid_.widths)
-        prior = declare(network.tokens, size, self.grid_, rates)
+        device, rows = pick_device(self.device), self._rows(training)
+        people, random = len(rows.x), np.random.default_rng(self.random_state)
+        # As many events of independent, unweighted rows would tell as much.
+        events = float(np.append(0, training.worth)[rows.cause] @ rows.weight)
+        network = self._network(attending(Tokens.of(self.preprocessor_), rows, events))
+        size = Size.of(events, len(self.causes_), self.width, self.hidden)
+        prior = self._prior(network.tokens, size, rows)
         graph = network.graph(prior.places)
-        schedule = Schedule.of(people, self.updates, self.learning_rate)
+        schedule = Schedule.of(people, events, self.updates, self.learning_rate)
         worth = (training.worth * people / schedule.batch).astype(np.float32)
-        if device.type == "cpu":
-            of_chains = partial(likelihood_gradient, graph.program(), rows, worth)
-        else:
-            of_chains = partial(likelihood_gradient_in_torch, graph, device, rows, worth)
-        random = np.random.default_rng(self.random_state)
-
         with cores() as spread:
-
-            def in_halves(weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-                halves = [slice(self.chains // 2), slice(self.chains // 2, None)]
-                return np.vstack(spread(lambda own: of_chains(weights[own], chosen[own]), halves))
-
-            heavy = device.type == "cpu" and prior.size * schedule.batch >= WORTH_THREADS
-            gradient = in_halves if heavy else of_chains
-            draws, _ = sample(prior, gradient, people, self.chains, schedule, random)
+            draws, updates, r_hat = sample(
+                prior,
+                gradient_function(graph, rows, worth, device, spread),
+                probe_function(graph, rows),
+                shuffled(people, schedule.batch, self.chains, random),
+                Langevin(prior.initial(self.chains, random), random),
+                schedule,
+            )
         saved = {name: draws[:, places] for name, places in prior.places.items()}
-        return saved | {"blend": np.array([self._widest_blend(saved, training.inputs)])}
+        saved["attending"] = network.tokens.attending
+        return saved | {
+            "blend": np.array([self._widest_blend(saved, training.inputs)]),
+            "updates": np.array([updates]),
+            "r_hat": np.array([r_hat]),
+            "widening": _widening(r_hat, events, people * training.worth.min()),
+        }
 
     def _rows(self, training: TrainingSet) -> Rows:
         """Return the training rows, in order of the last step that each has a part in."""
@@ -173,3 +200,12 @@ class HazardTransformer(NeuralModel, IntervalModel):
             if (abs(mean_risk(blend) - exact).sum(1) <= BLEND_TOLERANCE * exact.sum(1)).all():
                 return blend
         return 1
+
+
+def _widening(r_hat: float, events: float, people: float) -> np.ndarray:
+    """Return a factor on a person's posterior deviation, and a margin to add to each limit.
+
+    The factor is fitted to simulations. Noisy gradients spread the draws of a large cohort too
+    far, and chains that disagree have missed part of the posterior. The margin is half a person.
+    """
+    return np.array([min(max(0.6 * r_hat**4, 1 - events / 3000), 1.2), 0.5 / people])

@@ -179,6 +179,6 @@ class Graph:
         rows = range(self.rows, self.rows + outputs)
         operands = (number for own in (rows, x, other) for number in (own.start, len(own)))
         firsts = (-1 if own is None or not own.size else own.flat[0] for own in (weight, bias))
-        self.layers.append(Layer(kind, *operands, *firsts, len(self.links), links, timed))
+        self.layers.append(Layer._make([kind, *operands, *firsts, len(self.links), links, timed]))
         self.rows = rows.stop
         return rows

@@ -1,7 +1,7 @@
 """Bringing the weights of formats 1 and 2 to today's network.
 
-Their feed-forward layer and decoder are today's, in another layout. Their tokens are not: each
-coded column was one, and each cause's query attended over them.
+Their decoder is today's, in another layout. What comes before it is not: each coded column was a
+token, each cause's query attended over the tokens, and a gated feed-forward layer followed.
 """
 
 import numpy as np
@@ -61,13 +61,23 @@ class AttentionPooling(Network):
         twice = own.repeat(2)
         bent = graph.threshold(graph.sparse(x, twice), w["sharpness"], w["knot"])
         found = []
-        for query, pool, bend, proportional in zip(
-            w["query"], w["pool"], w["bend"], w["proportional"], strict=True
-        ):
-            attention = graph.softmax(
-                graph.sparse(bent, np.arange(len(bent)), twice, query), len(x) or 1
-            )
+        for k in range(len(w["pool"])):
+            scores = graph.sparse(bent, np.arange(len(bent)), twice, w["query"][k])
+            attention = graph.softmax(scores, len(x) or 1)
             curved = graph.product(bent, graph.sparse(attention, twice))
-            state = graph.dense(graph.join(graph.product(x, attention), curved), pool)
-            found.append((state, graph.dense(curved, bend, plus=graph.dense(x, proportional))))
+            state = graph.dense(graph.join(graph.product(x, attention), curved), w["pool"][k])
+            shift = graph.dense(curved, w["bend"][k], plus=graph.dense(x, w["proportional"][k]))
+            found.append(feed_forward(graph, w, k, state, shift))
         return found
+
+
+def feed_forward(
+    graph: Graph, w: Weights, k: int, state: range, shift: range
+) -> tuple[range, range]:
+    """Add a gated layer of a cause's state to its state and its shift."""
+    units = graph.silu(graph.dense(state, w["expand"][k]), w["expand_bias"][k])
+    gated = graph.product(units, graph.dense(state, w["gate"][k], w["gate_bias"][k]))
+    return (
+        graph.dense(gated, w["contract"][k], plus=state),
+        graph.dense(gated, w["contract_shift"][k], plus=shift),
+    )

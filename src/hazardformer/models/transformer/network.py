@@ -1,4 +1,4 @@
-"""The network: a token for each covariate, a state for each cause, and a decoder over time."""
+"""The network: a token for each covariate, attention between them, and a decoder over time."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ from hazardformer.models.transformer.tokens import Tokens
 class Network:
     """Lays out the layers, given the places `w` of the named weights in their vector.
 
-    Each cause has a state, which can change the hazard's course, and a shift, which moves its
-    logit alike at all times.
+    Each cause has a state, which can change the course of its hazard, and a shift, which moves
+    its logit alike at all times.
     """
 
     tokens: Tokens
@@ -22,54 +22,49 @@ class Network:
     def graph(self, w: Weights) -> Graph:
         """Return the layers from the coded columns to each cause's logits."""
         graph = Graph(len(self.tokens.owner), w["baseline"].shape[-1])
-        for cause, (state, shift) in enumerate(self.states(graph, w)):
-            own = {name: w[name][cause] for name in _DECODER}
-            graph.logits.append(_decode(graph, own, *_feed_forward(graph, own, state, shift)))
+        for k, (state, shift) in enumerate(self.states(graph, w)):
+            # The state scales learned profiles over time, and moves learned ramps along it.
+            scaled = graph.dense(state, w["profile"][k], w["baseline"][k], shift, timed=True)
+            onset = graph.dense(state, w["onset"][k])
+            graph.logits.append(graph.ramps(onset, w["height"][k], w["ramp"][k], plus=scaled))
         return graph
 
     def states(self, graph: Graph, w: Weights) -> list[tuple[range, range]]:
-        """Pool the tokens into each cause's state and shift."""
-        features, bent = self.features(graph, w)
-        return [
-            (
-                graph.dense(features, pool),
-                graph.dense(bent, bend, plus=graph.dense(graph.columns, proportional)),
-            )
-            for pool, bend, proportional in zip(
-                w["pool"], w["bend"], w["proportional"], strict=True
-            )
-        ]
+        """Return each cause's state and shift."""
+        embedded = self.embed(graph, w)
+        return [self.pool(graph, w, k, *embedded) for k in range(len(w["pool"]))]
 
-    def features(self, graph: Graph, w: Weights) -> tuple[range, range]:
-        """Return all that the tokens hold, and the soft thresholds among that."""
-        tokens, x = self.tokens, graph.columns
-        width, knots = w["embedding"].shape[1], w["knot"].shape[1]
+    def pool(
+        self, graph: Graph, w: Weights, k: int, features: range, bent: range
+    ) -> tuple[range, range]:
+        """Sum the tokens' features, and what attention adds, into cause k's state and shift."""
+        state = graph.dense(features, w["pool"][k])
+        shift = graph.dense(
+            bent, w["bend"][k], plus=graph.dense(graph.columns, w["proportional"][k])
+        )
+        attended = self.attend(graph, w, k, features)
+        return (
+            graph.dense(attended, w["attended_to_state"][k], plus=state),
+            graph.dense(attended, w["attended_to_shift"][k], plus=shift),
+        )
+
+    def embed(self, graph: Graph, w: Weights) -> tuple[range, range]:
+        """Return all the tokens' features, and the soft thresholds among them."""
+        tokens, x, width = self.tokens, graph.columns, w["embedding"].shape[1]
         direct, levels = graph.sparse(x, tokens.direct), tokens.embedded
         category = np.unique(tokens.owner[levels], return_inverse=True)[1]
         targets = len(direct) + width * category[:, None] + np.arange(width)
         straight = graph.sparse(x, levels[:, None], targets, w["embedding"], plus=direct)
-        numbers = graph.sparse(x, tokens.numbers.repeat(knots))
+        numbers = graph.sparse(x, tokens.numbers.repeat(w["knot"].shape[1]))
         bent = graph.threshold(numbers, w["sharpness"], w["knot"])
         return graph.join(straight, bent), bent
 
+    def attend(self, graph: Graph, w: Weights, k: int, features: range) -> range:
+        """Return, for each attending token i, query_i times the sum over j of pair_ji value_j."""
+        query, value = (self.project(graph, w, features, w[name][k]) for name in ("query", "value"))
+        return graph.product(query, graph.dense(value, w["pair"][k]))
 
-_DECODER = (
-    *("expand", "expand_bias", "gate", "gate_bias", "contract", "contract_shift"),
-    *("baseline", "profile", "onset", "ramp", "height"),
-)
-
-
-def _feed_forward(graph: Graph, w: Weights, state: range, shift: range) -> tuple[range, range]:
-    """Add a gated layer of the state to both."""
-    units = graph.silu(graph.dense(state, w["expand"]), w["expand_bias"])
-    gated = graph.product(units, graph.dense(state, w["gate"], w["gate_bias"]))
-    return (
-        graph.dense(gated, w["contract"], plus=state),
-        graph.dense(gated, w["contract_shift"], plus=shift),
-    )
-
-
-def _decode(graph: Graph, w: Weights, state: range, shift: range) -> range:
-    """Let the state scale learned profiles over time, and move learned ramps along it."""
-    scaled = graph.dense(state, w["profile"], w["baseline"], plus=shift, timed=True)
-    return graph.ramps(graph.dense(state, w["onset"]), w["height"], w["ramp"], plus=scaled)
+    def project(self, graph: Graph, w: Weights, features: range, weight: np.ndarray) -> range:
+        """Return one number for each attending token: a weighted sum of its own features."""
+        own = self.tokens.features(w["embedding"].shape[1], w["knot"].shape[1])
+        return graph.sparse(features, own.heard, own.speaker, weight)

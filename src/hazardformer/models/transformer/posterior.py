@@ -15,6 +15,7 @@ from hazardformer.models.transformer.passes import Logits
 from hazardformer.models.transformer.tokens import VISIT_HEADS, columns
 from hazardformer.survival.grid import TimeGrid
 
+NOT_DRAWN = ("attending", "blend", "level", "r_hat", "updates", "widening")
 _AT_A_TIME = 4096  # draws times people, whose logits stay in the cache
 
 
@@ -31,7 +32,7 @@ class Posterior:
         weights = {
             name: _merged(draws, chains, blend)
             for name, draws in saved.items()
-            if name not in ("blend", "level")
+            if name not in NOT_DRAWN
         }
         if legacy.is_legacy(saved):
             network = legacy.AttentionPooling(network.tokens)

@@ -75,7 +75,8 @@ class Prior:
     @cached_property
     def _arrays(self) -> tuple[ndarray, ...]:
         scale, members, _, mean = map(np.concatenate, zip(*self._declared, strict=True))
-        return float32(scale), members.astype(np.uint32), float32(self._spread), float32(mean)
+        spread = np.array(self._spread, float32)
+        return scale.astype(float32), members.astype(np.uint32), spread, mean.astype(float32)
 
 
 _kernel = compiled(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})

@@ -1,7 +1,7 @@
 """Which of the coded columns make up each token, and the tokens of repeated measurements."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,22 +12,37 @@ from hazardformer.preprocessing.preprocessor import Preprocessor
 # The queries over visits, as scores for (value, age): highest, lowest, early, late.
 VISIT_HEADS = np.array([(5, 0), (-5, 0), (0, 3), (0, -3)], np.float32)
 _FEW_LEVELS = 8
+_UNBOUNDED = ["linear", "shaped"]
+
+
+class Features(NamedTuple):
+    """The token of each feature, and whether it is a threshold.
+
+    Attention reads those `heard`, whose `speaker` is their token's place among those that attend.
+    """
+
+    owner: np.ndarray
+    bent: np.ndarray
+    heard: np.ndarray
+    speaker: np.ndarray
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """The token and the role of each column that the network reads. A token's are adjacent."""
+    """The token and the role of each column that the network reads, and the tokens that attend."""
 
     owner: np.ndarray
     role: np.ndarray
+    attending: np.ndarray
 
     @classmethod
-    def of(cls, preprocessor: Preprocessor) -> Self:
+    def of(cls, preprocessor: Preprocessor, attending: np.ndarray | None = None) -> Self:
         """Give one to each covariate, and one to each head over each measurement's visits."""
         pooled = len(preprocessor.channels) * len(VISIT_HEADS)
         roles = [column.roles for column in preprocessor.covariates.columns] + [["linear"]] * pooled
         owner = [token for token, own in enumerate(roles) for _ in own]
-        return cls(np.array(owner, int), np.array([role for own in roles for role in own], str))
+        role = np.array([role for own in roles for role in own], str)
+        return cls(np.array(owner, int), role, np.arange(0) if attending is None else attending)
 
     def __len__(self) -> int:
         return int(self.owner.max(initial=-1)) + 1
@@ -36,7 +51,7 @@ class Tokens:
     def numbers(self) -> np.ndarray:
         """The main column of each covariate that is a number with more than two values."""
         first = np.diff(self.owner, prepend=-1) > 0
-        return np.flatnonzero(first & np.isin(self.role, ["linear", "shaped"]))
+        return np.flatnonzero(first & np.isin(self.role, _UNBOUNDED))
 
     @property
     def embedded(self) -> np.ndarray:
@@ -49,11 +64,17 @@ class Tokens:
         """The columns that their tokens hold as they are."""
         return np.setdiff1d(np.arange(len(self.owner)), self.embedded)
 
-    def owners(self, embedding: int, knots: int) -> np.ndarray:
-        """Return the token of each feature: direct columns, then embeddings, then thresholds."""
-        large = np.unique(self.owner[self.embedded])
-        numbers = self.owner[self.numbers]
-        return np.r_[self.owner[self.direct], large.repeat(embedding), numbers.repeat(knots)]
+    def features(self, embedding: int, knots: int) -> Features:
+        """List the features: direct columns, then embeddings, then thresholds.
+
+        Attention reads only bounded ones, so that two outlying values are never multiplied.
+        """
+        large, numbers = np.unique(self.owner[self.embedded]), self.owner[self.numbers]
+        owner = np.r_[self.owner[self.direct], large.repeat(embedding), numbers.repeat(knots)]
+        bent = np.arange(len(owner)) >= len(owner) - knots * len(numbers)
+        unbounded = np.flatnonzero(np.isin(self.role[self.direct], _UNBOUNDED))
+        heard = np.setdiff1d(np.flatnonzero(np.isin(owner, self.attending)), unbounded)
+        return Features(owner, bent, heard, np.searchsorted(self.attending, owner[heard]))
 
 
 def columns(queries: Tensor, x: Tensor, *history: Tensor) -> Tensor:
