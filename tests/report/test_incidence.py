@@ -11,6 +11,7 @@ from hazardformer.evaluation.risks import Risks
 from hazardformer.report import incidence, verdict
 from hazardformer.report.masking import events_by
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.validation.subgroups import subgroups
 
 OPTIONS = Evaluation(
     horizons=[], intervals="influence", margin=0.01, attribution_people=0, fold=None
@@ -55,3 +56,5 @@ def test_people_who_are_not_scored_are_not_counted_and_the_verdict_says_so():
     assert everyone.at_risk["At risk"][0] == "2,000"
     assert own.at_risk["At risk"][0] == f"{(late == 0).sum():,}"
     assert verdict.censoring(found).kind == "warning"
+    halves = subgroups(found, pd.DataFrame({"half": np.arange(2000) % 2}), 5)
+    assert sum(len(half.assessment.y) for half in halves) == (late == 0).sum()

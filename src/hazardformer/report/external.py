@@ -66,10 +66,10 @@ def conclusion(found: External, wording: Wording) -> Section:
             ),
         )
     parts += [
+        verdict.censoring(assessment),
         verdict.at_a_glance(assessment, list(assessment.risks.by_model), wording),
         verdict.ranking(assessment, wording, first if found.recalibrated else None),
         _update(found, wording),
-        verdict.censoring(assessment),
     ]
     return Section("Verdict", parts)
 

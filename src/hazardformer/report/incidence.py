@@ -79,7 +79,7 @@ def of_cohort(
 def by_risk(assessment: Assessment, model: str, wording: Wording) -> tuple[Plot, pd.DataFrame]:
     """Draw each cause in thirds of the model's risk of it, and test whether they differ."""
     sample, last, smallest = assessment.sample, assessment.horizons[-1], wording.smallest_cell
-    outcomes, panels, tests = _scored_until(assessment, last), [], []
+    outcomes, panels, tests = _until(_scored(assessment), last), [], []
     simple = outcomes.weight is None and outcomes.cluster is None
     test, risks = "Gray's test" if simple else "Robust test", assessment.at_horizons[model]
     for k, cause in enumerate(assessment.risks.causes):
@@ -123,15 +123,15 @@ def by_risk(assessment: Assessment, model: str, wording: Wording) -> tuple[Plot,
     return Plot("risk_groups", caption, reading + _star(panels), panels, 2, row_height=2.9), table
 
 
-def _scored_until(assessment: Assessment, last: float) -> Outcomes:
-    """Return the people scored, in the sample's order, with follow-up since entry cut short."""
+def _scored(assessment: Assessment) -> Outcomes:
+    """Return the people scored, in the sample's order, over the time since entry."""
     followed = assessment.sample.followed[assessment.sample.scored]
-    return replace(
-        followed,
-        time=followed.time.clip(max=last),
-        event=np.where(followed.time <= last, followed.event, 0),
-        weight=followed.weight if "weight" in assessment.y else None,
-    )
+    return followed if "weight" in assessment.y else replace(followed, weight=None)
+
+
+def _until(outcomes: Outcomes, last: float) -> Outcomes:
+    event = np.where(outcomes.time <= last, outcomes.event, 0)
+    return replace(outcomes, time=outcomes.time.clip(max=last), event=event)
 
 
 def _estimator(sample: Sample, chosen: np.ndarray) -> Estimator | None:
@@ -172,7 +172,7 @@ def _as_scored(assessment: Assessment, wording: Wording) -> Curves:
     """End at the last time scored, as the model of censoring does."""
     sample, last = assessment.sample, assessment.risks.times[-1]
     estimator = _estimator(sample, np.ones(sample.n, bool))
-    return _causes(_scored_until(assessment, np.inf), 0, last, wording, estimator)
+    return _causes(_scored(assessment), 0, last, wording, estimator)
 
 
 def _causes(
@@ -183,8 +183,9 @@ def _causes(
     estimator: Estimator | None = None,
 ) -> Curves:
     look, smallest = looks(range(len(outcomes.causes))), wording.smallest_cell
+    drawn = _until(outcomes, last) if estimator else outcomes
     lines = [
-        _line(wording.cause(cause), look[k], outcomes, k + 1, start, last, smallest, estimator)
+        _line(wording.cause(cause), look[k], drawn, k + 1, start, last, smallest, estimator)
         for k, cause in enumerate(outcomes.causes)
     ]
     return _panel("", lines, {"At risk": outcomes}, start, last, wording)
@@ -229,10 +230,10 @@ def _panel(
         counts = RiskSets(people).number_at_risk(marks)
         shown = ~is_small(counts, smallest)
         if people.entry is None:  # only then is a fall in the count a number of people who left
-            censored = np.sort(people.time[people.event == 0])
-            # The text counts the censored, and the curves tell how many had an event.
-            others = [abs(counts - len(censored)), np.searchsorted(censored, marks)]
-            shown = ~is_small(others, smallest).any(0)
+            # The text counts the censored: less those at risk, that can leave a few people.
+            lost = np.searchsorted(np.sort(people.time[people.event == 0]), marks)
+            left = np.where(lost > 0, lost, counts - (people.event == 0).sum())
+            shown = ~is_small(left, smallest)
             shown[shown] = spaced(smallest, counts[shown], len(people) - counts[shown])
         at_risk[name] = [f"{n:,}" if ok else "*" for n, ok in zip(counts, shown, strict=True)]
     return Curves(

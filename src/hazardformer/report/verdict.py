@@ -27,10 +27,10 @@ def section(
         Text(reason, "finding", lead) if saved or several else None,
         *(finding(verdict, wording) for verdict in assessment.verdicts),
         *remarks,
+        censoring(assessment),
         ranking(assessment, wording, model),
         by_cause(assessment, wording),
         at_a_glance(assessment, [model], wording),
-        censoring(assessment),
     ]
     return Section("Verdict", parts)
 

@@ -53,10 +53,11 @@ def in_thirds(column: pd.Series) -> pd.Series:
 
 def subgroups(assessment: Assessment, columns: pd.DataFrame, smallest: int) -> Iterator[Subgroup]:
     """Assess each level of each column, whose rows are those scored. Few people are left out."""
+    scored = assessment.sample.scored[np.argsort(assessment.sample.order)]
     for by, column in columns.items():
         levels = as_levels(in_thirds(column), smallest)
         for level in levels.categories:
-            if (chosen := levels == level).sum() >= smallest:
+            if (chosen := scored & (levels == level)).sum() >= smallest:
                 with suppress(NotFollowed):
                     yield Subgroup(str(by), level, _within(assessment.only(chosen)))
 
