@@ -126,6 +126,13 @@ def test_chances_are_inverted_but_not_in_a_file_of_the_whole_cohort():
     assert ("weight" in whole.y, "p" in whole.X) == (False, False)
 
 
+def test_a_subcohort_without_weights():
+    data = DATA.assign(subcohort=(~CASES | (DATA.index % 9 == 0)).astype(int))
+    with pytest.raises(InputError, match="case-cohort sample"):
+        read_cohort(data)
+    assert "needs --weight" in read_cohort(data, exclude="subcohort").notes[0]
+
+
 def test_people_without_a_cluster_stay():
     home = pd.Series(HOUSEHOLD).mask(DATA.index < 100)
     y = read_cohort(DATA.assign(home=home), cluster="home").y

@@ -40,6 +40,7 @@ LEAKS = {
     "several labels for each outcome": lambda d: (d.case * 3 + d.u // 0.34).map("k{}".format),
     "empty for 80% of cases": lambda d: d.noise.mask(d.case & (d.u < 0.8)),
     "empty for 80% of cases and some others": lambda d: d.noise.mask(d.u < 0.05 + 0.75 * d.case),
+    "a code for 70% of cases": lambda d: d.noise.round(1).mask(d.case & (d.u < 0.7), 0.01),
     "measured after two years": lambda d: d.noise.where(d.years > 2),
     "the time with noise": lambda d: d.years * np.exp(d.noise / 5),
     "follow-up in bands": lambda d: bands(d.years, [2, 5]),

@@ -71,3 +71,16 @@ def test_serial_numbers_of_excel_are_dates():
 def test_other_numbers_are_no_dates(columns):
     with pytest.raises(InputError, match="'entry' is not a date"):
         dates(**columns)
+
+
+@pytest.mark.parametrize("form", ["{}%", "${}", "{} kg"])
+def test_numbers_with_one_unit_are_numbers(form):
+    cells, notes = [form.format(i / 2) for i in range(20)], []
+    typed = type_columns(pd.DataFrame({"a": [*cells, "?"]}), notes=notes)["a"]
+    np.testing.assert_array_equal(typed, [*np.arange(20) / 2, np.nan])
+    assert "is read as numbers" in notes[0]
+    assert type_columns(pd.DataFrame({"a": [*cells, "3 lb"]}))["a"].dtype != float
+
+
+def test_a_few_doses_name_groups():
+    assert type_columns(pd.DataFrame({"a": ["10 mg", "20 mg"]}))["a"].tolist() == ["10 mg", "20 mg"]

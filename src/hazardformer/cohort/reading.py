@@ -74,7 +74,10 @@ def read_files(
         except Choice as choice:
             first, *rest = (Answer(sheet=name) for name in choice.sheets)
             raise Question(str(choice), others=rest, **first) from None
-        except UndecodableError as error:  # Latin-1 takes any bytes, to find the other questions
+        except UndecodableError as error:
+            if encoding:
+                raise
+            # Latin-1 serves only to read on, and so to find the other questions.
             raise Question(str(error), likely=False, encoding="latin-1") from None
 
     def read(asked: Layout) -> Cohort:

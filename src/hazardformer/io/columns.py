@@ -7,7 +7,7 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, refuse
 from hazardformer.io.dates import DateOrder, is_date, parse_dates
-from hazardformer.io.numbers import Decimal, is_number, parse_numbers, plain_numbers
+from hazardformer.io.numbers import Decimal, is_number, parse_numbers, plain_numbers, without_unit
 from hazardformer.io.text import TEXT, is_gap_marker, label_key, name_key, one_spelling, tidy
 
 Codes = Sequence[float | str]
@@ -42,7 +42,7 @@ def type_columns(
 ) -> pd.DataFrame:
     """Turn each column into floats or dates where all of it allows, and else into tidy text.
 
-    `notes` gains a note on each column in which markers or codes became gaps.
+    `notes` gains a note on each column in which markers or codes became gaps, or a unit went.
     """
     notes = [] if notes is None else notes
     typed, dated = {}, {}
@@ -57,7 +57,10 @@ def type_columns(
             typed[name] = text = tidy(column)
             distinct = text.dropna().drop_duplicates()
             markers = is_gap_marker(distinct)
-            if (numbers := parse_numbers(distinct[~markers], decimal)) is not None:
+            bare, unit = without_unit(distinct[~markers])
+            if (numbers := parse_numbers(bare, decimal)) is not None:
+                if unit:
+                    notes.append(f"Column {name!r} is read as numbers, in {unit}.")
                 places = pd.Index(distinct[~markers]).get_indexer(text)
                 typed[name] = pd.Series(np.append(numbers, np.nan)[places], text.index)
                 if markers.any():

@@ -1,5 +1,6 @@
 """Numbers written as text, with a decimal point or a decimal comma."""
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ _GRAMMAR: dict[Decimal, str] = {
     ",": _NUMBER.replace("D", ",").replace("G", "."),
 }
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_WITH_UNIT = r"^([$€£]?) ?(-?\d(?:[\d.,]*\d)?)( ?%| ?€| [a-zA-Z/]+|)$"
+_FEW_DOSES = 12
 
 
 def _plain(text: pd.Series) -> pd.Series:
@@ -27,6 +30,20 @@ def is_number(text: pd.Series, marks: str = ".,") -> pd.Series:
     """Tell which cells of tidy text are numbers with one of the decimal `marks`."""
     pattern = "|".join(grammar for mark, grammar in _GRAMMAR.items() if mark in marks)
     return _plain(text).str.fullmatch(f"(?:{pattern})").fillna(False).astype(bool)
+
+
+def without_unit(text: pd.Series) -> tuple[pd.Series, str]:
+    """Part distinct cells such as 12%, $5 or 70 kg from the unit that they all have, if any.
+
+    A few values with a word, such as 10 mg and 20 mg, stay as they are: they name groups.
+    """
+    if text.empty or not re.fullmatch(_WITH_UNIT, text.iloc[0]) or is_number(text[:1]).all():
+        return text, ""
+    parts = text.str.extract(_WITH_UNIT)
+    units = (parts[0] + parts[2].str.strip()).fillna("").unique()
+    if len(units) > 1 or (len(text) <= _FEW_DOSES and units[0] not in "$€£%"):
+        return text, ""
+    return parts[1].rename(text.name), units[0]
 
 
 def as_typed(column: pd.Series) -> pd.Series:

@@ -13,7 +13,7 @@ RESERVED = ("id", "time", "event")  # never covariates
 MISSING = ["", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "nat"]
 # What data portals and statistical programs write for a gap among numbers or dates.
 _GAP_MARKER = (
-    r"\[?not (available|applicable|evaluated|reported)\]?|'?--|#null!|\.[a-z]"
+    r"\[?not (available|applicable|evaluated|reported)\]?|'?--|#null!|\.[a-z]|\?|\\n"
     r"|\[(unknown|discrepancy|pending|completed)\]"
 )
 

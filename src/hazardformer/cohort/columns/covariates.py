@@ -5,7 +5,7 @@ import pandas as pd
 from hazardformer.cohort.columns.ids import labels_rows
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.leaks import find_leaks, leak_question
-from hazardformer.cohort.questions import Question
+from hazardformer.cohort.questions import Answer, Question
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.limits import check_limit
 from hazardformer.io.columns import (
@@ -109,7 +109,7 @@ def _typed(table: Table, layout: Layout, names: list[str]) -> pd.DataFrame:
         return typed_columns(table, layout, names)
     except InputError as error:
         # Most such errors ask for one of these two, and either answer lets the checks go on.
-        either = {"decimal": layout.decimal or ".", "date_order": layout.date_order or "dmy"}
+        either = Answer(decimal=layout.decimal or ".", date_order=layout.date_order or "dmy")
         raise Question(str(error), likely=False, **either) from None
 
 

@@ -26,6 +26,8 @@ def check_design(
             for role in question.settings.keys() & set(DESIGN):
                 name = question.settings[role].split(",")[-1].removeprefix(INVERSE)
                 aside[name] = f"it is excluded, although it looks like the study's --{role}"
+            for name in question.settings.get("exclude", ()):
+                aside[name] = "it is excluded, although it marks a sample that needs --weight"
     return aside
 
 

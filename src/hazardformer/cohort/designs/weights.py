@@ -78,10 +78,8 @@ def _may_be_weights(key: str) -> bool:
 
 def _is_plain(column: pd.Series, cases: pd.Series) -> bool:
     """Tell whether weights could hardly be anything else, such as the weight of an organ."""
-    key = squashed(column.name)
-    return bool(_PLAIN.fullmatch(key) or _OF_A_SAMPLE.fullmatch(key)) or _takes_every_case(
-        column, cases
-    )
+    named = _PLAIN.fullmatch(key := squashed(column.name)) or _OF_A_SAMPLE.match(key)
+    return bool(named) or _takes_every_case(column, cases)
 
 
 def _takes_every_case(weight: pd.Series, cases: pd.Series) -> bool:

@@ -125,7 +125,7 @@ def _signs(
         for own in np.flatnonzero(filled & (excess > 0.09)):
             yield _Sign("one of its values occurs", place == own, np.inf, 0.1, not hinted, 0, tried)
     else:
-        yield _Sign("its usual value occurs", usual, 0.8)
+        yield _Sign("its usual value occurs", usual, 0.8, 0.5)
     if name not in group.sample.categories:
         below = np.cumsum(excess * filled)
         high, low = place > below.argmin(), place <= below.argmax()
