@@ -68,7 +68,12 @@ def conclusion(found: External, wording: Wording) -> Section:
     parts += [
         verdict.censoring(assessment),
         verdict.at_a_glance(assessment, list(assessment.risks.by_model), wording),
-        verdict.ranking(assessment, wording, first if found.recalibrated else None),
+        verdict.ranking(
+            assessment,
+            wording,
+            first if found.recalibrated else None,
+            found.model.name if found.recalibrated else None,
+        ),
         _update(found, wording),
     ]
     return Section("Verdict", parts)

@@ -230,10 +230,10 @@ def _panel(
         counts = RiskSets(people).number_at_risk(marks)
         shown = ~is_small(counts, smallest)
         if people.entry is None:  # only then is a fall in the count a number of people who left
-            # The text counts the censored: less those at risk, that can leave a few people.
+            # The text counts everyone censored: less those at risk, that can leave a few people.
             lost = np.searchsorted(np.sort(people.time[people.event == 0]), marks)
             left = np.where(lost > 0, lost, counts - (people.event == 0).sum())
-            shown = ~is_small(left, smallest)
+            shown = ~is_small(left, smallest) | (len(groups) > 1)
             shown[shown] = spaced(smallest, counts[shown], len(people) - counts[shown])
         at_risk[name] = [f"{n:,}" if ok else "*" for n, ok in zip(counts, shown, strict=True)]
     return Curves(

@@ -11,6 +11,7 @@ from hazardformer.evaluation.assessment import Assessment
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.palette import Look, looks
 from hazardformer.plotting.panels import Curves, Line
+from hazardformer.report.figures import few_models
 from hazardformer.report.page import Part, Section, Table, Text
 from hazardformer.report.score_tables import EMPTY
 from hazardformer.survival.hazards import hazard_from_risk
@@ -27,7 +28,8 @@ def truth(test: Cohort, assessment: Assessment) -> list[Section]:
     risks, metrics = assessment.risks, assessment.scores.metrics
     whole = risks.times % 1 == 0
     hazards = {"truth": true[:2, :, : whole.sum()]}
-    hazards |= {name: hazard_from_risk(risk[:2, :, whole]) for name, risk in risks.by_model.items()}
+    for name in few_models(assessment, assessment.recommendation.model):
+        hazards[name] = hazard_from_risk(risks.by_model[name][:2, :, whole])
     causes, steps = list(enumerate(map(str, risks.causes))), risks.times[whole]
     eight = [
         Curves(cause, _STEPS, "Hazard", [Line("", Look("#555555"), t, own[k]) for own in true[:8]])
@@ -57,7 +59,9 @@ def truth(test: Cohort, assessment: Assessment) -> list[Section]:
             "errors_against_truth",
             "Mean absolute errors, with 95% intervals",
             shown.rename(columns={"cause": "Cause", "model": "Model"} | _ERRORS),
-            "Lower is better. Only a hazard with a single peak has an error in its time.",
+            "Lower is better."
+            + " Only a hazard with a single peak has an error in its time."
+            * ("peak_time_mae" in shown),
             errors,
         ),
         Plot(

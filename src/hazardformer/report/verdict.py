@@ -49,8 +49,10 @@ def censoring(assessment: Assessment) -> Text | None:
     return Text(said, "warning" if limit else "note") if said else None
 
 
-def ranking(assessment: Assessment, wording: Wording, first: str | None = None) -> Table:
-    """Tabulate the main endpoint, and its change against the models that the verdict names."""
+def ranking(
+    assessment: Assessment, wording: Wording, first: str | None = None, against: str | None = None
+) -> Table:
+    """Tabulate the main endpoint, and its change `against` a model, or those the verdict names."""
     scores, times = assessment.scores, assessment.risks.times
     main = scores.metrics[scores.metrics["metric"] == MAIN].sort_values("value")
     main = main.sort_values("model", key=lambda names: names != first, kind="stable")
@@ -63,7 +65,10 @@ def ranking(assessment: Assessment, wording: Wording, first: str | None = None) 
             ],
         }
     )
-    for reference in dict.fromkeys(verdict.reference for verdict in assessment.verdicts):
+    references = [verdict.reference for verdict in assessment.verdicts]
+    if against in data.index:
+        references = [str(against), *(name for name in references if name == "aalen_johansen")]
+    for reference in dict.fromkeys(references):
         name = NO_COVARIATES if reference == "aalen_johansen" else model_name(reference)
         shown[f"Change against {name}"] = [
             "reference" if n == reference else _change(paired_verdict(scores, n, reference))
