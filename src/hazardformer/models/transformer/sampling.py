@@ -36,7 +36,7 @@ class Schedule:
         """
         growth = min(max(rows / 4000, 1) ** 0.5, 6)
         batch, cool = min(LANES * round(2 * growth), rows), min(max(events / 1500, 0.25), 0.8)
-        updates = updates or int(2000 * growth**0.5)
+        updates = updates or int(2000 * growth**0.4)
         return cls(updates, batch, rate, rate / 1.3 / growth**1.15, cool)
 
     def at(self, done: int) -> tuple[float, float]:

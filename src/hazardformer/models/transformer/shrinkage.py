@@ -43,7 +43,7 @@ def _curves(prior: Prior, size: Size, level: np.ndarray, discrete: bool) -> None
     # Each kind of function in the basis: its log scales, and their spreads together and one by one.
     kinds = [
         (np.array([0.0, -1.5, -1.5]), 0.5, 1.0),
-        (-1.5 - np.log(np.arange(1, steps)), WIDE, 1.0),
+        (-1.5 + size.boldness / 2 - np.log(np.arange(1, steps)), WIDE, 1.0),
         (np.full(steps, -4.0 if discrete else -5.5), WIDE, 2.0),
         (np.full(steps, -4.5 if discrete else -5.5), WIDE, 2.0),
     ]
@@ -94,7 +94,7 @@ def _ramps(prior: Prior, c: int, size: Size) -> None:
     unit = group(c, 1, size.ramps)
     prior.add("onset", (c, q, size.ramps), -0.5, unit, group(c, q, 1), start=0.8)
     prior.add("ramp", (c, 2, size.ramps), 0.0, unit, start=np.array([[1.0], [0.7]]))
-    prior.add("height", (c, 1, size.ramps), -1.0, group(c, 1, 1, spread=WIDE), unit)
+    prior.add("height", (c, 1, size.ramps), -1.0 + size.boldness, group(c, 1, 1, spread=WIDE), unit)
 
 
 def _crowd(tokens: int) -> float:

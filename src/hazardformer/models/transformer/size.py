@@ -32,7 +32,7 @@ class Size:
         large = events > 12_000
         knots = 2 + (events > 2000) + large
         default_width, default_ramps = (6, 12) if large else (4, 8)
-        boldness = min(math.log(max(events, 100) / 800) / 2, 0)
+        boldness = min(math.log(max(events, 100) / 800), 0)
         return cls(
             width or default_width, ramps or default_ramps, knots, min(2 * causes, 8), boldness
         )
