@@ -1,4 +1,5 @@
 from copy import copy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 import torch
 from support import people, quick
 
-from hazardformer import CauseSpecificCox, HazardTransformer, simulate
+from hazardformer import CauseSpecificCox, HazardTransformer, load, simulate
 from hazardformer.models.transformer.posterior import NOT_DRAWN
 from hazardformer.models.transformer.sampling import split_r_hat
 from hazardformer.survival.hazards import risk_from_hazard
@@ -140,3 +141,21 @@ def test_r_hat_tells_chains_that_disagree_or_drift():
     assert split_r_hat(draws) < 1.01
     assert split_r_hat(draws + apart) == pytest.approx(2**0.5, rel=0.02)
     assert split_r_hat(draws + drift[:, None, None, None]) == pytest.approx(2**0.5, rel=0.02)
+
+
+def with_a_category_and_gaps(cohort):
+    place = np.arange(len(cohort))
+    return cohort.X.assign(
+        site=[f"s{k % 9}" for k in place], x1=cohort.X["x1"].mask(place % 4 == 0)
+    )
+
+
+def test_a_model_of_format_3_still_predicts_the_same():
+    """It was fitted to 700 people of the same kind, in 60 updates of one chain."""
+    cohort, stored = simulate(4, "markers"), Path(__file__).parent / "format_3"
+    model, new = (
+        load(stored / "transformer"),
+        (with_a_category_and_gaps(cohort), [5, 20], cohort.visits),
+    )
+    found = np.array([model.predict_risk(*new), *model.predict_risk_interval(*new)])
+    np.testing.assert_allclose(found.reshape(3, -1).T, pd.read_csv(stored / "risks.csv"), atol=1e-5)

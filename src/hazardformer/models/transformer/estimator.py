@@ -142,7 +142,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
 
     def _fit(self, training: TrainingSet) -> Weights:
         device, rows = pick_device(self.device), self._rows(training)
-        people, random = len(rows.x), np.random.default_rng(self.random_state)
+        people, random = len(rows.x), _generator(self.random_state)
         # As many events of independent, unweighted rows would tell as much.
         events = float(np.append(0, training.worth)[rows.cause] @ rows.weight)
         network = self._network(attending(Tokens.of(self.preprocessor_), rows, events))
@@ -200,6 +200,12 @@ class HazardTransformer(NeuralModel, IntervalModel):
             if (abs(mean_risk(blend) - exact).sum(1) <= BLEND_TOLERANCE * exact.sum(1)).all():
                 return blend
         return 1
+
+
+def _generator(seed: Seed) -> np.random.Generator:
+    if isinstance(seed, np.random.RandomState):
+        return np.random.default_rng(seed.randint(2**31 - 1))
+    return np.random.default_rng(None if seed is None else int(seed) % 2**64)
 
 
 def _widening(r_hat: float, events: float, people: float) -> np.ndarray:
