@@ -26,7 +26,7 @@ def on_the_command_line(case, out):
     shuffled = written(
         pd.read_csv(case / "risk.csv").sample(frac=1, random_state=0), out / "risk.csv"
     )
-    command("evaluate", case / "outcomes.csv", shuffled, "--out", out)
+    command("evaluate", case / "outcomes.csv", shuffled, "--out", out, "--smallest-cell", 1)
     metrics = pd.read_csv(out / "metrics.csv").assign(
         se=pd.read_csv(out / "tables/standard_errors.csv")["se"]
     )

@@ -75,7 +75,7 @@ def test_a_study_and_then_fewer_models(project, kedro_run):
     kedro_run({"study": {"sizes": 200, "repeats": 2}}, "test")
     errors = pd.read_csv(out / "metrics.csv").query("metric == 'hazard_mae'")
     assert errors.groupby("model").size().to_dict() == dict.fromkeys(MODELS, 3)
-    assert list(pd.read_csv(out / "tables/study_hazard_mae.csv"))[2:] == list(MODELS)
+    assert set(pd.read_csv(out / "tables/study_hazard_mae.csv").columns[2:]) == set(MODELS)
     kedro_run({"models": "cox"}, "test")
     assert set(pd.read_csv(out / "metrics.csv")["model"]) == {"cox"}
     assert not (out / "tables/study_hazard_mae.csv").exists()

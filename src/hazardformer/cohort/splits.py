@@ -20,8 +20,8 @@ class Validation(Strict):
     """The design of the validation. `conf/base/parameters.yml` explains each setting."""
 
     design: Literal["auto", "cross_validation", "holdout"] = "auto"
-    folds: int = Field(5, ge=2, le=100)
-    test_share: float = Field(0.2, gt=0, lt=1)
+    folds: int = Field(default=5, ge=2, le=100)
+    test_share: float = Field(default=0.2, gt=0, lt=1)
     large_cohort: int = 20_000
     centre: str | None = None
     later_entrants: str | None = None
