@@ -11,6 +11,7 @@ import pytest
 from support import people, written
 
 from hazardformer import InputError
+from hazardformer.common.cells import MINUS, interval
 from hazardformer.common.privacy import to_hide
 from hazardformer.common.scratch import scratch
 from hazardformer.common.writing import Output
@@ -123,6 +124,11 @@ def test_a_stopped_run_leaves_no_worker_and_no_row(tmp_path, name):
     else:
         assert (run.returncode, b"Traceback" in errors) == (128 + number, False)
     assert not [*temporary.rglob("*.parquet"), *tmp_path.glob("out/*")]
+
+
+def test_only_a_change_keeps_the_sign_of_a_rounded_zero():
+    assert interval(0.83, -0.001, 1.66, style=".2f") == "0.83 (0.00 to 1.66)"
+    assert interval(0.83, -0.001, 1.66, style="+.2f") == f"+0.83 ({MINUS}0.00 to +1.66)"
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -27,6 +27,7 @@ def value(cell: Any) -> str:
 
 def interval(value: float, lower: float, upper: float, *, style: str) -> str:
     """Write an estimate and its limits, such as 0.712 (0.661 to 0.760)."""
+    style = style if "+" in style else f"z{style}"  # only a change keeps the sign of a zero
     value_, lower_, upper_ = (format(x, style).replace("-", MINUS) for x in (value, lower, upper))
     return value_ if np.isnan(lower) or lower_ == upper_ else f"{value_} ({lower_} to {upper_})"
 

@@ -28,7 +28,7 @@ class Context(KedroContext):
 class Session(KedroSession):
     """Runs independent nodes side by side, unless there is one worker or another runner."""
 
-    def run(self, *args: Any, runner: AbstractRunner | None = None, **options: Any) -> Any:  # type: ignore[override]
+    def run(self, *args: Any, runner: AbstractRunner | None = None, **options: Any) -> Any:
         from hazardformer.pipelines.runner import default_runner
 
         if runner is None or type(runner) is SequentialRunner:

@@ -109,7 +109,7 @@ def _weights(y: pd.DataFrame) -> tuple[np.ndarray, float]:
     """
     weight = (y["weight"] / y["weight"].mean()).to_numpy() if "weight" in y else np.ones(len(y))
     units = np.bincount(pd.factorize(y["cluster"])[0], weight) if "cluster" in y else weight
-    return weight, len(y) / (units @ units)
+    return weight, len(y) / float(units @ units)
 
 
 def calibration_drift(

@@ -96,7 +96,9 @@ class Scoring:
             known = {"given": self._given(people), "entry": people.entry}
             for rows in (slice(start, start + size) for start in range(0, len(people.X), size)):
                 with in_file(self.file.path), range_unchecked():
-                    own = {k: t.iloc[rows] if np.ndim(t) else t for k, t in known.items()}
+                    own = {
+                        k: t.iloc[rows] if isinstance(t, pd.Series) else t for k, t in known.items()
+                    }
                     found = self._score(people.X.iloc[rows], people.visits, own)
                 yield from ((name, stamped(table, stamp)) for name, table in found.items())
         self._refuse_recoded(everyone)

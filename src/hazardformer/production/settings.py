@@ -48,7 +48,8 @@ def changed_settings(basis: Version | None, settings: Settings, allowed: bool) -
 def _from_model(store: Store, version: Version, given: Settings) -> Settings:
     """Format 1 kept no settings, but a model tells its kind, its columns and its landmarks."""
     fitted, named = store.model(version.number).preprocessor_, given.get("cohort") or {}
-    layout = {"id": fitted.id_column, "missing": fitted.missing, "landmark": fitted.landmarks}
+    layout: Settings = {"id": fitted.id_column, "missing": fitted.missing}
+    layout["landmark"] = fitted.landmarks
     if not {"covariates", "exclude"} & set(named):
         layout["covariates"] = [column.name for column in fitted.columns]
         layout["categorical"] = [c.name for c in fitted.columns if c.kind == "category"]
@@ -56,7 +57,7 @@ def _from_model(store: Store, version: Version, given: Settings) -> Settings:
 
 
 def _flat(settings: Settings) -> Settings:
-    flat = {}
+    flat: Settings = {}
     for group, value in settings.items():
         inner = value if isinstance(value, dict) else {"": value}
         flat |= {f"{group}.{key}".rstrip("."): each for key, each in inner.items()}

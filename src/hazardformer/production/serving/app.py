@@ -108,7 +108,7 @@ def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
         except BadFields as error:
             return JSONResponse({"errors": _as_json(error.remarks)}, 422)
 
-    app.add_exception_handler(HTTPException, lambda _, e: refusal(e.status_code, e.detail))  # type: ignore[attr-defined]
+    app.add_exception_handler(HTTPException, lambda _, e: refusal(e.status_code, e.detail))
     app.add_exception_handler(InputError, lambda _, error: refusal(422, str(error)))
     _warm_up(loaded(_last_change(folder)).model)
     return app

@@ -45,7 +45,7 @@ class Chart:
         if steps:
             times, curves = times.repeat(2)[1:], curves.repeat(2, axis=1)[:, :-1]
         risks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, max(curves.max(), 1e-3))
-        risks = risks[risks <= 1] if risks[-1] <= 1 else np.linspace(0, 1, 5)
+        risks = risks if risks[-1] <= 1 else [0, 0.25, 0.5, 0.75, 1]
         ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, times[-1])
         line, *limits = (
             [
