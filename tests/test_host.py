@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from support import people, written
 
-from hazardformer import predict, run
+from hazardformer import InputError, predict, read_cohort, run
 
 CHEAP = {
     "models": ["cox"],
@@ -66,3 +66,8 @@ def test_a_frame_gives_what_its_file_gives(frame, tmp_path):
         pd.testing.assert_frame_equal(
             *(pd.read_csv(tmp_path / n / table) for n in ("frame", "file"))
         )
+
+
+def test_a_lazy_frame_is_refused_with_the_remedy():
+    with pytest.raises(InputError, match="Collect a lazy frame"):
+        read_cohort(pl.from_pandas(people()).lazy())

@@ -11,9 +11,8 @@ from typing import Any
 from hazardformer.cli.running import run_pipeline
 from hazardformer.common.errors import InputError
 from hazardformer.common.jobs import stoppable
-from hazardformer.common.writing import Output
+from hazardformer.common.writing import MODEL_FILES, Output
 from hazardformer.io.writers import beside
-from hazardformer.models import model_file
 from hazardformer.production.settings import with_remembered
 from hazardformer.report.files import NAMES
 
@@ -85,7 +84,7 @@ def _into_folder(
     names += [f"{folder}/{name}" for folder, own in NAMES.items() for name in own]
     names += ["predictions.csv", _MARK] * (pipeline != "evaluation")
     folders = [f"{folder}/*" if key == "models" else folder for key, folder in models.items()]
-    names += [f"{folder}/{name}" for folder in folders for name in model_file.FILES]
+    names += [f"{folder}/{name}" for folder in folders for name in MODEL_FILES]
     output = Output(out, tuple(names))
     earlier = output.ours()
     if "models" not in models and any(name.startswith("models/") for name in earlier):
@@ -107,7 +106,7 @@ def _protect(settings: dict[str, Any], outputs: list[Path]) -> None:
     """Refuse to replace an input, even one that we wrote."""
     inputs = {path.resolve() for path in settings["files"].values() if isinstance(path, Path)}
     for path in outputs:
-        if (path.parent if path.name in model_file.FILES else path).resolve() in inputs:
+        if (path.parent if path.name in MODEL_FILES else path).resolve() in inputs:
             raise InputError(
                 f"{path} is an input, and the output would replace it. Choose another --out."
             )

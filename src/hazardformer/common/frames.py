@@ -4,6 +4,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 
+from hazardformer.common.errors import InputError
+
 
 @runtime_checkable
 class Convertible(Protocol):
@@ -16,4 +18,9 @@ def as_pandas(table: Any) -> pd.DataFrame:
     """Return a pandas frame as it is, and convert any other table with its columns' names."""
     if isinstance(table, pd.DataFrame):
         return table
-    return pd.DataFrame(table.to_pandas() if isinstance(table, Convertible) else table)
+    try:
+        return pd.DataFrame(table.to_pandas() if isinstance(table, Convertible) else table)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"Expected a table, and not a {type(table).__name__}. Collect a lazy frame first."
+        ) from None

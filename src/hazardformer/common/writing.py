@@ -17,6 +17,7 @@ from hazardformer.common.errors import InputError, listed
 from hazardformer.common.scratch import PREFIX, scratch
 
 STORE_INDEX = "store.json"
+MODEL_FILES = "model.safetensors", "model.json"
 
 Digests = dict[str, list[str]]
 _RECORD: TypeAdapter[Digests | list[str]] = TypeAdapter(Digests | list[str])

@@ -11,13 +11,18 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialise
 
 from hazardformer.common.errors import InputError
-from hazardformer.common.writing import check_destination, refuse_to_replace, write_bytes
+from hazardformer.common.writing import (
+    MODEL_FILES,
+    check_destination,
+    refuse_to_replace,
+    write_bytes,
+)
 from hazardformer.models.calibration import Calibration
 from hazardformer.models.provenance import Provenance
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause
 
-WEIGHTS, DESCRIPTION = FILES = "model.safetensors", "model.json"
+WEIGHTS, DESCRIPTION = FILES = MODEL_FILES
 FORMAT = 3
 _SHAPES = "(shapes)"  # the time grid's, kept among the weights
 
