@@ -90,7 +90,7 @@ def test_from_the_first_version_to_a_rollback(tmp_path):
     listing = command("versions", store)
     assert "version 1: cox, 2,700 people, promoted, in use" in listing
     assert "rolled from version 2 to 1" in listing
-    assert "Model in use" in (store / "versions/2/report.html").read_text()
+    assert "Change against Model in use" in (store / "versions/2/report.html").read_text()
     assert not any("id" in pd.read_csv(path, nrows=0) for path in store.rglob("*.csv"))
 
 

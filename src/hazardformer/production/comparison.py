@@ -102,7 +102,8 @@ class Challenge:
         for number, model in earlier:
             with suppress(InputError):  # it cannot judge these people, and so drops out
                 verdicts[number] = self._verdict(self._scores_beside(model, assessment))
-        decision = decide(verdicts, len(risk), self.plan.rules, self.wording)
+        scored = int(assessment.sample.scored.sum())
+        decision = decide(verdicts, scored, self.plan.rules, self.wording)
         at, calibration = schedule.horizons, {}
         for who, people in groups.items():
             is_scored = who == _HELD_OUT

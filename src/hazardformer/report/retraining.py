@@ -12,6 +12,7 @@ from hazardformer.production.gate import CANDIDATE, IN_USE, Retraining
 from hazardformer.production.index import Version
 from hazardformer.production.plan import Plan
 from hazardformer.report import cohort, methods, performance, scoring_methods, verdict
+from hazardformer.report.masking import scored_people
 from hazardformer.report.page import Page, Section, Table, Text
 
 
@@ -20,15 +21,16 @@ def version_page(
 ) -> Page:
     """Report on one retraining."""
     assessment, people = comparison.assessment, plan.cohort
+    models, scored = {version.model: candidate}, scored_people(assessment)
     paragraphs = [
-        *methods.development(plan.splits, {version.model: candidate}, assessment.horizons, wording),
+        *methods.development(plan.splits, models, assessment.horizons, wording, scored=scored),
         scoring_methods.paragraph(assessment, wording),
         rule(plan.rules),
     ]
     sections = [
         decision(version, comparison, wording),
         drift(version, comparison, wording),
-        cohort.section(people, candidate.preprocessor_, wording),
+        cohort.section(people, candidate.preprocessor_, wording, scored=assessment),
         performance.section(assessment, wording, private=False, first=_now_in_use(version)),
         methods.section(paragraphs, people.hashes(), plan.settings, assessment.scores.notes),
     ]
@@ -52,7 +54,7 @@ def decision(version: Version, comparison: Comparison, wording: Wording) -> Sect
             Text(version.reason, "finding", lead),
             *warnings,
             verdict.censoring(comparison.assessment),
-            verdict.ranking(comparison.assessment, wording, _now_in_use(version)),
+            verdict.ranking(comparison.assessment, wording, _now_in_use(version), IN_USE),
         ],
     )
 
@@ -133,7 +135,7 @@ def _covariates(table: pd.DataFrame) -> Table | None:
         "Stability index": table["stability_index"].map("{:.3f}".format),
         "Missing then": table["missing_then"].map("{:.1%}".format),
         "Missing now": table["missing_now"].map("{:.1%}".format),
-        "Drifted": table["drifted"].map({True: "yes", False: ""}),
+        "Drifted": table["drifted"].map({True: "yes", False: "no"}),
     }
     note = (
         "The population stability index is 0 where a covariate is spread as it was in training. "
@@ -154,11 +156,12 @@ def _calibration(table: pd.DataFrame, wording: Wording) -> Table | None:
         "Now": [
             interval(*row, style=".2f") for row in table[["value", "lower", "upper"]].to_numpy()
         ],
-        "Drifted": table["drifted"].map({True: "yes", False: ""}),
+        "Drifted": table["drifted"].map({True: "yes", False: "no"}),
     }
     note = (
         "Above 1, more events happen than the model predicts. It counts as drift if the ratio is "
-        "clearly not 1, and a tenth further from 1 than it was."
+        "a tenth further from 1 than it was, and clearly not 1 at 1% over all causes and horizons, "
+        "which asks for more than its interval does."
     )
     caption = "Observed over expected events under the model in use, with 95% intervals"
     return Table("calibration_drift", caption, pd.DataFrame(shown), note, table)

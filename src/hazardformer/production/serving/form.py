@@ -9,6 +9,7 @@ from typing import Any
 
 from hazardformer.common.cells import value
 from hazardformer.common.labels import IN_A_YEAR, Wording
+from hazardformer.common.levels import natural
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.encoder import Category, Number
 from hazardformer.production.request import horizons_for, with_entry_column
@@ -157,7 +158,7 @@ def a_year(wording: Wording) -> float:
 def _field(column: Number | Category, group: str) -> Field:
     hint, choices = "", {}
     if isinstance(column, Category):
-        choices = {level: level for level in column.levels}
+        choices = {level: level for level in sorted(column.levels, key=natural)}
     elif column.binary and (column.low, column.high) == (0, 1):
         choices = {"0": "no (0)", "1": "yes (1)"}
     elif column.binary:
