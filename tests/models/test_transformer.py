@@ -135,6 +135,14 @@ def test_a_small_cohort_has_no_attention_and_stops_when_the_chains_agree():
     assert model.weights_["r_hat"] < 1.06
 
 
+def test_a_cause_that_has_not_struck_yet_has_a_low_upper_limit():
+    data = people(1500)
+    data.loc[data.query("event == 0 and time > 12").index[:12], "event"] = 3
+    _, upper = HazardTransformer().fit(data, data).predict_risk_interval(data, [1, 5])
+    # No case in 1,500 people rules out a risk of more than 3 in 1,500, on average.
+    assert np.median(upper[:, 2]) < 0.01
+
+
 def test_r_hat_tells_chains_that_disagree_or_drift():
     draws = np.random.default_rng(0).normal(size=(400, 4, 2, 10))
     apart, drift = np.array([-1, 1, -1, 1])[:, None, None], np.repeat([-1, 1], 200)

@@ -212,8 +212,9 @@ def test_with_visits_it_takes_a_history(served, tmp_path):
     np.testing.assert_allclose(_shapley(read, 4), contributions(read, 4), atol=0.01)
 
 
-def test_a_model_without_gradients_is_explained_too(served, tmp_path):
-    quick("boosting").fit(DATA, DATA).save(tmp_path)
+@pytest.mark.parametrize("name", ["boosting", "pydts"])
+def test_a_model_without_gradients_or_intervals_is_explained_too(served, tmp_path, name):
+    quick(name).fit(DATA, DATA).save(tmp_path)
     page = served(tmp_path).send(urlencode({f"x:{k}": v or "" for k, v in PERSON.items()}), "/")[1]
     assert re.search(r"age: 81.*<td>\+\d", page)
     assert "gives no interval" in page

@@ -45,10 +45,10 @@ def baseline_times(model: LinearModel, horizons: Sequence[float]) -> np.ndarray:
     grid = model.grid_
     end = grid.ends[-1] if model.delayed_entry else max(horizons)
     step = round_step((end - grid.start) / _ROWS / (1 + model.delayed_entry) or 1)
-    times = multiples(step, grid.start - step / 2, end)
-    if grid.discrete and (waves := grid.ends[grid.ends <= end]).size <= len(times):
-        times = [grid.start, *waves]
-    times = np.union1d(times, [] if model.delayed_entry else horizons)
+    round_times = multiples(step, grid.start - step / 2, end)
+    if grid.discrete and (waves := grid.ends[grid.ends <= end]).size <= len(round_times):
+        round_times = [grid.start, *waves]
+    times = np.union1d(round_times, [] if model.delayed_entry else horizons)
     for _ in range(_FINER):
         times = np.union1d(times, list(_between(model, times)))
     return times

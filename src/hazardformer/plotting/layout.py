@@ -53,7 +53,7 @@ class Layout:
         x = (axes.yaxis.label.get_position()[0] - axes.bbox.x0) / figure.dpi
         y = (axes.xaxis.label.get_position()[1] - axes.bbox.y0) / figure.dpi
         for axis, place, shift in ((axes.xaxis, (0.5, 0), (0, y)), (axes.yaxis, (0, 0.5), (x, 0))):
-            moved = axes.transAxes + ScaledTranslation(*shift, figure.dpi_scale_trans)
+            moved = axes.transAxes + ScaledTranslation(shift[0], shift[1], figure.dpi_scale_trans)
             axis.set_label_coords(place[0], place[1], moved)
         return (outer.extents - axes.bbox.extents) * [-1, -1, 1, 1] / figure.dpi
 

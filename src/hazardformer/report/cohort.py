@@ -65,8 +65,8 @@ def flow(cohort: Cohort, wording: Wording) -> Table:
     """Count those left after each exclusion. One of few people is joined with a neighbour."""
     left, smallest = len(cohort.at_landmark()), wording.smallest_cell
     given = [("Simulated", 0, len(cohort))] if cohort.flow is None else cohort.flow.to_numpy()
-    steps: list[tuple]
-    (source, _, start), *steps = map(tuple, given)
+    steps: list[tuple] = list(map(tuple, given))
+    source, _, start = steps.pop(0)
     if left < len(cohort):
         at = wording.time(cohort.landmark or 0)
         steps.append((f"Event-free and followed at the landmark, {at}", len(cohort) - left, left))

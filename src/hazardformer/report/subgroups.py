@@ -80,8 +80,8 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
     for _, levels in groupby(subgroups, lambda group: group.by):
         parts = [group.assessment for group in levels]
         guarded = {
-            (cause, time): _hidden([_count(p, cause, time) for p in (whole, *parts)], smallest).any(
-                1
+            (cause, time): list(
+                map(any, _hidden([_count(p, cause, time) for p in (whole, *parts)], smallest))
             )
             for cause in whole.risks.causes
             for time in times

@@ -114,13 +114,17 @@ class HazardTransformer(NeuralModel, IntervalModel):
             odds = odds_from_logits(logits).double()
             yield (odds / (1 + odds.sum(1, keepdim=True))).movedim(3, 1).numpy()
 
-    def _limits(
-        self, inputs: Inputs, quantity: Callable[[np.ndarray, slice], np.ndarray], level: float
+    def _around(
+        self, estimate: np.ndarray, drawn: np.ndarray, level: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        factor, margin = self.weights_.get("widening", (1, 0))
-        if 0 < level < 1:
-            level = min(erf(factor * erfinv(level)), 1 - 1e-15)
-        lower, upper = super()._limits(inputs, quantity, level)
+        if "widening" not in self.weights_ or not 0 < level < 1:
+            return super()._around(estimate, drawn, level)
+        factor, margin = self.weights_["widening"]
+        lower, upper = super()._around(estimate, drawn, min(erf(factor * erfinv(level)), 1 - 1e-15))
+        # Draws near 0 spread the log odds without end. By Cantelli's inequality, no distribution
+        # has its limits further from its mean than this.
+        reach = np.sqrt((1 + level) / (1 - level)) * drawn.std(0)
+        lower, upper = lower.clip(min=estimate - reach), upper.clip(max=estimate + reach)
         risks = upper > 0  # what cannot have happened yet keeps limits of 0
         return (lower - margin).clip(min=0), (upper + margin * risks).clip(max=1)
 

@@ -53,7 +53,7 @@ def attending(tokens: Tokens, rows: Rows, events: float) -> np.ndarray:
     by_step = np.zeros((exposure.shape[1], struck.shape[1]))
     np.add.at(by_step, step, struck)
     hazard = by_step / (weight @ exposure + 1e-9)[:, None]
-    residual = np.float32(struck - weight[:, None] * (exposure @ hazard))
+    residual = (struck - weight[:, None] * (exposure @ hazard)).astype(np.float32)
     evidence = np.zeros(x.shape[1])
     for form in (x, abs(x)):
         centred = form - form.mean(0)

@@ -91,7 +91,7 @@ class Result:
         times = np.union1d(between[(between > 0) & (between < last)], person.horizons)
         with range_unchecked():
             curves, shares = [person.risks(times)], contributions(person, last)
-            if has_limits := isinstance(model, IntervalModel):
+            if isinstance(model, IntervalModel) and model.has_intervals:
                 curves += model.predict_risk_interval(person.X, times, **person.at)
         by_cause, at = (
             np.concatenate(curves).swapaxes(0, 1),
@@ -108,7 +108,7 @@ class Result:
             for k, (cause, own) in enumerate(zip(model.causes_, by_cause, strict=True))
         ]
         horizons = [wording.time(time) for time in person.horizons]
-        return cls(horizons, causes, 1 - by_cause[:, 0, at].sum(0), has_limits)
+        return cls(horizons, causes, 1 - by_cause[:, 0, at].sum(0), model.has_intervals)
 
 
 def percent(risk: float) -> str:
