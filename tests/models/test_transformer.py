@@ -138,9 +138,11 @@ def test_a_small_cohort_has_no_attention_and_stops_when_the_chains_agree():
 def test_a_cause_that_has_not_struck_yet_has_a_low_upper_limit():
     data = people(1500)
     data.loc[data.query("event == 0 and time > 12").index[:12], "event"] = 3
-    _, upper = HazardTransformer().fit(data, data).predict_risk_interval(data, [1, 5])
+    model = HazardTransformer().fit(data, data)
+    _, upper = model.predict_risk_interval(data, [1, 5])
     # No case in 1,500 people rules out a risk of more than 3 in 1,500, on average.
     assert np.median(upper[:, 2]) < 0.01
+    assert model.standardise(data, "sex", "F", [1, 5]).query("cause == 3")["upper"].max() < 0.02
 
 
 def test_r_hat_tells_chains_that_disagree_or_drift():

@@ -85,17 +85,12 @@ class IntervalModel(HazardModel):
 
         def limits(rows: slice) -> np.ndarray:
             drawn = np.concatenate([quantity(some, rows) for some in self._draws(inputs[rows])])
-            return np.stack(self._around(quantity(hazard[rows], rows), drawn, level))
+            error = self._deviation(log_odds(drawn))
+            return np.stack(normal_limits(quantity(hazard[rows], rows), error, level))
 
         with cores() as spread:
             lower, upper = np.concatenate(spread(limits, inputs.blocks(_BLOCK)), axis=1)
         return lower, upper
-
-    def _around(
-        self, estimate: np.ndarray, drawn: np.ndarray, level: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the limits of a probability from its value under each draw."""
-        return normal_limits(estimate, self._deviation(log_odds(drawn)), level)
 
     def _error_of_mean(self, inputs: Inputs, window: Window, weight: np.ndarray) -> np.ndarray:
         if not self.has_intervals:

@@ -11,6 +11,16 @@ def log_odds(probability: np.ndarray) -> np.ndarray:
     return logit(probability.clip(1e-12, 1 - 1e-12))
 
 
+def most_deviation(drawn: np.ndarray) -> np.ndarray:
+    """Bound the standard error of these draws of log odds, which draws near 0 spread without end.
+
+    By Cantelli's inequality, 97.5% of any distribution lies below its mean + √39 sd.
+    """
+    probability = expit(drawn)
+    mean, reach = probability.mean(0), np.sqrt(39) * probability.std(0)
+    return (log_odds(mean + reach) - log_odds(mean)) / ndtri(0.975)
+
+
 def normal_limits(
     probability: np.ndarray, error: np.ndarray, level: float
 ) -> tuple[np.ndarray, np.ndarray]:

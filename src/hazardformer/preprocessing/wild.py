@@ -20,7 +20,8 @@ def wild_values(values: np.ndarray) -> np.ndarray:
     # Among a few codes, such as 0, 1 and 3, one more step is no void.
     typical, most = np.quantile(np.append(above, below), 0.5, method="lower"), _MOST * len(seen)
     high, low = (_first_wild(side, typical, int(most)) for side in (above, below))
-    return (values - centre >= high) | (centre - values >= low)
+    with np.errstate(invalid="ignore"):  # R's NA is a NaN that signals
+        return (values - centre >= high) | (centre - values >= low)
 
 
 def _first_wild(distances: np.ndarray, typical: float, most: int) -> float:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hazardformer.models.base import Weights
 from hazardformer.models.hazard_model import IntervalModel
+from hazardformer.models.limits import most_deviation
 from hazardformer.models.neural import NeuralModel
 from hazardformer.models.parameters import Count, Device, Rate, Seed, Steps
 from hazardformer.models.threads import cores
@@ -36,6 +37,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
     """A token for each covariate, linear attention between tokens, and a decoder over time.
 
     The attention has a learned score for each pair of tokens, and no softmax or dot product.
+    A repeated measurement's visits are pooled into four more tokens.
     Risks are averaged over the posterior of the weights, whose priors learn from the data how far
     to leave proportional hazards. So it needs no tuning, and sets no rows aside.
 
@@ -95,6 +97,8 @@ class HazardTransformer(NeuralModel, IntervalModel):
                 if count
                 else "no attention between tokens (it needs 300 events and two predictors)"
             )
+            if self.preprocessor_.landmarks:
+                network += ", four tokens for each measurement's visits (softmax pooling)"
             updates = f" with {saved['updates'].item():,} updates each"
         return (
             f"{network}, and a decoder over time, with hierarchical shrinkage priors and no "
@@ -114,19 +118,19 @@ class HazardTransformer(NeuralModel, IntervalModel):
             odds = odds_from_logits(logits).double()
             yield (odds / (1 + odds.sum(1, keepdim=True))).movedim(3, 1).numpy()
 
-    def _around(
-        self, estimate: np.ndarray, drawn: np.ndarray, level: float
+    def _limits(
+        self, inputs: Inputs, quantity: Callable[[np.ndarray, slice], np.ndarray], level: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        if "widening" not in self.weights_ or not 0 < level < 1:
-            return super()._around(estimate, drawn, level)
-        factor, margin = self.weights_["widening"]
-        lower, upper = super()._around(estimate, drawn, min(erf(factor * erfinv(level)), 1 - 1e-15))
-        # Draws near 0 spread the log odds without end. By Cantelli's inequality, no distribution
-        # has its limits further from its mean than this.
-        reach = np.sqrt((1 + level) / (1 - level)) * drawn.std(0)
-        lower, upper = lower.clip(min=estimate - reach), upper.clip(max=estimate + reach)
+        factor, margin = self.weights_.get("widening", (1, 0))
+        if 0 < level < 1:
+            level = min(erf(factor * erfinv(level)), 1 - 1e-15)
+        lower, upper = super()._limits(inputs, quantity, level)
         risks = upper > 0  # what cannot have happened yet keeps limits of 0
         return (lower - margin).clip(min=0), (upper + margin * risks).clip(max=1)
+
+    def _deviation(self, drawn: np.ndarray) -> np.ndarray:
+        plain = super()._deviation(drawn)
+        return np.minimum(plain, most_deviation(drawn)) if "widening" in self.weights_ else plain
 
     @property
     def _block(self) -> int:
