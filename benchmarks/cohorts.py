@@ -43,7 +43,7 @@ def cross_validated(path, name):
 
 
 if __name__ == "__main__":
-    jobs = [(Path(path).resolve(), name) for path in sys.argv[1:] for name in contenders()]
+    jobs = [(Path(path).resolve(), name) for name in contenders() for path in sys.argv[1:]]
     found = resumed(cross_validated, jobs).pivot(index="cohort", columns="model")
     relative = found["score"].div(found["score", "cox"], axis=0)
     relative.loc["mean"] = relative.mean()

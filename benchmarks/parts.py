@@ -150,7 +150,7 @@ if __name__ == "__main__":
         for repeat in range(REPEATS)
     ]
     errors = run_study(jobs, Compute(), CHECKPOINTS).query("time.isna()")
-    for metric in ("risk_mae", "hazard_mae", "seconds"):
+    for metric in ("risk_mae", "hazard_mae"):
         own = errors[errors["metric"] == metric]
         table = own.pivot_table("value", "model", "family", sort=False)
         ratios = table / table.loc["as it is"]

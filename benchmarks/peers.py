@@ -102,5 +102,5 @@ class PycoxDeepHit(Peer):
 
 def contenders():
     """Our models with their defaults, and the three peers."""
-    peers = {"survival_boost": SurvivalBoost, "forest": Forest, "pycox": PycoxDeepHit}
+    peers = {"forest": Forest, "pycox": PycoxDeepHit, "survival_boost": SurvivalBoost}
     return {name: kind() for name, kind in (MODELS | peers).items()}

@@ -6,22 +6,22 @@ Usage: python benchmarks/simulations.py [FAMILY ...]
 import sys
 
 import pandas as pd
-from peers import contenders
 from resuming import CHECKPOINTS
 
 from hazardformer.cohort.simulation.families import FAMILIES
 from hazardformer.common.jobs import Compute
+from hazardformer.models import MODELS
 from hazardformer.validation.study import Replicate, run_study
 
 REPEATS = 3
 SEED = 1
 SIZES = {"paper": [2000, 5000, 10_000, 20_000, 50_000], "registry": [10_000, 62_500]}
-SLOW_ON_MANY_COLUMNS = ("paper_transformer", "pydts", "forest")
 
 
-def wanted(name, family):
-    """Leave out the fits that would take most of the time."""
-    return name != "survival_boost" and not (family == "registry" and name in SLOW_ON_MANY_COLUMNS)
+def wanted(name, family, people):
+    """The two slowest models run only on the paper's simulation, and PyDTS on its smaller sizes."""
+    largest = {"paper_transformer": 50_000, "pydts": 10_000}
+    return name not in largest or (family == "paper" and people <= largest[name])
 
 
 def against_best_peer(means):
@@ -35,12 +35,12 @@ def against_best_peer(means):
 
 if __name__ == "__main__":
     jobs = [
-        (Replicate(name, family, people, repeat, SEED), estimator)
+        (Replicate(name, family, people, repeat, SEED), kind())
         for family in sys.argv[1:] or [*FAMILIES, "markers", "registry"]
         for people in SIZES.get(family, [2000, 10_000])
         for repeat in range(REPEATS)
-        for name, estimator in contenders().items()
-        if wanted(name, family)
+        for name, kind in MODELS.items()
+        if wanted(name, family, people)
     ]
     errors = run_study(jobs, Compute(), CHECKPOINTS)
     keys = ["metric", "family", "people", "model"]

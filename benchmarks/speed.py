@@ -54,6 +54,15 @@ def predict(name, rows):
     return median_time(lambda: loaded.predict_risk(new, [10, 20, 30]), 101 if len(new) == 1 else 3)
 
 
+def predict_flchain(name):
+    """Predict for one person of the bundled cohort, which has text and gaps."""
+    cohort = hf.read_cohort(Path(hf.__file__).parent / "data/flchain.csv")
+    with TemporaryDirectory() as folder:
+        model(name).fit(cohort.X, cohort.y).save(folder)
+        loaded, person = hf.load(folder), cohort.X[:1]
+    return median_time(lambda: loaded.predict_risk(person, [1000, 2000, 3000]), 101)
+
+
 def run(people):
     """Run all of that version's models, with the report."""
     cohort = hf.simulate(int(people), seed=SEED)
@@ -77,6 +86,7 @@ def measured(other, *task):
 BOTH = [
     *(("fit", "HazardTransformer", "paper", people) for people in (500, 10_000)),
     *(("predict", name, 1) for name in ("HazardTransformer", "CauseSpecificCox")),
+    *(("predict_flchain", name) for name in ("HazardTransformer", "CauseSpecificCox")),
     ("predict", "HazardTransformer", 20_000),
     ("run", 1000),
 ]
@@ -88,7 +98,8 @@ THIS = [
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--task"]:
-        print({"fit": fit, "predict": predict, "run": run}[sys.argv[2]](*sys.argv[3:]))
+        tasks = {task.__name__: task for task in (fit, predict, predict_flchain, run)}
+        print(tasks[sys.argv[2]](*sys.argv[3:]))
     else:
         from resuming import resumed
 
