@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import pydts.config  # noqa: F401  (it makes a folder, for which the workers would race)
 import pytest
 
 # The tests run side by side, one on each core.

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,22 @@ PyDTS().fit(data, data)
 assert state() == before
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("error", [FileExistsError, PermissionError])
+def test_pydts_making_its_folder_stops_no_run(monkeypatch, error):
+    def importing(name):
+        if name == "pydts.config":
+            raise error
+        return import_module(name)
+
+    monkeypatch.setattr("hazardformer.models.pydts.import_module", importing)
+    data = people(60)
+    if error is PermissionError:
+        with pytest.raises(FitError, match="needs to write where it is installed"):
+            PyDTS().fit(data, data)
+    else:
+        assert PyDTS().fit(data, data).predict(data).shape == (60, 2)
 
 
 def test_pydts_predicts_as_the_package_does():

@@ -2,6 +2,8 @@
 
 import warnings
 from contextlib import suppress
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -86,13 +88,25 @@ def _first_stage(
     # Importing the package silences every warning for good, unless the filters are put back.
     with warnings.catch_warnings(action="ignore"):
         from lifelines.exceptions import ConvergenceError
-        from pydts.fitters import TwoStagesFitter
 
-        fitter = TwoStagesFitter()
+        fitter = _fitter()
         with suppress(ConvergenceError, np.linalg.LinAlgError, RuntimeError):
             fitter.fit(frame, fit_beta_kwargs=settings, nb_workers=1)
             return fitter.beta_models[1].params_.to_numpy()
     return None
+
+
+def _fitter() -> Any:
+    """Return the package's fitter. Its first import makes a folder where it is installed."""
+    try:
+        with suppress(FileExistsError):  # another worker was first
+            import_module("pydts.config")
+        return import_module("pydts.fitters").TwoStagesFitter()
+    except OSError:
+        raise FitError(
+            "its package needs to write where it is installed. Run `import pydts.config` once, as "
+            "a user who may"
+        ) from None
 
 
 def _is_maximum(beta: np.ndarray, x: np.ndarray, steps: Outcomes, ridge: np.ndarray) -> bool:
