@@ -37,10 +37,8 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
         from hazardformer.pipelines.registry import create_pipelines
         from hazardformer.pipelines.runner import check_outputs, checked, default_runner
 
-        pipelines, own = (
-            create_pipelines(),
-            {key: str(layers / key) for key in ("layers", "checkpoints", "recalibrated")},
-        )
+        pipelines = create_pipelines()
+        own = {key: str(layers / key) for key in ("layers", "checkpoints", "recalibrated")}
         parameters = checked(
             _parameters(env, settings | {"files": own | files}), pipelines.values()
         )

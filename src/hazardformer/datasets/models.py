@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hazardformer.common.errors import InputError, NotFitted
-from hazardformer.common.writing import staging, write_bytes
+from hazardformer.common.writing import MODEL_FILES, staging, write_bytes
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.datasets.outputs import write_files
-from hazardformer.models import RiskModel, model_file, storage
+from hazardformer.models import RiskModel, model_file
 from hazardformer.production.index import Version
 from hazardformer.production.store import Store, load
 from hazardformer.report.page import Files
@@ -32,7 +32,7 @@ class ModelDataset(PathDataset):
             write_bytes(self._filepath / _SKIPPED, data.reason.encode())
         else:
             data.save(self._filepath)
-        for name in storage.FILES if isinstance(data, NotFitted) else [_SKIPPED]:
+        for name in MODEL_FILES if isinstance(data, NotFitted) else [_SKIPPED]:
             (self._filepath / name).unlink(missing_ok=True)
 
 

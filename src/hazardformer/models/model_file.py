@@ -22,7 +22,7 @@ from hazardformer.models.provenance import Provenance
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause
 
-WEIGHTS, DESCRIPTION = FILES = MODEL_FILES
+WEIGHTS, DESCRIPTION = MODEL_FILES
 FORMAT = 3
 _SHAPES = "(shapes)"  # the time grid's, kept among the weights
 
@@ -60,7 +60,7 @@ def write(folder: Path, header: Header, weights: Weights, shapes: np.ndarray | N
 def check_folder(folder: Path) -> None:
     """Refuse a folder in which a model would replace another file than a model's, or be lost."""
     check_destination(folder)
-    refuse_to_replace(folder / name for name in FILES if not _is_ours(folder / name))
+    refuse_to_replace(folder / name for name in MODEL_FILES if not _is_ours(folder / name))
 
 
 def _is_ours(path: Path) -> bool:

@@ -6,10 +6,8 @@ import numpy as np
 
 from hazardformer.common.errors import InputError, listed
 from hazardformer.models.base import RiskModel
-from hazardformer.models.model_file import FILES, Header, damaged, read
+from hazardformer.models.model_file import Header, damaged, read
 from hazardformer.survival.grid import TimeGrid
-
-__all__ = ["FILES", "load"]
 
 
 def load(folder: str | Path) -> RiskModel:
