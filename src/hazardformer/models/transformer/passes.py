@@ -9,12 +9,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hazardformer.common.compiled import compiled
-from hazardformer.models.training import multinomial_gradient
 from hazardformer.models.transformer.graph import Graph, Program
 from hazardformer.models.transformer.kernels import backward, forward
 from hazardformer.models.transformer.lanes import LANES, exp, load, repeated, store
 
-# Numba's cache watches only this file: touch it after changing `kernels` or `lanes`.
 _kernel = compiled(nogil=True, error_model="numpy")
 
 
@@ -84,7 +82,8 @@ def likelihood_gradient_in_torch(
     struck = F.one_hot(cause, len(worth) + 1)[..., 1:, None]
     events = struck * F.one_hot(step, len(graph.clock))[..., None, :]
     counts = weight[..., None, None] * torch.as_tensor(worth, device=device)[:, None]
-    by_logit = multinomial_gradient(logits, exposure, events) * counts
+    hazard = F.pad(logits.detach(), (0, 0, 1, 0)).softmax(-2)[..., 1:, :]
+    by_logit = (hazard * exposure.unsqueeze(-2) - events) * counts
     return torch.autograd.grad(logits, own, by_logit)[0].cpu().numpy()
 
 
