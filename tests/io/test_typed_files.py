@@ -1,6 +1,7 @@
 """Files that know their columns' types, and frames."""
 
 import datetime
+import time
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import xlsxwriter
 from rdata.conversion.to_r import build_r_object
 from support import people
 
-from hazardformer import InputError
+from hazardformer import InputError, read_cohort
 from hazardformer.io.columns import as_covariate, blank_codes, type_columns
 from hazardformer.io.formats.statistical import _before_shortening
 from hazardformer.io.tables import read_table
@@ -57,27 +58,104 @@ def test_files_of_r(tmp_path):
         typed(path)
 
 
+def write_r(path, frame, attributes):
+    """Save a data frame in which some columns of numbers have these R attributes."""
+    saved = rdata.conversion.convert_python_to_r_data(frame)
+    converter = rdata.conversion.ConverterFromPythonToR()
+    for name, own in attributes.items():
+        saved.object.value[frame.columns.get_loc(name)] = build_r_object(
+            rdata.parser.RObjectType.REAL,
+            value=frame[name].to_numpy(float),
+            is_object=True,
+            attributes=converter.convert_to_r_attributes(
+                {key: np.array(value) for key, value in own.items()}
+            ),
+        )
+    rdata.unparser.unparse_file(path, saved)
+    return path
+
+
+@pytest.fixture
+def computer_in(monkeypatch):
+    """Move this computer to a time zone."""
+
+    def move(zone):
+        monkeypatch.setenv("TZ", zone)
+        time.tzset()
+
+    yield move
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize("tzone", [{"tzone": [""]}, {}], ids=["empty", "absent"])
+@pytest.mark.parametrize(
+    ("saved_in", "read_in", "clock"),
+    [
+        ("Europe/Paris", "Europe/Paris", "00:00"),
+        ("Europe/Paris", "Europe/Paris", "00:17"),
+        ("America/Chicago", "America/Chicago", "23:41"),
+        ("Europe/Paris", "UTC", "00:00"),
+        ("Pacific/Auckland", "UTC", "00:00"),
+        ("Asia/Kolkata", "America/Chicago", "00:00"),
+        ("UTC", "America/Chicago", "00:00"),
+    ],
+)
+def test_date_times_of_r_without_a_zone_are_local(
+    saved_in, read_in, clock, tzone, computer_in, tmp_path
+):
+    days = [1, 625, 234]
+    entered = pd.Timestamp("2020-01-01")
+    left = pd.Timestamp(f"2020-01-01 {clock}") + pd.to_timedelta(days, "D")
+    frame = pd.DataFrame({"entered": float((entered - pd.Timestamp(0)).days), "event": [1, 0, 1]})
+    frame["left"] = [moment.timestamp() for moment in left.tz_localize(saved_in)]
+    frame["never"] = [253_402_214_400.0, np.nan, np.nan]  # 9999-12-31
+    moments = {"class": ["POSIXct", "POSIXt"]} | tzone
+    classes = {"entered": {"class": ["Date"]}, "left": moments, "never": moments}
+    path = write_r(tmp_path / "c.rds", frame, classes)
+    computer_in(read_in)
+    assert read_cohort(path, time="left", entry="entered").y["time"].tolist() == days
+
+
+@pytest.mark.parametrize(
+    ("declared", "left"),
+    [
+        ({"na_values": [999.0]}, [25, -9, 998]),
+        ({"na_range": [900, np.inf]}, [25, -9]),
+        ({"na_values": [-9.0], "na_range": [998.0, 999.0]}, [25]),
+    ],
+)
+def test_missing_codes_of_spss_in_its_own_files_and_in_those_of_r(declared, left, tmp_path):
+    frame = pd.DataFrame({"id": [1, 2, 3, 4], "bmi": [25.0, -9, 998, 999]})
+    classes = {"class": ["haven_labelled_spss", "haven_labelled", "vctrs_vctr", "double"]}
+    write_r(tmp_path / "c.rds", frame, {"bmi": classes | declared})
+    codes = list(declared.get("na_values", []))
+    if "na_range" in declared:
+        low, high = declared["na_range"]
+        codes.append({"lo": float(low), "hi": float(high)})
+    pyreadstat.write_sav(frame, str(tmp_path / "c.sav"), missing_ranges={"bmi": codes})
+    for name in ("c.rds", "c.sav"):
+        found, notes = typed(tmp_path / name)
+        assert found["bmi"].dropna().tolist() == left
+        assert "missing values in bmi" in notes[0]
+
+
+def test_missing_codes_of_spss_in_text(tmp_path):
+    frame = pd.DataFrame({"id": [1, 2, 3], "smoker": ["A", "X", "B"]})
+    pyreadstat.write_sav(frame, str(tmp_path / "c.sav"), missing_ranges={"smoker": ["X"]})
+    assert typed(tmp_path / "c.sav")[0]["smoker"].dropna().tolist() == ["A", "B"]
+
+
 def test_dates_and_durations_of_r(tmp_path):
     frame = pd.DataFrame({"on": [18262, np.nan], "at": [1577878200.0, 0], "time": [2.0, 0.5]})
     frame["old"] = [366.0, 0]
-    saved = rdata.conversion.convert_python_to_r_data(frame)
-    classes = [
-        {"class": ["Date"]},
-        {"class": ["POSIXct", "POSIXt"], "tzone": ["Pacific/Auckland"]},
-        {"class": ["difftime"], "units": ["weeks"]},
-        {"class": ["date"]},
-    ]
-    converter = rdata.conversion.ConverterFromPythonToR()
-    for i, attributes in enumerate(classes):
-        saved.object.value[i] = build_r_object(
-            rdata.parser.RObjectType.REAL,
-            value=frame.iloc[:, i].to_numpy(),
-            is_object=True,
-            attributes=converter.convert_to_r_attributes(
-                {name: np.array(value) for name, value in attributes.items()}
-            ),
-        )
-    rdata.unparser.unparse_file(tmp_path / "c.rds", saved)
+    classes = {
+        "on": {"class": ["Date"]},
+        "at": {"class": ["POSIXct", "POSIXt"], "tzone": ["Pacific/Auckland"]},
+        "time": {"class": ["difftime"], "units": ["weeks"]},
+        "old": {"class": ["date"]},
+    }
+    write_r(tmp_path / "c.rds", frame, classes)
     found = typed(tmp_path / "c.rds")[0]
     assert found["on"].tolist() == [pd.Timestamp("2020-01-01"), pd.NaT]
     assert f"{found['at'][0]:%F %R}" == "2020-01-02 00:30"
@@ -139,7 +217,7 @@ def test_a_value_label_na_is_a_level_and_declared_codes_are_noted(tmp_path):
     place = as_covariate(type_columns(table.labelled(table.frame["place"]).to_frame())["place"])
     assert place.value_counts().to_dict() == {"NA (code 2)": 2, "EU": 1}
     assert table.frame["age"].count() == 3
-    assert "gaps in age" in table.notes[0]
+    assert "missing values in age" in table.notes[0]
 
 
 def test_durations_and_codes_for_no_date(tmp_path):

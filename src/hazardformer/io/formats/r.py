@@ -1,9 +1,11 @@
 """R's data frames in .rds, .rda and .RData files. They are parsed: no R code is run."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
 from typing import IO, Any
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,9 @@ from hazardformer.io.numbers import as_typed
 Attributes = Mapping[str, Any]
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}
+_THIS_COMPUTER = "tzlocal()"  # pandas' name for the local time zone
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_ORDINARY_YEAR = 2200
 
 
 @dataclass(frozen=True)
@@ -25,23 +30,37 @@ class _Frame:
 
 @dataclass(frozen=True)
 class _Labelled:
+    """A column from Stata or SPSS. `declares_missing` tells whether SPSS's codes were removed."""
+
     codes: pd.Series
     labels: dict
+    declares_missing: bool
+
+
+@dataclass(frozen=True)
+class _LocalMoments:
+    """Date-times without a time zone, as seconds since 1970 in UTC."""
+
+    seconds: pd.Series
 
 
 def read_r(source: IO[bytes], request: Request) -> Iterator[Part]:
+    """Yield the data frame that has the expected columns, with any value labels."""
     frames = dict(_frames(_objects(source.read(), request.encoding), ""))
     if not frames:
         raise InputError("The file holds no data frame. Save the cohort as one.")
     scores = {name: request.header_score(frame.columns) for name, frame in frames.items()}
-    columns = frames[request.choose(scores, "data frame")].columns
+    columns = _on_local_clock(frames[request.choose(scores, "data frame")].columns)
     names = [list(columns)[i] for i in request.wanted(columns)]
-    labels = {name: own.labels for name in names if isinstance(own := columns[name], _Labelled)}
-    cells = {name: columns[name].codes if name in labels else columns[name] for name in names}
-    if nested := [name for name in names if not isinstance(cells[name], pd.Series)]:
+    labelled = {name: columns[name] for name in names if isinstance(columns[name], _Labelled)}
+    request.note_declared_missing([name for name in labelled if labelled[name].declares_missing])
+    cells = {name: labelled[name].codes if name in labelled else columns[name] for name in names}
+    nested = [name for name in names if not isinstance(cells[name], pd.Series)]
+    if nested:
         request.notes.append(f"Columns that hold lists are skipped: {listed(nested)}.")
     frame = pd.DataFrame({name: as_typed(cells[name]) for name in names if name not in nested})
     request.check_size(len(frame))
+    labels = {name: column.labels for name, column in labelled.items() if column.labels}
     yield frame.set_axis(np.arange(len(frame)) + 1), labels
 
 
@@ -57,6 +76,7 @@ def _objects(content: bytes, encoding: str | None) -> Any:
         "difftime": _durations,
         "integer64": lambda bits, _: _integers(np.asarray(bits).view(np.int64)),
         "haven_labelled": _labelled,
+        "labelled_spss": _labelled,  # as haven called it before version 2
     }
     try:
         with warnings.catch_warnings(action="ignore"):  # of each class that is read as its parent
@@ -84,7 +104,7 @@ def _frame(values: Any, attributes: Attributes) -> _Frame:
     rows = np.asarray(attributes["row.names"])
     columns: dict[str, Any] = {ROW_NAMES: _vector(rows)} if rows.dtype.kind in "UO" else {}
     for name, value in dict(values).items():
-        if isinstance(value, pd.Series | _Labelled | _Frame | list | dict | None):
+        if isinstance(value, pd.Series | _Labelled | _LocalMoments | _Frame | list | dict | None):
             columns[str(name)] = value
         elif np.ndim(value) == 2 and value.shape[1] > 1:  # a matrix, such as that of Surv()
             columns |= {f"{name}.{i + 1}": _vector(value[:, i]) for i in range(value.shape[1])}
@@ -117,20 +137,68 @@ def _factor(codes: Any, attributes: Attributes) -> pd.Series:
     return (_numbers(codes) - 1).map(levels).astype("category")
 
 
-def _moments(seconds: Any, attributes: Attributes) -> pd.Series:
-    """Return the times on the clock of their own time zone."""
-    zone = str(attributes.get("tzone", [""])[0]) or "UTC"
-    return after("1970", _numbers(seconds)).dt.tz_localize("UTC").dt.tz_convert(zone)
+def _moments(seconds: Any, attributes: Attributes) -> pd.Series | _LocalMoments:
+    """Return date-times on the clock of their time zone. In R, an empty zone means local time."""
+    zone = str(attributes.get("tzone", [""])[0])
+    return _on_clock(_numbers(seconds), zone) if zone else _LocalMoments(_numbers(seconds))
+
+
+def _on_clock(seconds: pd.Series, zone: str | ZoneInfo) -> pd.Series:
+    moments = after("1970", seconds)
+    # Codes for "no date", such as 9999-12-31, lie beyond the rules of any time zone.
+    ordinary = moments.dt.year < _LAST_ORDINARY_YEAR
+    on_clock = moments.where(ordinary).dt.tz_localize("UTC").dt.tz_convert(zone)
+    return on_clock.dt.tz_localize(None).where(ordinary, moments)
+
+
+def _on_local_clock(columns: dict[str, Any]) -> dict[str, Any]:
+    """Put the date-times without a time zone on the clock of the place where they were saved."""
+    local = {name: own.seconds for name, own in columns.items() if isinstance(own, _LocalMoments)}
+    if not local:
+        return columns
+    zone = _zone_of_saving(local.values())
+    return columns | {name: _on_clock(seconds, zone) for name, seconds in local.items()}
+
+
+def _zone_of_saving(columns: Iterable[pd.Series]) -> str | ZoneInfo:
+    """Return the time zone that "local time" means in a file, which R does not save.
+
+    R takes this computer's zone. But plain dates are stored as local midnights, so a column that
+    is always midnight in another zone shows that the file was saved there.
+    """
+    distinct = []
+    for seconds in columns:
+        years = after("1970", seconds).dt.year
+        distinct.append(seconds[(years > 1) & (years < _LAST_ORDINARY_YEAR)].drop_duplicates())
+    for seconds in sorted(filter(len, distinct), key=len, reverse=True):
+        here = _on_clock(seconds, _THIS_COMPUTER)
+        if (here == here.dt.floor("D")).all():
+            break
+        moments = [_EPOCH + timedelta(seconds=value) for value in seconds]
+        zones = [
+            zone
+            for zone in map(ZoneInfo, sorted(available_timezones()))
+            if all(moment.astimezone(zone).time() == time(0) for moment in moments)
+        ]
+        if zones:  # midnight on both sides of the date line: the zone nearer to UTC is likelier
+            first = moments[0].replace(tzinfo=None)
+            return min(zones, key=lambda zone: abs(zone.utcoffset(first) or timedelta(0)))
+    return _THIS_COMPUTER
 
 
 def _durations(lengths: Any, attributes: Attributes) -> pd.Series:
     return pd.to_timedelta(_numbers(lengths) * _SECONDS[attributes["units"][0]], "s")
 
 
-def _labelled(codes: Any, attributes: Attributes) -> _Labelled | pd.Series:
-    """Keep the value labels that haven brought from Stata or SPSS."""
-    labels = attributes.get("labels")
-    if isinstance(labels, np.ndarray | None):  # no names: no labels
-        return _vector(codes)
-    names = map(str, labels[labels.dims[0]].to_numpy())
-    return _Labelled(_vector(codes), dict(zip(labels.to_numpy().tolist(), names, strict=True)))
+def _labelled(vector: Any, attributes: Attributes) -> _Labelled:
+    """Keep the value labels from Stata or SPSS, and remove the codes that SPSS calls missing."""
+    codes = _vector(vector)
+    missing = codes.isin(np.ravel(attributes.get("na_values", [])).tolist())
+    if "na_range" in attributes:
+        missing |= codes.between(*np.ravel(attributes["na_range"]))
+    labels = {}
+    named = attributes.get("labels")
+    if not isinstance(named, np.ndarray | None):  # a vector without names holds no labels
+        names = map(str, named[named.dims[0]].to_numpy())
+        labels = dict(zip(named.to_numpy().tolist(), names, strict=True))
+    return _Labelled(codes.mask(missing), labels, declares_missing=bool(missing.any()))

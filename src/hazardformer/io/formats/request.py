@@ -69,6 +69,13 @@ class Request:
         if row > 1:
             self.notes.append(f"The header is in row {row}: what stands above it is skipped.")
 
+    def note_declared_missing(self, names: Sequence[str]) -> None:
+        """Note the columns in which the file itself declares codes for missing values."""
+        if names:
+            self.notes.append(
+                f"Codes that the file declares as missing are missing values in {listed(names)}."
+            )
+
     def choose(self, scores: Mapping[str, tuple[int, int]], kind: str) -> str:
         """Return the table that `sheet` names, or else the one whose header scores best."""
         if self.sheet is not None and self.sheet not in scores:

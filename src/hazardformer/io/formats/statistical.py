@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from hazardformer.common.errors import listed
 from hazardformer.io.dates import DAY, after
 from hazardformer.io.formats.request import Part, Request
 from hazardformer.io.numbers import as_typed
@@ -39,10 +38,7 @@ class Program:
         )
         request.check_size(about.number_rows or 0)
         names = [about.column_names[i] for i in request.wanted(about.column_names)]
-        if declared := [name for name in names if name in about.missing_ranges]:
-            request.notes.append(
-                f"Codes that the file declares as missing count as gaps in {listed(declared)}."
-            )
+        request.note_declared_missing([name for name in names if name in about.missing_ranges])
         # Each part costs a pass over a compressed file, so these parts are larger.
         size = 0 if request.whole else 5 * request.CELLS_IN_A_PART // max(len(names), 10)
         for start in count(0, size):
