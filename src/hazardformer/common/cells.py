@@ -1,4 +1,4 @@
-"""Numbers as a reader wants them in a table."""
+"""Numbers and lists, formatted for tables and sentences."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,12 +10,12 @@ MINUS = "\N{MINUS SIGN}"
 
 
 def number(cell: Any) -> str:
-    """Write a cell, with numbers to three significant digits."""
+    """Write a cell of a table. Numbers get three significant digits, or all their whole digits."""
     if cell is None or cell is pd.NA or (isinstance(cell, float) and np.isnan(cell)):
         return ""
     if isinstance(cell, float | int | np.integer):
-        plain = 100 <= abs(float(cell)) < 1e9
-        return (f"{cell:,.0f}" if plain else f"{cell:.3g}").replace("-", MINUS)
+        as_whole_number = 100 <= abs(float(cell)) < 1e9
+        return (f"{cell:,.0f}" if as_whole_number else f"{cell:.3g}").replace("-", MINUS)
     return str(cell)
 
 
@@ -27,18 +27,27 @@ def value(cell: Any) -> str:
 
 def interval(value: float, lower: float, upper: float, *, style: str) -> str:
     """Write an estimate and its limits, such as 0.712 (0.661 to 0.760)."""
-    style = style if "+" in style else f"z{style}"  # only a change keeps the sign of a zero
-    value_, lower_, upper_ = (format(x, style).replace("-", MINUS) for x in (value, lower, upper))
-    return value_ if np.isnan(lower) or lower_ == upper_ else f"{value_} ({lower_} to {upper_})"
+    if "+" not in style:
+        style = f"z{style}"  # only a signed change keeps the minus of a value that rounds to 0
+    estimate, low, high = (format(x, style).replace("-", MINUS) for x in (value, lower, upper))
+    if np.isnan(lower) or low == high:
+        return estimate
+    return f"{estimate} ({low} to {high})"
 
 
 def p_value(p: float) -> str:
-    return "" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+    """Write a p-value as journals do."""
+    if np.isnan(p):
+        return ""
+    if p < 0.001:
+        return "<0.001"
+    return f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
 def percent(share: float) -> str:
-    """Write a share, with a decimal only where it would otherwise round to all or nothing."""
-    return f"{share:.{1 if 0 < min(share, 1 - share) < 0.01 else 0}%}"
+    """Write a share, with a decimal only where it would otherwise round to 0% or 100%."""
+    near_an_end = 0 < min(share, 1 - share) < 0.01
+    return f"{share:.1%}" if near_an_end else f"{share:.0%}"
 
 
 def counted(count: int, total: int) -> str:
@@ -65,4 +74,6 @@ def joined(items: Iterable, most: int = 12) -> str:
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"

@@ -1,32 +1,86 @@
-"""What may be shown to others: nothing about fewer people than the smallest cell."""
+"""The arithmetic of disclosure control: which counts of people are too small to show.
+
+`smallest` is the smallest number of people that may be shown. A count of 0 describes nobody, so
+it may always be shown. The package `disclosure` applies these rules to all that a report shows.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-SMALLEST_CELL = 5
+SMALLEST_CELL = 5  # the most common minimum in the rules of health data providers
 
 
 def is_small(counts: ArrayLike, smallest: int = SMALLEST_CELL) -> np.ndarray:
-    """Mark the counts of some people, but too few to show."""
+    """Mark the counts that are above 0 and below `smallest`."""
     counts = np.asarray(counts)
     return (counts > 0) & (counts < smallest)
 
 
 def to_hide(counts: ArrayLike, smallest: int = SMALLEST_CELL) -> np.ndarray:
-    """Mark the cells to hide, in a row or a table whose totals are known.
+    """Mark the cells to hide in a row or a table whose totals are known.
 
-    Beside the small cells, the next smallest are hidden until no row or column has one hidden cell
-    alone, or hidden cells with a small sum, which the totals would give away.
+    Small cells are hidden (primary suppression). A total would reveal a cell that is the only
+    hidden one in its row or column, or several hidden cells whose sum is small. So the next
+    smallest cells are hidden too, until no such row or column is left (secondary suppression).
     """
     table = np.atleast_2d(counts)
     hidden = is_small(table, smallest)
+    # Each line is a view, so marking a cell in a row also marks it in its column.
     lines = [*zip(table, hidden, strict=True), *zip(table.T, hidden.T, strict=True)]
-    while exposed := [line for line in lines if _is_exposed(*line, smallest)]:
-        cells, marks = exposed[0]
+    while revealing := [line for line in lines if _total_reveals(*line, smallest)]:
+        cells, marks = revealing[0]
         shown = np.flatnonzero(~marks & (cells > 0))
-        marks[shown[cells[shown].argmin()] if len(shown) else slice(None)] = True
+        if len(shown):
+            marks[shown[cells[shown].argmin()]] = True
+        else:
+            marks[:] = True
     return hidden.reshape(np.shape(counts))
 
 
-def _is_exposed(cells: np.ndarray, hidden: np.ndarray, smallest: int) -> bool:
-    return not hidden.all() and (hidden.sum() == 1 or bool(is_small(cells[hidden].sum(), smallest)))
+def _total_reveals(cells: np.ndarray, hidden: np.ndarray, smallest: int) -> bool:
+    if hidden.all():
+        return False
+    return hidden.sum() == 1 or bool(is_small(cells[hidden].sum(), smallest))
+
+
+def rounded(counts: ArrayLike, smallest: int) -> np.ndarray:
+    """Round counts to multiples of `smallest`, so that no difference between them is small."""
+    return smallest * np.round(np.asarray(counts) / smallest).astype(int)
+
+
+def pool_small_groups(counts: np.ndarray, smallest: int) -> list[list[int]]:
+    """Merge the two smallest groups until none is small. Return each pool's positions in `counts`.
+
+    Groups without people are in no pool.
+    """
+    pools = [[position] for position in np.flatnonzero(counts).tolist()]
+    while len(pools) > 1:
+        first, second, *others = sorted(pools, key=lambda pool: counts[pool].sum())
+        if counts[first].sum() >= smallest:
+            break
+        pools = [sorted(first + second), *others]
+    return sorted(pools)
+
+
+def points_to_keep(smallest: int, *running_counts: ArrayLike) -> np.ndarray:
+    """Mark the points of a curve at which no count is small, nor its change since the last kept."""
+    counts = np.column_stack(running_counts)
+    kept = np.zeros(len(counts), bool)
+    last_kept = np.zeros(counts.shape[1])
+    for position, row in enumerate(counts):
+        if not is_small([row, abs(row - last_kept)], smallest).any():
+            kept[position] = True
+            last_kept = row
+    return kept
+
+
+def counts_to_keep(smallest: int, counts: ArrayLike, already_shown: ArrayLike) -> np.ndarray:
+    """Mark, in turn, the counts that differ by no small number from any shown or kept before."""
+    shown = list(np.asarray(already_shown))
+    kept = []
+    for count in np.asarray(counts):
+        keep = not is_small(abs(count - np.array(shown)), smallest).any()
+        kept.append(keep)
+        if keep:
+            shown.append(count)
+    return np.array(kept, bool)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from hazardformer.common.labels import IN_A_YEAR, Wording
 from hazardformer.plotting.palette import FAINT, INK, Look
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ _ROUND_RATIOS = (
     [1, 2, 5],
     [1],
 )
+_FEWEST_YEARS = 3  # an axis in days, weeks or months changes to years if it is this long
 _NOT_IN_XML = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -216,6 +218,14 @@ def wrapped(text: str, letters: int, lines: int = 3) -> str:
     text = _NOT_IN_XML.sub(" ", text)
     broken = (textwrap.wrap(part, letters, break_on_hyphens=False) for part in text.split("\n"))
     return "\n".join("\n".join(parts[:lines]) + "…" * (len(parts) > lines) for parts in broken)
+
+
+def time_axis(labels: Wording, last: float) -> tuple[str, float]:
+    """Return the label of a time axis that ends at `last`, and its unit in the cohort's time."""
+    year = IN_A_YEAR.get(str(labels.time_unit).casefold(), np.inf)
+    if last >= _FEWEST_YEARS * year:
+        return "Time (years)", year
+    return labels.time_axis, 1.0
 
 
 def round_marks(first: float, last: float) -> np.ndarray:
