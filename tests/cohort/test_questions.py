@@ -250,3 +250,19 @@ def test_the_choice_of_a_sheet_comes_with_the_other_questions(tmp_path):
             data.to_excel(book, sheet_name=name, index=False)
     message = question(tmp_path / "c.xlsx")
     assert all(f"add: --sheet {name} --censored alive" in message for name in ("old", "new"))
+
+
+def test_the_date_of_entry_is_kept_in_calendar_years():
+    days = pd.to_timedelta(DATA.index * 7 % 400, "D")
+    entered = pd.Timestamp("2010-01-01") + days
+    expected = 2010 + days.days / 365.25
+    born = entered - pd.to_timedelta(DATA["age"] * 365, "D")
+    left = entered + pd.to_timedelta((DATA["time"] * 365).round(), "D")
+    for cohort in (
+        read_cohort(DATA.assign(time=left, seen=entered), entry="seen"),
+        read_cohort(DATA.assign(time=left, seen=entered, born=born), entry="seen", origin="born"),
+        read_cohort(DATA.assign(seen=entered, born=born)),
+    ):
+        np.testing.assert_allclose(cohort.entry_date, expected, atol=0.01)
+        assert cohort[np.arange(5, 9)].entry_date.index.equals(cohort.y.index[5:9])
+    assert read_cohort(DATA.assign(born=born)).entry_date is None

@@ -48,6 +48,8 @@ class Cohort:
         The unit of time and the names of the causes, where the source tells them.
     counted : bool
         Whether the ids only count the rows, for want of a column of ids.
+    entry_date : Series or None
+        Each person's date of entry in calendar years, such as 1998.25, if the file has one.
     """
 
     X: pd.DataFrame
@@ -64,6 +66,7 @@ class Cohort:
     wording: Wording = field(default_factory=Wording)
     counted: bool = False
     aside: pd.DataFrame = field(default_factory=pd.DataFrame)
+    entry_date: pd.Series | None = None
 
     def __post_init__(self) -> None:
         remember_causes(self.y)
@@ -80,6 +83,7 @@ class Cohort:
             group=None if self.group is None else self.group.iloc[rows],
             true_hazards=None if self.true_hazards is None else self.true_hazards[rows],
             aside=self.aside.iloc[rows] if self.aside.shape[1] else self.aside,
+            entry_date=None if self.entry_date is None else self.entry_date.iloc[rows],
         )
 
     def only(self, kept: np.ndarray, step: str) -> "Cohort":
@@ -88,9 +92,14 @@ class Cohort:
         row = {"step": step, "excluded": len(self) - len(left), "people": len(left)}
         return replace(left, flow=pd.concat([self.flow, pd.DataFrame([row])], ignore_index=True))
 
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """The outcomes `y` as arrays, converted once."""
+        return Outcomes.from_frame(self.y)
+
     @property
     def causes(self) -> list[Cause]:
-        return Outcomes.from_frame(self.y).causes
+        return self.outcomes.causes
 
     @property
     def landmark(self) -> float | None:
@@ -146,6 +155,8 @@ class Cohort:
         parts = {"index": self.y.index.to_frame(), "y": self.y, "X": self.X}
         if self.group is not None:
             parts["group"] = self.group.to_frame()
+        if self.entry_date is not None:
+            parts["entry date"] = self.entry_date.to_frame()
         if self.aside.shape[1]:
             parts["aside"] = self.aside
         if (truth := self.true_hazards) is not None:
@@ -177,6 +188,9 @@ class Cohort:
             layout=Layout.checked(literal_eval(about["layout"])),
             group=parts["group"].iloc[:, 0].set_axis(index) if "group" in parts else None,
             aside=parts["aside"].set_axis(index) if "aside" in parts else pd.DataFrame(),
+            entry_date=(
+                parts["entry date"].iloc[:, 0].set_axis(index) if "entry date" in parts else None
+            ),
             true_hazards=parts["truth"].to_numpy().reshape(-1, *shape) if shape else None,
             flow=None if about["flow"] is None else pd.DataFrame(about["flow"]),
             wording=Wording.checked(literal_eval(about["wording"])),

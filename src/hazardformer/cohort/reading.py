@@ -145,6 +145,7 @@ def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -
         wording=Wording(time_unit=records.unit),
         counted=not has_ids(table.frame, layout.id),
         aside=read_reported(table, records.layout, index),
+        entry_date=records.entry_date(dates),
     )
     return with_visits(cohort, measured, records.layout) if own_visits else cohort
 

@@ -95,6 +95,7 @@ def _cohort(records: Records, y: pd.DataFrame, fold: str | None, covariates: boo
         wording=Wording(time_unit=records.unit),
         counted=not has_ids(table.frame, layout.id),
         aside=read_reported(table, layout, index),
+        entry_date=records.entry_date(),
     )
 
 

@@ -101,6 +101,7 @@ def _checked(
         wording=Wording(time_unit=records.unit),
         counted=not has_ids(table.frame, layout.id),
         aside=aside,
+        entry_date=records.entry_date(),
     )
     return cohort if file.landmark is None else cohort.reaching(file.landmark)
 

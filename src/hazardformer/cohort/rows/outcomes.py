@@ -62,6 +62,7 @@ class OutcomeRows:
     faults: list[Fault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     aside: dict[str, str] = field(default_factory=dict)
+    entry_date: pd.Series | None = None
 
 
 def read_outcome_rows(table: Table, layout: Layout, ids: pd.Series) -> OutcomeRows:
@@ -182,6 +183,8 @@ def _counted(
         early = "is before the origin" if layout.origin else "is negative"
         rows.faults.append(Fault((end < origin).rename(end.name), early, _IN_ORDER))
         return rows
+    if dated:
+        rows.entry_date = entry if dated == "years" else 1970 + entry / 365.25
     rows.y["entry"] = since_origin(entry).astype(float)
     early, negative = (end < entry).rename(end.name), (entry < origin).rename(entry.name)
     if not dated and early.sum() > max(5, len(end) / 5):

@@ -1,5 +1,6 @@
 """From a table's rows to one record a person: who is in, with which outcome."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -63,6 +64,16 @@ class Records:
     left_out: pd.Series
     intervals: Table | None
     aside: dict[str, str]
+    named_entry_date: pd.Series | None
+
+    def entry_date(self, dates: pd.DataFrame | None = None) -> pd.Series | None:
+        """Return the date of entry by id: the one that `entry` names, or the latest of `dates`."""
+        found = self.named_entry_date
+        if found is None and dates is not None:
+            names = [name for name in dates if not re.search("birth|born|dob", name_key(name))]
+            medians = dates[names].median().dropna()
+            found = dates[medians.idxmax()] if len(medians) else None
+        return None if found is None else found.loc[self.y.index].set_axis(self.index)
 
     @property
     def index(self) -> pd.Index:
@@ -132,7 +143,19 @@ def read_records(table: Table, layout: Layout, check_design: DesignCheck | None 
         raise InputError("Nobody has both a weight and time at risk. Check --weight and --entry.")
     table, y, ids = _rows(table, usable), y[usable], ids[usable]
     flow, left_out = _flow(people, kept | counting), every_id.drop(y.index)
-    return Records(table, y, ids, layout, rows.unit, flow, notes + idle, left_out, visits, aside)
+    return Records(
+        table,
+        y,
+        ids,
+        layout,
+        rows.unit,
+        flow,
+        notes + idle,
+        left_out,
+        visits,
+        aside,
+        rows.entry_date,
+    )
 
 
 def _rows(table: Table, kept: pd.Series | np.ndarray) -> Table:
