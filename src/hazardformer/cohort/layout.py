@@ -1,44 +1,146 @@
-"""The settings that say how a cohort file is laid out."""
+"""The settings that say how a cohort's file is laid out.
 
-from typing import Any, Self
+`Layout` defines and explains each setting. The command line and `read_cohort` take their help from
+it, so this module imports nothing that is slow to load.
+"""
 
-from pydantic import field_validator, model_validator
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypedDict, TypeVar
+
+from pydantic import Field, field_validator, model_validator
 
 from hazardformer.common.strict import Strict
-from hazardformer.io.dates import DateOrder
-from hazardformer.io.numbers import Decimal
+from hazardformer.io import DateOrder, Decimal
 
-INVERSE = "1/"  # before the column of `weight`, if it holds the chance of being sampled
+Function = TypeVar("Function", bound=Callable)
+
+# Words that a setting takes besides the names of columns, or labels.
+INVERSE = "1/"  # before the column of `weight`: it holds the probability of being sampled
+IDENTICAL = "identical"  # `cluster`: rows with the same covariates are one cluster
+NO_CLUSTERS = "none"  # `cluster`: there are none, so do not ask
+BLANK = "blank"  # `censored`: an empty cell means censored
+NOBODY = "none"  # `censored`: nobody is censored
 
 
 class Layout(Strict):
-    """Which column is which. `conf/base/parameters.yml` explains each setting."""
+    """Which column of a file is which, and how its cells are written."""
 
-    id: str | None = None
-    time: str = "time"
-    event: str = "event"
-    censored: list[bool | int | str] = []  # YAML reads No as False
-    entry: str | None = None
-    origin: str | None = None
-    last_contact: str | None = None
-    cause_dates: dict[int | str, str] = {}
-    weight: str | None = None
-    cluster: str | None = None
-    where: dict[str, bool | int | float | str] = {}
-    drop_incomplete: bool = False
-    covariates: list[str] | None = None
-    exclude: list[str] = []
-    keep: list[str] = []
-    categorical: list[str] = []
-    missing: list[float | str] | dict[str, list[float | str]] = []
-    decimal: Decimal | None = None
-    date_order: DateOrder | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    by: list[str] = []
-    score: dict[int | str, str] = {}
-    visit_time: str = "visit_time"
-    landmark: list[float] = []
+    id: str | None = Field(
+        default=None,
+        description="The column that identifies each person. By default it is the column 'id'; "
+        "without one, the rows are numbered from 1.",
+    )
+    time: str = Field(
+        default="time",
+        description="The column with the time of the event or of censoring. If you name several, "
+        "separated by commas, the first one that is filled counts.",
+    )
+    event: str = Field(
+        default="event",
+        description="The column that says which event the person had, or that they were censored.",
+    )
+    censored: list[bool | int | str] = Field(  # YAML reads No as False
+        default=[],
+        description="The codes or labels that mean censored. By default: 0, false and 'censored'. "
+        "Give 'blank' if empty cells mean censored, or 'none' if nobody is censored.",
+    )
+    entry: str | None = Field(
+        default=None,
+        description="The column with the time at which each person came under observation: a "
+        "date, or a time on the same scale as the time of the event, such as age (delayed entry, "
+        "or left truncation).",
+    )
+    origin: str | None = Field(
+        default=None,
+        description="The column with the date from which times count, such as the date of birth. "
+        "By default, dates count from entry.",
+    )
+    last_contact: str | None = Field(
+        default=None,
+        description="The column with the date of last contact, if the outcome is given as a date "
+        "for each cause.",
+    )
+    cause_dates: dict[int | str, str] = Field(
+        default={},
+        description="For each cause, the column with the date of that event. The first event "
+        "counts; of two on one day, the cause listed first.",
+    )
+    weight: str | None = Field(
+        default=None,
+        description="The column of sampling weights. Write 1/COLUMN if the column holds the "
+        "probability of being sampled.",
+    )
+    cluster: str | None = Field(
+        default=None,
+        description="The column that labels clusters such as households, or several columns "
+        "separated by commas. 'identical' makes rows with the same covariates one cluster, and "
+        "'none' says that there are no clusters.",
+    )
+    where: dict[str, bool | int | float | str] = Field(
+        default={},
+        description="Read only the rows in which a column has this value, such as the rows of one "
+        "endpoint.",
+    )
+    drop_incomplete: bool = Field(
+        default=False,
+        description="Leave out the people who have no usable outcome, and count them in the report.",
+    )
+    covariates: list[str] | None = Field(
+        default=None,
+        description="The columns to use as covariates. By default, all that have no other role.",
+    )
+    exclude: list[str] = Field(default=[], description="Columns that are not covariates.")
+    keep: list[str] = Field(
+        default=[],
+        description="Columns to use as covariates although they look like a leak of the outcome, "
+        "an id, a date or a part of the study's design.",
+    )
+    categorical: list[str] = Field(
+        default=[], description="Columns whose numbers are the codes of categories."
+    )
+    missing: list[float | str] | dict[str, list[float | str]] = Field(
+        default=[],
+        description="Codes that stand for a missing value, such as -9. In Python and in a "
+        "settings file, this may also be a list of codes for each column.",
+    )
+    decimal: Decimal | None = Field(
+        default=None,
+        description="The decimal mark, '.' or ','. It is needed only if the file could be read "
+        "both ways.",
+    )
+    date_order: DateOrder | None = Field(
+        default=None,
+        description="'dmy' if 01/02/2020 is 1 February, or 'mdy' if it is 2 January. It is needed "
+        "only if the file could be read both ways.",
+    )
+    sheet: str | None = Field(
+        default=None,
+        description="The sheet of a workbook, the data frame of an R file, or the file in a .zip. "
+        "It is needed only if several fit.",
+    )
+    encoding: str | None = Field(
+        default=None,
+        description="The encoding of the file's text, such as cp1252. By default UTF-8.",
+    )
+    by: list[str] = Field(
+        default=[],
+        description="Columns whose subgroups are each scored. Numbers are cut into thirds.",
+    )
+    score: dict[int | str, str] = Field(
+        default={},
+        description="For a cause, the column with an existing risk or points score, to compare "
+        "with the models.",
+    )
+    visit_time: str = Field(
+        default="visit_time", description="The column with each visit's time since entry."
+    )
+    landmark: list[float] = Field(
+        default=[],
+        description="The times since entry from which to predict, using the visits up to then. "
+        "Models are trained at all of them, and scored at the first one listed.",
+    )
 
     @field_validator("time", "cluster", mode="before")
     @classmethod
@@ -53,17 +155,27 @@ class Layout(Strict):
         return self
 
     @property
+    def id_column(self) -> str:
+        """The name of the column of ids, if the file has one."""
+        return self.id or "id"
+
+    @property
+    def names_clusters(self) -> bool:
+        """Whether `cluster` names columns."""
+        return self.cluster not in (None, IDENTICAL, NO_CLUSTERS)
+
+    @property
     def outcome_columns(self) -> list[str]:
         """The names that the columns of the time and the event may have."""
         if self.last_contact:
             return [self.last_contact, *self.cause_dates.values()]
-        return [*_parts(self.time), self.event]
+        return [*possible_columns(self.time), self.event]
 
     @property
     def design_columns(self) -> list[str]:
         """The names that the columns of the study's design may have."""
-        weight = self.weight and self.weight.removeprefix(INVERSE)
-        named = [self.entry, self.origin, self.weight, weight, *_parts(self.cluster), *self.where]
+        weights = [self.weight, self.weight.removeprefix(INVERSE)] if self.weight else []
+        named = [self.entry, self.origin, *weights, *possible_columns(self.cluster), *self.where]
         return list(dict.fromkeys(filter(None, named)))
 
     @property
@@ -76,6 +188,57 @@ class Layout(Strict):
         return self.model_copy(update=settings)
 
 
-def _parts(names: str | None) -> list[str]:
-    """A setting with commas names one column, or else several."""
-    return list(dict.fromkeys([names, *names.split(",")])) if names else []
+class CohortSettings(TypedDict, total=False):
+    """The settings of `Layout` as a caller may write them, for editors and type checkers."""
+
+    id: str | None
+    time: str | Sequence[str]
+    event: str
+    censored: int | str | Sequence[int | str]
+    entry: str | None
+    origin: str | None
+    last_contact: str | None
+    cause_dates: Mapping[Any, str]
+    weight: str | None
+    cluster: str | Sequence[str] | None
+    where: Mapping[str, float | str]
+    drop_incomplete: bool
+    covariates: str | Sequence[str] | None
+    exclude: str | Sequence[str]
+    keep: str | Sequence[str]
+    categorical: str | Sequence[str]
+    missing: float | str | Sequence[float | str] | Mapping[str, Sequence[float | str]]
+    decimal: Decimal | None
+    date_order: DateOrder | None
+    sheet: str | None
+    encoding: str | None
+    by: str | Sequence[str]
+    score: Mapping[Any, str]
+    visit_time: str
+    landmark: float | Sequence[float]
+
+
+def possible_columns(setting: str | None) -> list[str]:
+    """A setting with commas names either one column, or several. Return all of these names."""
+    return list(dict.fromkeys([setting, *setting.split(",")])) if setting else []
+
+
+def shows_settings(function: Function) -> Function:
+    """Spell out a function's `**settings` in its signature and its docstring, for `help`."""
+    signature = inspect.signature(function)
+    parameters = [own for own in signature.parameters.values() if own.kind != own.VAR_KEYWORD]
+    entries = []
+    for name, field in Layout.model_fields.items():
+        kind = CohortSettings.__annotations__[name]
+        parameters.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=kind
+            )
+        )
+        explanation = textwrap.indent(textwrap.fill(str(field.description), 92), "    ")
+        entries.append(f"{name} : default {field.default!r}\n{explanation}\n")
+    function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    before, _, rest = (inspect.getdoc(function) or "").partition("**settings\n")
+    _, _, after = rest.partition("\n\n")
+    function.__doc__ = f"{before}{''.join(entries)}\n{after}"
+    return function

@@ -1,14 +1,11 @@
 """Dates written as text."""
 
-from typing import Literal
-
 import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import refuse
+from hazardformer.io import DateOrder
 from hazardformer.io.text import TEXT, is_gap_marker
-
-DateOrder = Literal["dmy", "mdy"]
 
 DAY = 86_400  # seconds
 

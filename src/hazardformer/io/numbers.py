@@ -1,16 +1,14 @@
 """Numbers written as text, with a decimal point or a decimal comma."""
 
 import re
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hazardformer.common.errors import refuse
+from hazardformer.io import Decimal
 from hazardformer.io.text import TEXT, tidy
-
-Decimal = Literal[".", ","]
 
 _NUMBER = r"[+-]?(((\d+|[1-9]\d{0,2}([G ]\d{3})+)(D\d*)?|D\d+)(e[+-]?\d+)?|inf(inity)?)"
 _GRAMMAR: dict[Decimal, str] = {
