@@ -37,6 +37,29 @@ def test_format_2_keeps_its_handling_of_gaps_rare_levels_ranges_and_steps(name):
     np.testing.assert_allclose(np.concatenate(risks, 2).ravel(), expected, atol=precision, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore::hazardformer.RangeWarning")
+@pytest.mark.parametrize(
+    "name", ["boosting", "cox", "fine_gray", "pydts", "recalibrated", "transformer"]
+)
+def test_format_3_keeps_its_outliers_slopes_landmarks_and_intervals(name):
+    """Each was fitted to `people(400)` with codes of 999 and visits, at the landmarks 1 and 2."""
+    stored = HERE / "format_3/visits"
+    model = load(stored / name)
+    arguments = (
+        pd.read_csv(stored / "people.csv"),
+        [0.5, 9],
+        pd.read_csv(stored / "visits.csv"),
+        2,
+    )
+    found = {name: model.predict_risk(*arguments)}
+    if model.has_intervals:
+        found[f"{name} lower"], found[f"{name} upper"] = model.predict_risk_interval(*arguments)
+    expected = pd.read_csv(stored / "risks.csv").filter(regex=f"^{name}")
+    assert list(found) == list(expected)
+    for column, values in found.items():
+        np.testing.assert_allclose(values.ravel(), expected[column], atol=1e-5, rtol=0)
+
+
 def test_no_changed_bit_goes_unnoticed(tmp_path):
     quick("cox").fit(people(), people()).save(tmp_path)
     path = tmp_path / "model.safetensors"
@@ -63,7 +86,7 @@ def test_a_cut_or_newer_file_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match="no whole model"):
         load(tmp_path)
-    save_file({"a": np.zeros(1)}, path, {"format": "4"})
+    save_file({"a": np.zeros(1)}, path, {"format": "99"})
     with pytest.raises(InputError, match="Upgrade"):
         load(tmp_path)
 

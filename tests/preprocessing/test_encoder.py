@@ -1,4 +1,4 @@
-"""Gaps, wild values, rare levels, and values past the training range."""
+"""Missing values, outliers, rare levels, and values past the training range."""
 
 import numpy as np
 import pandas as pd
@@ -7,11 +7,11 @@ from support import people, quick
 
 from hazardformer import InputError, RangeWarning
 from hazardformer.preprocessing.encoder import OTHER, Encoder
+from hazardformer.preprocessing.outliers import find_outliers
 from hazardformer.preprocessing.preprocessor import prepare
-from hazardformer.preprocessing.wild import wild_values
 
 RANDOM = np.random.default_rng(0)
-SOUND = {
+CLEAN = {
     "age": RANDOM.uniform(40, 85, 2000),
     "normal": RANDOM.normal(size=2000),
     "skewed": RANDOM.lognormal(size=2000),
@@ -35,34 +35,43 @@ def coded(encoder, frame):
     return encoder.encode(encoder.read(frame)[0])
 
 
-@pytest.mark.parametrize("name", SOUND)
-def test_only_the_planted_values_are_wild(name):
-    values = SOUND[name].copy()
-    assert not wild_values(values).any()
-    values[-40:], values[-41], values[-42] = 9999, -999, np.nan
-    assert np.flatnonzero(wild_values(values)).tolist() == list(range(1959, 2000))
+@pytest.mark.parametrize("name", CLEAN)
+def test_only_the_planted_values_are_outliers(name):
+    values = CLEAN[name].copy()
+    assert not find_outliers(values).any()
+    values[-40:] = 9999
+    values[-41] = -999
+    values[-42] = np.nan
+    assert np.flatnonzero(find_outliers(values)).tolist() == list(range(1959, 2000))
 
 
-def test_a_rare_yes_is_not_wild():
-    assert not wild_values((np.arange(2000) < 2).astype(float)).any()
+def test_a_rare_yes_and_a_common_high_dose_are_not_outliers():
+    assert not find_outliers((np.arange(2000) < 2).astype(float)).any()
+    assert not find_outliers(np.tile([0.0, 10, 100], 50)).any()
 
 
-@pytest.mark.parametrize("wild", [999, -9999, 160])
-def test_a_wild_value_moves_nobody_else_and_is_reported(wild):
+@pytest.mark.parametrize("mistyped", [999, -9999, 160])
+def test_a_typing_error_moves_nobody_else_and_is_reported(mistyped):
     data = people(1000)
-    spoilt = data.assign(age=data["age"].mask(data.index == 7, wild))
-    with pytest.warns(RangeWarning, match="'age' has, in row 7, a value far apart"):
+    spoilt = data.assign(age=data["age"].mask(data.index == 7, mistyped))
+    with pytest.warns(RangeWarning, match="'age' has, in row 7, "):
         model = quick("cox").fit(spoilt, spoilt)
-    expected = quick("cox").fit(data, data).predict(data)
-    np.testing.assert_allclose(model.predict(data), expected, atol=0.01)
-    assert model.preprocessor_.covariates.cleaned(spoilt)["age"].isna().tolist()[6:8] == [0, 1]
+    change = abs(model.predict(data) - quick("cox").fit(data, data).predict(data))
+    assert change.mean() < 0.004
+    # It counts as one more person at the end of the range, however far out it is.
+    ordinary = spoilt.assign(age=spoilt["age"].clip(50, 89))
+    expected = quick("cox").fit(ordinary, ordinary).predict(data)
+    np.testing.assert_allclose(model.predict(data), expected, atol=1e-3)
+    assert not np.isnan(prepare(spoilt, spoilt).inputs.values[:, 0]).any()
 
 
-def test_a_wild_measurement_is_left_out_of_the_history():
+def test_a_mistyped_measurement_stays_in_the_history_and_is_bounded():
     data = people(100)
     visits = pd.DataFrame({"id": data["id"], "visit_time": 0, "pulse": [999, *data["age"][1:]]})
-    assert prepare(data, data, visits, 0).inputs.history.count[:2, 0].tolist() == [0, 1]
-    with pytest.warns(RangeWarning, match="'pulse' has, in the visits, a value far apart"):
+    history = prepare(data, data, visits, 0).inputs.history
+    assert history.count[:2, 0].tolist() == [1, 1]
+    assert history.value[0] == history.value.max() < 2
+    with pytest.warns(RangeWarning, match="'pulse' has, in the visits, "):
         quick("cox").fit(data, data, visits, 0)
 
 
@@ -76,11 +85,12 @@ def test_durations_count_in_days():
     np.testing.assert_array_equal(Encoder.fit(frame).check(frame)["wait"], [0.5, 2, np.nan])
 
 
-def test_a_frequent_code_is_a_gap_for_new_people_too():
-    encoder = Encoder.fit(pd.DataFrame({"age": [*SOUND["age"], *[999] * 30]}))
-    code, gap = coded(encoder, pd.DataFrame({"age": [999, np.nan]}))
-    assert encoder.roles == ["linear", "gap"]
-    np.testing.assert_array_equal(code, gap)
+def test_a_group_of_outliers_has_an_indicator_and_is_not_missing():
+    encoder = Encoder.fit(pd.DataFrame({"age": [*CLEAN["age"], *[999] * 30]}))
+    assert encoder.roles == ["linear", "outlier"]
+    x = coded(encoder, pd.DataFrame({"age": [999, 85, np.nan]}))
+    assert x[:, 1].tolist() == [2, 0, 0]
+    assert x[1, 0] < x[0, 0] < 5
 
 
 def test_numbers_go_on_for_half_the_range_and_then_hold():
@@ -90,23 +100,23 @@ def test_numbers_go_on_for_half_the_range_and_then_hold():
 
 
 def test_a_skewed_number_comes_in_both_forms():
-    frame = pd.DataFrame({"marker": SOUND["skewed"]})
+    frame = pd.DataFrame({"marker": CLEAN["skewed"]})
     encoder = Encoder.fit(frame)
     shaped, linear = coded(encoder, frame).T
     assert encoder.roles == ["shaped", "linear"]
     assert np.corrcoef(shaped, np.log(frame["marker"]))[0, 1] > 0.98
     np.testing.assert_allclose(
-        linear * SOUND["skewed"].std() + SOUND["skewed"].mean(), frame["marker"]
+        linear * CLEAN["skewed"].std() + CLEAN["skewed"].mean(), frame["marker"]
     )
 
 
 @pytest.mark.parametrize("column", ["age", "region"])
-def test_those_with_a_gap_get_their_own_risk(column):
+def test_those_with_a_missing_value_get_their_own_risk(column):
     data = people(3000)
-    gap = np.random.default_rng(1).uniform(size=3000) < np.where(data["event"] == 2, 0.95, 0.8)
-    data[column] = data[column].mask(gap)
+    missing = np.random.default_rng(1).uniform(size=3000) < np.where(data["event"] == 2, 0.95, 0.8)
+    data[column] = data[column].mask(missing)
     whole = quick("cox").fit(data, data).predict_risk(data, [8])[:, 1, 0]
-    for rows in (gap, ~gap):
+    for rows in (missing, ~missing):
         own = quick("aalen_johansen").fit(data[rows], data[rows]).predict_risk(data[:1], [8])
         assert whole[rows].mean() == pytest.approx(own[0, 1, 0], abs=0.015)
 
@@ -151,12 +161,14 @@ def test_a_blank_among_ticks_is_a_no():
     ]
 
 
-def test_gaps_take_the_median_or_the_most_frequent_value():
+def test_missing_values_take_the_median_or_the_most_frequent_value():
     encoder = Encoder.fit(TRAINING)
     assert {column.name: column.fill for column in encoder.columns} == {"b": 1, "c": "y", "n": 2}
     whole = Encoder.fit(TRAINING.dropna(subset="n"))
-    gap, filled = coded(whole, pd.DataFrame({"b": [None, True], "c": [None, "y"], "n": [None, 2]}))
-    np.testing.assert_array_equal(gap, filled)
+    missing, filled = coded(
+        whole, pd.DataFrame({"b": [None, True], "c": [None, "y"], "n": [None, 2]})
+    )
+    np.testing.assert_array_equal(missing, filled)
     assert encoder.set_aside == ["none", "same"]
 
 

@@ -27,10 +27,10 @@ class Unusual(NamedTuple):
 
 @dataclass
 class Encoder:
-    """Columns are matched by name, and kept sorted.
+    """The coding of each column. Columns are matched by name, and kept sorted.
 
     `read` gives their values (rows, columns): numbers as they are, categories as the numbers of
-    their levels, and NaN at gaps. `encode` turns those into standardised, coded columns.
+    their levels, and NaN where missing. `encode` turns those into standardised, coded columns.
     """
 
     columns: list[Number | Category]
@@ -46,10 +46,12 @@ class Encoder:
     ) -> Self:
         """Learn from training rows, which may repeat a `person`. Constant columns are set aside.
 
-        If `plain`, there are no indicators of gaps, and a number has one column.
+        If `plain`, there are no indicators of missing values or outliers, and a number has one
+        coded column.
         """
         check_limit("covariates", frame.shape[1], "Choose fewer (--covariates, --exclude).")
-        self, typed = cls([], []), _typed(frame)
+        typed = _typed(frame)
+        self = cls(columns=[], set_aside=[])
         for name in sorted(typed.columns, key=name_key):
             column = as_covariate(typed[name])
             fitted: Number | Category | None
@@ -77,45 +79,52 @@ class Encoder:
 
     @property
     def roles(self) -> list[str]:
-        """What each coded column is: linear, shaped, binary, level or gap."""
+        """What each coded column is: "linear", "shaped", "binary", "level", "outlier" or "gap"."""
         return [role for column in self.columns for role in column.roles]
 
     def describe(self) -> str:
         """Say how the columns are coded, for the methods of a paper."""
-        numbers = [column for column in self.columns if column.kind == "number"]
-        cases = {
-            "numbers were standardised": numbers,
-            "skewed numbers were also entered after a Yeo-Johnson transformation": any(
-                number.linear for number in numbers
-            ),
-            "values far apart from all others in their column counted as missing": any(
-                number.wild for number in numbers
-            ),
-            "categories were coded as indicators": len(numbers) < len(self.columns),
-            "rare levels were pooled": any(c.kind == "category" and c.pooled for c in self.columns),
-            "missing values took the median or the most frequent value": any(
-                column.missing for column in self.columns
-            ),
-            f"a predictor with {SMALLEST_CELL} or more missing values had an indicator of them": (
-                "gap" in self.roles
-            ),
-        }
-        steps = "; ".join(words for words, applies in cases.items() if applies)
-        return f"As learned from the training rows alone, {steps}." if steps else ""
+        numbers = [column for column in self.columns if isinstance(column, Number)]
+        categories = [column for column in self.columns if isinstance(column, Category)]
+        steps = []
+        if numbers:
+            steps.append("numbers were standardised")
+        if any(number.linear for number in numbers):
+            steps.append("skewed numbers were also entered after a Yeo-Johnson transformation")
+        if any(number.outliers for number in numbers):
+            steps.append("outliers (beyond Tukey's outer fences) were winsorised")
+        if "outlier" in self.roles:
+            steps.append(f"a group of {SMALLEST_CELL} or more outliers also had an indicator")
+        if categories:
+            steps.append("categories were coded as indicators")
+        if any(category.pooled for category in categories):
+            steps.append("rare levels were pooled")
+        if any(column.missing for column in self.columns):
+            steps.append("missing values took the median or the most frequent value")
+        if "gap" in self.roles:
+            steps.append(
+                f"a predictor with {SMALLEST_CELL} or more missing values had an indicator of them"
+            )
+        return f"As learned from the training rows alone, {'; '.join(steps)}." if steps else ""
 
     def read(self, frame: pd.DataFrame, strict: bool = True) -> tuple[np.ndarray, list[Unusual]]:
-        """Return the values, and the unusual ones. Unless `strict`, a new category is a gap."""
+        """Return the values, and the unusual ones. Unless `strict`, a new category is missing."""
         found = find_columns(frame, self.names, "The model needs it.")
-        own = {c.name: frame[name] for c, name in zip(self.columns, found, strict=True)}
-        numbers = (column.name for column in self.columns if column.kind == "number")
-        if untyped := {name: own[name] for name in numbers if not is_plain(own[name])}:
-            own |= _typed(pd.DataFrame(untyped)).items()
-        values, unusual = np.empty((len(self.columns), len(frame))), []
+        given = {name: frame[spelling] for name, spelling in zip(self.names, found, strict=True)}
+        untyped = {
+            column.name: given[column.name]
+            for column in self.columns
+            if isinstance(column, Number) and not is_plain(given[column.name])
+        }
+        if untyped:
+            given |= _typed(pd.DataFrame(untyped)).items()
+        values = np.empty((len(self.columns), len(frame)))
+        unusual = []
         for place, column in enumerate(self.columns):
-            values[place], rows = column.read(own[column.name])
+            values[place], rows = column.read(given[column.name])
             if not rows.any():
                 continue
-            if strict and column.kind == "category" and not column.pooled:
+            if strict and isinstance(column, Category) and not column.pooled:
                 refuse(
                     pd.Series(rows, frame.index, name=column.name),
                     "has a category that the model was not trained on",
@@ -125,8 +134,11 @@ class Encoder:
         return values.T, unusual
 
     def encode(self, values: np.ndarray, keep_gaps: bool = False) -> np.ndarray:
-        """Code the values (rows, coded columns). With `keep_gaps`, a gap stays NaN."""
-        blocks = [c.encode(own, keep_gaps) for c, own in zip(self.columns, values.T, strict=True)]
+        """Code the values (rows, coded columns). With `keep_gaps`, missing values stay NaN."""
+        blocks = [
+            column.encode(column_values, keep_gaps)
+            for column, column_values in zip(self.columns, values.T, strict=True)
+        ]
         return np.vstack([np.empty((0, len(values))), *blocks]).T
 
     def unusual(self, frame: pd.DataFrame) -> list[Unusual]:
@@ -137,42 +149,53 @@ class Encoder:
         """Return the columns in use, in their training spelling and the user's units."""
         return self.table(self.read(frame)[0], frame.index)
 
-    def cleaned(self, training: pd.DataFrame) -> pd.DataFrame:
-        """As `check`, for the training rows, whose wild values become gaps."""
-        return self.table(self.tamed(self.read(training)[0]), training.index)
+    def find_outliers(self, training: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Mark the training rows with an outlier, for each column that has any."""
+        numbers = [c for c in self.columns if isinstance(c, Number) and c.outliers]
+        values = Encoder([*numbers], []).read(training)[0]
+        return {
+            number.name: (column_values < number.low) | (column_values > number.high)
+            for number, column_values in zip(numbers, values.T, strict=True)
+        }
 
-    def wild(self, training: pd.DataFrame) -> dict[str, np.ndarray]:
-        """Mark the training rows with a wild value, for each column that has any."""
-        some = Encoder([c for c in self.columns if c.kind == "number" and c.wild], [])
-        values = some.read(training)[0]
-        lost = np.isnan(some.tamed(values)) & ~np.isnan(values)
-        return dict(zip(some.names, lost.T, strict=True))
+    def winsorised(self, training: np.ndarray) -> np.ndarray:
+        """Return the values of the training rows, as `Number.winsorised` leaves them."""
+        values = training.copy(order="F")
+        for column, column_values in zip(self.columns, values.T, strict=True):
+            if isinstance(column, Number) and column.outliers:
+                column_values[:] = column.winsorised(column_values)
+        return values
+
+    # Going: the three below.
+    def cleaned(self, training: pd.DataFrame) -> pd.DataFrame:
+        return self.table(self.winsorised(self.read(training)[0]), training.index)
+
+    wild = find_outliers
 
     def tamed(self, values: np.ndarray, training: bool = True) -> np.ndarray:
-        """Put gaps for the wild values of the training rows, or for a frequent code in new ones."""
-        values = values.copy(order="F")
-        for column, own in zip(self.columns, values.T, strict=True):
-            if column.kind == "number" and column.wild:
-                low, high = (column.low, column.high) if training else column.sound
-                own[(own < low) | (own > high)] = np.nan
-        return values
+        return self.winsorised(values) if training else values
 
     def table(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
         """Return values as a table of numbers and categories."""
-        shown = {c.name: c.shown(own) for c, own in zip(self.columns, values.T, strict=True)}
+        shown = {
+            column.name: column.shown(column_values)
+            for column, column_values in zip(self.columns, values.T, strict=True)
+        }
         return pd.DataFrame(shown, index, copy=False)
 
     def blank_unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Make categories missing that training lacked, as rare ones will in a validation fold."""
-        own = {name_key(name): name for name in frame.columns}
-        present = [c for c in self.columns if isinstance(c, Category) and name_key(c.name) in own]
+        spellings = {name_key(name): name for name in frame.columns}
         frame = frame.copy(deep=False)
-        for column in present:
-            frame[own[name_key(column.name)]] = column.known(frame[own[name_key(column.name)]])
+        for column in self.columns:
+            name = spellings.get(name_key(column.name))
+            if isinstance(column, Category) and name is not None:
+                frame[name] = column.known(frame[name])
         return frame
 
 
 def _typed(frame: pd.DataFrame) -> pd.DataFrame:
     """Type each column, with durations as days."""
     durations = frame.select_dtypes("timedelta")
-    return type_columns(frame.assign(**{n: c / pd.Timedelta(days=1) for n, c in durations.items()}))
+    in_days = {name: column / pd.Timedelta(days=1) for name, column in durations.items()}
+    return type_columns(frame.assign(**in_days))

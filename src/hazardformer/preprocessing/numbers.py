@@ -10,23 +10,30 @@ from scipy.special import boxcox1p
 
 from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.io.columns import as_numbers
-from hazardformer.preprocessing.wild import wild_values
+from hazardformer.preprocessing.outliers import fences
 
-_QUARTERS = [0.25, 0.5, 0.75]
-_ANY = 1e300
-_SURELY_A_MEASUREMENT = 1e15
+_QUARTILES = [0.25, 0.5, 0.75]
+_HIGHLY_SKEWED = 1  # the usual bound on skewness, above which a column is transformed
+_FEW_VALUES = 5  # a column with no more distinct values has no shape to transform
+_POWERS = (-1, 3)  # beyond these, a power flattens one end of the range
+_EXTRAPOLATION = 0.5  # of the training range: how far past it a new value still counts
+_UNREMARKED = 0.25  # of the training range: how far past it a new value gets no warning
+_LARGEST_PLAIN = 1e15  # a larger number may be infinite or an id, and is checked as text is
+_UNBOUNDED = 1e300  # JSON has no infinity
 
 
 @dataclass
 class Number:
-    """A numeric column. With v its value held within `limits`, and u = (v - low) / unit:
+    """A numeric column. With v its value held within `limits`, and u = (v - low) / unit::
 
-    main column   (f(u) - mean) / sd, where f(u) = ((1 + u)^power - 1) / power, or u below 0
-    linear        (v - linear[0]) / linear[1], as well, where a skew made the power other than 1
-    gap           2 (is a gap - missing), if `marks_gaps`. At a gap, v is `fill`
+        main column   (f(u) - mean) / sd, where f(u) = ((1 + u)^power - 1) / power, or u below 0
+        linear        (v - linear[0]) / linear[1], as well, where skew made the power other than 1
+        outlier       2 if the value is below `outlier_below`, and another for `outlier_above`
+        missing       2 (is missing - `missing`), if `marks_gaps`. Then v is `fill`
 
-    `low` and `high` leave out the `wild` training values. Where those were many, as a code for
-    "unknown" is, any value outside `sound` is a gap. The defaults are those of formats 1 and 2.
+    `low` and `high` are the range of training without its `outliers`. A side has an indicator of
+    outliers if enough people were there to learn their risk. The defaults of the fields are those
+    of the oldest saved formats.
     """
 
     name: str
@@ -39,121 +46,174 @@ class Number:
     sd: float = 1.0
     kind: Literal["number"] = "number"
     binary: bool = False
-    reach: float = 0.0
+    reach: float = 0.0  # how far past `low` and `high` a value still counts
     linear: tuple[float, float] | None = None
     marks_gaps: bool = False
     missing: float | None = None
     quartiles: list[float] | None = None
-    wild: int = 0
-    sound: tuple[float, float] = (-_ANY, _ANY)
+    outliers: int = 0
+    outlier_below: float | None = None
+    outlier_above: float | None = None
+    # A model of format 3 may have learned to read the values outside this range as missing.
+    sound: tuple[float, float] = (-_UNBOUNDED, _UNBOUNDED)
     problem: ClassVar = "a value far outside the training range"
 
     @classmethod
     def fit(cls, column: pd.Series, weight: np.ndarray | None, plain: bool) -> Self:
         """Learn from a column that varies. A `plain` one gets only its main column."""
         values = column.to_numpy(float)
-        wild = wild_values(values)
-        gaps = wild | np.isnan(values)
-        seen, own = values[~gaps], None if weight is None else weight[~gaps]
-        method: Literal["linear", "inverted_cdf"] = "linear" if own is None else "inverted_cdf"
-        first, median, third = np.quantile(seen, _QUARTERS, weights=own, method=method).tolist()
-        distinct, counts = np.unique(seen, return_counts=True)
-        low, high = (_blurred(distinct[end], counts[end], median) for end in (0, -1))
+        is_missing = np.isnan(values)
+        observed = values[~is_missing]
+        lower_fence, upper_fence = fences(observed)
+        below = observed < lower_fence
+        above = observed > upper_fence
+        inliers = observed[~below & ~above]
+
+        first, median, third = _quartiles(observed, None if weight is None else weight[~is_missing])
+        distinct, counts = np.unique(inliers, return_counts=True)
+        low = _rounded_outwards(distinct[0], counts[0], median)
+        high = _rounded_outwards(distinct[-1], counts[-1], median)
         binary = len(distinct) == 2
         self = cls(
-            str(column.name),
-            float(distinct[counts.argmax()]) if binary else median,
-            low,
-            high,
-            float(third - first or seen.std()) / 4,
+            name=str(column.name),
+            fill=float(distinct[counts.argmax()]) if binary else median,
+            low=low,
+            high=high,
+            unit=float(third - first or inliers.std()) / 4,
             binary=binary,
-            reach=0 if binary else (high - low) / 2,
-            marks_gaps=not plain and bool(gaps.sum() >= SMALLEST_CELL),
-            missing=float(np.average(gaps, weights=weight)),
+            reach=0 if binary else _EXTRAPOLATION * (high - low),
+            marks_gaps=not plain and bool(is_missing.sum() >= SMALLEST_CELL),
+            missing=float(np.average(is_missing, weights=weight)),
             quartiles=[first, median, third],
-            wild=int(wild.sum()),
+            outliers=len(observed) - len(inliers),
+            outlier_below=lower_fence if not plain and below.sum() >= SMALLEST_CELL else None,
+            outlier_above=upper_fence if not plain and above.sum() >= SMALLEST_CELL else None,
         )
-        if self.wild >= SMALLEST_CELL:
-            below = values[values < low].max(initial=-_ANY)
-            above = values[values > high].min(initial=_ANY)
-            self.sound = (float(below + low) / 2, float(above + high) / 2)
-        if len(distinct) > 5 and abs(stats.skew(seen)) > 1:
-            self.power = float(np.clip(stats.yeojohnson_normmax((seen - low) / self.unit), -1, 3))
-            self.linear = None if plain else (float(seen.mean()), float(seen.std()))
-        shaped = self._shaped(seen)
-        # A rare yes/no would become huge in its own standard deviations.
-        self.mean = float(shaped.mean())
-        self.sd = float(np.ptp(shaped) / 2 if binary else shaped.std())
+        if len(distinct) > _FEW_VALUES and abs(stats.skew(inliers)) > _HIGHLY_SKEWED:
+            power = stats.yeojohnson_normmax((inliers - low) / self.unit)
+            self.power = float(np.clip(power, *_POWERS))
+            self.linear = None if plain else (float(inliers.mean()), float(inliers.std()))
+        transformed = self._transformed(inliers)
+        self.mean = float(transformed.mean())
+        # A rare "yes" would become huge in its own standard deviations.
+        self.sd = float(np.ptp(transformed) / 2 if binary else transformed.std())
         return self
 
     @property
     def roles(self) -> list[str]:
         """What each coded column is."""
-        main = "binary" if self.binary else "linear" if self.power == 1 else "shaped"
-        return [main] + ["linear"] * (self.linear is not None) + ["gap"] * self.marks_gaps
+        main = "linear" if self.power == 1 else "shaped"
+        roles = ["binary" if self.binary else main]
+        if self.linear is not None:
+            roles.append("linear")
+        roles += [
+            "outlier" for side in (self.outlier_below, self.outlier_above) if side is not None
+        ]
+        if self.marks_gaps:
+            roles.append("gap")
+        return roles
+
+    @property
+    def wild(self) -> int:  # going
+        return self.outliers
 
     @property
     def width(self) -> int:
+        """The number of coded columns."""
         return len(self.roles)
 
     @property
     def limits(self) -> tuple[float, float]:
-        """How far values are followed past the training range: not across 0, nor a skew's floor."""
-        lowest = self.low - self.reach * (self.power >= 1)
-        return (lowest if self.low < 0 else max(lowest, 0)), self.high + self.reach
+        """The range within which values are held.
+
+        It does not cross 0 if no training value did. It does not go below the training range
+        where the transformation is steep there.
+        """
+        lowest = self.low - self.reach if self.power >= 1 else self.low
+        if self.low >= 0:
+            lowest = max(lowest, 0)
+        return lowest, self.high + self.reach
 
     def read(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """Return a typed column's values, and which are unlike those of training.
-
-        Those are a quarter of the range beyond it, or negative where none were.
-        """
+        """Return a typed column's values, and which are unlike those of training."""
         values = column.to_numpy(float) if is_plain(column) else None
-        if values is None or (abs(values) > _SURELY_A_MEASUREMENT).any():
+        if values is None or (abs(values) > _LARGEST_PLAIN).any():
             remedy = "The model needs a number here: correct it, or leave it empty."
             values = as_numbers(column if values is None else column.astype(float), remedy)
             values = values.to_numpy(float)
-        slack = (self.high - self.low) / 4
-        lowest = self.low - slack if self.low < 0 else max(self.low - slack, 0)
-        return values, (values < lowest) | (values > self.high + slack)
+        margin = _UNREMARKED * (self.high - self.low)
+        lowest = self.low - margin if self.low < 0 else max(self.low - margin, 0)
+        unusual = (values < lowest) | (values > self.high + margin)
+        return np.where(
+            (values < self.sound[0]) | (values > self.sound[1]), np.nan, values
+        ), unusual
 
     def shown(self, values: np.ndarray) -> np.ndarray:
         """Return the result of `read` as a user would see it."""
         return values
 
+    def winsorised(self, training: np.ndarray) -> np.ndarray:
+        """Move the outliers that have no indicator to the nearest end of the other values."""
+        return training.clip(
+            self.low if self.outlier_below is None else -np.inf,
+            self.high if self.outlier_above is None else np.inf,
+        )
+
+    def outlier_indicators(self, values: np.ndarray) -> list[np.ndarray]:
+        """Mark the outliers on each side that has an indicator, the lower side first."""
+        indicators = []
+        if self.outlier_below is not None:
+            indicators.append(values < self.outlier_below)
+        if self.outlier_above is not None:
+            indicators.append(values > self.outlier_above)
+        return indicators
+
     def encode(self, values: np.ndarray, keep_gaps: bool = False) -> np.ndarray:
-        """Return the coded columns (width, rows). With `keep_gaps`, a gap stays NaN."""
-        gaps = ~((values >= self.sound[0]) & (values <= self.sound[1]))
-        held = np.where(gaps, np.nan if keep_gaps else self.fill, values.clip(*self.limits))
-        coded = [(self._shaped(held) - self.mean) / self.sd]
+        """Return the coded columns (width, rows). With `keep_gaps`, missing values stay NaN."""
+        is_missing = np.isnan(values)
+        held = values.clip(*self.limits)
+        if not keep_gaps:
+            held = np.where(is_missing, self.fill, held)
+        coded = [(self._transformed(held) - self.mean) / self.sd]
         if self.linear is not None:
-            coded.append((held - self.linear[0]) / self.linear[1])
+            mean, sd = self.linear
+            coded.append((held - mean) / sd)
+        # An indicator spans 2, as a standardised yes/no with equal groups does.
+        coded += [2.0 * indicator for indicator in self.outlier_indicators(values)]
         if self.marks_gaps:
-            coded.append(2 * (gaps - (self.missing or 0.0)))
+            coded.append(2 * (is_missing - (self.missing or 0.0)))
         return np.array(coded)
 
-    def _shaped(self, values: np.ndarray) -> np.ndarray:
+    def _transformed(self, values: np.ndarray) -> np.ndarray:
+        """Apply the Yeo-Johnson transformation, and a straight line below the training range."""
         shifted = (values - self.low) / self.unit
         if self.power == 1:
             return shifted
         return boxcox1p(np.maximum(shifted, 0), self.power) + np.minimum(shifted, 0)
 
 
-def _blurred(end: float, holders: int, median: float) -> float:
-    """Round outwards an end of the range that few people hold, since it is saved with the model."""
-    if holders >= SMALLEST_CELL or end == median:
-        return float(end)
-    digits = -int(np.floor(np.log10(abs(end - median) / 2)))
-    nearest = round(float(end), digits)
-    outwards = np.sign(end - median) * ((nearest - end) * np.sign(end - median) < 0)
-    return round(nearest + float(outwards) * 10.0**-digits, digits)
-
-
 def is_plain(column: pd.Series) -> bool:
-    """Tell whether a column holds NumPy's numbers or only gaps, and so needs no parsing."""
+    """Tell whether a column needs no parsing: it holds NumPy's numbers, or only None."""
     if not isinstance(column.dtype, np.dtype):
         return False
-    return column.dtype.kind in "fiub" or (column.dtype.kind == "O" and _all_none(column))
+    if column.dtype.kind == "O":
+        return all(cell is None for cell in column.to_numpy())
+    return column.dtype.kind in "fiub"
 
 
-def _all_none(column: pd.Series) -> bool:
-    return all(cell is None for cell in column.to_numpy())
+def _quartiles(values: np.ndarray, weight: np.ndarray | None) -> list[float]:
+    if weight is None:
+        return np.quantile(values, _QUARTILES).tolist()
+    return np.quantile(values, _QUARTILES, weights=weight, method="inverted_cdf").tolist()
+
+
+def _rounded_outwards(end: float, people: int, median: float) -> float:
+    """Hide an end of the range that few people have, since the range is saved with the model."""
+    if people >= SMALLEST_CELL or end == median:
+        return float(end)
+    digits = -int(np.floor(np.log10(abs(end - median) / 2)))
+    rounded = round(float(end), digits)
+    outwards = float(np.sign(end - median))
+    if (rounded - end) * outwards < 0:
+        rounded = round(rounded + outwards * 10.0**-digits, digits)
+    return rounded
