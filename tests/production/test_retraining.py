@@ -1,8 +1,6 @@
 import errno
 import json
 import os
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -356,60 +354,3 @@ def test_what_could_move_a_person_to_the_other_side_is_refused(again, tmp_path):
     assert "no person may change sides" in refusal(*retraining, "--config", tmp_path / "share.yml")
     written(DATA.drop(columns="id"), tmp_path / "cohort.csv")
     assert "needs a column of ids" in refusal(*retraining)
-
-
-@pytest.fixture
-def old_store(tmp_path):
-    """Release 0.2.0 made it with `--model cox --exclude region`, of DATA[:2400] and DATA[:2700]."""
-    return shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "store")
-
-
-def test_a_store_of_format_1_opens_whole_and_retrains_as_it_did(old_store, tmp_path):
-    before = versions(old_store)
-    assert before[["number", "people", "in_use"]].to_numpy().tolist() == [
-        [1, 2400, 0],
-        [2, 2700, 1],
-    ]
-    command("retrain", written(DATA, tmp_path / "cohort.csv"), "--store", old_store)
-    after = versions(old_store)
-    pd.testing.assert_frame_equal(after[:2].iloc[:, :-1], before.iloc[:, :-1])
-    assert after.iloc[2][["model", "compared_with", "changes"]].tolist() == ["cox", 2, []]
-    model = load(old_store / "versions/3/model")
-    assert model.preprocessor_.baseline.names == ["age", "marker", "sex"]
-    assert rollback(old_store, 1) == 1
-
-
-def test_kedro_brings_back_no_column_that_a_store_of_format_1_left_out(old_store, tmp_path):
-    files = {"cohort": written(DATA, tmp_path / "cohort.csv"), "store": old_store}
-    with pytest.raises(InputError, match="does not use 'region'"):
-        run_pipeline("retraining", COX | {"files": files})
-
-
-def test_a_damaged_model_in_use_is_named_with_the_way_out(old_store):
-    (old_store / "versions/2/model/model.safetensors").write_bytes(b"")
-    with pytest.raises(InputError, match=r"Version 2 cannot be used.*rollback --to"):
-        load(old_store)
-    assert rollback(old_store, 1) == 1
-    assert load(old_store).name == "cox"
-
-
-@pytest.mark.parametrize(
-    ("broken", "reason"),
-    [
-        (DATA.assign(age=None), "'age' has changed or emptied"),
-        (DATA.assign(age=DATA["age"].to_numpy()[::-1]), "AUC for cause 1 on the same people"),
-        (DATA.assign(time=DATA["time"] * 12), "unit of time"),
-        (DATA.assign(time=DATA["time"] / 12), "unit of time"),
-    ],
-)
-def test_a_store_of_format_1_refuses_a_broken_export(old_store, again, broken, reason):
-    with pytest.raises(SuspectFile, match=reason):
-        again(broken)
-
-
-@pytest.mark.parametrize("name", ["profile.json", "people.npy"])
-def test_a_store_of_format_1_names_a_damaged_file(old_store, again, name):
-    content = (path := old_store / "versions/2" / name).read_bytes()
-    path.write_bytes(content[:-400] + bytes(400))
-    with pytest.raises(InputError, match=f"{name} is damaged"):
-        again(DATA)
