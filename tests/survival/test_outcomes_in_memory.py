@@ -68,10 +68,10 @@ def test_bad_outcomes_are_named(y, message):
 def test_an_uncensored_cohort_can_be_fitted_in_the_way_that_the_message_offers(tmp_path):
     y = pd.DataFrame({"time": np.arange(1, 61) / 7, "event": [1, 2] * 30})
     X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=60)})
-    with pytest.raises(InputError, match=r"y.attrs\['causes'\] = \[1, 2\]"):
+    with pytest.raises(InputError, match=r"Categorical\(y\['event'\], \[0, 1, 2\]\)"):
         AalenJohansen().fit(X, y)
     y.join(X).to_csv(tmp_path / "c.csv", index=False)
-    y.attrs["causes"] = [1, 2]
+    y["event"] = pd.Categorical(y["event"], [0, 1, 2])
     assert AalenJohansen().fit(X, y).causes_ == [1, 2]
     cohort = read_cohort(tmp_path / "c.csv", censored="none")
     assert AalenJohansen().fit(cohort.X.iloc[:40], cohort.y.iloc[:40]).causes_ == [1, 2]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from hazardformer.models.base import EVERY_DESIGN, Weights
 from hazardformer.models.differentiable import DifferentiableModel
-from hazardformer.models.parameters import Steps
+from hazardformer.models.parameters import Horizon, Steps
 from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.outcomes import Outcomes
@@ -18,15 +18,23 @@ class AalenJohansen(DifferentiableModel):
     """The Aalen-Johansen estimate. It ignores the covariates, but knows the age at entry."""
 
     name = "aalen_johansen"
+    label = "No covariates"
+    label_in_sentence = "using no covariates"
+    colour = "#888888"
+    simplicity = 4
     designs = EVERY_DESIGN
     uses_covariates = False
 
-    def __init__(self, steps: Steps = 30) -> None:
+    def __init__(self, steps: Steps = 30, horizon: Horizon = None) -> None:
         self.steps = steps
+        self.horizon = horizon
 
     def describe(self) -> str:
         whom = "from each person's own entry" if self.delayed_entry else "the same for everyone"
         return f"the Aalen-Johansen estimate, {whom}."
+
+    def _without_shrinkage(self) -> "AalenJohansen":
+        return self
 
     def _grid(self, outcomes: Outcomes) -> TimeGrid:
         return TimeGrid.fit(outcomes, self.steps, smooth=False)

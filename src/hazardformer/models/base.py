@@ -23,6 +23,7 @@ from hazardformer.models.calibration import Calibration
 from hazardformer.models.declarations import EVERY_DESIGN, Declared
 from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.provenance import Provenance
+from hazardformer.models.query import Query
 from hazardformer.models.standardising import sampling, standardised
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import (
@@ -63,6 +64,7 @@ class RiskModel(Declared, ABC):
     """
 
     steps: int = 30
+    horizon: float | None = None
     calibration_: Calibration | None = None
     _spare: SpareVisits | None = None
     # Under scikit-learn's metadata routing, these are always wanted.
@@ -303,6 +305,34 @@ class RiskModel(Declared, ABC):
         tags.estimator_type, tags.target_tags.required = "regressor", True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+    def risk_for(self, query: Query, times: Any) -> np.ndarray:
+        """As `predict_risk`, with the people and their starting point in one object."""
+        fit = self.fit_for(query.landmark)
+        return fit._risk_in(self._inputs_for(query), self._window_for(query, times))
+
+    def fit_for(self, landmark: float | None) -> Self:
+        """Return the model whose `weights_` serve this landmark."""
+        return self
+
+    def _inputs_for(self, query: Query) -> Inputs:
+        return self._inputs(query.X, query.visits, query.landmark)
+
+    def _window_for(self, query: Query, times: Any) -> Window:
+        people = len(self.preprocessor_.frame(query.X))
+        return self._window(times, people, query.landmark, query.given, query.entry)
+
+    def _with_defaults(self, query: Query) -> Query:
+        X, visits, landmark = self._completed(query.X, query.visits, query.landmark)
+        return replace(query, X=X, visits=visits, landmark=landmark)
+
+    def _on_grid(self, outcomes: Outcomes, landmark: float | None) -> Outcomes:
+        """Put people who are followed past a landmark on the time scale of `grid_`."""
+        return from_landmark(outcomes, landmark or 0)
+
+    def _without_shrinkage(self) -> "RiskModel | None":
+        """Return a copy whose effects are not shrunk, for `standardise`, or None if it has none."""
+        return None
 
     def _grid(self, outcomes: Outcomes) -> TimeGrid:
         return TimeGrid.fit(outcomes, self.steps)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self, cast
 
 from sklearn.base import BaseEstimator, clone
 
+from hazardformer.common.model_traits import ModelTraits
 from hazardformer.common.strict import Strict
 from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.survival.outcomes import Outcomes
@@ -23,11 +24,26 @@ class Declared(BaseEstimator):
         Which of `entry`, `weight` and `cluster` in the training outcomes `_fit` honours.
     uses_covariates
         False if it predicts the same for any covariates.
+    label, label_in_sentence
+        What reports call it, alone and inside a sentence. By default its name.
+    colour, dash
+        How figures draw it, as Matplotlib takes them. By default the next free colour.
+    simplicity
+        Of two models that predict as well, the one with the higher number is recommended.
+        0, the default, claims no simplicity.
+    has_free_baseline
+        True if each step has its own baseline hazard, which the other steps do not influence.
     """
 
     name: ClassVar[str]
     designs: ClassVar[frozenset[Design]] = frozenset({"cluster"})
     uses_covariates: ClassVar[bool] = True
+    has_free_baseline: ClassVar[bool] = False
+    label: ClassVar[str]
+    label_in_sentence: ClassVar[str]
+    colour: ClassVar[str]
+    dash: ClassVar[str | tuple]
+    simplicity: ClassVar[int]
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -46,6 +62,20 @@ class Declared(BaseEstimator):
         for child in cls.__subclasses__():
             found |= child.classes_named(name)
         return found
+
+    @classmethod
+    def traits(cls) -> ModelTraits:
+        """Return how to name, draw and rank this class. It inherits none of that from a parent."""
+        own = vars(cls)
+        label = own.get("label", cls.name)
+        return ModelTraits(
+            label=label,
+            label_in_sentence=own.get("label_in_sentence", own.get("label", f"'{label}'")),
+            colour=own.get("colour"),
+            dash=own.get("dash", "solid"),
+            simplicity=own.get("simplicity", 0),
+            uses_covariates=cls.uses_covariates,
+        )
 
     @classmethod
     def _origin(cls) -> str:

@@ -82,11 +82,12 @@ class IntervalModel(HazardModel):
         if not self.has_intervals:
             raise InputError("This model has no intervals. Fit `transformer` for them.")
         hazard = self._hazard(inputs)
+        freedom = self._degrees_of_freedom
 
         def limits(rows: slice) -> np.ndarray:
             drawn = np.concatenate([quantity(some, rows) for some in self._draws(inputs[rows])])
             error = self._deviation(log_odds(drawn))
-            return np.stack(normal_limits(quantity(hazard[rows], rows), error, level))
+            return np.stack(normal_limits(quantity(hazard[rows], rows), error, level, freedom))
 
         with cores() as spread:
             lower, upper = np.concatenate(spread(limits, inputs.blocks(_BLOCK)), axis=1)
@@ -104,6 +105,11 @@ class IntervalModel(HazardModel):
             return self._deviation(
                 log_odds(sum(spread(total, inputs.blocks(_BLOCK))) / weight.sum())
             )
+
+    @property
+    def _degrees_of_freedom(self) -> float:
+        """Of Student's t for the limits. They are finite where errors rest on few clusters."""
+        return np.inf
 
     def _deviation(self, drawn: np.ndarray) -> np.ndarray:
         """Return a quantity's standard error from its value under each draw."""

@@ -1,7 +1,7 @@
 """Limits of a probability, which are symmetric in its log odds."""
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit, ndtri, stdtrit
 
 from hazardformer.common.errors import InputError
 
@@ -22,10 +22,11 @@ def most_deviation(drawn: np.ndarray) -> np.ndarray:
 
 
 def normal_limits(
-    probability: np.ndarray, error: np.ndarray, level: float
+    probability: np.ndarray, error: np.ndarray, level: float, degrees_of_freedom: float = np.inf
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the lower and upper limits, given the standard error of the log odds."""
     if not 0 < level < 1:
         raise InputError("The level must lie between 0 and 1, such as 0.95.")
-    centre, reach = logit(probability), ndtri((1 + level) / 2) * error
+    centre = logit(probability)
+    reach = stdtrit(degrees_of_freedom, (1 + level) / 2) * error
     return expit(centre - reach), expit(centre + reach)

@@ -23,7 +23,7 @@ from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause
 
 WEIGHTS, DESCRIPTION = MODEL_FILES
-FORMAT = 3
+FORMAT = 4
 _SHAPES = "(shapes)"  # the time grid's, kept among the weights
 
 Weights = dict[str, np.ndarray]
@@ -93,7 +93,7 @@ def read(folder: Path) -> tuple[Header, Weights, np.ndarray | None]:
     if number in ("1", "2") and "sha256" not in metadata:
         whole = all(np.isfinite(array).all() for array in arrays.values())
     else:
-        whole = number == str(FORMAT) and metadata.get("sha256") == _checksum(text, arrays)
+        whole = number in ("3", "4") and metadata.get("sha256") == _checksum(text, arrays)
     try:
         # Format 1 has no provenance.
         header = Header.model_validate({"provenance": {}} | json.loads(text)) if whole else None

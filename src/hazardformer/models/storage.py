@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hazardformer.common.errors import InputError, listed
+from hazardformer.models import classes_named
 from hazardformer.models.base import RiskModel
 from hazardformer.models.model_file import Header, damaged, read
 from hazardformer.survival.grid import TimeGrid
@@ -31,7 +32,7 @@ def load(folder: str | Path) -> RiskModel:
 
 def _class_of(header: Header, folder: str | Path) -> type[RiskModel]:
     """Find the imported class of the saved name. It may have moved to another module."""
-    found = RiskModel.classes_named(header.model)
+    found = classes_named(header.model)
     if not (found or header.origin):  # formats 1 and 2 hold only built-in models
         raise damaged(folder)
     if header.origin in found:

@@ -1,7 +1,7 @@
 """The one route from a user's tables to the arrays that every model takes."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -212,11 +212,12 @@ def prepare(
     landmark: Landmarks = None,
     causes: Sequence[Cause] | None = None,
     sample_weight: Any = None,
+    covariates: Collection[str] = (),
 ) -> TrainingSet:
     """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark."""
     X = as_frame(X)
     y = paired(X, y, sample_weight)
-    frame, outcomes, history = covariates_of(X, y), Outcomes.from_frame(y, causes), None
+    frame, outcomes, history = covariates_of(X, y, covariates), Outcomes.from_frame(y, causes), None
     landmarks, people = check_landmarks(landmark, visits, outcomes), None
     preprocessor = Preprocessor(Encoder([], []), landmarks=landmarks, given=list(X.columns))
     if visits is not None:

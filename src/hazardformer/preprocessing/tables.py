@@ -1,7 +1,7 @@
 """The tables that an estimator is given: their forms, their pairing, and which are covariates."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -73,9 +73,9 @@ def paired(X: pd.DataFrame, y: Any, sample_weight: Any = None) -> pd.DataFrame:
     return ordered.assign(weight=np.asarray(sample_weight))
 
 
-def covariates_of(X: pd.DataFrame, y: pd.DataFrame) -> pd.DataFrame:
+def covariates_of(X: pd.DataFrame, y: pd.DataFrame, declared: Collection[str] = ()) -> pd.DataFrame:
     """Leave out of X its `id`, `time` and `event`, and what repeats the `paired` outcomes."""
-    declared = X.attrs.get(_DECLARED, ())
+    declared = [*declared, *X.attrs.get(_DECLARED, ())]
 
     def is_outcome(name: str) -> bool:
         key = name_key(name)

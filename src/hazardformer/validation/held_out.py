@@ -50,7 +50,14 @@ def fit(
 ) -> RiskModel | NotFitted:
     """Fit a copy of the estimator, which remembers what the people's file was like."""
     with in_file(people.name):
-        training = prepare(people.X, people.y, people.visits, people.layout.landmark, causes)
+        training = prepare(
+            people.X,
+            people.y,
+            people.visits,
+            people.layout.landmark,
+            causes,
+            covariates=people.X.columns,
+        )
     fitted = training.preprocessor
     fitted.id_column, fitted.missing = people.layout.id, people.layout.missing
     if "entry" in people.y:
