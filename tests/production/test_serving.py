@@ -18,8 +18,8 @@ from support import command, people, quick, written
 from hazardformer import InputError, load, retrain, rollback, simulate
 from hazardformer.common.labels import Wording
 from hazardformer.production.serving import create_app, serve
-from hazardformer.production.serving.contributions import _shapley, contributions
-from hazardformer.production.serving.people import People
+from hazardformer.production.serving.contributions import contributions, shapley_values
+from hazardformer.production.serving.people import CheckedPeople
 
 SCRIPT = "<script>alert(1)</script>"
 DATA = people(400).rename(columns={"marker": SCRIPT}).assign(smokes=lambda d: d["id"] % 2)
@@ -130,7 +130,7 @@ def test_it_answers_no_other_site_and_no_large_request(served, folder):
 
 def test_a_fault_of_ours_logs_no_value(served, folder, monkeypatch, caplog):
     client = served(folder)
-    monkeypatch.setattr(People, "risks", lambda self, _: int(f"age {self.X['age'][0]}"))
+    monkeypatch.setattr(CheckedPeople, "risks", lambda self, _: int(f"age {self.X['age'][0]}"))
     assert client.send(json.dumps({"people": [PERSON | {"age": 77.125}]}))[0] == 500
     assert "ValueError" in caplog.text
     assert "77.125" not in caplog.text
@@ -208,8 +208,8 @@ def test_with_visits_it_takes_a_history(served, tmp_path):
         }
     page = client.send(urlencode(typed | {"horizons": 4, "landmark": 10}), "/")[1]
     assert f"{expected[0]:.1%} within" in page
-    read = People.read(model, [person], [4], 10)
-    np.testing.assert_allclose(_shapley(read, 4), contributions(read, 4), atol=0.01)
+    read = CheckedPeople.read(model, [person], [4], 10)
+    np.testing.assert_allclose(shapley_values(read, 4), contributions(read, 4), atol=0.01)
 
 
 @pytest.mark.parametrize("name", ["boosting", "pydts"])
@@ -221,8 +221,8 @@ def test_a_model_without_gradients_or_intervals_is_explained_too(served, tmp_pat
 
 
 def test_shares_without_gradients_sum_to_the_same(folder):
-    person = People.read(load(folder), [PERSON], [8], None)
-    by_order, by_gradient = _shapley(person, 8), contributions(person, 8)
+    person = CheckedPeople.read(load(folder), [PERSON], [8], None)
+    by_order, by_gradient = shapley_values(person, 8), contributions(person, 8)
     np.testing.assert_allclose(by_order.sum(axis=1), by_gradient.sum(axis=1), atol=1e-5)
     np.testing.assert_allclose(by_order, by_gradient, atol=0.02)
 
@@ -240,7 +240,11 @@ def test_a_clinician_fills_in_the_form(served, folder, browser, width):
     page.get_by_label("age").fill("81")
     page.get_by_role("button").click()
     expect(page.locator("#risks")).to_be_in_viewport()
-    X = pd.DataFrame([PERSON])
+    expect(page.get_by_text(f"Unknown: {SCRIPT}. The risks are averaged")).to_be_visible()
+    page.get_by_label(SCRIPT).fill("1.5")
+    page.get_by_role("button").click()
+    expect(page.get_by_text("Unknown:")).to_have_count(0)
+    X = pd.DataFrame([PERSON | {SCRIPT: 1.5}])
     risks, (lower, upper) = (
         f(X, model.horizons_) for f in (model.predict_risk, model.predict_risk_interval)
     )
@@ -255,7 +259,6 @@ def test_a_clinician_fills_in_the_form(served, folder, browser, width):
         "81",
         f"{100 * share:+.1f}",
     ]
-    expect(page.get_by_text(f"Unknown: {SCRIPT}")).to_be_visible()
     expect(page.locator("#stale")).to_be_hidden()
     page.get_by_label("age").fill("60")
     page.keyboard.press("Tab")

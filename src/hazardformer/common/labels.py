@@ -1,6 +1,7 @@
 """What reports and figures call the times, the causes and the models."""
 
 import math
+import re
 
 from pydantic import PositiveInt
 
@@ -24,6 +25,8 @@ MODEL_NAMES = {
     "truth": "Truth",
 }
 IN_A_YEAR = {"days": 365.25, "weeks": 365.25 / 7, "months": 12.0}
+_FIRST_NUMBER = re.compile(r"(\D*?)([<≤>≥]?)=? ?((?:^-)?\d+(?:\.\d+)?)(.*)", re.DOTALL)
+_SIDE = {"<": -1, "≤": -1, "": 0, ">": 1, "≥": 1}
 
 
 class Wording(Strict):
@@ -66,16 +69,31 @@ class Wording(Strict):
         if not self.time_unit:
             return f"time {value:,.6g}"
         unit = self.time_unit
-        years = value / IN_A_YEAR.get(unit.casefold(), math.inf)
+        years = value / self.year
         if round(years) and math.isclose(years, round(years), rel_tol=1e-5):
             value, unit = round(years), "years"
         return f"{value:,.6g} {unit.removesuffix('s') if value == 1 else unit}"
 
     @property
+    def year(self) -> float:
+        """A year in the unit of time, or infinity if the unit is not days, weeks or months."""
+        return IN_A_YEAR.get((self.time_unit or "").casefold(), math.inf)
+
+    @property
     def time_axis(self) -> str:
+        """The label of an axis of time."""
         return f"Time ({self.time_unit})" if self.time_unit else "Time"
 
 
 def model_name(name: object) -> str:
     """Return a model's name for a reader."""
     return MODEL_NAMES.get(str(name), str(name))
+
+
+def natural_order(level: str) -> tuple[str, float, int, str]:
+    """A key that sorts `<20`, `20-40`, `>40` and `stage 2`, `stage 10` by their numbers."""
+    found = _FIRST_NUMBER.fullmatch(level)
+    if not found:
+        return level, 0.0, 0, ""
+    words, sign, number, rest = found.groups()
+    return words, float(number), _SIDE[sign], rest

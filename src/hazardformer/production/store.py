@@ -59,6 +59,11 @@ class Store:
         return None if self.index.basis is None else self.index.version(self.index.basis)
 
     @property
+    def in_use(self) -> Version | None:
+        """The version that predicts."""
+        return None if self.index.in_use is None else self.index.version(self.index.in_use)
+
+    @property
     def next_number(self) -> int:
         """A number that neither a version nor the remains of a stopped run have."""
         taken = [int(p.name) for p in self.folder.glob("versions/*") if p.name.isdecimal()]

@@ -1,4 +1,4 @@
-"""The routes. They answer one at a time, as a prediction takes milliseconds and all the cores."""
+"""The server's routes. They answer one at a time, as a prediction is quick and uses all cores."""
 
 import socket
 from contextlib import suppress
@@ -26,14 +26,15 @@ from hazardformer.production.index import Version
 from hazardformer.production.request import with_entry_column
 from hazardformer.production.serving.form import Form
 from hazardformer.production.serving.guard import Guard, is_loopback, refusal
-from hazardformer.production.serving.people import BadFields, People, Remark
-from hazardformer.production.serving.result import Result, percent
+from hazardformer.production.serving.people import BadFields, CheckedPeople, Remark
+from hazardformer.production.serving.result import PersonResult, risk_as_percent
 from hazardformer.production.store import Store, load
 
 LOOPBACK = "127.0.0.1"
+_MOST_HORIZONS = 100  # in one request
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
 _TEMPLATES.filters |= {
-    "percent": percent,
+    "percent": risk_as_percent,
     "model_name": model_name,
     "cause": lambda label, wording: wording.cause(label),
     "time": lambda time, wording: wording.time(time),
@@ -44,21 +45,23 @@ class Query(Strict):
     """The body of `POST /predict`."""
 
     people: list[dict[str, Any]] = Field(min_length=1)
-    horizons: list[float] = Field([], max_length=100)
+    horizons: list[float] = Field([], max_length=_MOST_HORIZONS)
     landmark: float | None = None
 
 
 @dataclass(frozen=True)
-class Served:
-    """A model, and its version if it is a store's."""
+class ServedModel:
+    """A model, and its version if it comes from a store."""
 
     model: RiskModel
     version: Version | None
 
 
 def serve(model: str | Path, host: str = LOOPBACK, port: int = 8000) -> None:
-    """Answer for a saved model, or for a store's model in use, until interrupted."""
-    app, family = create_app(model, host), socket.AF_INET6 if ":" in host else socket.AF_INET
+    """Serve a saved model, or a store's model in use, until interrupted."""
+    app = create_app(model, host)
+    is_ipv6 = ":" in host
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
@@ -66,25 +69,27 @@ def serve(model: str | Path, host: str = LOOPBACK, port: int = 8000) -> None:
     # Without this, a reply's body waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if not is_loopback(host):
-        print("Warning: whoever can reach this address can use the model, without encryption.")
-    name = f"[{host}]" if ":" in host else host
+        print("Warning: anyone who can reach this address can use the model, without encryption.")
+    name = f"[{host}]" if is_ipv6 else host
     print(f"Calculator: http://{name}:{listener.getsockname()[1]}/  (Ctrl-C stops it)", flush=True)
     uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning")).run([listener])
 
 
 def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
-    """Return the application, which answers to the name `host`."""
-    folder, app = Path(model), FastAPI(openapi_url=None)
+    """Return the application, which answers requests that are addressed to `host`."""
+    folder = Path(model)
+    app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, host=host)
 
     @lru_cache(maxsize=1)
-    def loaded(_: tuple) -> Served:
+    def loaded(last_change: tuple) -> ServedModel:
+        """Load the model again only when `last_change` differs."""
         if not (folder / STORE_INDEX).exists():
-            return Served(load(folder), None)
+            return ServedModel(load(folder), None)
         store = Store.open(folder)
-        return Served(store.model(), store.index.version(store.index.in_use or 0))
+        return ServedModel(store.model(), store.in_use)
 
-    def in_use() -> Served:
+    def in_use() -> ServedModel:
         try:
             return loaded(_last_change(folder))
         except InputError as error:
@@ -96,15 +101,17 @@ def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
 
     @app.post("/")
     async def filled_form(request: Request) -> Response:
-        typed = parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True)
+        body = await request.body()
+        typed = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
         return _page(in_use(), dict(typed))
 
     @app.post("/predict")
     async def predict(request: Request) -> Response:
-        body, served = await request.body(), in_use()
+        body = await request.body()
+        served = in_use()
         headers = {"model-version": str(served.version.number)} if served.version else {}
         try:
-            return JSONResponse(_risks(served.model, _query(body)), headers=headers)
+            return JSONResponse(_answer(served.model, _query(body)), headers=headers)
         except BadFields as error:
             return JSONResponse({"errors": _as_json(error.remarks)}, 422)
 
@@ -115,51 +122,63 @@ def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
 
 
 def _warm_up(model: RiskModel) -> None:
-    """Predict for a typical person, as a process's first prediction takes a third of a second."""
+    """Predict for a typical person, because the first prediction of a process is slow."""
     fitted = with_entry_column(model)
-    starts = {str(fitted.entry_column): model.grid_.start, str(fitted.origin_column): 0}
+    entry = {str(fitted.entry_column): model.grid_.start, str(fitted.origin_column): 0}
+    landmark = min(fitted.landmarks, default=None)
     with suppress(BadFields):
-        person = People.read(
-            model, [fitted.reference({}) | starts], [], min(fitted.landmarks, default=None)
-        )
+        person = CheckedPeople.read(model, [fitted.reference({}) | entry], [], landmark)
         person.risks(person.horizons)
 
 
 def _last_change(folder: Path) -> tuple:
-    """Return what differs once a store or a saved model has been written to."""
-    found = (path.stat() for path in (folder / STORE_INDEX, folder / WEIGHTS) if path.exists())
-    return tuple((status.st_ino, status.st_mtime_ns, status.st_size) for status in found)
+    """Return a value that changes whenever the store or the saved model is written to."""
+    files = [path.stat() for path in (folder / STORE_INDEX, folder / WEIGHTS) if path.exists()]
+    return tuple((file.st_ino, file.st_mtime_ns, file.st_size) for file in files)
 
 
-def _page(served: Served, typed: dict[str, str] | None) -> Response:
+def _page(served: ServedModel, typed: dict[str, str] | None) -> Response:
+    """Return the form, with the risks if what was `typed` can be read."""
     form = Form(served.model, typed or {})
     person = None if typed is None else form.person()
-    page = _TEMPLATES.get_template("page.html")
-    shown = {"form": form, "person": person, "result": person and Result.of(person)}
-    return HTMLResponse(page.render(model=served.model, version=served.version, **shown))
+    result = None if person is None else PersonResult.of(person)
+    html = _TEMPLATES.get_template("calculator.html").render(
+        model=served.model, version=served.version, form=form, person=person, result=result
+    )
+    return HTMLResponse(html)
 
 
 def _query(body: bytes) -> Query:
     try:
         return Query.model_validate_json(body)
     except ValidationError as error:
-        faults = error.errors(include_input=False)
-        remarks = [Remark(".".join(map(str, f["loc"])) or "body", f"{f['msg']}.") for f in faults]
+        remarks = [
+            Remark(".".join(map(str, fault["loc"])) or "body", f"{fault['msg']}.")
+            for fault in error.errors(include_input=False)
+        ]
         raise BadFields(remarks) from None
 
 
-def _risks(model: RiskModel, query: Query) -> dict[str, Any]:
-    people = People.read(model, query.people, query.horizons, query.landmark)
+def _answer(model: RiskModel, query: Query) -> dict[str, Any]:
+    """Return the same risks as `hazardformer predict`, for which null is a missing value."""
+    people = CheckedPeople.read(model, query.people, query.horizons, query.landmark)
     keys = product(people.ids, model.causes_, people.horizons.tolist())
-    risks = [
-        {"id": id_, "cause": cause, "time": time, "risk": risk}
-        for (id_, cause, time), risk in zip(
-            keys, people.risks(people.horizons).ravel().tolist(), strict=True
-        )
-    ]
-    extras = {"warnings": _as_json(people.warnings), "stamp": model.preprocessor_.stamp}
-    return {"risks": risks} | {name: extra for name, extra in extras.items() if extra}
+    risks = people.risks(people.horizons).ravel().tolist()
+    answer: dict[str, Any] = {
+        "risks": [
+            {"id": person, "cause": cause, "time": time, "risk": risk}
+            for (person, cause, time), risk in zip(keys, risks, strict=True)
+        ]
+    }
+    if people.warnings:
+        answer["warnings"] = _as_json(people.warnings)
+    if model.preprocessor_.stamp:
+        answer["stamp"] = model.preprocessor_.stamp
+    return answer
 
 
 def _as_json(remarks: list[Remark]) -> list[dict[str, Any]]:
-    return [{k: v for k, v in remark._asdict().items() if v is not None} for remark in remarks]
+    return [
+        {key: value for key, value in remark._asdict().items() if value is not None}
+        for remark in remarks
+    ]

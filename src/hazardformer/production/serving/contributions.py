@@ -4,39 +4,44 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.models import DifferentiableModel
-from hazardformer.production.serving.people import People
+from hazardformer.production.serving.people import CheckedPeople
 
-_ORDERS = 8
+_RANDOM_ORDERS = 8  # and their reverses: few enough for an answer at once
 
 
-def contributions(person: People, time: float) -> pd.DataFrame:
+def contributions(person: CheckedPeople, time: float) -> pd.DataFrame:
     """Return a row for each cause, which sums to the person's risk less the typical person's."""
     model = person.model
-    if isinstance(model, DifferentiableModel):
-        rows = [model.explain(person.X, cause, time, **person.at) for cause in model.causes_]
-        return pd.concat([row.iloc[0] for row in rows], axis=1).T
-    return _shapley(person, time)
+    if not isinstance(model, DifferentiableModel):
+        return shapley_values(person, time)
+    rows = [model.explain(person.X, cause, time, **person.arguments) for cause in model.causes_]
+    return pd.concat([row.iloc[0] for row in rows], axis=1).T
 
 
-def _shapley(person: People, time: float) -> pd.DataFrame:
-    """Without gradients, give the typical person these values one by one, in several orders."""
+def shapley_values(person: CheckedPeople, time: float) -> pd.DataFrame:
+    """Give the typical person this person's values one by one, and average over several orders.
+
+    This needs no gradients.
+    """
     typical = person.model.preprocessor_.reference({})
-    random, count = np.random.default_rng(0), len(typical)
-    turns = np.array([random.permutation(count) for _ in range(_ORDERS)])
-    turns = np.vstack([turns, count - 1 - turns])  # each order, and its reverse
-    is_own = turns[:, None] < np.arange(count + 1)[:, None]  # (orders, steps, columns)
-    own = pd.DataFrame(is_own.reshape(-1, count), columns=list(typical))
+    columns = len(typical)
+    random = np.random.default_rng(0)
+    # turns[order, column] is the step at which the column gets the person's own value.
+    turns = np.array([random.permutation(columns) for _ in range(_RANDOM_ORDERS)])
+    turns = np.vstack([turns, columns - 1 - turns])
+    changed = turns[:, None] < np.arange(columns + 1)[:, None]  # (orders, steps, columns)
+    has_own_value = pd.DataFrame(changed.reshape(-1, columns), columns=list(typical))
 
-    def mixed(table: pd.DataFrame) -> pd.DataFrame:
-        rows = own.index.to_frame(name="id").merge(table.drop(columns="id"), how="cross")
+    def at_each_step(table: pd.DataFrame) -> pd.DataFrame:
+        rows = has_own_value.index.to_frame(name="id").merge(table.drop(columns="id"), how="cross")
         for name in typical.keys() & set(table):
-            rows[name] = rows[name].where(own[name].to_numpy()[rows["id"]], typical[name])
+            rows[name] = rows[name].where(has_own_value[name].to_numpy()[rows["id"]], typical[name])
         return rows
 
-    visits = None if person.visits is None else mixed(person.visits)
+    visits = None if person.visits is None else at_each_step(person.visits)
     entry = None if person.entry is None else person.entry[0]
-    X = mixed(person.X.reset_index())
+    X = at_each_step(person.X.reset_index())
     risk = person.model.predict_risk(X, [time], visits, person.landmark, entry=entry)
-    gains = np.diff(risk.reshape(len(turns), count + 1, -1), axis=1)
-    shares = np.take_along_axis(gains, turns[..., None], axis=1).mean(0)
+    gains = np.diff(risk.reshape(len(turns), columns + 1, -1), axis=1)
+    shares = np.take_along_axis(gains, turns[..., None], axis=1).mean(axis=0)
     return pd.DataFrame(shares.T, columns=list(typical))

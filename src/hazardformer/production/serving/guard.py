@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_BYTES = 1_000_000
+MOST_BYTES = 1_000_000  # in one request: enough for a few thousand people
 _HEADERS = {
     "content-security-policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -22,18 +22,22 @@ _HEADERS = {
 
 
 def refusal(status: int, message: str) -> Response:
+    """Return an error in the same form as those of `POST /predict`."""
     return JSONResponse({"errors": [{"message": message}]}, status)
 
 
 def is_loopback(host: str) -> bool:
-    return host == "localhost" or bool((address := _address(host)) and address.is_loopback)
+    """Tell whether only this machine can reach a host."""
+    address = _address(host)
+    return host == "localhost" or (address is not None and address.is_loopback)
 
 
 class Guard:
     """Refuses other sites' pages and large requests, and keeps values out of the log."""
 
     def __init__(self, app: ASGIApp, host: str) -> None:
-        self.app, self.host = app, host.lower()
+        self.app = app
+        self.host = host.lower()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         size = 0
@@ -41,9 +45,13 @@ class Guard:
         async def limited() -> Message:
             nonlocal size
             message = await receive()
-            if (size := size + len(message.get("body", b""))) > MOST_BYTES:
-                words = f"A request may have {MOST_BYTES:,} bytes. Use `hazardformer predict`."
-                raise HTTPException(413, words)
+            size += len(message.get("body", b""))
+            if size > MOST_BYTES:
+                raise HTTPException(
+                    413,
+                    f"A request may have up to {MOST_BYTES:,} bytes. For more people, use "
+                    "`hazardformer predict`.",
+                )
             return message
 
         async def with_headers(message: Message) -> None:
@@ -54,8 +62,10 @@ class Guard:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         try:
-            await (self._refusal(Headers(scope=scope)) or self.app)(scope, limited, with_headers)
-        except Exception as error:  # whose text may hold a person's values
+            respond = self._refusal(Headers(scope=scope)) or self.app
+            await respond(scope, limited, with_headers)
+        except Exception as error:
+            # The error's text may hold a person's values, so only its type and place are logged.
             where = "".join(traceback.format_tb(error.__traceback__))
             logging.getLogger(__name__).error("%s%s", where, type(error).__name__)
             await refusal(500, "This is a fault in hazardformer.")(scope, receive, with_headers)
@@ -63,19 +73,21 @@ class Guard:
     def _refusal(self, headers: Headers) -> Response | None:
         host = headers.get("host", "").lower()
         name, _, port = host.rpartition(":")
-        if not self._is_ours((name if port.isdecimal() else host).strip("[]")):
-            return refusal(400, "This server has another name. Start it with that one as --host.")
+        if not port.isdecimal():
+            name = host
+        if not self._is_ours(name.strip("[]")):
+            return refusal(400, "This server does not answer to that name. Give it as --host.")
         if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
-            return refusal(403, "This server answers no other site's page.")
+            return refusal(403, "This server does not answer pages of other sites.")
         return None
 
     def _is_ours(self, name: str) -> bool:
-        """Another site can point a name of its own at this machine, but not an address."""
+        """Refuse unknown names, as another site can point its own at us (DNS rebinding)."""
         if is_loopback(name) or name == self.host:
             return True
-        return not is_loopback(self.host) and bool(
-            _address(name) or name == socket.gethostname().lower()
-        )
+        if is_loopback(self.host):
+            return False
+        return _address(name) is not None or name == socket.gethostname().lower()
 
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

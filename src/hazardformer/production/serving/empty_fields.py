@@ -1,0 +1,132 @@
+"""A person's risks when some fields of the form are left empty.
+
+A value that is not entered on a form is not a value that was missing in the study. People with a
+missing value often differ from the others, and a model learns that. So an empty field never
+reaches the model as missing. It is filled in many times with likely values, and the risks are
+averaged, as in multiple imputation.
+
+A saved model holds the distribution of each column, but no person's row. So each field is drawn
+from its own distribution in the study, independently of the others.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.interpolate import PchipInterpolator
+from scipy.special import expit, logit, ndtr, ndtri
+
+from hazardformer.models import IntervalModel
+from hazardformer.preprocessing.encoder import Category, Number
+from hazardformer.production.serving.people import CheckedPeople
+
+# Each draw stands for 0.5% of the study, so five of them lie beyond each 95% limit.
+_DRAWS = 200
+_TAIL = 0.025  # on each side of a 95% interval
+# A study's smallest and largest values are placed at these normal scores, which is about where
+# the extremes of 1,000 people lie. The draws end at 2.8, so the exact place matters little.
+_EXTREME_SCORE = 3.2
+_SMALLEST_RISK = 1e-12  # keeps log odds finite
+_BISECTIONS = 40  # narrow the whole range of those log odds to 1e-10
+
+
+def empty_columns(person: CheckedPeople) -> list[Number | Category]:
+    """Return the covariates without a value, and the measurements without one at any visit."""
+    fitted = person.model.preprocessor_
+    empty = [column for column in fitted.baseline.columns if person.X[column.name].isna().all()]
+    if fitted.measurements is not None and person.visits is not None:
+        measured = person.visits.notna().any()
+        empty += [column for column in fitted.measurements.columns if not measured[column.name]]
+    return empty
+
+
+def with_typical_values(person: CheckedPeople) -> CheckedPeople:
+    """Return the person with the median or most frequent value in each empty field."""
+    return _copies(person, {column.name: [column.fill] for column in empty_columns(person)})
+
+
+def averaged_risks(person: CheckedPeople, times: np.ndarray) -> np.ndarray:
+    """Return one person's risks and, if the model has intervals, their lower and upper limits.
+
+    The shape is (1 or 3, causes, times). The limits allow both for the uncertainty of the model
+    and for the values that the empty fields may have.
+    """
+    # A Latin hypercube: each field gets evenly spaced quantiles, in an order of its own.
+    random = np.random.default_rng(0)
+    quantiles = (np.arange(_DRAWS) + 0.5) / _DRAWS
+    drawn = {
+        column.name: random.permutation(likely_values(column, quantiles))
+        for column in empty_columns(person)
+    }
+    copies = _copies(person, drawn)
+    risks = copies.risks(times)
+    model = person.model
+    if not (isinstance(model, IntervalModel) and model.has_intervals):
+        return risks.mean(axis=0, keepdims=True)
+    lower, upper = model.predict_risk_interval(copies.X, times, **copies.arguments)
+    if not drawn:
+        return np.concatenate([risks, lower, upper])
+    mean = risks.mean(axis=0)
+    # A rare value with a large effect can pull the mean outside the central 95%.
+    lower = np.minimum(_mixture_limit(risks, lower, _TAIL), mean)
+    upper = np.maximum(_mixture_limit(risks, upper, 1 - _TAIL), mean)
+    return np.stack([mean, lower, upper])
+
+
+def likely_values(column: Number | Category, quantiles: np.ndarray) -> np.ndarray:
+    """Return a column's values at these quantiles of the study, as far as the model knows them."""
+    if isinstance(column, Category):
+        level = np.searchsorted(np.cumsum(column.shares)[:-1], quantiles)
+        return np.array(column.levels, object)[level]
+    if column.binary:
+        # The coded column has mean 0 in the study, which tells how often each value occurred.
+        coded_low, coded_high = column.encode(np.array([column.low, column.high]))[0]
+        share_low = coded_high / (coded_high - coded_low)
+        return np.where(quantiles < share_low, column.low, column.high)
+    scores = ndtri(quantiles)
+    if column.quartiles is None:
+        # Formats 1 and 2 have no quartiles. Their coded column is about standard normal.
+        values = np.linspace(column.low, column.high, 1000)
+        return np.interp(scores, column.encode(values)[0], values)
+    # A smooth, rising curve through five points of the column's normal quantile plot.
+    known_scores = [-_EXTREME_SCORE, *ndtri([0.25, 0.5, 0.75]), _EXTREME_SCORE]
+    known_values = [column.low, *column.quartiles, column.high]
+    return PchipInterpolator(known_scores, known_values)(scores)
+
+
+def _copies(person: CheckedPeople, values: Mapping[str, Any]) -> CheckedPeople:
+    """Return a copy of one person for each of the `values` that are given for their columns."""
+    if not values:
+        return person
+    table = pd.DataFrame(values).rename_axis("id")
+    X = person.X.iloc[np.zeros(len(table), int)].set_axis(table.index)
+    covariates = [name for name in table if name in X]
+    X[covariates] = table[covariates]
+    visits = person.visits
+    if visits is not None:
+        measurements = table.drop(columns=covariates)
+        if visits.empty:
+            visits = visits.reindex([0]).assign(visit_time=person.landmark)
+        visits = visits.drop(columns=["id", *measurements])
+        visits = measurements.reset_index().merge(visits, how="cross")
+    entry = None if person.entry is None else person.entry.repeat(len(table))
+    return replace(person, X=X, visits=visits, entry=entry)
+
+
+def _mixture_limit(risks: np.ndarray, limits: np.ndarray, quantile: float) -> np.ndarray:
+    """Return a quantile of the risk over all draws (the first axis), given each one's own limit.
+
+    The log odds of each draw are normal, with the standard error that its limit implies.
+    """
+    centres, ends = logit(np.clip([risks, limits], _SMALLEST_RISK, 1 - _SMALLEST_RISK))
+    errors = np.maximum((ends - centres) / ndtri(quantile), _SMALLEST_RISK)
+    low = ends.min(axis=0)
+    high = ends.max(axis=0)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        too_low = ndtr((middle - centres) / errors).mean(axis=0) < quantile
+        low = np.where(too_low, middle, low)
+        high = np.where(too_low, high, middle)
+    return expit(high)
