@@ -1,105 +1,132 @@
-"""An update of each cause's level and slope, which stands between a model and its risks."""
+"""The recalibration that stands between a model's hazards and its risks, and its uncertainty."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
-from hazardformer.common.errors import FitError
 from hazardformer.survival.hazards import Array
 
-_LEAST, _WIDEST = 1e-12, 1e4
-_RIDGE = 0.25  # a prior precision, which holds a cause with next to no events
-_PERIODS = 5
+Kind = Literal["no events", "none", "level", "level and slope", "level over time and slope"]
+_LEAST = 1e-12  # of a probability or odds, so that logarithms stay finite
+_WIDEST = 1e4  # the slope acts on odds up to this many times above or below the typical ones
+_NUDGE = 1e-4  # the step, in standard errors, of the delta method's numerical derivative
+
+
+@dataclass(frozen=True)
+class Update:
+    """What the last recalibration did to one cause.
+
+    Attributes
+    ----------
+    kind : str
+        What the closed test chose to update: "none", "level", "level and slope" or "level over
+        time and slope". It is "no events" for a cause that the new cohort did not record.
+    events : int
+        The cause's events in the new cohort.
+    p : float or None
+        The p-value of the test for any miscalibration.
+    terms : list
+        What each coefficient of the update adds to each step's shift, and then to the slope:
+        (coefficients, steps + 1).
+    errors : list
+        Independent errors of the coefficients, whose cross product is their covariance.
+    refits : list
+        How the coefficients change if the update is fitted to one of the model's draws in place
+        of its estimate: (draws, coefficients).
+    """
+
+    kind: Kind
+    events: int
+    p: float | None = None
+    terms: list[list[float]] = field(default_factory=list, repr=False)
+    errors: list[list[float]] = field(default_factory=list, repr=False)
+    refits: list[list[float]] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """With o a cause's odds against no event in a step, and c their typical value there:
+    """An update of each cause's odds o against no event in each step::
 
         log o' = log c + shift + slope (log o - log c)
 
-    `centres` (c) and `shifts` are (causes, steps). `levels` are the shifts' means over the events.
+    Attributes
+    ----------
+    levels : list of float
+        Each cause's mean shift at the times of its events. 0 changes nothing.
+    slopes : list of float
+        Each cause's slope. 1 changes nothing.
+    shifts, centres : list
+        The shifts, and the typical odds c: (causes, steps).
+    updates : list of Update
+        What was done to each cause. Models of format 3 have none, and so no uncertainty of it.
     """
 
     levels: list[float]
     slopes: list[float]
-    shifts: list[list[float]]
-    centres: list[list[float]]
-
-    @classmethod
-    def fit(
-        cls,
-        hazard: np.ndarray,
-        exposure: np.ndarray,
-        events: np.ndarray,
-        weight: np.ndarray,
-        worth: np.ndarray,
-    ) -> Self:
-        """Maximise the multinomial likelihood, of which each cause's counts for its `worth`.
-
-        A cause has one shift, unless one for each fifth of its events is better by the BIC.
-        """
-        causes, steps = hazard.shape[1:]
-        log_odds = np.log(_odds(hazard))
-        centres = np.average(log_odds, 0, weight)
-        above = (log_odds - centres).clip(-np.log(_WIDEST), np.log(_WIDEST))
-        flat = np.zeros((causes, steps))
-        start = cls([], [1.0] * causes, flat.tolist(), np.exp(centres).tolist())
-        share = weight[:, None, None] * worth[:, None]
-        lived, seen = share * exposure[:, None], share * events
-        single, expected = start._solved(hazard, above, lived, seen, flat.astype(int))
-        counts = seen.sum(0)
-        before = (counts.cumsum(1) - counts / 2) / np.maximum(counts.sum(1, keepdims=True), _LEAST)
-        period = (before * _PERIODS).astype(int).clip(max=_PERIODS - 1)
-        for own, observed, due in zip(period, counts, expected, strict=True):
-            observed, due = (np.bincount(own, n) + 0.5 for n in (observed, due))
-            deviance = 2 * (observed * np.log(observed / due) - observed + due).sum()
-            own *= deviance > (_PERIODS - 1) * np.log(max(observed.sum(), 20))
-        best = single._solved(hazard, above, lived, seen, period)[0] if period.any() else single
-        return replace(best, levels=np.average(best.shifts, 1, counts + _LEAST).tolist())
+    shifts: list[list[float]] = field(repr=False)
+    centres: list[list[float]] = field(repr=False)
+    updates: list[Update] = field(default_factory=list)
 
     def apply(self, hazard: Array, as_array: Callable = np.asarray) -> Array:
         """Update hazards (..., causes, steps). `as_array` converts from NumPy to their library."""
-        centres, factors = as_array(np.array(self.centres)), as_array(np.exp(self.shifts))
-        odds, steeper = _odds(hazard), as_array(np.array(self.slopes)[:, None] - 1)
-        odds = odds * factors * (odds / centres).clip(1 / _WIDEST, _WIDEST) ** steeper
+        return self._apply(hazard, np.array(self.shifts), np.array(self.slopes), as_array)
+
+    def apply_to_draws(self, draws: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """Update each of a model's draws (draws, people, causes, steps) by its own refit.
+
+        The update has replaced the model's level, so the error of that level no longer counts.
+        """
+        done = 0
+        for hazard in draws:
+            changes = self._no_changes(len(hazard))
+            for cause, update in enumerate(self.updates):
+                if update.refits:
+                    refits = np.array(update.refits[done : done + len(hazard)])
+                    changes[:, cause] = refits @ np.array(update.terms)
+            done += len(hazard)
+            yield self._apply_changed(hazard, changes)
+
+    def variants(self, hazard: np.ndarray) -> np.ndarray:
+        """Return the updated hazards, and then those after a nudge along each of the `errors`."""
+        errors = [
+            (cause, np.array(error) @ np.array(update.terms))
+            for cause, update in enumerate(self.updates)
+            for error in update.errors
+        ]
+        changes = self._no_changes(1 + len(errors))
+        for row, (cause, error) in enumerate(errors, start=1):
+            changes[row, cause] = _NUDGE * error
+        return self._apply_changed(hazard[None], changes)
+
+    @staticmethod
+    def deviation(values: np.ndarray) -> np.ndarray:
+        """Return the update's standard error of a quantity, from its value under the `variants`."""
+        return np.linalg.norm(values - values[0], axis=0) / _NUDGE
+
+    def distance_from_centre(self, hazard: np.ndarray) -> np.ndarray:
+        """Return log o - log c, which the slope multiplies."""
+        return np.log((odds_of(hazard) / np.array(self.centres)).clip(1 / _WIDEST, _WIDEST))
+
+    def _no_changes(self, count: int) -> np.ndarray:
+        return np.zeros((count, len(self.shifts), len(self.shifts[0]) + 1))
+
+    def _apply_changed(self, hazard: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """Apply the update with each of the `changes` (changes, causes, steps + 1) made to it."""
+        shifts = np.array(self.shifts) + changes[:, None, :, :-1]
+        slopes = np.array(self.slopes) + changes[:, None, :, -1]
+        return self._apply(hazard, shifts, slopes, np.asarray)
+
+    def _apply(
+        self, hazard: Array, shifts: np.ndarray, slopes: np.ndarray, as_array: Callable
+    ) -> Array:
+        odds = odds_of(hazard)
+        relative = (odds / as_array(np.array(self.centres))).clip(1 / _WIDEST, _WIDEST)
+        odds = odds * as_array(np.exp(shifts)) * relative ** as_array(slopes[..., None] - 1)
         return odds / (1 + odds.sum(-2)[..., None, :])
 
-    def _solved(
-        self,
-        hazard: np.ndarray,
-        above: np.ndarray,
-        lived: np.ndarray,
-        seen: np.ndarray,
-        period: np.ndarray,
-    ) -> tuple[Self, np.ndarray]:
-        """Take Newton's steps for each cause. Return the result, and its events in each step."""
-        shifts, slopes = np.array(self.shifts), np.array(self.slopes)
-        counts, moments = seen.sum(0), (seen * above).sum((0, 2))
-        for _ in range(300):
-            tried = replace(self, shifts=shifts.tolist(), slopes=slopes.tolist())
-            chance, longest = tried.apply(hazard), 0.0
-            due = lived * chance
-            expected, spread = due.sum(0), due * (1 - chance)
-            first, second = (spread * above).sum(0), (spread * above**2).sum((0, 2))
-            for k, own in enumerate(period):
-                within = (own == np.unique(own)[:, None]).astype(float)
-                prior = _RIDGE * np.append(within @ shifts[k] / within.sum(1), slopes[k] - 1)
-                tilt = moments[k] - (due[:, k] * above[:, k]).sum()
-                score = np.append(within @ (counts[k] - expected[k]), tilt) - prior
-                curvature = np.diag(np.append(within @ spread[:, k].sum(0), second[k]) + _RIDGE)
-                curvature[-1, :-1] = curvature[:-1, -1] = within @ first[k]
-                step = np.linalg.solve(curvature, score)
-                longest = max(longest, abs(step).max())
-                step /= max(2 * abs(step).max(), 1)
-                shifts[k] += step[:-1] @ within
-                slopes[k] += step[-1]
-            if longest < 1e-5:
-                return tried, expected
-        raise FitError("the recalibration did not converge")
 
-
-def _odds(hazard: Array) -> Array:
+def odds_of(hazard: Array) -> Array:
+    """Return each cause's odds against no event, from hazards (..., causes, steps)."""
     return (hazard / (1 - hazard.sum(-2)[..., None, :]).clip(min=_LEAST)).clip(min=_LEAST)

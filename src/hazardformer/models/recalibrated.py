@@ -9,14 +9,17 @@ import pandas as pd
 
 from hazardformer.common.errors import FitError, InputError, listed, range_unchecked
 from hazardformer.models.base import RiskModel
-from hazardformer.models.calibration import Calibration
-from hazardformer.preprocessing.design_effect import worth_of_rows
-from hazardformer.preprocessing.preprocessor import from_landmark
+from hazardformer.models.calibration import Calibration, Update, odds_of
+from hazardformer.models.closed_test import CauseData, UpdateFit, closed_test
+from hazardformer.models.hazard_model import IntervalModel
+from hazardformer.preprocessing.preprocessor import Inputs, from_landmark
 from hazardformer.preprocessing.tables import paired
 from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.survival.outcomes import Outcomes
 
 Model = TypeVar("Model", bound=RiskModel)
+_SIGNIFICANCE = 0.05  # the chance of changing a correct model, shared out among its causes
+_REFIT_PEOPLE = 500  # a draw's refit is a smooth average over people, for which a sample will do
 
 
 def recalibrate(
@@ -27,11 +30,62 @@ def recalibrate(
     landmark: float | None = None,
     sample_weight: Any = None,
 ) -> Model:
-    """Return a copy of a fitted model, with each cause's level and slope updated on these people.
+    """Update a fitted model to new people, as far as their events justify.
 
-    The copy is of the same class, and holds the update as `calibration_`, in place of any earlier
-    one. The arguments are as for `fit`. A category that the model lacks counts as a gap.
+    With o a cause's odds against no event in a step, and c their geometric mean over the new
+    people, the update is::
+
+        log o' = log c + level + slope (log o - log c)
+
+    For each cause, a closed test chooses between no update, a new level, a new level and slope,
+    and those with a level that changes over time. The chance of changing a correct model is at
+    most about 5%. A cause without any new event is left as it was, since it may not have been
+    recorded. The update assumes that censoring is independent given the model's hazards.
+
+    Parameters
+    ----------
+    model : RiskModel
+        A fitted model. If it was recalibrated before, the new update builds on that one.
+    X, y, visits, landmark, sample_weight
+        The new people, as for `RiskModel.fit`. A category that the model lacks counts as missing.
+
+    Returns
+    -------
+    RiskModel
+        A copy of the same class, whose intervals include the uncertainty of the update. Its
+        `calibration_` has each cause's `levels`, `slopes` and `updates`.
+
+    References
+    ----------
+    Vergouwe et al. (2017). A closed testing procedure to select an appropriate method for
+    updating prediction models. Statistics in Medicine 36, 4529-4539.
+
+    Examples
+    --------
+    >>> from hazardformer import CauseSpecificCox, recalibrate, simulate
+    >>> old, new = simulate(2000, seed=0), simulate(200, seed=1)
+    >>> model = CauseSpecificCox().fit(old.X, old.y)
+    >>> updated = recalibrate(model, new.X, new.y)
+    >>> [update.kind for update in updated.calibration_.updates]
+    ['none', 'none', 'none']
     """
+    inputs, outcomes = _new_people(model, X, y, visits, landmark, sample_weight)
+    updated = copy(model)
+    updated.calibration_ = _fit_calibration(model, inputs, outcomes)
+    # The scores were those of the model before the update.
+    updated.provenance_ = model.provenance_.model_copy(update={"scores": [], "design": ""})
+    return updated
+
+
+def _new_people(
+    model: RiskModel,
+    X: Any,
+    y: Any,
+    visits: pd.DataFrame | None,
+    landmark: float | None,
+    sample_weight: Any,
+) -> tuple[Inputs, Outcomes]:
+    """Return those event-free at any landmark, with outcomes on the scale of the model's grid."""
     X, visits, landmark = model._completed(X, visits, landmark)
     outcomes = Outcomes.from_frame(paired(X, y, sample_weight), model.causes_)
     if foreign := outcomes.causes[len(model.causes_) :]:
@@ -43,25 +97,78 @@ def recalibrate(
         raise InputError("The model was trained with delayed entry. Give y's `entry` (--entry).")
     outcomes = outcomes if model.delayed_entry else outcomes.since_entry()
     rows = np.flatnonzero(outcomes.since_entry().time > (-1 if landmark is None else landmark))
-    outcomes = _within(from_landmark(outcomes[rows], landmark or 0), model)
+    outcomes = from_landmark(outcomes[rows], landmark or 0)
+    on_grid = (outcomes.time >= model.grid_.start) & (outcomes.time <= model.grid_.ends[-1])
+    outcomes = replace(outcomes, event=outcomes.event * on_grid)
     if not outcomes.event.any():
         raise FitError("the new cohort has no events within the model's follow-up")
+    if outcomes.cluster is not None and np.ptp(outcomes.cluster) == 0:
+        outcomes = replace(outcomes, cluster=None)  # within one centre, the people are what varies
     with range_unchecked():
         inputs = model._inputs(*model.preprocessor_.blank_unseen(X, visits), landmark)[rows]
-    updated = copy(model)
-    updated.calibration_ = Calibration.fit(
-        hazard_from_risk(model._risk(inputs)),
-        *model.grid_.tally(outcomes),
-        outcomes.weights,
-        worth_of_rows(inputs.x, outcomes),
-    )
-    # The scores were those of the model before the update.
-    updated.provenance_ = model.provenance_.model_copy(update={"scores": [], "design": ""})
-    return updated
+    return inputs, outcomes
 
 
-def _within(outcomes: Outcomes, model: RiskModel) -> Outcomes:
-    """Leave out the events that are outside the model's time grid."""
-    grid = model.grid_
-    inside = (outcomes.time >= grid.start) & (outcomes.time <= grid.ends[-1])
-    return replace(outcomes, event=outcomes.event * inside)
+def _fit_calibration(model: RiskModel, inputs: Inputs, outcomes: Outcomes) -> Calibration:
+    """Add to the model's calibration, if it has one, what each cause's closed test supports."""
+    hazard = hazard_from_risk(model._risk(inputs))
+    start = model.calibration_ or _no_change(hazard, outcomes.weights)
+    log_odds = np.log(odds_of(start.apply(hazard)))
+    distance = start.distance_from_centre(hazard)
+    exposure, events = model.grid_.tally(outcomes)
+    counts = events.sum((0, 2))
+
+    levels, slopes, shifts = list(start.levels), list(start.slopes), list(start.shifts)
+    earlier = start.updates or [Update("none", 0)] * len(counts)
+    updates = [replace(update, kind="no events", events=0, p=None) for update in earlier]
+    fits = {}
+    for k in np.flatnonzero(counts):
+        own = events[:, k]
+        at_risk = np.where(events.any(1), own, exposure)
+        data = CauseData(log_odds[:, k], distance[:, k], at_risk, own, outcomes)
+        fit, p = closed_test(data, _SIGNIFICANCE / np.count_nonzero(counts))
+        updates[k] = replace(updates[k], kind=fit.kind, events=int(counts[k]), p=p)
+        if fit.kind != "none":
+            fits[k] = fit
+            change = fit.coefficients @ fit.terms
+            shifts[k] = (shifts[k] + change[:-1]).tolist()
+            slopes[k] += float(change[-1])
+            levels[k] = float(np.average(shifts[k], weights=outcomes.weights @ own))
+    fitted = Calibration(levels, slopes, shifts, start.centres, updates)
+    return _with_uncertainty(fitted, fits, model, inputs)
+
+
+def _no_change(hazard: np.ndarray, weights: np.ndarray) -> Calibration:
+    """Return the calibration that changes nothing, centred on these people."""
+    centres = np.exp(np.average(np.log(odds_of(hazard)), 0, weights))
+    causes = len(centres)
+    return Calibration([0.0] * causes, [1.0] * causes, (0 * centres).tolist(), centres.tolist())
+
+
+def _with_uncertainty(
+    calibration: Calibration, fits: dict[int, UpdateFit], model: RiskModel, inputs: Inputs
+) -> Calibration:
+    """Add the errors of the causes' `fits`, and their refits to each of the model's draws.
+
+    A refit is one Newton step: the weighted least-squares fit that undoes the draw's change in
+    the log odds, as far as the update's terms can.
+    """
+    if not (fits and isinstance(model, IntervalModel) and model.has_intervals):
+        return calibration
+    rows = np.random.default_rng(0).permutation(len(inputs))[:_REFIT_PEOPLE]
+    estimate = np.log(odds_of(calibration.apply(model._hazard(inputs[rows]))))
+    scores: dict[int, list[np.ndarray]] = {k: [] for k in fits}
+    for drawn in model._draws(inputs[rows]):
+        change = np.log(odds_of(calibration.apply(drawn))) - estimate
+        for k, fit in fits.items():
+            scores[k].append(fit.totals(-fit.curvature[rows] * change[:, :, k], rows).sum(1))
+    updates = list(calibration.updates)
+    for k, fit in fits.items():
+        variances, axes = np.linalg.eigh(fit.variance)
+        updates[k] = replace(
+            updates[k],
+            terms=fit.terms.tolist(),
+            errors=(axes * np.sqrt(variances.clip(min=0))).T.tolist(),
+            refits=np.linalg.solve(fit.information(rows), np.concatenate(scores[k]).T).T.tolist(),
+        )
+    return replace(calibration, updates=updates)

@@ -14,7 +14,7 @@ from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
 from hazardformer.models.recalibrated import recalibrate
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Cause, Outcomes
 from hazardformer.validation.held_out import held_out_risks
 from hazardformer.validation.scoring import with_validation
 
@@ -30,6 +30,20 @@ class External:
     assessment: Assessment
     splits: Splits | None = None
     recalibrated: RiskModel | None = None
+
+    @property
+    def changed(self) -> bool:
+        """Whether the new events justified an update of any cause."""
+        calibration = self.recalibrated and self.recalibrated.calibration_
+        updates = calibration.updates if calibration else []
+        return any(update.kind not in ("none", "no events") for update in updates)
+
+    @property
+    def unrecorded(self) -> list[Cause]:
+        """The model's causes of which the people scored have no event."""
+        outcomes = Outcomes.from_frame(self.people.at_landmark().y, self.model.causes_)
+        causes = enumerate(self.model.causes_, start=1)
+        return [cause for code, cause in causes if code not in outcomes.event]
 
 
 def validate_externally(

@@ -59,6 +59,7 @@ class Answers:
     subgroups: list[Subgroup]
     existing: list[ExistingScore]
     gain: Scores | NotFitted | None = None
+    tests: pd.DataFrame | None = None  # of `added_value_tests`
 
 
 def answer(
