@@ -4,10 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from captum.attr import IntegratedGradients
 from torch import Tensor
 
-_POINTS = (6, 16, 48, 160, 512)
-_TOLERANCE = 0.005
+_POINTS = (6, 16, 48, 160, 512)  # of the integral, tried in turn
+_TOLERANCE = 0.005  # of a person's difference in risk from the reference
+_CANCELLING = 0.1  # of the terms' total size, which stands in for a difference near 0
+_ROUNDING = 1e-7  # a risk in single precision is no more exact
 
 
 def integrated_gradients(
@@ -15,30 +18,38 @@ def integrated_gradients(
     inputs: tuple[Tensor, ...],
     references: tuple[Tensor, ...],
     fixed: tuple[Tensor, ...],
-    block: int,
+    batch_size: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each input's share (people, inputs) of the risk above the reference's, and that risk.
+    """Return each input's contribution (people, inputs) to the risk, and the reference's risk.
 
-    `risk` takes `inputs`, then `fixed`, with people on the first axis, `block` rows at a time.
-    A person's integral takes more points until it is within 0.5% of the difference in risk, or
-    0.05% of its terms where these cancel. What is left is spread in proportion to the terms.
+    `risk` takes `inputs`, then `fixed`, with people on the first axis. A person's integral takes
+    more points until their contributions add up to their risk less the reference's. The small
+    remainder is spread in proportion to the contributions, so the sum is exact.
     """
-    from captum.attr import IntegratedGradients
-
     with torch.no_grad():
-        base = risk(*references, *fixed).numpy()
-        difference = risk(*inputs, *fixed).numpy() - base
-    shares = np.zeros((len(difference), sum(tensor.shape[1] for tensor in inputs)))
-    rough = np.arange(len(shares))
+        reference_risk = risk(*references, *fixed).numpy()
+        difference = risk(*inputs, *fixed).numpy() - reference_risk
+    contributions = np.zeros((len(difference), sum(tensor.shape[1] for tensor in inputs)))
+    unfinished = np.arange(len(contributions))
     for points in _POINTS:
-        own, reference, rest = (tuple(t[rough] for t in ts) for ts in (inputs, references, fixed))
-        found = IntegratedGradients(risk).attribute(
-            own, reference, None, rest, points, internal_batch_size=max(block, len(rough))
+        of_covariates, *of_visits = IntegratedGradients(risk).attribute(
+            _rows_of(inputs, unfinished),
+            baselines=_rows_of(references, unfinished),
+            additional_forward_args=_rows_of(fixed, unfinished),
+            n_steps=points,
+            internal_batch_size=max(batch_size, len(unfinished)),
         )
-        by_input = [found[0], *(history.sum(-1) for history in found[1:])]
-        shares[rough] = torch.cat(by_input, dim=1).detach().numpy()
-        gap, size = difference - shares.sum(1), abs(shares).sum(1)
-        allowed = _TOLERANCE * np.maximum(abs(difference), size / 10) + 1e-7
-        if not len(rough := np.flatnonzero(abs(gap) > allowed)):
+        by_input = [of_covariates, *(by_visit.sum(-1) for by_visit in of_visits)]
+        contributions[unfinished] = torch.cat(by_input, dim=1).detach().numpy()
+        remainder = difference - contributions.sum(1)
+        total_size = abs(contributions).sum(1)
+        allowed = _TOLERANCE * np.maximum(abs(difference), _CANCELLING * total_size) + _ROUNDING
+        unfinished = np.flatnonzero(abs(remainder) > allowed)
+        if not len(unfinished):
             break
-    return shares + abs(shares) * (gap / np.maximum(size, 1e-300))[:, None], base
+    correction = np.divide(remainder, total_size, np.zeros_like(total_size), where=total_size > 0)
+    return contributions + abs(contributions) * correction[:, None], reference_risk
+
+
+def _rows_of(tensors: tuple[Tensor, ...], rows: np.ndarray) -> tuple[Tensor, ...]:
+    return tuple(tensor[rows] for tensor in tensors)

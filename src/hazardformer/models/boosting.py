@@ -8,28 +8,33 @@ from pydantic import Field
 from sklearn.utils import check_random_state
 
 from hazardformer.models.base import EVERY_DESIGN, Weights
+from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.parameters import Count, Rate, Seed, Steps
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 from hazardformer.survival.outcomes import Outcomes
 
-_FOLDS = 5
-_MANY_EVENTS = 5_000  # from here one tenth of the people is enough to stop by
-_SMOOTH_BELOW = 1_000  # events, below which all five fits are smooth, and not only two
-_CONTROLS = 10  # event-free steps drawn for each event
-_FEWEST_EVENTS = 10
-_PRIOR_EVENTS = 0.1  # in each step, so that no hazard is 0 or 1
-_CELLS = 4_000_000  # of person-steps, predicted at once
+_MEMBERS = 5  # fits whose mean is the model; each holds out another fifth to stop by
+_PLAIN_MEMBERS = 3  # of those, on `_SMOOTH_BELOW` events or more; the others are smooth
+_SMOOTH_BELOW = 1_000  # events, on which the jumps of plain trees are mostly noise
+_ONE_MEMBER_FROM = 5_000  # events, of which a tenth is enough to stop by
+_FEWEST_EVENTS = 10  # for a cause to get trees
+_CONTROLS_PER_EVENT = 10  # event-free steps that are sampled: more add little precision
+_FEWEST_CONTROLS = 2_000
+_PRIOR_EVENTS = 0.1  # added in each step, so that no hazard is 0 or 1
+_LARGEST_LOG_ODDS = 30  # so that nothing overflows
+_NEWTON_STEPS = 100
+_NEWTON_TOLERANCE = 1e-6  # of the events in a step
+_CELLS_AT_ONCE = 4_000_000  # of person-steps by covariates, to bound the memory of prediction
+# Training stops when the best round lies this far back: a share of its number, plus as many
+# rounds as add up to this many whole trees, or the fewest.
+_PATIENCE_SHARE = 0.1
+_PATIENCE_TREES = 2
+_FEWEST_PATIENT_ROUNDS = 10
 
 
 class GradientBoosting(HazardModel):
-    """Boosted trees for each cause's odds against no event, from the covariates and the step.
-
-    The trees start from the odds without covariates, and take gaps and categories as they are. The
-    model is the mean of five fits, of which some or all are smooth: with random thresholds and
-    linear leaves. Each holds out a fifth of the people or clusters, and all stop when those are
-    predicted best. From 5,000 events of a cause, one plain fit holds out a tenth. A cause with
-    fewer than ten events gets no trees.
+    """Boosted trees for each cause's discrete-time hazard, starting from a Cox model.
 
     Parameters
     ----------
@@ -41,6 +46,36 @@ class GradientBoosting(HazardModel):
         The most trees of a fit.
     steps : int
         Steps to cut continuous times into.
+    random_state : int, optional
+        The seed.
+
+    Notes
+    -----
+    The log odds of cause k against no event in step t are::
+
+        a[k, t] + b[k] x + trees[k](x, t)
+
+    where b are the effects of `CauseSpecificCox`. Trees alone would miss a strong effect that few
+    people have. They add what Cox's model lacks: curves, interactions, and effects that change
+    with time. They take missing values and categories as they are. Censoring is assumed to be
+    independent of the events, given the covariates.
+
+    The trees are the mean of several fits, which stop when held-out people or clusters are
+    predicted best.
+
+    References
+    ----------
+    Friedman JH. Greedy function approximation: a gradient boosting machine. Ann Stat 2001.
+
+    Ke G, et al. LightGBM: a highly efficient gradient boosting decision tree. NeurIPS 2017.
+
+    Examples
+    --------
+    >>> from hazardformer import GradientBoosting, simulate
+    >>> cohort = simulate(300)
+    >>> model = GradientBoosting(rounds=10).fit(cohort.X, cohort.y)
+    >>> model.predict_risk(cohort.X[:2], [10, 20]).shape  # (people, causes, times)
+    (2, 3, 2)
     """
 
     name = "boosting"
@@ -61,61 +96,82 @@ class GradientBoosting(HazardModel):
         self.random_state = random_state
 
     def describe(self) -> str:
+        start = ", started from a penalised Cox model" if "effects" in self.weights_ else ""
         return (
-            "gradient-boosted trees (LightGBM) for each cause's discrete-time hazard, with a "
-            f"learning rate of {self.learning_rate:g}, stopped early on held-out training rows."
+            f"gradient-boosted trees (LightGBM) for each cause's discrete-time hazard{start}, with "
+            f"a learning rate of {self.learning_rate:g}, stopped early on held-out training rows."
         )
 
     def _fit(self, training: TrainingSet) -> Weights:
-        outcomes, random = training.outcomes, check_random_state(self.random_state)
+        outcomes = training.outcomes
+        random = check_random_state(self.random_state)
         exposure, events = self.grid_.tally(outcomes)
-        spared = exposure - events.any(1)
+        event_free = exposure - events.any(1)
+        effects = CauseSpecificCox(steps=self.steps).fit_prepared(training).weights_["effects"]
+        linear = training.inputs.x @ effects
+        baseline = _baseline_log_odds(outcomes.weights, events, event_free, linear)
+        weights = {"start": baseline, "effects": effects}
+
         columns = training.preprocessor.covariates.columns
-        categories = [i for i, column in enumerate(columns) if column.kind == "category"]
-        values, folds = self._scaled(training.inputs), _folds(outcomes, random)
-        weights = {"start": _log_odds(outcomes.weights, events, spared)}
-        for k, start in enumerate(weights["start"]):
-            if columns and events[:, k].sum() >= _FEWEST_EVENTS:
-                steps = _PersonSteps(
-                    values, categories, outcomes.weights, events[:, k], spared, start
-                )
-                for member, trees in enumerate(self._boosted(steps, folds, random)):
-                    weights[f"trees {k} {member}"] = np.frombuffer(trees.encode(), np.uint8)
+        categories = [place for place, column in enumerate(columns) if column.kind == "category"]
+        values = self._tree_inputs(training.inputs)
+        tenths = _stratified_tenths(outcomes, random)
+        for k in range(len(baseline)):
+            if not columns or events[:, k].sum() < _FEWEST_EVENTS:
+                continue
+            person_steps = _PersonSteps(
+                values=values,
+                categories=categories,
+                weight=outcomes.weights,
+                events=events[:, k],
+                event_free=event_free,
+                baseline=baseline[k],
+                linear=linear[:, k],
+            )
+            for member, trees in enumerate(self._boost(person_steps, tenths, random)):
+                weights[f"trees {k} {member}"] = np.frombuffer(trees.encode(), np.uint8)
         return weights
 
-    def _boosted(
-        self, steps: "_PersonSteps", folds: np.ndarray, random: np.random.RandomState
+    def _boost(
+        self, person_steps: "_PersonSteps", tenths: np.ndarray, random: np.random.RandomState
     ) -> list[str]:
-        """Return each fit's trees as text, or none if trees do not help."""
-        count = int(steps.events.sum())
-        fifths = [folds % _FOLDS == k for k in range(_FOLDS)]
-        held_out = [folds == 0] if count >= _MANY_EVENTS else fifths
+        """Return each member's trees as text, or nothing if trees do not help."""
+        events = int(person_steps.events.sum())
+        if events >= _ONE_MEMBER_FROM:
+            held_out = [tenths == 0]
+        else:
+            held_out = [tenths % _MEMBERS == member for member in range(_MEMBERS)]
         # The events of a few large clusters may all lie on one side.
-        cases = steps.events.max(1)
-        held_out = [held for held in held_out if 0 < cases[held].sum() < count]
+        is_case = person_steps.events.max(1)
+        held_out = [people for people in held_out if 0 < is_case[people].sum() < events]
         fits = [
-            steps.booster(held, self._settings(count, member, random), random)
-            for member, held in enumerate(held_out)
+            person_steps.booster(people, self._settings(events, member, random), random)
+            for member, people in enumerate(held_out)
         ]
-        losses = [sum(start for _, start in fits)]
         boosters = [booster for booster, _ in fits]
-        patience = max(10, round(2 / self.learning_rate))
-        while len(losses) <= min(self.rounds, 1.1 * np.argmin(losses) + patience):
+        losses = [sum(first_loss for _, first_loss in fits)]
+        patience = max(_FEWEST_PATIENT_ROUNDS, round(_PATIENCE_TREES / self.learning_rate))
+        best = 0
+        while len(losses) <= min(self.rounds, (1 + _PATIENCE_SHARE) * best + patience):
             for booster in boosters:
                 booster.update()
             losses.append(sum(booster.eval_valid()[0][2] for booster in boosters))
-        best = int(np.argmin(losses))
+            best = int(np.argmin(losses))
         return [booster.model_to_string(best) for booster in boosters] if best else []
 
     def _settings(self, events: int, member: int, random: np.random.RandomState) -> dict[str, Any]:
-        smooth = events < _SMOOTH_BELOW or member >= 3
+        """Return LightGBM's settings, which were tuned on simulations and public cohorts."""
+        smooth = events < _SMOOTH_BELOW or member >= _PLAIN_MEMBERS
+        leaves_for_events = int(np.clip(min(np.sqrt(events) / 4, events**0.3), 3, 64))
         return {
             "objective": "binary",
             "learning_rate": self.learning_rate,
-            "num_leaves": self.leaves or int(np.clip(min(np.sqrt(events) / 4, events**0.3), 3, 64)),
+            "num_leaves": self.leaves or leaves_for_events,
+            # A smooth member has random thresholds, and a straight line in each leaf.
+            "extra_trees": smooth,
             "linear_tree": smooth,
             "linear_lambda": 10,
-            "extra_trees": smooth,
+            # The Hessian of a leaf is about its number of expected events.
             "min_data_in_leaf": 5,
             "min_sum_hessian_in_leaf": min(events / 40, 10),
             "lambda_l2": 10,
@@ -132,100 +188,138 @@ class GradientBoosting(HazardModel):
             "verbosity": -1,
         }
 
-    def _scaled(self, inputs: Inputs) -> np.ndarray:
+    def _tree_inputs(self, inputs: Inputs) -> np.ndarray:
         """Return a column for each covariate, with numbers standardised within their range."""
         values = inputs.values.copy()
-        for own, column in zip(values.T, self.preprocessor_.covariates.columns, strict=True):
+        for coded, column in zip(values.T, self.preprocessor_.covariates.columns, strict=True):
             if column.kind == "number":
                 ends = column.encode(np.array([column.low, column.high]))[0]
-                own[:] = column.encode(own, keep_gaps=True)[0].clip(*ends)
+                coded[:] = column.encode(coded, keep_gaps=True)[0].clip(*ends)
         return values
 
     def _hazard(self, inputs: Inputs) -> np.ndarray:
         from lightgbm import Booster  # slow to import
 
-        start = self.weights_["start"]
-        log_odds, steps = np.tile(start, (len(inputs), 1, 1)), start.shape[1]
-        scaled = self._scaled(inputs)
-        for k in range(len(start)):
-            own = sorted(name for name in self.weights_ if name.startswith(f"trees {k} "))
-            boosters = [Booster(model_str=self.weights_[name].tobytes().decode()) for name in own]
+        baseline = self.weights_["start"]
+        causes, steps = baseline.shape
+        log_odds = np.tile(baseline, (len(inputs), 1, 1))
+        if "effects" in self.weights_:  # format 3 has only trees
+            log_odds += (inputs.x @ self.weights_["effects"])[..., None]
+        values = self._tree_inputs(inputs)
+        for k in range(causes):
+            boosters = [
+                Booster(model_str=self.weights_[name].tobytes().decode())
+                for name in sorted(self.weights_)
+                if name.startswith(f"trees {k} ")
+            ]
             if not (boosters and len(inputs)):
                 continue
-            for rows in inputs.blocks(_CELLS // steps // scaled.shape[1]):
-                values = scaled[rows]
-                x = _features(values, *np.divmod(np.arange(len(values) * steps), steps), steps)
+            for rows in inputs.blocks(_CELLS_AT_ONCE // steps // values.shape[1]):
+                person, step = np.divmod(np.arange(len(values[rows]) * steps), steps)
+                x = _features(values[rows][person], step, steps)
                 scores = np.mean([booster.predict(x, raw_score=True) for booster in boosters], 0)
                 log_odds[rows, k] += scores.reshape(-1, steps)
-        odds = np.exp(log_odds.clip(max=30))
+        odds = np.exp(log_odds.clip(max=_LARGEST_LOG_ODDS))
         return odds / (1 + odds.sum(1, keepdims=True))
 
 
 @dataclass(frozen=True)
 class _PersonSteps:
-    """One cause's `events` (people, steps), and the exposure that was `spared` any event."""
+    """One cause's `events` and the `event_free` exposure, both (people, steps).
+
+    The trees start from the log odds `baseline` of each step plus `linear` of each person.
+    """
 
     values: np.ndarray
     categories: list[int]
     weight: np.ndarray
     events: np.ndarray
-    spared: np.ndarray
-    start: np.ndarray
+    event_free: np.ndarray
+    baseline: np.ndarray
+    linear: np.ndarray
 
     def booster(
         self, held_out: np.ndarray, settings: dict[str, Any], random: np.random.RandomState
     ) -> tuple[Any, float]:
-        """Return a booster without trees, and its loss on those held out.
+        """Return a booster without trees, and its loss on the people who are held out.
 
         It sees every event and a share p of the other steps, which multiplies the odds by 1 / p.
         """
         from lightgbm import Booster, Dataset
 
-        share = min(1, max(_CONTROLS * self.events.sum(), 2000) / max(self.spared.sum(), 1))
-        drawn = (self.spared > 0) & (random.random_sample(self.spared.shape) < share)
-        people, steps = np.nonzero(self.events | drawn)
-        label, start = self.events[people, steps], self.start[steps] - np.log(share)
-        weight = self.weight[people] * np.where(label, 1, self.spared[people, steps])
+        controls = max(_CONTROLS_PER_EVENT * self.events.sum(), _FEWEST_CONTROLS)
+        share = min(1, controls / max(self.event_free.sum(), 1))
+        sampled = (self.event_free > 0) & (random.random_sample(self.event_free.shape) < share)
+        person, step = np.nonzero(self.events | sampled)
+        label = self.events[person, step]
+        offset = self.baseline[step] + self.linear[person] - np.log(share)
+        weight = self.weight[person] * np.where(label, 1, self.event_free[person, step])
         weight = weight / weight[label].mean()
 
         def dataset(rows: np.ndarray, reference: Any = None) -> Any:
-            x = _features(self.values, people[rows], steps[rows], len(self.start))
             return Dataset(
-                x,
-                label[rows],
-                reference,
-                weight[rows],
-                init_score=start[rows],
+                _features(self.values[person[rows]], step[rows], len(self.baseline)),
+                label=label[rows],
+                reference=reference,
+                weight=weight[rows],
+                init_score=offset[rows],
                 categorical_feature=self.categories,
                 params=settings,
             )
 
-        held = held_out[people]
-        fitted = dataset(~held)
-        booster = Booster(settings, fitted).add_valid(dataset(held, fitted), "held out")
-        losses = np.logaddexp(0, np.where(label, -start, start))
-        return booster, float(np.average(losses[held], weights=weight[held]))
+        validating = held_out[person]
+        training = dataset(~validating)
+        booster = Booster(settings, training).add_valid(dataset(validating, training), "held out")
+        losses = np.logaddexp(0, np.where(label, -offset, offset))
+        return booster, float(np.average(losses[validating], weights=weight[validating]))
 
 
-def _features(values: np.ndarray, people: np.ndarray, steps: np.ndarray, of: int) -> np.ndarray:
-    """Return the covariates of each person-step, and its step on a like scale."""
-    return np.column_stack([values[people], 4 * steps / of - 2])
+def _features(values: np.ndarray, step: np.ndarray, steps: int) -> np.ndarray:
+    """Add the step to the covariates, from -2 to 2 as a standardised covariate would be."""
+    return np.column_stack([values, 4 * step / steps - 2])
 
 
-def _log_odds(weight: np.ndarray, events: np.ndarray, spared: np.ndarray) -> np.ndarray:
-    """Return each cause's log odds against no event, without covariates: (causes, steps)."""
-    cases, others = np.einsum("p,pks->ks", weight, events), weight @ spared
+def _baseline_log_odds(
+    weight: np.ndarray, events: np.ndarray, event_free: np.ndarray, linear: np.ndarray
+) -> np.ndarray:
+    """Return the log odds (causes, steps) that, with `linear`, expect the events that were seen."""
+    cases = np.einsum("p,pks->ks", weight, events)
     prior = _PRIOR_EVENTS * cases.sum() / events.sum()
-    overall = (cases.sum(1, keepdims=True) + prior) / (others.sum() + prior)
-    return np.log((cases + prior * overall / overall.sum()) / (others + prior / overall.sum()))
+    overall_odds = (cases.sum(1) + prior) / ((weight @ event_free).sum() + prior)
+    # The prior is one more group in each step, with the overall odds and a linear term of 0.
+    prior_event_free = prior / overall_odds.sum()
+    prior_cases = prior_event_free * overall_odds
+    ratios = np.exp(np.pad(linear, ((0, 1), (0, 0))).clip(max=_LARGEST_LOG_ODDS)).T
+    odds = np.empty(cases.shape)
+    for k, step in np.ndindex(odds.shape):
+        at_risk = weight * (event_free[:, step] + events[:, k, step])
+        at_risk = np.append(at_risk, prior_event_free + prior_cases[k])
+        odds[k, step] = _matching_odds(ratios[k], at_risk, cases[k, step] + prior_cases[k])
+    return np.log(odds)
 
 
-def _folds(outcomes: Outcomes, random: np.random.RandomState) -> np.ndarray:
+def _matching_odds(ratio: np.ndarray, at_risk: np.ndarray, cases: float) -> float:
+    """Solve sum(at_risk * o / (1 + o)) = cases, where o = odds * ratio.
+
+    The sum is concave in the odds, so Newton's steps from 0 rise to the root.
+    """
+    odds = 0.0
+    for _ in range(_NEWTON_STEPS):
+        event_free = 1 / (1 + odds * ratio)
+        shortfall = cases - at_risk @ (1 - event_free)
+        if shortfall < _NEWTON_TOLERANCE * cases:
+            break
+        odds += shortfall / (at_risk @ (ratio * event_free**2))
+    return odds
+
+
+def _stratified_tenths(outcomes: Outcomes, random: np.random.RandomState) -> np.ndarray:
     """Deal the clusters, or else the people, into ten parts with like shares of each outcome."""
+    parts = 2 * _MEMBERS
     unit = np.arange(len(outcomes))
-    if outcomes.cluster is not None and len(np.unique(outcomes.cluster)) >= 2 * _FOLDS:
+    if outcomes.cluster is not None and len(np.unique(outcomes.cluster)) >= parts:
         unit = np.unique(outcomes.cluster, return_inverse=True)[1]
     outcome = np.zeros(unit.max() + 1)
     np.maximum.at(outcome, unit, outcomes.event)
     order = np.lexsort((random.random_sample(len(outcome)), outcome))
-    return (np.argsort(order) % (2 * _FOLDS))[unit]
+    return (np.argsort(order) % parts)[unit]

@@ -1,4 +1,7 @@
-"""Models whose hazards are a torch function of their inputs, so that risks can be explained."""
+"""Models whose hazards are a torch function of their inputs, so that risks can be explained.
+
+torch is imported only where it is used, since the linear models fit and predict without it.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -6,10 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
-from hazardformer.models.attributions import integrated_gradients
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.model_file import Weights
 from hazardformer.models.threads import cores
@@ -19,19 +19,64 @@ from hazardformer.survival.outcomes import Cause
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from torch import Tensor
 
 
 class DifferentiableModel(HazardModel):
-    """A model that supplies `hazard_function` in place of `_hazard`. It predicts on the CPU."""
+    """The base of models that can explain their risks.
 
-    _built: tuple[Weights, Callable[..., Tensor]] | None = None
+    A subclass supplies `hazard_function` in place of `_hazard`, and gets `explain`, `attribute`
+    and `plot`. It predicts on the CPU.
+
+    Notes
+    -----
+    Explanations are integrated gradients. With F the risk, x the person's coded covariates and
+    r those of a reference person, the contribution of column j is::
+
+        (x[j] - r[j]) * integral over a from 0 to 1 of dF/dx[j] at r + a (x - r)
+
+    Contributions describe the model. They are not causal effects.
+
+    References
+    ----------
+    Sundararajan M, Taly A, Yan Q. Axiomatic attribution for deep networks. ICML 2017.
+
+    Examples
+    --------
+    >>> from hazardformer import CauseSpecificCox, simulate
+    >>> cohort = simulate(300)
+    >>> model = CauseSpecificCox().fit(cohort.X, cohort.y)
+    >>> model.explain(cohort.X[:2], cause=model.causes_[0], time=10).shape
+    (2, 5)
+    """
+
+    _built: "tuple[Weights, Callable[..., Tensor]] | None" = None
 
     @abstractmethod
-    def hazard_function(self) -> Callable[..., Tensor]:
-        """Return the function from `tensors` to hazards (people, causes, steps), as doubles."""
+    def hazard_function(self) -> "Callable[..., Tensor]":
+        """Build the fitted model as a torch function.
 
-    def tensors(self, inputs: Inputs) -> tuple[Tensor, ...]:
-        """Return the covariates, then the values, ages and mask of any history that it reads."""
+        Returns
+        -------
+        callable
+            From the result of `tensors` to hazards (people, causes, steps), in double precision.
+        """
+
+    def tensors(self, inputs: Inputs) -> "tuple[Tensor, ...]":
+        """Convert prepared people to the arguments of `hazard_function`.
+
+        Parameters
+        ----------
+        inputs : Inputs
+            People with coded covariates.
+
+        Returns
+        -------
+        tuple of Tensor
+            The covariates. A model that reads visits adds their values, ages and mask.
+        """
+        import torch
+
         return (torch.as_tensor(inputs.x),)
 
     def explain(
@@ -45,26 +90,47 @@ class DifferentiableModel(HazardModel):
         reference: Mapping[str, Any] | None = None,
         entry: Any = None,
     ) -> pd.DataFrame:
-        """Return how far each covariate moves each person's risk of `cause` by `time`.
+        """Return how far each covariate moves each person's risk from that of a reference person.
 
-        These are integrated gradients: a row for each person and a column for each covariate
-        or measurement. A row sums to that person's risk less the reference person's.
+        Parameters
+        ----------
+        X : DataFrame or array
+            The people to explain.
+        cause : int or str
+            One of `causes_`.
+        time : float
+            The horizon of the risk.
+        visits, landmark, given, entry : optional
+            As for `predict_risk`.
+        reference : dict, optional
+            Values of the reference person. In all other columns, that person has the median or
+            the most frequent value of training.
 
-        The reference has the median or most frequent training value of each covariate, but for
-        those in `reference`. The result's `attrs` hold the `reference` and its `reference_risk`,
-        which is one for each person where `given` or `entry` is. Other arguments are as for
-        `predict_risk`.
+        Returns
+        -------
+        DataFrame
+            A row for each person, and a column for each covariate or measurement. A row sums to
+            that person's risk less the reference person's. ``attrs["reference"]`` holds the
+            reference person and ``attrs["reference_risk"]`` their risk, which is a list where
+            `given` or `entry` differs between people.
         """
-        fitted = self.preprocessor_
-        X, person = fitted.frame(X), fitted.reference(reference or {})
-        inputs, typical = fitted.transform(X, visits, landmark), fitted.alone(person, landmark)
+        preprocessor = self.preprocessor_
+        X = preprocessor.frame(X)
+        reference_person = preprocessor.reference(reference or {})
+        inputs = preprocessor.transform(X, visits, landmark)
+        reference_inputs = preprocessor.alone(reference_person, landmark)
         window = self._window([time], len(X), landmark, given, entry)
-        shares, base = self._shares(inputs, typical, cause, window)
-        names = [*map(fitted.origins.get, self._sources(typical)), *fitted.channels]
-        table = _by_name(shares, names, X.index).reindex(columns=list(person), fill_value=0.0)
-        varies = np.ndim(given) or np.ndim(entry)
-        risk = base.tolist() if varies else float(base[0]) if len(base) else np.nan
-        table.attrs = {"reference": person, "reference_risk": risk}
+        contributions, reference_risk = self._contributions(inputs, reference_inputs, cause, window)
+
+        covariates = map(preprocessor.origins.get, self._sources(reference_inputs))
+        table = _summed_by_name(contributions, [*covariates, *preprocessor.channels], X.index)
+        table = table.reindex(columns=list(reference_person), fill_value=0.0)
+        risks = reference_risk.tolist()
+        differs = np.ndim(given) or np.ndim(entry)
+        table.attrs = {
+            "reference": reference_person,
+            "reference_risk": risks if differs else next(iter(risks), np.nan),
+        }
         return table
 
     def attribute(
@@ -75,20 +141,33 @@ class DifferentiableModel(HazardModel):
         landmark: float | None = None,
         entry: Any = None,
     ) -> pd.DataFrame:
-        """Return integrated gradients from the mean of the prepared training columns.
+        """Return contributions to every cause, from the mean of the coded training columns.
 
-        Unlike `explain`, it keeps a measurement's last value, slope and history apart. Columns
-        are (cause, covariate).
+        Unlike `explain`, it keeps a measurement's last value, slope and history apart.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The people to explain.
+        time : float
+            The horizon of the risks.
+        visits, landmark, entry : optional
+            As for `predict_risk`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each person, and a column for each pair (cause, covariate).
         """
-        fitted = self.preprocessor_
-        X = fitted.frame(X)
-        inputs = fitted.transform(X, visits, landmark)
+        preprocessor = self.preprocessor_
+        X = preprocessor.frame(X)
+        inputs = preprocessor.transform(X, visits, landmark)
         window = self._window([time], len(X), landmark, None, entry)
-        names = [*self._sources(inputs), *(f"{name} (history)" for name in fitted.channels)]
-        by_cause = {
-            cause: _by_name(self._shares(inputs, None, cause, window)[0], names, X.index)
-            for cause in self.causes_
-        }
+        names = [*self._sources(inputs), *(f"{name} (history)" for name in preprocessor.channels)]
+        by_cause = {}
+        for cause in self.causes_:
+            contributions, _ = self._contributions(inputs, None, cause, window)
+            by_cause[cause] = _summed_by_name(contributions, names, X.index)
         return pd.concat(by_cause, axis=1, names=["cause", "covariate"])
 
     def plot(
@@ -99,10 +178,24 @@ class DifferentiableModel(HazardModel):
         landmark: float | None = None,
         entry: float | None = None,
     ) -> "Figure":
-        """Draw one person's hazards and risks up to `time`, and what raised or lowered them.
+        """Draw one person's hazards and risks, and what raised or lowered them.
 
-        `person` is one row of covariates, and `time` defaults to the last horizon. Under delayed
-        entry it counts from `entry`, which defaults to the person's column of that name.
+        Parameters
+        ----------
+        person : DataFrame, Series or dict
+            One row of covariates.
+        time : float, optional
+            The end of the curves. By default the last of `horizons_`.
+        visits, landmark : optional
+            As for `predict_risk`.
+        entry : float, optional
+            Under delayed entry, the time from which `time` counts. By default the person's
+            column of that name.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure, which `savefig` writes to a file.
         """
         from hazardformer.models.person_plot import person_plot
 
@@ -111,40 +204,52 @@ class DifferentiableModel(HazardModel):
 
     def _sources(self, inputs: Inputs) -> list[str]:
         """Name the covariate behind each column that the model reads."""
-        return self.preprocessor_.covariates.sources[: self.tensors(inputs[:1])[0].shape[1]]
+        columns_read = self.tensors(inputs[:1])[0].shape[1]
+        return self.preprocessor_.covariates.sources[:columns_read]
 
-    def _shares(
+    def _contributions(
         self, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the integrated gradients (people, inputs), and the reference's risk for each."""
-        hazard, which = self._function, self._cause_number(cause)
-        inputs_of_reference = self.tensors(inputs[:1] if reference is None else reference)
-        start = [tensor * (reference is not None) for tensor in inputs_of_reference]
+        """Return the integrated gradients (people, inputs), and the reference's risk for each.
 
-        def risk(*tensors: Tensor) -> Tensor:
-            *own, rows = tensors
-            return window.risk(hazard(*own), rows.numpy(), torch.as_tensor)[:, which, 0]
+        Without a `reference`, the path starts at 0: the mean of the coded training columns.
+        """
+        import torch
 
-        def share(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            tensors = self.tensors(inputs[rows])
-            moving, fixed = tensors[:2], (*tensors[2:], torch.arange(*rows.indices(len(inputs))))
-            # A measurement starts from the reference's one value, at each of the person's visits.
-            starts = [start[0], *(values[..., :1] for values in start[1:2])]
-            references = tuple(map(Tensor.expand_as, starts, moving))
-            return integrated_gradients(risk, moving, references, fixed, self._block)
+        from hazardformer.models.attributions import integrated_gradients
 
+        hazard = self._function
+        cause_number = self._cause_number(cause)
         if not len(inputs):
             return np.empty((0, 0)), np.empty(0)
+        if reference is None:
+            start_x, *start_history = map(torch.zeros_like, self.tensors(inputs[:1]))
+        else:
+            start_x, *start_history = self.tensors(reference)
+        # A measurement starts from the reference's one value, at each of the person's visits.
+        starts = [start_x, start_history[0][..., :1]] if start_history else [start_x]
+
+        def risk(*arguments: "Tensor") -> "Tensor":
+            *tensors, rows = arguments
+            return window.risk(hazard(*tensors), rows.numpy(), torch.as_tensor)[:, cause_number, 0]
+
+        def of_block(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            tensors = self.tensors(inputs[rows])
+            moving = tensors[: len(starts)]  # covariates and measured values, not visit times
+            fixed = (*tensors[len(starts) :], torch.arange(*rows.indices(len(inputs))))
+            references = tuple(map(torch.Tensor.expand_as, starts, moving))
+            return integrated_gradients(risk, moving, references, fixed, self._block)
+
         with cores() as spread:
-            parts = spread(share, inputs.blocks(max(self._block // 2, 1)))
-        shares, base = map(np.concatenate, zip(*parts, strict=True))
-        return shares, base
+            parts = spread(of_block, inputs.blocks(max(self._block // 2, 1)))
+        contributions, reference_risk = map(np.concatenate, zip(*parts, strict=True))
+        return contributions, reference_risk
 
     @property
-    def _function(self) -> Callable[..., Tensor]:
+    def _function(self) -> "Callable[..., Tensor]":
         """The hazard function, built once for each fit."""
         if self._built is None or self._built[0] is not self.weights_:
-            self._built = self.weights_, self.hazard_function()
+            self._built = (self.weights_, self.hazard_function())
         return self._built[1]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -167,6 +272,7 @@ class DifferentiableModel(HazardModel):
 
     def _each_block(self, inputs: Inputs, function: Callable[[tuple, slice], Any]) -> np.ndarray:
         """Apply a function to the tensors and rows of each block of people, on all cores."""
+        import torch
 
         @torch.inference_mode()
         def apply(rows: slice) -> np.ndarray:
@@ -176,7 +282,7 @@ class DifferentiableModel(HazardModel):
             return np.concatenate(spread(apply, inputs.blocks(self._block)))
 
 
-def _by_name(shares: np.ndarray, names: list, index: pd.Index) -> pd.DataFrame:
-    """Add up the inputs of one name. A model without a history has fewer inputs than names."""
-    table = pd.DataFrame(shares.T, names[: shares.shape[1]])
+def _summed_by_name(contributions: np.ndarray, names: list, index: pd.Index) -> pd.DataFrame:
+    """Add up the inputs of one name. A model that reads no visits has fewer inputs than names."""
+    table = pd.DataFrame(contributions.T, names[: contributions.shape[1]])
     return table.groupby(level=0, sort=False).sum().T.set_axis(index)
