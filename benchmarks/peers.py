@@ -103,4 +103,4 @@ class PycoxDeepHit(Peer):
 def contenders():
     """Our models with their defaults, and the three peers."""
     peers = {"forest": Forest, "pycox": PycoxDeepHit, "survival_boost": SurvivalBoost}
-    return {name: kind() for name, kind in (MODELS | peers).items()}
+    return {name: kind() for name, kind in (dict(MODELS) | peers).items()}

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from hazardformer.models.base import EVERY_DESIGN, Weights
 from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.hazard_model import HazardModel
-from hazardformer.models.parameters import Count, Rate, Seed, Steps
+from hazardformer.models.parameters import Count, Horizon, Rate, Seed, Steps
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 from hazardformer.survival.outcomes import Outcomes
 
@@ -48,6 +48,8 @@ class GradientBoosting(HazardModel):
         Steps to cut continuous times into.
     random_state : int, optional
         The seed.
+    horizon : float, optional
+        The time by which `predict` and `score` take risks. By default the last of `horizons_`.
 
     Notes
     -----
@@ -79,6 +81,9 @@ class GradientBoosting(HazardModel):
     """
 
     name = "boosting"
+    label = "Boosting"
+    colour = "#882255"
+    dash = (0, (6, 2))
     designs = EVERY_DESIGN
 
     def __init__(
@@ -88,12 +93,14 @@ class GradientBoosting(HazardModel):
         rounds: Count = 2000,
         steps: Steps = 30,
         random_state: Seed = 0,
+        horizon: Horizon = None,
     ) -> None:
         self.learning_rate = learning_rate
         self.leaves = leaves
         self.rounds = rounds
         self.steps = steps
         self.random_state = random_state
+        self.horizon = horizon
 
     def describe(self) -> str:
         start = ", started from a penalised Cox model" if "effects" in self.weights_ else ""

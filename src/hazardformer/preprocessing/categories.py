@@ -12,17 +12,19 @@ from hazardformer.io.columns import UNTICKED, as_ticks
 from hazardformer.io.text import label_key
 
 OTHER = "(other)"
-_GAP, _NEW = -1, -2
+_MISSING = -1
+_NEW = -2
 _LARGE_POOL = 0.05  # from this share of the training rows on, a level never seen is no surprise
+_FEW_NEW = 10  # so few rows with new levels do not show that the column was recoded
 
 
 @dataclass
 class Category:
     """A column of categories: 2 (is the level - its share) for each level, or for the last of two.
 
-    If it `marks_gaps`, a gap has such a column too, and 0 in those of the levels. Otherwise it
-    counts as `fill`. Rare levels are pooled in a last one, `OTHER`. Their names are not kept, so
-    new levels join them.
+    If it `marks_gaps`, a missing value has such a column too, and 0 in those of the levels.
+    Otherwise it counts as `fill`. Rare levels are pooled in a last one, `OTHER`. Their names are
+    not kept, so new levels join them.
     """
 
     name: str
@@ -37,47 +39,58 @@ class Category:
     def fit(
         cls, column: pd.Series, weight: np.ndarray | None, person: np.ndarray | None, plain: bool
     ) -> Self:
-        """Learn from a column whose rows may repeat a `person`. A `plain` one marks no gaps."""
-        codes, names = column.cat.codes.to_numpy(int), column.cat.categories
-        seen = codes >= 0
-        once = codes[seen]
+        """Learn from a column whose rows may repeat a `person`.
+
+        A `plain` one has no indicator of missing values.
+        """
+        names = column.cat.categories
+        observed = column.notna().to_numpy()
+        codes = column.cat.codes.to_numpy(int)[observed]
+        once_a_person = codes
         if person is not None:
-            once = np.unique(person[seen] * len(names) + once) % len(names)
-        people = pd.Series(np.bincount(once, minlength=len(names)), names)
+            once_a_person = np.unique(person[observed] * len(names) + codes) % len(names)
+        people = pd.Series(np.bincount(once_a_person, minlength=len(names)), names)
         common = people[(people >= SMALLEST_CELL) & (names != OTHER)]
         levels = sorted(common.nlargest(LIMITS["category levels"]).index, key=str.lower)
-        own = None if weight is None else weight[seen]
-        total = pd.Series(np.bincount(codes[seen], own, len(names)), names)
+
+        observed_weight = None if weight is None else weight[observed]
+        total = pd.Series(np.bincount(codes, observed_weight, len(names)), names)
         shares = total[levels] / total.sum()
         fill = shares.idxmax() if levels else OTHER
         if people.drop(levels).any():
             # The share must not give away a count of fewer people than a level needs.
             shares[OTHER] = max(1 - shares.sum(), SMALLEST_CELL / people.sum())
         return cls(
-            str(column.name),
-            fill,
-            list(shares.index),
-            (shares / shares.sum()).tolist(),
-            marks_gaps=not plain and bool((~seen).sum() >= SMALLEST_CELL),
-            missing=float(np.average(~seen, weights=weight)),
+            name=str(column.name),
+            fill=fill,
+            levels=list(shares.index),
+            shares=(shares / shares.sum()).tolist(),
+            marks_gaps=not plain and bool((~observed).sum() >= SMALLEST_CELL),
+            missing=float(np.average(~observed, weights=weight)),
         )
 
     @property
     def pooled(self) -> bool:
+        """Whether the last level pools the rare ones."""
         return self.levels[-1] == OTHER
 
     @property
     def roles(self) -> list[str]:
         """What each coded column is."""
-        levels = ["level"] * len(self.levels) if len(self.levels) > 2 else ["binary"]
-        return levels * (len(self.levels) > 1) + ["gap"] * self.marks_gaps
+        role = "level" if len(self.levels) > 2 else "binary"
+        roles = [role for _ in self._coded_levels]
+        if self.marks_gaps:
+            roles.append("gap")
+        return roles
 
     @property
     def width(self) -> int:
+        """The number of coded columns."""
         return len(self.roles)
 
     @property
     def problem(self) -> str:
+        """What to say of a value that `read` finds unusual."""
         if self.pooled:
             return "a rare or new category, which is pooled with the rare ones"
         return "a new category, which counts as missing"
@@ -85,40 +98,55 @@ class Category:
     def read(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Return the number of each row's level or NaN, and which are unlike those of training."""
         codes = self._codes(column)
-        new, values = codes == _NEW, np.where(codes < 0, np.nan, codes)
+        is_new = codes == _NEW
+        values = np.where(codes < 0, np.nan, codes)
         if not self.pooled:
-            return values, new
-        values[new], share = len(self.levels) - 1, self.shares[-1]
-        recoded = new.sum() > max(10, (codes != _GAP).sum() * (1 + share) / 2)
-        return values, new & (share < _LARGE_POOL or recoded)
+            return values, is_new
+        values[is_new] = len(self.levels) - 1
+        # The column looks recoded if the share of new levels is nearer to all than to the pool's.
+        pool_share = self.shares[-1]
+        halfway = (codes != _MISSING).sum() * (1 + pool_share) / 2
+        recoded = is_new.sum() > max(_FEW_NEW, halfway)
+        return values, is_new & (pool_share < _LARGE_POOL or recoded)
 
     def shown(self, values: np.ndarray) -> pd.Categorical:
         """Return the result of `read` as a user would see it."""
-        return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), self.levels)
+        codes = np.nan_to_num(values, nan=_MISSING).astype(int)
+        return pd.Categorical.from_codes(codes, self.levels)
 
     def known(self, column: pd.Series) -> pd.Series:
         """Return the column in the training spelling, with other levels pooled or else missing."""
         return pd.Series(self.shown(self.read(column)[0]), column.index, name=column.name)
 
     def encode(self, values: np.ndarray, keep_gaps: bool = False) -> np.ndarray:
-        """Return the coded columns (width, rows). With `keep_gaps`, a gap stays NaN."""
-        gaps, count = np.isnan(values), len(self.levels)
-        codes = np.where(gaps, self.levels.index(self.fill), values)
-        levels = np.arange(0 if count > 2 else 1, count)[:, None]
+        """Return the coded columns (width, rows). With `keep_gaps`, missing values stay NaN."""
+        is_missing = np.isnan(values)
+        codes = np.where(is_missing, self.levels.index(self.fill), values)
+        levels = self._coded_levels[:, None]
         coded = 2 * ((codes == levels) - np.array(self.shares)[levels])
         if keep_gaps or self.marks_gaps:
-            coded[:, gaps] = np.nan if keep_gaps else 0
-        return np.vstack([coded, 2 * (gaps - (self.missing or 0.0))]) if self.marks_gaps else coded
+            coded[:, is_missing] = np.nan if keep_gaps else 0
+        if self.marks_gaps:
+            coded = np.vstack([coded, 2 * (is_missing - (self.missing or 0.0))])
+        return coded
+
+    @property
+    def _coded_levels(self) -> np.ndarray:
+        """The numbers of the levels with a column: all, or the second of two, or none of one."""
+        count = len(self.levels)
+        return np.arange(0 if count > 2 else 1, count)
 
     def _codes(self, column: pd.Series) -> np.ndarray:
         """Match cells as they are spelled, which is quick, and then the rest by their keys."""
         if UNTICKED in self.levels:
             column = as_ticks(column)
         places, distinct = pd.factorize(column)
-        exact = {level: code for code, level in enumerate(self.levels)}
-        codes = np.array([*(exact.get(str(cell), _NEW) for cell in distinct), _GAP])
-        if (rest := np.flatnonzero(codes == _NEW)).size:
-            by_key = dict(zip(label_key(pd.Series(self.levels)), exact.values(), strict=True))
-            keys = label_key(pd.Series(distinct[rest]))
-            codes[rest] = [_GAP if pd.isna(key) else by_key.get(key, _NEW) for key in keys]
+        by_spelling = {level: code for code, level in enumerate(self.levels)}
+        # `factorize` places a missing value at -1, which is the last of these.
+        codes = np.array([*(by_spelling.get(str(cell), _NEW) for cell in distinct), _MISSING])
+        unmatched = np.flatnonzero(codes == _NEW)
+        if unmatched.size:
+            by_key = dict(zip(label_key(pd.Series(self.levels)), by_spelling.values(), strict=True))
+            keys = label_key(pd.Series(distinct[unmatched]))
+            codes[unmatched] = [_MISSING if pd.isna(key) else by_key.get(key, _NEW) for key in keys]
         return codes[places]

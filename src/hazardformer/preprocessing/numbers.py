@@ -54,6 +54,7 @@ class Number:
     outliers: int = 0
     outlier_below: float | None = None
     outlier_above: float | None = None
+    outlier_shares: tuple[float, float] = (0.0, 0.0)  # of the observed values, on those two sides
     # A model of format 3 may have learned to read the values outside this range as missing.
     sound: tuple[float, float] = (-_UNBOUNDED, _UNBOUNDED)
     problem: ClassVar = "a value far outside the training range"
@@ -69,7 +70,15 @@ class Number:
         above = observed > upper_fence
         inliers = observed[~below & ~above]
 
-        first, median, third = _quartiles(observed, None if weight is None else weight[~is_missing])
+        observed_weight = None if weight is None else weight[~is_missing]
+        share_below, share_above = (
+            float(np.average(side, weights=observed_weight))
+            if not plain and side.sum() >= SMALLEST_CELL
+            else 0.0
+            for side in (below, above)
+        )
+
+        first, median, third = _quartiles(observed, observed_weight)
         distinct, counts = np.unique(inliers, return_counts=True)
         low = _rounded_outwards(distinct[0], counts[0], median)
         high = _rounded_outwards(distinct[-1], counts[-1], median)
@@ -86,8 +95,9 @@ class Number:
             missing=float(np.average(is_missing, weights=weight)),
             quartiles=[first, median, third],
             outliers=len(observed) - len(inliers),
-            outlier_below=lower_fence if not plain and below.sum() >= SMALLEST_CELL else None,
-            outlier_above=upper_fence if not plain and above.sum() >= SMALLEST_CELL else None,
+            outlier_below=lower_fence if share_below else None,
+            outlier_above=upper_fence if share_above else None,
+            outlier_shares=(share_below, share_above),
         )
         if len(distinct) > _FEW_VALUES and abs(stats.skew(inliers)) > _HIGHLY_SKEWED:
             power = stats.yeojohnson_normmax((inliers - low) / self.unit)
