@@ -21,7 +21,7 @@ from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.verdict import paired_verdict
 from hazardformer.models import MODELS
 from hazardformer.models.parameters import SEED
-from hazardformer.survival.censoring_choice import choose_censoring
+from hazardformer.survival.censoring_model import fit_censoring
 from hazardformer.survival.outcomes import Outcomes
 
 DESIGNS = ("simple", "entry", "weights", "clusters", "censoring")
@@ -125,7 +125,7 @@ def one_run(model, design, seed):
         metrics=[*SHOWN, "integrated_brier", "mean_integrated_brier"],
         decision_times=(),
         refitting=with_final(Refitting.of(splits.fold), Risks(held_out, [1, 2], TIMES), scored),
-        censoring=choose_censoring(X, Outcomes.from_frame(splits.y), TIMES[-1], tested=True),
+        censoring=fit_censoring(X, Outcomes.from_frame(splits.y), TIMES),
     )
     unseen = {name: risk[len(X) :] for name, risk in final.items()}
     truth = last_scores(compare(people.y, unseen, last, None, SHOWN, None, ()))["value"]

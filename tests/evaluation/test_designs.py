@@ -12,7 +12,7 @@ from hazardformer import augment, calibration_curves, compare, evaluate, roc_cur
 from hazardformer.evaluation.estimates import estimates
 from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.sample import Sample
-from hazardformer.survival.censoring import CensoringTerms
+from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.outcomes import Outcomes
 
 DESIGNS = ROOT / "tests/reference/designs"
@@ -64,7 +64,7 @@ def test_the_errors_under_cox_weights_agree_with_r():
     y, risk, times, expected = read("cox_censoring")
     y = y.assign(time=y["time"] - y["id"] / 8192)
     outcomes = Outcomes.from_frame(y)
-    sample = Sample(outcomes, terms=CensoringTerms(y[["x1", "x2"]].to_numpy(), np.inf))
+    sample = Sample(outcomes, censoring=CensoringModel(covariates=["x1", "x2"], x=y[["x1", "x2"]].to_numpy()))
     wanted = [METRICS["brier"], METRICS["auc"]]
     rows = estimates(sample, {"": risk}, times, wanted)
     found = {(key.metric.name, key.cause, key.time): own[""] for key, own in rows}
@@ -111,8 +111,8 @@ def test_copies_in_one_cluster_are_no_surer_than_the_person():
     )
 
 
-@pytest.mark.parametrize("modelled", [False, True])
-def test_every_influence_is_the_derivative_in_the_weights(modelled):
+@pytest.mark.parametrize("kind", ["marginal", "cox", "calibrated"])
+def test_every_influence_is_the_derivative_in_the_weights(kind):
     y, risk, _, _ = read("cox_censoring")
     random, risk, times = (
         np.random.default_rng(0),
@@ -121,13 +121,18 @@ def test_every_influence_is_the_derivative_in_the_weights(modelled):
     )
     y = y.assign(time=y["time"] - y["id"] / 8192, weight=random.uniform(1, 3, len(y)))
     outcomes, nudge = Outcomes.from_frame(y), random.normal(size=len(y))
-    terms = CensoringTerms(y[["x1", "x2"]].to_numpy(), 7) if modelled else None
+    x = y[["x1", "x2"]].to_numpy()
+    censoring = {
+        "marginal": None,
+        "cox": CensoringModel(covariates=["x1", "x2"], times=times, x=x),
+        "calibrated": CensoringModel(covariates=["x1"], times=times, log_relative=x[:, 0]),
+    }[kind]
 
     # A regression's sandwich takes the expected curvature, as geepack's does: it is no derivative.
     wanted = [metric for name, metric in METRICS.items() if not name.startswith("calibration")]
 
     def scored(step):
-        sample = Sample(replace(outcomes, weight=outcomes.weight * (1 + step * nudge)), terms=terms)
+        sample = Sample(replace(outcomes, weight=outcomes.weight * (1 + step * nudge)), censoring=censoring)
         rows = estimates(sample, {"": risk}, times, wanted, [7])
         return {key: own[""] for key, own in rows}, nudge[sample.order]
 

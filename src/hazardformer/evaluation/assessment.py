@@ -21,7 +21,8 @@ from hazardformer.evaluation.tables import Scores, tabulate
 from hazardformer.evaluation.truth import truth_estimates
 from hazardformer.evaluation.verdict import Recommendation, Verdict, recommend, verdicts
 from hazardformer.io.csv_output import stack
-from hazardformer.survival.censoring_choice import CensoringChoice, candidates, choose_censoring
+from hazardformer.survival.censoring_model import CensoringModel, fit_censoring
+from hazardformer.survival.censoring_terms import candidate_columns
 from hazardformer.survival.censoring_tests import censoring_tests
 from hazardformer.survival.outcomes import Cause, Outcomes
 
@@ -52,12 +53,13 @@ class Assessment:
     options: Evaluation
     seed: int
     X: pd.DataFrame
+    censoring: CensoringModel
     known: Scores | None = None
 
     @cached_property
     def scores(self) -> Scores:
         return self.known or compare(
-            self.y,
+            self.outcomes,
             self.risks.by_model,
             self.risks.times,
             self.risks.causes,
@@ -77,24 +79,17 @@ class Assessment:
     def recommendation(self) -> Recommendation:
         return recommend(self.scores, self.options.margin)
 
-    @cached_property
-    def censoring(self) -> CensoringChoice:
-        if self.options.censoring == "marginal":
-            return CensoringChoice()
-        tested = self.options.censoring == "auto"
-        return choose_censoring(self.X, self._outcomes, self.risks.times[-1], tested)
-
     @property
     def censoring_tests(self) -> pd.DataFrame:
         """Whether each covariate predicts being censored by the last time."""
         return censoring_tests(
-            candidates(self.X, self._outcomes), self._outcomes, self.risks.times[-1]
+            candidate_columns(self.X, self.outcomes), self.outcomes, self.risks.times[-1]
         )
 
     @cached_property
     def sample(self) -> Sample:
-        outcomes = self.censoring.weighted(self._outcomes)
-        return Sample(outcomes, self.refitting.fold, terms=self.censoring.terms)
+        fold = self.refitting.fold
+        return Sample(self.outcomes, fold, censoring=self.censoring, times=self.risks.times)
 
     @cached_property
     def follow_up(self) -> pd.DataFrame:
@@ -120,7 +115,7 @@ class Assessment:
         causes: Sequence[Cause] | None = None,
         times: np.ndarray | None = None,
     ) -> "Assessment":
-        """Assess some people (a mask), causes or times, with censoring modelled among them.
+        """Assess some people (a mask), causes or times, under the same model of censoring.
 
         Times past these people's follow-up are left out. The other causes still compete.
         """
@@ -131,7 +126,9 @@ class Assessment:
             raise InputError(
                 f"There is no cause {listed(unknown)}. The causes are {listed(risks.causes, 20)}."
             )
-        kept = risks.times <= self._outcomes[rows].since_entry().time.max(initial=-1)
+        kept = risks.times <= self.outcomes[rows].since_entry().snapped_to(risks.times).time.max(
+            initial=-1
+        )
         kept &= times is None or np.isin(risks.times, times)
         if not kept.any():
             raise NotFollowed("Nobody among these people is followed to a time that is scored.")
@@ -140,8 +137,11 @@ class Assessment:
             {n: risk[cells] for n, risk in risks.by_model.items()}, causes, risks.times[kept]
         )
         horizons = np.intersect1d(self.horizons, own.times)
+        everyone = len(rows) == len(self.y)
+        censoring = self.censoring if everyone else self.censoring.for_subgroup(rows)
         return replace(
             self,
+            censoring=censoring.for_times(own.times),
             y=self.y.iloc[rows],
             risks=own,
             horizons=horizons if len(horizons) else own.times[-1:],
@@ -151,7 +151,7 @@ class Assessment:
         )
 
     @cached_property
-    def _outcomes(self) -> Outcomes:
+    def outcomes(self) -> Outcomes:
         return Outcomes.from_frame(self.y, self.risks.causes)
 
 
@@ -176,7 +176,11 @@ def assess(
             "`--censoring marginal`, or in Python pass them as `censoring=X`."
         )
     X = y[[]] if X is None else X
-    assessment = Assessment(y, risks, horizons, refitting, options, seed, X, scores)
+    censoring = CensoringModel()
+    if options.censoring != "marginal":
+        outcomes = Outcomes.from_frame(y, risks.causes)
+        censoring = fit_censoring(X, outcomes, risks.times, options.censoring == "auto")
+    assessment = Assessment(y, risks, horizons, refitting, options, seed, X, censoring, scores)
     _ = assessment.scores
     return assessment
 

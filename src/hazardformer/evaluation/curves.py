@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from hazardformer.evaluation.checks import checked, checked_censoring
+from hazardformer.evaluation.checks import checked_censoring, checked_risks
 from hazardformer.evaluation.intervals import effective_number, multiplier, variance, wilson
 from hazardformer.evaluation.metric import Prediction, Target
 from hazardformer.evaluation.sample import Horizon, Sample
@@ -166,7 +166,7 @@ def follow_up(sample: Sample, times: np.ndarray) -> pd.DataFrame:
     records = [
         (
             at.time,
-            sample.marginal.curve[at.index],
+            sample.marginal.curve[at.times_passed],
             at.known.sum(),
             at.weight.sum(),
             at.weight.max(),
@@ -175,7 +175,7 @@ def follow_up(sample: Sample, times: np.ndarray) -> pd.DataFrame:
     ]
     names = ["time", "censoring_survival", "people_scored", "sum_of_weights", "largest_weight"]
     table = pd.DataFrame(records, columns=names)
-    table.insert(1, "at_risk", sample.table.number_at_risk(times))
+    table.insert(1, "at_risk", sample.risk_sets.number_at_risk(times))
     return table
 
 
@@ -205,7 +205,7 @@ def _checked(
     censoring: Any,
     fold: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    outcomes, risks, times = checked(y, {"model": risk}, times, causes)
-    choice = checked_censoring(censoring, y, outcomes, times[-1])
-    sample = Sample(choice.weighted(outcomes), fold, terms=choice.terms)
-    return for_each(curve, sample, risks["model"], times)
+    outcomes, risks = checked_risks(y, {"model": risk}, times, causes)
+    censoring = checked_censoring(censoring, y, outcomes, risks.times)
+    sample = Sample(outcomes, fold, censoring=censoring, times=risks.times)
+    return for_each(curve, sample, risks.by_model["model"], risks.times)

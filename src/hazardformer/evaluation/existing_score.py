@@ -34,7 +34,7 @@ def score_beside(assessment: Assessment, name: str, cause: Cause, values: np.nda
     risks, times = part.risks, part.risks.times
     own = values if risk else rankdata(values) / len(values)
     return compare(
-        part.y,
+        part.outcomes,
         risks.by_model | {name: np.tile(own[:, None, None], len(times))},
         times,
         risks.causes,

@@ -9,16 +9,13 @@ from hazardformer.evaluation.sample import Estimate, Undefined
 def pseudo_values(target: Target) -> np.ndarray:
     """Return a value for each person, censored or not, whose expectation is their true risk.
 
-    The jackknife's hold only if censoring is independent: otherwise cases count 1 / G, and
-    others 0. Under sampling weights the jackknife is the infinitesimal one.
+    Under sampling weights or a model of censoring, the jackknife is the infinitesimal one.
     """
     at, sample = target.at, target.at.sample
     if not sample.modelled and sample.followed.weight is None:
         return _jackknife(target)
     terms = at.weight * target.cases
-    return (
-        terms + (0 if sample.modelled else at.through_censoring(terms, exact=True))
-    ) / sample.weight
+    return (terms + at.through_censoring(terms, exact=True)) / sample.weight
 
 
 def _jackknife(target: Target) -> np.ndarray:
@@ -27,8 +24,8 @@ def _jackknife(target: Target) -> np.ndarray:
     Leaving someone out changes the risk sets only up to their own time, so one curve with a
     person fewer serves for everyone, and the whole jackknife takes linear time.
     """
-    sample, index, cause = target.at.sample, target.at.index, target.cause
-    table, curve = sample.table, sample.curve
+    sample, index, cause = target.at.sample, target.at.times_passed, target.cause
+    table, curve = sample.risk_sets, sample.curve
     others, events = np.maximum(table.at_risk - 1, 1), table.events.sum(0)
     survival = np.append(1, np.cumprod(np.maximum(1 - events / others, 0)))
     incidence = np.append(0, np.cumsum(survival[:-1] * table.events[cause - 1] / others))
@@ -72,7 +69,5 @@ def regress(target: Target, offset: np.ndarray, design: np.ndarray) -> Estimate:
         if abs(step).max() < 1e-6:
             leverage = sample.n * (bread[-1] @ gradient)
             influence = leverage * residual
-            if sample.modelled and sample.errors:
-                influence += target.at.through_censoring(leverage * root * pseudo)
             return Estimate(float((beta + step)[-1]), influence)
     raise Undefined("the calibration model does not converge")

@@ -1,4 +1,4 @@
-"""The people being scored, and their weights at each time."""
+"""The people being scored, and their inverse probability of censoring weights (IPCW)."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hazardformer.survival.aalen_johansen import AalenJohansenCurve
-from hazardformer.survival.censoring import CensoringTerms, CoxCensoring, MarginalCensoring, lost
+from hazardformer.survival.censoring import MarginalCensoring, censorings_passed
+from hazardformer.survival.censoring_model import CensoringModel
+from hazardformer.survival.near_ties import snap
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 
@@ -24,14 +26,34 @@ class Undefined(ArithmeticError):
 
 
 class NoSpread(Undefined):
-    """A metric has no value for a model that gives everyone the same risk, as some mean to."""
+    """A metric has no value because everyone has the same risk, as in a model of no covariates."""
 
 
 class Sample:
     """People sorted by their time since entry, events first, with a model of their censoring.
 
-    `outcomes` are on their own scale, and `followed` on that of time since entry. Sampling
-    weights have a mean of 1. Without `errors`, estimates need have no influences.
+    Parameters
+    ----------
+    outcomes : Outcomes
+    fold : ndarray, optional
+        Each person's fold of cross-validation.
+    errors : bool
+        Whether estimates need influences, for standard errors.
+    censoring : CensoringModel, optional
+        By default the weights are marginal.
+    times : ndarray, optional
+        The times to be scored. A follow-up time that nearly equals one of them is taken to.
+
+    Attributes
+    ----------
+    order : ndarray
+        The row of the given outcomes at each place of the sample. All other arrays are sorted.
+    outcomes, followed : Outcomes
+        On their own scale, and counted from entry. Sampling weights have a mean of 1.
+    tie_group : ndarray
+        Equal for people who leave at the same time and in the same way, and rising with time.
+    event_weight : ndarray
+        The weight after an event of any cause, and 0 for those who are censored.
     """
 
     def __init__(
@@ -39,40 +61,49 @@ class Sample:
         outcomes: Outcomes,
         fold: np.ndarray | None = None,
         errors: bool = True,
-        terms: CensoringTerms | None = None,
+        censoring: CensoringModel | None = None,
+        times: np.ndarray | None = None,
     ) -> None:
         if outcomes.weight is not None:
             outcomes = replace(outcomes, weight=outcomes.weight / outcomes.weight.mean())
-        self.order = np.lexsort((outcomes.event == 0, outcomes.since_entry().time))
-        self.outcomes, self.errors, self.n = outcomes[self.order], errors, len(outcomes)
-        self.followed = followed = self.outcomes.since_entry()
-        self.time, self.event, self.weight = followed.time, followed.event, followed.weights
-        self.table = table = RiskSets(followed)
-        self.fold = (
-            np.zeros(self.n, int)
-            if fold is None
-            else np.unique(fold, return_inverse=True)[1][self.order]
-        )
-        self.group = 2 * table.position + (self.event == 0)  # who leaves together
-        self.leaves = (self.event > 0) | lost(followed)
-        self.marginal, self.modelled = MarginalCensoring(followed, table), terms is not None
+        followed = outcomes.since_entry()
+        if times is not None:
+            followed = followed.snapped_to(times)
+        self.n = len(outcomes)
+        self.errors = errors
+        self.order = np.lexsort((followed.event == 0, followed.time))
+        self.outcomes = outcomes[self.order]
+        self.followed = followed[self.order]
+        self.time = self.followed.time
+        self.event = self.followed.event
+        self.weight = self.followed.weights
+        self.risk_sets = RiskSets(self.followed)
+        self.tie_group = 2 * self.risk_sets.position + (self.event == 0)
+        self.fold = np.zeros(self.n, int)
+        if fold is not None:
+            self.fold = np.unique(fold, return_inverse=True)[1][self.order]
+
+        self.marginal = MarginalCensoring(self.followed, self.risk_sets)
+        self.modelled = censoring is not None and bool(censoring.covariates)
         self.censoring = (
-            self.marginal if terms is None else CoxCensoring(followed, table, terms[self.order])
+            censoring[self.order].estimate(self.followed, self.risk_sets)
+            if censoring is not None and self.modelled
+            else self.marginal
         )
-        self.event_weight = self.weight * (self.event > 0) / self.censoring.survival(table.position)
+        before_own_time = self.censoring.survival(self.risk_sets.position)
+        self.event_weight = self.weight * (self.event > 0) / before_own_time
 
     @cached_property
-    def scored(self) -> np.ndarray:
-        """Who has any weight to speak of: all but those whom a `CensoringChoice` leaves out."""
-        return self.weight > 1e-9
+    def scored(self) -> np.ndarray:  # TEMPORARY
+        return np.ones(self.n, bool)
 
     @cached_property
     def folds(self) -> list[np.ndarray | slice]:
-        """The rows of each fold, within which alone people are ranked."""
+        """The rows of each fold. People are ranked only within a fold."""
         count = self.fold.max() + 1
-        return (
-            [slice(None)] if count == 1 else [np.flatnonzero(self.fold == k) for k in range(count)]
-        )
+        if count == 1:
+            return [slice(None)]
+        return [np.flatnonzero(self.fold == fold) for fold in range(count)]
 
     @cached_property
     def curve(self) -> AalenJohansenCurve:
@@ -81,12 +112,12 @@ class Sample:
 
     @cached_property
     def curve_by_age(self) -> AalenJohansenCurve:
-        """The same on the outcomes' own scale."""
+        """The Aalen-Johansen estimate on the outcomes' own scale."""
         return AalenJohansenCurve(self.outcomes)
 
     @cached_property
     def entries(self) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct times of entry, which in order are quick to look up, and each person's."""
+        """The distinct times of entry, and the place of each person's among them."""
         return np.unique(np.asarray(self.outcomes.entry), return_inverse=True)
 
     def mean(self, values: np.ndarray) -> Estimate:
@@ -96,33 +127,46 @@ class Sample:
 
 
 class Horizon:
-    """A sample at one time: who has had an event, and everyone's weight.
+    """A sample at one time t: who has had an event, and everyone's weight.
 
-    That is their sampling weight over G(T-) after an event, over G(t) if they are still
-    followed, and 0 if they are censored.
+    A weight is the sampling weight times 1 / G(T-) after an event at T, times 1 / G(t) for someone
+    still followed, and 0 for someone censored. Where follow-up ends at t, those censored at t count
+    as still followed, and G(t-) takes the place of G(t).
+
+    Attributes
+    ----------
+    times_passed, censorings_passed : int
+        How many distinct times have gone by, and at how many of them censoring counts.
+    ended : ndarray
+        Who has had an event or is censored.
     """
 
     def __init__(self, sample: Sample, time: float) -> None:
-        self.sample, self.time = sample, time
-        self.index = int(sample.table.passed(time))
-        self.ended = (sample.time <= time) & sample.leaves
-        followed = sample.weight / sample.censoring.survival(self.index)
+        sets = sample.risk_sets
+        self.sample = sample
+        self.time = time
+        self.times_passed = int(sets.passed(time))
+        self.censorings_passed = censorings_passed(sample.followed, sets, time)
+        passed = np.where(sample.event > 0, self.times_passed, self.censorings_passed)
+        self.ended = sets.position < passed
+        followed = sample.weight / sample.censoring.survival(self.censorings_passed)
         self.weight = np.where(self.ended, sample.event_weight, followed)
 
     @property
     def known(self) -> np.ndarray:
-        """Who counts: neither censored by now, nor left out of the scores."""
-        return (self.weight > 0) & self.sample.scored
+        """Whose outcome is known: all who are not censored by now."""
+        return self.weight > 0
 
     @cached_property
     def null_risks(self) -> np.ndarray:
-        """Each cause's observed risk: under delayed entry, each person's from their own age."""
+        """Each cause's observed risk. Under delayed entry, each person's is from their own age."""
         sample = self.sample
         if sample.outcomes.entry is None:
             kinds = 1 + len(sample.outcomes.causes)
             return np.bincount(sample.event * self.ended, self.weight, kinds)[1:] / sample.n
         entries, place = sample.entries
-        return sample.curve_by_age.between(entries, (entries + self.time) * (1 + 1e-12))[:, place]
+        curve = sample.curve_by_age
+        return curve.between(entries, snap(entries + self.time, curve.sets.times))[:, place]
 
     def cases(self, cause: int) -> np.ndarray:
         """Tell who has had this cause by now."""
@@ -130,7 +174,7 @@ class Horizon:
 
     def through_censoring(self, terms: np.ndarray, exact: bool = False) -> np.ndarray:
         """Return the influence, through G, on the mean of terms that each hold their weight."""
-        passed = np.where(self.ended, self.sample.table.position, self.index)
+        passed = np.where(self.ended, self.sample.risk_sets.position, self.censorings_passed)
         return self.sample.censoring.influence(terms, passed, exact)
 
     def mean(self, values: np.ndarray, exact: bool = False) -> Estimate:
@@ -144,31 +188,32 @@ class Horizon:
 
     def share(self, who: np.ndarray, among: np.ndarray) -> Estimate:
         """Estimate the share that some people would have had among others, without censoring."""
-        part, whole = self.mean(who & among), self.mean(among)
-        value = part.value / whole.value
-        if part.influence is None or whole.influence is None:
-            return Estimate(value)
-        return Estimate(value, (part.influence - value * whole.influence) / whole.value)
+        return ratio(self.mean(who & among), self.mean(among))
 
     def incidence(self, cause: int) -> Estimate:
-        """Return the observed risk: under marginal weights, the Aalen-Johansen estimate."""
+        """Return the observed risk. Under marginal weights it is the Aalen-Johansen estimate."""
         value, influence = self.mean(self.cases(cause), exact=True)
         return Estimate(min(value, 1), influence)
 
     def incidence_among(self, cause: int, chosen: np.ndarray) -> Estimate:
         """Return the observed risk of the chosen. Marginal weights are estimated among them."""
         sample = self.sample
-        share = sample.weight @ chosen / sample.n
         if sample.modelled:
-            total, influence = self.mean(self.cases(cause) & chosen)
-            value = total / share
-            if influence is not None:
-                influence = (influence - value * sample.weight * (chosen - share)) / share
+            value, influence = ratio(self.mean(self.cases(cause) & chosen), sample.mean(chosen))
             return Estimate(min(value, 1), influence)
         among = Sample(sample.followed[chosen], errors=sample.errors)
-        value, own = Horizon(among, self.time).incidence(cause)
-        if own is None:
+        value, among_influence = Horizon(among, self.time).incidence(cause)
+        if among_influence is None:
             return Estimate(value)
         influence = np.zeros(sample.n)
-        influence[chosen] = own * sample.n / among.n
+        influence[chosen] = among_influence * sample.n / among.n
         return Estimate(value, influence)
+
+
+def ratio(numerator: Estimate, denominator: Estimate) -> Estimate:
+    """Divide two estimates. The influence follows by the delta method."""
+    value = numerator.value / denominator.value
+    if numerator.influence is None or denominator.influence is None:
+        return Estimate(value)
+    influence = (numerator.influence - value * denominator.influence) / denominator.value
+    return Estimate(value, influence)

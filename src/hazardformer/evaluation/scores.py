@@ -11,16 +11,21 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import FitError, InputError, listed
-from hazardformer.evaluation.checks import checked, checked_censoring
+from hazardformer.evaluation.checks import checked_censoring, checked_risks
 from hazardformer.evaluation.estimates import estimates
 from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.metric import Metric
 from hazardformer.evaluation.metrics import METRICS
+from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Estimate, Horizon, Sample
 from hazardformer.evaluation.tables import COLUMNS, Resamples, Scores, tabulate
+from hazardformer.evaluation.times import wave_before
+from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.outcomes import Cause, Outcomes
 
 Intervals = Literal["influence", "bootstrap"] | None
-RESAMPLES = 200
+RESAMPLES = 200  # enough for a standard error (Efron and Tibshirani 1993)
+_CLEARLY_REVERSED_AUC = 0.45  # for the upper limit: far enough below 0.5 not to be chance
 
 
 def evaluate(
@@ -34,30 +39,61 @@ def evaluate(
 ) -> pd.DataFrame:
     """Score predicted risks, from any model, against censored outcomes.
 
+    People whose outcome is known at a time stand in for those who were censored before it, by
+    inverse probability of censoring weights (IPCW). This assumes that censoring says nothing about
+    a person's risk, beyond any covariates given as `censoring`.
+
     Parameters
     ----------
     y : DataFrame
-        Columns `time` and `event`, where 0 is censored, and perhaps `entry`, `weight` and
-        `cluster`. With `entry`, `times` and risks count from each person's own entry.
-    risk : array (people, causes, times)
-        Cumulative incidence, in the order of `y`.
-    times : array
-        The times of the last axis.
+        The columns `time` and `event`, where 0 means censored. It may also have `entry` for delayed
+        entry (left truncation), a sampling `weight`, and a `cluster`. With `entry`, the `times` and
+        the risks count from each person's own entry.
+    risk : array of shape (people, causes, times)
+        The predicted risk (cumulative incidence) of each cause, in the order of the rows of `y`.
+    times : array of shape (times,)
+        The times of the last axis. None may be past the end of follow-up.
     causes : list, optional
-        The labels of the second axis. By default those of `y`, sorted.
-    metrics : list of str
-        Which metrics to compute.
-    intervals : "influence", "bootstrap" or None
-        How to find the 95% intervals.
+        The labels of the second axis. By default they are those of `y`, sorted. Causes that are
+        left out still compete.
+    metrics : list of str, optional
+        The metrics to compute. By default all of ``brier``, ``brier_null``, ``ipa``,
+        ``integrated_brier``, ``mean_integrated_brier``, ``auc``, ``c_index``, ``c_td``,
+        ``oe_ratio``, ``calibration_intercept``, ``calibration_slope``, ``aalen_johansen`` and
+        ``censoring_survival``.
+    intervals : {"influence", "bootstrap", None}, default "influence"
+        Whether the 95% intervals come from influence functions or from resampling, or are skipped.
     censoring : DataFrame, optional
-        Covariates, in the order of `y`, for a Cox model of censoring up to the last time. By
-        default censoring is taken as independent of them.
+        Covariates, in the order of `y`, for a Cox model of censoring. By default censoring is taken
+        to be independent of them, and the weights come from the reverse Kaplan-Meier estimate.
 
     Returns
     -------
     DataFrame
-        metric, cause, time, value, lower, upper. A figure without a value is left out, and a
-        warning says why.
+        The columns `metric`, `cause`, `time`, `value`, `lower` and `upper`. A figure that has no
+        value, such as an AUC before the first event, is left out, and a warning says why.
+
+    See Also
+    --------
+    compare : Scores several models, with their paired differences.
+
+    References
+    ----------
+    van Geloven N, et al. (2022). Validation of prediction models in the presence of competing
+    risks: a guide through modern methods. BMJ 377:e069249.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from hazardformer import evaluate
+    >>> y = pd.DataFrame({"time": [1, 2, 3, 4, 6, 7], "event": [1, 0, 1, 2, 0, 1]})
+    >>> risk = np.array([0.8, 0.3, 0.4, 0.5, 0.1, 0.2]).reshape(6, 1, 1)
+    >>> table = evaluate(y, risk, times=[5], causes=[1], metrics=["auc", "brier"])
+    >>> table[["metric", "cause", "time", "value"]].round(3)
+      metric cause  time  value
+    0    auc     1   5.0  0.815
+    1  brier     1   5.0  0.144
     """
     scores = compare(y, {"model": risk}, times, causes, metrics, intervals, (), censoring=censoring)
     for note in scores.notes:
@@ -77,78 +113,153 @@ def compare(
     seed: int = 0,
     censoring: Any = None,
 ) -> Scores:
-    """Score several models, named by the keys of `risks`, and their paired differences.
+    """Score several models on the same people, with the paired differences between them.
 
-    Arguments are as for `evaluate`. Decision curves come at `decision_times`, by default the
-    last time. `refitting` describes cross-validated risks, and `seed` fixes the bootstrap.
+    Parameters
+    ----------
+    y : DataFrame
+        The outcomes, as for `evaluate`.
+    risks : dict
+        For each model's name, its risks, of shape (people, causes, times).
+    times, causes, metrics, intervals
+        As for `evaluate`.
+    decision_times : list of float, optional
+        The times at which to compute net benefit. By default the last of the `times`.
+    refitting : Refitting, optional
+        The folds, if the risks come from cross-validation. By default the models are fixed.
+    seed : int, default 0
+        The seed of the bootstrap.
+    censoring : DataFrame, optional
+        Covariates for a Cox model of censoring, as for `evaluate`.
+
+    Returns
+    -------
+    Scores
+        Its tables are `metrics`, `differences`, `net_benefit` and `net_benefit_differences`. Its
+        `notes` say why any figure is left out.
+
+    See Also
+    --------
+    verdicts, recommend : Put the differences into words.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from hazardformer import compare
+    >>> y = pd.DataFrame({"time": [1, 2, 3, 4, 6, 7], "event": [1, 0, 1, 1, 0, 1]})
+    >>> new = np.array([0.8, 0.3, 0.6, 0.7, 0.1, 0.2]).reshape(6, 1, 1)
+    >>> old = np.full((6, 1, 1), 0.5)
+    >>> scores = compare(y, {"new": new, "old": old}, times=[5], metrics=["brier"])
+    >>> scores.differences[["model", "reference", "metric", "value"]].round(3)
+      model reference metric  value
+    0   new       old  brier -0.181
     """
-    if unknown := set(metrics) - set(METRICS):
+    unknown = set(metrics) - set(METRICS)
+    if unknown:
         raise InputError(f"There is no metric {listed(unknown)}. Choose from {', '.join(METRICS)}.")
     if intervals not in ("influence", "bootstrap", None):
         raise InputError("`intervals` must be 'influence', 'bootstrap' or None.")
-    outcomes, arrays, times = checked(y, risks, times, causes)
-    refitting, choice = (
-        refitting or Refitting(),
-        checked_censoring(censoring, y, outcomes, times[-1]),
-    )
-    outcomes = choice.weighted(outcomes)
+    outcomes, predicted = checked_risks(y, risks, times, causes)
+    times = predicted.times
+    censoring = checked_censoring(censoring, y, outcomes, times)
+    refitting = refitting or Refitting()
     fold = None if refitting.fold is None else np.asarray(refitting.fold)
     if fold is not None and fold.shape != (len(outcomes),):
         raise InputError(f"There are {len(outcomes):,} people. Give a fold for each.")
-    deciding = times[-1:] if decision_times is None else decision_times
+    if decision_times is None:
+        decision_times = times[-1:]
     wanted = [metric for name, metric in METRICS.items() if name in metrics]
-    sample = Sample(outcomes, fold, intervals == "influence", choice.terms)
-    resamples: Resamples | None = None
+
+    sample = Sample(outcomes, fold, intervals == "influence", censoring, times)
+    predicted, wave_notes = _as_recorded(predicted, sample.followed)
+    resamples = None
     if intervals == "bootstrap":
-        resamples = defaultdict(list)
-        for rows in _resampled_rows(outcomes, seed):
-            with suppress(FitError):  # of censoring, where a resample holds too few censored
-                drawn = Sample(
-                    outcomes[rows],
-                    None if fold is None else fold[rows],
-                    False,
-                    choice.terms and choice.terms[rows],
-                )
-                own = {name: risk[rows] for name, risk in arrays.items()}
-                for key, results in estimates(drawn, own, times, wanted, deciding):
-                    resamples[key].append(
-                        {n: e.value for n, e in results.items() if isinstance(e, Estimate)}
-                    )
-    scores = tabulate(
-        estimates(sample, arrays, times, wanted, deciding), sample, refitting, resamples
-    )
-    scored = outcomes.causes if causes is None else outcomes.causes[: len(causes)]
-    last = Horizon(sample, times[-1])
+        resamples = _bootstrap(outcomes, predicted, fold, censoring, wanted, decision_times, seed)
+    rows = estimates(sample, predicted.by_model, times, wanted, decision_times)
+    scores = tabulate(rows, sample, refitting, resamples)
+    doubts = _doubts(scores.metrics, outcomes, times[-1])
     return replace(
         scores,
-        notes=scores.notes + choice.notes + _doubts(scores.metrics, outcomes, times[-1]),
-        events={
-            str(cause): int(
-                np.count_nonzero(sample.outcomes.by_cluster(last.cases(k) & last.known))
-            )
-            for k, cause in enumerate(scored, start=1)
-        },
-        censoring=choice.covariates,
+        notes=list(filter(None, [*scores.notes, censoring.assumption, *wave_notes, *doubts])),
+        events=_events(Horizon(sample, times[-1]), predicted.causes),
+        censoring=censoring.covariates,
     )
+
+
+def _as_recorded(risks: Risks, outcomes: Outcomes) -> tuple[Risks, list[str]]:
+    """Between two waves, score the risks by the earlier one: no event is recorded in between."""
+    times = risks.times
+    waves = wave_before(outcomes, times)
+    between = waves != times
+    if not between.any():
+        return risks, []
+    has_risk = np.isin(waves, times)
+    source = np.searchsorted(times, np.where(has_risk, waves, times))
+    by_model = {name: risk[..., source] for name, risk in risks.by_model.items()}
+    note = (
+        f"Events are recorded only at waves. So the scores at time {_times(times[between])} are "
+        f"of the events up to the wave before: {_times(np.unique(waves[between]))}."
+    )
+    if not has_risk.all():
+        note += " Risks that rise between waves will seem too high. Give risks at the waves."
+    return replace(risks, by_model=by_model), [note]
+
+
+def _times(times: np.ndarray) -> str:
+    return listed(f"{time:g}" for time in times)
+
+
+def _events(at: Horizon, causes: list[Cause]) -> dict[str, int]:
+    """Count the people, or the clusters, with each cause."""
+    return {
+        str(cause): int(np.count_nonzero(at.sample.outcomes.by_cluster(at.cases(code))))
+        for code, cause in enumerate(causes, start=1)
+    }
 
 
 def _doubts(metrics: pd.DataFrame, outcomes: Outcomes, last: float) -> list[str]:
     """Point out input that can be scored, but is unlikely to be what was meant."""
-    reversed_ = (metrics["metric"] == "auc") & (metrics["time"] == last) & (metrics["upper"] < 0.45)
+    auc = metrics[(metrics["metric"] == "auc") & (metrics["time"] == last)]
     doubts = [
         f"The risks of {name!r} rank people far worse than chance. If they are chances of "
         "survival, give 1 minus them."
-        for name in metrics["model"][reversed_].unique()
+        for name in auc["model"][auc["upper"] < _CLEARLY_REVERSED_AUC].unique()
     ]
     if outcomes.cluster is not None and not np.ptp(outcomes.cluster):
         doubts.append("Everyone is in one cluster, so there are no intervals.")
     return doubts
 
 
+def _bootstrap(
+    outcomes: Outcomes,
+    risks: Risks,
+    fold: np.ndarray | None,
+    censoring: CensoringModel,
+    wanted: list[Metric],
+    decision_times: Collection[float],
+    seed: int,
+) -> Resamples:
+    """Return every figure's values in the resamples, by model."""
+    resamples: Resamples = defaultdict(list)
+    for rows in _resampled_rows(outcomes, seed):
+        drawn_fold = None if fold is None else fold[rows]
+        drawn_risks = {name: risk[rows] for name, risk in risks.by_model.items()}
+        with suppress(FitError):  # a resample may hold too few who are censored
+            drawn = Sample(outcomes[rows], drawn_fold, False, censoring[rows], risks.times)
+            for key, results in estimates(drawn, drawn_risks, risks.times, wanted, decision_times):
+                resamples[key].append(
+                    {name: e.value for name, e in results.items() if isinstance(e, Estimate)}
+                )
+    return resamples
+
+
 def _resampled_rows(outcomes: Outcomes, seed: int) -> Iterator[np.ndarray]:
     """Draw people with replacement, or whole clusters."""
-    random, rows = np.random.default_rng(seed), np.arange(len(outcomes))
+    random = np.random.default_rng(seed)
+    rows = np.arange(len(outcomes))
     unit = rows if outcomes.cluster is None else outcomes.cluster
     count = unit.max() + 1
     for _ in range(RESAMPLES):
-        yield rows.repeat(np.bincount(random.integers(count, size=count), minlength=count)[unit])
+        times_drawn = np.bincount(random.integers(count, size=count), minlength=count)
+        yield rows.repeat(times_drawn[unit])

@@ -1,78 +1,117 @@
-"""When to score."""
+"""The times at which models are scored."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from hazardformer.common.labels import IN_A_YEAR
-from hazardformer.survival.outcomes import FEW_TIMES, Outcomes, check_horizons
+from hazardformer.survival.censoring_model import fit_censoring
+from hazardformer.survival.near_ties import snap
+from hazardformer.survival.outcomes import Outcomes, check_horizons
 
-EVEN_TIMES = 20
-FEWEST_TIMES = 5
+EVEN_TIMES = 20  # enough for the trapezoid rule on a curve as smooth as the Brier score's
+_HORIZON_SHARES = np.array([0.25, 0.5, 1])  # of the longest default horizon
+# A curve is unreliable once fewer than about a tenth of the people remain (Pocock et al. 2002).
+_SHARE_REMAINING = 0.1
+_FEWEST_REMAINING = 20
+_EVENTS_TO_VALIDATE = 100  # the usual minimum for validating a model (Collins et al. 2016)
+_FEWEST_WHOLE_YEARS = 3  # so that three horizons can differ
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The times that users asked about, and all at which models are scored, since entry."""
+    """The `horizons` that are reported, and all `times` that are scored. Both count from entry."""
 
     horizons: np.ndarray
     times: np.ndarray
 
     @classmethod
     def plan(
-        cls, scored: Outcomes, horizons: list[float], follow_up: float, unit: str | None = None
+        cls,
+        scored: Outcomes,
+        horizons: list[float],
+        follow_up: float,
+        unit: str | None = None,
+        predictors: pd.DataFrame | None = None,
     ) -> "Schedule":
-        """Check or choose horizons that the people scored and the models' `follow_up` reach."""
-        scored = scored.since_entry()
-        last = min(follow_up, scored.time.max())
-        chosen = (
-            np.unique(check_horizons(horizons, last))
-            if horizons
-            else default_horizons(scored, last, unit)
-        )
-        return cls(chosen, evaluation_times(scored, chosen))
+        """Check or choose horizons that the people scored and the models' `follow_up` reach.
+
+        `predictors` are what the censoring of these people may depend on.
+        """
+        last = min(follow_up, scored.since_entry().time.max())
+        if horizons:
+            chosen = np.unique(check_horizons(horizons, last))
+        else:
+            chosen = default_horizons(scored, last, unit, predictors)
+        return cls(chosen, evaluation_times(scored.since_entry(), chosen))
 
 
 def default_horizons(
-    outcomes: Outcomes, limit: float = np.inf, unit: str | None = None
+    outcomes: Outcomes,
+    limit: float = np.inf,
+    unit: str | None = None,
+    predictors: pd.DataFrame | None = None,
 ) -> np.ndarray:
-    """Return up to three round times, ending while a tenth of the people, or 20, remain.
+    """Return up to three round times that the cohort can support, none beyond `limit`.
 
-    Days, weeks or months that reach three years give whole years.
+    At the last, enough people are still at risk. Going by the `predictors` of censoring, nearly
+    everyone could also have been followed so long (positivity).
     """
-    outcomes, people = outcomes.since_entry(), len(outcomes)
-    remaining = max(people // 10, min(20, people // 2), 1)
-    time = np.sort(outcomes.time)
-    last, earlier = time[-remaining] or time[-1], time[(time > 0) & (time < time[-remaining])]
-    if 0 < (time > last).sum() < remaining // 2 and len(earlier):
-        last = earlier[-1]  # follow-up all but ends there, and a few would stand in for the rest
-    last = min(last, limit)
-    horizons = last * np.array([0.25, 0.5, 1])
-    if len(observed := _few_times(outcomes)):
-        return np.unique(observed[np.searchsorted(observed, horizons)].clip(max=last))
+    followed = outcomes.since_entry()
+    last = min(_last_with_enough_at_risk(followed), limit)
+    if predictors is not None:
+        model = fit_censoring(predictors, outcomes, np.array([last]))
+        supported = min(model.follow_up_limits.values(), default=last)
+        last = max(supported, _first_with_enough_events(followed, last)) or last
+    horizons = last * _HORIZON_SHARES
+    waves = followed.waves[(followed.waves > 0) & (snap(followed.waves, last) <= last)]
+    if len(waves):
+        return np.unique(waves[np.searchsorted(waves, horizons).clip(max=len(waves) - 1)])
     year = IN_A_YEAR.get(str(unit).casefold(), np.inf)
-    if last >= 3 * year:
+    if last >= _FEWEST_WHOLE_YEARS * year:
         return year * np.unique(np.floor(horizons / year).clip(1))
-    digit = 10 ** (np.floor(np.log10(horizons)) - 1)
-    return np.unique([float(f"{t:.2g}") for t in np.floor(horizons / digit + 1e-9) * digit]).clip(
-        max=last
-    )
+    return np.unique(_down_to_two_digits(horizons)).clip(max=last)
 
 
 def evaluation_times(outcomes: Outcomes, horizons: np.ndarray) -> np.ndarray:
-    """Return the horizons, and evenly spaced times up to the last: whole ones, if times are."""
+    """Return the horizons, and before the last one the waves or else evenly spaced times."""
     last = horizons.max()
-    first, times = last / EVEN_TIMES, np.empty(0)
-    if last <= FEW_TIMES and (outcomes.time % 1 == 0).all():
-        wave = np.gcd.reduce(outcomes.time.astype(int))
-        first, times = wave if 0 < wave < last else first, np.arange(max(wave, 1), last)
-    if len(times) + 1 < FEWEST_TIMES:
-        even = [float(f"{time:.10g}") for time in np.linspace(first, last, EVEN_TIMES)[:-1]]
-        times = np.append(times, even)
-    return np.union1d(times, horizons)
+    if outcomes.in_waves:
+        times = outcomes.waves
+    else:
+        even = last * np.arange(1, EVEN_TIMES) / EVEN_TIMES
+        times = np.array([float(f"{time:.10g}") for time in even])
+        if (outcomes.time % 1 == 0).all():  # nothing is recorded between whole numbers
+            times = np.floor(times)
+    times = snap(times, horizons)
+    return np.union1d(times[(times > 0) & (times < last)], horizons)
 
 
-def _few_times(outcomes: Outcomes) -> np.ndarray:
-    """Return the positive times if they come in waves, and else none."""
-    times = np.unique(outcomes.time[outcomes.time > 0])
-    return times if len(times) <= min(FEW_TIMES, len(outcomes) / 2) else times[:0]
+def wave_before(outcomes: Outcomes, times: np.ndarray) -> np.ndarray:
+    """Return, for each time between two waves, the earlier wave. Other times stay as they are."""
+    waves = snap(outcomes.waves, times)
+    waves = waves[waves > 0]
+    if not len(waves):
+        return times
+    between = (times > waves[0]) & (times < waves[-1])
+    return np.where(between, waves[np.searchsorted(waves, times, side="right") - 1], times)
+
+
+def _last_with_enough_at_risk(outcomes: Outcomes) -> float:
+    people = len(outcomes)
+    remaining = max(int(people * _SHARE_REMAINING), min(_FEWEST_REMAINING, people // 2), 1)
+    time = np.sort(outcomes.time)
+    return float(time[-remaining] or time[-1])
+
+
+def _first_with_enough_events(outcomes: Outcomes, last: float) -> float:
+    """Return the time by which there are enough events to score, or half of those by `last`."""
+    times = np.sort(outcomes.time[(outcomes.event > 0) & (outcomes.time <= last)])
+    return float(times[min(_EVENTS_TO_VALIDATE, len(times) // 2)]) if len(times) else last
+
+
+def _down_to_two_digits(times: np.ndarray) -> list[float]:
+    second_digit = 10 ** (np.floor(np.log10(times)) - 1)
+    rounded = np.floor((times / second_digit).round(9)) * second_digit
+    return [float(f"{time:.2g}") for time in rounded]

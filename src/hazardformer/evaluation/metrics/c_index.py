@@ -21,20 +21,23 @@ def c_index(prediction: Prediction) -> Estimate:
     """
     at, cases, rank = prediction.target.at, prediction.target.cases, prediction.once(ranks)
     sample = at.sample
-    position, rivals = sample.table.position, at.ended & (sample.event > 0) & ~cases
+    position, rivals = sample.risk_sets.position, at.ended & (sample.event > 0) & ~cases
+    after_own_time = np.minimum(position + 1, at.censorings_passed)
     rival_weight, case_weight = sample.event_weight * rivals, sample.event_weight * cases
     if sample.modelled:
         first_weight, later_weight = case_weight, at.weight
     else:
         first_weight, later_weight = (
-            case_weight / sample.marginal.survival(position + 1),
+            case_weight / sample.marginal.survival(after_own_time),
             sample.weight,
         )
 
     def pairs(
         sweep: Callable, weight: np.ndarray, asked: np.ndarray, own_group: bool
     ) -> np.ndarray:
-        return by_fold(sample, lambda *a: sweep(*a, own_group), sample.group, rank, weight, asked)
+        return by_fold(
+            sample, lambda *a: sweep(*a, own_group), sample.tie_group, rank, weight, asked
+        )
 
     with_later = first_weight * pairs(later_below, later_weight, cases, False)
     with_rivals = case_weight * pairs(earlier_below, rival_weight, cases, True)
@@ -50,7 +53,7 @@ def c_index(prediction: Prediction) -> Estimate:
         through_censoring = at.through_censoring(as_event + as_later)
     else:
         through_censoring = sample.marginal.influence(as_event, position)
-        through_censoring += sample.marginal.influence(surplus(with_later, value), position + 1)
+        through_censoring += sample.marginal.influence(surplus(with_later, value), after_own_time)
     return Estimate(value, pair_influence(sample, as_event + as_later, through_censoring, total))
 
 

@@ -7,12 +7,12 @@ from hazardformer.evaluation.metric import Metric
 from hazardformer.evaluation.pairs import earlier_below, later_below, rank_against
 from hazardformer.evaluation.ranking import pair_influence, share, surplus
 from hazardformer.evaluation.sample import Estimate, Sample, Undefined
-from hazardformer.evaluation.times import FEWEST_TIMES
 from hazardformer.survival.hazards import interpolate
 
 # Everyone is ranked at each case's own time while that takes at most this many rankings.
 RANKING_BUDGET = 1_000_000
 FEWEST_RANKINGS = 50
+FEWEST_TIMES = 5  # to interpolate risks between
 
 
 def c_td(sample: Sample, cause: int, risk: np.ndarray, times: np.ndarray) -> Estimate:
@@ -21,9 +21,9 @@ def c_td(sample: Sample, cause: int, risk: np.ndarray, times: np.ndarray) -> Est
     They are ranked by their risks (people, times) at the case's own time, and a pair has their
     sampling weights alone. In large cohorts neighbouring cases share the time of the middle one.
     """
-    if len(times) < FEWEST_TIMES:
-        raise Undefined(f"it needs risks at {FEWEST_TIMES} or more times")
     cases = np.flatnonzero((sample.event == cause) & (sample.time <= times[-1]))
+    if len(times) < FEWEST_TIMES and not np.isin(sample.time[cases], times).all():
+        raise Undefined(f"it needs risks at {FEWEST_TIMES} or more times")
     as_case, as_later = np.zeros((2, 2, sample.n))
     for run in _runs(sample.time[cases], max(FEWEST_RANKINGS, RANKING_BUDGET // sample.n)):
         own = cases[run]
@@ -32,7 +32,7 @@ def c_td(sample: Sample, cause: int, risk: np.ndarray, times: np.ndarray) -> Est
             rows = own[0] + np.flatnonzero(sample.fold[own[0] :] == fold)
             asked = (sample.event[rows] == cause) & (rows <= own[-1])
             order, weight = (
-                (sample.group[rows], rank_against(now[rows], asked)),
+                (sample.tie_group[rows], rank_against(now[rows], asked)),
                 sample.weight[rows],
             )
             as_case[:, rows] += later_below(*order, weight, asked, False)

@@ -9,8 +9,8 @@ from hazardformer.evaluation.sample import Estimate, Horizon
 
 def censoring_survival(at: Horizon) -> Estimate:
     """Return the reverse Kaplan-Meier estimate, whichever model gives the weights."""
-    sample, value = at.sample, float(at.sample.marginal.curve[at.index])
-    whole = np.array([-value * sample.n]), np.array([at.index])
+    sample, value = at.sample, float(at.sample.marginal.curve[at.times_passed])
+    whole = np.array([-value * sample.n]), np.array([at.times_passed])
     return Estimate(value, sample.marginal.influence(*whole, exact=True) if sample.errors else None)
 
 

@@ -12,7 +12,7 @@ from hazardformer.survival.outcomes import Outcomes
 
 def mean_integrated_brier(outcomes: Outcomes, risk: np.ndarray, times: np.ndarray) -> float:
     """Return the value alone, from risks (people, causes, times) at any number of times."""
-    sample = Sample(outcomes, errors=False)
+    sample = Sample(outcomes, errors=False, times=times)
     scores = [
         np.mean(
             [

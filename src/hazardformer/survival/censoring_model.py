@@ -1,0 +1,225 @@
+"""The model of how censoring depends on covariates, and whether everyone can be followed.
+
+The default is one prespecified Cox model. Numbers have restricted cubic splines. A lasso penalty
+sets the effects of most variables to 0, and the others are then refitted (post-lasso: Belloni and
+Chernozhukov 2013). Where censoring is independent, the weights are usually the marginal ones.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from hazardformer.common.errors import FitError, listed
+from hazardformer.survival.aalen_johansen import AalenJohansenCurve
+from hazardformer.survival.censoring import (
+    LARGEST_STABILISED_WEIGHT,
+    CalibratedCensoring,
+    CoxCensoring,
+    MarginalCensoring,
+    censored_by,
+    censoring_as_event,
+)
+from hazardformer.survival.censoring_terms import (
+    FEWEST_CENSORED,
+    Terms,
+    candidate_columns,
+    censoring_terms,
+    is_numeric,
+    missing_indicator_name,
+    sampled_rows,
+)
+from hazardformer.survival.cox import PartialLikelihood
+from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.risk_sets import RiskSets
+from hazardformer.survival.splines import EVENTS_PER_TERM, FEWEST_KNOTS, affordable_knots
+
+# The lasso's penalty is such that, if censoring is independent, it keeps a term about this often.
+_FALSE_INCLUSION_RATE = 0.05
+# The ridge penalty of a standardised term is that of a standard normal prior, plus this much for
+# each person censored. It shrinks an ordinary effect by about 1%, and keeps an effect finite if
+# it decides the time of censoring, as the date of entry does under one closing date.
+_RIDGE_PER_CENSORED = 0.01
+# Positivity may fail for this share of the people: the others are "nearly everyone".
+UNFOLLOWED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class CensoringModel:
+    """How censoring depends on covariates. Without any, the weights are marginal.
+
+    Attributes
+    ----------
+    candidates : list of str
+        The columns that the model was offered.
+    covariates : list of str
+        The variables that have an effect in it.
+    times : ndarray
+        The times to be scored. The model is of censoring up to the last.
+    log_relative : ndarray or None
+        Each person's log relative hazard of censoring.
+    x : ndarray or None
+        The terms (people, terms), if the model is unpenalised. It is then refitted to any sample.
+    follow_up_limits : dict
+        For each variable that keeps some people from being followed to the last time, the time
+        by which their follow-up has all but ended.
+    """
+
+    candidates: list[str] = field(default_factory=list)
+    covariates: list[str] = field(default_factory=list)
+    times: np.ndarray = field(default_factory=lambda: np.array([np.inf]))
+    log_relative: np.ndarray | None = None
+    x: np.ndarray | None = None
+    follow_up_limits: dict[str, float] = field(default_factory=dict)
+
+    def __getitem__(self, rows: np.ndarray) -> "CensoringModel":
+        """Return the model for these rows, such as a resample."""
+        return replace(
+            self,
+            log_relative=None if self.log_relative is None else self.log_relative[rows],
+            x=None if self.x is None else self.x[rows],
+        )
+
+    def for_subgroup(self, rows: np.ndarray) -> "CensoringModel":
+        """Return the same effects for some of the people, who get a baseline of their own."""
+        return replace(self[rows], x=None)
+
+    def for_times(self, times: np.ndarray) -> "CensoringModel":
+        """Return the same model, to score other times."""
+        limits = {name: end for name, end in self.follow_up_limits.items() if end < times[-1]}
+        return replace(self, times=times, follow_up_limits=limits)
+
+    @property
+    def selection(self) -> str:  # TEMPORARY
+        return self.assumption
+
+    decisive = surplus = ()  # TEMPORARY
+
+    @property
+    def penalised(self) -> bool:
+        """Whether this is the default model, and not the plain one of R's riskRegression."""
+        return self.x is None
+
+    @property
+    def assumption(self) -> str:
+        """Say what the scores assume where positivity fails. The text is empty if it holds."""
+        if not self.follow_up_limits:
+            return ""
+        return (
+            f"People with some values of {listed(self.follow_up_limits)} could hardly be followed "
+            "to the last time scored. The scores include them, and assume that after their "
+            "follow-up ended their risks were like those of the most similar people who were "
+            "still followed. An earlier horizon needs no such assumption."
+        )
+
+    def estimate(
+        self, outcomes: Outcomes, sets: RiskSets
+    ) -> MarginalCensoring | CoxCensoring | CalibratedCensoring:
+        """Estimate the chance of still being followed, for outcomes counted from entry."""
+        if self.x is not None:
+            return CoxCensoring(outcomes, sets, self.x, self.times[-1])
+        if self.log_relative is not None:
+            return CalibratedCensoring(outcomes, sets, self.log_relative, self.times)
+        return MarginalCensoring(outcomes, sets)
+
+
+def fit_censoring(
+    X: pd.DataFrame, outcomes: Outcomes, times: np.ndarray, penalised: bool = True
+) -> CensoringModel:
+    """Model censoring, up to the last of the `times`, on the columns of `X` and any time of entry.
+
+    Unless `penalised`, the model has one linear term for each number, and no penalty. That needs
+    positivity, and ten people censored for each term: otherwise it is penalised after all.
+    """
+    X = candidate_columns(X, outcomes)
+    times = np.sort(np.asarray(times, float))
+    outcomes = outcomes.since_entry().snapped_to(times)
+    model = _fit_penalised(X, outcomes, times)
+    if penalised or model.follow_up_limits:
+        return model
+    censored = censored_by(outcomes, times[-1])
+    terms = censoring_terms(X, censored.mean())
+    if not terms or _stacked(terms).shape[1] * EVENTS_PER_TERM > censored.sum():
+        return model
+    x = _stacked(terms)
+    try:
+        coefficients = PartialLikelihood(x, censoring_as_event(outcomes, times[-1])).maximise()
+    except FitError:
+        return model
+    return CensoringModel(model.candidates, list(terms), times, x @ coefficients, x)
+
+
+def _fit_penalised(X: pd.DataFrame, outcomes: Outcomes, times: np.ndarray) -> CensoringModel:
+    marginal = CensoringModel(list(X), times=times)
+    last = times[-1]
+    rows = sampled_rows(len(X))
+    kept = _kept_by_lasso(X.iloc[rows], outcomes[rows], last)
+    columns = [name for name in X if name in kept or missing_indicator_name(name) in kept]
+    terms = _spline_terms(X[columns], censored_by(outcomes, last))
+    terms = {name: x for name, x in terms.items() if name in kept}
+    if not terms:
+        return marginal
+    fit = PartialLikelihood(_stacked(terms), censoring_as_event(outcomes, last))
+    coefficients = _by_variable(fit.maximise(_ridge(fit)), terms)
+    effects = {name: x @ coefficients[name] for name, x in terms.items()}
+    limits = {name: _follow_up_limit(effect, outcomes) for name, effect in effects.items()}
+    return replace(
+        marginal,
+        covariates=list(terms),
+        log_relative=np.sum(list(effects.values()), axis=0),
+        follow_up_limits={name: limit for name, limit in limits.items() if limit < last},
+    )
+
+
+def _kept_by_lasso(X: pd.DataFrame, outcomes: Outcomes, last: float) -> list[str]:
+    """Return the variables with an effect, under the plug-in penalty of Belloni et al. 2012."""
+    censored = censored_by(outcomes, last)
+    terms = _spline_terms(X, censored) if censored.sum() >= FEWEST_CENSORED else {}
+    if not terms:
+        return []
+    fit = PartialLikelihood(_stacked(terms), censoring_as_event(outcomes, last))
+    score_sd = np.sqrt(np.diag(fit.information()) + _ridge(fit))
+    penalty = score_sd * ndtri(1 - _FALSE_INCLUSION_RATE / (2 * len(score_sd)))
+    if (abs(fit.score()) <= penalty).all():  # then no effect at all is the lasso's solution
+        return []
+    in_errors = fit.maximise(_ridge(fit), penalty, tolerance=1) * score_sd
+    has_effect = _by_variable(~np.isclose(in_errors, 0, atol=1e-6), terms)
+    return [name for name in terms if has_effect[name].any()]
+
+
+def _spline_terms(X: pd.DataFrame, censored: np.ndarray) -> Terms:
+    numbers = sum(is_numeric(column) for _, column in X.items())
+    knots = max(affordable_knots(censored.sum(), X.shape[1], numbers), FEWEST_KNOTS)
+    return censoring_terms(X, censored.mean(), knots)
+
+
+def _ridge(fit: PartialLikelihood) -> float:
+    return 1 + _RIDGE_PER_CENSORED * float(fit.case_weights.sum())
+
+
+def _stacked(terms: Terms) -> np.ndarray:
+    return np.hstack(list(terms.values()))
+
+
+def _by_variable(values: np.ndarray, terms: Terms) -> dict[str, np.ndarray]:
+    """Split one value for each term among the variables."""
+    ends = np.cumsum([x.shape[1] for x in terms.values()])
+    return dict(zip(terms, np.split(values, ends[:-1]), strict=True))
+
+
+def _follow_up_limit(effect: np.ndarray, outcomes: Outcomes) -> float:
+    """Return when positivity first fails for those whom an effect makes likeliest to be censored.
+
+    It fails once their reverse Kaplan-Meier curve is so far below everyone's that their weights
+    would be truncated. If nearly all of them have had an event by then, it does not matter.
+    """
+    group = outcomes[effect >= np.quantile(effect, 1 - UNFOLLOWED_SHARE)]
+    curve = AalenJohansenCurve(group)
+    followed = MarginalCensoring(group, curve.sets).curve[1:]
+    followed[-1] = 0  # nobody is followed beyond the group's last time
+    everyone = RiskSets(outcomes)
+    marginal = MarginalCensoring(outcomes, everyone).survival(everyone.passed(curve.sets.times))
+    fails = followed * LARGEST_STABILISED_WEIGHT < marginal
+    fails &= curve.survival[1:] > UNFOLLOWED_SHARE
+    return float(curve.sets.times[fails].min(initial=np.inf))
