@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +10,8 @@ import yaml
 from support import CHEAP, QUICK, command, people, refusal, written
 
 from hazardformer import FitError, load, simulate
+from hazardformer.cli import main
+from hazardformer.cohort.layout import Layout
 from hazardformer.models import MODELS
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -220,7 +223,7 @@ def test_a_baseline_is_skipped_above_its_stated_size(cohort, tmp_path):
 def test_a_saved_model_holds_its_validation_results(run):
     folder, metrics = run[0] / "models/cox", pd.read_csv(run[0] / "metrics.csv")
     described = json.loads((folder / "model.json").read_text())
-    assert (described["format"], described["provenance"]["rows"]) == (3, 200)
+    assert (described["format"], described["provenance"]["rows"]) == (4, 200)
     (stored,) = (s for s in load(folder).provenance_.scores if s.metric == "mean_integrated_brier")
     main = metrics.query("model == 'cox' and metric == 'mean_integrated_brier'")
     assert (stored.value, stored.upper) == pytest.approx(tuple(main[["value", "upper"]].iloc[0]))
@@ -242,6 +245,15 @@ def test_help_imports_nothing_heavy():
     ).stderr.split()
     assert "click" in imports
     assert not {"torch", "kedro", "pandas"} & set(imports)
+
+
+def test_help_has_every_cohort_setting_under_a_heading():
+    text = command("run", "--help")
+    assert text.index("The outcome:") < text.index("--event") < text.index("The covariates:")
+    settings = {parameter.name for parameter in main.commands["run"].params}
+    assert {f"cohort__{name}" for name in Layout.model_fields} <= settings
+    for each in main.commands.values():
+        assert all(p.help for p in each.params if isinstance(p, click.Option)), each.name
 
 
 def test_a_second_cohort_is_scored_by_the_saved_model(cohort, tmp_path):

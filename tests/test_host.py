@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+from typing import get_args, get_type_hints, is_typeddict
 
 import pandas as pd
 import polars as pl
 import pytest
 from support import people, written
 
-from hazardformer import InputError, predict, read_cohort, run
+from hazardformer import InputError, evaluate_files, predict, read_cohort, retrain, run, validate
+from hazardformer.datasets.parameters import Settings
 
 CHEAP = {
     "models": ["cox"],
@@ -20,12 +22,14 @@ HOST = f"""
 import atexit, gc, logging, os, sys, warnings
 from omegaconf import OmegaConf
 
+OmegaConf.register_new_resolver("merged", lambda: "the host's own")
 logging.basicConfig(filename="host.log", filemode="w", level=logging.WARNING)
 
 
 def state():
     hooks = (sys.excepthook, sys.displayhook, warnings.showwarning)
-    resolvers = [OmegaConf.has_resolver(name) for name in ("oc.env", "globals")]
+    resolvers = [OmegaConf.has_resolver(name) for name in ("oc.env", "globals", "bundled")]
+    resolvers.append(OmegaConf.create({{"a": "${{merged:}}"}}).a)
     return hooks, resolvers, logging.root.handlers[:], logging.root.level, os.getcwd()
 
 
@@ -71,3 +75,31 @@ def test_a_frame_gives_what_its_file_gives(frame, tmp_path):
 def test_a_lazy_frame_is_refused_with_the_remedy():
     with pytest.raises(InputError, match="Collect a lazy frame"):
         read_cohort(pl.from_pandas(people()).lazy())
+
+
+@pytest.mark.parametrize("job", [run, predict, evaluate_files, validate, retrain])
+def test_each_group_of_settings_shows_real_keys_and_is_documented(job):
+    for name, hint in get_type_hints(job).items():
+        if name not in Settings.model_fields:
+            continue
+        assert name in job.__doc__
+        keys = get_args(hint)[0]
+        if is_typeddict(keys):
+            fields = Settings.model_fields[name].annotation.model_fields
+            set_by_the_job = fields if name == "files" else {"file", "change_settings"}
+            assert keys.__annotations__.keys() <= fields.keys()
+            assert fields.keys() - keys.__annotations__.keys() <= set(set_by_the_job)
+
+
+def test_no_cohort_is_not_the_bundled_cohort(tmp_path):
+    with pytest.raises(InputError, match="Give a path for cohort"):
+        run(None, tmp_path)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_path_that_looks_like_an_interpolation_stays_as_it_is(tmp_path):
+    folder = tmp_path / "${seed} \\${x}"
+    folder.mkdir()
+    run(written(people(), folder / "${c}.csv"), folder, **CHEAP)
+    predict(folder / "model", people(), folder / "${r}.csv")
+    assert (folder / "${r}.csv").exists()

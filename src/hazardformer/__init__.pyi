@@ -1,8 +1,8 @@
-from .cli.session import evaluate_files as evaluate_files
-from .cli.session import predict as predict
-from .cli.session import retrain as retrain
-from .cli.session import run as run
-from .cli.session import validate as validate
+from .api.jobs import evaluate_files as evaluate_files
+from .api.jobs import predict as predict
+from .api.jobs import retrain as retrain
+from .api.jobs import run as run
+from .api.jobs import validate as validate
 from .cohort.cohort import Cohort as Cohort
 from .cohort.elsa.extraction import read_elsa as read_elsa
 from .cohort.elsa.generator import simulate_elsa as simulate_elsa

@@ -124,3 +124,16 @@ def test_a_measurement_that_no_visit_has_is_averaged_over():
         _, lower, upper = averaged_risks(CheckedPeople.read(model, [record], [5], 10), HORIZON)
         widths.append((upper - lower).sum())
     assert widths[0] > widths[1] > widths[2]
+
+
+def test_a_rare_group_with_very_high_values_counts_for_its_share():
+    random = np.random.default_rng(0)
+    is_high = random.uniform(size=6000) < 0.04
+    marker = np.where(is_high, 300, 8) * random.lognormal(0, 0.2, len(is_high))
+    hazard = np.where(is_high, 0.4, 0.01)
+    time = random.exponential(1 / hazard)
+    y = pd.DataFrame({"time": time.clip(max=10), "event": (time < 10).astype(int)})
+    model = quick("cox").fit(pd.DataFrame({"marker": marker}), y)
+    risk, _, upper = on_the_form(model, {})
+    assert risk == pytest.approx(np.mean(1 - np.exp(-5 * hazard)), abs=0.01)
+    assert upper > 0.7

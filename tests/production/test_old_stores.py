@@ -18,7 +18,7 @@ import pytest
 from support import command, people, written
 
 from hazardformer import InputError, SuspectFile, load, retrain, rollback, versions
-from hazardformer.cli.running import run_pipeline
+from hazardformer.api.running import run_pipeline
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 DATA = people(3000)

@@ -18,8 +18,8 @@ from hazardformer import (
     simulate,
     versions,
 )
+from hazardformer.api.running import run_pipeline
 from hazardformer.cli import main
-from hazardformer.cli.running import run_pipeline
 from hazardformer.production.drift import Profile
 from hazardformer.production.holdout import id_hashes
 from hazardformer.validation.held_out import held_out_risks

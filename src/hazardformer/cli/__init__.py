@@ -14,7 +14,7 @@ import yaml
 
 import hazardformer
 from hazardformer.cli import options, project
-from hazardformer.cli.options import FILE, FOLDER, PATH, settings, several, switch
+from hazardformer.cli.options import FILE, FOLDER, PATH, group, option, settings, several, switch
 from hazardformer.common import VERSION
 from hazardformer.common.errors import WORKER_REPLACED, InputError, SuspectFile
 
@@ -22,57 +22,80 @@ from hazardformer.common.errors import WORKER_REPLACED, InputError, SuspectFile
 cli = click.Group()
 
 
-class Suspect(click.ClickException):
-    """Tells a scheduler that the export needs a look."""
+class RefusedFile(click.ClickException):
+    """Its own exit status tells a scheduler that someone should check the export."""
 
     exit_code = 3
 
 
 class Commands(click.Group):
-    """Ends with a message, not a traceback, on bad input."""
+    """The commands of `hazardformer`."""
+
+    command_class = options.GroupedCommand
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run a command. Bad input ends it with a message, and not with a traceback."""
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         warnings.filterwarnings("ignore", WORKER_REPLACED)
-        atexit.register(gc.freeze)  # or the exit takes a second, to collect torch's objects
+        atexit.register(gc.freeze)  # otherwise the exit takes a second to collect torch's objects
         try:
             return super().invoke(ctx)
+        except SuspectFile as error:
+            raise RefusedFile(str(error)) from None
         except (InputError, OSError, yaml.YAMLError) as error:
             message = str(error)
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
                 message = (
-                    "The output's disk is full. What was there is kept: free some space, and run "
-                    "this again."
+                    "The disk is full. Earlier output is unchanged. Free some space, and run this "
+                    "again."
                 )
-            kind = Suspect if isinstance(error, SuspectFile) else click.ClickException
-            raise kind(message) from None
+            raise click.ClickException(message) from None
 
 
 @click.group(cls=Commands)
 @click.version_option(VERSION)
 def main() -> None:
-    """Predict the risks of competing events, and judge the predictions."""
+    """Predict the risks of competing events, and check how good the predictions are."""
 
 
 @main.command()
 @click.argument("cohort", type=PATH)
 @click.option("--out", required=True, type=FOLDER, help="The folder for the report and the models.")
-@several("--models", "models", "Which models to fit.  [default: all]")
-@options.outcome
-@options.common
-@options.covariates
-@options.measurements
-@options.design
-@options.questions
-@several(
-    "--added", "questions__added", "Measure what these columns add, by refitting without them."
+@group(
+    "Options",
+    several("--models", "models", "The models to fit, such as cox,transformer.  [default: all]"),
+    switch("--elsa", "elsa", "COHORT is the folder of an ELSA download."),
 )
-@click.option("--elsa", is_flag=True, help="COHORT is the folder of an ELSA download.")
-@options.workers
-@click.option("--dask", "compute__dask_address", help="Fit on the Dask cluster at this address.")
-def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
-    """Fit, validate and compare the models on a cohort."""
-    click.echo("\n" + hazardformer.run(cohort, out, "elsa" if elsa else "base", **settings(given)))
+@options.main
+@options.outcome
+@options.study_design
+@options.covariates
+@options.visits
+@options.file_format
+@options.validation
+@options.scoring
+@options.analyses
+@group(
+    options.ANALYSES,
+    several(
+        "--added", "questions__added", "Measure what these columns add, by refitting without them."
+    ),
+)
+@options.report
+@group(
+    "Where the fits run",
+    options.WORKERS,
+    option(
+        "--dask", "compute__dask_address", "The address of a Dask scheduler.", metavar="ADDRESS"
+    ),
+)
+def run(cohort: Path, out: Path, elsa: bool | None, **given: Any) -> None:
+    """Fit, validate and compare models on a cohort.
+
+    COHORT is a file with a row for each person: a time, an event and covariates.
+    """
+    summary = hazardformer.run(cohort, out, "elsa" if elsa else "base", **settings(given))
+    click.echo(f"\n{summary}")
 
 
 @main.command()
@@ -84,22 +107,30 @@ def run(cohort: Path, out: Path, elsa: bool, **given: Any) -> None:
     type=FILE,
     help="The file to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.",
 )
-@click.option(
-    "--given",
-    "prediction__given",
-    metavar="TIME|COLUMN",
-    help="Until when people are known to be event-free.",
+@group(
+    "Options",
+    option(
+        "--given",
+        "prediction__given",
+        "A time, or a column of times, until which people are known to be event-free.",
+        metavar="TIME|COLUMN",
+    ),
+    switch("--intervals", "prediction__intervals", "Add 95% limits, if the model has them."),
+    switch(
+        "--explain",
+        "prediction__explain",
+        "Also write what each covariate adds to each risk, to a second file.",
+    ),
 )
-@switch("--intervals", "prediction__intervals", "Add 95% limits, if the model has them.")
-@switch(
-    "--explain",
-    "prediction__explain",
-    "Also write what each covariate adds to each risk, to a file beside OUT.",
-)
-@options.common
-@options.measurements
+@options.main
+@options.people
+@options.visits
+@options.file_format
 def predict(model: Path, people: Path, out: Path, **given: Any) -> None:
-    """Write each person's risks, from a saved model or a store."""
+    """Write each person's risks to a file.
+
+    MODEL is the folder of a saved model, or a store. PEOPLE is a file with the model's columns.
+    """
     click.echo(hazardformer.predict(model, people, out, **settings(given)))
 
 
@@ -107,14 +138,29 @@ def predict(model: Path, people: Path, out: Path, **given: Any) -> None:
 @click.argument("outcomes", type=PATH)
 @click.argument("risks", type=PATH)
 @click.option("--out", required=True, type=FOLDER, help="The folder for the report.")
-@click.option(
-    "--fold", "evaluation__fold", help="For cross-validated risks: the outcomes' column of folds."
+@group(
+    "Options",
+    option(
+        "--fold",
+        "evaluation__fold",
+        "If the risks are cross-validated: the column of OUTCOMES with each person's fold.",
+        metavar="COLUMN",
+    ),
 )
+@options.main
 @options.outcome
-@options.common
-@options.questions
+@options.study_design
+@options.other_columns
+@options.file_format
+@options.scoring
+@options.analyses
+@options.report
 def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
-    """Score the risks of any models."""
+    """Score predicted risks from any model.
+
+    OUTCOMES is a file with each person's id, time and event. RISKS is a file with the columns id,
+    cause, time and risk, and perhaps model.
+    """
     click.echo(hazardformer.evaluate_files(outcomes, risks, out, **settings(given)))
 
 
@@ -122,53 +168,90 @@ def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
 @click.argument("model", type=PATH)
 @click.argument("cohort", type=PATH)
 @click.option("--out", required=True, type=FOLDER, help="The folder for the report.")
-@switch(
-    "--recalibrate",
-    "questions__recalibrate",
-    "Update each cause's level and slope, and save that model to OUT/model.",
+@group(
+    "Options",
+    switch(
+        "--recalibrate",
+        "questions__recalibrate",
+        "Update the model's risks as far as this cohort's events justify, and save the result.",
+    ),
 )
+@options.main
 @options.outcome
-@options.common
-@options.measurements
-@options.questions
+@options.study_design
+@options.other_columns
+@options.visits
+@options.file_format
+@options.scoring
+@options.analyses
+@options.report
 def validate(model: Path, cohort: Path, out: Path, **given: Any) -> None:
-    """Score a saved model or a store on a new cohort."""
+    """Score a saved model on a new cohort.
+
+    MODEL is the folder of a saved model, or a store. COHORT is a file with outcomes and the
+    model's columns.
+    """
     click.echo(hazardformer.validate(model, cohort, out, **settings(given)))
 
 
 @main.command()
 @click.argument("cohort", type=PATH)
-@click.option("--store", required=True, type=FOLDER, help="The folder of versions.")
-@click.option("--model", "retraining__model", help="Which model to train.  [default: transformer]")
-@click.option(
-    "--margin",
-    "retraining__margin",
-    type=float,
-    help="How much worse a promoted model may be.  [default: 0.01]",
+@click.option("--store", required=True, type=FOLDER, help="The folder of model versions.")
+@group(
+    "Options",
+    option(
+        "--model",
+        "retraining__model",
+        "The model to train.  [default: the store's, or at first transformer]",
+        metavar="NAME",
+    ),
+    option(
+        "--margin",
+        "retraining__margin",
+        "By what share the new model's error may be higher, if it is to be put in use.  "
+        "[default: 0.01]",
+        type=float,
+    ),
+    switch(
+        "--accept",
+        "retraining__accept",
+        "Train although the file differs from the last one, because that is on purpose.",
+    ),
 )
-@switch(
-    "--accept",
-    "retraining__accept",
-    "The file differs from the last on purpose: train on it, and record that.",
-)
+@options.main
 @options.outcome
-@options.common
+@options.study_design
 @options.covariates
-@options.measurements
-@options.workers
+@options.visits
+@options.file_format
+@options.scoring
+@options.report
+@group("Where the fits run", options.WORKERS)
 def retrain(cohort: Path, store: Path, **given: Any) -> None:
-    """Train a candidate, and put it in use if it is no worse."""
+    """Train a new model, and put it in use if it is no worse.
+
+    COHORT is the whole cohort as it is now. The store remembers the options for later runs.
+    """
     click.echo(hazardformer.retrain(cohort, store, **settings(given)))
 
 
 @main.command()
 @click.argument("model", type=PATH)
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="The port to listen on.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 def serve(model: Path, port: int, host: str) -> None:
-    """Serve a risk calculator for a saved model or a store, with POST /predict."""
+    """Serve a risk calculator as a web page.
+
+    MODEL is the folder of a saved model, or a store. Programs can use POST /predict.
+    """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError('This needs the extra `serve`. In a clone: pip install ".[serve]"')
+        raise InputError("The calculator needs two more packages: pip install fastapi uvicorn")
     from hazardformer.production import serving
 
     serving.serve(model, host=host, port=port)
@@ -177,7 +260,7 @@ def serve(model: Path, port: int, host: str) -> None:
 @main.command()
 @click.argument("folder", metavar="STORE", type=FOLDER)
 def versions(folder: Path) -> None:
-    """List a store's versions, and why each was promoted or not."""
+    """List a store's versions, and why each was put in use or not."""
     from hazardformer.production.store import Store
 
     click.echo(Store.open(folder).history())
@@ -186,7 +269,7 @@ def versions(folder: Path) -> None:
 @main.command()
 @click.argument("folder", metavar="STORE", type=FOLDER)
 @click.option(
-    "--to", type=int, help="Any version.  [default: the one that the current one replaced]"
+    "--to", type=int, help="The version to use.  [default: the one that the current one replaced]"
 )
 def rollback(folder: Path, to: int | None) -> None:
     """Put an earlier version back in use."""
@@ -198,8 +281,10 @@ def rollback(folder: Path, to: int | None) -> None:
 def init(folder: Path) -> None:
     """Write a Kedro project of your own."""
     project.init(folder)
-    needs = "" if find_spec("kedro_viz") else ", after `pip install kedro-viz`"
-    click.echo(f"Project: {folder}\nIn it, use `kedro run`, and `kedro viz run`{needs}.")
+    click.echo(f"Project: {folder}")
+    click.echo("In that folder, `kedro run` runs the pipelines, and `kedro viz run` draws them.")
+    if not find_spec("kedro_viz"):
+        click.echo("For the drawing, first run `pip install kedro-viz`.")
 
 
 @main.command()
@@ -210,11 +295,20 @@ def init(folder: Path) -> None:
     type=click.Choice(["stata", "spss", "tab"]),
     default="stata",
     show_default=True,
+    help="The format of the files.",
 )
-@click.option("--people", type=click.IntRange(100, 200_000), default=6000, show_default=True)
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option(
+    "--people",
+    type=click.IntRange(100, 200_000),
+    default=6000,
+    show_default=True,
+    help="The number of people.",
+)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="The random seed."
+)
 def simulate_elsa(folder: Path, file_format: str, people: int, seed: int) -> None:
-    """Write simulated files in ELSA's layout."""
+    """Write simulated files that look like an ELSA download."""
     from hazardformer.cohort.elsa import generator
 
     generator.simulate_elsa(folder, file_format, people, seed)

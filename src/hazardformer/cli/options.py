@@ -1,246 +1,287 @@
-"""The options that commands share. Each sets one parameter, named by its `group__key`."""
+"""The options that commands share, in groups with a heading each.
+
+An option named `group__key` sets that key of that group of settings. The options that describe a
+cohort's file are made from the fields of `Layout`, so a new field needs no change here.
+"""
 
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Literal, get_args, get_origin
 
 import click
 import yaml
 
+from hazardformer.cohort.layout import Layout
 from hazardformer.common.errors import InputError
+from hazardformer.common.strict import takes_list
+
+Decorator = Callable[[Callable], Callable]
+OptionFactory = Callable[[str], Decorator]  # takes the heading
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-class Several(click.ParamType):
-    """Values separated by commas."""
+class GroupedOption(click.Option):
+    """An option that `--help` lists under a heading."""
+
+    def __init__(self, *names: Any, heading: str, **details: Any) -> None:
+        super().__init__(*names, **details)
+        self.heading = heading
+
+
+class GroupedCommand(click.Command):
+    """A command whose help lists its own options first, and then each group."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write a section for each heading."""
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            row = parameter.get_help_record(ctx)
+            if isinstance(parameter, click.Option) and row is not None:
+                sections.setdefault(getattr(parameter, "heading", "Options"), []).append(row)
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+class CommaSeparated(click.ParamType):
+    """Several values with commas between them."""
 
     name = "a,b"
 
-    def __init__(self, kind: click.ParamType = click.STRING) -> None:
+    def __init__(self, kind: click.ParamType) -> None:
         self.kind = kind
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list:
+        """Split the text, and convert each part."""
         return [self.kind.convert(part.strip(), param, ctx) for part in value.split(",")]
 
 
-def several(flag: str, key: str, text: str, kind: click.ParamType = click.STRING) -> Callable:
-    """An option that takes a list, and may be repeated."""
-    return click.option(
-        flag,
-        key,
-        type=Several(kind),
-        multiple=True,
-        help=text,
-        callback=lambda _, __, lists: list(chain(*lists)) or None,
+def option(flag: str, setting: str, text: str, **details: Any) -> OptionFactory:
+    """An option with one value. Like all the others, it is None unless it is given."""
+    return lambda heading: click.option(
+        flag, setting, cls=GroupedOption, heading=heading, help=text, **details
     )
 
 
-def pairs(flag: str, key: str, metavar: str, text: str) -> Callable:
-    """An option that is given once for each NAME=VALUE."""
+def several(
+    flag: str, setting: str, text: str, kind: click.ParamType = click.STRING
+) -> OptionFactory:
+    """An option that takes a list, and may be repeated."""
 
-    def mapping(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict | None:
-        return {pair.partition("=")[0]: pair.split("=", 1)[-1] for pair in given} or None
+    def joined(context: click.Context, parameter: click.Parameter, lists: tuple) -> list | None:
+        return list(chain(*lists)) or None
 
-    return click.option(flag, key, multiple=True, callback=mapping, metavar=metavar, help=text)
-
-
-def switch(flag: str, key: str, text: str) -> Callable:
-    """An option without a value, which leaves its setting alone unless it is given."""
-    return click.option(flag, key, is_flag=True, default=None, help=text)
+    return option(flag, setting, text, type=CommaSeparated(kind), multiple=True, callback=joined)
 
 
-def together(*options: Callable) -> Callable:
-    """Combine options into one decorator."""
+def pairs(flag: str, setting: str, text: str, metavar: str) -> OptionFactory:
+    """An option that is given once for each NAME=VALUE. A lone NAME is its own value."""
+
+    def mapping(context: click.Context, parameter: click.Parameter, given: tuple) -> dict | None:
+        parts = [pair.split("=", 1) for pair in given]
+        return {part[0]: part[-1] for part in parts} or None
+
+    text = f"{text} Give it once for each."
+    return option(flag, setting, text, metavar=metavar, multiple=True, callback=mapping)
+
+
+def switch(flag: str, setting: str, text: str) -> OptionFactory:
+    """An option without a value."""
+    return option(flag, setting, text, is_flag=True, default=None)
+
+
+def group(heading: str, *options: OptionFactory) -> Decorator:
+    """Combine options into one decorator. Groups with the same heading are listed together."""
 
     def decorate(command: Callable) -> Callable:
-        for option in reversed(options):
-            command = option(command)
+        for make in reversed(options):
+            command = make(heading)(command)
         return command
 
     return decorate
 
 
-common = together(
-    several(
-        "--horizons", "evaluation__horizons", "Times to report, in the file's unit.", click.FLOAT
-    ),
-    click.option("--id", "cohort__id", help="The column of ids.  [default: id]"),
-    click.option(
-        "--entry",
-        "cohort__entry",
-        help="The column of when people came under observation: a date, or on the scale of --time, "
-        "such as an age or the start of a start-stop row.",
-    ),
-    click.option(
-        "--origin",
-        "cohort__origin",
-        help="The column of dates from which times count, such as birth.",
-    ),
-    click.option(
-        "--cluster",
-        "cohort__cluster",
-        help="The column of clusters, such as households. Each stays in one fold, and "
-        "intervals allow for them.",
-    ),
-    several("--missing", "cohort__missing", "Codes that mean missing."),
-    click.option(
-        "--decimal",
-        "cohort__decimal",
-        type=click.Choice([".", ","]),
-        help="If the file leaves it open.",
-    ),
-    click.option(
-        "--date-order", "cohort__date_order", type=click.Choice(["dmy", "mdy"]), help="Likewise."
-    ),
-    click.option(
-        "--encoding", "cohort__encoding", help="Of text files, such as cp1252.  [default: UTF-8]"
-    ),
-    pairs(
-        "--where", "cohort__where", "COLUMN=VALUE", "Read only these rows, such as one endpoint's."
-    ),
-    click.option("--sheet", "cohort__sheet", help="The sheet of a workbook."),
-    click.option("--config", type=click.File("rb"), help="A YAML file of any other parameters."),
+_FLAGS = {"cause_dates": "--cause-date"}
+_METAVARS = {
+    "cause_dates": "CAUSE=COLUMN",
+    "score": "CAUSE=COLUMN",
+    "where": "COLUMN=VALUE",
+    "sheet": "NAME",
+    "encoding": "NAME",
+}
+
+
+def cohort_option(name: str) -> OptionFactory:
+    """Return the option for a field of `Layout`, with its type and its description."""
+    field = Layout.model_fields[name]
+    flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+    setting = f"cohort__{name}"
+    text = str(field.description)
+    kind: Any = field.annotation
+    if kind is bool:
+        return switch(flag, setting, text)
+    if get_origin(kind) is dict:
+        return pairs(flag, setting, text, _METAVARS.get(name, "NAME=VALUE"))
+    if takes_list(kind):
+        return several(flag, setting, text, click.FLOAT if kind == list[float] else click.STRING)
+    for alternative in get_args(kind):
+        if get_origin(alternative) is Literal:
+            return option(flag, setting, text, type=click.Choice(get_args(alternative)))
+    if field.default:
+        text = f"{text}  [default: {field.default}]"
+    return option(flag, setting, text, metavar=_METAVARS.get(name, "COLUMN"))
+
+
+_OUTCOME = ["time", "event", "censored", "last_contact", "cause_dates", "drop_incomplete"]
+_DESIGN = ["id", "entry", "origin", "cluster"]
+_WEIGHT = ["weight"]
+_LEFT_OUT = ["exclude", "keep"]
+_CHOSEN = ["covariates", "categorical"]
+_VISITS = ["visit_time", "landmark"]
+_ANALYSES = ["by", "score"]
+_PLACED = {*_OUTCOME, *_DESIGN, *_WEIGHT, *_LEFT_OUT, *_CHOSEN, *_VISITS, *_ANALYSES}
+_FILE_FORMAT = [name for name in Layout.model_fields if name not in _PLACED]
+
+_HORIZONS = several(
+    "--horizons",
+    "evaluation__horizons",
+    "The times by which to give risks, in the file's unit of time.",
+    click.FLOAT,
 )
-outcome = together(
-    click.option("--time", "cohort__time", help="The column of times.  [default: time]"),
-    click.option("--event", "cohort__event", help="The column of events.  [default: event]"),
-    several(
-        "--censored", "cohort__censored", "The codes or labels that mean censored.  [default: 0]"
-    ),
-    click.option(
-        "--last-contact", "cohort__last_contact", help="For outcomes as dates: its column."
-    ),
-    pairs("--cause-date", "cohort__cause_dates", "CAUSE=COLUMN", "Once for each cause."),
-    switch(
-        "--drop-incomplete",
-        "cohort__drop_incomplete",
-        "Leave out people without an outcome, and count them in the flow.",
-    ),
-    click.option(
-        "--weight",
-        "cohort__weight",
-        help="The column of sampling weights, or 1/COLUMN for chances of being sampled.",
-    ),
-    several("--exclude", "cohort__exclude", "Leave these columns out."),
-    several(
-        "--keep",
-        "cohort__keep",
-        "Use these although they look like a leak, an id, a date or a study design.",
-    ),
-    click.option(
-        "--censoring",
-        "evaluation__censoring",
-        type=click.Choice(["auto", "marginal", "cox"]),
-        help="Whether scores model censoring from the covariates.  [default: auto, where a "
-        "test finds that it depends on them]",
-    ),
-    click.option(
-        "--intervals",
-        "evaluation__intervals",
-        type=click.Choice(["influence", "bootstrap"]),
-        help="How to find intervals.  [default: influence]",
-    ),
-    click.option("--time-unit", "report__time_unit", help="For the report, such as days."),
-    pairs(
-        "--cause-name",
-        "report__cause_names",
-        "CODE=NAME",
-        "For the report: once for each cause that is a code.",
-    ),
-    click.option(
-        "--smallest-cell",
-        "report__smallest_cell",
-        type=int,
-        help="The fewest people that a shared cell or label may show.  [default: 5]",
-    ),
-    click.option("--seed", type=int, help="[default: 0]"),
+_CONFIG = option(
+    "--config",
+    "config",
+    "A YAML file with any settings of conf/base/parameters.yml. Options override it.",
+    type=click.File("rb"),
 )
-measurements = together(
-    click.option(
+ANALYSES = "Further analyses"
+
+main = group("Options", _HORIZONS, _CONFIG)
+outcome = group("The outcome", *map(cohort_option, _OUTCOME))
+people = group("The people", *map(cohort_option, _DESIGN))
+study_design = group("The study's design", *map(cohort_option, _DESIGN + _WEIGHT))
+covariates = group("The covariates", *map(cohort_option, _CHOSEN + _LEFT_OUT))
+other_columns = group("The other columns", *map(cohort_option, _LEFT_OUT))
+file_format = group("How the file is read", *map(cohort_option, _FILE_FORMAT))
+visits = group(
+    "Repeated measurements",
+    option(
         "--visits",
         "files__visits",
+        "A file with a row for each visit: the id, the visit's time and the measurements.",
         type=PATH,
-        help="A long table of id, visit_time and measurements.",
     ),
-    click.option(
-        "--visit-time",
-        "cohort__visit_time",
-        help="The column of each visit's time, there or in a cohort with a row a visit.  "
-        "[default: visit_time]",
+    *map(cohort_option, _VISITS),
+)
+validation = group(
+    "On whom the models are scored",
+    option(
+        "--design",
+        "validation__design",
+        "Cross-validate, or hold out one part of the people. 'auto' holds out only in a large "
+        "cohort.  [default: auto]",
+        type=click.Choice(["auto", "cross_validation", "holdout"]),
     ),
-    several(
-        "--landmark",
-        "cohort__landmark",
-        "Predict from this time on. A run trains on all given, and scores the first.",
-        click.FLOAT,
+    option("--folds", "validation__folds", "The number of folds.  [default: 5]", type=int),
+    option(
+        "--centre",
+        "validation__centre",
+        "The column of centres. Each centre is scored by models trained on the others.",
+        metavar="COLUMN",
+    ),
+    option(
+        "--later-entrants",
+        "validation__later_entrants",
+        "The column with the date or year of entry. Train on those who entered earlier, and score "
+        "those who entered later.",
+        metavar="COLUMN",
+    ),
+    option(
+        "--entrants-from",
+        "validation__entrants_from",
+        "The date or year from which people count as later entrants.  [default: the last 20%]",
+        metavar="DATE",
+    ),
+    option("--validate-on", "files__validation", "A second cohort to score on.", type=PATH),
+    option(
+        "--validation-visits", "files__validation_visits", "The second cohort's visits.", type=PATH
     ),
 )
-covariates = together(
-    several("--covariates", "cohort__covariates", "Use only these columns."),
-    several("--categorical", "cohort__categorical", "Numeric columns that are categories."),
-)
-questions = together(
-    several("--by", "cohort__by", "Also score each subgroup of these columns."),
-    pairs(
-        "--score",
-        "cohort__score",
-        "CAUSE=COLUMN",
-        "An existing risk or points score, to judge beside the models.",
+scoring = group(
+    "How the models are scored",
+    option(
+        "--censoring",
+        "evaluation__censoring",
+        "The model behind the inverse probability of censoring weights (IPCW). 'auto' and 'cox' "
+        "let censoring depend on the covariates, and 'marginal' does not.  [default: auto]",
+        type=click.Choice(["auto", "marginal", "cox"]),
     ),
+    option(
+        "--intervals",
+        "evaluation__intervals",
+        "How to get the scores' confidence intervals: from influence functions, which is quick, "
+        "or by the bootstrap.  [default: influence]",
+        type=click.Choice(["influence", "bootstrap"]),
+    ),
+    option("--seed", "seed", "The seed of all random choices.  [default: 0]", type=int),
+)
+analyses = group(
+    ANALYSES,
+    *map(cohort_option, _ANALYSES),
     several(
         "--thresholds",
         "questions__thresholds",
-        "Risks at which to give sensitivity, specificity and predictive values.",
+        "Risks, such as 0.1, at which to give sensitivity, specificity and predictive values.",
         click.FLOAT,
     ),
 )
-design = together(
-    click.option(
-        "--design",
-        "validation__design",
-        type=click.Choice(["auto", "cross_validation", "holdout"]),
-        help="[default: auto]",
+report = group(
+    "The report",
+    option(
+        "--time-unit", "report__time_unit", "The file's unit of time, such as days.", metavar="UNIT"
     ),
-    click.option("--folds", "validation__folds", type=int, help="[default: 5]"),
-    click.option(
-        "--centre", "validation__centre", help="Leave out each value of this column in turn."
+    pairs("--cause-name", "report__cause_names", "A name for the code of a cause.", "CODE=NAME"),
+    option(
+        "--smallest-cell",
+        "report__smallest_cell",
+        "The report shows no count of fewer people than this.  [default: 5]",
+        type=int,
     ),
-    click.option(
-        "--later-entrants", "validation__later_entrants", help="Score on the latest by this column."
-    ),
-    click.option(
-        "--entrants-from",
-        "validation__entrants_from",
-        help="The first of them.  [default: the last 20%]",
-    ),
-    click.option(
-        "--validate-on", "files__validation", type=PATH, help="Score on this second cohort."
-    ),
-    click.option("--validation-visits", "files__validation_visits", type=PATH, help="Its visits."),
 )
-workers = click.option(
-    "--workers", "compute__workers", type=int, help="Fits at a time.  [default: one a core]"
+WORKERS = option(
+    "--workers",
+    "compute__workers",
+    "How many fits run at the same time.  [default: one for each core]",
+    type=int,
 )
 
 
 def settings(options: dict[str, Any]) -> dict[str, Any]:
-    """Nest the options that were given, over those of any --config."""
+    """Return the settings of any --config file, with the options that were given in their place."""
     config = options.pop("config")
-    nested = (yaml.safe_load(config) if config else None) or {}
-    if (
-        not isinstance(nested, dict)
-        or {"out", "store", "env"} & set(nested)
-        or not all(isinstance(k, str) for k in nested)
-    ):
-        raise InputError(f"{config.name} must hold settings as in conf/base/parameters.yml.")
+    nested = _read_config(config) if config else {}
     for name, value in options.items():
-        if value is not None:
-            group, _, key = name.rpartition("__")
-            if not isinstance(within := nested.get(group) or {}, dict):
-                raise InputError(f"In {config.name}, `{group}` must hold settings by name.")
-            nested |= {group: within | {key: value}} if group else {key: value}
+        if value is None:
+            continue
+        within, _, key = name.rpartition("__")
+        if not within:
+            nested[key] = value
+            continue
+        others = nested.get(within) or {}
+        if not isinstance(others, dict):
+            raise InputError(f"In {config.name}, `{within}` must hold settings by name.")
+        nested[within] = others | {key: value}
     return nested
+
+
+def _read_config(file: IO[bytes]) -> dict[str, Any]:
+    content = yaml.safe_load(file) or {}
+    has_names = isinstance(content, dict) and all(isinstance(key, str) for key in content)
+    # These are arguments of the commands, and not settings.
+    if not has_names or {"out", "store", "env"} & content.keys():
+        raise InputError(f"{file.name} must hold settings as in conf/base/parameters.yml.")
+    return content

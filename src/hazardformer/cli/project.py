@@ -18,7 +18,7 @@ source_dir = "src"
 # A hazardformer project
 
 Name your file under `files.cohort` in `conf/local/parameters.yml`, which git ignores, or in
-`conf/base/parameters.yml`. Until then, a public cohort runs.
+`conf/base/parameters.yml`. Until you do, the project runs on flchain, a public cohort.
 
 ```sh
 kedro run       # writes data/08_reporting/report.html
@@ -48,9 +48,11 @@ def init(folder: Path) -> None:
     """Write the project, with a copy of the configuration. No file is replaced."""
     files = {name: text.encode() for name, text in _FILES.items()}
     for path in CONF.rglob("*.yml"):
-        if (inside := path.relative_to(CONF)).parts[0] != "local":
+        inside = path.relative_to(CONF)
+        if inside.parts[0] != "local":
             files[f"conf/{inside.as_posix()}"] = path.read_bytes()
-    if taken := [name for name in files if (folder / name).exists()]:
+    taken = [name for name in files if (folder / name).exists()]
+    if taken:
         raise InputError(f"{folder} already has {listed(taken)}. Choose a new or empty folder.")
     (folder / "data/01_raw").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():

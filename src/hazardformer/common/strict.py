@@ -1,5 +1,6 @@
 """Settings that refuse what they do not know."""
 
+from collections.abc import Mapping
 from typing import Any, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
@@ -15,19 +16,35 @@ class Strict(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _one_as_list(cls, value: Any, info: ValidationInfo) -> Any:
-        kind = cls.model_fields[str(info.field_name)].annotation
-        takes_list = any(get_origin(option) is list for option in (kind, *get_args(kind)))
-        return [value] if takes_list and isinstance(value, str | int | float) else value
+        if takes_list(cls.model_fields[str(info.field_name)].annotation):
+            return [value] if isinstance(value, str | int | float) else value
+        return value
 
     @classmethod
-    def checked(cls, settings: dict[str, Any]) -> Self:
+    def checked(cls, settings: Mapping[str, Any]) -> Self:
         """Build the settings, or name each wrong key."""
         try:
             return cls.model_validate(settings)
         except ValidationError as error:
-            faults = [
-                f"'{'.'.join(map(str, fault['loc']))}': "
-                + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
-                for fault in error.errors()
-            ]
-            raise InputError(f"Correct these settings. {'; '.join(faults)}.") from None
+            problems = []
+            for fault in error.errors():
+                key = ".".join(map(str, fault["loc"]))
+                problem = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+                problems.append(f"'{key}': {problem}")
+            raise InputError(f"Correct these settings. {'; '.join(problems)}.") from None
+
+
+def takes_list(annotation: Any) -> bool:
+    """Tell whether a type is a list, or a union with a list."""
+    return any(get_origin(option) is list for option in (annotation, *get_args(annotation)))
+
+
+def overridden(defaults: Any, chosen: Any, depth: float = float("inf")) -> Any:
+    """Return nested settings in which each `chosen` key replaces its default.
+
+    Dictionaries are merged down to this `depth`. Deeper ones are replaced whole.
+    """
+    if not (depth and isinstance(defaults, Mapping) and isinstance(chosen, Mapping)):
+        return chosen
+    changed = {key: overridden(defaults.get(key), new, depth - 1) for key, new in chosen.items()}
+    return {**defaults, **changed}

@@ -19,9 +19,9 @@ class Context(KedroContext):
 
     @property
     def params(self) -> dict[str, Any]:
-        from hazardformer.pipelines.runner import checked  # `kedro --help` needs no torch
+        from hazardformer.pipelines.runner import checked_parameters
 
-        ours = checked(self.config_loader["parameters"], pipelines.values())
+        ours = checked_parameters(self.config_loader["parameters"], pipelines.values())
         return super().params | ours
 
 

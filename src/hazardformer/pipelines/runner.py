@@ -13,7 +13,9 @@ from hazardformer.datasets.parameters import Settings, check_settings
 from hazardformer.pipelines.modeling.nodes import FitModel
 
 
-def checked(parameters: Mapping[str, Any], pipelines: Iterable[Pipeline]) -> dict[str, Any]:
+def checked_parameters(
+    parameters: Mapping[str, Any], pipelines: Iterable[Pipeline]
+) -> dict[str, Any]:
     """Check our settings. Any other group must be one that a project's own node takes."""
     nodes = [node for pipeline in pipelines for node in pipeline.nodes]
     models = {n.func.kind.name: n.func.kind for n in nodes if isinstance(n.func, FitModel)}

@@ -20,7 +20,7 @@ from hazardformer.production.drift import FEWEST_NEW, Profile
 from hazardformer.production.gate import Retraining
 from hazardformer.production.holdout import id_hashes, split_by_id
 from hazardformer.production.index import Refusal, Version
-from hazardformer.production.settings import Settings, changed_settings
+from hazardformer.production.remembered import changed_settings
 from hazardformer.production.store import SKETCHES, Store, checksum
 
 DEFAULT_SHARE = 0.2
@@ -35,7 +35,7 @@ class Plan:
     store: Store
     cohort: Cohort
     rules: Retraining
-    settings: Settings
+    settings: dict
     smallest: int
 
     def checked(self) -> Self:

@@ -80,6 +80,20 @@ def likely_values(column: Number | Category, quantiles: np.ndarray) -> np.ndarra
     if isinstance(column, Category):
         level = np.searchsorted(np.cumsum(column.shares)[:-1], quantiles)
         return np.array(column.levels, object)[level]
+    # A group of outliers has an indicator of its own, and its values are held at the same limit.
+    share_below, share_above = column.outlier_shares
+    values = _ordinary_values(column, quantiles)
+    if column.outlier_below is not None:
+        just_below = np.nextafter(column.outlier_below, -np.inf)
+        values[quantiles < share_below] = min(column.limits[0], just_below)
+    if column.outlier_above is not None:
+        just_above = np.nextafter(column.outlier_above, np.inf)
+        values[quantiles > 1 - share_above] = max(column.limits[1], just_above)
+    return values
+
+
+def _ordinary_values(column: Number, quantiles: np.ndarray) -> np.ndarray:
+    """Return the quantiles of a number, within its range without outliers."""
     if column.binary:
         # The coded column has mean 0 in the study, which tells how often each value occurred.
         coded_low, coded_high = column.encode(np.array([column.low, column.high]))[0]
@@ -92,7 +106,7 @@ def likely_values(column: Number | Category, quantiles: np.ndarray) -> np.ndarra
         return np.interp(scores, column.encode(values)[0], values)
     # A smooth, rising curve through five points of the column's normal quantile plot.
     known_scores = [-_EXTREME_SCORE, *ndtri([0.25, 0.5, 0.75]), _EXTREME_SCORE]
-    known_values = [column.low, *column.quartiles, column.high]
+    known_values = np.clip([column.low, *column.quartiles, column.high], column.low, column.high)
     return PchipInterpolator(known_scores, known_values)(scores)
 
 

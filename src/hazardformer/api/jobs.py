@@ -1,0 +1,498 @@
+"""Each job takes settings by their group in `conf/base/parameters.yml`, and returns a summary."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hazardformer.api.keywords import (
+    AnalysisSettings,
+    ComputeSettings,
+    EvaluationSettings,
+    File,
+    FileOrFrame,
+    FileSettings,
+    PredictionSettings,
+    ReportSettings,
+    RetrainingSettings,
+    ValidationSettings,
+)
+from hazardformer.api.output_folder import OutputFolder, protect_inputs
+from hazardformer.api.running import run_pipeline
+from hazardformer.cohort.layout import CohortSettings
+from hazardformer.common.errors import InputError
+from hazardformer.common.strict import overridden
+from hazardformer.io.writers import beside
+from hazardformer.production.remembered import with_remembered
+
+
+def run(
+    data: FileOrFrame,
+    /,
+    out: File,
+    env: str = "base",
+    *,
+    models: str | Sequence[str] | None = None,
+    cohort: CohortSettings | None = None,
+    files: FileSettings | None = None,
+    validation: ValidationSettings | None = None,
+    evaluation: EvaluationSettings | None = None,
+    questions: AnalysisSettings | None = None,
+    report: ReportSettings | None = None,
+    compute: ComputeSettings | None = None,
+    seed: int | None = None,
+    **other_settings: Any,
+) -> str:
+    """Fit, validate and compare models on a cohort, and write a report and the fitted models.
+
+    This is the command ``hazardformer run``. A setting that you leave out keeps its default.
+
+    Parameters
+    ----------
+    data : path or DataFrame
+        The cohort, with a row for each person: a file, or a pandas or polars frame.
+    out : path
+        The folder for the report, the scores, the predictions and the models.
+    env : str, default "base"
+        The packaged configuration to start from. With "elsa", `data` is the folder of an ELSA
+        download.
+    models : list of str, optional
+        The models to fit, such as ``["cox", "transformer"]``. By default, all of them.
+    cohort : dict, optional
+        Which column is which, such as ``{"time": "years", "event": "status"}``. The keys are the
+        settings of `read_cohort`.
+    files : dict, optional
+        Further inputs, each a file or a frame.
+
+        - ``visits``: repeated measurements, with a row for each visit. The cohort then needs a
+          ``landmark``.
+        - ``validation``, ``validation_visits``: a second cohort to score the models on.
+    validation : dict, optional
+        On whom the models are scored.
+
+        - ``design``: "cross_validation" in ``folds`` (5) parts, or "holdout" of a ``test_share``
+          (0.2). The default, "auto", holds out if there are ``large_cohort`` (20,000) people.
+        - ``centre``: a column whose values are left out one at a time.
+        - ``later_entrants``: a column of dates or years of entry. The models are scored on those
+          who entered last, or from ``entrants_from`` on.
+    evaluation : dict, optional
+        When and how the models are scored.
+
+        - ``horizons``: the times by which risks are reported. By default, up to three round times
+          that the follow-up supports.
+        - ``intervals``: "influence" (the default) or "bootstrap".
+        - ``censoring``: "auto" (the default) and "cox" let censoring depend on the covariates;
+          "marginal" does not.
+        - ``margin``: models whose scores differ by less than this share (0.01) are equally good.
+        - ``attribution_people``: over how many people (240) importance is averaged.
+    questions : dict, optional
+        Further analyses.
+
+        - ``added``: columns whose added value is measured, by refitting without them.
+        - ``thresholds``: risks at which to give sensitivity, specificity and predictive values.
+    report : dict, optional
+        ``time_unit`` such as "days"; ``cause_names`` as ``{code: name}``; and ``smallest_cell``
+        (5), the fewest people that a shared table or figure may show.
+    compute : dict, optional
+        ``workers``, the number of fits at a time (one for each core), or the ``dask_address`` of
+        a cluster.
+    seed : int, optional
+        The seed of the folds and of every fit. By default 0.
+    **other_settings
+        A model's parameters under its name, such as ``cox={"penalty": 0}``, and any other group
+        of ``conf/base/parameters.yml``.
+
+    Returns
+    -------
+    str
+        The findings, and the path of the report.
+
+    Raises
+    ------
+    InputError
+        If a file or a setting cannot be used. Earlier output in `out` is then unchanged.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from hazardformer import load, run, simulate
+    >>> people = simulate(300)
+    >>> out = tempfile.mkdtemp()
+    >>> summary = run(
+    ...     people.y.join(people.X),
+    ...     out,
+    ...     models=["cox"],
+    ...     validation={"folds": 2},
+    ...     evaluation={"horizons": [15]},
+    ...     compute={"workers": 1},
+    ... )
+    >>> load(f"{out}/model").name
+    'cox'
+    """
+    settings = other_settings | _given(
+        models=models,
+        cohort=cohort,
+        files=files,
+        validation=validation,
+        evaluation=evaluation,
+        questions=questions,
+        report=report,
+        compute=compute,
+        seed=seed,
+    )
+    folder = OutputFolder(Path(out), has_predictions=True, has_fitted_models=True)
+    return _run_into(folder, "__default__", _with_files(settings, cohort=data), env)
+
+
+def predict(
+    model: File,
+    people: FileOrFrame,
+    /,
+    out: File,
+    *,
+    cohort: CohortSettings | None = None,
+    files: FileSettings | None = None,
+    evaluation: EvaluationSettings | None = None,
+    prediction: PredictionSettings | None = None,
+    **other_settings: Any,
+) -> str:
+    """Write each person's risks to a file, from a saved model or a store.
+
+    This is the command ``hazardformer predict``. It reads and writes in parts, so the file may be
+    larger than the memory. For risks as an array, use ``load(model).predict_risk``.
+
+    Parameters
+    ----------
+    model : path
+        The folder of a saved model, or a store, whose model in use then predicts.
+    people : path or DataFrame
+        A row for each person, with the columns that the model was trained on.
+    out : path
+        The file to write, with the columns ``id``, ``cause``, ``time`` and ``risk``. Its name ends
+        in .csv, .tsv, .csv.gz, .parquet or .xlsx.
+    cohort : dict, optional
+        How the file is read, such as ``{"id": "patient"}``, and the ``landmark`` to predict from.
+        The keys are the settings of `read_cohort`.
+    files : dict, optional
+        ``visits``: the people's repeated measurements, if the model was trained with visits.
+    evaluation : dict, optional
+        ``horizons``: the times by which to give risks. By default, those of the model's run.
+    prediction : dict, optional
+        What is written beside each risk.
+
+        - ``intervals``: whether to add 95% limits.
+        - ``explain``: whether to write what each covariate adds to each risk, to a second file.
+        - ``given``: a time, or a column of times, until which people are known to be event-free.
+    **other_settings
+        Any other group of ``conf/base/parameters.yml``.
+
+    Returns
+    -------
+    str
+        Any warnings about unusual values, and the paths of the files written.
+
+    Raises
+    ------
+    InputError
+        If a column is absent or cannot be read. Nothing is then written.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import pandas as pd
+    >>> from hazardformer import CauseSpecificCox, predict, simulate
+    >>> people = simulate(300)
+    >>> folder = tempfile.mkdtemp()
+    >>> CauseSpecificCox().fit(people.X, people.y).save(f"{folder}/model")
+    >>> summary = predict(
+    ...     f"{folder}/model", people.X, f"{folder}/risks.csv", evaluation={"horizons": [10]}
+    ... )
+    >>> list(pd.read_csv(f"{folder}/risks.csv"))
+    ['id', 'cause', 'time', 'risk']
+    """
+    out = Path(out)
+    settings = other_settings | _given(
+        cohort=cohort, files=files, evaluation=evaluation, prediction=prediction
+    )
+    settings = _with_files(settings, model=model, cohort=people)
+    outputs = beside(out)
+    protect_inputs(settings["files"].values(), outputs.values())
+    settings = overridden(settings, {"prediction": {"file": out.name}})
+    notes = run_pipeline("prediction", _with_files(settings, predictions=out.parent))
+    written = [f"{name.title()}: {path}" for name, path in sorted(outputs.items()) if path.exists()]
+    return "\n".join([notes, *written] if notes else written)
+
+
+def evaluate_files(
+    outcomes: File,
+    risks: File,
+    /,
+    out: File,
+    *,
+    cohort: CohortSettings | None = None,
+    evaluation: EvaluationSettings | None = None,
+    questions: AnalysisSettings | None = None,
+    report: ReportSettings | None = None,
+    compute: ComputeSettings | None = None,
+    seed: int | None = None,
+    **other_settings: Any,
+) -> str:
+    """Score a file of predicted risks from any model, and write a report.
+
+    This is the command ``hazardformer evaluate``. For arrays in memory, use `evaluate` or
+    `compare`.
+
+    Parameters
+    ----------
+    outcomes : path
+        A file with each person's id, time and event.
+    risks : path
+        A file with the columns ``id``, ``cause``, ``time`` and ``risk``. It may also have
+        ``model``, for several models, and ``fold``, for cross-validated risks.
+    out : path
+        The folder for the report and the scores.
+    cohort : dict, optional
+        Which column of `outcomes` is which. The keys are the settings of `read_cohort`.
+    evaluation : dict, optional
+        As for `run`. The ``horizons`` must be times of the file of risks, and ``fold`` may name a
+        column of `outcomes` that holds the folds of a cross-validation.
+    questions : dict, optional
+        ``thresholds``: risks at which to give sensitivity, specificity and predictive values.
+    report, compute, seed : optional
+        As for `run`.
+    **other_settings
+        Any other group of ``conf/base/parameters.yml``.
+
+    Returns
+    -------
+    str
+        The findings, and the path of the report.
+
+    Raises
+    ------
+    InputError
+        If the risks do not match the outcomes.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import pandas as pd
+    >>> from hazardformer import evaluate_files
+    >>> folder = Path(tempfile.mkdtemp())
+    >>> outcomes = pd.DataFrame({"id": [1, 2, 3, 4], "time": [1, 2, 3, 4], "event": [1, 1, 0, 0]})
+    >>> risks = outcomes[["id"]].assign(cause=1, time=2, risk=[0.9, 0.6, 0.3, 0.2])
+    >>> outcomes.to_csv(folder / "outcomes.csv", index=False)
+    >>> risks.to_csv(folder / "risks.csv", index=False)
+    >>> summary = evaluate_files(
+    ...     folder / "outcomes.csv", folder / "risks.csv", folder / "out", compute={"workers": 1}
+    ... )
+    >>> pd.read_csv(folder / "out/metrics.csv").query("metric == 'auc'")["value"].tolist()
+    [1.0]
+    """
+    if not (isinstance(outcomes, File) and isinstance(risks, File)):
+        raise InputError("Give two files. To score what is in memory, use `evaluate` or `compare`.")
+    settings = other_settings | _given(
+        cohort=cohort,
+        evaluation=evaluation,
+        questions=questions,
+        report=report,
+        compute=compute,
+        seed=seed,
+    )
+    settings = _with_files(settings, cohort=outcomes, risks=risks)
+    return _run_into(OutputFolder(Path(out)), "evaluation", settings)
+
+
+def validate(
+    model: File,
+    data: FileOrFrame,
+    /,
+    out: File,
+    *,
+    cohort: CohortSettings | None = None,
+    files: FileSettings | None = None,
+    evaluation: EvaluationSettings | None = None,
+    questions: AnalysisSettings | None = None,
+    report: ReportSettings | None = None,
+    compute: ComputeSettings | None = None,
+    seed: int | None = None,
+    **other_settings: Any,
+) -> str:
+    """Score a saved model on a new cohort (external validation), and write a report.
+
+    This is the command ``hazardformer validate``.
+
+    Parameters
+    ----------
+    model : path
+        The folder of a saved model, or a store, whose model in use is then scored.
+    data : path or DataFrame
+        The new cohort, with its outcomes and the columns that the model was trained on.
+    out : path
+        The folder for the report, the scores and the predictions.
+    cohort : dict, optional
+        Which column is which. The keys are the settings of `read_cohort`.
+    files : dict, optional
+        ``visits``: the cohort's repeated measurements, if the model was trained with visits.
+    questions : dict, optional
+        Further analyses.
+
+        - ``recalibrate``: whether to update the model for this cohort, as `recalibrate` does, and
+          save the result in ``out/model``.
+        - ``thresholds``: risks at which to give sensitivity, specificity and predictive values.
+    evaluation, report, compute, seed : optional
+        As for `run`.
+    **other_settings
+        Any other group of ``conf/base/parameters.yml``.
+
+    Returns
+    -------
+    str
+        The findings, and the path of the report.
+
+    Raises
+    ------
+    InputError
+        If the cohort lacks a column of the model, or has other causes.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> from hazardformer import CauseSpecificCox, simulate, validate
+    >>> first, second = simulate(300, seed=1), simulate(300, seed=2)
+    >>> folder = Path(tempfile.mkdtemp())
+    >>> CauseSpecificCox().fit(first.X, first.y).save(folder / "model")
+    >>> summary = validate(
+    ...     folder / "model",
+    ...     second.y.join(second.X),
+    ...     folder / "out",
+    ...     evaluation={"horizons": [15]},
+    ...     compute={"workers": 1},
+    ... )
+    >>> (folder / "out/report.html").exists()
+    True
+    """
+    settings = other_settings | _given(
+        cohort=cohort,
+        files=files,
+        evaluation=evaluation,
+        questions=questions,
+        report=report,
+        compute=compute,
+        seed=seed,
+    )
+    recalibrate = isinstance(questions, Mapping) and bool(questions.get("recalibrate"))
+    folder = OutputFolder(Path(out), has_predictions=True, has_recalibrated_model=recalibrate)
+    return _run_into(folder, "validation", _with_files(settings, model=model, cohort=data))
+
+
+def retrain(
+    data: FileOrFrame,
+    /,
+    store: File,
+    *,
+    retraining: RetrainingSettings | None = None,
+    cohort: CohortSettings | None = None,
+    files: FileSettings | None = None,
+    evaluation: EvaluationSettings | None = None,
+    report: ReportSettings | None = None,
+    compute: ComputeSettings | None = None,
+    seed: int | None = None,
+    **other_settings: Any,
+) -> str:
+    """Train a candidate model, keep it in a store, and put it in use if it is no worse.
+
+    This is the command ``hazardformer retrain``. The store remembers the settings. One that you
+    give replaces the store's, for later runs too.
+
+    Parameters
+    ----------
+    data : path or DataFrame
+        The whole cohort as it is now. Its ids must stay the same from one run to the next.
+    store : path
+        The folder of model versions. The first run creates it.
+    retraining : dict, optional
+        What is trained, and when it replaces the model in use.
+
+        - ``model``: the kind of model, by default "transformer".
+        - ``margin``: by what share (0.01) its integrated Brier score may be worse.
+        - ``fewest_events``: how many events (30) the held-out people must have.
+        - ``held_out_share``: the share of people (0.2) who never train a model. It is fixed when
+          the store is created.
+        - ``accept``: whether to train on a file that differs from the last one on purpose.
+    cohort : dict, optional
+        Which column is which. The keys are the settings of `read_cohort`.
+    files : dict, optional
+        ``visits``: the cohort's repeated measurements.
+    evaluation, report, compute, seed : optional
+        As for `run`.
+    **other_settings
+        The model's parameters under its name, such as ``cox={"penalty": 0}``, and any other group
+        of ``conf/base/parameters.yml``.
+
+    Returns
+    -------
+    str
+        The decision with its reason, any drift, and the version that is now in use.
+
+    Raises
+    ------
+    SuspectFile
+        If the data look like a broken export. The model in use then stays.
+    InputError
+        If a file, a setting or the store cannot be used.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from hazardformer import retrain, simulate
+    >>> people = simulate(300)
+    >>> summary = retrain(
+    ...     people.y.join(people.X).reset_index(),
+    ...     tempfile.mkdtemp(),
+    ...     retraining={"model": "cox"},
+    ...     evaluation={"horizons": [15]},
+    ...     compute={"workers": 1},
+    ... )
+    >>> summary.splitlines()[-1]
+    'In use: version 1'
+    """
+    settings = other_settings | _given(
+        retraining=retraining,
+        cohort=cohort,
+        files=files,
+        evaluation=evaluation,
+        report=report,
+        compute=compute,
+        seed=seed,
+    )
+    settings = with_remembered(Path(store), settings)
+    return run_pipeline("retraining", _with_files(settings, cohort=data, store=store))
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {group: value for group, value in settings.items() if value is not None}
+
+
+def _with_files(settings: dict[str, Any], **files: FileOrFrame) -> dict[str, Any]:
+    """Add files to the settings. Paths become absolute, as Kedro's datasets need."""
+    for key, file in files.items():
+        if file is None:  # the default of conf/, a public cohort, must not take its place
+            raise InputError(f"Give a path for {key}, and not None.")
+    every_file = _given(**(settings.get("files") or {})) | files
+    return settings | {
+        "files": {
+            key: Path(file).absolute() if isinstance(file, File) else file
+            for key, file in every_file.items()
+        }
+    }
+
+
+def _run_into(
+    folder: OutputFolder, pipeline: str, settings: dict[str, Any], env: str = "base"
+) -> str:
+    """Run a pipeline whose output is a folder with a report."""
+    with folder.writing(inputs=settings["files"].values()) as places:
+        summary = run_pipeline(pipeline, _with_files(settings, **places), env)
+    return f"{summary}\n\nReport: {folder.report}"
