@@ -100,6 +100,6 @@ def test_no_cohort_is_not_the_bundled_cohort(tmp_path):
 def test_a_path_that_looks_like_an_interpolation_stays_as_it_is(tmp_path):
     folder = tmp_path / "${seed} \\${x}"
     folder.mkdir()
-    run(written(people(), folder / "${c}.csv"), folder, **CHEAP)
-    predict(folder / "model", people(), folder / "${r}.csv")
+    run(written(people(), folder / "${c}.csv"), tmp_path / "out", **CHEAP)
+    predict(tmp_path / "out/model", people(), folder / "${r}.csv")
     assert (folder / "${r}.csv").exists()

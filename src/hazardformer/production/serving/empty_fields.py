@@ -18,6 +18,7 @@ import pandas as pd
 from scipy.interpolate import PchipInterpolator
 from scipy.special import expit, logit, ndtr, ndtri
 
+from hazardformer.common.errors import range_unchecked
 from hazardformer.models import IntervalModel
 from hazardformer.preprocessing.encoder import Category, Number
 from hazardformer.production.serving.people import CheckedPeople
@@ -65,7 +66,8 @@ def averaged_risks(person: CheckedPeople, times: np.ndarray) -> np.ndarray:
     model = person.model
     if not (isinstance(model, IntervalModel) and model.has_intervals):
         return risks.mean(axis=0, keepdims=True)
-    lower, upper = model.predict_risk_interval(copies.X, times, **copies.arguments)
+    with range_unchecked():
+        lower, upper = model.predict_risk_interval(copies.X, times, **copies.arguments)
     if not drawn:
         return np.concatenate([risks, lower, upper])
     mean = risks.mean(axis=0)

@@ -111,8 +111,8 @@ class PersonResult:
         at_horizons = np.searchsorted(times, person.horizons)
 
         filled = with_typical_values(person)
+        curves = averaged_risks(person, times)
         with range_unchecked():
-            curves = averaged_risks(person, times)
             shares = contributions(filled, last)
         filled_risks = filled.risks(person.horizons)[0, :, -1]
 
