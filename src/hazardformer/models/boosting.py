@@ -34,7 +34,7 @@ _FEWEST_PATIENT_ROUNDS = 10
 
 
 class GradientBoosting(HazardModel):
-    """Boosted trees for each cause's discrete-time hazard, starting from a Cox model.
+    """Boosted trees for each cause's discrete-time hazard.
 
     Parameters
     ----------
@@ -57,10 +57,10 @@ class GradientBoosting(HazardModel):
 
         a[k, t] + b[k] x + trees[k](x, t)
 
-    where b are the effects of `CauseSpecificCox`. Trees alone would miss a strong effect that few
-    people have. They add what Cox's model lacks: curves, interactions, and effects that change
-    with time. They take missing values and categories as they are. Censoring is assumed to be
-    independent of the events, given the covariates.
+    where b holds the effects of `CauseSpecificCox` for the indicator columns: yes/no covariates,
+    levels, outliers and missing values. Trees alone would miss a strong effect that few people
+    have. They learn all else: continuous effects, interactions, and effects that change with time.
+    Censoring is assumed to be independent of the events, given the covariates.
 
     The trees are the mean of several fits, which stop when held-out people or clusters are
     predicted best.
@@ -103,7 +103,8 @@ class GradientBoosting(HazardModel):
         self.horizon = horizon
 
     def describe(self) -> str:
-        start = ", started from a penalised Cox model" if "effects" in self.weights_ else ""
+        has_start = np.any(self.weights_.get("effects", 0))
+        start = ", started from a Cox model's effects of categories" if has_start else ""
         return (
             f"gradient-boosted trees (LightGBM) for each cause's discrete-time hazard{start}, with "
             f"a learning rate of {self.learning_rate:g}, stopped early on held-out training rows."
@@ -114,7 +115,7 @@ class GradientBoosting(HazardModel):
         random = check_random_state(self.random_state)
         exposure, events = self.grid_.tally(outcomes)
         event_free = exposure - events.any(1)
-        effects = CauseSpecificCox(steps=self.steps).fit_prepared(training).weights_["effects"]
+        effects = self._effects_of_indicators(training)
         linear = training.inputs.x @ effects
         baseline = _baseline_log_odds(outcomes.weights, events, event_free, linear)
         weights = {"start": baseline, "effects": effects}
@@ -138,6 +139,12 @@ class GradientBoosting(HazardModel):
             for member, trees in enumerate(self._boost(person_steps, tenths, random)):
                 weights[f"trees {k} {member}"] = np.frombuffer(trees.encode(), np.uint8)
         return weights
+
+    def _effects_of_indicators(self, training: TrainingSet) -> np.ndarray:
+        """Return Cox's effects (coded columns, causes), with 0 for continuous covariates."""
+        effects = CauseSpecificCox(steps=self.steps).fit_prepared(training).weights_["effects"]
+        continuous = np.isin(training.preprocessor.covariates.roles, ["linear", "shaped"])
+        return np.where(continuous[:, None], 0, effects)
 
     def _boost(
         self, person_steps: "_PersonSteps", tenths: np.ndarray, random: np.random.RandomState
