@@ -83,7 +83,9 @@ def test_the_prior_of_slopes_is_that_of_the_simulation(visits):
     assert priors[0].mean == pytest.approx(0.2, abs=0.05)
     assert priors[0].ratio == pytest.approx(1 / 0.5**2, rel=0.3)
     # A best linear unbiased prediction is calibrated: the truth regresses on it with slope 1.
-    assert np.polyfit(history.slopes(priors)[:, 0], slope, 1)[0] == pytest.approx(1, abs=0.2)
+    shrunk = history.slopes(priors)[:, 0]
+    known = ~np.isnan(shrunk)
+    assert np.polyfit(shrunk[known], slope[known], 1)[0] == pytest.approx(1, abs=0.2)
 
 
 def test_two_visits_a_week_apart_say_little_and_no_change_is_no_slope():

@@ -1,6 +1,8 @@
 """Gradient-boosted trees on person-steps, with LightGBM."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -34,7 +36,7 @@ _FEWEST_PATIENT_ROUNDS = 10
 
 
 class GradientBoosting(HazardModel):
-    """Boosted trees for each cause's discrete-time hazard.
+    """Boosted trees for each cause's discrete-time hazard, starting from a Cox model.
 
     Parameters
     ----------
@@ -57,10 +59,10 @@ class GradientBoosting(HazardModel):
 
         a[k, t] + b[k] x + trees[k](x, t)
 
-    where b holds the effects of `CauseSpecificCox` for the indicator columns: yes/no covariates,
-    levels, outliers and missing values. Trees alone would miss a strong effect that few people
-    have. They learn all else: continuous effects, interactions, and effects that change with time.
-    Censoring is assumed to be independent of the events, given the covariates.
+    where b are the effects of `CauseSpecificCox`. Trees alone would miss a strong effect that few
+    people have. They add what Cox's model lacks: curves, interactions, and effects that change
+    with time. They take missing values and categories as they are. Censoring is assumed to be
+    independent of the events, given the covariates.
 
     The trees are the mean of several fits, which stop when held-out people or clusters are
     predicted best.
@@ -103,8 +105,7 @@ class GradientBoosting(HazardModel):
         self.horizon = horizon
 
     def describe(self) -> str:
-        has_start = np.any(self.weights_.get("effects", 0))
-        start = ", started from a Cox model's effects of categories" if has_start else ""
+        start = ", started from a penalised Cox model" if "effects" in self.weights_ else ""
         return (
             f"gradient-boosted trees (LightGBM) for each cause's discrete-time hazard{start}, with "
             f"a learning rate of {self.learning_rate:g}, stopped early on held-out training rows."
@@ -115,7 +116,7 @@ class GradientBoosting(HazardModel):
         random = check_random_state(self.random_state)
         exposure, events = self.grid_.tally(outcomes)
         event_free = exposure - events.any(1)
-        effects = self._effects_of_indicators(training)
+        effects = self._cox_effects(training)
         linear = training.inputs.x @ effects
         baseline = _baseline_log_odds(outcomes.weights, events, event_free, linear)
         weights = {"start": baseline, "effects": effects}
@@ -124,6 +125,14 @@ class GradientBoosting(HazardModel):
         categories = [place for place, column in enumerate(columns) if column.kind == "category"]
         values = self._tree_inputs(training.inputs)
         tenths = _stratified_tenths(outcomes, random)
+
+        @cache
+        def linear_without(member: int) -> np.ndarray:
+            """Refit Cox without a member's held-out people, who would else stop it too soon."""
+            rows = tenths % _MEMBERS != member
+            others = replace(training, inputs=training.inputs[rows], outcomes=outcomes[rows])
+            return training.inputs.x @ self._cox_effects(others)
+
         for k in range(len(baseline)):
             if not columns or events[:, k].sum() < _FEWEST_EVENTS:
                 continue
@@ -135,32 +144,21 @@ class GradientBoosting(HazardModel):
                 event_free=event_free,
                 baseline=baseline[k],
                 linear=linear[:, k],
+                held_out=tenths == 0,
             )
-            for member, trees in enumerate(self._boost(person_steps, tenths, random)):
+            members = _members(person_steps, tenths, linear_without, k)
+            for member, trees in enumerate(self._boost(members, random)):
                 weights[f"trees {k} {member}"] = np.frombuffer(trees.encode(), np.uint8)
         return weights
 
-    def _effects_of_indicators(self, training: TrainingSet) -> np.ndarray:
-        """Return Cox's effects (coded columns, causes), with 0 for continuous covariates."""
-        effects = CauseSpecificCox(steps=self.steps).fit_prepared(training).weights_["effects"]
-        continuous = np.isin(training.preprocessor.covariates.roles, ["linear", "shaped"])
-        return np.where(continuous[:, None], 0, effects)
+    def _cox_effects(self, training: TrainingSet) -> np.ndarray:
+        return CauseSpecificCox(steps=self.steps).fit_prepared(training).weights_["effects"]
 
-    def _boost(
-        self, person_steps: "_PersonSteps", tenths: np.ndarray, random: np.random.RandomState
-    ) -> list[str]:
+    def _boost(self, members: list["_PersonSteps"], random: np.random.RandomState) -> list[str]:
         """Return each member's trees as text, or nothing if trees do not help."""
-        events = int(person_steps.events.sum())
-        if events >= _ONE_MEMBER_FROM:
-            held_out = [tenths == 0]
-        else:
-            held_out = [tenths % _MEMBERS == member for member in range(_MEMBERS)]
-        # The events of a few large clusters may all lie on one side.
-        is_case = person_steps.events.max(1)
-        held_out = [people for people in held_out if 0 < is_case[people].sum() < events]
         fits = [
-            person_steps.booster(people, self._settings(events, member, random), random)
-            for member, people in enumerate(held_out)
+            steps.booster(self._settings(int(steps.events.sum()), member, random), random)
+            for member, steps in enumerate(members)
         ]
         boosters = [booster for booster, _ in fits]
         losses = [sum(first_loss for _, first_loss in fits)]
@@ -251,10 +249,9 @@ class _PersonSteps:
     event_free: np.ndarray
     baseline: np.ndarray
     linear: np.ndarray
+    held_out: np.ndarray
 
-    def booster(
-        self, held_out: np.ndarray, settings: dict[str, Any], random: np.random.RandomState
-    ) -> tuple[Any, float]:
+    def booster(self, settings: dict[str, Any], random: np.random.RandomState) -> tuple[Any, float]:
         """Return a booster without trees, and its loss on the people who are held out.
 
         It sees every event and a share p of the other steps, which multiplies the odds by 1 / p.
@@ -281,11 +278,30 @@ class _PersonSteps:
                 params=settings,
             )
 
-        validating = held_out[person]
+        validating = self.held_out[person]
         training = dataset(~validating)
         booster = Booster(settings, training).add_valid(dataset(validating, training), "held out")
         losses = np.logaddexp(0, np.where(label, -offset, offset))
         return booster, float(np.average(losses[validating], weights=weight[validating]))
+
+
+def _members(
+    steps: _PersonSteps, tenths: np.ndarray, linear_without: Callable[[int], np.ndarray], cause: int
+) -> list[_PersonSteps]:
+    """Return the data of each fit. The events of a few large clusters may all lie on one side."""
+    is_case = steps.events.any(1)
+
+    def splits_cases(held_out: np.ndarray) -> bool:
+        return 0 < is_case[held_out].sum() < is_case.sum()
+
+    if is_case.sum() >= _ONE_MEMBER_FROM and splits_cases(steps.held_out):
+        return [steps]
+    fifths = [tenths % _MEMBERS == member for member in range(_MEMBERS)]
+    return [
+        replace(steps, held_out=held_out, linear=linear_without(member)[:, cause])
+        for member, held_out in enumerate(fifths)
+        if splits_cases(held_out)
+    ]
 
 
 def _features(values: np.ndarray, step: np.ndarray, steps: int) -> np.ndarray:
