@@ -9,6 +9,7 @@ from hazardformer.cohort.splits import Splits, Validation, split
 from hazardformer.common.errors import FitError, InputError
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
+from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.times import Schedule
@@ -54,7 +55,8 @@ def validate_externally(
     outcomes = Outcomes.from_frame(scored.y, model.causes_).since_entry()
     reach = min(model.follow_up(people.landmark), outcomes.time.max())
     horizons = options.horizons or [time for time in model.horizons_ if time <= reach]
-    schedule = Schedule.plan(outcomes, horizons, reach, wording.time_unit)
+    predictors = censoring_predictors(scored)
+    schedule = Schedule.plan(outcomes, horizons, reach, wording.time_unit, predictors=predictors)
     by_model, splits = {model.name: held_out_risks(model, scored, schedule.times)}, None
     if update:
         splits = split(people, Validation(design="cross_validation"), seed)
@@ -65,7 +67,7 @@ def validate_externally(
         by_model[RECALIBRATED] = np.concatenate(folds)[splits.y.index.get_indexer(scored.y.index)]
     # Two numbers a cause hardly change who ranks above whom, so people are ranked across folds.
     risks = Risks(by_model, model.causes_, schedule.times)
-    assessment = assess(scored.y, risks, schedule.horizons, Refitting(), options, seed, scored.X)
+    assessment = assess(scored.y, risks, schedule.horizons, Refitting(), options, seed, predictors)
     if splits is None:
         return External(model, people, assessment)
     updated = _recalibrated(model, people)

@@ -10,6 +10,7 @@ import pandas as pd
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess, with_truth
+from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks, long_table
@@ -30,7 +31,13 @@ def plan_times(splits: Splits, horizons: list[float], unit: str | None = None) -
     causes, unit = splits.cohort.causes, unit or splits.cohort.wording.time_unit
     trained = (Outcomes.from_frame(y, causes).since_entry() for y in splits.training_outcomes)
     follow_up = min(outcomes.time.max() for outcomes in trained)
-    return Schedule.plan(Outcomes.from_frame(splits.y, causes), horizons, follow_up, unit)
+    return Schedule.plan(
+        Outcomes.from_frame(splits.y, causes),
+        horizons,
+        follow_up,
+        unit,
+        predictors=_censoring_predictors(splits),
+    )
 
 
 def score(
@@ -45,12 +52,16 @@ def score(
     """Score all models on the same people and times. `scores` are those of an earlier call."""
     risks = Risks(by_model, splits.cohort.causes, schedule.times)
     refitting = refitting_of(risks, final, splits)
-    X = pd.concat([test.X for test in splits.tests])
+    X = _censoring_predictors(splits)
     assessment = assess(splits.y, risks, schedule.horizons, refitting, options, seed, X, scores)
     truth = [test.true_hazards for test in splits.tests if test.true_hazards is not None]
     if truth and scores is None:
         return with_truth(assessment, np.concatenate(truth))
     return assessment
+
+
+def _censoring_predictors(splits: Splits) -> pd.DataFrame:
+    return pd.concat([censoring_predictors(test) for test in splits.tests])
 
 
 def refitting_of(risks: Risks, final: Mapping[str, RiskModel], splits: Splits) -> Refitting:

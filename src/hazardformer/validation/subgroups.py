@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.levels import natural
+from hazardformer.common.labels import natural_order
 from hazardformer.evaluation.assessment import Assessment, NotFollowed
 
 OTHER, MISSING = "(other)", "(missing)"
@@ -29,7 +29,7 @@ def as_levels(column: pd.Series, smallest: int) -> pd.Categorical:
     own = pd.Categorical(column)
     numbers = own.categories.dtype.kind == "f"
     if own.categories.inferred_type == "string" and not own.ordered:
-        own = own.reorder_categories(sorted(own.categories, key=natural))
+        own = own.reorder_categories(sorted(own.categories, key=natural_order))
     names = pd.Series([*(f"{x:.12g}" if numbers else str(x) for x in own.categories), MISSING])
     codes = np.where(own.codes < 0, len(names) - 1, own.codes)
     counts = pd.Series(np.bincount(codes, minlength=len(names)))
@@ -53,11 +53,10 @@ def in_thirds(column: pd.Series) -> pd.Series:
 
 def subgroups(assessment: Assessment, columns: pd.DataFrame, smallest: int) -> Iterator[Subgroup]:
     """Assess each level of each column, whose rows are those scored. Few people are left out."""
-    scored = assessment.sample.scored[np.argsort(assessment.sample.order)]
     for by, column in columns.items():
         levels = as_levels(in_thirds(column), smallest)
         for level in levels.categories:
-            if (chosen := scored & (levels == level)).sum() >= smallest:
+            if (chosen := np.asarray(levels == level)).sum() >= smallest:
                 with suppress(NotFollowed):
                     yield Subgroup(str(by), level, _within(assessment.only(chosen)))
 
