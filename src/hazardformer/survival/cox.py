@@ -1,228 +1,150 @@
-"""Cox regression with Efron's ties, delayed entry, sampling weights and clusters."""
+"""Cox's partial likelihood, with Efron's ties, delayed entry, sampling weights and clusters."""
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
-from scipy.optimize import lsq_linear
 
-from hazardformer.common.errors import FitError
+from hazardformer.survival.likelihood import CaseRiskSets, Likelihood, scale_rows, sum_by
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.survival.risk_sets import RiskSets
 
-PerTerm = float | np.ndarray
 PerCase = float | np.ndarray
-_NEWTON_STEPS = 100
-# A precision on the effect across a term's whole range. It moves no estimate that exists, and
-# holds one that does not at a log hazard ratio of about 16.
-_LEAST_RIDGE = 1e-8
+_COLLINEAR = 1e-8  # the share of a column's variance that earlier columns leave unexplained
 
 
-class PartialLikelihood:
-    """The partial likelihood of one cause, at coefficients of 0 until `maximise` moves them.
+class PartialLikelihood(Likelihood):
+    """The partial likelihood of one cause (Cox 1972), with ties as in Efron 1977.
 
-    With r = w exp(b x), a time with m tied cases of mean weight v adds
+    With r = w exp(b x), a time with m tied cases of mean weight v adds::
 
         sum over the cases of w b x  -  v * sum over j < m of log A[j]
         A[j] = sum of r at risk  -  (j / m) * sum of r over the tied cases
 
-    Weights are rescaled to add up, over the cases, to the effective number of cases. Arrays
-    over cases are in order of time. A factor `g` for each case, the same for tied ones, gives
-    the score and information of effects b g(t) that vary with time.
+    So each case has a denominator A[j] of its own. With `breslow`, the last term is left out.
+    A factor `g` for each case, the same for tied ones, gives the score and the information of
+    effects b g(t) that vary with time.
     """
 
-    def __init__(self, x: np.ndarray, outcomes: Outcomes, cause: int = 1) -> None:
-        self._order, self._cluster = np.argsort(outcomes.time, kind="stable"), outcomes.cluster
-        outcomes, self.centre = outcomes[self._order], x.mean(0)
-        self._x = np.take(x.T, self._order, axis=1).astype(float, copy=False)  # (terms, people)
-        self._x -= self.centre[:, None]
-        self._floor = _LEAST_RIDGE * np.where((span := np.ptp(self._x, axis=1)) > 0, span, 1) ** 2
-        weight = outcomes.weights
-        self._cases = np.flatnonzero(outcomes.event == cause)
-        if not len(self._cases):
-            raise FitError("there are no events")
-        self.rescaled_by = weight[self._cases].sum() / (weight[self._cases] ** 2).sum()
-        self._weight = weight * self.rescaled_by
-        self.case_times, self.case_weights = outcomes.time[self._cases], self._weight[self._cases]
-        self.cases = self._order[self._cases]  # their rows in x
-        self.needs_sandwich = outcomes.weight is not None or outcomes.cluster is not None
-        self._sets = self._risk_sets(outcomes, cause)
-        self._place, first, self._tie, self._size = np.unique(
-            self._sets.position[self._cases], True, True, True
+    def __init__(
+        self,
+        x: np.ndarray,
+        outcomes: Outcomes,
+        cause: int = 1,
+        sets: CaseRiskSets | None = None,
+        breslow: bool = False,
+    ) -> None:
+        super().__init__(x, outcomes, cause, sets)
+        _, first, self._time_of_case, self._tied = np.unique(
+            self.case_times, return_index=True, return_inverse=True, return_counts=True
         )
-        self.times = self._sets.times[self._place]
-        self._gone = (np.arange(len(self._cases)) - first[self._tie]) / self._size[self._tie]
-        self._v = self._tie_mean(self.case_weights)
-        self.ridge = self._floor
+        self._sum_by_time = sum_by(self._time_of_case, len(self.times))
+        place_in_tie = np.arange(len(self.cases)) - first[self._time_of_case]
+        share_gone = place_in_tie / self._tied[self._time_of_case]  # j / m
+        self._share_gone = np.zeros_like(share_gone) if breslow else share_gone
+        self._mean_weight = self._mean_in_tie(self.case_weights)  # v
         self.move_to(np.zeros(x.shape[1]))
 
     def move_to(self, beta: np.ndarray) -> float:
-        """Take these coefficients, and return their log-likelihood."""
-        linear = beta @ self._x
-        self.beta, self._r = beta, self._weight * np.exp(linear)
-        self._total, self._known_means = self._at_risk(self._r), np.empty(0)
-        return float(self.case_weights @ linear[self._cases] - self._v @ np.log(self._total))
-
-    def maximise(
-        self,
-        ridge: PerTerm = 0,
-        lasso: PerTerm = 0,
-        start: np.ndarray | None = None,
-        tolerance: float = 1e-7,
-    ) -> np.ndarray:
-        """Move to the maximum of log-likelihood - ridge b² / 2 - lasso |b|, and return b.
-
-        Terms that are collinear or separate the cases raise nothing: see `unbounded`. The last
-        step is the first whose squared length, in standard errors, is below `tolerance`.
-        """
-        ridge = self.ridge = self._floor + ridge
-        beta, step, highest = (
-            self.beta if start is None else start,
-            np.zeros_like(self.beta),
-            -np.inf,
-        )
-        for _ in range(_NEWTON_STEPS):
-            tried = beta + step
-            with np.errstate(all="ignore"):
-                value = self.move_to(tried) - np.sum(ridge * tried**2 / 2 + lasso * abs(tried))
-            if not (np.isfinite(value) and value >= highest - 1e-10 * abs(highest)):
-                step = step / 2
-                continue
-            beta, highest, curvature = tried, value, self.information() + np.diag(ridge)
-            try:
-                step = _newton_step(curvature, self.score() - ridge * beta, beta, lasso)
-            except np.linalg.LinAlgError:
-                break
-            if step @ curvature @ step < tolerance:
-                self.move_to(beta + step)
-                return self.beta
-        raise FitError("the fit did not converge: covariates may separate the events")
+        linear = self.x @ beta
+        self.beta = beta
+        self._relative = self.weight * np.exp(linear)  # r
+        self._denominator = self._sum_at_risk(self._relative)  # A
+        self._known_means: np.ndarray | None = None
+        log_denominator = np.log(self._denominator)
+        return float(self.case_weights @ linear[self.cases] - self._mean_weight @ log_denominator)
 
     def score(self, g: PerCase = 1.0) -> np.ndarray:
-        """Return the gradient of the log-likelihood."""
-        observed = self._x[:, self._cases] @ (g * self.case_weights)
-        return observed - self._means @ (g * self._v)
+        observed = (g * self.case_weights) @ self.x[self.cases]
+        return observed - (g * self._mean_weight) @ self._means
 
     def information(self, g: PerCase = 1.0) -> np.ndarray:
         """Sum the covariances of the terms in each case's risk set."""
-        expected = self._r * self._while_at_risk(g * self._v / self._total)
-        return (self._x * expected) @ self._x.T - (self._means * (g * self._v)) @ self._means.T
+        expected = self._relative * self._sum_while_at_risk(g * self._case_jumps)
+        squares = self.x.T @ scale_rows(expected, self.x)
+        return squares - self._means.T @ scale_rows(g * self._mean_weight, self._means)
 
     def score_residuals(self, g: PerCase = 1.0) -> np.ndarray:
-        """Share out the score (people, terms): the sum over times of w (x - mean) dM."""
-        jumps = g * self._v / self._total
-        shares = -self._x * self._while_at_risk(jumps)
-        for share, mean in zip(shares, self._means, strict=True):
-            share += self._while_at_risk(jumps * mean)
-        shares *= self._r
-        shares[:, self._cases] += g * self.case_weights * self.schoenfeld_residuals.T
-        return shares.T[np.argsort(self._order)]
+        """Return each person's sum over times of w (x - mean) dM, where M is their martingale."""
+        jumps = g * self._case_jumps
+        mean_jumps = scale_rows(jumps, self._means)
+        shares = self._sum_while_at_risk(mean_jumps)
+        shares -= scale_rows(self._sum_while_at_risk(jumps), self.x)
+        shares *= self._relative[:, None]
+        shares[self.cases] += scale_rows(g * self.case_weights, self.schoenfeld_residuals)
+        shares += self._sets.score_through_weights(
+            self.x, self._relative, self._sum_by_time @ jumps, self._sum_by_time @ mean_jumps
+        )
+        return shares
 
-    def baseline_residuals(self, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Differentiate the log of the baseline, at terms of 0, over the times of some `cases`.
+    def firth_score(self) -> np.ndarray:
+        """Return the gradient of half the log determinant of the information (Firth 1993)."""
+        variance = self.variance
+        jumps = self._case_jumps
+        distance = ((self.x @ variance) * self.x).sum(1)  # x' V x of each person
+        scaled_means = self._means @ variance
+        cross = (self.x * self._sum_while_at_risk(scale_rows(jumps, scaled_means))).sum(1)
+        by_person = self._relative * (distance * self._sum_while_at_risk(jumps) - 2 * cross)
+        mean_distance = self._sum_at_risk(self._relative * distance) / self._denominator
+        by_case = mean_distance - 2 * (scaled_means * self._means).sum(1)
+        return (by_person @ self.x - (self._mean_weight * by_case) @ self._means) / 2
 
-        Return each person's share at fixed coefficients, and the slope in each coefficient.
-        """
-        jumps = cases * self._v / self._total
-        ordered = -self._r * self._while_at_risk(jumps / self._total)
-        ordered[self._cases] += cases * self.case_weights * self._tie_mean(1 / self._total)
-        shares = np.empty_like(ordered)
-        shares[self._order] = ordered / jumps.sum()
-        return shares, -self._means @ jumps / jumps.sum() - self.centre
-
-    def independent_sums(self, shares: np.ndarray) -> np.ndarray:
-        """Add up people's shares (people, terms) within each cluster, if there are any."""
-        if self._cluster is None:
-            return shares
-        cluster = np.unique(self._cluster, return_inverse=True)[1]
-        return np.column_stack([np.bincount(cluster, share) for share in shares.T])
+    def baseline_residuals(self, period: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        in_period = period[self._time_of_case]
+        jumps = in_period * self._case_jumps
+        shares = -self._relative * self._sum_while_at_risk(jumps / self._denominator)
+        own_event = self.case_weights * self._mean_in_tie(1 / self._denominator)
+        shares[self.cases] += in_period * own_event
+        return shares / jumps.sum(), -jumps @ self._means / jumps.sum() - self.centre
 
     @property
     def schoenfeld_residuals(self) -> np.ndarray:
         """Each case's terms less their mean in the risk set: (cases, terms)."""
-        means = np.reshape([self._tie_mean(mean) for mean in self._means], self._means.shape)
-        return (self._x[:, self._cases] - means).T
+        return self.x[self.cases] - self._mean_in_tie(self._means)
 
     @property
     def jumps(self) -> np.ndarray:
-        """The cumulative hazard's jump at each of `times`, for someone whose terms are `centre`."""
-        return np.bincount(self._tie, self._v / self._total)
+        return np.asarray(self._sum_by_time @ self._case_jumps)
 
     @property
     def expected(self) -> np.ndarray:
-        """Each person's cumulative hazard over their time at risk."""
-        expected = self._r / self._weight * self._while_at_risk(self._v / self._total)
-        return expected[np.argsort(self._order)]
+        return self._relative / self.weight * self._sum_while_at_risk(self._case_jumps)
 
     @property
-    def variance(self) -> np.ndarray:
-        """V, the inverse of the penalised information. It is wrong under weights or clusters."""
-        return np.linalg.inv(self.information() + np.diag(self.ridge))
-
-    @property
-    def influence(self) -> np.ndarray:
-        """How far each person moves each coefficient (dfbeta): (people, terms)."""
-        return self.score_residuals() @ self.variance
-
-    @property
-    def robust_variance(self) -> np.ndarray:
-        """The sandwich estimate (Lin and Wei 1989, Binder 1992), without a small-sample factor."""
-        sums = self.independent_sums(self.influence)
-        return sums.T @ sums
-
-    @property
-    def unbounded(self) -> np.ndarray:
-        """Which terms have no finite estimate: a standard error over 100 across their range."""
-        return self._floor * np.diag(self.variance) > 1e-4
-
-    def _risk_sets(self, outcomes: Outcomes, cause: int) -> RiskSets:
-        return RiskSets(outcomes)
+    def _case_jumps(self) -> np.ndarray:
+        """What each case adds to the cumulative baseline hazard."""
+        return self._mean_weight / self._denominator
 
     @property
     def _means(self) -> np.ndarray:
-        """The mean of each term over what each A[j] sums: (terms, cases)."""
-        if not self._known_means.size:
-            sums = [self._at_risk(self._r * term) for term in self._x]
-            self._known_means = np.reshape(sums, (-1, len(self._cases))) / self._total
+        """The mean of each term over the people in each case's denominator: (cases, terms)."""
+        if self._known_means is None:
+            sums = self._sum_at_risk(scale_rows(self._relative, self.x))
+            self._known_means = sums / self._denominator[:, None]
         return self._known_means
 
-    def _at_risk(self, values: np.ndarray) -> np.ndarray:
-        """Sum a value of each person as each case's A[j] does."""
-        tied = np.bincount(self._tie, values[self._cases])
-        return self._sets.total(values)[self._place][self._tie] - self._gone * tied[self._tie]
+    def _sum_at_risk(self, values: np.ndarray) -> np.ndarray:
+        """Sum a value of each person as each case's denominator does."""
+        tied = (self._sum_by_time @ values[self.cases])[self._time_of_case]
+        return self._sets.total(values)[self._time_of_case] - scale_rows(self._share_gone, tied)
 
-    def _while_at_risk(self, values: np.ndarray) -> np.ndarray:
-        """Sum a value of each case for each person, by their share in its A[j]."""
-        by_time = np.bincount(self._place[self._tie], values, len(self._sets.times))
-        sums = self._sets.accumulated(by_time)
-        sums[self._cases] -= np.bincount(self._tie, self._gone * values)[self._tie]
+    def _sum_while_at_risk(self, values: np.ndarray) -> np.ndarray:
+        """Sum a value of each case for each person, by their share in its denominator."""
+        sums = self._sets.accumulated(self._sum_by_time @ values)
+        gone = self._sum_by_time @ scale_rows(self._share_gone, values)
+        sums[self.cases] -= gone[self._time_of_case]
         return sums
 
-    def _tie_mean(self, values: np.ndarray) -> np.ndarray:
-        return (np.bincount(self._tie, values) / self._size)[self._tie]
-
-
-def _newton_step(
-    curvature: np.ndarray, slope: np.ndarray, beta: np.ndarray, lasso: PerTerm
-) -> np.ndarray:
-    """Return the step s that maximises slope s - s' curvature s / 2 - lasso |beta + s|.
-
-    With curvature = L L', s solves curvature s = slope - lasso u, where the subgradient u lies
-    in [-1, 1] and minimises |L⁻¹ (slope - lasso u) + L' beta|: a bounded least-squares problem.
-    """
-    root = cholesky(curvature, lower=True)
-    if np.any(lasso):
-        pull = solve_triangular(root, lasso * np.eye(len(beta)), lower=True)
-        target = solve_triangular(root, slope, lower=True) + beta @ root
-        slope = slope - lasso * lsq_linear(pull, target, (-1, 1), "bvls", tol=1e-14).x
-    return cho_solve((root, True), slope)
+    def _mean_in_tie(self, values: np.ndarray) -> np.ndarray:
+        """Give each case the mean value of the cases at its time."""
+        return scale_rows(1 / self._tied, self._sum_by_time @ values)[self._time_of_case]
 
 
 def independent_terms(x: np.ndarray) -> np.ndarray:
     """Tell which columns vary in a way that earlier ones do not determine."""
     varying = np.ptp(x, axis=0) > 0
     x = np.divide(x - x.mean(0), x.std(0), out=np.zeros(x.shape), where=varying)
-    remainder, kept = x.T @ x / len(x), np.zeros(x.shape[1], bool)
+    unexplained = x.T @ x / len(x)
+    kept = np.zeros(x.shape[1], bool)
     for j in range(len(kept)):
-        if remainder[j, j] > 1e-8:
-            kept[j], rest = True, remainder[j, j:]
-            remainder[j:, j:] -= np.outer(rest, rest) / rest[0]
+        if unexplained[j, j] > _COLLINEAR:
+            kept[j] = True
+            row = unexplained[j, j:]
+            unexplained[j:, j:] -= np.outer(row, row) / row[0]
     return kept
