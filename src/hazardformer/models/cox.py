@@ -1,64 +1,105 @@
 """Cause-specific Cox regression."""
 
 import numpy as np
-from torch import Tensor
 
-from hazardformer.models.base import EVERY_DESIGN, Weights
-from hazardformer.models.linear import LinearModel, Ridge
-from hazardformer.models.parameters import Penalty, Share, Steps
-from hazardformer.preprocessing.preprocessor import TrainingSet
-from hazardformer.survival.cox import PartialLikelihood
-from hazardformer.survival.grid import TimeGrid
+from hazardformer.models.base import EVERY_DESIGN
+from hazardformer.models.linear import TINY, ProportionalHazards, library_of
+from hazardformer.models.parameters import Horizon, Penalty, Share, Steps
+from hazardformer.survival.hazards import Array
+from hazardformer.survival.likelihood import Likelihood
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.regression import Regression
+
+_LEAST_SD = 1e-12  # of a column that is constant in these rows
 
 
-class CauseSpecificCox(LinearModel):
-    """One penalised Cox model for each cause, with Efron's ties.
+class CauseSpecificCox(ProportionalHazards):
+    """One Cox model for each cause, with effects that are shrunk as far as the data suggest.
 
     Parameters
     ----------
     penalty : float, optional
-        Strength of the penalty on standardised effects, against the summed log-likelihood. By
-        default each effect's is chosen by marginal likelihood. 0 gives the plain fit.
-    l1_ratio : float
-        The lasso's share of the penalty.
-    steps : int
-        Steps to cut continuous times into.
+        The strength of one penalty on all standardised effects, against the summed
+        log-likelihood. By default, each effect has its own, from a prior with heavy tails that
+        is learned from the data. 0 gives the plain fit of R's `coxph`.
+    l1_ratio : float, default 0
+        The lasso's share of the penalty. The rest is a ridge penalty.
+    steps : int, default 30
+        The number of steps to cut continuous times into. The effects do not depend on it.
+    horizon : float, optional
+        The time by which `predict` and `score` take risks. By default the last of `horizons_`.
+
+    Notes
+    -----
+    The hazard of cause k at time t, for the coded covariates x, is::
+
+        h[k](t | x) = h[k](t) exp(b[k] x)
+
+    In a step, let H[k] be the integral of that hazard, and H the sum over the causes. Someone
+    who is event-free at the start of the step then has cause k in it with the chance::
+
+        (H[k] / H) (1 - exp(-H))
+
+    The model assumes that each hazard ratio is constant in time, and that covariates add up on
+    the log scale. Censoring and entry must be independent of the events, given the covariates.
+
+    Continuous times get Cox's partial likelihood, with Efron's method for ties. Times in waves
+    get the exact likelihood of the chances above. With ``penalty=0``, waves with hazards up to
+    0.1 get Efron's method too, as in R.
+
+    References
+    ----------
+    Cox DR. Regression models and life-tables. J R Stat Soc B 1972;34:187-220.
+
+    Prentice RL, Gloeckler LA. Regression analysis of grouped survival data with application to
+    breast cancer data. Biometrics 1978;34:57-67.
+
+    Stephens M. False discovery rates: a new deal. Biostatistics 2017;18:275-294.
+
+    Examples
+    --------
+    >>> from hazardformer import CauseSpecificCox, simulate
+    >>> cohort = simulate(500, "proportional")
+    >>> model = CauseSpecificCox().fit(cohort.X, cohort.y)
+    >>> model.predict_risk(cohort.X[:4], times=[10, 20]).shape  # people, causes, times
+    (4, 3, 2)
     """
 
     name = "cox"
+    label = "Cox"
+    colour = "#0072b2"
+    dash = (0, (3, 2.5))
+    simplicity = 3
     designs = EVERY_DESIGN
 
     def __init__(
-        self, penalty: Penalty | None = None, l1_ratio: Share = 0.0, steps: Steps = 30
+        self,
+        penalty: Penalty | None = None,
+        l1_ratio: Share = 0.0,
+        steps: Steps = 30,
+        horizon: Horizon = None,
     ) -> None:
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.steps = steps
+        self.horizon = horizon
 
     def describe(self) -> str:
-        lasso = f" A share {self.l1_ratio:g} of the penalty was the lasso's."
-        shared = bool(self.l1_ratio) and self.penalty != 0
-        return f"one proportional-hazards model for each cause, {self._terms}.{lasso * shared}"
+        words = f"one proportional-hazards model for each cause, {self._describe_penalty()}."
+        if self.l1_ratio and self.penalty != 0:
+            words += f" A share {self.l1_ratio:g} of the penalty was the lasso's."
+        return words
 
-    def _grid(self, outcomes: Outcomes) -> TimeGrid:
-        return self._textbook_grid(outcomes)
+    def _regression(self, x: np.ndarray, outcomes: Outcomes) -> Regression:
+        return Regression(x, outcomes, textbook=self.penalty == 0)
 
-    def _fit(self, training: TrainingSet) -> Weights:
-        weights = super()._fit(training)
-        # Efron's baselines leave too few events in a wave that several causes share.
-        in_waves = self.grid_.discrete and self.penalty != 0
-        return self._matched(weights, training) if in_waves else weights
-
-    def _regress(
-        self, x: np.ndarray, outcomes: Outcomes, cause: int, ridge: Ridge
-    ) -> PartialLikelihood:
-        fit = PartialLikelihood(x, outcomes, cause)
-        precision = ridge(fit)
-        lasso = self.l1_ratio and self.l1_ratio * precision / x.std(0, ddof=1).clip(1e-12)
+    def _maximise(self, fit: Likelihood, precision: np.ndarray) -> None:
+        lasso = 0.0
+        if self.l1_ratio:
+            lasso = self.l1_ratio * precision / fit.x.std(0, ddof=1).clip(_LEAST_SD)
         fit.maximise((1 - self.l1_ratio) * precision, lasso)
-        return fit
 
-    def _link(self, scaled: Tensor) -> Tensor:
-        total = scaled.sum(1, keepdim=True) + 1e-100
-        return scaled * (-(-total).expm1() / total)
+    def _link(self, scaled: Array) -> Array:
+        total = scaled.sum(1)[:, None] + TINY
+        any_event = -library_of(scaled).expm1(-total)
+        return scaled * (any_event / total)

@@ -1,109 +1,225 @@
 """Models in which covariates scale a baseline by the same factor at every step."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from copy import copy
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pandas as pd
-import torch
-from torch import Tensor
 
 from hazardformer.models.base import Weights
 from hazardformer.models.differentiable import DifferentiableModel
-from hazardformer.models.linear_intervals import Influences, LinearIntervals
-from hazardformer.preprocessing.preprocessor import TrainingSet
-from hazardformer.survival.cox import PartialLikelihood
+from hazardformer.models.hazard_model import IntervalModel
+from hazardformer.models.linear_intervals import JointCovariance
+from hazardformer.models.linear_terms import PenalisedTerms, choose_splines, with_splines
+from hazardformer.models.window import Window
+from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 from hazardformer.survival.grid import TimeGrid
-from hazardformer.survival.hazards import risk_from_hazard
+from hazardformer.survival.hazards import Array, risk_from_hazard
+from hazardformer.survival.likelihood import Likelihood
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.survival.shrinkage import best_ridge
+from hazardformer.survival.regression import Regression
 
-Ridge = Callable[[PartialLikelihood], np.ndarray]
-_HIGHEST = 100  # of a log hazard ratio, so that nothing overflows
-_MOST_JUMPS = 4000  # event times by causes, beyond which a plain fit takes steps too
+if TYPE_CHECKING:
+    from torch import Tensor
+
+HIGHEST_LOG_RATIO = 100  # so that nothing overflows
+TINY = 1e-100  # keeps a denominator above 0
+_MOST_JUMPS = 4000  # event times by causes, beyond which a fit without a penalty takes steps too
+_NUDGE = 1e-4  # in standard errors: the step of the delta method's finite differences
+_MOST_CELLS = 1 << 20  # of nudged hazards at a time, which bounds the memory
+_UNSHRUNK = "unshrunk_"  # starts the names of the weights that `standardise` uses
+# The precision of that fit's normal prior. It keeps estimates finite where events are few, and
+# moves an effect with a standard error of 0.1 by a quarter of a percent.
+_WEAK_PRECISION = 0.25
+_UNSHRUNK_TOLERANCE = 0.1  # Newton's next step would then be a tiny share of a standard error
 
 
-class LinearModel(DifferentiableModel, LinearIntervals):
-    """`effects` (columns, causes) on a log scale, and a `baseline` (causes, steps).
+class LinearModel(DifferentiableModel, IntervalModel):
+    """The base of the regression models. A subclass supplies `_fit` and `_link`.
 
-    A skewed number enters both as it is and made symmetric, unless `penalty` is 0.
+    The weights are `effects` (columns, causes) on a log scale, a `baseline` (causes, steps), and
+    perhaps those of `JointCovariance`. Only explanations need torch.
     """
 
+    has_free_baseline = True
     penalty: float | None
 
     @abstractmethod
-    def _regress(
-        self, x: np.ndarray, outcomes: Outcomes, cause: int, ridge: Ridge
-    ) -> PartialLikelihood:
-        """Return one cause's likelihood at its fitted effects. `ridge` gives their precisions."""
+    def _link(self, scaled: Array) -> Array:
+        """Turn baseline times relative hazard into hazards, with causes on the second axis.
 
-    def hazard_function(self) -> Callable[..., Tensor]:
-        effects, baseline = (torch.tensor(self.weights_[name]) for name in ("effects", "baseline"))
-        return lambda x: self._link((x @ effects).clamp(max=_HIGHEST).exp()[:, :, None] * baseline)
-
-    def risk_from(self, scaled: np.ndarray) -> np.ndarray:
-        """Return the risks that follow from baseline times relative hazard: (causes, steps)."""
-        return risk_from_hazard(self._link(torch.as_tensor(scaled[None])).numpy())[0]
+        The array is NumPy's or torch's: see `library_of`.
+        """
 
     @property
-    def _terms(self) -> str:
+    def has_intervals(self) -> bool:
+        return "spread" in self.weights_
+
+    def hazard_function(self) -> "Callable[..., Tensor]":
+        import torch
+
+        effects = torch.tensor(self.weights_["effects"])
+        baseline = torch.tensor(self.weights_["baseline"])
+        return lambda x: self._link(_scaled(x, effects, baseline))
+
+    def risk_from(self, scaled: np.ndarray) -> np.ndarray:
+        """Return the risks that follow from baseline times relative hazard.
+
+        Parameters
+        ----------
+        scaled : ndarray
+            One person's rise in the cumulative hazard of each cause: (causes, steps).
+
+        Returns
+        -------
+        ndarray
+            Their risk of each cause by the end of each step: (causes, steps).
+        """
+        return risk_from_hazard(self._link(scaled[None]))[0]
+
+    def _hazard(self, inputs: Inputs) -> np.ndarray:
+        weights = self.weights_
+        return self._link(_scaled(self._terms(inputs), weights["effects"], weights["baseline"]))
+
+    def _risk_in(self, inputs: Inputs, window: Window) -> np.ndarray:
+        blocks = inputs.blocks(self._block)
+        return np.concatenate([window.risk(self._hazard(inputs[rows]), rows) for rows in blocks])
+
+    def _terms(self, inputs: Inputs) -> np.ndarray:
+        if "knots" not in self.weights_:
+            return inputs.x
+        return with_splines(inputs.x, self.weights_["spline_columns"], self.weights_["knots"])
+
+    def _draws(self, inputs: Inputs) -> Iterator[np.ndarray]:
+        """Yield the hazards at the estimates, and then a nudge along each row of the spread."""
+        x = self._terms(inputs)
+        effects = self.weights_["effects"]
+        baseline = self.weights_["baseline"]
+        nudges = _NUDGE * np.pad(self.weights_["spread"].astype(float), ((1, 0), (0, 0), (0, 0)))
+        size = max(_MOST_CELLS // max(len(x) * baseline.size, 1), 1)
+        for some in np.split(nudges, range(size, len(nudges), size)):
+            by_effect, by_period = np.split(some, [len(effects)], axis=2)
+            shifted = baseline * (1 + by_period[..., self.weights_["period"]])
+            scaled = _scaled(x, effects + by_effect.mT, shifted[:, None])
+            yield self._link(scaled.reshape(-1, *baseline.shape)).reshape(scaled.shape)
+
+    def _deviation(self, drawn: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(drawn - drawn[0], axis=0) / _NUDGE
+
+    @property
+    def _degrees_of_freedom(self) -> float:
+        return float(self.weights_.get("degrees_of_freedom", [np.inf])[0])
+
+    def _without_shrinkage(self) -> Self | None:
+        if self.penalty == 0:
+            return self
+        unshrunk = copy(self)
+        unshrunk.weights_ = {
+            name.removeprefix(_UNSHRUNK): array
+            for name, array in self.weights_.items()
+            if name.startswith(_UNSHRUNK)
+        }
+        return unshrunk if unshrunk.weights_ else None
+
+    def _describe_penalty(self) -> str:
         """Say how the covariates entered, to end a description."""
         if self.penalty == 0:
             return "without a penalty"
-        strength = (
-            "whose strength for each effect was chosen by marginal likelihood"
-            if self.penalty is None
-            else f"of strength {self.penalty:g}"
-        )
-        roles = self.preprocessor_.covariates.roles
-        forms = "; skewed covariates entered both as given and Yeo-Johnson transformed"
-        return f"with a ridge penalty {strength}{forms * ('shaped' in roles)}"
+        if self.penalty is None:
+            words = "with each effect shrunk as far as the data suggested (empirical Bayes)"
+        else:
+            words = f"with a ridge penalty of strength {self.penalty:g}"
+        if "shaped" in self.preprocessor_.covariates.roles:
+            words += "; skewed covariates entered both as given and Yeo-Johnson transformed"
+        return words
 
-    def _fit(self, training: TrainingSet) -> Weights:
-        encoder, outcomes = training.preprocessor.covariates, training.outcomes
-        roles, sources = np.array(encoder.roles, str), pd.factorize(np.array(encoder.sources))[0]
-        used = (roles != "shaped") | (self.penalty != 0)
-        x = training.inputs.x if used.all() else training.inputs.x[:, used]
-        # The levels of a category shrink together, and any other term by itself.
-        groups = pd.factorize(np.where(roles == "level", -1 - sources, np.arange(len(roles))))[0]
-        kinds = (roles == "level") + 2 * (roles == "gap")
 
-        def ridge(fit: PartialLikelihood, worth: float) -> np.ndarray:
-            if self.penalty is None:
-                return best_ridge(fit, groups, kinds, worth)
-            return self.penalty * x.var(0, ddof=1)
+class ProportionalHazards(LinearModel):
+    """What Cox's and Fine and Gray's models share. A subclass supplies `_regression` and `_link`.
 
-        effects = np.zeros((len(roles), len(outcomes.causes)))
-        baseline = np.zeros((len(outcomes.causes), len(self.time_grid_)))
-        influences = Influences(outcomes, self.time_grid_, used)
-        for k in np.unique(outcomes.event[outcomes.event > 0]) - 1:
-            fit = self._regress(x, outcomes, k + 1, partial(ridge, worth=training.worth[k]))
-            effects[used, k], jumps = fit.beta, fit.jumps / np.exp(fit.centre @ fit.beta)
-            np.add.at(baseline[k], np.searchsorted(self.time_grid_, fit.times), jumps)
-            influences.add(k, fit)
-        return {"effects": effects, "baseline": baseline} | influences.weights()
+    Shrinkage improves predictions, but it biases a comparison between values of one covariate.
+    So a penalised model also keeps a second fit, without shrinkage, for `standardise`.
+    """
 
-    def _matched(self, weights: Weights, training: TrainingSet) -> Weights:
-        """Rescale each step's baseline until it expects the events that were seen."""
-        outcomes, baseline = training.outcomes, weights["baseline"].copy()
-        exposure, events = self.grid_.tally(outcomes)
-        relative = np.exp((training.inputs.x @ weights["effects"]).clip(max=_HIGHEST))
-        for step, own in enumerate(baseline.T):
-            rows = np.flatnonzero(exposure[:, step])
-            weight, ratios = outcomes.weights[rows], relative[rows]
-            lived, seen = weight * exposure[rows, step], weight @ events[rows, :, step]
-            for _ in range(200):
-                expected = lived @ self._link(torch.as_tensor(own * ratios)).numpy()
-                if (abs(expected - seen) <= 1e-7 * seen).all():
-                    break
-                own *= seen / np.maximum(expected, 1e-300)
-        return weights | {"baseline": baseline}
+    @abstractmethod
+    def _regression(self, x: np.ndarray, outcomes: Outcomes) -> Regression:
+        """Return the likelihoods of the causes."""
 
-    def _textbook_grid(self, outcomes: Outcomes) -> TimeGrid:
+    def _maximise(self, fit: Likelihood, precision: np.ndarray) -> None:
+        fit.maximise(precision)
+
+    def _grid(self, outcomes: Outcomes) -> TimeGrid:
         """Give a fit without a penalty a step at each event, as textbooks and R have it."""
         grid = TimeGrid.fit(outcomes, self.steps)
         ends = np.union1d(outcomes.time[outcomes.event > 0], grid.ends[-1])
         if self.penalty != 0 or grid.discrete or len(ends) * len(outcomes.causes) > _MOST_JUMPS:
             return grid
         return TimeGrid(ends, True, grid.start)
+
+    def _fit(self, training: TrainingSet) -> Weights:
+        terms = PenalisedTerms(training, self.penalty)
+        regression = self._regression(terms.x, training.outcomes)
+
+        def penalised(cause: int) -> Likelihood:
+            fit = regression.likelihood(terms.x, cause)
+            self._maximise(fit, terms.ridge(fit, likelihood_power(training, fit, cause)))
+            return fit
+
+        used = np.tile(terms.used, (len(training.outcomes.causes), 1))
+        weights = self._estimates(training, penalised, used)
+        if self.penalty == 0:
+            return weights
+        unshrunk = self._fit_unshrunk(training, regression, weights["effects"])
+        return weights | {_UNSHRUNK + name: array for name, array in unshrunk.items()}
+
+    def _fit_unshrunk(
+        self, training: TrainingSet, regression: Regression, effects: np.ndarray
+    ) -> Weights:
+        """Fit again from the shrunk `effects`, with splines against nonlinear confounding."""
+        columns, knots, used = choose_splines(training)
+        x = with_splines(training.inputs.x, columns, knots)
+        start = np.pad(effects, ((0, x.shape[1] - len(effects)), (0, 0)))
+
+        def unshrunk(cause: int) -> Likelihood:
+            own = used[cause - 1]
+            fit = regression.likelihood(x[:, own], cause)
+            ridge = _WEAK_PRECISION / likelihood_power(training, fit, cause)
+            fit.maximise(ridge, start=start[own, cause - 1], tolerance=_UNSHRUNK_TOLERANCE)
+            return fit
+
+        splines = {"spline_columns": columns, "knots": knots} if len(columns) else {}
+        return self._estimates(training, unshrunk, used) | splines
+
+    def _estimates(
+        self, training: TrainingSet, fitted: Callable[[int], Likelihood], used: np.ndarray
+    ) -> Weights:
+        """Gather each cause's fit to its `used` columns (causes, columns) into weights."""
+        outcomes = training.outcomes
+        effects = np.zeros(used.T.shape)
+        baseline = np.zeros((len(outcomes.causes), len(self.time_grid_)))
+        covariance = JointCovariance(outcomes, self.time_grid_, len(effects))
+        for cause in np.unique(outcomes.event[outcomes.event > 0]):
+            fit = fitted(cause)
+            effects[used[cause - 1], cause - 1] = fit.beta
+            jumps = fit.jumps / np.exp(fit.centre @ fit.beta)
+            np.add.at(baseline[cause - 1], np.searchsorted(self.time_grid_, fit.times), jumps)
+            covariance.add(cause, fit, used[cause - 1], likelihood_power(training, fit, cause))
+        return {"effects": effects, "baseline": baseline} | covariance.weights()
+
+
+def likelihood_power(training: TrainingSet, fit: Likelihood, cause: int) -> float:
+    """Return how many times a fit's log-likelihood counts against a prior, given the design."""
+    return float(training.worth[cause - 1] / fit.rescaled_by)
+
+
+def library_of(array: Array) -> ModuleType:
+    """Return NumPy or torch, whichever the array belongs to. A link uses what both have."""
+    return np if isinstance(array, np.ndarray) else import_module("torch")
+
+
+def _scaled(x: Array, effects: Array, baseline: Array) -> Array:
+    """Return the baseline times each person's relative hazard: (..., people, causes, steps)."""
+    return library_of(x).exp((x @ effects).clip(max=HIGHEST_LOG_RATIO))[..., None] * baseline

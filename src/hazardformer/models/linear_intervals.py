@@ -1,92 +1,102 @@
-"""Intervals for regression models, by the delta method, without keeping anyone's row."""
-
-from abc import abstractmethod
-from collections.abc import Iterator
+"""The covariance of a linear model's estimates, in a form that keeps nobody's row."""
 
 import numpy as np
-import torch
-from scipy import sparse
-from torch import Tensor
 
-from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.models.model_file import Weights
-from hazardformer.preprocessing.design_effect import many_clusters
-from hazardformer.preprocessing.preprocessor import Inputs
-from hazardformer.survival.cox import PartialLikelihood
+from hazardformer.survival.likelihood import Likelihood, sum_by
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.sandwich import Sandwich, independent_units
 
-_MOST_GROUPS, _MOST_PERIODS, _MOST_CELLS = 1000, 60, 1 << 20
-_MOST_ESTIMATES = 2000  # of all causes: beyond that, the model has no intervals
-_NUDGE = 1e-4
+# More units than this are added up at random. That errs by about 2% in a standard error.
+_MOST_GROUPS = 1000
+_MOST_PERIODS = 60  # neighbouring steps beyond this many share the error of their baseline
+_MOST_ESTIMATES = 2000  # of all causes: a larger covariance takes too long, and is left out
+_CLUSTERS_FOR_FREEDOM = 50  # enough for the median of their degrees of freedom
 
 
-class Influences:
-    """Collects each cause's fit into D, such that D'D is the joint covariance of their estimates.
+class JointCovariance:
+    """Collects each cause's fit into D, such that D'D is the covariance of all their estimates.
 
-    A row starts as one person's or cluster's influence on the effects and on the log of the
-    baseline in each period. Beyond 1,000, rows are added up at random, which leaves an error of
-    about 2% in a standard error. A penalty R adds V R V, as the posterior's covariance has.
+    The estimates are the effects, and the log of the baseline in each period. A row of D starts
+    as the influence of one person or cluster, corrected as in `Sandwich`. A penalty R adds
+    V R V, which is its share of the posterior covariance V.
+
+    Parameters
+    ----------
+    outcomes : Outcomes
+        Those of training.
+    ends : ndarray
+        The end of each time step.
+    columns : int
+        The number of effects that each cause has.
     """
 
-    def __init__(self, outcomes: Outcomes, ends: np.ndarray, used: np.ndarray) -> None:
-        """`used` marks the coded columns that the fits take."""
-        unit, random = many_clusters(outcomes), np.random.default_rng(0)
-        unit = np.arange(len(outcomes)) if unit is None else unit
-        group = random.permutation(unit.max() + 1)[unit] % _MOST_GROUPS
-        self._sum = sparse.csr_array((np.ones(len(unit)), (group, np.arange(len(unit)))))
-        self._ends, self._used, self._causes = ends, used, len(outcomes.causes)
-        self._period = np.arange(len(ends)) * min(len(ends), _MOST_PERIODS) // len(ends)
-        self._rows: dict[int, np.ndarray] = {}
-        self._too_many = self._causes * (len(used) + self._period[-1] + 1) > _MOST_ESTIMATES
+    def __init__(self, outcomes: Outcomes, ends: np.ndarray, columns: int) -> None:
+        unit = independent_units(outcomes.cluster, len(outcomes))
+        self._units = unit.max() + 1
+        self._groups = min(self._units, _MOST_GROUPS)
+        group = np.random.default_rng(0).permutation(self._units) % self._groups
+        self._sum_units = sum_by(group, self._groups)
+        self._sum_people = sum_by(group[unit], self._groups)
 
-    def add(self, k: int, fit: PartialLikelihood) -> None:
-        """Take the fit of the cause numbered k from 0."""
+        self._ends = ends
+        self._periods = min(len(ends), _MOST_PERIODS)
+        self._period = np.arange(len(ends)) * self._periods // len(ends)
+        self._columns = columns
+        self._shape = (len(outcomes.causes), columns + self._periods)
+        self._too_many = np.prod(self._shape) > _MOST_ESTIMATES
+        self._rows: dict[int, np.ndarray] = {}
+        self._freedom = [np.inf]
+
+    def add(self, cause: int, fit: Likelihood, used: np.ndarray, power: float) -> None:
+        """Take a cause's fit to the `used` columns, whose log-likelihood counts `power` times."""
         if self._too_many:
             return
-        groups, terms, periods = self._sum.shape[0], len(self._used), self._period[-1] + 1
-        scores = np.vstack([self._sum @ fit.score_residuals(), np.diag(fit.ridge**0.5)])
-        rows = self._rows[k] = np.zeros((len(scores), terms + periods))
-        rows[:, np.flatnonzero(self._used)] = effects = scores @ fit.variance
-        period = self._period[np.searchsorted(self._ends, fit.case_times)]
-        for j in np.unique(period):
-            shares, slopes = fit.baseline_residuals(period == j)
-            rows[:, terms + j] = effects @ slopes
-            rows[:groups, terms + j] += self._sum @ shares
+        sandwich = Sandwich(fit)
+        influence = np.column_stack([sandwich.baseline_correction, sandwich.influence])
+        of_prior = np.sqrt(fit.ridge / power)[:, None] * fit.variance
+        influence = np.vstack(
+            [
+                self._sum_units @ influence[: self._units],
+                influence[self._units :],
+                np.column_stack([np.zeros(len(of_prior)), of_prior]),
+            ]
+        )
+        on_effects = influence[:, 1:]
+        rows = self._rows[cause - 1] = np.zeros((len(influence), self._shape[1]))
+        rows[:, np.flatnonzero(used)] = on_effects
+        period_of_time = self._period[np.searchsorted(self._ends, fit.times)]
+        for period in np.unique(period_of_time):
+            shares, slopes = fit.baseline_residuals(period_of_time == period)
+            on_baseline = influence[:, 0] + on_effects @ slopes
+            on_baseline[: self._groups] += self._sum_people @ shares
+            rows[:, self._columns + period] = on_baseline
+        if fit.cluster is not None:
+            self._freedom.append(_typical_freedom(fit, sandwich))
 
     def weights(self) -> Weights:
-        """Return D, rotated to have no more rows than columns, as the model's weights."""
+        """Return D as the model's `spread`, rotated to have no more rows than columns."""
         if self._too_many:
             return {}
-        groups, terms, own = self._sum.shape[0], len(self._used), int(self._used.sum())
-        rows = np.zeros((groups + own * self._causes, self._causes, terms + self._period[-1] + 1))
-        for k, part in self._rows.items():
-            rows[:groups, k], rows[groups + k * own :][:own, k] = part[:groups], part[groups:]
-        root = np.reshape(np.linalg.qr(rows.reshape(len(rows), -1), "r"), (-1, *rows.shape[1:]))
-        return {"spread": root.astype(np.float32), "period": self._period}
+        # The causes share the rows of the groups. All other rows belong to one cause.
+        shared = np.zeros((self._groups, *self._shape))
+        blocks = [shared]
+        for k, rows in self._rows.items():
+            shared[:, k] = rows[: self._groups]
+            own = np.zeros((len(rows) - self._groups, *self._shape))
+            own[:, k] = rows[self._groups :]
+            blocks.append(own)
+        stacked = np.concatenate(blocks)
+        root = np.linalg.qr(stacked.reshape(len(stacked), -1), "r").reshape(-1, *self._shape)
+        weights = {"spread": root.astype(np.float32), "period": self._period}
+        if np.isfinite(min(self._freedom)):
+            weights["degrees_of_freedom"] = np.array([min(self._freedom)])
+        return weights
 
 
-class LinearIntervals(IntervalModel):
-    """For a model whose weights are `effects`, a `baseline` and perhaps those of `Influences`."""
-
-    @abstractmethod
-    def _link(self, scaled: Tensor) -> Tensor:
-        """Turn baseline times relative hazard into hazards, with causes on the second axis."""
-
-    @property
-    def has_intervals(self) -> bool:
-        return "spread" in self.weights_
-
-    def _draws(self, inputs: Inputs) -> Iterator[np.ndarray]:
-        """Yield the hazards at the estimates, and then a nudge along each row of D."""
-        effects, baseline, spread = (self.weights_[n] for n in ("effects", "baseline", "spread"))
-        nudges = _NUDGE * np.pad(spread.astype(float), ((1, 0), (0, 0), (0, 0)))
-        size = max(_MOST_CELLS // max(len(inputs) * baseline.size, 1), 1)
-        for some in np.split(nudges, range(size, len(nudges), size)):
-            by_effect, by_period = np.split(some, [len(effects)], axis=2)
-            relative = np.exp((inputs.x @ (effects + by_effect.mT)).clip(max=100))
-            shifted = baseline * (1 + by_period[..., self.weights_["period"]])
-            scaled = torch.as_tensor(relative[..., None] * shifted[:, None])
-            yield self._link(scaled.flatten(0, 1)).view(scaled.shape).numpy()
-
-    def _deviation(self, drawn: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(drawn - drawn[0], axis=0) / _NUDGE
+def _typical_freedom(fit: Likelihood, sandwich: Sandwich) -> float:
+    """Return the median degrees of freedom of the hazard of a cluster's average person."""
+    size = np.bincount(sandwich.unit)
+    means = sum_by(sandwich.unit, len(size)) @ fit.x / size[:, None] + fit.centre
+    chosen = np.random.default_rng(0).permutation(len(size))[:_CLUSTERS_FOR_FREEDOM]
+    return float(np.median(sandwich.degrees_of_freedom_at(means[chosen])))
