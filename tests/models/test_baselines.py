@@ -11,7 +11,7 @@ from support import outcomes, people
 from hazardformer import AalenJohansen, CauseSpecificCox, FitError, PyDTS, read_cohort, simulate
 from hazardformer.models import pydts
 from hazardformer.resources import DATA
-from hazardformer.survival import cox
+from hazardformer.survival import likelihood
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_a_fit_that_did_not_converge_is_no_result(monkeypatch, kind):
     if kind is PyDTS:
         monkeypatch.setattr(pydts, "FIT_OPTIONS", [{"step_size": 0.1, "max_steps": 2}])
     else:
-        monkeypatch.setattr(cox, "_NEWTON_STEPS", 2)
+        monkeypatch.setattr(likelihood, "_NEWTON_STEPS", 1)
     with pytest.raises(FitError, match="did not converge"):
         kind().fit(people(), people())
 

@@ -17,8 +17,8 @@ from hazardformer.explanation.terms import code_terms
 from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.survival.censoring_tests import censoring_tests
 from hazardformer.survival.cox import PartialLikelihood
-from hazardformer.survival.fine_gray import SubdistributionLikelihood
 from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.survival.regression import Regression
 
 Note = Callable[..., None]
 _TABLES = ("hazard_ratios", "schoenfeld", "residuals", "binned", "subdistribution_ratios")
@@ -225,7 +225,7 @@ def _analyse(
     }
     if len(outcomes.causes) > 1 and outcomes.entry is None:
         try:
-            fine_gray = _regress(SubdistributionLikelihood, x, terms, fills, outcomes, cause)
+            fine_gray = _regress(lambda z, o, c: Regression(z, o, True, True).likelihood(z, c), x, terms, fills, outcomes, cause)
             found["subdistribution_ratios"] = fine_gray[0]
         except FitError as error:
             note(f"there are no subdistribution ratios, as {error}")

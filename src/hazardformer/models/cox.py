@@ -6,7 +6,7 @@ from hazardformer.models.base import EVERY_DESIGN
 from hazardformer.models.linear import TINY, ProportionalHazards, library_of
 from hazardformer.models.parameters import Horizon, Penalty, Share, Steps
 from hazardformer.survival.hazards import Array
-from hazardformer.survival.likelihood import Likelihood
+from hazardformer.survival.likelihood import Likelihood, PerTerm
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.regression import Regression
 
@@ -94,7 +94,7 @@ class CauseSpecificCox(ProportionalHazards):
         return Regression(x, outcomes, textbook=self.penalty == 0)
 
     def _maximise(self, fit: Likelihood, precision: np.ndarray) -> None:
-        lasso = 0.0
+        lasso: PerTerm = 0.0
         if self.l1_ratio:
             lasso = self.l1_ratio * precision / fit.x.std(0, ddof=1).clip(_LEAST_SD)
         fit.maximise((1 - self.l1_ratio) * precision, lasso)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Self
@@ -159,21 +160,34 @@ class ProportionalHazards(LinearModel):
             return grid
         return TimeGrid(ends, True, grid.start)
 
+    def _effects_alone(self, training: TrainingSet) -> np.ndarray:
+        """Return the `effects` that a fit would have, at a fraction of its cost."""
+        terms = PenalisedTerms(training, self.penalty)
+        outcomes = training.outcomes
+        regression = self._regression(terms.x, outcomes)
+        effects = np.zeros((len(terms.used), len(outcomes.causes)))
+        for cause in np.unique(outcomes.event[outcomes.event > 0]):
+            fit = self._fit_penalised(training, terms, regression, cause)
+            effects[terms.used, cause - 1] = fit.beta
+        return effects
+
     def _fit(self, training: TrainingSet) -> Weights:
         terms = PenalisedTerms(training, self.penalty)
         regression = self._regression(terms.x, training.outcomes)
-
-        def penalised(cause: int) -> Likelihood:
-            fit = regression.likelihood(terms.x, cause)
-            self._maximise(fit, terms.ridge(fit, likelihood_power(training, fit, cause)))
-            return fit
-
+        penalised = partial(self._fit_penalised, training, terms, regression)
         used = np.tile(terms.used, (len(training.outcomes.causes), 1))
         weights = self._estimates(training, penalised, used)
         if self.penalty == 0:
             return weights
         unshrunk = self._fit_unshrunk(training, regression, weights["effects"])
         return weights | {_UNSHRUNK + name: array for name, array in unshrunk.items()}
+
+    def _fit_penalised(
+        self, training: TrainingSet, terms: PenalisedTerms, regression: Regression, cause: int
+    ) -> Likelihood:
+        fit = regression.likelihood(terms.x, cause)
+        self._maximise(fit, terms.ridge(fit, likelihood_power(training, fit, cause)))
+        return fit
 
     def _fit_unshrunk(
         self, training: TrainingSet, regression: Regression, effects: np.ndarray

@@ -10,6 +10,7 @@ import pandas as pd
 from hazardformer.common.errors import InputError, listed
 from hazardformer.io.text import find_columns, name_key
 from hazardformer.models.limits import normal_limits
+from hazardformer.models.query import Query
 from hazardformer.models.window import Window
 from hazardformer.survival.outcomes import Outcomes
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from hazardformer.models.base import RiskModel
 
 _SAMPLE = 1000  # people through whom the model's own uncertainty is passed
+_TINY = 1e-12
 
 
 def sampling(X: pd.DataFrame, weight: Any, cluster: Any, needs_weight: bool) -> Outcomes:
@@ -51,27 +53,50 @@ def standardised(
 ) -> pd.DataFrame:
     """Return the table of `RiskModel.standardise`.
 
-    The variance is the model's, plus that of a mean over a sample of people.
+    The variance is the model's, plus that of a mean over a sample of people. Student's t has the
+    fewer of their degrees of freedom.
     """
     names = model.preprocessor_.baseline.names
     if name_key(column) not in map(name_key, names):
         raise InputError(f"The model has no covariate {column!r}. It has {listed(names, 20)}.")
     if not len(values):
         raise InputError(f"Give one or more values to set {column!r} to.")
-    own, weight = find_columns(X, [column], "The model needs it.")[0], people.weights
+    unshrunk = model._without_shrinkage()
+    if unshrunk is None:
+        raise InputError(
+            f"This model shrinks effects in order to predict well, so it would understate the "
+            f"difference between values of {column!r}. Fit a model that can undo its shrinkage: "
+            "CauseSpecificCox().fit(X, y).standardise(...)."
+        )
+
+    own_name = find_columns(X, [column], "The model needs it.")[0]
+    weight = people.weights
     sample = np.random.default_rng(0).permutation(len(X))[:_SAMPLE]
     rows = pd.MultiIndex.from_product([model.causes_, window.times], names=["cause", "time"])
+    freedom = unshrunk._degrees_of_freedom if unshrunk.has_intervals else np.inf
+    if people.cluster is not None:
+        freedom = min(freedom, people.cluster.max() or np.inf)  # the clusters, less 1
     tables = []
     for value in values:
-        inputs = model._inputs(X.assign(**{own: value}), visits, landmark)
-        each = np.moveaxis(model._risk_in(inputs, window), 0, -1)
-        risk = np.average(each, -1, weight)
-        shares = people.by_cluster((each - risk[..., None]) * weight / weight.sum())
-        of_sample = np.linalg.norm(shares, axis=-1) / np.maximum(risk * (1 - risk), 1e-12)
-        of_model = model._error_of_mean(inputs[sample], window[sample], weight[sample])
-        lower, upper = normal_limits(risk, np.hypot(of_sample, of_model), level)
+        inputs = model._inputs_for(Query(X.assign(**{own_name: value}), visits, landmark))
+        risk, of_sample = _mean_and_error(unshrunk._risk_in(inputs, window), people)
+        of_model = unshrunk._error_of_mean(inputs[sample], window[sample], weight[sample])
+        lower, upper = normal_limits(risk, np.hypot(of_sample, of_model), level, freedom)
         found = {"risk": risk, "lower": lower, "upper": upper}
         tables.append(pd.DataFrame({name: array.ravel() for name, array in found.items()}, rows))
     table = pd.concat(tables).reset_index()
     table.insert(0, "value", [value for value in values for _ in rows])
     return table
+
+
+def _mean_and_error(risks: np.ndarray, people: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+    """Average risks (people, ...), and give the sampling error of the log odds of the mean.
+
+    Each cluster's part is divided by the root of 1 less its share of the weight, as in CR2.
+    """
+    risks = np.moveaxis(risks, 0, -1)
+    share = people.weights / people.weights.sum()
+    mean = risks @ share
+    parts = people.by_cluster((risks - mean[..., None]) * share)
+    variance = parts**2 @ (1 / (1 - people.by_cluster(share)).clip(min=_TINY))
+    return mean, np.sqrt(variance) / np.maximum(mean * (1 - mean), _TINY)

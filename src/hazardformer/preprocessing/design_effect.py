@@ -1,6 +1,4 @@
-"""How much unequally weighted or clustered rows are worth, beside independent ones."""
-
-from contextlib import suppress
+"""How much less weighted or clustered rows tell than independent ones: the design effect."""
 
 import numpy as np
 
@@ -8,7 +6,9 @@ from hazardformer.common.errors import FitError
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
-_FEWEST_CLUSTERS, _MOST_COLUMNS = 30, 50
+_MOST_COLUMNS = 50  # enough for a median; more would only cost time
+_RIDGE = 1  # a standard normal prior, which keeps the fit finite
+_TINY = 1e-300
 
 
 def many_clusters(outcomes: Outcomes) -> np.ndarray | None:
@@ -16,29 +16,31 @@ def many_clusters(outcomes: Outcomes) -> np.ndarray | None:
     if outcomes.cluster is None:
         return None
     found, codes = np.unique(outcomes.cluster, return_inverse=True)
-    return codes if len(found) >= _FEWEST_CLUSTERS else None
+    return codes if len(found) >= 30 else None
 
 
 def worth_of_rows(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
-    """Return each cause's factor on the weighted log-likelihood that gives it the right spread.
+    """Return each cause's inverse design effect, by which to multiply its log-likelihood.
 
     With u a person's score residual for one term of a Cox model, the information is the sum of
-    w u², and the variance of the score is the sum over clusters of (sum of w u)². The factor is
+    w u², and the variance of the score is the sum over clusters of (sum of w u)². The result is
     their ratio, as the median over terms: 1 for independent rows of equal weight, and 1/3 if each
-    is there three times. Clusters never raise it.
+    is there three times. Clusters never raise it. Without a term or an event, it is Kish's.
     """
-    weight, cluster = outcomes.weights, many_clusters(outcomes)
-    worth = np.full(len(outcomes.causes), weight.sum() / (weight**2).sum())  # Kish's
-    if not x.shape[1] or (outcomes.weight is None and cluster is None):
-        return worth
-    x = x[:, :: -(-x.shape[1] // _MOST_COLUMNS)]
-    for k in range(len(worth)):
-        with suppress(FitError):  # no events
+    weight = outcomes.weights
+    result = np.full(len(outcomes.causes), outcomes.effective_size / weight.sum())
+    if not x.shape[1] or outcomes.is_simple_sample:
+        return result
+    x = x[:, :: int(np.ceil(x.shape[1] / _MOST_COLUMNS))]
+    for k in range(len(result)):
+        try:
             fit = PartialLikelihood(x, outcomes, k + 1)
-            fit.maximise(ridge=1)
-            scores = fit.score_residuals()
-            variance = (scores**2).sum(0) + 1e-300
-            if cluster is not None:
-                variance = np.maximum(variance, (fit.independent_sums(scores) ** 2).sum(0))
-            worth[k] = np.median((1 / weight) @ scores**2 / variance) or worth[k]
-    return worth
+            fit.maximise(_RIDGE)
+        except FitError:
+            continue
+        scores = fit.score_residuals()
+        of_people = (scores**2).sum(0)
+        of_clusters = (fit.independent_sums(scores) ** 2).sum(0)
+        variance = np.maximum(of_people, of_clusters) + _TINY
+        result[k] = np.median((1 / weight) @ scores**2 / variance) or result[k]
+    return result

@@ -52,7 +52,12 @@ class _Stratum:
     """The `rows` that share a curve G, and what those with a `competing` event add to the sets."""
 
     def __init__(
-        self, outcomes: Outcomes, rows: np.ndarray, cause: int, times: np.ndarray, events_first: bool
+        self,
+        outcomes: Outcomes,
+        rows: np.ndarray,
+        cause: int,
+        times: np.ndarray,
+        events_first: bool,
     ) -> None:
         own = outcomes[rows]
         is_competing = (own.event > 0) & (own.event != cause)

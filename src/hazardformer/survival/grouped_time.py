@@ -1,5 +1,7 @@
 """The exact likelihood of proportional hazards where times are grouped into waves."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hazardformer.survival.likelihood import CaseRiskSets, Likelihood, scale_rows, sum_by
@@ -157,7 +159,7 @@ class GroupedLikelihood(Likelihood):
 
 
 def _share_of_wave_lived(total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and the variance of an exponential time with this rate, given that it is < 1."""
+    """Return the mean and the variance of an exponential time with this rate, if it is below 1."""
     is_small = total < _SMALL_HAZARD
     inverse = 1 / np.maximum(total, _SMALL_HAZARD)
     odds_of_none = -1 / np.expm1(-np.maximum(total, _SMALL_HAZARD)) - 1
@@ -176,7 +178,7 @@ def competing_hazards(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     if len(causes) < 2:
         return hazards
     # Each cause starts from its crude hazard, which is exact if no term has an effect.
-    any_event = Outcomes(outcomes.time, outcomes.event.clip(max=1), [1], outcomes.entry, outcomes.weight)
+    any_event = replace(outcomes, event=outcomes.event.clip(max=1), causes=[1])
     crude = GroupedLikelihood(x[:, :0], any_event).hazard_at_event
     wave = np.unique(outcomes.time, return_inverse=True)[1]
     for cause in causes:
