@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export KEDRO_DISABLE_TELEMETRY := 1
 
-.PHONY: run viz test lint install
+.PHONY: run viz test lint docs install
 
 run: install
 	$(BIN)/kedro run $(ARGS)
@@ -18,6 +18,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+docs: install
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs docs/_build
+	@echo "Open docs/_build/index.html"
 
 install: .venv/installed
 
