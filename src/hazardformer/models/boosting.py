@@ -152,7 +152,7 @@ class GradientBoosting(HazardModel):
         return weights
 
     def _cox_effects(self, training: TrainingSet) -> np.ndarray:
-        return CauseSpecificCox(steps=self.steps).fit_prepared(training).weights_["effects"]
+        return CauseSpecificCox(steps=self.steps)._effects_alone(training)
 
     def _boost(self, members: list["_PersonSteps"], random: np.random.RandomState) -> list[str]:
         """Return each member's trees as text, or nothing if trees do not help."""
