@@ -1,6 +1,7 @@
 """What every model shares: fitting, predicting, scoring and saving."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -10,63 +11,99 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from hazardformer.common.errors import (
-    FitError,
-    InputError,
-    listed,
-    range_unchecked,
-)
+from hazardformer.common.errors import FitError, InputError, listed, range_unchecked
 from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
 from hazardformer.io.text import name_key
 from hazardformer.models.calibration import Calibration
 from hazardformer.models.declarations import EVERY_DESIGN, Declared
+from hazardformer.models.labelled_risks import LabelledRisks
+from hazardformer.models.landmark_fits import fit_each_landmark, has_landmark_fits, weights_for
 from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.provenance import Provenance
 from hazardformer.models.query import Query
 from hazardformer.models.standardising import sampling, standardised
 from hazardformer.models.window import Window
-from hazardformer.preprocessing.preprocessor import (
-    Inputs,
-    Landmarks,
-    TrainingSet,
-    from_landmark,
-    prepare,
-)
+from hazardformer.preprocessing.preprocessor import Inputs, Landmarks, TrainingSet, prepare
 from hazardformer.preprocessing.tables import as_frame, paired
 from hazardformer.preprocessing.visits import SpareVisits
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import hazard_from_risk
+from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Cause, Outcomes, plain_label
 
 __all__ = ["EVERY_DESIGN", "RiskModel", "Weights"]
 
-_BATCH = 16_384
+_PEOPLE_IN_A_BLOCK = 16_384  # bounds the memory that a prediction takes
 
 
 class RiskModel(Declared, ABC):
-    """A scikit-learn estimator of competing risks: the base of every model.
+    """The base of every model: a scikit-learn estimator of competing risks.
 
-    A model supplies `_fit` and `_risk`. `Declared` says what else its class may set.
+    A model estimates each cause's cumulative incidence, which this package calls its risk::
+
+        F(e, t | x) = P(an event happens by time t, and its cause is e | covariates x)
+
+    It assumes that censoring and any delayed entry are independent of the event, given the
+    covariates. To write a model, subclass this and supply `_fit` and `_risk`.
 
     Attributes
     ----------
     causes_ : list
-        The causes, sorted: the second axis of every prediction.
+        The causes, sorted. They are the second axis of every prediction.
     time_grid_ : ndarray
-        The end of each step.
+        The end of each time step.
     horizons_ : list of float
-        The times since entry that `hazardformer predict` reports unless told otherwise.
+        The times since entry that ``hazardformer predict`` reports unless told otherwise.
     provenance_ : Provenance
-        The counts that it was trained on, and from a run its validation results and wording.
+        The counts that it was trained on and, from a run, its validation results and labels.
     calibration_ : Calibration or None
         The update by `recalibrate`, with its `levels` and `slopes`.
+
+    Notes
+    -----
+    A subclass may set these class attributes.
+
+    name
+        Its key in settings and saved files. By default, the name of the class.
+    designs
+        Which of ``"entry"``, ``"weight"`` and ``"cluster"`` its `_fit` allows for. By default,
+        only clusters.
+    has_free_baseline
+        True if each step has a baseline hazard that the other steps do not influence. Such a
+        model can be fitted at each landmark apart, if it cannot allow for ``"entry"``.
+    uses_covariates
+        False if it predicts the same for any covariates.
+    label, label_in_sentence
+        What reports call it, alone and inside a sentence. By default, its name.
+    colour, dash
+        How figures draw it, as Matplotlib takes them. By default, the next free colour.
+    simplicity
+        Of two models that predict as well, the one with the higher number is recommended.
+        The default, 0, claims no simplicity.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hazardformer import RiskModel, simulate
+    >>> from hazardformer.survival.aalen_johansen import AalenJohansenCurve
+    >>> class SameForAll(RiskModel):
+    ...     def _fit(self, training):
+    ...         return {"risk": AalenJohansenCurve(training.outcomes).at(self.time_grid_)}
+    ...
+    ...     def _risk(self, inputs):
+    ...         return np.tile(self.weights_["risk"], (len(inputs), 1, 1))
+    >>> cohort = simulate(300)
+    >>> SameForAll().fit(cohort.X, cohort.y).predict_risk(cohort.X, [5, 10]).shape
+    (300, 3, 2)
     """
 
     steps: int = 30
     horizon: float | None = None
     calibration_: Calibration | None = None
-    _spare: SpareVisits | None = None
+    # Whether all landmarks share the clock of the earliest, which else restarts at each.
+    shared_clock_: bool = False
+    _spare_visits: SpareVisits | None = None
     # Under scikit-learn's metadata routing, these are always wanted.
     __metadata_request__fit: ClassVar = {"visits": True, "landmark": True, "sample_weight": True}
     __metadata_request__score: ClassVar = {"visits": True, "landmark": False, "sample_weight": True}
@@ -88,43 +125,87 @@ class RiskModel(Declared, ABC):
         landmark: Landmarks = None,
         sample_weight: Any = None,
     ) -> Self:
-        """Fit to a cohort.
+        """Fit the model to a cohort.
 
         Parameters
         ----------
         X : DataFrame or array
-            Numbers, text and missing values. Columns `id`, `time` and `event` are no covariates,
-            nor are those that repeat y's.
+            The covariates: numbers, text and missing values, with one row for each person.
+            Columns `id`, `time` and `event` are left out, and so are those that repeat y's.
         y : DataFrame
             Columns `time` and `event`, where 0 is censored, and perhaps `entry`, `weight` and
-            `cluster`. Rows are matched to X's by id if both have one, and else in turn.
+            `cluster`. Rows are matched to X's by id if both have one, and else in order.
         visits : DataFrame, optional
             Columns `id`, `visit_time` and measurements. `X` then needs a column or index `id`.
         landmark : float or list of float, optional
-            With `visits`: how long after entry predictions start. Their times count from there.
+            With `visits`: how long after entry predictions start. Only visits up to then are
+            used. With several, the model can predict from any time between them.
         sample_weight : array, optional
             Sampling weights, in place of y's `weight`.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If the tables or the parameters cannot be used.
+        FitError
+            If this model cannot be fitted to this cohort.
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(300, "markers")
+        >>> model = CauseSpecificCox().fit(cohort.X, cohort.y, cohort.visits, landmark=10)
+        >>> model.causes_
+        ['after a peak', 'with the trend']
         """
         X = as_frame(X)
         self.fit_prepared(prepare(X, y, visits, landmark, sample_weight=sample_weight))
-        self._spare = None if visits is None else SpareVisits.of(visits, X)
-        self.preprocessor_.warn_of_wild(X)
+        self._spare_visits = None if visits is None else SpareVisits.of(visits, X)
+        self.preprocessor_.warn_of_outliers(X)
         return self
 
     def fit_prepared(self, training: TrainingSet) -> Self:
-        """Fit to rows that `prepare` has already imputed and coded."""
-        outcomes, schema = training.outcomes, self.parameter_schema()
+        """Fit the model to rows that are already imputed and coded.
+
+        Parameters
+        ----------
+        training : TrainingSet
+            From `hazardformer.preprocessing.preprocessor.prepare`.
+
+        Returns
+        -------
+        self
+        """
+        schema = self.parameter_schema()
         schema.checked({name: getattr(self, name) for name in schema.model_fields})
-        if not outcomes.event.any():
-            raise FitError("the training rows have no events")
-        if unsupported := self.unsupported(outcomes):
-            raise FitError(f"it cannot allow for {' or '.join(unsupported)}")
-        self.preprocessor_, self.causes_, self._spare = training.preprocessor, outcomes.causes, None
-        self.grid_, followed = self._grid(outcomes), outcomes.since_entry()
-        self.since_entry_ = None if outcomes.entry is None else float(followed.time.max())
+        rows_enter_late = training.landmarks is not None
+        fits_landmarks_apart = rows_enter_late and "entry" not in self.designs
+        if fits_landmarks_apart and not self.has_free_baseline:
+            return self.fit_prepared(training.with_restarted_clock())
+        outcomes = training.outcomes
+        followed = outcomes.since_entry()
+        self._check_outcomes(followed if rows_enter_late else outcomes)
+
+        self.preprocessor_ = training.preprocessor
+        self.causes_ = outcomes.causes
+        self.shared_clock_ = rows_enter_late
+        has_delayed_entry = outcomes.entry is not None and not rows_enter_late
+        self.since_entry_ = float(followed.time.max()) if has_delayed_entry else None
+        self.grid_ = self._grid(outcomes)
         self.horizons_ = default_horizons(followed).tolist()
-        self.provenance_, self.calibration_ = Provenance.of(outcomes), None
-        weights = self._fit(training)
+        self.provenance_ = Provenance.of(outcomes)
+        self.calibration_ = None
+        self._spare_visits = None
+
+        if fits_landmarks_apart:
+            self.grid_ = self.grid_.cut_at(np.unique(outcomes.entry), outcomes)
+            weights = fit_each_landmark(self._learn, training)
+        else:
+            weights = self._learn(training)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise FitError("the fit diverged")
         # In the layout that a saved model has, so that it repeats predictions to the last digit.
@@ -133,11 +214,12 @@ class RiskModel(Declared, ABC):
 
     @property
     def time_grid_(self) -> np.ndarray:
+        """The end of each time step."""
         return self.grid_.ends
 
     @property
     def delayed_entry(self) -> bool:
-        """Whether it was trained with times of entry, so that its own scale is one of ages."""
+        """Whether it was trained with times of entry, so that its time scale is one such as age."""
         return self.since_entry_ is not None
 
     @property
@@ -147,11 +229,12 @@ class RiskModel(Declared, ABC):
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        fitted = self.preprocessor_
-        return np.array(fitted.given or fitted.baseline.names, object)
+        """The columns of the training X."""
+        return np.array(self.preprocessor_.given or self.preprocessor_.baseline.names, object)
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns of the training X."""
         return len(self.feature_names_in_)
 
     def predict(
@@ -161,13 +244,38 @@ class RiskModel(Declared, ABC):
         landmark: float | None = None,
         entry: Any = None,
     ) -> np.ndarray:
-        """Return the risk of each cause by the last of `horizons_`: (people, causes).
+        """Predict each cause's risk by the model's `horizon`, for scikit-learn's tools.
 
-        The landmark defaults to the first of training, and `entry` to X's column of that name.
+        Without a `horizon` it takes the last of `horizons_`, which depends on the training rows.
+        So set `horizon` for `cross_val_predict`, which warns if its folds' horizons differ.
+
+        Parameters
+        ----------
+        X, visits
+            As for `predict_risk`.
+        landmark : float, optional
+            By default, the first that `fit` was given.
+        entry : float or array, optional
+            For a model with `delayed_entry`. By default, X's column `entry`.
+
+        Returns
+        -------
+        ndarray of shape (people, causes)
+
+        Examples
+        --------
+        >>> from sklearn.model_selection import cross_val_predict
+        >>> from hazardformer import AalenJohansen, simulate
+        >>> cohort = simulate(300)
+        >>> cross_val_predict(AalenJohansen(horizon=10), cohort.X, cohort.y, cv=2).shape
+        (300, 3)
         """
-        X, visits, landmark = self._completed(X, visits, landmark)
-        time = min(self.horizons_[-1], self.follow_up(landmark))
-        return self.predict_risk(X, [time], visits, landmark, entry=self._entry(X, entry))[..., 0]
+        query = self._with_defaults(Query(X, visits, landmark))
+        query = replace(query, entry=self._entry(query.X, entry))
+        horizon = self.horizon
+        if horizon is None:
+            horizon = min(self.horizons_[-1], self.follow_up(query.landmark))
+        return LabelledRisks.of(self.risk_for(query, [horizon])[..., 0], self.causes_, horizon)
 
     def predict_risk(
         self,
@@ -178,19 +286,46 @@ class RiskModel(Declared, ABC):
         given: Any = None,
         entry: Any = None,
     ) -> np.ndarray:
-        """Return the cumulative incidence of each cause by each time: (people, causes, times).
+        """Predict each cause's risk (cumulative incidence) by each time.
 
         Parameters
         ----------
+        X : DataFrame, array or dict
+            The covariates of training, with one row for each person. A dict is one person.
         times : list of float
-            On the scale of the training times, such as age, or else from the landmark.
-        given : float or one for each person, optional
-            The time up to which they are known to be event-free, counted as `times` are.
-        entry : float or one for each person, optional
-            Their time of entry on that scale. `times` then count from it, or from their landmark.
+            The horizons. They count from the landmark, if there is one. For a model with
+            `delayed_entry` they are on its own scale, such as age, unless `entry` is given.
+            If training was in waves, a time between two waves has the risk by the earlier.
+        visits : DataFrame, optional
+            For a model that was trained with visits: `id`, `visit_time` and the measurements.
+        landmark : float, optional
+            The time since entry to predict from, for people who are event-free then. It is needed
+            if training had several, and must lie within their range.
+        given : float or array, optional
+            The time up to which each person is known to be event-free, counted as `times` are.
+        entry : float or array, optional
+            Each person's time of entry on the model's scale. `times` then count from it, or from
+            the landmark after it.
+
+        Returns
+        -------
+        ndarray of shape (people, causes, times)
+            The causes are in the order of `causes_`.
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(300)
+        >>> model = CauseSpecificCox().fit(cohort.X, cohort.y)
+        >>> model.predict_risk(cohort.X.head(4), [5, 10]).shape
+        (4, 3, 2)
+
+        Someone who is known to be event-free at time 5 has no risk by then.
+
+        >>> model.predict_risk(cohort.X.head(1), [5], given=5).ravel()
+        array([0., 0., 0.])
         """
-        inputs = self._inputs(X, visits, landmark)
-        return self._risk_in(inputs, self._window(times, len(inputs), landmark, given, entry))
+        return self.risk_for(Query(X, visits, landmark, given, entry), times)
 
     def predict_survival(
         self,
@@ -201,9 +336,73 @@ class RiskModel(Declared, ABC):
         given: Any = None,
         entry: Any = None,
     ) -> np.ndarray:
-        """Return the chance of no event by each time: (people, times)."""
+        """Predict the chance of being free of every event at each time.
+
+        Parameters
+        ----------
+        X, times, visits, landmark, given, entry
+            As for `predict_risk`.
+
+        Returns
+        -------
+        ndarray of shape (people, times)
+            One minus the sum of the causes' risks.
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(300)
+        >>> model = CauseSpecificCox().fit(cohort.X, cohort.y)
+        >>> model.predict_survival(cohort.X.head(2), [0])
+        array([[1.],
+               [1.]])
+        """
         risk = self.predict_risk(X, times, visits, landmark, given, entry)
         return np.maximum(1 - risk.sum(1), 0)
+
+    def predict_held_out(
+        self,
+        X: Any,
+        times: Any,
+        visits: pd.DataFrame | None = None,
+        landmark: float | None = None,
+        entry: Any = None,
+    ) -> np.ndarray:
+        """Predict risks for people to validate on.
+
+        Unlike `predict_risk`, it reads a category that training lacked as a missing value, and
+        does not warn of values outside the range of training.
+
+        Parameters
+        ----------
+        X, times, visits, landmark, entry
+            As for `predict_risk`.
+
+        Returns
+        -------
+        ndarray of shape (people, causes, times)
+        """
+        X, visits = self.preprocessor_.blank_unseen(X, visits)
+        with range_unchecked():
+            return self.predict_risk(X, times, visits, landmark, entry=entry)
+
+    def risk_for(self, query: Query, times: Any) -> np.ndarray:
+        """Predict risks as `predict_risk` does, with its other arguments in one object.
+
+        Parameters
+        ----------
+        query : Query
+            The people, and the point to predict from.
+        times : list of float
+            The horizons.
+
+        Returns
+        -------
+        ndarray of shape (people, causes, times)
+        """
+        query = self._framed(query)
+        inputs = self._inputs_for(query)
+        return self.fit_for(query.landmark)._risk_in(inputs, self._window_for(query, times))
 
     def standardise(
         self,
@@ -220,26 +419,59 @@ class RiskModel(Declared, ABC):
         cluster: Any = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """Return the mean risk over X, with everyone's `column` set to each of the `values`.
+        """Average the risk over people, with everyone's `column` set to each value in turn.
 
-        The columns are `value`, `cause`, `time`, `risk`, `lower` and `upper`. The limits are NaN
-        unless the model `has_intervals`. `sample_weight` and `cluster` describe the rows of X.
+        This is regression standardisation (the g-formula)::
 
-        A difference between values is no causal effect unless confounding is controlled.
+            risk(v) = mean over people i of F(t | column = v, the other covariates of i)
+
+        A difference between two values is a causal effect only if the covariates control all
+        confounding. Shrinkage would make the difference too small. So `CauseSpecificCox` and
+        `FineGray` answer from a second fit, with splines and without shrinkage, and other models
+        with covariates refuse.
+
+        Parameters
+        ----------
+        X : DataFrame
+            The people to average over.
+        column : str
+            The covariate to set.
+        values : list
+            The values to set it to.
+        times, visits, landmark, given, entry
+            As for `predict_risk`.
+        sample_weight, cluster : array, optional
+            The sampling weight and the cluster of each row of X.
+        level : float, default 0.95
+            The level of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            Columns `value`, `cause`, `time`, `risk`, `lower` and `upper`. The limits are NaN
+            unless the model `has_intervals`.
+
+        References
+        ----------
+        Hernán MA, Robins JM (2020). Causal Inference: What If. Chapman & Hall/CRC. Chapter 13.
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(500)
+        >>> model = CauseSpecificCox().fit(cohort.X, cohort.y)
+        >>> table = model.standardise(cohort.X, "x1", [0.2, 0.8], [10])
+        >>> list(table.columns)
+        ['value', 'cause', 'time', 'risk', 'lower', 'upper']
         """
-        X, visits, landmark = self._completed(X, visits, landmark)
-        people = sampling(X, sample_weight, cluster, self.provenance_.weighted)
-        window = self._window(times, len(X), landmark, given, entry)
+        query = self._with_defaults(Query(X, visits, landmark, given, entry))
+        people = sampling(query.X, sample_weight, cluster, self.provenance_.weighted)
+        window = self._window_for(query, times)
         values = list(values) if pd.api.types.is_list_like(values) else [values]
-        return standardised(self, X, column, values, visits, landmark, window, people, level)
-
-    def follow_up(self, landmark: float | None = None) -> float:
-        """Return the longest horizon that the training data reach, from entry or this landmark."""
-        check_is_fitted(self, "weights_")
-        start = self.preprocessor_.resolve(landmark)
-        used_up = 0 if start is None else start - min(self.preprocessor_.landmarks)
-        # The margin absorbs the rounding of times counted from different landmarks.
-        return float((self.since_entry_ or self.time_grid_[-1]) - used_up * (1 - 1e-12))
+        fit = self.fit_for(query.landmark)
+        return standardised(
+            fit, query.X, column, values, query.visits, query.landmark, window, people, level
+        )
 
     def score(
         self,
@@ -249,40 +481,126 @@ class RiskModel(Declared, ABC):
         visits: pd.DataFrame | None = None,
         landmark: float | None = None,
     ) -> float:
-        """Return minus the integrated Brier score, averaged over causes, so higher is better.
+        """Score the model on a cohort, for scikit-learn's tools. Higher is better.
 
-        It is over the time since each person's entry, or for those event-free at the landmark.
+        The score is minus the integrated Brier score, averaged over the causes. It runs from each
+        person's entry, or from the landmark, up to the model's `horizon`. Without a `horizon`, it
+        runs as far as these people's follow-up supports.
+
+        Parameters
+        ----------
+        X, y, sample_weight, visits
+            As for `fit`.
+        landmark : float, optional
+            By default, the first that `fit` was given. Only those event-free then are scored.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(600)
+        >>> model = CauseSpecificCox(horizon=10).fit(cohort.X[:300], cohort.y[:300])
+        >>> -0.1 < model.score(cohort.X[300:], cohort.y[300:]) < 0
+        True
         """
-        X, visits, landmark = self._completed(X, visits, landmark)
-        outcomes = Outcomes.from_frame(paired(X, y, sample_weight), self.causes_)
-        entry, scored = outcomes.entry, outcomes.since_entry()
+        query = self._with_defaults(Query(X, visits, landmark))
+        outcomes = Outcomes.from_frame(paired(query.X, y, sample_weight), self.causes_)
+        unknown = outcomes.causes[len(self.causes_) :]
+        if unknown:
+            raise InputError(
+                f"The outcomes have the cause {listed(unknown)}, which training lacked. Use the "
+                "causes of training. In cross-validation, stratify the folds by event, and merge "
+                "a cause that has a single event with another."
+            )
+        entry = outcomes.entry
         if entry is None and self.delayed_entry:
-            entry = self._entry(X, None if self.grid_.start else 0)
-        rows = np.arange(len(X)) if landmark is None else np.flatnonzero(scored.time > landmark)
-        scored = from_landmark(scored[rows], landmark or 0)
-        times = Schedule.plan(scored, [], self.follow_up(landmark)).times
-        risk = self.predict_held_out(X, times, visits, landmark, entry)
+            entry = self._entry(query.X, None if self.grid_.start else 0)
+        rows = np.arange(len(outcomes))
+        if query.landmark is not None:
+            rows = rows[outcomes.followed_past(query.landmark)]
+        scored = outcomes.since_entry()[rows].from_landmark(query.landmark or 0)
+        horizons = [] if self.horizon is None else [self.horizon]
+        times = Schedule.plan(scored, horizons, self.follow_up(query.landmark)).times
+        risk = self.predict_held_out(query.X, times, query.visits, query.landmark, entry)
         return -mean_integrated_brier(scored, risk[rows], times)
 
-    def predict_held_out(
-        self,
-        X: Any,
-        times: Any,
-        visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
-        entry: Any = None,
-    ) -> np.ndarray:
-        """As `predict_risk`, for people to validate on: a new category counts as a gap."""
-        X, visits = self.preprocessor_.blank_unseen(X, visits)
-        with range_unchecked():
-            return self.predict_risk(X, times, visits, landmark, entry=entry)
+    def follow_up(self, landmark: float | None = None) -> float:
+        """Return the longest horizon that the training data reach.
+
+        Parameters
+        ----------
+        landmark : float, optional
+            As for `predict_risk`.
+
+        Returns
+        -------
+        float
+            The time from entry, or from the landmark.
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(300)
+        >>> CauseSpecificCox().fit(cohort.X, cohort.y).follow_up()
+        30.0
+        """
+        check_is_fitted(self, "weights_")
+        longest = self.since_entry_ or self.time_grid_[-1]
+        return float(elapsed(self._after_earliest_landmark(landmark), longest))
+
+    def fit_for(self, landmark: float | None) -> Self:
+        """Return the model whose `weights_` serve a landmark.
+
+        Parameters
+        ----------
+        landmark : float or None
+            By default, the first that `fit` was given.
+
+        Returns
+        -------
+        RiskModel
+            This model, unless it has one fit for each landmark, as `FineGray` and `PyDTS` have.
+            Then a copy, with the fit of the last training landmark up to this one in use.
+        """
+        if not has_landmark_fits(self.weights_):
+            return self
+        landmarks = self.preprocessor_.landmarks
+        landmark = self.preprocessor_.resolve(landmarks[0] if landmark is None else landmark)
+        fit = copy(self)
+        fit.weights_ = weights_for(self.weights_, landmarks, landmark or 0)
+        return fit
 
     def describe(self) -> str:
-        """Say what this fitted model is, in a sentence for the methods of a paper."""
+        """Say what this fitted model is, for the methods of a paper.
+
+        Returns
+        -------
+        str
+            Text that can follow the model's label and a colon.
+        """
         return f"{self!r}."
 
     def save(self, folder: str | Path) -> None:
-        """Write the model and its preprocessing to `folder`, without pickle."""
+        """Write the model and its preprocessing to a folder, without pickle. `load` reads it.
+
+        Parameters
+        ----------
+        folder : str or Path
+            It is made if need be. A model that is already there is replaced.
+
+        Examples
+        --------
+        >>> from tempfile import TemporaryDirectory
+        >>> from hazardformer import CauseSpecificCox, load, simulate
+        >>> cohort = simulate(300)
+        >>> with TemporaryDirectory() as folder:
+        ...     CauseSpecificCox().fit(cohort.X, cohort.y).save(folder)
+        ...     load(folder)
+        CauseSpecificCox()
+        """
         check_is_fitted(self, "weights_")
         header = Header(
             model=self.name,
@@ -292,7 +610,9 @@ class RiskModel(Declared, ABC):
             time_grid=self.time_grid_.tolist(),
             discrete=self.grid_.discrete,
             start=self.grid_.start,
+            joins_near_ties=self.grid_.joins_near_ties,
             since_entry=self.since_entry_,
+            shared_clock=self.shared_clock_,
             horizons=self.horizons_,
             preprocessor=self.preprocessor_,
             provenance=self.provenance_,
@@ -302,88 +622,117 @@ class RiskModel(Declared, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.target_tags.required = "regressor", True
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        tags.estimator_type = "regressor"
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
 
-    def risk_for(self, query: Query, times: Any) -> np.ndarray:
-        """As `predict_risk`, with the people and their starting point in one object."""
-        fit = self.fit_for(query.landmark)
-        return fit._risk_in(self._inputs_for(query), self._window_for(query, times))
-
-    def fit_for(self, landmark: float | None) -> Self:
-        """Return the model whose `weights_` serve this landmark."""
-        return self
-
-    def _inputs_for(self, query: Query) -> Inputs:
-        return self._inputs(query.X, query.visits, query.landmark)
-
-    def _window_for(self, query: Query, times: Any) -> Window:
-        people = len(self.preprocessor_.frame(query.X))
-        return self._window(times, people, query.landmark, query.given, query.entry)
-
-    def _with_defaults(self, query: Query) -> Query:
-        X, visits, landmark = self._completed(query.X, query.visits, query.landmark)
-        return replace(query, X=X, visits=visits, landmark=landmark)
-
-    def _on_grid(self, outcomes: Outcomes, landmark: float | None) -> Outcomes:
-        """Put people who are followed past a landmark on the time scale of `grid_`."""
-        return from_landmark(outcomes, landmark or 0)
-
-    def _without_shrinkage(self) -> "RiskModel | None":
-        """Return a copy whose effects are not shrunk, for `standardise`, or None if it has none."""
-        return None
+    # What a subclass may replace.
 
     def _grid(self, outcomes: Outcomes) -> TimeGrid:
         return TimeGrid.fit(outcomes, self.steps)
 
+    def _learn(self, training: TrainingSet) -> Weights:
+        """Return the weights of `_fit`, to which a base class may add its own."""
+        return self._fit(training)
+
     def _risk_in(self, inputs: Inputs, window: Window) -> np.ndarray:
+        """Return the risks by each time of the window: (people, causes, times)."""
         return np.concatenate(
             [
                 window.risk(hazard_from_risk(self._risk(inputs[rows])), rows)
-                for rows in inputs.blocks(_BATCH)
+                for rows in inputs.blocks(_PEOPLE_IN_A_BLOCK)
             ]
         )
-
-    def _window(
-        self, times: Any, people: int, landmark: float | None, given: Any, entry: Any
-    ) -> Window:
-        last = self.follow_up(landmark)
-        if entry is None:
-            last = self.time_grid_[-1] if self.delayed_entry else last
-            window = Window.on_own_scale(self.grid_, times, given, people, last)
-        else:
-            # Without delayed entry, the model's own scale starts at the landmark.
-            offset = (self.preprocessor_.resolve(landmark) or 0) if self.delayed_entry else 0
-            window = Window.from_entry(self.grid_, times, given, people, last, entry, offset)
-        return replace(window, calibration=self.calibration_)
 
     def _error_of_mean(self, inputs: Inputs, window: Window, weight: np.ndarray) -> np.ndarray:
         """Return the standard error of the log odds of a mean risk, or NaN if it is not known."""
         return np.array(np.nan)
 
-    def _completed(
-        self, X: Any, visits: pd.DataFrame | None, landmark: float | None
-    ) -> tuple[pd.DataFrame, pd.DataFrame | None, float | None]:
-        """Supply what scikit-learn's tools cannot pass: the visits and the landmark."""
+    def _without_shrinkage(self) -> "RiskModel | None":
+        """Return a copy whose effects are not shrunk, for `standardise`, or None if it has none."""
+        return None
+
+    # From the user's arguments to the model's own scale.
+
+    def _check_outcomes(self, outcomes: Outcomes) -> None:
+        if not outcomes.event.any():
+            raise FitError("the training rows have no events")
+        unsupported = self.unsupported(outcomes)
+        if unsupported:
+            raise FitError(f"it cannot allow for {' or '.join(unsupported)}")
+
+    def _framed(self, query: Query) -> Query:
+        """Return the query with X as a table that has the names of training."""
         check_is_fitted(self, "weights_")
-        X, landmarks = self.preprocessor_.frame(X), self.preprocessor_.landmarks
-        if visits is None and self._spare is not None:
-            visits = self._spare.of_people(X)
-        return X, visits, next(iter(landmarks), None) if landmark is None else landmark
+        return replace(query, X=self.preprocessor_.frame(query.X))
+
+    def _with_defaults(self, query: Query) -> Query:
+        """Supply what scikit-learn's tools cannot pass: the visits and the landmark."""
+        query = self._framed(query)
+        if query.visits is None and self._spare_visits is not None:
+            query = replace(query, visits=self._spare_visits.of_people(query.X))
+        if query.landmark is None and self.preprocessor_.landmarks:
+            query = replace(query, landmark=self.preprocessor_.landmarks[0])
+        return query
+
+    def _inputs_for(self, query: Query) -> Inputs:
+        check_is_fitted(self, "weights_")
+        return self.preprocessor_.transform(query.X, query.visits, query.landmark)
+
+    def _window_for(self, query: Query, times: Any) -> Window:
+        people = len(self.preprocessor_.frame(query.X))
+        last = self.follow_up(query.landmark)
+        offset = self._clock_at(query.landmark)
+        if query.entry is None and (self.delayed_entry or not offset):
+            last = self.time_grid_[-1] if self.delayed_entry else last
+            window = Window.on_own_scale(self.grid_, times, query.given, people, last)
+        else:
+            entry = 0 if query.entry is None else query.entry
+            window = Window.from_entry(self.grid_, times, query.given, people, last, entry, offset)
+        return replace(window, calibration=self.calibration_)
+
+    def _on_grid(self, outcomes: Outcomes, landmark: float | None) -> Outcomes:
+        """Put people who are followed past a landmark on the time scale of `grid_`."""
+        if self.delayed_entry:
+            if landmark and outcomes.entry is None:
+                outcomes = replace(outcomes, entry=np.zeros(len(outcomes)))
+            outcomes = outcomes.from_landmark(landmark or 0)
+        else:
+            outcomes = outcomes.since_entry().from_landmark(landmark or 0)
+            offset = self._clock_at(landmark)
+            if offset:
+                entry = np.full(len(outcomes), offset)
+                outcomes = replace(outcomes, time=outcomes.time + offset, entry=entry)
+        entry = None if outcomes.entry is None else self.grid_.aligned(outcomes.entry)
+        return replace(outcomes, time=self.grid_.aligned(outcomes.time), entry=entry)
+
+    def _clock_at(self, landmark: float | None) -> float:
+        """Return how far the grid's clock has run at a landmark, from each person's entry."""
+        if self.delayed_entry:
+            return self.preprocessor_.resolve(landmark) or 0.0
+        return self._after_earliest_landmark(landmark) if self.shared_clock_ else 0.0
+
+    def _after_earliest_landmark(self, landmark: float | None) -> float:
+        landmark = self.preprocessor_.resolve(landmark)
+        if landmark is None:
+            return 0.0
+        return float(elapsed(min(self.preprocessor_.landmarks), landmark))
 
     def _entry(self, X: pd.DataFrame, entry: Any) -> Any:
         """Return the times of entry, where horizons since entry need them."""
         if entry is not None or not self.delayed_entry:
             return entry
-        own = {name_key(name): name for name in X.columns}
-        names = map(name_key, ["entry", self.preprocessor_.entry_column or "entry"])
-        if not (found := [own[name] for name in names if name in own]):
-            raise InputError(
-                "The model was trained with delayed entry. Give each person's time of entry, "
-                "such as their age, as `entry` or in a column 'entry'."
-            )
-        return X[found[0]]
+        spelling = {name_key(name): name for name in X.columns}
+        for name in ("entry", self.preprocessor_.entry_column or "entry"):
+            if name_key(name) in spelling:
+                return X[spelling[name_key(name)]]
+        raise InputError(
+            "The model was trained with delayed entry. Give each person's time of entry, "
+            "such as their age, as `entry` or in a column 'entry'."
+        )
 
     def _cause_number(self, cause: Cause) -> int:
         if plain_label(cause) not in self.causes_:
@@ -392,6 +741,17 @@ class RiskModel(Declared, ABC):
             )
         return self.causes_.index(plain_label(cause))
 
+    def _window(
+        self, times: Any, people: int, landmark: float | None, given: Any, entry: Any
+    ) -> Window:
+        X = pd.DataFrame(index=range(people), columns=self.feature_names_in_)
+        return self._window_for(Query(X, None, landmark, given, entry), times)
+
+    def _completed(
+        self, X: Any, visits: pd.DataFrame | None, landmark: float | None
+    ) -> tuple[pd.DataFrame, pd.DataFrame | None, float | None]:
+        query = self._with_defaults(Query(X, visits, landmark))
+        return query.X, query.visits, query.landmark
+
     def _inputs(self, X: Any, visits: pd.DataFrame | None, landmark: float | None) -> Inputs:
-        check_is_fitted(self, "weights_")
-        return self.preprocessor_.transform(X, visits, landmark)
+        return self._inputs_for(Query(X, visits, landmark))

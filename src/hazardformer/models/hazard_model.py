@@ -1,25 +1,57 @@
 """Models that give hazards, from which their risks follow, and those that give intervals."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError
-from hazardformer.models.base import RiskModel
+from hazardformer.models.base import RiskModel, Weights
 from hazardformer.models.limits import log_odds, normal_limits
-from hazardformer.models.threads import cores
+from hazardformer.models.query import Query
 from hazardformer.models.window import Window
-from hazardformer.preprocessing.preprocessor import Inputs
+from hazardformer.models.zero_events import TrainingCounts
+from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 from hazardformer.survival.hazards import risk_from_hazard
 
-_BLOCK = 256
+_PEOPLE_IN_A_BLOCK = 256  # so that the hazards of all draws fit in memory
+
+# A probability, from the hazards of some rows and those rows.
+Quantity = Callable[[np.ndarray, slice], np.ndarray]
 
 
 class HazardModel(RiskModel):
-    """A model of discrete-time, cause-specific hazards. It supplies `_hazard` for `_risk`."""
+    """A model of cause-specific hazards in discrete time. A subclass supplies `_hazard`.
+
+    With h[e, k] the chance of cause e in step k for someone event-free at its start::
+
+        survival  S[k]    = product over j <= k of (1 - sum over e of h[e, j])
+        risk      F[e, k] = sum over j <= k of h[e, j] S[j - 1]
+
+    References
+    ----------
+    Tutz G, Schmid M (2016). Modeling Discrete Time-to-Event Data. Springer. Chapter 8.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hazardformer import HazardModel, simulate
+    >>> class LifeTable(HazardModel):
+    ...     def _fit(self, training):
+    ...         exposure, events = self.grid_.tally(training.outcomes)
+    ...         return {"hazard": events.sum(0) / exposure.sum(0)}
+    ...
+    ...     def _hazard(self, inputs):
+    ...         return np.tile(self.weights_["hazard"], (len(inputs), 1, 1))
+    >>> cohort = simulate(300)
+    >>> LifeTable().fit(cohort.X, cohort.y).predict_risk(cohort.X, [5, 10]).shape
+    (300, 3, 2)
+    """
 
     @abstractmethod
     def _hazard(self, inputs: Inputs) -> np.ndarray:
@@ -28,18 +60,61 @@ class HazardModel(RiskModel):
     def predict_hazard(
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> np.ndarray:
-        """Return the chance of each cause in each step, if event-free: (people, causes, steps)."""
-        return self._calibrated(self._hazard(self._inputs(X, visits, landmark)))
+        """Predict the chance of each cause in each step, for someone event-free at its start.
+
+        Parameters
+        ----------
+        X, visits, landmark
+            As for `predict_risk`.
+
+        Returns
+        -------
+        ndarray of shape (people, causes, steps)
+            The steps end at `time_grid_`, which counts from the landmark unless the model has
+            `delayed_entry`. Steps past `follow_up` continue the last hazards.
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(300)
+        >>> CauseSpecificCox().fit(cohort.X, cohort.y).predict_hazard(cohort.X).shape
+        (300, 3, 30)
+        """
+        inputs = self._inputs_for(Query(X, visits, landmark))
+        window = self._window_of_steps(landmark, len(inputs))
+        return window.step_hazards(self.fit_for(landmark)._hazard(inputs), slice(None))
 
     def _risk(self, inputs: Inputs) -> np.ndarray:
         return risk_from_hazard(self._hazard(inputs))
 
-    def _calibrated(self, hazard: np.ndarray) -> np.ndarray:
-        return hazard if self.calibration_ is None else self.calibration_.apply(hazard)
+    def _window_of_steps(self, landmark: float | None, people: int) -> Window:
+        """Return the window whose times are `time_grid_`."""
+        offset = 0 if self.delayed_entry else self._clock_at(landmark)
+        origin = self.grid_.aligned(np.full(people, offset)) if offset else None
+        return Window(self.grid_, self.time_grid_, origin, origin, self.calibration_)
 
 
 class IntervalModel(HazardModel):
-    """A model that knows how sure it is. It supplies `_draws`."""
+    """A model that also gives intervals for its predictions. A subclass supplies `_draws`.
+
+    Limits are symmetric in the log odds of a probability p::
+
+        expit(logit(p) ± z se),    se = the standard deviation of logit(p) over the draws
+
+    Over a time in which training had no event of a cause, the upper limit is at least the exact
+    Poisson limit for no events among those at risk.
+
+    References
+    ----------
+    Garwood F (1936). Fiducial limits for the Poisson distribution. Biometrika 28:437-442.
+
+    Examples
+    --------
+    >>> from hazardformer import CauseSpecificCox
+    >>> from hazardformer.models import IntervalModel
+    >>> issubclass(CauseSpecificCox, IntervalModel)
+    True
+    """
 
     @abstractmethod
     def _draws(self, inputs: Inputs) -> Iterator[np.ndarray]:
@@ -47,6 +122,7 @@ class IntervalModel(HazardModel):
 
     @property
     def has_intervals(self) -> bool:
+        """Whether this fit gives intervals."""
         return True
 
     def predict_risk_interval(
@@ -59,10 +135,35 @@ class IntervalModel(HazardModel):
         given: Any = None,
         entry: Any = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lower and upper limits of `predict_risk`, each of its shape."""
-        inputs = self._inputs(X, visits, landmark)
-        window = self._window(times, len(inputs), landmark, given, entry)
-        return self._limits(inputs, window.risk, level)
+        """Predict an interval for each person's risks.
+
+        It shows how uncertain the fit is. It does not allow for a model of the wrong form.
+
+        Parameters
+        ----------
+        X, times, visits, landmark, given, entry
+            As for `predict_risk`.
+        level : float, default 0.95
+            The share of such intervals that should hold the true risk.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (people, causes, times)
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(300)
+        >>> model = CauseSpecificCox().fit(cohort.X, cohort.y)
+        >>> lower, upper = model.predict_risk_interval(cohort.X, [10])
+        >>> bool((lower < upper).all())
+        True
+        """
+        query = self._framed(Query(X, visits, landmark, given, entry))
+        inputs = self._inputs_for(query)
+        window = self._window_for(query, times)
+        starts = np.array([[self.grid_.start]]) if window.since is None else window.since[:, None]
+        return self.fit_for(landmark)._interval(inputs, window, Window.risk, starts, level)
 
     def predict_hazard_interval(
         self,
@@ -71,26 +172,73 @@ class IntervalModel(HazardModel):
         landmark: float | None = None,
         level: float = 0.95,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lower and upper limits of `predict_hazard`, each of its shape."""
-        inputs = self._inputs(X, visits, landmark)
-        return self._limits(inputs, lambda hazard, _: self._calibrated(hazard), level)
+        """Predict an interval for each person's hazards.
 
-    def _limits(
-        self, inputs: Inputs, quantity: Callable[[np.ndarray, slice], np.ndarray], level: float
+        Parameters
+        ----------
+        X, visits, landmark
+            As for `predict_risk`.
+        level : float, default 0.95
+            The share of such intervals that should hold the true hazard.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (people, causes, steps)
+
+        Examples
+        --------
+        >>> from hazardformer import CauseSpecificCox, simulate
+        >>> cohort = simulate(300)
+        >>> model = CauseSpecificCox().fit(cohort.X, cohort.y)
+        >>> lower, upper = model.predict_hazard_interval(cohort.X.head(2))
+        >>> upper.shape
+        (2, 3, 30)
+        """
+        inputs = self._inputs_for(Query(X, visits, landmark))
+        window = self._window_of_steps(landmark, len(inputs))
+        step_starts = np.append(self.grid_.start, self.time_grid_[:-1])
+        starts = replace(window, times=step_starts).ends(slice(None))
+        return self.fit_for(landmark)._interval(inputs, window, Window.step_hazards, starts, level)
+
+    def _learn(self, training: TrainingSet) -> Weights:
+        return super()._learn(training) | TrainingCounts.of(training, self.grid_).as_weights()
+
+    def _interval(
+        self,
+        inputs: Inputs,
+        window: Window,
+        method: Callable[[Window, np.ndarray, slice], np.ndarray],
+        starts: np.ndarray,
+        level: float,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the limits of a probability: a `quantity` of some rows' hazards, and the rows."""
+        """Return the limits of what a `method` of the window gives, over times from `starts`."""
         if not self.has_intervals:
             raise InputError("This model has no intervals. Fit `transformer` for them.")
+        lower, upper = self._limits(inputs, partial(method, window), level)
+        counts = TrainingCounts.from_weights(self.weights_)
+        if counts is None:
+            return lower, upper
+        everyone = slice(None)
         hazard = self._hazard(inputs)
-        freedom = self._degrees_of_freedom
+        estimate = method(window, hazard, everyone)
+        least = counts.least_upper_limit(
+            self.grid_, hazard, starts, window.ends(everyone), estimate, level
+        )
+        return lower, np.maximum(upper, least)
+
+    def _limits(
+        self, inputs: Inputs, quantity: Quantity, level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the limits of a probability, from its spread over the draws."""
+        hazard = self._hazard(inputs)
 
         def limits(rows: slice) -> np.ndarray:
             drawn = np.concatenate([quantity(some, rows) for some in self._draws(inputs[rows])])
             error = self._deviation(log_odds(drawn))
-            return np.stack(normal_limits(quantity(hazard[rows], rows), error, level, freedom))
+            estimate = quantity(hazard[rows], rows)
+            return np.stack(normal_limits(estimate, error, level, self._degrees_of_freedom))
 
-        with cores() as spread:
-            lower, upper = np.concatenate(spread(limits, inputs.blocks(_BLOCK)), axis=1)
+        lower, upper = np.concatenate(_for_each_block(limits, inputs), axis=1)
         return lower, upper
 
     def _error_of_mean(self, inputs: Inputs, window: Window, weight: np.ndarray) -> np.ndarray:
@@ -101,10 +249,7 @@ class IntervalModel(HazardModel):
             risks = np.concatenate([window.risk(some, rows) for some in self._draws(inputs[rows])])
             return np.moveaxis(risks, 1, -1) @ weight[rows]
 
-        with cores() as spread:
-            return self._deviation(
-                log_odds(sum(spread(total, inputs.blocks(_BLOCK))) / weight.sum())
-            )
+        return self._deviation(log_odds(sum(_for_each_block(total, inputs)) / weight.sum()))
 
     @property
     def _degrees_of_freedom(self) -> float:
@@ -114,3 +259,14 @@ class IntervalModel(HazardModel):
     def _deviation(self, drawn: np.ndarray) -> np.ndarray:
         """Return a quantity's standard error from its value under each draw."""
         return drawn.std(0)
+
+
+def _for_each_block(function: Callable[[slice], np.ndarray], inputs: Inputs) -> list[np.ndarray]:
+    """Apply a function to each block of people, on torch's threads if torch is in use."""
+    blocks = inputs.blocks(_PEOPLE_IN_A_BLOCK)
+    if "torch" not in sys.modules:
+        return [function(rows) for rows in blocks]
+    from hazardformer.models.threads import cores
+
+    with cores() as spread:
+        return spread(function, blocks)

@@ -39,7 +39,9 @@ class Header(BaseModel):
     time_grid: list[float]
     discrete: bool
     start: float = 0.0
+    joins_near_ties: bool = False
     since_entry: float | None = None
+    shared_clock: bool = False
     horizons: list[float]
     preprocessor: Preprocessor
     provenance: Provenance

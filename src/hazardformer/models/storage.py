@@ -22,10 +22,16 @@ def load(folder: str | Path) -> RiskModel:
             f"{folder} holds parameters that the class {kind.__name__} does not take: it was saved "
             f"with {listed(header.parameters, 20)}. Fit the model again."
         ) from None
-    model.causes_, model.horizons_ = header.causes, header.horizons
-    model.grid_ = TimeGrid(np.array(header.time_grid), header.discrete, header.start, shapes)
-    model.preprocessor_, model.weights_ = header.preprocessor, weights
-    model.provenance_, model.since_entry_ = header.provenance, header.since_entry
+    model.causes_ = header.causes
+    model.horizons_ = header.horizons
+    model.grid_ = TimeGrid(
+        np.array(header.time_grid), header.discrete, header.start, shapes, header.joins_near_ties
+    )
+    model.since_entry_ = header.since_entry
+    model.shared_clock_ = header.shared_clock
+    model.preprocessor_ = header.preprocessor
+    model.weights_ = weights
+    model.provenance_ = header.provenance
     model.calibration_ = header.calibration
     return model
 

@@ -11,17 +11,26 @@ import pandas as pd
 from hazardformer.common.errors import InputError, RangeWarning, refuse
 from hazardformer.models.calibration import Calibration
 from hazardformer.survival.grid import TimeGrid
-from hazardformer.survival.hazards import Array, event_chances
+from hazardformer.survival.hazards import Array, event_chances, hazard_from_risk
+from hazardformer.survival.near_ties import snap
 from hazardformer.survival.outcomes import check_horizons
 
-_TINY = 1e-300
+# Floors that keep a division or a power finite where nobody, or nothing of a step, is left.
+_LEAST_SHARE = 1e-300
+_LEAST_HAZARD = 1e-100
+_LEAST_SURVIVAL = 1e-15
+_LEAST_LATE_SURVIVAL = 1e-9
+# Past the last training time, hazards stay at their mean over this last part of the steps.
+_LAST_PART_OF_STEPS = 10
+# Entries all beyond this multiple of the last training time must be in another unit.
+_IMPLAUSIBLE_ENTRY = 2
 
 
 @dataclass(frozen=True)
 class Window:
     """The `times` to give risks by, counted from each person's `origin` on the grid's scale.
 
-    People are known to be event-free until `since`, on the grid's scale too.
+    People are known to be event-free until `since`, which is on the grid's scale too.
     """
 
     grid: TimeGrid
@@ -31,22 +40,25 @@ class Window:
     calibration: Calibration | None = None
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        origin, since = (None if own is None else own[rows] for own in (self.origin, self.since))
+        origin = None if self.origin is None else self.origin[rows]
+        since = None if self.since is None else self.since[rows]
         return replace(self, origin=origin, since=since)
 
     @classmethod
     def on_own_scale(cls, grid: TimeGrid, times: Any, given: Any, people: int, last: float) -> Self:
         """Check times that are on the grid's scale, where follow-up ends at `last`."""
         times = check_horizons(times, last)
-        if times.max() < grid.start:
+        if grid.aligned(times).max() < grid.start:
             raise InputError(
                 f"The model's times are on the scale of entry, such as age, from {grid.start:g}. "
                 "To count them from each person's entry, give `entry`."
             )
-        since = None if given is None else _each(given, "given", people, last)
-        if since is not None and (since < grid.start - grid.widths[0]).any():
+        if given is None:
+            return cls(grid, times)
+        since = _time_of_each_person(given, "given", people, last)
+        if (since < grid.start - grid.widths[0]).any():
             _warn(f"No risk is counted before {grid.start:g}, the first entry in training.")
-        return cls(grid, times, since=since)
+        return cls(grid, times, since=grid.aligned(since))
 
     @classmethod
     def from_entry(
@@ -60,23 +72,30 @@ class Window:
         offset: float,
     ) -> Self:
         """Check times that count from `offset` after each person's entry, up to `last`."""
-        times, end = check_horizons(times, last), grid.ends[-1]
-        origin = _each(entry, "entry", people, np.inf) + offset
+        times = check_horizons(times, last)
+        end = grid.ends[-1]
+        origin = _time_of_each_person(entry, "entry", people, np.inf) + offset
         if (origin < grid.start - grid.widths[0]).any():
             _warn(f"An entry before {grid.start:g}, the first in training, counts as that.")
         origin = origin.clip(min=grid.start)
-        if people and origin.min() > 2 * end:
+        if people and origin.min() > _IMPLAUSIBLE_ENTRY * end:
             raise InputError(
                 f"Every entry is far past {end:g}, the last time in training. Give `entry` on the "
                 "scale and in the unit of the training times."
             )
-        if (late := origin + times.max() > end).any():
+        late = grid.aligned(origin + times.max()) > end
+        if late.any():
             _warn(
                 f"For {late.sum():,} of {people:,} people the horizon passes {end:g}, the last "
                 "time in training. From there on, their hazards stay as they were."
             )
-        since = origin + (0 if given is None else _each(given, "given", people, last))
-        return cls(grid, times, origin, since)
+        event_free_for = 0 if given is None else _time_of_each_person(given, "given", people, last)
+        return cls(grid, times, origin, grid.aligned(origin + event_free_for))
+
+    def ends(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Return the times of some rows on the grid's scale: (people or 1, times)."""
+        origin = 0 if self.origin is None else self.origin[rows, None]
+        return self.grid.aligned(self.times[None] + origin)
 
     def risk(
         self, hazard: Array, rows: slice | np.ndarray, as_array: Callable = np.asarray
@@ -88,51 +107,62 @@ class Window:
         if self.calibration is not None:
             hazard = self.calibration.apply(hazard, as_array)
         people, causes, steps = hazard.shape[-3:]
-        times = self.times[None] + (0 if self.origin is None else self.origin[rows, None])
-        position = self._positions(times, causes)
+        ends = self.ends(rows)
+        position = self._positions(ends, causes)
         step = (np.ceil(position) - 1).clip(min=0).astype(int)
-        share, ahead = position - step, hazard
+        share_of_step = position - step
+        hazard_ahead = hazard
         if self.since is not None:
-            # Of a step that has begun, h (1 - lived) / (1 - sum of h lived) is left.
             since = self._positions(self.since[rows, None], causes)
-            lived, spent = (since - np.arange(steps)).clip(0, 1), (since - step).clip(0, 1)
-            share = (share - spent).clip(min=0) / (1 - spent).clip(min=_TINY)
-            spared = 1 - (hazard * as_array(lived)).sum(-2)[..., None, :]
-            ahead = (hazard * as_array(1 - lived) / spared.clip(min=1e-15)).clip(max=1)
-        chances = event_chances(ahead)
-        before = chances * 0
-        before[..., 1:] = chances.cumsum(-1)[..., :-1]
-        at = (..., np.arange(people)[:, None, None], np.arange(causes)[:, None], step)
-        risk = before[at] + chances[at] * as_array(share)
-        if self.since is not None and times.max(initial=0) > self.grid.ends[-1]:
-            late = times - self.since[rows, None].clip(min=self.grid.ends[-1])
+            already = (since - step).clip(0, 1)
+            share_of_step = (share_of_step - already).clip(min=0) / (1 - already).clip(_LEAST_SHARE)
+            # Of a step that has begun, h (1 - lived) / (1 - sum of h lived) is left.
+            lived = (since - np.arange(steps)).clip(0, 1)
+            event_free = 1 - (hazard * as_array(lived)).sum(-2)[..., None, :]
+            hazard_ahead = hazard * as_array(1 - lived) / event_free.clip(min=_LEAST_SURVIVAL)
+            hazard_ahead = hazard_ahead.clip(max=1)
+
+        chances = event_chances(hazard_ahead)
+        risk_before = chances * 0
+        risk_before[..., 1:] = chances.cumsum(-1)[..., :-1]
+        in_step = (..., np.arange(people)[:, None, None], np.arange(causes)[:, None], step)
+        risk = risk_before[in_step] + chances[in_step] * as_array(share_of_step)
+
+        if self.since is not None and ends.max(initial=0) > self.grid.ends[-1]:
+            overrun = (ends - self.since[rows, None].clip(min=self.grid.ends[-1])).clip(min=0)
             survival = (1 - chances.sum(-1).sum(-1)).clip(min=0)[..., None, None]
-            risk = risk + survival * self._past_the_end(hazard, as_array(late.clip(min=0)))
+            risk = risk + survival * self._risk_past_the_end(hazard, as_array(overrun))
         return risk.clip(max=1)
+
+    def step_hazards(self, hazard: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+        """As `risk`, but return hazards. The `times` must be the grid's own ends."""
+        if self.origin is not None:
+            return hazard_from_risk(self.risk(hazard, rows))
+        return hazard if self.calibration is None else self.calibration.apply(hazard)
 
     def _positions(self, times: np.ndarray, causes: int) -> np.ndarray:
         """Map times (people or 1, times) to (people or 1, causes or 1, times)."""
-        shaped = range(1, causes + 1) if self.grid.shapes is not None else [0]
+        shaped = [0] if self.grid.shapes is None else range(1, causes + 1)
         return np.stack([self.grid.position(times, cause) for cause in shaped], axis=1)
 
-    def _past_the_end(self, hazard: Array, late: Array) -> Array:
-        """Return the risks over `late` (people, times) at the rates of the last tenth of steps."""
-        last = slice(-max(hazard.shape[-1] // 10, 1), None)
-        survival = (1 - hazard[..., last].sum(-2)).clip(min=1e-9).prod(-1)[..., None]
+    def _risk_past_the_end(self, hazard: Array, overrun: Array) -> Array:
+        """Return the risks over a further time (people, times), at the rates of the last steps."""
+        last = slice(-max(hazard.shape[-1] // _LAST_PART_OF_STEPS, 1), None)
+        survival = (1 - hazard[..., last].sum(-2)).clip(min=_LEAST_LATE_SURVIVAL).prod(-1)
         by_cause = hazard[..., last].sum(-1)
-        shares = by_cause / by_cause.sum(-1)[..., None].clip(min=1e-100)
-        any_event = 1 - survival ** (late / self.grid.widths[last].sum())
+        shares = by_cause / by_cause.sum(-1)[..., None].clip(min=_LEAST_HAZARD)
+        any_event = 1 - survival[..., None] ** (overrun / self.grid.widths[last].sum())
         return shares[..., None] * any_event[..., None, :]
 
 
-def _each(times: Any, name: str, people: int, last: float) -> np.ndarray:
+def _time_of_each_person(times: Any, name: str, people: int, last: float) -> np.ndarray:
     """Check one time, or one for each person."""
     if np.shape(times) not in ((), (people,)):
         raise InputError(f"`{name}` must be one time, or one for each of the {people:,} people.")
     column = times if isinstance(times, pd.Series) else pd.Series(np.atleast_1d(times))
     column = pd.to_numeric(column, errors="coerce").astype(float)
-    outside = ~(column.between(0, last) & np.isfinite(column))
-    remedy = "Give a time from 0 " + (f"to {last:g}." if last < np.inf else "on.")
+    outside = ~(np.isfinite(column) & (column >= 0) & (snap(column, last) <= last))
+    remedy = f"Give a time from 0 to {last:g}." if last < np.inf else "Give a time from 0 on."
     if not np.ndim(times) and outside.any():
         raise InputError(f"`{name}` (--{name}) is outside the follow-up. {remedy}")
     refuse(outside.rename(column.name or name), "is missing or outside the follow-up", remedy)
@@ -140,4 +170,4 @@ def _each(times: Any, name: str, people: int, last: float) -> np.ndarray:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, RangeWarning, 5)
+    warnings.warn(message, RangeWarning, stacklevel=6)

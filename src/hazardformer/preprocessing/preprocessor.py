@@ -13,12 +13,14 @@ from hazardformer.io.columns import blank_codes
 from hazardformer.io.text import name_key
 from hazardformer.preprocessing.design_effect import worth_of_rows
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
-from hazardformer.preprocessing.history import History
+from hazardformer.preprocessing.history import History, SlopePrior
 from hazardformer.preprocessing.tables import as_frame, covariates_of, like_training, paired
 from hazardformer.preprocessing.visits import Visits, check_landmarks, visit_ids
+from hazardformer.survival.near_ties import elapsed, snap
 from hazardformer.survival.outcomes import Cause, Outcomes
 
 Landmarks = float | Sequence[float] | None
+LANDMARK_COLUMN = "(landmark)"  # a covariate wherever several landmarks are stacked
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Inputs:
     """People as a model takes them, with the history of any repeated measurements.
 
     `x` (rows, coded columns) is standardised and has no NaN. `values` (rows, covariates) has each
-    number as given, each category as the number of its level, and NaN at gaps.
+    number in its own unit, each category as the number of its level, and NaN where one is missing.
     """
 
     x: np.ndarray
@@ -47,15 +49,30 @@ class Inputs:
 
 @dataclass
 class Preprocessor:
-    """What was learned from the training rows.
+    """What was learned from the training rows. Its fields are saved with a model.
 
-    `given` names all columns of the training X. With visits, `covariates` also codes each
-    measurement's last value and slope. A run adds what its file was like: the names of its id,
-    entry and origin, its missing-value codes and its `stamp`.
+    Attributes
+    ----------
+    covariates : Encoder
+        The coding of the covariates. With visits, also of each measurement's last value and slope.
+    measurements : Encoder or None
+        The coding of the visits' columns.
+    slope_priors : list of SlopePrior
+        How far to shrink the slope of each coded measurement.
+    landmarks : list of float
+        The landmarks of training, in the order given.
+    time_unit : float
+        The span of the training visits, which scales the ages in a `History`.
+    given : list of str
+        All columns of the training X.
+    id_column, entry_column, origin_column, missing, stamp
+        From a run: its file's names for these columns, its missing-value codes, and the word that
+        marks made-up data.
     """
 
     covariates: Encoder
     measurements: Encoder | None = None
+    slope_priors: list[SlopePrior] = field(default_factory=list)
     landmarks: list[float] = field(default_factory=list)
     time_unit: float = 1.0
     given: list[str] = field(default_factory=list)
@@ -67,20 +84,21 @@ class Preprocessor:
 
     @property
     def channels(self) -> list[str]:
-        """The measurement behind each run of a history."""
+        """The measurement behind each series of a history."""
         return self.measurements.sources if self.measurements else []
 
     @property
     def origins(self) -> dict[str, str]:
         """The user's column behind each covariate."""
         derived = {f"{name} ({how})": name for name in self.channels for how in ("last", "slope")}
-        return {n: derived.get(n, n) for n in self.covariates.names if n != "(landmark)"}
+        names = [name for name in self.covariates.names if name != LANDMARK_COLUMN]
+        return {name: derived.get(name, name) for name in names}
 
     @property
     def baseline(self) -> Encoder:
         """The covariates that come from the table of people, and not from visits."""
-        origins = self.origins
-        return Encoder([c for c in self.covariates.columns if origins.get(c.name) == c.name], [])
+        own = {name for name, origin in self.origins.items() if name == origin}
+        return Encoder([column for column in self.covariates.columns if column.name in own], [])
 
     @property
     def columns(self) -> list[Number | Category]:
@@ -89,17 +107,20 @@ class Preprocessor:
 
     def reference(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Return the person with the median or most frequent value of all but these columns."""
+        changes = dict(changes)
         person = {column.name: column.fill for column in self.columns}
-        own, changes = {name_key(name): name for name in person}, dict(changes)
-        if unknown := [repr(name) for name in changes if name_key(name) not in own]:
+        spelling = {name_key(name): name for name in person}
+        unknown = [repr(name) for name in changes if name_key(name) not in spelling]
+        if unknown:
             raise InputError(f"The reference has {listed(unknown)}, which the model does not use.")
-        return person | {own[name_key(name)]: value for name, value in changes.items()}
+        return person | {spelling[name_key(name)]: value for name, value in changes.items()}
 
     def alone(self, person: Mapping[str, Any], landmark: float | None) -> Inputs:
         """Prepare one person, whose measurements are those of one visit at the landmark."""
-        row, at = pd.DataFrame([{**person, "id": 1}]), self.resolve(landmark)
-        visit = None if at is None else row.assign(visit_time=at)
-        return self._prepared(*self._tabulate(row[["id", *self.baseline.names]], visit, at))
+        landmark = self.resolve(landmark)
+        row = pd.DataFrame([{**person, "id": 1}])
+        visit = None if landmark is None else row.assign(visit_time=landmark)
+        return self._coded(*self._tabulate(row[["id", *self.baseline.names]], visit, landmark))
 
     def frame(self, X: Any) -> pd.DataFrame:
         """Return new people, in any form, as a table with the names of training."""
@@ -109,37 +130,13 @@ class Preprocessor:
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> Inputs:
         """Prepare new people."""
-        return self._prepared(*self.tabulate(X, visits, landmark))
+        return self._coded(*self.tabulate(X, visits, landmark))
 
     def tabulate(
         self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
     ) -> tuple[pd.DataFrame, History | None]:
         """Return one row of covariates for each person, not yet imputed, and their history."""
         return self._tabulate(self.frame(X), visits, landmark)
-
-    def _prepared(self, frame: pd.DataFrame, history: History | None) -> Inputs:
-        values, unusual = self.covariates.read(frame)
-        for name, problem, rows in unusual:
-            if name in self.baseline.names:
-                message = f"Column {name!r} has, {in_rows(frame.index[rows])}, {problem}."
-                warnings.warn(message, RangeWarning, 5)
-        return Inputs(self.covariates.encode(values), values, history)
-
-    def _tabulate(
-        self, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: float | None
-    ) -> tuple[pd.DataFrame, History | None]:
-        frame = blank_codes(X, self.missing) if self.missing else X
-        landmark = self.resolve(landmark)
-        if (visits is None) != (landmark is None):
-            trained, remedy = ("with", "Give") if self.landmarks else ("without", "Leave out")
-            raise InputError(
-                f"The model was trained {trained} visits. {remedy} the visits (--visits)."
-            )
-        if visits is None or landmark is None:
-            return frame, None
-        at = np.full(len(X), landmark)
-        seen = Visits.of(visits, visit_ids(X), at, self.missing)
-        return self._with_history(frame, seen, at)
 
     def blank_unseen(
         self, X: Any, visits: pd.DataFrame | None = None
@@ -149,15 +146,20 @@ class Preprocessor:
             visits = self.measurements.blank_unseen(as_frame(visits))
         return self.covariates.blank_unseen(self.frame(X)), visits
 
-    def warn_of_wild(self, training: pd.DataFrame) -> None:
-        """Name the columns that had wild values in training."""
-        wild = self.baseline.wild(training)
+    def warn_of_outliers(self, training: pd.DataFrame) -> None:
+        """Name the columns that had outliers in training."""
+        outliers = self.baseline.find_outliers(training)
         for column in self.columns:
-            if column.kind == "number" and column.wild:
-                rows = wild.get(column.name)
+            if column.kind == "number" and column.outliers:
+                rows = outliers.get(column.name)
                 where = "in the visits" if rows is None else in_rows(training.index[rows])
-                message = f"Column {column.name!r} has, {where}, a value far apart from all others."
-                warnings.warn(f"{message} It counts as missing in training.", RangeWarning, 3)
+                warnings.warn(
+                    f"Column {column.name!r} has, {where}, an outlier: a value far from all "
+                    "others. It is kept, and its influence is limited (winsorised). Correct any "
+                    "typing error, and replace a code for 'unknown' by NaN.",
+                    RangeWarning,
+                    stacklevel=3,
+                )
 
     def resolve(self, landmark: float | None) -> float | None:
         """Return the landmark to predict from, which must lie in the range of training."""
@@ -165,6 +167,8 @@ class Preprocessor:
             return next(iter(self.landmarks), None)
         if not self.landmarks:
             raise InputError("The model was trained without visits. Leave out the landmark.")
+        if landmark is not None:
+            landmark = float(snap(landmark, self.landmarks))
         if landmark is None or not min(self.landmarks) <= landmark <= max(self.landmarks):
             raise InputError(
                 f"Give a landmark (--landmark) from {min(self.landmarks):g} to "
@@ -172,21 +176,52 @@ class Preprocessor:
             )
         return landmark
 
+    def _coded(self, frame: pd.DataFrame, history: History | None) -> Inputs:
+        values, unusual = self.covariates.read(frame)
+        for name, problem, rows in unusual:
+            if name in self.baseline.names:
+                message = f"Column {name!r} has, {in_rows(frame.index[rows])}, {problem}."
+                warnings.warn(message, RangeWarning, stacklevel=6)
+        return Inputs(self.covariates.encode(values), values, history)
+
+    def _tabulate(
+        self, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: float | None
+    ) -> tuple[pd.DataFrame, History | None]:
+        frame = blank_codes(X, self.missing) if self.missing else X
+        landmark = self.resolve(landmark)
+        if landmark is None:
+            if visits is not None:
+                raise InputError(
+                    "The model was trained without visits. Leave out the visits (--visits)."
+                )
+            return frame, None
+        if visits is None:
+            raise InputError("The model was trained with visits. Give the visits (--visits).")
+        landmarks = np.full(len(X), landmark)
+        seen = Visits.of(visits, visit_ids(X), landmarks, self.missing)
+        return self._with_history(frame, seen, landmarks)
+
     def _with_history(
-        self, frame: pd.DataFrame, visits: Visits, landmark: np.ndarray, training: bool = False
+        self, frame: pd.DataFrame, visits: Visits, landmarks: np.ndarray, training: bool = False
     ) -> tuple[pd.DataFrame, History]:
-        assert self.measurements is not None
-        values = self.measurements.tamed(self.measurements.read(visits.measurements)[0], training)
-        measured = self.measurements.table(values, visits.measurements.index)
-        age = (landmark[visits.row] - visits.time) / self.time_unit
-        coded = self.measurements.encode(values, keep_gaps=True)
+        """Add to each row the last value and the slope of each measurement, up to its landmark."""
+        encoder = self.measurements
+        assert encoder is not None
+        values, _ = encoder.read(visits.measurements)
+        coded = encoder.encode(encoder.winsorised(values) if training else values, keep_gaps=True)
+        age = (landmarks[visits.row] - visits.time) / self.time_unit
         history = History.gather(coded, visits.row, age, len(frame))
+        if training:
+            self.slope_priors = history.fit_slope_priors()
+
+        measured = encoder.table(values, visits.measurements.index)
         last = measured.groupby(visits.row).last().reindex(range(len(frame)))
-        slopes = pd.DataFrame(history.slopes() / self.time_unit, columns=self.measurements.sources)
-        numeric = [column.name for column in self.measurements.columns if column.kind == "number"]
-        summary = last.add_suffix(" (last)").join(slopes[numeric].add_suffix(" (slope)"))
+        slopes = history.slopes(self.slope_priors) / self.time_unit
+        numbers = [column.name for column in encoder.columns if column.kind == "number"]
+        slope_table = pd.DataFrame(slopes, columns=encoder.sources)[numbers]
+        summary = last.add_suffix(" (last)").join(slope_table.add_suffix(" (slope)"))
         if len(self.landmarks) > 1:
-            summary["(landmark)"] = landmark
+            summary[LANDMARK_COLUMN] = landmarks
         summary = self.covariates.blank_unseen(summary)  # a level may have been nobody's last
         return pd.concat([frame, summary.set_axis(frame.index)], axis=1), history
 
@@ -195,14 +230,41 @@ class Preprocessor:
 class TrainingSet:
     """Prepared training rows.
 
-    `worth` is each cause's factor on the log-likelihood, with the outcomes' weights, against a
-    prior. It allows for unequal weights, for clusters, and for landmarks that repeat people.
+    `worth` is each cause's inverse design effect: the factor on its weighted log-likelihood,
+    against a prior. It allows for unequal weights, clusters, and landmarks that repeat people.
+
+    `landmarks` has each row's landmark if the rows' times count from the earliest landmark, and
+    each row enters at its own. That is so for several landmarks without delayed entry.
     """
 
     preprocessor: Preprocessor
     inputs: Inputs
     outcomes: Outcomes
     worth: np.ndarray
+    landmarks: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        preprocessor: Preprocessor,
+        inputs: Inputs,
+        outcomes: Outcomes,
+        landmarks: np.ndarray | None = None,
+    ) -> "TrainingSet":
+        return cls(preprocessor, inputs, outcomes, worth_of_rows(inputs.x, outcomes), landmarks)
+
+    def of_landmark(self, landmark: float) -> "TrainingSet":
+        """Return one landmark's rows. They share a time of entry, so none is needed."""
+        rows = np.flatnonzero(self.landmarks == landmark)
+        outcomes = replace(self.outcomes[rows], entry=None)
+        if outcomes.cluster is not None:
+            clusters, codes = np.unique(outcomes.cluster, return_inverse=True)
+            outcomes = replace(outcomes, cluster=codes if len(clusters) < len(rows) else None)
+        return TrainingSet.of(self.preprocessor, self.inputs[rows], outcomes)
+
+    def with_restarted_clock(self) -> "TrainingSet":
+        """Return the rows with each one's time counted from its own landmark."""
+        return replace(self, outcomes=self.outcomes.since_entry(), landmarks=None)
 
 
 def prepare(
@@ -214,33 +276,53 @@ def prepare(
     sample_weight: Any = None,
     covariates: Collection[str] = (),
 ) -> TrainingSet:
-    """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark."""
+    """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark.
+
+    Columns of X that are called `time` or `event` are left out, unless `covariates` names them.
+    """
     X = as_frame(X)
     y = paired(X, y, sample_weight)
-    frame, outcomes, history = covariates_of(X, y, covariates), Outcomes.from_frame(y, causes), None
-    landmarks, people = check_landmarks(landmark, visits, outcomes), None
+    frame = covariates_of(X, y, covariates)
+    outcomes = Outcomes.from_frame(y, causes)
+    landmarks = check_landmarks(landmark, visits, outcomes)
     preprocessor = Preprocessor(Encoder([], []), landmarks=landmarks, given=list(X.columns))
+    people = history = stacked_landmarks = None
     if visits is not None:
-        which, people = np.nonzero(outcomes.since_entry().time > np.array(landmarks)[:, None])
-        at = np.array(landmarks)[which]
-        seen = Visits.of(visits, visit_ids(X).iloc[people], at)
+        which, people = np.nonzero([outcomes.followed_past(time) for time in landmarks])
+        row_landmarks = np.array(landmarks)[which]
+        seen = Visits.of(visits, visit_ids(X).iloc[people], row_landmarks)
         if not len(seen.row):
             raise InputError("There are no visits up to the landmark. Leave out the visits.")
         preprocessor.measurements = Encoder.fit(seen.measurements, None, people[seen.row], True)
         preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
-        frame, history = preprocessor._with_history(frame.iloc[people], seen, at, training=True)
-        outcomes = from_landmark(outcomes[people], at)
-        if len(landmarks) > 1 and outcomes.cluster is None:
-            outcomes = replace(outcomes, cluster=people)
+        frame, history = preprocessor._with_history(
+            frame.iloc[people], seen, row_landmarks, training=True
+        )
+        if len(landmarks) > 1 and outcomes.entry is None:
+            stacked_landmarks = row_landmarks
+        outcomes = _stacked(outcomes, people, row_landmarks)
     encoder = preprocessor.covariates = Encoder.fit(frame, outcomes.weight, people)
-    values = encoder.read(frame)[0]
-    inputs = Inputs(np.ascontiguousarray(encoder.encode(encoder.tamed(values))), values, history)
-    return TrainingSet(preprocessor, inputs, outcomes, worth_of_rows(inputs.x, outcomes))
+    values = encoder.winsorised(encoder.read(frame)[0])
+    inputs = Inputs(np.ascontiguousarray(encoder.encode(values)), values, history)
+    return TrainingSet.of(preprocessor, inputs, outcomes, stacked_landmarks)
+
+
+def _stacked(outcomes: Outcomes, people: np.ndarray, landmarks: np.ndarray) -> Outcomes:
+    """Return a row for each of the `people`, at risk from that row's landmark.
+
+    Rows of all landmarks share one clock, as in van Houwelingen's landmark supermodel. A clock
+    that restarted at each landmark would force the same baseline hazard on early and late times.
+    """
+    rows = outcomes[people]
+    if not np.ptp(landmarks):
+        return rows.from_landmark(landmarks)
+    if rows.cluster is None:
+        rows = replace(rows, cluster=people)
+    if rows.entry is not None:
+        return rows.from_landmark(landmarks)
+    rows = rows.from_landmark(landmarks.min())
+    return replace(rows, entry=snap(elapsed(landmarks.min(), landmarks), rows.time))
 
 
 def from_landmark(outcomes: Outcomes, landmark: float | np.ndarray) -> Outcomes:
-    """Start follow-up at a landmark. Times count from there, unless they are on a scale of ages."""
-    if outcomes.entry is None:
-        return replace(outcomes, time=outcomes.time - landmark)
-    entry = np.minimum(outcomes.entry + landmark, np.nextafter(outcomes.time, 0))
-    return replace(outcomes, entry=entry)
+    return outcomes.from_landmark(landmark)

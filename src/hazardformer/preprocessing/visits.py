@@ -13,6 +13,7 @@ from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_
 from hazardformer.io.numbers import Decimal
 from hazardformer.io.text import RESERVED, find_columns, identifier, name_key
 from hazardformer.preprocessing.tables import as_frame, ids_of
+from hazardformer.survival.near_ties import snap
 from hazardformer.survival.outcomes import Outcomes
 
 NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."
@@ -33,6 +34,7 @@ class Visits:
         """Take from a table of `id`, `visit_time` and measurements."""
         visits, names = _with_keys(visits)
         keys = visit_keys(visits, names).assign(place=range(len(visits)))
+        keys["time"] = snap(keys["time"], np.unique(landmark))
         rows = pd.DataFrame({"id": ids.array, "row": range(len(ids)), "landmark": landmark})
         seen = (
             rows.merge(keys, on="id")
@@ -107,6 +109,6 @@ def check_landmarks(
         raise InputError("Visits (--visits) and a landmark (--landmark) go together: give both.")
     check_limit("landmarks", len(landmarks), "Give fewer.")
     for time in landmarks:
-        if not (time >= 0 and outcomes.event[outcomes.since_entry().time > time].any()):
+        if not (time >= 0 and outcomes.event[outcomes.followed_past(time)].any()):
             raise InputError(f"The landmark {time:g} must be 0 or later, with events after it.")
     return landmarks

@@ -7,27 +7,37 @@ import numpy as np
 
 from hazardformer.common.errors import InputError
 from hazardformer.common.limits import check_limit
-from hazardformer.survival.outcomes import FEW_TIMES, Outcomes
+from hazardformer.survival.near_ties import snap
+from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.step_shapes import step_shapes
+from hazardformer.survival.waves import MOST_WAVES, find_waves
+
+# Steps follow the events for this share, and the clock for the rest. So they are narrow where
+# events are dense, and yet none is very wide where events are sparse.
+_SHARE_BY_EVENTS = 2 / 3
 
 
 @dataclass(frozen=True)
 class TimeGrid:
     """Steps by their ends. On a `discrete` grid, events happen only at those ends.
 
-    A time's position is the number of steps before it, counting its own step for the share of
-    that step's events that have happened. `shapes` has rows of times and of their positions, for
-    any event and then for each cause. Without it, events fall evenly within each step.
+    A time's *position* is the number of steps before it. Its own step counts for the share of
+    that step's events that have happened by then.
+
+    `shapes` gives the positions within steps: a row of times, a row of their positions for any
+    event, and then a row for each cause. Without it, events fall evenly within each step.
+    `joins_near_ties` is False only for models that were saved in formats 1 to 3.
     """
 
     ends: np.ndarray
     discrete: bool
     start: float = 0.0
     shapes: np.ndarray | None = None
+    joins_near_ties: bool = True
 
     @classmethod
     def fit(cls, outcomes: Outcomes, steps: int, smooth: bool = True) -> Self:
-        """Take few distinct times as the steps themselves, and cut other times into `steps`.
+        """Take waves as the steps themselves, and cut continuous time into `steps`.
 
         Unless `smooth`, risks within a step take every jump of the Aalen-Johansen curve.
         """
@@ -35,22 +45,43 @@ class TimeGrid:
         if steps < 1 or outcomes.time.max() == 0:
             raise InputError("A model needs at least one step, and a follow-up time above 0.")
         start = 0.0 if outcomes.entry is None else float(outcomes.entry.min())
-        distinct, cases = np.unique(outcomes.time), np.sort(outcomes.time[outcomes.event > 0])
-        in_waves = (distinct % 1 == 0).all() or 10 * len(distinct) <= len(outcomes)
-        if in_waves and len(distinct) <= max(FEW_TIMES, steps):
-            return cls(distinct[(distinct > 0) | (cases[0] == 0)], True, start)
-        # Narrow steps where events are dense, yet no very wide one where they are sparse.
-        events_so_far = np.searchsorted(cases, distinct, side="right") / len(cases)
-        progress = (2 * events_so_far + (distinct - start) / (distinct[-1] - start)) / 3
+        event_times = np.sort(outcomes.time[outcomes.event > 0])
+        waves = find_waves(outcomes.time, outcomes.event > 0, max(MOST_WAVES, steps))
+        if len(waves):
+            has_events_at_zero = event_times[0] == 0
+            return cls(waves if has_events_at_zero else waves[waves > 0], True, start)
+
+        distinct = np.unique(outcomes.time)
+        by_events = np.searchsorted(event_times, distinct, side="right") / len(event_times)
+        by_clock = (distinct - start) / (distinct[-1] - start)
+        progress = _SHARE_BY_EVENTS * by_events + (1 - _SHARE_BY_EVENTS) * by_clock
         chosen = np.searchsorted(progress, np.linspace(0, 1, steps + 1)[1:-1])
-        even = cls(np.unique(np.append(distinct[chosen], distinct[-1])), False, start)
-        return replace(even, shapes=step_shapes(outcomes, even._edges, smooth))
+        ends = np.unique(np.append(distinct[chosen], distinct[-1]))
+        return cls(ends, False, start)._shaped(outcomes, smooth)
+
+    def cut_at(self, times: np.ndarray, outcomes: Outcomes) -> Self:
+        """Return the grid of these outcomes, with no step that spans one of the `times`."""
+        if self.discrete:
+            return self
+        ends = np.union1d(self.ends, self.aligned(times[times > self.start]))
+        return replace(self, ends=ends)._shaped(outcomes, smooth=True)
 
     @property
     def widths(self) -> np.ndarray:
         """The length of each step. A step for events at time 0 counts as the shortest other."""
         widths = np.diff(self.ends, prepend=self.start)
         return np.where(widths > 0, widths, widths[widths > 0].min())
+
+    def aligned(self, times: np.ndarray) -> np.ndarray:
+        """Move times that nearly tie with a step's end, or with a jump within a step, onto it."""
+        if not self.joins_near_ties:
+            return times
+        if self.shapes is None:
+            return snap(times, np.append(self.start, self.ends))
+        # A jump is stored as two times: the instant before it, and its own.
+        knots = self.shapes[0]
+        is_instant_before = np.isin(np.nextafter(knots, np.inf), knots)
+        return snap(times, np.append(self.start, knots[1:][~is_instant_before[1:]]))
 
     def tally(self, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
         """Return the exposure (people, steps) and the events (people, causes, steps), unweighted.
@@ -59,9 +90,9 @@ class TimeGrid:
         A case counts for its whole step, even after entering at a share a of it: the chance of an
         event is then q = h (1 - a) / (1 - a h), and the mean exposure 1 - a + a q = q / h.
         """
-        exposure = self._passed(outcomes.time)
+        exposure = self._shares_passed(outcomes.time)
         if outcomes.entry is not None:
-            exposure -= self._passed(outcomes.entry)
+            exposure -= self._shares_passed(outcomes.entry)
         events = np.zeros((len(outcomes), len(outcomes.causes), len(self.ends)), bool)
         cases = np.flatnonzero(outcomes.event)
         step = np.searchsorted(self.ends, outcomes.time[cases])
@@ -82,5 +113,9 @@ class TimeGrid:
         """The start and the ends. The first step holds any events at the start itself."""
         return np.append(np.nextafter(self.start, -1), self.ends)
 
-    def _passed(self, times: np.ndarray) -> np.ndarray:
+    def _shaped(self, outcomes: Outcomes, smooth: bool) -> Self:
+        return replace(self, shapes=step_shapes(outcomes, self._edges, smooth))
+
+    def _shares_passed(self, times: np.ndarray) -> np.ndarray:
+        """Return how much of each step has passed by each time: (times, steps)."""
         return (self.position(times)[:, None] - np.arange(len(self.ends))).clip(0, 1)

@@ -16,6 +16,7 @@ from hazardformer.common.strict import Strict
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Cause, Outcomes
 
 
@@ -78,8 +79,8 @@ def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.nd
     """Return the risks (people, causes, times) of people `at_landmark`, from their own entry."""
     entry = None
     if model.delayed_entry or "entry" in people.y:
-        start = people.y.get("entry", 0) - (people.landmark or 0)  # the model adds the landmark
-        entry = np.maximum(np.asarray(start, float), 0)
+        # The model adds the landmark again.
+        entry = elapsed(people.landmark or 0, people.y.get("entry", 0)).clip(min=0)
     return model.predict_held_out(people.X, times, people.visits, people.landmark, entry)
 
 
