@@ -57,7 +57,8 @@ def test_last_values_slopes_and_stacking_by_hand():
         }
     )
     training = prepare(people, y, visits, [2, 4])
-    assert training.outcomes.time.tolist() == [1, 7, 7, 6, 5, 5, 4]
+    assert training.outcomes.time.tolist() == [1, 7, 7, 6, 7, 7, 6]
+    assert training.outcomes.entry.tolist() == [0, 0, 0, 0, 2, 2, 2]
     assert training.outcomes.cluster.tolist() == [0, 1, 2, 3, 1, 2, 3]
     copies = [
         pd.concat([table.assign(id=table["id"] + str(n)) for n in range(5)])

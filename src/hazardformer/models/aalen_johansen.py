@@ -1,21 +1,55 @@
-"""The floor: everyone gets the same risks."""
+"""The model without covariates, which every other must beat."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from hazardformer.models.base import EVERY_DESIGN, Weights
+from hazardformer.models.base import EVERY_DESIGN, RiskModel, Weights
 from hazardformer.models.differentiable import DifferentiableModel
 from hazardformer.models.parameters import Horizon, Steps
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.models.window import Window
+from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.step_shapes import step_hazards
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 
 class AalenJohansen(DifferentiableModel):
-    """The Aalen-Johansen estimate. It ignores the covariates, but knows the age at entry."""
+    """The Aalen-Johansen estimate of each cause's risk, which ignores the covariates.
+
+    With d[e](u) events of cause e among the n(u) people at risk at time u::
+
+        F(e, t) = sum over u <= t of S(just before u) d[e](u) / n(u)
+
+    S is the Kaplan-Meier estimate of being free of every event. The estimate assumes that
+    censoring and entry are independent of the events. With delayed entry, a person's risks
+    start at their own entry.
+
+    Parameters
+    ----------
+    steps : int, default 30
+        The number of steps in which `predict_hazard` gives hazards. Risks do not depend on it.
+    horizon : float, optional
+        The time by which `predict` and `score` take risks. By default the last of `horizons_`.
+
+    References
+    ----------
+    Aalen OO, Johansen S (1978). An empirical transition matrix for non-homogeneous Markov chains
+    based on censored observations. Scandinavian Journal of Statistics 5:141-150.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from hazardformer import AalenJohansen
+    >>> people = pd.DataFrame({"time": [1, 2, 3, 4], "event": [1, 2, 0, 1], "x": [0, 1, 0, 1]})
+    >>> AalenJohansen().fit(people, people).predict_risk(people.head(1), [2, 4])
+    array([[[0.25, 0.75],
+            [0.25, 0.25]]])
+    """
 
     name = "aalen_johansen"
     label = "No covariates"
@@ -33,8 +67,12 @@ class AalenJohansen(DifferentiableModel):
         whom = "from each person's own entry" if self.delayed_entry else "the same for everyone"
         return f"the Aalen-Johansen estimate, {whom}."
 
-    def _without_shrinkage(self) -> "AalenJohansen":
-        return self
+    def hazard_function(self) -> "Callable[..., Tensor]":
+        import torch
+
+        hazard = torch.tensor(self.weights_["hazard"])
+        # Adding 0 times x gives each person a row, and a gradient of 0.
+        return lambda x: hazard + 0 * x.sum(1)[:, None, None]
 
     def _grid(self, outcomes: Outcomes) -> TimeGrid:
         return TimeGrid.fit(outcomes, self.steps, smooth=False)
@@ -42,6 +80,15 @@ class AalenJohansen(DifferentiableModel):
     def _fit(self, training: TrainingSet) -> Weights:
         return {"hazard": step_hazards(training.outcomes, self.time_grid_)}
 
-    def hazard_function(self) -> Callable[..., Tensor]:
-        hazard = torch.tensor(self.weights_["hazard"])
-        return lambda x: hazard + 0 * x.sum(1)[:, None, None]
+    # These two predict without torch.
+
+    def _hazard(self, inputs: Inputs) -> np.ndarray:
+        return np.tile(self.weights_["hazard"], (len(inputs), 1, 1))
+
+    def _risk_in(self, inputs: Inputs, window: Window) -> np.ndarray:
+        return np.concatenate(
+            [window.risk(self._hazard(inputs[rows]), rows) for rows in inputs.blocks(self._block)]
+        )
+
+    def _without_shrinkage(self) -> RiskModel:
+        return self

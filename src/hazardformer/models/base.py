@@ -24,6 +24,7 @@ from hazardformer.models.provenance import Provenance
 from hazardformer.models.query import Query
 from hazardformer.models.standardising import sampling, standardised
 from hazardformer.models.window import Window
+from hazardformer.models.zero_events import TrainingCounts
 from hazardformer.preprocessing.preprocessor import Inputs, Landmarks, TrainingSet, prepare
 from hazardformer.preprocessing.tables import as_frame, paired
 from hazardformer.preprocessing.visits import SpareVisits
@@ -101,6 +102,7 @@ class RiskModel(Declared, ABC):
     steps: int = 30
     horizon: float | None = None
     calibration_: Calibration | None = None
+    counts_: TrainingCounts | None = None  # formats 1 to 3 have none
     # Whether all landmarks share the clock of the earliest, which else restarts at each.
     shared_clock_: bool = False
     _spare_visits: SpareVisits | None = None
@@ -203,11 +205,12 @@ class RiskModel(Declared, ABC):
 
         if fits_landmarks_apart:
             self.grid_ = self.grid_.cut_at(np.unique(outcomes.entry), outcomes)
-            weights = fit_each_landmark(self._learn, training)
+            weights = fit_each_landmark(self._fit, training)
         else:
-            weights = self._learn(training)
+            weights = self._fit(training)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise FitError("the fit diverged")
+        self.counts_ = TrainingCounts.of(training, self.grid_)
         # In the layout that a saved model has, so that it repeats predictions to the last digit.
         self.weights_ = {name: np.ascontiguousarray(array) for name, array in weights.items()}
         return self
@@ -617,6 +620,7 @@ class RiskModel(Declared, ABC):
             preprocessor=self.preprocessor_,
             provenance=self.provenance_,
             calibration=self.calibration_,
+            counts=self.counts_,
         )
         write(Path(folder), header, self.weights_, self.grid_.shapes)
 
@@ -633,10 +637,6 @@ class RiskModel(Declared, ABC):
 
     def _grid(self, outcomes: Outcomes) -> TimeGrid:
         return TimeGrid.fit(outcomes, self.steps)
-
-    def _learn(self, training: TrainingSet) -> Weights:
-        """Return the weights of `_fit`, to which a base class may add its own."""
-        return self._fit(training)
 
     def _risk_in(self, inputs: Inputs, window: Window) -> np.ndarray:
         """Return the risks by each time of the window: (people, causes, times)."""

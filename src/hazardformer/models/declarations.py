@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 
 from hazardformer.common.model_traits import ModelTraits
 from hazardformer.common.strict import Strict
+from hazardformer.models import MODELS
 from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.survival.outcomes import Outcomes
 
@@ -16,23 +17,9 @@ EVERY_DESIGN: frozenset[Design] = frozenset({"entry", "weight", "cluster"})
 
 
 class Declared(BaseEstimator):
-    """An estimator whose constructor's annotations are the schema of its parameters. It may set:
+    """An estimator whose class describes itself, by the attributes that `RiskModel` lists.
 
-    name
-        Its key in configuration and saved files. By default the class's own, never a parent's.
-    designs
-        Which of `entry`, `weight` and `cluster` in the training outcomes `_fit` honours.
-    uses_covariates
-        False if it predicts the same for any covariates.
-    label, label_in_sentence
-        What reports call it, alone and inside a sentence. By default its name.
-    colour, dash
-        How figures draw it, as Matplotlib takes them. By default the next free colour.
-    simplicity
-        Of two models that predict as well, the one with the higher number is recommended.
-        0, the default, claims no simplicity.
-    has_free_baseline
-        True if each step has its own baseline hazard, which the other steps do not influence.
+    Its constructor's annotations are the schema of its parameters.
     """
 
     name: ClassVar[str]
@@ -49,9 +36,8 @@ class Declared(BaseEstimator):
         super().__init_subclass__(**options)
         name = vars(cls).get("name", cls.__name__)
         cls.name = ""  # until the name is known to be free
-        for origin in Declared.classes_named(name):
-            if origin.startswith(f"{__package__}.") and origin != cls._origin():
-                raise TypeError(f"The name {name!r} belongs to {origin}. Choose another.")
+        if name in MODELS and not cls.__module__.startswith(f"{__package__}."):
+            raise TypeError(f"The name {name!r} belongs to a built-in model. Choose another.")
         cls.name = name
 
     @classmethod

@@ -12,6 +12,7 @@ import pandas as pd
 
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.model_file import Weights
+from hazardformer.models.query import Query
 from hazardformer.models.threads import cores
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs
@@ -115,15 +116,15 @@ class DifferentiableModel(HazardModel):
             `given` or `entry` differs between people.
         """
         preprocessor = self.preprocessor_
-        X = preprocessor.frame(X)
+        query = self._framed(Query(X, visits, landmark, given, entry))
         reference_person = preprocessor.reference(reference or {})
-        inputs = preprocessor.transform(X, visits, landmark)
         reference_inputs = preprocessor.alone(reference_person, landmark)
-        window = self._window([time], len(X), landmark, given, entry)
-        contributions, reference_risk = self._contributions(inputs, reference_inputs, cause, window)
+        contributions, reference_risk = self.fit_for(landmark)._contributions(
+            self._inputs_for(query), reference_inputs, cause, self._window_for(query, [time])
+        )
 
         covariates = map(preprocessor.origins.get, self._sources(reference_inputs))
-        table = _summed_by_name(contributions, [*covariates, *preprocessor.channels], X.index)
+        table = _summed_by_name(contributions, [*covariates, *preprocessor.channels], query.X.index)
         table = table.reindex(columns=list(reference_person), fill_value=0.0)
         risks = reference_risk.tolist()
         differs = np.ndim(given) or np.ndim(entry)
@@ -160,14 +161,15 @@ class DifferentiableModel(HazardModel):
             A row for each person, and a column for each pair (cause, covariate).
         """
         preprocessor = self.preprocessor_
-        X = preprocessor.frame(X)
-        inputs = preprocessor.transform(X, visits, landmark)
-        window = self._window([time], len(X), landmark, None, entry)
+        query = self._framed(Query(X, visits, landmark, entry=entry))
+        inputs = self._inputs_for(query)
+        window = self._window_for(query, [time])
+        fit = self.fit_for(landmark)
         names = [*self._sources(inputs), *(f"{name} (history)" for name in preprocessor.channels)]
         by_cause = {}
         for cause in self.causes_:
-            contributions, _ = self._contributions(inputs, None, cause, window)
-            by_cause[cause] = _summed_by_name(contributions, names, X.index)
+            contributions, _ = fit._contributions(inputs, None, cause, window)
+            by_cause[cause] = _summed_by_name(contributions, names, query.X.index)
         return pd.concat(by_cause, axis=1, names=["cause", "covariate"])
 
     def plot(

@@ -2,7 +2,7 @@
 
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError
-from hazardformer.models.base import RiskModel, Weights
+from hazardformer.models.base import RiskModel
 from hazardformer.models.limits import log_odds, normal_limits
 from hazardformer.models.query import Query
 from hazardformer.models.window import Window
-from hazardformer.models.zero_events import TrainingCounts
-from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
+from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.survival.hazards import risk_from_hazard
 
 _PEOPLE_IN_A_BLOCK = 256  # so that the hazards of all draws fit in memory
@@ -200,9 +199,6 @@ class IntervalModel(HazardModel):
         starts = replace(window, times=step_starts).ends(slice(None))
         return self.fit_for(landmark)._interval(inputs, window, Window.step_hazards, starts, level)
 
-    def _learn(self, training: TrainingSet) -> Weights:
-        return super()._learn(training) | TrainingCounts.of(training, self.grid_).as_weights()
-
     def _interval(
         self,
         inputs: Inputs,
@@ -214,15 +210,14 @@ class IntervalModel(HazardModel):
         """Return the limits of what a `method` of the window gives, over times from `starts`."""
         if not self.has_intervals:
             raise InputError("This model has no intervals. Fit `transformer` for them.")
-        lower, upper = self._limits(inputs, partial(method, window), level)
-        counts = TrainingCounts.from_weights(self.weights_)
-        if counts is None:
+        quantity = partial(method, replace(window, calibration=None))
+        lower, upper = self._limits(inputs, quantity, level)
+        if self.counts_ is None:
             return lower, upper
         everyone = slice(None)
         hazard = self._hazard(inputs)
-        estimate = method(window, hazard, everyone)
-        least = counts.least_upper_limit(
-            self.grid_, hazard, starts, window.ends(everyone), estimate, level
+        least = self.counts_.least_upper_limit(
+            self.grid_, hazard, starts, window.ends(everyone), quantity(hazard, everyone), level
         )
         return lower, np.maximum(upper, least)
 
@@ -231,11 +226,15 @@ class IntervalModel(HazardModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the limits of a probability, from its spread over the draws."""
         hazard = self._hazard(inputs)
+        calibrated = hazard if self.calibration_ is None else self.calibration_.apply(hazard)
 
         def limits(rows: slice) -> np.ndarray:
-            drawn = np.concatenate([quantity(some, rows) for some in self._draws(inputs[rows])])
-            error = self._deviation(log_odds(drawn))
-            estimate = quantity(hazard[rows], rows)
+            drawn = [quantity(some, rows) for some in self._calibrated_draws(inputs[rows])]
+            error = self._deviation(log_odds(np.concatenate(drawn)))
+            if self.calibration_ is not None:
+                variants = quantity(self.calibration_.variants(hazard[rows]), rows)
+                error = np.hypot(error, self.calibration_.deviation(log_odds(variants)))
+            estimate = quantity(calibrated[rows], rows)
             return np.stack(normal_limits(estimate, error, level, self._degrees_of_freedom))
 
         lower, upper = np.concatenate(_for_each_block(limits, inputs), axis=1)
@@ -244,12 +243,26 @@ class IntervalModel(HazardModel):
     def _error_of_mean(self, inputs: Inputs, window: Window, weight: np.ndarray) -> np.ndarray:
         if not self.has_intervals:
             return super()._error_of_mean(inputs, window, weight)
+        window = replace(window, calibration=None)
 
-        def total(rows: slice) -> np.ndarray:
-            risks = np.concatenate([window.risk(some, rows) for some in self._draws(inputs[rows])])
-            return np.moveaxis(risks, 1, -1) @ weight[rows]
+        def log_odds_of_mean(hazards_of: Callable[[slice], Iterable[np.ndarray]]) -> np.ndarray:
+            def total(rows: slice) -> np.ndarray:
+                risks = [window.risk(some, rows) for some in hazards_of(rows)]
+                return np.moveaxis(np.concatenate(risks), 1, -1) @ weight[rows]
 
-        return self._deviation(log_odds(sum(_for_each_block(total, inputs)) / weight.sum()))
+            return log_odds(sum(_for_each_block(total, inputs)) / weight.sum())
+
+        error = self._deviation(log_odds_of_mean(lambda rows: self._calibrated_draws(inputs[rows])))
+        calibration = self.calibration_
+        if calibration is None:
+            return error
+        hazard = self._hazard(inputs)
+        variants = log_odds_of_mean(lambda rows: [calibration.variants(hazard[rows])])
+        return np.hypot(error, calibration.deviation(variants))
+
+    def _calibrated_draws(self, inputs: Inputs) -> Iterator[np.ndarray]:
+        draws = self._draws(inputs)
+        return draws if self.calibration_ is None else self.calibration_.apply_to_draws(draws)
 
     @property
     def _degrees_of_freedom(self) -> float:

@@ -19,6 +19,7 @@ from hazardformer.common.writing import (
 )
 from hazardformer.models.calibration import Calibration
 from hazardformer.models.provenance import Provenance
+from hazardformer.models.zero_events import TrainingCounts
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause
 
@@ -46,6 +47,7 @@ class Header(BaseModel):
     preprocessor: Preprocessor
     provenance: Provenance
     calibration: Calibration | None = None
+    counts: TrainingCounts | None = None
 
 
 def write(folder: Path, header: Header, weights: Weights, shapes: np.ndarray | None) -> None:
@@ -91,7 +93,10 @@ def read(folder: Path) -> tuple[Header, Weights, np.ndarray | None]:
         ) from None
     number, text = metadata.get("format", ""), metadata.get("header", "")
     if number.isdecimal() and int(number) > FORMAT:
-        raise InputError(f"{path} is not in format 1 to {FORMAT}. Upgrade hazardformer to read it.")
+        raise InputError(
+            f"{path} is not in format 1 to {FORMAT}. Upgrade hazardformer to read it. If you have "
+            "the latest version, the file is damaged."
+        )
     if number in ("1", "2") and "sha256" not in metadata:
         whole = all(np.isfinite(array).all() for array in arrays.values())
     else:

@@ -33,6 +33,7 @@ def load(folder: str | Path) -> RiskModel:
     model.weights_ = weights
     model.provenance_ = header.provenance
     model.calibration_ = header.calibration
+    model.counts_ = header.counts
     return model
 
 

@@ -233,6 +233,8 @@ class TrainingSet:
     `worth` is each cause's inverse design effect: the factor on its weighted log-likelihood,
     against a prior. It allows for unequal weights, clusters, and landmarks that repeat people.
 
+    `table` has the covariates as given, before outliers are winsorised.
+
     `landmarks` has each row's landmark if the rows' times count from the earliest landmark, and
     each row enters at its own. That is so for several landmarks without delayed entry.
     """
@@ -241,17 +243,8 @@ class TrainingSet:
     inputs: Inputs
     outcomes: Outcomes
     worth: np.ndarray
+    table: pd.DataFrame
     landmarks: np.ndarray | None = None
-
-    @classmethod
-    def of(
-        cls,
-        preprocessor: Preprocessor,
-        inputs: Inputs,
-        outcomes: Outcomes,
-        landmarks: np.ndarray | None = None,
-    ) -> "TrainingSet":
-        return cls(preprocessor, inputs, outcomes, worth_of_rows(inputs.x, outcomes), landmarks)
 
     def of_landmark(self, landmark: float) -> "TrainingSet":
         """Return one landmark's rows. They share a time of entry, so none is needed."""
@@ -260,7 +253,9 @@ class TrainingSet:
         if outcomes.cluster is not None:
             clusters, codes = np.unique(outcomes.cluster, return_inverse=True)
             outcomes = replace(outcomes, cluster=codes if len(clusters) < len(rows) else None)
-        return TrainingSet.of(self.preprocessor, self.inputs[rows], outcomes)
+        inputs = self.inputs[rows]
+        worth = worth_of_rows(inputs.x, outcomes)
+        return TrainingSet(self.preprocessor, inputs, outcomes, worth, self.table.iloc[rows])
 
     def with_restarted_clock(self) -> "TrainingSet":
         """Return the rows with each one's time counted from its own landmark."""
@@ -304,7 +299,8 @@ def prepare(
     encoder = preprocessor.covariates = Encoder.fit(frame, outcomes.weight, people)
     values = encoder.winsorised(encoder.read(frame)[0])
     inputs = Inputs(np.ascontiguousarray(encoder.encode(values)), values, history)
-    return TrainingSet.of(preprocessor, inputs, outcomes, stacked_landmarks)
+    worth = worth_of_rows(inputs.x, outcomes)
+    return TrainingSet(preprocessor, inputs, outcomes, worth, frame, stacked_landmarks)
 
 
 def _stacked(outcomes: Outcomes, people: np.ndarray, landmarks: np.ndarray) -> Outcomes:
