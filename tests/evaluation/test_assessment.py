@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hazardformer.survival.censoring_choice import choose_censoring
 from sklearn.metrics import precision_score, recall_score
 
 from hazardformer import InputError, Refitting, evaluate
@@ -13,7 +14,6 @@ from hazardformer.evaluation.existing_score import score_beside
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.smooth_calibration import smooth_calibration
 from hazardformer.report.scoring_methods import paragraph
-from hazardformer.survival.censoring_choice import choose_censoring
 from hazardformer.survival.outcomes import Outcomes
 
 TIMES = np.array([4.0, 8])

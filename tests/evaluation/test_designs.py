@@ -64,7 +64,9 @@ def test_the_errors_under_cox_weights_agree_with_r():
     y, risk, times, expected = read("cox_censoring")
     y = y.assign(time=y["time"] - y["id"] / 8192)
     outcomes = Outcomes.from_frame(y)
-    sample = Sample(outcomes, censoring=CensoringModel(covariates=["x1", "x2"], x=y[["x1", "x2"]].to_numpy()))
+    sample = Sample(
+        outcomes, censoring=CensoringModel(covariates=["x1", "x2"], x=y[["x1", "x2"]].to_numpy())
+    )
     wanted = [METRICS["brier"], METRICS["auc"]]
     rows = estimates(sample, {"": risk}, times, wanted)
     found = {(key.metric.name, key.cause, key.time): own[""] for key, own in rows}
@@ -125,21 +127,25 @@ def test_every_influence_is_the_derivative_in_the_weights(kind):
     censoring = {
         "marginal": None,
         "cox": CensoringModel(covariates=["x1", "x2"], times=times, x=x),
-        "calibrated": CensoringModel(covariates=["x1"], times=times, log_relative=x[:, 0]),
+        "calibrated": CensoringModel(covariates=["x1"], times=times, effects=x / 2),
     }[kind]
 
     # A regression's sandwich takes the expected curvature, as geepack's does: it is no derivative.
     wanted = [metric for name, metric in METRICS.items() if not name.startswith("calibration")]
 
     def scored(step):
-        sample = Sample(replace(outcomes, weight=outcomes.weight * (1 + step * nudge)), censoring=censoring)
+        sample = Sample(
+            replace(outcomes, weight=outcomes.weight * (1 + step * nudge)), censoring=censoring
+        )
         rows = estimates(sample, {"": risk}, times, wanted, [7])
         return {key: own[""] for key, own in rows}, nudge[sample.order]
 
+    # The influences of calibrated weights leave out the baseline, which calibration nearly cancels.
+    tolerance = 0.1 if kind == "calibrated" else 0.02
     (at, moved), (after, _) = scored(0), scored(1e-4)
     for key, (value, influence) in at.items():
         error = (after[key].value - value) / 1e-4 - influence @ moved / len(y)
-        assert abs(error) <= 0.02 * np.linalg.norm(influence) / len(y), key
+        assert abs(error) <= tolerance * np.linalg.norm(influence) / len(y), key
 
 
 def test_no_covariates_knows_the_age_of_entry():

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
+from hazardformer.evaluation.between_waves import as_recorded
 from hazardformer.evaluation.checks import checked_censoring, checked_risks
 from hazardformer.evaluation.intervals import effective_number, multiplier, variance, wilson
 from hazardformer.evaluation.metric import Prediction, Target
@@ -208,4 +209,5 @@ def _checked(
     outcomes, risks = checked_risks(y, {"model": risk}, times, causes)
     censoring = checked_censoring(censoring, y, outcomes, risks.times)
     sample = Sample(outcomes, fold, censoring=censoring, times=risks.times)
+    risks = as_recorded(risks, sample.followed)
     return for_each(curve, sample, risks.by_model["model"], risks.times)

@@ -174,8 +174,12 @@ class Horizon:
 
     def through_censoring(self, terms: np.ndarray, exact: bool = False) -> np.ndarray:
         """Return the influence, through G, on the mean of terms that each hold their weight."""
-        passed = np.where(self.ended, self.sample.risk_sets.position, self.censorings_passed)
-        return self.sample.censoring.influence(terms, passed, exact)
+        return self.sample.censoring.influence(terms, self._weighed_at, exact)
+
+    @cached_property
+    def _weighed_at(self) -> np.ndarray:
+        """When each person's G is taken, as a number of distinct times passed."""
+        return np.where(self.ended, self.sample.risk_sets.position, self.censorings_passed)
 
     def mean(self, values: np.ndarray, exact: bool = False) -> Estimate:
         """Estimate the mean that `values` would have had without censoring."""

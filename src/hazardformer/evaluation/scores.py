@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import FitError, InputError, listed
+from hazardformer.evaluation.between_waves import as_recorded, note_on_waves
 from hazardformer.evaluation.checks import checked_censoring, checked_risks
 from hazardformer.evaluation.estimates import estimates
 from hazardformer.evaluation.intervals import Refitting
@@ -19,7 +20,6 @@ from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Estimate, Horizon, Sample
 from hazardformer.evaluation.tables import COLUMNS, Resamples, Scores, tabulate
-from hazardformer.evaluation.times import wave_before
 from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.outcomes import Cause, Outcomes
 
@@ -172,42 +172,20 @@ def compare(
     wanted = [metric for name, metric in METRICS.items() if name in metrics]
 
     sample = Sample(outcomes, fold, intervals == "influence", censoring, times)
-    predicted, wave_notes = _as_recorded(predicted, sample.followed)
+    predicted = as_recorded(predicted, sample.followed)
     resamples = None
     if intervals == "bootstrap":
         resamples = _bootstrap(outcomes, predicted, fold, censoring, wanted, decision_times, seed)
     rows = estimates(sample, predicted.by_model, times, wanted, decision_times)
     scores = tabulate(rows, sample, refitting, resamples)
+    assumptions = [censoring.assumption, note_on_waves(sample.followed, times)]
     doubts = _doubts(scores.metrics, outcomes, times[-1])
     return replace(
         scores,
-        notes=list(filter(None, [*scores.notes, censoring.assumption, *wave_notes, *doubts])),
+        notes=[*scores.notes, *filter(None, assumptions), *doubts],
         events=_events(Horizon(sample, times[-1]), predicted.causes),
         censoring=censoring.covariates,
     )
-
-
-def _as_recorded(risks: Risks, outcomes: Outcomes) -> tuple[Risks, list[str]]:
-    """Between two waves, score the risks by the earlier one: no event is recorded in between."""
-    times = risks.times
-    waves = wave_before(outcomes, times)
-    between = waves != times
-    if not between.any():
-        return risks, []
-    has_risk = np.isin(waves, times)
-    source = np.searchsorted(times, np.where(has_risk, waves, times))
-    by_model = {name: risk[..., source] for name, risk in risks.by_model.items()}
-    note = (
-        f"Events are recorded only at waves. So the scores at time {_times(times[between])} are "
-        f"of the events up to the wave before: {_times(np.unique(waves[between]))}."
-    )
-    if not has_risk.all():
-        note += " Risks that rise between waves will seem too high. Give risks at the waves."
-    return replace(risks, by_model=by_model), [note]
-
-
-def _times(times: np.ndarray) -> str:
-    return listed(f"{time:g}" for time in times)
 
 
 def _events(at: Horizon, causes: list[Cause]) -> dict[str, int]:

@@ -88,16 +88,6 @@ def evaluation_times(outcomes: Outcomes, horizons: np.ndarray) -> np.ndarray:
     return np.union1d(times[(times > 0) & (times < last)], horizons)
 
 
-def wave_before(outcomes: Outcomes, times: np.ndarray) -> np.ndarray:
-    """Return, for each time between two waves, the earlier wave. Other times stay as they are."""
-    waves = snap(outcomes.waves, times)
-    waves = waves[waves > 0]
-    if not len(waves):
-        return times
-    between = (times > waves[0]) & (times < waves[-1])
-    return np.where(between, waves[np.searchsorted(waves, times, side="right") - 1], times)
-
-
 def _last_with_enough_at_risk(outcomes: Outcomes) -> float:
     people = len(outcomes)
     remaining = max(int(people * _SHARE_REMAINING), min(_FEWEST_REMAINING, people // 2), 1)

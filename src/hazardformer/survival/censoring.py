@@ -4,25 +4,14 @@ Its inverse gives the inverse probability of censoring weights (IPCW). At a tie,
 before censorings. Times are given as `passed`: the number of distinct times that have gone by.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
 
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
-
-# A stabilised weight is a person's weight over the marginal one. Truncating it keeps a few people
-# from standing in for a crowd.
-LARGEST_STABILISED_WEIGHT = 5
-# Weights are calibrated at this many of the times scored, which covers all those of a run, and at
-# this many quantiles of the times of censoring.
-_CALIBRATED_TIMES = 30
-_CALIBRATED_QUANTILES = 10
-_LARGEST_LOG_SCALE = 64  # by then every weight is 1, or is truncated
 
 
 def follow_up_ends_at(outcomes: Outcomes, time: float) -> bool:
@@ -155,122 +144,11 @@ class CoxCensoring:
         return self._fit.influence
 
 
-class CalibratedCensoring:
-    """Cox weights that are truncated, and calibrated to add up to the number of people.
-
-    With r the person's relative hazard of censoring, H Breslow's baseline, G0 the reverse
-    Kaplan-Meier estimate and K the largest stabilised weight::
-
-        1 / G(t | x) = min(exp(c H(t) r), K / G0(t))
-
-    Time is cut into periods. In each, the scale c makes the weights at the period's end add up
-    (Deville and Särndal 1992). So the weight of those who are censored always passes to people
-    who remain, most of it to those with a high r. It is not lost where weights are truncated, nor
-    where some people could not be followed at all. Periods end at the `times` that are scored.
-    """
-
-    def __init__(
-        self, outcomes: Outcomes, sets: RiskSets, log_relative: np.ndarray, times: np.ndarray
-    ) -> None:
-        self._weight = outcomes.weights
-        self._position = sets.position
-        self._had_event = outcomes.event > 0
-        self._relative = np.exp(log_relative - log_relative.mean())
-        self._largest_log = np.log(
-            LARGEST_STABILISED_WEIGHT / MarginalCensoring(outcomes, sets).curve
-        )
-        at_risk = _at_risk_of_censoring(
-            self._weight * self._relative, _times_exposed(outcomes, sets), len(sets.times)
-        )
-        self._hazard = np.append(0, np.cumsum(sets.censored / at_risk))
-        self._ends = self._period_ends(outcomes, sets, times)
-        self._period = np.searchsorted(self._ends[:-1], np.arange(len(self._hazard)))
-        log_scale = 0.0
-        for period in range(len(self._ends)):
-            log_scale = self._calibrate(period, log_scale)
-
-    def survival(self, passed: np.ndarray | int) -> np.ndarray:
-        """Return each person's G at one time for all, or at one time for each."""
-        log_weight = self._hazard[passed] * self._relative
-        return np.exp(-np.minimum(log_weight, self._largest_log[passed]))
-
-    def influence(self, terms: np.ndarray, passed: np.ndarray, exact: bool = False) -> np.ndarray:
-        """Return each person's influence, through G, on the mean of terms that hold 1 / G(passed).
-
-        A person moves the scales c by how far their weight at each period's end is from 1. The
-        relative hazards count as known, which errs a little on the safe side (Robins and
-        Rotnitzky 1992). `exact` changes nothing here.
-        """
-        excess, inverse_slopes = self._calibration_equations
-        slopes = self._slopes(terms, passed)
-        used = int(np.flatnonzero(slopes).max(initial=-1)) + 1  # later periods move nothing
-        return -(slopes @ inverse_slopes)[:used] @ excess[:used]
-
-    def _period_ends(self, outcomes: Outcomes, sets: RiskSets, times: np.ndarray) -> np.ndarray:
-        """Return the ends of the periods, as `passed`."""
-        times = np.quantile(times, np.linspace(0, 1, _CALIBRATED_TIMES), method="nearest")
-        ends = [censorings_passed(outcomes, sets, time) for time in np.unique(times)]
-        censorings = sets.position[censored_by(outcomes, times[-1])] + 1
-        if len(censorings):
-            shares = np.arange(1, _CALIBRATED_QUANTILES) / _CALIBRATED_QUANTILES
-            ends += np.quantile(censorings, shares, method="nearest").tolist()
-        return np.unique(ends)
-
-    def _calibrate(self, period: int, first_guess: float) -> float:
-        """Scale the hazard of one period so that the weights add up, and return the log of c."""
-        known, passed = self._known_at(self._ends[period])
-        weight = self._weight[known]
-        passed = passed[known]
-        log_weight = self._hazard[passed] * self._relative[known]
-        largest_log = self._largest_log[passed]
-        moves = self._period[passed] == period
-        settled = weight[~moves] @ np.exp(np.minimum(log_weight, largest_log)[~moves])
-        wanted = self._weight.sum() - settled
-        weight, log_weight, largest_log = (a[moves] for a in (weight, log_weight, largest_log))
-        if not log_weight.any():
-            return first_guess
-
-        def surplus(log_scale: float) -> float:
-            scaled = np.minimum(np.exp(log_scale) * log_weight, largest_log)
-            return float(weight @ np.exp(scaled) - wanted)
-
-        log_scale = _root_of_increasing(surplus, first_guess)
-        self._hazard[self._period == period] *= np.exp(log_scale)
-        return log_scale
-
-    def _known_at(self, end: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return who is not censored by the end of a period, and when each one's G is taken."""
-        return self._had_event | (self._position >= end), np.minimum(self._position, end)
-
-    def _slopes(self, terms: np.ndarray, passed: np.ndarray) -> np.ndarray:
-        """Differentiate a sum of terms that hold 1 / G(passed) in the log of each period's c."""
-        log_weight = self._hazard[passed] * self._relative
-        log_weight *= log_weight < self._largest_log[passed]
-        return np.bincount(self._period[passed], terms * log_weight, len(self._ends))
-
-    @cached_property
-    def _calibration_equations(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each person's term of each period's equation, and the inverse of their derivatives."""
-        excess = np.empty((len(self._ends), len(self._weight)))
-        slopes = np.empty((len(self._ends), len(self._ends)))
-        for period, end in enumerate(self._ends):
-            known, passed = self._known_at(end)
-            weight = self._weight * known / self.survival(passed)
-            excess[period] = weight - self._weight * weight.sum() / self._weight.sum()
-            slopes[period] = self._slopes(weight, passed)
-        return excess, np.linalg.pinv(slopes, rcond=1e-10)
-
-
-def _root_of_increasing(function: Callable[[float], float], guess: float) -> float:
-    """Return where an increasing function is 0. If it never is, return the nearest value tried."""
-    direction = -1 if function(guess) > 0 else 1
-    step = 0.25
-    while direction * function(guess + direction * step) < 0:
-        guess += direction * step
-        step *= 2
-        if abs(guess) > _LARGEST_LOG_SCALE:
-            return direction * _LARGEST_LOG_SCALE
-    return float(brentq(function, guess, guess + direction * step, xtol=1e-10))
+def breslow_hazard(outcomes: Outcomes, sets: RiskSets, relative: np.ndarray) -> np.ndarray:
+    """Return Breslow's cumulative baseline hazard of censoring, as a curve over `passed`."""
+    exposed = _times_exposed(outcomes, sets)
+    at_risk = _at_risk_of_censoring(outcomes.weights * relative, exposed, len(sets.times))
+    return np.append(0, np.cumsum(sets.censored / at_risk))
 
 
 def _times_exposed(outcomes: Outcomes, sets: RiskSets) -> np.ndarray:

@@ -14,12 +14,14 @@ from scipy.special import ndtri
 from hazardformer.common.errors import FitError, listed
 from hazardformer.survival.aalen_johansen import AalenJohansenCurve
 from hazardformer.survival.censoring import (
-    LARGEST_STABILISED_WEIGHT,
-    CalibratedCensoring,
     CoxCensoring,
     MarginalCensoring,
     censored_by,
     censoring_as_event,
+)
+from hazardformer.survival.censoring_calibration import (
+    LARGEST_STABILISED_WEIGHT,
+    CalibratedCensoring,
 )
 from hazardformer.survival.censoring_terms import (
     FEWEST_CENSORED,
@@ -57,8 +59,8 @@ class CensoringModel:
         The variables that have an effect in it.
     times : ndarray
         The times to be scored. The model is of censoring up to the last.
-    log_relative : ndarray or None
-        Each person's log relative hazard of censoring.
+    effects : ndarray or None
+        What each of the covariates adds to the log hazard of censoring: (people, covariates).
     x : ndarray or None
         The terms (people, terms), if the model is unpenalised. It is then refitted to any sample.
     follow_up_limits : dict
@@ -69,7 +71,7 @@ class CensoringModel:
     candidates: list[str] = field(default_factory=list)
     covariates: list[str] = field(default_factory=list)
     times: np.ndarray = field(default_factory=lambda: np.array([np.inf]))
-    log_relative: np.ndarray | None = None
+    effects: np.ndarray | None = None
     x: np.ndarray | None = None
     follow_up_limits: dict[str, float] = field(default_factory=dict)
 
@@ -77,7 +79,7 @@ class CensoringModel:
         """Return the model for these rows, such as a resample."""
         return replace(
             self,
-            log_relative=None if self.log_relative is None else self.log_relative[rows],
+            effects=None if self.effects is None else self.effects[rows],
             x=None if self.x is None else self.x[rows],
         )
 
@@ -119,8 +121,8 @@ class CensoringModel:
         """Estimate the chance of still being followed, for outcomes counted from entry."""
         if self.x is not None:
             return CoxCensoring(outcomes, sets, self.x, self.times[-1])
-        if self.log_relative is not None:
-            return CalibratedCensoring(outcomes, sets, self.log_relative, self.times)
+        if self.effects is not None:
+            return CalibratedCensoring(outcomes, sets, self.effects, self.times)
         return MarginalCensoring(outcomes, sets)
 
 
@@ -147,7 +149,7 @@ def fit_censoring(
         coefficients = PartialLikelihood(x, censoring_as_event(outcomes, times[-1])).maximise()
     except FitError:
         return model
-    return CensoringModel(model.candidates, list(terms), times, x @ coefficients, x)
+    return CensoringModel(model.candidates, list(terms), times, _effects(terms, coefficients), x)
 
 
 def _fit_penalised(X: pd.DataFrame, outcomes: Outcomes, times: np.ndarray) -> CensoringModel:
@@ -161,13 +163,12 @@ def _fit_penalised(X: pd.DataFrame, outcomes: Outcomes, times: np.ndarray) -> Ce
     if not terms:
         return marginal
     fit = PartialLikelihood(_stacked(terms), censoring_as_event(outcomes, last))
-    coefficients = _by_variable(fit.maximise(_ridge(fit)), terms)
-    effects = {name: x @ coefficients[name] for name, x in terms.items()}
-    limits = {name: _follow_up_limit(effect, outcomes) for name, effect in effects.items()}
+    effects = _effects(terms, fit.maximise(_ridge(fit)))
+    limits = {name: _follow_up_limit(effects[:, j], outcomes) for j, name in enumerate(terms)}
     return replace(
         marginal,
         covariates=list(terms),
-        log_relative=np.sum(list(effects.values()), axis=0),
+        effects=effects,
         follow_up_limits={name: limit for name, limit in limits.items() if limit < last},
     )
 
@@ -206,6 +207,11 @@ def _by_variable(values: np.ndarray, terms: Terms) -> dict[str, np.ndarray]:
     """Split one value for each term among the variables."""
     ends = np.cumsum([x.shape[1] for x in terms.values()])
     return dict(zip(terms, np.split(values, ends[:-1]), strict=True))
+
+
+def _effects(terms: Terms, coefficients: np.ndarray) -> np.ndarray:
+    own = _by_variable(coefficients, terms)
+    return np.column_stack([x @ own[name] for name, x in terms.items()])
 
 
 def _follow_up_limit(effect: np.ndarray, outcomes: Outcomes) -> float:
