@@ -18,13 +18,13 @@ def true_risk(rate, time):
     return rate / (rate + 0.05) * -np.expm1(-(rate + 0.05) * time)
 
 
-def test_it_finds_an_interaction_a_level_and_an_informative_gap():
+def test_it_finds_an_interaction_a_level_and_informative_missing_values():
     random = np.random.default_rng(1)
     a, b = random.normal(size=(2, 4000))
     X = pd.DataFrame({"a": a, "b": b, "c": random.choice(list("pqrstu"), 4000)})
-    gap = random.random(4000) < 0.2
-    rate = 0.03 * np.exp(1.2 * (a > 0) * (b > 0) + X["c"].isin(["q", "t"]).to_numpy() + gap)
-    X["d"] = np.where(gap, np.nan, random.normal(size=4000))
+    missing = random.random(4000) < 0.2
+    rate = 0.03 * np.exp(1.2 * (a > 0) * (b > 0) + X["c"].isin(["q", "t"]).to_numpy() + missing)
+    X["d"] = np.where(missing, np.nan, random.normal(size=4000))
     model = GradientBoosting(steps=10).fit(X[:3500], drawn(rate[:3500]))
     risk, truth = model.predict_risk(X[3500:], [8])[:, 0, 0], true_risk(rate[3500:], 8)
     assert abs(risk - truth).mean() < abs(truth - truth.mean()).mean() / 3
@@ -48,12 +48,17 @@ def test_a_design_gives_the_risks_of_the_population(design):
 
 
 def test_copies_of_a_person_do_not_make_it_learn_noise():
-    X = pd.DataFrame(np.random.default_rng(3).normal(size=(200, 5)), columns=list("abcde"))
-    y, thrice = drawn(np.full(200, 0.1)), np.repeat(np.arange(200), 3)
-    X, y = (each.iloc[thrice].reset_index(drop=True) for each in (X, y))
+    """One cohort can show an effect by chance, so the spreads of risks are averaged over four."""
     model = GradientBoosting(steps=8, rounds=100)
-    by_row = model.fit(X, y).predict_risk(X, [8])[:, 0].std()
-    assert model.fit(X, y.assign(cluster=thrice)).predict_risk(X, [8])[:, 0].std() < by_row / 3
+    thrice = np.repeat(np.arange(200), 3)
+    by_row = by_cluster = 0
+    for seed in range(3, 7):
+        X = pd.DataFrame(np.random.default_rng(seed).normal(size=(200, 5)), columns=list("abcde"))
+        y = drawn(np.full(200, 0.1))
+        X, y = (each.iloc[thrice].reset_index(drop=True) for each in (X, y))
+        by_row += model.fit(X, y).predict_risk(X, [8])[:, 0].std()
+        by_cluster += model.fit(X, y.assign(cluster=thrice)).predict_risk(X, [8])[:, 0].std()
+    assert by_cluster < by_row / 3
 
 
 def test_it_repeats_itself_and_is_saved_whole(tmp_path):
