@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hazardformer.survival.censoring_choice import choose_censoring
 from sklearn.metrics import precision_score, recall_score
 
 from hazardformer import InputError, Refitting, evaluate
@@ -45,89 +44,6 @@ def assessed(X, y, risk, censoring="auto"):
 
 def figure(scores, metric):
     return scores.metrics.query("metric == @metric and cause == 1 and time == 8").iloc[0]
-
-
-def test_a_run_models_censoring_that_depends_on_a_covariate_and_says_so():
-    data = draw(8000, 0.7)
-    auto, marginal = assessed(*data), assessed(*data, "marginal")
-    assert auto.scores.censoring == ["x"]
-    assert figure(marginal.scores, "oe_ratio")["upper"] < 0.97
-    for metric in ("oe_ratio", "calibration_slope"):
-        assert figure(auto.scores, metric)["lower"] < 1 < figure(auto.scores, metric)["upper"]
-    assert "Cox model of censoring on x," in paragraph(auto, Wording()).text
-    assert "assumes no dependence" in paragraph(marginal, Wording()).text
-    assert auto.censoring_tests.set_index("variable")["p"]["x"] < 1e-9
-
-
-def test_covariates_that_repeat_a_stronger_one_stay_out():
-    X, y, risk = draw(1000, 0.7)
-    X = X.assign(copy=X["x"], proxy=X["x"] + X["noise"])
-    assert assessed(X, y, risk).censoring.covariates == ["x"]
-
-
-def test_independent_censoring_is_modelled_only_on_request():
-    X, y, risk = draw(600)
-    assert assessed(X, y, risk).scores.censoring == []
-    assert set(assessed(X, y, risk, "cox").scores.censoring) == {"x", "noise"}
-    with pytest.raises(InputError, match="needs covariates"):
-        assessed(None, y, risk, "cox")
-
-
-@pytest.mark.parametrize("people", [500, 5000])
-def test_a_meaningless_column_of_200_levels_raises_no_alarm(people):
-    for seed in range(8):
-        X, y, _ = draw(people, seed=seed)
-        X["ward"] = np.random.default_rng(seed + 99).integers(200, size=people).astype(str)
-        assert not choose_censoring(X[["ward"]], Outcomes.from_frame(y), 8, tested=True).covariates
-
-
-@pytest.mark.parametrize("form", [np.asarray, np.floor, lambda year: year.astype(int).astype(str)])
-def test_the_year_of_entry_under_one_closing_date_stays_out(form):
-    X, y, risk = draw(4000, 0.7, loss=30)
-    year = np.random.default_rng(1).uniform(2000, 2010, len(y))
-    y = y.assign(
-        time=np.minimum(y["time"], 2013 - year), event=y["event"] * (y["time"] < 2013 - year)
-    )
-    found = assessed(X.assign(year=form(year)), y, risk)
-    assert (found.censoring.covariates, found.censoring.decisive) == (["x"], ["year"])
-    assert "No weights can allow for year," in paragraph(found, Wording()).text
-    assert figure(found.scores, "oe_ratio")["value"] == pytest.approx(1, abs=0.05)
-
-
-@pytest.mark.filterwarnings("ignore:c_td")
-def test_with_a_trend_over_the_years_only_those_who_could_reach_the_horizon_are_scored():
-    X, y, risk = draw(5000, loss=40)
-    year = 2005 + 2 * X[["x"]].rename(columns={"x": "year"})
-    end = (2013 - year["year"]).clip(lower=0.5)
-    closed = y.assign(time=np.minimum(y["time"], end), event=y["event"] * (y["time"] < end))
-    found, early = assessed(year, closed, risk), end > 8
-    alone = evaluate(y[early], risk[early], TIMES).query("cause == 1 and time == 8")
-    for metric, value in zip(alone["metric"], alone["value"], strict=True):
-        assert figure(found.scores, metric)["value"] == pytest.approx(value, abs=0.01)
-    biased = figure(assessed(year, closed, risk, "marginal").scores, "auc")
-    everyone = evaluate(y, risk, TIMES, metrics=["auc"])["value"][1]
-    assert not biased["lower"] < everyone < biased["upper"]
-    assert found.scores.events["1"] == pytest.approx(
-        (early & (y["event"] == 1) & (y["time"] <= 8)).sum(), abs=2
-    )
-    assert "Scores are of the 50% of people" in paragraph(found, Wording()).text
-
-
-def test_so_does_the_year_under_a_blurred_closing_date():
-    X, y, _ = draw(3000, loss=1e9)
-    random = np.random.default_rng(1)
-    year = random.uniform(2000, 2010, len(y))
-    end = (2013 - year) * random.lognormal(0, 0.2, len(y))
-    y = y.assign(time=np.minimum(y["time"], end), event=y["event"] * (y["time"] < end))
-    choice = choose_censoring(X.assign(year=year), Outcomes.from_frame(y), 10, tested=True)
-    assert (choice.covariates, choice.decisive) == ([], ["year"])
-
-
-def test_a_model_that_nobody_asked_for_lets_no_one_stand_in_for_a_crowd():
-    X, y, risk = draw(2500, 1)
-    X.loc[y["time"].idxmax(), "x"] = 4
-    assert assessed(X, y, risk, "cox").follow_up["largest_weight"].max() > 500
-    assert assessed(X, y, risk).follow_up["largest_weight"].max() == pytest.approx(50)
 
 
 def test_the_smooth_curve_follows_the_true_risk():

@@ -279,16 +279,21 @@ def test_the_true_risks_are_calibrated_and_score_best():
 
 @pytest.mark.parametrize(
     ("time", "horizon", "expected"),
-    [([1, 7, 9], 6, range(1, 7)), ([2, 4, 8], 8, range(2, 9)), ([0.5, 99], 40, range(2, 41, 2))],
+    [
+        (np.arange(1, 200), 6, range(1, 7)),
+        (np.repeat([2, 4, 8], 50), 7, [2, 4, 7]),
+        (np.linspace(0.5, 99, 200), 40, range(2, 41, 2)),
+    ],
+    ids=["whole numbers", "waves", "continuous"],
 )
-def test_the_times_scored_leave_out_no_whole_step(time, horizon, expected):
+def test_models_are_scored_at_times_when_events_can_be_recorded(time, horizon, expected):
     scored = Outcomes.from_frame(outcomes(time, 1))
     assert Schedule.plan(scored, [horizon], np.inf).times.tolist() == list(expected)
 
 
-def test_the_last_horizon_stops_short_of_where_nearly_everyone_is_censored():
+def test_the_last_horizon_is_where_follow_up_ends_for_nearly_everyone():
     scored = Outcomes.from_frame(outcomes(np.r_[1:84, [84] * 100, 90], np.r_[[1] * 83, [0] * 101]))
-    assert Schedule.plan(scored, [], np.inf).horizons[-1] == 83
+    assert Schedule.plan(scored, [], np.inf).horizons[-1] == 84
 
 
 def test_days_that_reach_some_years_give_horizons_of_whole_years():

@@ -12,6 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation import curves
+from hazardformer.evaluation.between_waves import as_recorded
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.risks import Risks
@@ -176,9 +177,10 @@ def assess(
             "`--censoring marginal`, or in Python pass them as `censoring=X`."
         )
     X = y[[]] if X is None else X
+    outcomes = Outcomes.from_frame(y, risks.causes)
+    risks = as_recorded(risks, outcomes.since_entry())
     censoring = CensoringModel()
     if options.censoring != "marginal":
-        outcomes = Outcomes.from_frame(y, risks.causes)
         censoring = fit_censoring(X, outcomes, risks.times, options.censoring == "auto")
     assessment = Assessment(y, risks, horizons, refitting, options, seed, X, censoring, scores)
     _ = assessment.scores

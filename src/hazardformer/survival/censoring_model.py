@@ -218,7 +218,8 @@ def _follow_up_limit(effect: np.ndarray, outcomes: Outcomes) -> float:
     """Return when positivity first fails for those whom an effect makes likeliest to be censored.
 
     It fails once their reverse Kaplan-Meier curve is so far below everyone's that their weights
-    would be truncated. If nearly all of them have had an event by then, it does not matter.
+    would be truncated. That does not count if nearly all of them have had an event by then, or if
+    so few would be left in any case that it may be chance.
     """
     group = outcomes[effect >= np.quantile(effect, 1 - UNFOLLOWED_SHARE)]
     curve = AalenJohansenCurve(group)
@@ -227,5 +228,7 @@ def _follow_up_limit(effect: np.ndarray, outcomes: Outcomes) -> float:
     everyone = RiskSets(outcomes)
     marginal = MarginalCensoring(outcomes, everyone).survival(everyone.passed(curve.sets.times))
     fails = followed * LARGEST_STABILISED_WEIGHT < marginal
-    fails &= curve.survival[1:] > UNFOLLOWED_SHARE
+    event_free = curve.survival[1:]
+    fails &= event_free > UNFOLLOWED_SHARE
+    fails &= len(group) * event_free * marginal >= FEWEST_CENSORED
     return float(curve.sets.times[fails].min(initial=np.inf))
