@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 from support import quick
 
 from hazardformer import FitError, InputError, load
@@ -43,9 +44,49 @@ def test_the_level_and_slope_of_the_new_cohort_are_found_and_saved(model, tmp_pa
     np.testing.assert_array_equal(load(tmp_path).predict_risk(fresh, TIMES), risk)
     shares = updated.explain(fresh[:9], 1, 8)
     np.testing.assert_allclose(shares["x"] + shares.attrs["reference_risk"], risk[:9, 0, -1])
-    spared = (1 - updated.predict_hazard(fresh).sum(1)).prod(1)
-    np.testing.assert_allclose(updated.predict_survival(fresh, [12])[:, 0], spared)
+    event_free = (1 - updated.predict_hazard(fresh).sum(1)).prod(1)
+    np.testing.assert_allclose(updated.predict_survival(fresh, [12])[:, 0], event_free)
     assert updated.fit(new[:200], new[:200]).calibration_ is None
+
+
+@pytest.mark.parametrize("people", [20, 80])  # about 7 and 27 events of the first cause
+def test_a_few_events_seldom_change_a_correct_model(model, people):
+    fresh = drawn(20, 0)[0]
+    before = model.predict_risk(fresh, TIMES)
+    cohorts = [drawn(people, seed)[0] for seed in range(100, 160)]
+    after = [recalibrate(model, new, new).predict_risk(fresh, TIMES) for new in cohorts]
+    assert sum(not np.allclose(risk, before) for risk in after) <= 6
+
+
+@pytest.mark.parametrize("people", [150, 8000])
+def test_the_intervals_hold_the_error_of_the_update_but_not_that_of_the_old_level(people):
+    training = drawn(1000, 0)[0]
+    small = quick("cox").fit(training, training)
+    new, _ = drawn(people, 1, level=1.0)
+    updated = recalibrate(small, new, new)
+    assert updated.calibration_.updates[0].kind != "none"
+    typical = pd.DataFrame({"x": [0.3]})
+    lower, upper = (logit(limit[0, 0, 0]) for limit in updated.predict_risk_interval(typical, [8]))
+    error = (upper - lower) / (2 * 1.96)
+    alone = quick("cox").fit(new, new).predict_risk_interval(typical, [8])
+    of_a_new_model = (logit(alone[1][0, 0, 0]) - logit(alone[0][0, 0, 0])) / (2 * 1.96)
+    assert 0.75 * of_a_new_model < error < max(1.3 * of_a_new_model, 0.08)
+
+
+def test_a_cause_that_was_not_recorded_is_left_as_it_was(model):
+    new = drawn(3000, 6, level=0.7)[0]
+    new.loc[new["event"] == 2, "event"] = 0
+    calibration = recalibrate(model, new, new).calibration_
+    assert [update.kind for update in calibration.updates] == ["level", "no events"]
+    assert calibration.levels == pytest.approx([0.7, 0], abs=0.08)
+    assert (calibration.levels[1], calibration.slopes[1]) == (0, 1)
+
+
+def test_a_second_update_keeps_what_the_first_found(model):
+    first, second = (drawn(n, seed, level=0.7)[0] for n, seed in ((4000, 7), (40, 8)))
+    once = recalibrate(model, first, first)
+    twice = recalibrate(once, second, second)
+    np.testing.assert_array_equal(*(m.predict_risk_interval(second, TIMES) for m in (once, twice)))
 
 
 def test_the_level_changes_with_time_where_the_data_call_for_it(model):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.levels import natural
+from hazardformer.common.labels import natural_order
 from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.preprocessing.encoder import OTHER
 
@@ -15,13 +15,13 @@ _MOST_VALUES = 8
 def round_step(size: float) -> float:
     """Return the largest of 1, 2 or 5 times a power of ten that is at most `size`."""
     steps = 10.0 ** np.floor(np.log10(size)) * np.array([1, 2, 5, 10])
-    return _tidy(steps[steps <= size * (1 + 1e-9)].max())
+    return tidy(steps[steps <= size * (1 + 1e-9)].max())
 
 
 def multiples(step: float, low: float, high: float) -> list[float]:
     """Return the multiples of a step from `low` to `high`."""
     counts = np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1)
-    return [_tidy(count * step) for count in counts]
+    return [tidy(count * step) for count in counts]
 
 
 def contrast(column: pd.Series, event: np.ndarray) -> tuple[Any, Any]:
@@ -42,7 +42,7 @@ def contrast(column: pd.Series, event: np.ndarray) -> tuple[Any, Any]:
     step = round_step(high - low)
     grain = max(step / (5 if f"{step:e}"[0] == "5" else 2), float((seen % 1 == 0).all()))
     start = round((low + high - step) / 2 / grain) * grain
-    return _tidy(start), _tidy(start + step)
+    return tidy(start), tidy(start + step)
 
 
 def reference_level(column: pd.Series, event: np.ndarray) -> str:
@@ -57,7 +57,7 @@ def values_to_try(column: pd.Series) -> list:
     """Return the commonest levels, a few codes, or round numbers over the middle nine tenths."""
     seen = column.dropna()
     if column.dtype == "category":
-        return sorted(_by_count(column)[:_MOST_VALUES], key=natural)
+        return sorted(_by_count(column)[:_MOST_VALUES], key=natural_order)
     if seen.nunique() <= _MOST_VALUES:
         return sorted(seen.unique().tolist())
     low, high = seen.quantile([0.05, 0.95])
@@ -79,5 +79,5 @@ def _by_count(column: pd.Series) -> list[str]:
     return sorted(counts.index, key=lambda level: (level == OTHER, -counts[level]))
 
 
-def _tidy(number: float) -> float:
+def tidy(number: float) -> float:
     return float(f"{number:.12g}") + 0.0

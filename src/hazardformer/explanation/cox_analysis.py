@@ -1,28 +1,22 @@
 """Unpenalised Cox regression: hazard ratios, and tests of the assumptions that they rest on."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import FitError, listed
-from hazardformer.explanation.contrasts import contrast
-from hazardformer.explanation.gaps import MOSTLY_EMPTY, enough_complete_cases, imputations
-from hazardformer.explanation.hazard_ratios import Estimate, hazard_ratios
-from hazardformer.explanation.schoenfeld import binned_residuals, schoenfeld_tests
-from hazardformer.explanation.terms import code_terms
+from hazardformer.explanation.design import RegressionDesign, Remarks, covariate_table
+from hazardformer.explanation.hazard_ratios import CauseRegression
+from hazardformer.explanation.schoenfeld import binned_residuals, residual_table, schoenfeld_tests
 from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.survival.censoring_tests import censoring_tests
 from hazardformer.survival.cox import PartialLikelihood
-from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.survival.outcomes import Cause
 from hazardformer.survival.regression import Regression
 
-Note = Callable[..., None]
 _TABLES = ("hazard_ratios", "schoenfeld", "residuals", "binned", "subdistribution_ratios")
-_MANY_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -33,7 +27,8 @@ class CoxAnalysis:
     ----------
     hazard_ratios : DataFrame
         For each cause and term. `hazard_ratio` is for one of the user's units, or a level against
-        its `reference`. `contrast_ratio` is for `high` against `low`, a round step apart.
+        its `reference`. `contrast_ratio` is for `high` against `low`, a round step apart. Where an
+        effect is `nonlinear`, by the test `p_nonlinear`, both hold between those values only.
     subdistribution_ratios : DataFrame
         The same from Fine and Gray's model. Empty with one cause, or with delayed entry.
     schoenfeld : DataFrame
@@ -53,9 +48,8 @@ class CoxAnalysis:
         Each `note` of what was left out, with any `cause` and `term` that it is about.
     method : dict
         The `people` in the cohort and those `fitted`, the number of `imputations` and of
-        `clusters` (0 without), and whether there were `weights` and delayed `entry`.
-    notes : list of str
-        The remarks as sentences.
+        `clusters` (0 without), and whether there were `weights`, delayed `entry`, `splines`, the
+        `grouped` likelihood of waves, and `censoring_strata` for Fine and Gray's weights.
     """
 
     hazard_ratios: pd.DataFrame
@@ -71,6 +65,7 @@ class CoxAnalysis:
 
     @property
     def notes(self) -> list[str]:
+        """The remarks as sentences."""
         return [text if cause is None else f"Cause {cause}: {text}" for cause, text in self.said]
 
     @property
@@ -100,159 +95,173 @@ class CoxAnalysis:
         note = f"No ratio is shown for a value that fewer than {smallest} people have, in"
         added: list[tuple] = [(None, note, name) for name in variables[small].unique()]
         added += [(cause, "there are too few events for hazard ratios", "") for cause in rare]
-        tables["remarks"] = _remarks([*map(tuple, tables["remarks"].to_numpy()), *added])
+        tables["remarks"] = Remarks([*map(tuple, tables["remarks"].to_numpy()), *added]).table()
         return replace(self, **tables)
 
 
 def cox_analysis(
-    X: Any, y: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+    X: Any,
+    y: Any,
+    visits: pd.DataFrame | None = None,
+    landmark: float | None = None,
+    *,
+    textbook: bool = False,
 ) -> CoxAnalysis:
-    """Fit one Cox model for each cause, with Efron's ties, under the design that `y` carries.
+    """Estimate each cause's hazard ratios, and test whether its hazards are proportional.
 
-    Gaps are met by complete cases or, where those are too few, by multiple imputation.
+    The hazard of cause k, for someone with covariates x, is modelled as::
+
+        h_k(t | x) = h_k0(t) exp(f_k1(x_1) + ... + f_kp(x_p))
+
+    The f of a continuous covariate is a restricted cubic spline, as far as the events allow, so
+    that a curved confounder leaves no bias in the other ratios. Fine and Gray's model has the same
+    terms. The likelihood is Cox's with Efron's ties, or the exact grouped one for times in waves.
+    With few events for each term, it has Firth's penalty. Weights and clusters get robust limits.
+
+    People with a missing value are left out if enough others remain, and otherwise the values are
+    imputed. The ratios assume proportional hazards, no interactions, and censoring that is
+    independent given the covariates.
+
+    Parameters
+    ----------
+    X, y, visits, landmark
+        The cohort, as for `RiskModel.fit`. `y` may have `entry`, `weight` and `cluster`.
+    textbook : bool
+        Fit as R's `coxph` and `crr` do, to compare with them: each number enters as given and as
+        a straight line, with no correction for few events or for censoring that depends on the
+        covariates, and robust errors are the plain sandwich's.
+
+    Returns
+    -------
+    CoxAnalysis
+        The tables `hazard_ratios`, `subdistribution_ratios` and `schoenfeld`, and `notes` of what
+        was left out or changed.
+
+    References
+    ----------
+    Cox (1972). Regression models and life-tables. Journal of the Royal Statistical Society B 34,
+    187-220.
+
+    Harrell (2015). Regression Modeling Strategies, second edition. Springer.
+
+    Grambsch and Therneau (1994). Proportional hazards tests and diagnostics based on weighted
+    residuals. Biometrika 81, 515-526.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hazardformer import cox_analysis
+    >>> random = np.random.default_rng(0)
+    >>> treated = random.integers(0, 2, 5000)
+    >>> time = random.exponential(1 / 2**treated)  # the true ratio is 2
+    >>> y = {"time": time.clip(max=1), "event": time < 1}
+    >>> found = cox_analysis({"treated": treated}, y)
+    >>> found.hazard_ratios[["term", "hazard_ratio", "lower", "upper"]].round(1)
+          term  hazard_ratio  lower  upper
+    0  treated           2.0    1.9    2.1
     """
     training = prepare(X, y, visits, landmark)
-    outcomes, encoder = training.outcomes, training.preprocessor.covariates
-    table = encoder.table(encoder.tamed(training.inputs.values), pd.RangeIndex(len(outcomes)))
-    censoring, people = censoring_tests(table, outcomes), len(table)
-    remarks: list[tuple[Cause | None, str, str]] = []
-
-    def note(text: str, terms: Iterable[str] = ("",), cause: Cause | None = None) -> None:
-        remarks.extend((cause, text, term) for term in terms)
-
-    wild = [column.name for column in encoder.columns if column.kind == "number" and column.wild]
-    note("Values far apart from all others count as gaps, in", wild)
-    varying = table.columns[table.nunique() > 1]
-    contrasts = {name: contrast(table[name], outcomes.event) for name in varying}
-    table, outcomes = _choose_people(table[varying], outcomes, note)
-    x, terms = code_terms(table, outcomes.event, {name: contrasts[name] for name in table})
-    redundant = terms.pop("redundant")
-    note("Other terms determine these, which have no ratio", terms["term"][redundant])
-    x, fitted = x[:, ~redundant], terms[~redundant].drop(columns="people").reset_index(drop=True)
-    fills = imputations(x, fitted["variable"], outcomes) if np.isnan(x).any() else []
+    table = covariate_table(training, textbook)
+    remarks = Remarks()
+    design = RegressionDesign.of(training, table, textbook, remarks)
+    outcomes = design.outcomes
+    analyst = _CauseAnalyses(design, textbook, remarks)
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in _TABLES}
-    for code, cause in enumerate(outcomes.causes if len(fitted) else (), start=1):
+    for code, cause in enumerate(outcomes.causes if len(design.terms) else (), start=1):
         try:
-            found = _analyse(x, fitted, fills, outcomes, code, partial(note, cause=cause))
+            tables = analyst.tables(code)
         except FitError as error:
-            note(f"there are no hazard ratios or Schoenfeld tests, as {error}", cause=cause)
+            remarks.add(f"there are no hazard ratios or Schoenfeld tests, as {error}", cause=cause)
             continue
-        for name, part in found.items():
-            parts[name] += [part.assign(cause=cause)[["cause", *part.columns]]] * bool(len(part))
+        for name, part in tables.items():
+            if len(part):
+                parts[name].append(part.assign(cause=cause)[["cause", *part.columns]])
+
+    fine_gray = analyst.fine_gray
     method = {
-        "people": people,
+        "people": len(table),
         "fitted": len(outcomes),
-        "imputations": len(fills),
+        "imputations": len(design.imputed),
         "clusters": 0 if outcomes.cluster is None else len(np.unique(outcomes.cluster)),
         "weights": outcomes.weight is not None,
         "entry": outcomes.entry is not None,
+        "splines": any(design.splines.values()),
+        "grouped": analyst.cox.grouped,
+        "censoring_strata": fine_gray is not None and bool(fine_gray.censoring_strata.any()),
     }
     events = np.bincount(outcomes.event, minlength=len(outcomes.causes) + 1)[1:].tolist()
     return CoxAnalysis(
-        **{
-            name: pd.concat(own or [pd.DataFrame()], ignore_index=True)
-            for name, own in parts.items()
-        },
-        censoring=censoring,
-        terms=terms[["variable", "term", "people"]],
+        **{name: pd.concat(parts[name] or [pd.DataFrame()], ignore_index=True) for name in _TABLES},
+        censoring=censoring_tests(covariate_table(training), training.outcomes),
+        terms=design.listed[["variable", "term", "people"]],
         events=pd.DataFrame({"cause": outcomes.causes, "events": events}, dtype=object),
-        remarks=_remarks(remarks),
+        remarks=remarks.table(),
         method=method,
     )
 
 
-def _remarks(rows: list[tuple]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=["cause", "note", "term"], dtype=object)
+class _CauseAnalyses:
+    """Makes each cause's tables from one design, and adds to the remarks."""
 
+    def __init__(self, design: RegressionDesign, textbook: bool, remarks: Remarks) -> None:
+        self._design = design
+        self._textbook = textbook
+        self._remarks = remarks
+        x = next(design.completed())
+        outcomes = design.outcomes
+        self.cox = Regression(x, outcomes, textbook=textbook)
+        self.fine_gray = None
+        if len(outcomes.causes) > 1 and outcomes.entry is None:
+            self.fine_gray = Regression(
+                x, outcomes, subdistribution=True, textbook=textbook, marginal_censoring=textbook
+            )
 
-def _choose_people(
-    table: pd.DataFrame, outcomes: Outcomes, note: Note
-) -> tuple[pd.DataFrame, Outcomes]:
-    """Keep the complete cases if they are enough, if need be without mostly empty columns."""
-    if not enough_complete_cases(table, outcomes):
-        empty = table.columns[table.isna().mean() > MOSTLY_EMPTY]
-        note("The ratios are not adjusted for these, which are mostly empty", empty)
-        table = table.drop(columns=empty)
-        if not enough_complete_cases(table, outcomes):
-            return table, outcomes
-    complete = table.notna().all(axis=1).to_numpy()
-    return table[complete], outcomes[complete]
+    def tables(self, code: int) -> dict[str, pd.DataFrame]:
+        """Return the tables of the cause with this code."""
+        cause = self._design.outcomes.causes[code - 1]
+        terms = self._design.terms_for(code, self._remarks)
+        fitted = CauseRegression(self._design, terms, self.cox, code, self._textbook)
+        ratios = fitted.ratios()
+        if ratios.empty:
+            raise FitError("the covariates separate its events")
+        self._remark_on(fitted, ratios, cause)
+        tables = {"hazard_ratios": ratios, **self._proportionality(fitted, ratios, code)}
+        if self.fine_gray is not None:
+            try:
+                direct = CauseRegression(self._design, terms, self.fine_gray, code, self._textbook)
+                tables["subdistribution_ratios"] = direct.ratios()
+            except FitError as error:
+                self._remarks.add(f"there are no subdistribution ratios, as {error}", cause=cause)
+        return tables
 
+    def _remark_on(self, fitted: CauseRegression, ratios: pd.DataFrame, cause: Cause) -> None:
+        names = fitted.terms["term"]
+        note = "these are adjusted for but not shown, as their ratio is 0 or infinite"
+        self._remarks.add(note, names[~names.isin(ratios["term"])].unique(), cause)
+        note = "these have a nonlinear effect, so their ratio holds only for the two values shown"
+        self._remarks.add(note, ratios["term"][ratios["nonlinear"]], cause)
+        if fitted.few_events:
+            note = "there are fewer than ten events for each term, so the intervals are widened"
+            if fitted.has_firth_penalty:
+                note += ", and the ratios have Firth's correction"
+            self._remarks.add(note, cause=cause)
 
-def _choose_terms(terms: pd.DataFrame, events: int, note: Note) -> pd.DataFrame:
-    """Leave out categories that are too wide for the events."""
-    widths = terms["variable"].value_counts()
-    for name, width in widths[widths > 1].items():
-        if events <= len(terms) * (2 if width >= _MANY_LEVELS else 1):
-            note("these have too many levels for so few events, and are left out", [name])
-            terms = terms[terms["variable"] != name]
-    if not 0 < len(terms) < events:
-        raise FitError("it has too few events")
-    return terms
-
-
-def _analyse(
-    x: np.ndarray,
-    terms: pd.DataFrame,
-    fills: list[np.ndarray],
-    outcomes: Outcomes,
-    cause: int,
-    note: Note,
-) -> dict[str, pd.DataFrame]:
-    """Return one cause's ratios, and from the last imputation its tests and residuals."""
-    case = outcomes.event == cause
-    terms = _choose_terms(terms, case.sum(), note)
-    if outcomes.cluster is not None and len(np.unique(outcomes.cluster[case])) < 2:
-        raise FitError("all its events are in one cluster")
-    ratios, fit, scale = _regress(PartialLikelihood, x, terms, fills, outcomes, cause)
-    if ratios.empty:
-        raise FitError("the covariates separate its events")
-    infinite = terms["term"][~terms["term"].isin(ratios["term"])]
-    note("these are adjusted for but not shown, as their ratio is 0 or infinite", infinite)
-    tests, scale = schoenfeld_tests(fit, outcomes, ratios), scale[ratios.index]
-    untested = tests["variable"][tests["p"].isna()].replace("GLOBAL", "all together")
-    note("there are too few clusters for a Schoenfeld test of", untested)
-    residuals = {
-        "time": np.tile(fit.case_times, len(ratios)),
-        "term": ratios["term"].to_numpy().repeat(case.sum()),
-        "residual": (fit.schoenfeld_residuals[:, ratios.index] * scale).T.ravel(),
-    }
-    found = {
-        "hazard_ratios": ratios,
-        "schoenfeld": tests,
-        "residuals": pd.DataFrame(residuals),
-        "binned": binned_residuals(fit, outcomes, ratios, scale),
-    }
-    if len(outcomes.causes) > 1 and outcomes.entry is None:
-        try:
-            fine_gray = _regress(lambda z, o, c: Regression(z, o, True, True).likelihood(z, c), x, terms, fills, outcomes, cause)
-            found["subdistribution_ratios"] = fine_gray[0]
-        except FitError as error:
-            note(f"there are no subdistribution ratios, as {error}")
-    return found
-
-
-def _regress(
-    likelihood: type[PartialLikelihood],
-    x: np.ndarray,
-    terms: pd.DataFrame,
-    fills: list[np.ndarray],
-    outcomes: Outcomes,
-    cause: int,
-) -> tuple[pd.DataFrame, PartialLikelihood, np.ndarray]:
-    """Return the finite ratios by their place in the fit, the last fit, and its terms' scales."""
-    seen, case = pd.DataFrame(x[:, terms.index]), outcomes.event == cause
-    # Imputed values would hide that all the cases share a term's lowest or highest value.
-    finite = ((seen[case].max() > seen.min()) & (seen[case].min() < seen.max())).to_numpy(copy=True)
-    scale, filled, gaps = seen.std().to_numpy(), x.copy(), np.isnan(x)
-    estimates: list[Estimate] = []
-    for fill in fills or [np.empty(0)]:
-        filled[gaps] = fill
-        scaled = filled[:, terms.index] / scale
-        fit = likelihood(scaled, outcomes, cause)
-        fit.maximise(start=finite * estimates[0].coefficient if estimates else None)
-        finite &= ~fit.unbounded
-        estimates.append(Estimate.of(fit, scaled, outcomes))
-    terms = terms.reset_index(drop=True)
-    ratios = hazard_ratios(estimates, scale, terms["per"].to_numpy())
-    return terms[["term"]].join([ratios, terms.drop(columns="term")])[finite], fit, scale
+    def _proportionality(
+        self, fitted: CauseRegression, ratios: pd.DataFrame, code: int
+    ) -> dict[str, pd.DataFrame]:
+        """Return the Schoenfeld tests and residuals, from the last imputation."""
+        outcomes = self._design.outcomes
+        fit = fitted.fit
+        if not isinstance(fit, PartialLikelihood):  # the residuals are those of Cox's likelihood
+            fit = PartialLikelihood(fitted.x, outcomes, code)
+            fit.maximise()
+        tests = schoenfeld_tests(fit, outcomes, ratios)
+        untested = tests["variable"][tests["p"].isna()].replace("GLOBAL", "all together")
+        note = "there are too few clusters for a Schoenfeld test of"
+        self._remarks.add(note, untested, outcomes.causes[code - 1])
+        scale = fitted.scale[ratios.index]
+        return {
+            "schoenfeld": tests,
+            "residuals": residual_table(fit, ratios, scale),
+            "binned": binned_residuals(fit, outcomes, ratios, scale),
+        }

@@ -10,58 +10,68 @@ from hazardformer.explanation.contrasts import multiples, round_step
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.encoder import Category, Number
 
-Term = tuple[dict[str, Any], np.ndarray]
-FIELDS = ["covariate", "form", "level", "centre", "origin", "power"]
+TermAndCoefficients = tuple[dict[str, Any], np.ndarray]
+_NUMERIC_FIELDS = ["centre", "origin", "power", "lowest", "highest", "cut"]
+FIELDS = ["covariate", "form", "level", *_NUMERIC_FIELDS]
 _ROWS = 10  # of the baseline, at least
-_FINER = 3  # how often a row of it may be split
+_MOST_SHARES = 2  # a row is split if it holds more than this many even shares of the risk
+_SPLITS = 3  # how often a row may be split
+_ROUNDING = 1 / 50  # of a number's unit: how closely the reference person has its median
 
 
 def coefficients(model: LinearModel) -> pd.DataFrame:
-    """Return each cause's `coefficient` of each term. With v the covariate's value, a term is
+    """Return each cause's `coefficient` of each term.
 
-        linear    v - centre
-        power     (z^power - 1) / power, where z = (v - origin) / (centre - origin)
-        level     1 if v is `level`, and else 0
+    With v the covariate's value, and w that value held between the term's `lowest` and
+    `highest`, the `form` of a term is one of::
+
+        linear    w - centre
+        power     (z^power - 1) / power, where z = (w - origin) / (centre - origin)
+        below     1 if v is below `cut`, and else 0
+        above     1 if v is above `cut`
+        level     1 if v is `level`
         missing   1 if v is missing, which makes its other terms 0
 
     All terms are 0 for the reference person, who has the median or commonest of everything.
     """
-    encoder = model.preprocessor_.covariates
-    ends = np.cumsum([column.width for column in encoder.columns])
-    rows = [
-        {"cause": cause, "covariate": column.name, **term, "coefficient": value}
-        for column, effects in zip(
-            encoder.columns, np.split(model.weights_["effects"], ends), strict=False
-        )
-        for term, values in _terms(column, effects)
-        for cause, value in zip(model.causes_, values, strict=True)
-    ]
+    rows = []
+    effects = model.weights_["effects"]
+    for column in model.preprocessor_.covariates.columns:
+        own, effects = np.split(effects, [column.width])
+        rows += [
+            {"cause": cause, "covariate": column.name, **term, "coefficient": value}
+            for term, values in _terms(column, own)
+            for cause, value in zip(model.causes_, values, strict=True)
+        ]
     table = pd.DataFrame(rows, columns=["cause", *FIELDS, "coefficient"], dtype=object)
-    return table.astype(dict.fromkeys(["centre", "origin", "power", "coefficient"], float))
+    return table.astype(dict.fromkeys([*_NUMERIC_FIELDS, "coefficient"], float))
 
 
 def baseline_times(model: LinearModel, horizons: Sequence[float]) -> np.ndarray:
     """Return round times and the horizons, or with delayed entry round times on its own scale."""
     grid = model.grid_
     end = grid.ends[-1] if model.delayed_entry else max(horizons)
-    step = round_step((end - grid.start) / _ROWS / (1 + model.delayed_entry) or 1)
+    rows = 2 * _ROWS if model.delayed_entry else _ROWS  # each person passes only some of the ages
+    step = round_step((end - grid.start) / rows or 1)
     round_times = multiples(step, grid.start - step / 2, end)
-    if grid.discrete and (waves := grid.ends[grid.ends <= end]).size <= len(round_times):
+    waves = grid.ends[grid.ends <= end]
+    if grid.discrete and len(waves) <= len(round_times):
         round_times = [grid.start, *waves]
     times = np.union1d(round_times, [] if model.delayed_entry else horizons)
-    for _ in range(_FINER):
-        times = np.union1d(times, list(_between(model, times)))
+    for _ in range(_SPLITS):
+        times = np.union1d(times, list(_times_between(model, times)))
     return times
 
 
-def _between(model: LinearModel, times: np.ndarray) -> Iterator[float]:
+def _times_between(model: LinearModel, times: np.ndarray) -> Iterator[float]:
     """Split each row that holds much of the risk: causes compete within it, at changing rates."""
-    grid, exact = model.grid_, np.ones((len(model.causes_), len(times)), bool)
-    total = baseline(model, times, exact).groupby("time")["risk"].sum().to_numpy()
-    parts = _ROWS * np.diff(total) / (total[-1] or 1)
-    for row in np.flatnonzero(parts > 2):
-        low, high = times[row : row + 2]
-        inside = multiples(round_step((high - low) / parts[row]), low, high)
+    grid = model.grid_
+    all_exact = np.ones((len(model.causes_), len(times)), bool)
+    total = baseline(model, times, all_exact).groupby("time")["risk"].sum().to_numpy()
+    shares = _ROWS * np.diff(total) / (total[-1] or 1)
+    for row in np.flatnonzero(shares > _MOST_SHARES):
+        start, end = times[row : row + 2]
+        inside = multiples(round_step((end - start) / shares[row]), start, end)
         yield from np.intersect1d(inside, grid.ends) if grid.discrete else inside
 
 
@@ -71,53 +81,69 @@ def baseline(model: LinearModel, times: np.ndarray, exact: np.ndarray) -> pd.Dat
     Between the times marked as `exact` (causes, times), the hazard is taken as constant.
     """
     encoder = model.preprocessor_.covariates
-    reference = encoder.encode(np.array([[_usual(column) for column in encoder.columns]]))
-    scaled = model.weights_["baseline"] * np.exp(reference @ model.weights_["effects"]).T
+    reference = encoder.encode(np.array([[_reference_value(c) for c in encoder.columns]]))
+    by_step = model.weights_["baseline"] * np.exp(reference @ model.weights_["effects"]).T
     hazard = np.empty(exact.shape)
-    for k, knots in enumerate(times[marks] for marks in exact):
-        total = np.append(0, scaled[k].cumsum())
-        at_knots = np.interp(model.grid_.position(knots, k + 1), np.arange(len(total)), total)
-        hazard[k] = np.interp(times, knots, at_knots)
-    rows = zip(model.causes_, hazard, model.risk_from(np.diff(hazard, prepend=0)), strict=True)
+    for k, is_exact in enumerate(exact):
+        total = np.append(0, by_step[k].cumsum())
+        positions = model.grid_.position(times[is_exact], k + 1)
+        at_exact_times = np.interp(positions, np.arange(len(total)), total)
+        hazard[k] = np.interp(times, times[is_exact], at_exact_times)
+    risk = model.risk_from(np.diff(hazard, prepend=0))
     return pd.concat(
-        pd.DataFrame({"cause": cause, "time": times, "cumulative_hazard": own, "risk": risk})
-        for cause, own, risk in rows
+        pd.DataFrame(
+            {"cause": cause, "time": times, "cumulative_hazard": hazard[k], "risk": risk[k]}
+        )
+        for k, cause in enumerate(model.causes_)
     )
 
 
-def _usual(column: Number | Category) -> float:
+def _reference_value(column: Number | Category) -> float:
     """Return the reference person's value. A median is rounded, as it may be one person's."""
     if isinstance(column, Category):
         return column.levels.index(column.fill)
-    rounded = round(column.fill, int(np.ceil(-np.log10(column.unit / 50))))
-    return column.fill if column.binary else max(rounded, column.limits[0])
+    if column.binary:
+        return column.fill
+    digits = int(np.ceil(-np.log10(_ROUNDING * column.unit)))
+    return float(np.clip(round(column.fill, digits), column.low, column.high))
 
 
-def _terms(column: Number | Category, effects: np.ndarray) -> Iterator[Term]:
+def _terms(column: Number | Category, effects: np.ndarray) -> Iterator[TermAndCoefficients]:
     """Turn the effects (coded columns, causes) of one covariate into its terms."""
 
-    def shift(value: float) -> np.ndarray:
-        return np.diff(column.encode(np.array([_usual(column), value])))[:, 0] @ effects
+    def against_reference(value: float) -> np.ndarray:
+        coded = column.encode(np.array([_reference_value(column), value]))
+        return np.diff(coded)[:, 0] @ effects
 
     if isinstance(column, Number):
         yield from _number_terms(column, effects)
     else:
         for code, level in enumerate(column.levels):
             if level != column.fill:
-                yield {"form": "level", "level": level}, shift(code)
+                yield {"form": "level", "level": level}, against_reference(code)
     if column.marks_gaps:
-        yield {"form": "missing"}, shift(np.nan)
+        yield {"form": "missing"}, against_reference(np.nan)
 
 
-def _number_terms(column: Number, effects: np.ndarray) -> Iterator[Term]:
-    centre = _usual(column)
-    linear = {"form": "linear", "centre": centre}
+def _number_terms(column: Number, effects: np.ndarray) -> Iterator[TermAndCoefficients]:
+    """Undo the coding that `Number` describes."""
+    centre = _reference_value(column)
+    lowest, highest = column.limits
+    linear = {"form": "linear", "centre": centre, "lowest": lowest, "highest": highest}
+    main_slope = effects[0] / column.sd / column.unit
     if column.linear is not None:
         yield linear, effects[1] / column.linear[1]
     if column.power == 1:
-        yield linear, effects[0] / column.sd / column.unit
+        yield linear, main_slope
     elif effects[0].any():
         origin = column.low - column.unit
         factor = ((centre - origin) / column.unit) ** column.power / column.sd
-        shape = {"centre": centre, "origin": origin, "power": column.power}
-        yield {"form": "power", **shape}, effects[0] * factor
+        power = {"form": "power", "origin": origin, "power": column.power, "lowest": column.low}
+        yield linear | power, effects[0] * factor
+        if lowest < column.low:  # below the training range, the curve goes on as a straight line
+            yield linear | {"centre": column.low, "highest": column.low}, main_slope
+
+    sides = {"below": column.outlier_below, "above": column.outlier_above}
+    cuts = [{"form": side, "cut": cut} for side, cut in sides.items() if cut is not None]
+    of_outliers = effects[np.array(column.roles) == "outlier"]
+    yield from zip(cuts, 2 * of_outliers, strict=True)  # an indicator is coded as 0 or 2

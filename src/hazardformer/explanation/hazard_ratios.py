@@ -1,70 +1,197 @@
-"""Hazard ratios and their intervals, under a study's design and over imputations."""
+"""One cause's hazard ratios and tests, under a study's design and over imputations."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from hazardformer.explanation.design import RegressionDesign
+from hazardformer.explanation.firth import maximise_firth
 from hazardformer.survival.cox import PartialLikelihood
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.rao_scott import p_value
+from hazardformer.survival.regression import Regression
+from hazardformer.survival.sandwich import Sandwich
+from hazardformer.survival.splines import EVENTS_PER_TERM
 
 CONTRASTED = ["contrast_ratio", "contrast_lower", "contrast_upper"]
-_FEW_CASES = 10
+SIGNIFICANCE = 0.05
+# The level of the test for nonlinearity. It is strict because a curve that is found by chance also
+# tends to give a ratio that is significant by chance (Grambsch and O'Brien 1991).
+_CLEARLY_CURVED = 0.01
+_UNBOUNDED_ERROR = 100  # of a log ratio across a term's range: the estimate does not exist
+_MOST_FREEDOM = 1e12  # stands for infinity, at which Student's t is the normal distribution
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """Each term's coefficient in one fit, its variance, and the degrees of freedom of that."""
+class _Estimate:
+    """One imputation's coefficients, inverse information, and covariance under the design."""
 
-    coefficient: np.ndarray
-    variance: np.ndarray
-    freedom: np.ndarray
-    units: float = np.inf  # of a sandwich: Kish's effective number of people or clusters
-
-    @classmethod
-    def of(cls, fit: PartialLikelihood, x: np.ndarray, outcomes: Outcomes) -> Self:
-        """Take the inverse information, or under weights or clusters the sandwich."""
-        model = np.diag(fit.variance)
-        if not fit.needs_sandwich:
-            return cls(fit.beta, model, np.full(len(model), np.inf))
-        squares = fit.independent_sums(fit.influence) ** 2
-        sizes, variance = fit.independent_sums(outcomes.weights[:, None]), squares.sum(0)
-        units = max(sizes.sum() ** 2 / (sizes**2).sum(), 2)
-        # Satterthwaite's: few, where a few heavy people or large clusters make up the variance.
-        freedom = np.minimum(2 * variance**2 / (len(squares) * squares.var(0) + 1e-300), units - 1)
-        # A sandwich falls towards 0 for a term in which only a few cases differ from the rest.
-        sparse = (x[fit.cases] != np.median(x[fit.cases], axis=0)).sum(0) < _FEW_CASES
-        variance = np.where(sparse, np.maximum(variance, model), variance)
-        return cls(fit.beta, variance, np.maximum(freedom, 1), units)
+    coefficients: np.ndarray
+    model: np.ndarray
+    covariance: np.ndarray
 
 
-def hazard_ratios(estimates: list[Estimate], scale: np.ndarray, per: np.ndarray) -> pd.DataFrame:
-    """Pool the fits to m imputations by Rubin's rules: within + (1 + 1/m) between.
+class CauseRegression:
+    """The regression of one cause on some `terms` of a design, pooled over its imputations.
 
-    The fits' terms were divided by `scale`. Ratios are given for one unit, and for `per` units.
+    With fewer than ten events a term, the plain estimates are too far from 0 and their errors too
+    small. Firth's penalty then reduces the bias, and the covariance is multiplied by n / (n - p)
+    for the p coefficients fitted to n people. Neither is done for a `textbook` fit.
+
+    Attributes
+    ----------
+    terms : DataFrame
+        The terms, numbered by their place in the fit.
+    scale : ndarray
+        The standard deviations, by which the terms are divided for the fit.
+    x : ndarray
+        The scaled terms of the last imputation.
+    fit : Likelihood
+        The fit to them.
+    few_events : bool
+        Whether the corrections for few events apply.
+    inflation : float
+        The factor n / (n - p), or 1.
     """
-    m, drawn = len(estimates), np.array([estimate.coefficient for estimate in estimates]) / scale
-    within = np.mean([estimate.variance for estimate in estimates], 0) / scale**2
-    between = (1 + 1 / m) * drawn.var(0, ddof=int(m > 1))
-    coefficient, se = drawn.mean(0), np.sqrt(within + between)
-    share = between / se**2
-    doubt = (1 - share) ** 2 / estimates[0].freedom + share**2 / max(m - 1, 1)
-    freedom = 1 / np.maximum(doubt, 1e-12)
-    corrected = se / np.sqrt(1 - 1 / estimates[0].units)
-    reach = stdtrit(freedom, 0.975) * corrected
-    logs = np.array([coefficient, coefficient - reach, coefficient + reach])
-    with np.errstate(over="ignore"):
-        (ratio, lower, upper), contrasted = np.exp(logs), np.exp(logs * per)
-    return pd.DataFrame(
-        {
-            "coefficient": coefficient,
-            "se": se,
-            "hazard_ratio": ratio,
-            "lower": lower,
-            "upper": upper,
-            "p": 2 * stdtr(freedom, -abs(coefficient) / corrected),
-            **dict(zip(CONTRASTED, contrasted, strict=True)),
-        }
-    )
+
+    def __init__(
+        self,
+        design: RegressionDesign,
+        terms: pd.DataFrame,
+        regression: Regression,
+        cause: int,
+        textbook: bool = False,
+    ) -> None:
+        people = len(design.outcomes)
+        self._is_case = design.outcomes.event == cause
+        self._observed = design.x[:, terms.index]
+        self.terms = terms.reset_index(drop=True)
+        self.scale = np.nanstd(self._observed, axis=0)
+        self.few_events = not textbook and self._is_case.sum() < EVENTS_PER_TERM * len(terms)
+        self.inflation = people / (people - len(terms)) if self.few_events else 1.0
+
+        self._estimates: list[_Estimate] = []
+        for completed in design.completed():
+            self.x = completed[:, terms.index] / self.scale
+            self.fit = regression.likelihood(self.x, cause)
+            if self.has_firth_penalty:
+                maximise_firth(self.fit)
+            else:
+                self.fit.maximise()
+            self._sandwich = Sandwich(self.fit) if self.fit.needs_sandwich else None
+            covariance = model = self.fit.variance
+            if self._sandwich is not None:
+                influence = self._sandwich.influence
+                covariance = self.fit.robust_variance if textbook else influence.T @ influence
+            self._estimates.append(_Estimate(self.fit.beta, model, self.inflation * covariance))
+
+    @property
+    def has_firth_penalty(self) -> bool:
+        """Whether the estimates are Firth's, which the grouped likelihood does not offer."""
+        return self.few_events and isinstance(self.fit, PartialLikelihood)
+
+    def ratios(self) -> pd.DataFrame:
+        """Return the ratios that are neither 0 nor infinite, by their term's place in the fit."""
+        shown = self.terms[self.terms["role"] != "spline"]
+        contrasts, p_nonlinear = self._contrasts(shown)
+        coefficient = contrasts @ self._coefficients
+        within, between = (_variances(contrasts, part) for part in (self._within, self._between))
+        se = np.sqrt(within + between)
+        freedom = self._freedom(contrasts, between / se**2)
+        margin = stdtrit(freedom, 1 - SIGNIFICANCE / 2) * se
+        logs = np.array([coefficient, coefficient - margin, coefficient + margin])
+        with np.errstate(over="ignore"):
+            per_unit = np.exp(logs)
+            contrasted = np.exp(logs * shown["per"].to_numpy())
+        table = pd.DataFrame(
+            {
+                "term": shown["term"],
+                "coefficient": coefficient,
+                "se": se,
+                **dict(zip(["hazard_ratio", "lower", "upper"], per_unit, strict=True)),
+                "p": 2 * stdtr(freedom, -abs(coefficient) / se),
+                **dict(zip(CONTRASTED, contrasted, strict=True)),
+                "variable": shown["variable"],
+                "reference": shown["low"].where(shown["role"] == "level", ""),
+                **shown[["low", "high", "per"]],
+                "nonlinear": p_nonlinear < _CLEARLY_CURVED,
+                "p_nonlinear": p_nonlinear,
+            }
+        )
+        return table[self._is_finite(shown.index, contrasts)].infer_objects()
+
+    def wald_test(self, places: np.ndarray) -> tuple[float, float]:
+        """Test that these terms have no effect. Return the chi-square statistic and the p-value.
+
+        Under a design or with imputations, the statistic is divided by its mean design effect.
+        """
+        block = np.ix_(places, places)
+        model = self._model[block]
+        covariance = (self._within + self._between)[block]
+        statistic = self._coefficients[places] @ np.linalg.solve(model, self._coefficients[places])
+        imputed_share = np.diag(self._between[block]) / np.diag(covariance)
+        freedom = self._freedom(np.eye(len(self.terms))[places], imputed_share).mean()
+        design_effect = np.trace(np.linalg.solve(model, covariance)) / len(places)
+        return statistic / design_effect, p_value(statistic, model, covariance, freedom)
+
+    def _contrasts(self, shown: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Write each term's log ratio for one unit as a sum over the coefficients.
+
+        A spline that is clearly curved gives its mean slope from `low` to `high`. Any other gives
+        the slope that a straight line would have in its place, which is much more precise.
+        """
+        contrasts = np.eye(len(self.terms))[shown.index] / self.scale
+        p_nonlinear = np.full(len(shown), np.nan)
+        splines = self.terms[self.terms["role"] == "spline"]
+        for name, spline in splines.groupby("term"):
+            line = shown.index[shown["term"] == name][0]
+            curves = spline.index.to_numpy()
+            p_nonlinear[line] = self.wald_test(curves)[1]
+            if p_nonlinear[line] < _CLEARLY_CURVED:
+                contrasts[line, curves] = spline["rise"] / self.scale[curves]
+            else:
+                among_curves = self._model[np.ix_(curves, curves)]
+                on_curves = np.linalg.solve(among_curves, self._model[curves, line])
+                contrasts[line, curves] = -on_curves / self.scale[line]
+        return contrasts, p_nonlinear
+
+    def _is_finite(self, places: pd.Index, contrasts: np.ndarray) -> np.ndarray:
+        """Tell which ratios the data bound on both sides."""
+        observed = pd.DataFrame(self._observed[:, places])
+        cases = observed[self._is_case]
+        # A penalty or imputed values would hide that all cases share a term's extreme value.
+        overlap = (cases.max() > observed.min()) & (cases.min() < observed.max())
+        error = np.sqrt(_variances(contrasts, self._model)) * (observed.max() - observed.min())
+        return (overlap & (error < _UNBOUNDED_ERROR)).to_numpy()
+
+    def _freedom(self, contrasts: np.ndarray, imputed_share: np.ndarray) -> np.ndarray:
+        """Combine the degrees of freedom of the design and of the imputations (Satterthwaite)."""
+        inverse = imputed_share**2 / max(len(self._estimates) - 1, 1)
+        if self._sandwich is not None:
+            inverse += (1 - imputed_share) ** 2 / self._sandwich.degrees_of_freedom(contrasts)
+        return 1 / np.maximum(inverse, 1 / _MOST_FREEDOM)
+
+    @cached_property
+    def _coefficients(self) -> np.ndarray:
+        return np.mean([estimate.coefficients for estimate in self._estimates], 0)
+
+    @cached_property
+    def _model(self) -> np.ndarray:
+        return np.mean([estimate.model for estimate in self._estimates], 0)
+
+    @cached_property
+    def _within(self) -> np.ndarray:
+        return np.mean([estimate.covariance for estimate in self._estimates], 0)
+
+    @cached_property
+    def _between(self) -> np.ndarray:
+        """What m imputations add by Rubin's rules: (1 + 1 / m) times their covariance."""
+        deviations = np.array([each.coefficients for each in self._estimates]) - self._coefficients
+        m = len(deviations)
+        return (1 + 1 / m) * deviations.T @ deviations / max(m - 1, 1)
+
+
+def _variances(contrasts: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return np.asarray(((contrasts @ covariance) * contrasts).sum(1))

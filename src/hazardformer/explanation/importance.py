@@ -128,7 +128,7 @@ def _what_if(
         else:  # a measurement, of which each person counts once
             given = pd.DataFrame(cohort.visits).groupby("id")[[name]].last()
             own_event = np.zeros(len(given), int)
-        column = Encoder.fit(given).cleaned(given).get(name)
+        column = Encoder.fit(given).check(given).get(name)
         if column is None or column.nunique() < 2:
             continue
         pair, values = contrast(column, own_event), values_to_try(column)

@@ -12,7 +12,8 @@ from hazardformer.models.base import RiskModel
 from hazardformer.models.calibration import Calibration, Update, odds_of
 from hazardformer.models.closed_test import CauseData, UpdateFit, closed_test
 from hazardformer.models.hazard_model import IntervalModel
-from hazardformer.preprocessing.preprocessor import Inputs, from_landmark
+from hazardformer.models.query import Query
+from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.preprocessing.tables import paired
 from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.survival.outcomes import Outcomes
@@ -69,43 +70,39 @@ def recalibrate(
     >>> [update.kind for update in updated.calibration_.updates]
     ['none', 'none', 'none']
     """
-    inputs, outcomes = _new_people(model, X, y, visits, landmark, sample_weight)
+    query = model._with_defaults(Query(X, visits, landmark))
+    inputs, outcomes = _new_people(model, query, paired(query.X, y, sample_weight))
     updated = copy(model)
-    updated.calibration_ = _fit_calibration(model, inputs, outcomes)
+    updated.calibration_ = _fit_calibration(model.fit_for(query.landmark), inputs, outcomes)
     # The scores were those of the model before the update.
     updated.provenance_ = model.provenance_.model_copy(update={"scores": [], "design": ""})
     return updated
 
 
-def _new_people(
-    model: RiskModel,
-    X: Any,
-    y: Any,
-    visits: pd.DataFrame | None,
-    landmark: float | None,
-    sample_weight: Any,
-) -> tuple[Inputs, Outcomes]:
+def _new_people(model: RiskModel, query: Query, y: pd.DataFrame) -> tuple[Inputs, Outcomes]:
     """Return those event-free at any landmark, with outcomes on the scale of the model's grid."""
-    X, visits, landmark = model._completed(X, visits, landmark)
-    outcomes = Outcomes.from_frame(paired(X, y, sample_weight), model.causes_)
-    if foreign := outcomes.causes[len(model.causes_) :]:
+    outcomes = Outcomes.from_frame(y, model.causes_)
+    foreign = outcomes.causes[len(model.causes_) :]
+    if foreign:
         raise InputError(
             f"The outcomes have {len(foreign)} cause(s) that the model lacks. "
             f"Use {listed(model.causes_, 20)}, and 0 for censored."
         )
     if model.delayed_entry and outcomes.entry is None and model.grid_.start:
         raise InputError("The model was trained with delayed entry. Give y's `entry` (--entry).")
-    outcomes = outcomes if model.delayed_entry else outcomes.since_entry()
-    rows = np.flatnonzero(outcomes.since_entry().time > (-1 if landmark is None else landmark))
-    outcomes = from_landmark(outcomes[rows], landmark or 0)
+    rows = np.arange(len(outcomes))
+    if query.landmark is not None:
+        rows = rows[outcomes.followed_past(query.landmark)]
+    outcomes = model._on_grid(outcomes[rows], query.landmark)
     on_grid = (outcomes.time >= model.grid_.start) & (outcomes.time <= model.grid_.ends[-1])
     outcomes = replace(outcomes, event=outcomes.event * on_grid)
     if not outcomes.event.any():
         raise FitError("the new cohort has no events within the model's follow-up")
     if outcomes.cluster is not None and np.ptp(outcomes.cluster) == 0:
         outcomes = replace(outcomes, cluster=None)  # within one centre, the people are what varies
+    X, visits = model.preprocessor_.blank_unseen(query.X, query.visits)
     with range_unchecked():
-        inputs = model._inputs(*model.preprocessor_.blank_unseen(X, visits), landmark)[rows]
+        inputs = model._inputs_for(replace(query, X=X, visits=visits))[rows]
     return inputs, outcomes
 
 

@@ -1,0 +1,79 @@
+"""Whether some columns add information about each cause, beyond the other covariates.
+
+A test of their coefficients has the same null hypothesis as a test of the gain in prediction
+error or in AUC, and far more power (Pepe et al. 2013).
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from hazardformer.common.errors import FitError
+from hazardformer.explanation.design import RegressionDesign, Remarks, covariate_table
+from hazardformer.explanation.hazard_ratios import SIGNIFICANCE, CauseRegression
+from hazardformer.io.text import name_key
+from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.survival.regression import Regression
+
+
+def added_value_tests(
+    X: Any,
+    y: Any,
+    added: Collection[str],
+    visits: pd.DataFrame | None = None,
+    landmark: float | None = None,
+) -> pd.DataFrame:
+    """Test the `added` columns together, in each cause's regression of `cox_analysis`.
+
+    Returns a row for each `cause`: its `events`, the kind of `test`, `chisq`, `df` and `p`, which
+    is NaN if no test is possible. `p_adjusted` has Holm's correction over the causes, and decides
+    whether the test is `significant`.
+    """
+    training = prepare(X, y, visits, landmark)
+    design = RegressionDesign.of(training, covariate_table(training), False, Remarks())
+    regression = Regression(next(design.completed()), design.outcomes)
+    keys = set(map(name_key, added))
+    origins = training.preprocessor.origins
+    variables = [name for name, column in origins.items() if name_key(column) in keys]
+    rows = []
+    for code, cause in enumerate(design.outcomes.causes, start=1):
+        found: tuple = ("", np.nan, 0, np.nan)
+        with suppress(FitError):
+            found = _test(design, regression, code, variables)
+        rows.append((cause, np.count_nonzero(design.outcomes.event == code), *found))
+    table = pd.DataFrame(
+        rows, columns=["cause", "events", "test", "chisq", "df", "p"], dtype=object
+    )
+    table = table.astype({"events": int, "chisq": float, "df": int, "p": float})
+    ordered = table["p"].dropna().sort_values()
+    table["p_adjusted"] = (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1)
+    return table.assign(significant=table["p_adjusted"] < SIGNIFICANCE)
+
+
+def _test(
+    design: RegressionDesign, regression: Regression, cause: int, variables: list[str]
+) -> tuple[str, float, int, float]:
+    """Return the name of the test, its statistic, its degrees of freedom and its p-value."""
+    terms = design.terms_for(cause, Remarks())
+    is_added = terms["variable"].isin(variables)
+    # One nonlinear term finds a U shape. Each further one would cost the test some power.
+    terms = terms[~is_added | (terms["order"] <= 1)]
+    is_added = is_added[terms.index].to_numpy()
+    count = int(is_added.sum())
+    if not count:
+        raise FitError("the added columns have no terms")
+    full = CauseRegression(design, terms, regression, cause)
+    if full.fit.needs_sandwich or design.imputed:
+        statistic, p = full.wald_test(np.flatnonzero(is_added))
+        return "robust Wald test" if full.fit.needs_sandwich else "Wald test", statistic, count, p
+
+    def highest(x: np.ndarray) -> float:
+        fit = regression.likelihood(x, cause)
+        return fit.move_to(fit.maximise() if x.shape[1] else fit.beta)
+
+    statistic = max(2 * (highest(full.x) - highest(full.x[:, ~is_added])), 0) / full.inflation
+    return "likelihood-ratio test", statistic, count, float(chdtrc(count, statistic))

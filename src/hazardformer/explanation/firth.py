@@ -1,0 +1,38 @@
+"""Firth's penalised likelihood, for regressions with few events for each term."""
+
+import numpy as np
+
+from hazardformer.common.errors import FitError
+from hazardformer.survival.likelihood import Likelihood
+
+_STEPS = 200
+_TOLERANCE = 1e-7  # the squared length of the last step, in standard errors
+
+
+def maximise_firth(fit: Likelihood) -> None:
+    """Move to the maximum of log-likelihood + log det(information) / 2.
+
+    The estimate has less bias than the plain one, and is finite even where the terms separate the
+    events (Firth 1993; Heinze and Schemper 2001).
+    """
+    beta = np.zeros_like(fit.beta)
+    step = np.zeros_like(beta)
+    highest = -np.inf
+    for _ in range(_STEPS):
+        with np.errstate(all="ignore"):
+            value = fit.move_to(beta + step)
+            sign, log_determinant = np.linalg.slogdet(fit.information() + np.diag(fit.ridge))
+        value += log_determinant / 2
+        if sign > 0 and np.isfinite(value) and value >= highest - _TOLERANCE:
+            beta = beta + step
+            highest = value
+            score = fit.score() + fit.firth_score()
+            step = fit.variance @ score
+            length = step @ score
+        else:
+            step = step / 2
+            length = length / 4
+        if length < _TOLERANCE:
+            fit.move_to(beta)
+            return
+    raise FitError("the fit did not converge: covariates may separate the events")
