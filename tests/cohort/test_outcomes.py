@@ -5,6 +5,7 @@ import pytest
 from support import SHARED, needs_shared, people, written
 
 from hazardformer import InputError, read_cohort
+from hazardformer.survival.outcomes import Outcomes
 
 DATA = people(300)
 DATES = {"entry": "in", "last_contact": "out", "cause_dates": {"dementia": "dx", "death": "died"}}
@@ -174,3 +175,31 @@ def test_dates_in_formats_that_know_them(suffix, tmp_path):
 def test_a_stray_cell_among_few_whole_numbers_is_no_category(tmp_path):
     with pytest.raises(InputError, match="'score' is not a number in row 2"):
         read_cohort(written(DATA.assign(score=["<5", *[5, 6, 7] * 99, 5, 6]), tmp_path / "c.csv"))
+
+
+def test_times_that_are_subtracted_keep_their_ties():
+    tenths = np.arange(300) % 9 + 1
+    start = 1990 + np.arange(300) % 70 / 10
+    data = DATA.assign(entered=start, time=(start + tenths / 10).round(1))
+    assert read_cohort(data, entry="entered").y["time"].tolist() == (tenths / 10).tolist()
+    visits = DATA[["id"]].assign(visit_time=1.1 - 0.1 + 1e-15, pulse=DATA["age"] % 7)
+    cohort = read_cohort(DATA.assign(time=(1 + tenths / 10).round(1)), visits, landmark=1)
+    assert cohort.at_landmark().y["time"].tolist() == (tenths / 10).tolist()
+    assert len(cohort.visits) == len(DATA)
+
+
+def test_a_selection_keeps_the_causes_of_its_cohort():
+    cohort = read_cohort(DATA)
+    for event in (0, 2):
+        some = cohort[(DATA["event"] == event).to_numpy()].outcomes
+        assert (some.causes, set(some.event)) == ([1, 2], {event})
+    assert len(cohort[np.array([], int)].outcomes) == 0
+
+
+@pytest.mark.parametrize(
+    ("labels", "censored"), [([1, 2, 2], "none"), ([True, False, False], True)]
+)
+def test_the_outcomes_are_clear_without_their_cohort(labels, censored):
+    data = DATA.assign(event=DATA["event"].map(dict(enumerate(labels))))
+    cohort = read_cohort(data, censored=censored)
+    assert Outcomes.from_frame(cohort.y).event.tolist() == cohort.outcomes.event.tolist()

@@ -204,7 +204,7 @@ def test_what_is_retyped_has_a_note():
     notes = " ".join(read_cohort(data).notes)
     assert "'chemo' is only ever ticked or blank" in notes
     assert "'marker' has" in notes
-    assert "'age' has values far from all its others" in notes
+    assert "'age' has outliers" in notes
 
 
 def test_a_covariate_may_be_called_time():

@@ -1,7 +1,6 @@
 """A checked cohort."""
 
 import hashlib
-from ast import literal_eval
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,47 +8,71 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.flat import flatten, unflatten
 from hazardformer.cohort.layout import Layout
-from hazardformer.common.errors import InputError
 from hazardformer.common.labels import Wording
-from hazardformer.preprocessing.tables import declare_covariates
-from hazardformer.survival.outcomes import Cause, Outcomes, remember_causes
-
-_AS_THEY_ARE = ("name", "notes", "stamp", "sources", "counted")  # the fields that JSON holds
+from hazardformer.survival.outcomes import (
+    PLAINLY_CENSORED,
+    Cause,
+    Outcomes,
+    plain_label,
+    sort_causes,
+    with_declared_causes,
+)
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """People, ready for `fit`.
+    """People with their covariates and outcomes, ready for a model's `fit`.
 
-    Attributes
+    `read_cohort`, `read_elsa` and `simulate` return one. ``len(cohort)`` counts its people, and
+    ``cohort[rows]`` selects some of them by position or by a mask.
+
+    Parameters
     ----------
-    X, y : DataFrame
-        The covariates, and `time` and `event` (0 = censored), both indexed by id. `y` also has
-        the `entry`, `weight` and `cluster` of a design.
+    X : DataFrame
+        The covariates, indexed by id.
+    y : DataFrame
+        The columns `time` and `event` (0 = censored), indexed like `X`. A study's design adds
+        `entry`, `weight` or `cluster`.
+    name : str
+        What messages and reports call the cohort, such as the name of its file.
     visits : DataFrame or None
-        `id`, `visit_time` and the measurements.
+        Repeated measurements: `id`, `visit_time` and a column for each measurement.
+    layout : Layout
+        The settings with which it was read, including any landmarks.
     notes : list of str
-        What was set aside or assumed on the way.
+        What reading left out, converted or assumed.
     group : Series or None
-        Each person's centre or time of entry, where validation splits by it.
-    aside : DataFrame
-        The columns that `by` and `score` name, by id, whether or not they are covariates.
+        Each person's centre or time of entry, if validation splits by it.
     true_hazards : ndarray or None
-        Of a simulated cohort: (people, causes, steps), with the causes sorted.
+        Of a simulated cohort: the hazards, of shape (people, causes, steps), with causes sorted.
     flow : DataFrame or None
-        The people left after each exclusion.
+        The flow of people: each `step`, how many it `excluded`, and the `people` left.
     stamp : str
-        A word to mark all output with, where made-up data could pass for real.
+        A word that marks all output, where simulated data could be taken for real.
     sources : dict
-        The SHA-256 of each file that it was read from, or of a frame's values, by name.
+        The SHA-256 of each file that was read, or of a frame's values, by name.
     wording : Wording
-        The unit of time and the names of the causes, where the source tells them.
+        The unit of time and the names of the causes, if the source gives them.
     counted : bool
-        Whether the ids only count the rows, for want of a column of ids.
+        Whether the ids only number the rows, because the file has no column of ids.
+    aside : DataFrame
+        The columns that the settings `by` and `score` name, whether or not they are covariates.
     entry_date : Series or None
-        Each person's date of entry in calendar years, such as 1998.25, if the file has one.
+        Each person's date of entry in calendar years, such as 1998.25, if the file has one. The
+        model of censoring uses it.
+    known_causes : list
+        Causes that count even if nobody here has them. A selection keeps those of its cohort.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hazardformer import simulate
+    >>> cohort = simulate(200, "proportional")
+    >>> len(cohort), cohort.causes, list(cohort.y.columns)
+    (200, ['falling', 'rising'], ['time', 'event'])
+    >>> cohort[np.arange(50)].X.shape
+    (50, 8)
     """
 
     X: pd.DataFrame
@@ -67,10 +90,15 @@ class Cohort:
     counted: bool = False
     aside: pd.DataFrame = field(default_factory=pd.DataFrame)
     entry_date: pd.Series | None = None
+    known_causes: list[Cause] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        remember_causes(self.y)
-        declare_covariates(self.X)
+        # `y` must also be clear by itself, for whoever passes it to `fit`.
+        labels = self._labels
+        nobody_censored = 0 not in labels and bool(labels - {1})
+        named_like_censoring = any(str(own).casefold() in PLAINLY_CENSORED for own in labels - {0})
+        if nobody_censored or named_like_censoring:
+            object.__setattr__(self, "y", with_declared_causes(self.y))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -84,41 +112,110 @@ class Cohort:
             true_hazards=None if self.true_hazards is None else self.true_hazards[rows],
             aside=self.aside.iloc[rows] if self.aside.shape[1] else self.aside,
             entry_date=None if self.entry_date is None else self.entry_date.iloc[rows],
+            known_causes=self.causes,
         )
 
-    def only(self, kept: np.ndarray, step: str) -> "Cohort":
-        """Return those who are `kept`, and count the others in the flow under this `step`."""
-        left = self[np.flatnonzero(kept)]
-        row = {"step": step, "excluded": len(self) - len(left), "people": len(left)}
-        return replace(left, flow=pd.concat([self.flow, pd.DataFrame([row])], ignore_index=True))
-
     @cached_property
-    def outcomes(self) -> Outcomes:
-        """The outcomes `y` as arrays, converted once."""
-        return Outcomes.from_frame(self.y)
+    def _labels(self) -> set[Cause]:
+        return set(map(plain_label, self.y["event"].unique()))
 
     @property
     def causes(self) -> list[Cause]:
-        return self.outcomes.causes
+        """The labels of the causes, sorted."""
+        return sort_causes({*self.known_causes, *self._labels} - {0})
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """The outcomes `y` as arrays, with events numbered by `causes`. They are converted once."""
+        if self.y.empty:
+            return Outcomes(np.empty(0), np.empty(0, int), self.causes)
+        return Outcomes.from_frame(self.y, self.causes or None)
 
     @property
     def landmark(self) -> float | None:
-        """The landmark at which models are scored: the first one given."""
+        """The landmark at which models are scored: the first one given, or None."""
         return next(iter(self.layout.landmark), None)
 
+    def only(self, kept: np.ndarray, step: str) -> "Cohort":
+        """Exclude people from the study, and count them in the flow.
+
+        Parameters
+        ----------
+        kept : ndarray of bool
+            Marks the people who stay.
+        step : str
+            What these people have in common, for the new line of the flow.
+
+        Returns
+        -------
+        Cohort
+            Those who stay. A cause that none of them has is no longer one of its causes.
+        """
+        left = self[np.flatnonzero(kept)]
+        line = {"step": step, "excluded": len(self) - len(left), "people": len(left)}
+        flow = pd.concat([self.flow, pd.DataFrame([line])], ignore_index=True)
+        return replace(left, flow=flow, known_causes=self.known_causes)
+
+    def reaching(self, landmark: float) -> "Cohort":
+        """Exclude the people whose follow-up ends by a landmark, and count them in the flow.
+
+        Parameters
+        ----------
+        landmark : float
+            A time since entry.
+
+        Returns
+        -------
+        Cohort
+            Those who are event-free and still followed after it. Their times are unchanged.
+        """
+        followed = self.outcomes.followed_past(landmark)
+        return self.only(followed, "Event-free and followed at the landmark")
+
+    def at_landmark(self) -> "Cohort":
+        """Start the follow-up at the cohort's `landmark`, as it is when models are scored.
+
+        Returns
+        -------
+        Cohort
+            Those who are event-free at the landmark, with times that count from it. With delayed
+            entry, times keep their scale and the entry moves instead. Without a landmark, this
+            is the cohort itself.
+        """
+        if self.landmark is None:
+            return self
+        rows = np.flatnonzero(self.outcomes.followed_past(self.landmark))
+        left = self[rows]
+        moved = self.outcomes[rows].from_landmark(self.landmark)
+        y = left.y.assign(time=moved.time)
+        return replace(left, y=y if moved.entry is None else y.assign(entry=moved.entry))
+
     def hashes(self) -> dict[str, str]:
-        """Return the SHA-256 of each source, or of the values if there is no file."""
-        return self.sources or {self.name: self._digest}
+        """Identify the data, so that a result can say what it was made from.
+
+        Returns
+        -------
+        dict
+            The SHA-256 of each file by its name, or the `digest` if there is no file.
+        """
+        return self.sources or {self.name: self._saved_digest}
 
     @cached_property
-    def _digest(self) -> str:
+    def _saved_digest(self) -> str:
         return self.digest()
 
     def digest(self) -> str:
-        """Return a SHA-256 of the values, which the order of rows and columns does not change."""
+        """Identify the values of the outcomes, covariates and visits.
+
+        Returns
+        -------
+        str
+            A SHA-256 that does not depend on the order of rows or columns.
+        """
         digest = hashlib.sha256()
         apart = {name: f"covariate {name}" for name in ("id", *self.y)}
-        for table in (self.y.join(self.X.rename(columns=apart)).reset_index(), self.visits):
+        people = self.y.join(self.X.rename(columns=apart)).reset_index()
+        for table in (people, self.visits):
             if table is not None:
                 table = table.sort_index(axis=1)
                 digest.update(repr(list(table.columns)).encode())
@@ -126,76 +223,19 @@ class Cohort:
                 digest.update(np.sort(rows).tobytes())
         return digest.hexdigest()
 
-    def at_landmark(self) -> "Cohort":
-        """Return those event-free at the landmark, with their follow-up starting there.
+    def to_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:  # OLD
+        from hazardformer.cohort.cohort_tables import to_tables
 
-        With delayed entry the landmark counts from each entry, and times keep their scale.
-        """
-        if self.landmark is None:
-            return self
-        left = self[np.flatnonzero(self.followed_past(self.landmark))]
-        if "entry" in left.y:
-            return replace(left, y=left.y.assign(entry=left.y["entry"] + self.landmark))
-        return replace(left, y=left.y.assign(time=left.y["time"] - self.landmark))
-
-    def followed_past(self, landmark: float) -> np.ndarray:
-        """Tell who is event-free and followed for longer than this since their entry."""
-        time, entry = self.y["time"], self.y.get("entry", 0)
-        return ((time - entry > landmark) & (time > entry + landmark)).to_numpy()
-
-    def reaching(self, landmark: float) -> "Cohort":
-        """Leave out those whose follow-up ends by a landmark, and count them in the flow."""
-        return self.only(self.followed_past(landmark), "Event-free and followed at the landmark")
-
-    def to_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Return the people and the visits (empty without any) as tables that Parquet can hold.
-
-        What is not a column is in `people.attrs["cohort"]`. `from_tables` restores the cohort.
-        """
-        parts = {"index": self.y.index.to_frame(), "y": self.y, "X": self.X}
-        if self.group is not None:
-            parts["group"] = self.group.to_frame()
-        if self.entry_date is not None:
-            parts["entry date"] = self.entry_date.to_frame()
-        if self.aside.shape[1]:
-            parts["aside"] = self.aside
-        if (truth := self.true_hazards) is not None:
-            parts["truth"] = pd.DataFrame(truth.reshape(len(self), -1)).add_prefix("true hazard ")
-        people, schema = flatten(parts)
-        visits, visits_schema = flatten({} if self.visits is None else {"visits": self.visits})
-        people.attrs["cohort"] = {name: getattr(self, name) for name in _AS_THEY_ARE} | {
-            "people": schema,
-            "visits": visits_schema,
-            "true_hazards": None if truth is None else list(truth.shape[1:]),
-            "flow": None if self.flow is None else self.flow.to_dict("list"),
-            # As literals, since JSON would turn the cause 1 into "1" where it is a key.
-            "layout": repr(self.layout.model_dump(exclude_unset=True)),
-            "wording": repr(self.wording.model_dump(exclude_unset=True)),
-        }
-        return people, visits
+        tables = to_tables(self)
+        tables["people"].attrs["cohort"] = tables["description"]["json"].iloc[0]
+        return tables["people"], tables["visits"]
 
     @classmethod
     def from_tables(cls, people: pd.DataFrame, visits: pd.DataFrame) -> "Cohort":
-        """Restore the cohort that gave these tables by `to_tables`."""
-        if (about := people.attrs.get("cohort")) is None:
-            raise InputError("This table is not a saved cohort. Read it with `read_cohort`.")
-        parts, shape = unflatten(people, about["people"]), about["true_hazards"]
-        index = pd.Index(parts["index"].iloc[:, 0])
-        return cls(
-            parts["X"].set_axis(index),
-            parts["y"].set_axis(index),
-            visits=unflatten(visits, about["visits"]).get("visits"),
-            layout=Layout.checked(literal_eval(about["layout"])),
-            group=parts["group"].iloc[:, 0].set_axis(index) if "group" in parts else None,
-            aside=parts["aside"].set_axis(index) if "aside" in parts else pd.DataFrame(),
-            entry_date=(
-                parts["entry date"].iloc[:, 0].set_axis(index) if "entry date" in parts else None
-            ),
-            true_hazards=parts["truth"].to_numpy().reshape(-1, *shape) if shape else None,
-            flow=None if about["flow"] is None else pd.DataFrame(about["flow"]),
-            wording=Wording.checked(literal_eval(about["wording"])),
-            **{name: about[name] for name in _AS_THEY_ARE},
-        )
+        from hazardformer.cohort.cohort_tables import from_tables
+
+        description = pd.DataFrame({"json": [people.attrs["cohort"]]})
+        return from_tables({"people": people, "visits": visits, "description": description})
 
 
 def checksums(*paths: Path | None) -> dict[str, str]:

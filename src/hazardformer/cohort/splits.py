@@ -79,10 +79,7 @@ class Splits:
     @property
     def training_outcomes(self) -> list[pd.DataFrame]:
         """The outcomes behind each fold's model, in time since any landmark."""
-        y, start = self.cohort.y, self.cohort.landmark
-        left = np.ones(len(y), bool) if start is None else y["time"].to_numpy() > start
-        y = y.assign(time=y["time"] - (start or 0))
-        return [y[left & (self.assigned != k)] for k in range(len(self.tests))]
+        return [self.training(k).at_landmark().y for k in range(len(self.tests))]
 
 
 def split(

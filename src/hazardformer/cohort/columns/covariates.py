@@ -18,7 +18,7 @@ from hazardformer.io.columns import (
 from hazardformer.io.numbers import decimal_shown
 from hazardformer.io.tables import Table
 from hazardformer.io.text import find_columns, name_key, tidy
-from hazardformer.preprocessing.wild import wild_values
+from hazardformer.preprocessing.outliers import find_outliers
 
 
 def with_decimal(layout: Layout, table: Table) -> Layout:
@@ -78,11 +78,12 @@ def read_covariates(
         prose = all(is_free_text(typed[name]) for name in faults)
         raise Question(" ".join(faults.values()), likely=prose, exclude=[*layout.exclude, *faults])
     wild = [
-        n for n, c in covariates.items() if c.dtype == float and wild_values(c.to_numpy()).any()
+        n for n, c in covariates.items() if c.dtype == float and find_outliers(c.to_numpy()).any()
     ]
     notes += [
-        f"Column {name!r} has values far from all its others, which count as gaps. Correct them, "
-        "or declare the code (--missing)."
+        f"Column {name!r} has outliers: values far from all others. They are kept, and their "
+        "influence is limited (winsorised). Correct any typing error, and declare a code for "
+        "'unknown' with --missing."
         for name in wild
     ]
     return pd.DataFrame(covariates, typed.index), pd.DataFrame(dates, typed.index), notes

@@ -14,6 +14,7 @@ from hazardformer.io.dates import is_date, parse_dates
 from hazardformer.io.numbers import is_number
 from hazardformer.io.tables import Table
 from hazardformer.io.text import find_columns, label_key, name_key, tidy
+from hazardformer.survival.near_ties import elapsed
 
 _SMALLEST_TIMESTAMP = 1e8  # seconds since 1970: March 1973
 
@@ -145,8 +146,8 @@ def read_entry(table: Table, layout: Layout) -> pd.Series:
     scale = read_scale(table, names, layout)
     for name in names:
         refuse(scale.values[name].isna(), "is missing or not a time", "The model needs it.")
-    entry = scale.values[names[0]] - (scale.values[names[-1]] if layout.origin else 0)
-    return entry.astype(float).rename(names[0])
+    origin = scale.values[names[-1]] if layout.origin else 0
+    return pd.Series(elapsed(origin, scale.values[names[0]]), table.frame.index, name=names[0])
 
 
 def _from_timestamps(column: pd.Series) -> pd.Series:

@@ -31,6 +31,7 @@ from hazardformer.io.dates import is_date
 from hazardformer.io.numbers import is_number
 from hazardformer.io.tables import Table
 from hazardformer.io.text import find_columns, identifier, name_key, tidy
+from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import plain_label
 
 IDENTICAL, NO_CLUSTERS = "identical", "none"  # what `cluster` takes besides columns
@@ -172,19 +173,20 @@ def _counted(
             origin = entry.groupby(ids).transform("min") if several_rows else entry
 
     def since_origin(moment: pd.Series) -> pd.Series:
-        return (moment - origin).round(9) if dated else moment - origin  # so that ties stay ties
+        return pd.Series(elapsed(origin, moment), moment.index)
 
     rows = OutcomeRows(pd.DataFrame({"time": since_origin(end)}), dated or time_unit(layout))
     rows.faults = [Fault(column.isna(), "is missing") for _, column in starts.items()]
     if dated:
         since = repr(starts.columns[-1]) if layout.origin else "entry"
         rows.notes.append(f"Times are {dated} since {since}.")
+        rows.entry_date = (
+            starts.iloc[:, 0] if dated == "years" else 1970 + starts.iloc[:, 0] / 365.25
+        )
     if entry is None:
         early = "is before the origin" if layout.origin else "is negative"
         rows.faults.append(Fault((end < origin).rename(end.name), early, _IN_ORDER))
         return rows
-    if dated:
-        rows.entry_date = entry if dated == "years" else 1970 + entry / 365.25
     rows.y["entry"] = since_origin(entry).astype(float)
     early, negative = (end < entry).rename(end.name), (entry < origin).rename(entry.name)
     if not dated and early.sum() > max(5, len(end) / 5):

@@ -9,6 +9,7 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.notes import counted_notes
 from hazardformer.io.tables import Table
 from hazardformer.io.text import identifier, name_key
+from hazardformer.survival.near_ties import elapsed
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,9 @@ def _status_is_the_persons(event: np.ndarray, first: np.ndarray) -> bool:
 
 def since_first(start: pd.Series, ids: pd.Series) -> pd.Series:
     """Count from each person's first row."""
-    return (start - start.groupby(ids).transform("min")).round(9)
+    return pd.Series(
+        elapsed(start.groupby(ids).transform("min"), start), start.index, name=start.name
+    )
 
 
 def as_visits(table: Table, ids: pd.Series, when: pd.Series, layout: Layout) -> Table:

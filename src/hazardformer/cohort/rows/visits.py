@@ -17,12 +17,12 @@ from hazardformer.common.errors import InputError
 from hazardformer.io.tables import Table
 from hazardformer.io.text import RESERVED, find_columns, name_key
 from hazardformer.preprocessing.visits import NO_MATCH, check_landmarks, visit_keys
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.near_ties import snap
 
 
 def with_visits(cohort: Cohort, table: Table | None, layout: Layout) -> Cohort:
     """Add the visits up to the last landmark, and keep those event-free at the earliest."""
-    outcomes = Outcomes.from_frame(cohort.y).since_entry()
+    outcomes = cohort.outcomes.since_entry()
     landmarks = check_landmarks(layout.landmark, table and table.frame, outcomes)
     if table is None:
         return cohort
@@ -58,7 +58,7 @@ def early_visits(
     wanted = [layout.id or "id", layout.visit_time]
     names = find_columns(table.frame, wanted, "Name it (--id, --visit-time).")
     keys = visit_keys(table.frame, names, with_decimal(layout, table).decimal)
-    used = (keys["time"] <= until) & keys["id"].isin(ids)
+    used = (snap(keys["time"], until) <= until) & keys["id"].isin(ids)
     if not used.any():
         raise InputError(NO_MATCH)
     rest = replace(table, frame=table.frame[used].drop(columns=names))
