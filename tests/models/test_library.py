@@ -19,7 +19,6 @@ from support import people, quick
 from hazardformer import CauseSpecificCox, FitError, InputError, load, simulate
 from hazardformer.common.compiled import compiled
 from hazardformer.preprocessing.preprocessor import prepare
-from hazardformer.preprocessing.tables import declare_covariates
 
 DATA = people(300)
 X, Y = DATA[["age", "marker", "sex", "region"]].astype({"age": float}), DATA[["time", "event"]]
@@ -39,9 +38,9 @@ def test_predict_gives_the_risks_by_the_last_horizon(model):
 def test_scikit_learn_can_chain_cross_validate_and_inspect(model):
     coded = make_column_transformer((OneHotEncoder(), ["sex", "region"]), sparse_threshold=1)
     assert make_pipeline(coded, CauseSpecificCox()).fit(X, Y).predict(X).shape == (300, 2)
-    held_out = cross_val_predict(CauseSpecificCox(), X, Y, cv=KFold(2))
+    held_out = cross_val_predict(CauseSpecificCox(horizon=8), X, Y, cv=KFold(2))
     np.testing.assert_array_equal(
-        held_out[150:], quick("cox").fit(X[:150], Y[:150]).predict(X[150:])
+        held_out[150:], quick("cox", horizon=8).fit(X[:150], Y[:150]).predict(X[150:])
     )
     found = partial_dependence(model, X, ["age"], custom_values={"age": [60.0, 80.0]})["average"]
     np.testing.assert_allclose(found[:, 1], model.predict(X.assign(age=80)).mean(0))
@@ -99,7 +98,7 @@ def test_rows_are_paired_by_id(model):
         CauseSpecificCox().fit(by_id[:200], by_id[100:])
 
 
-def covariates(X, y, **options):
+def covariate_names(X, y, **options):
     return set(prepare(X, y, **options).preprocessor.covariates.names)
 
 
@@ -107,20 +106,19 @@ def test_the_outcomes_and_the_design_are_no_covariates():
     sampled = np.where(DATA["event"] > 0, 1, 5)
     whole = DATA.assign(time=DATA["time"] + 51, entry=50 + DATA.index % 2 / 2, weight=sampled)
     whole = whole.assign(cluster=DATA.index // 2)
-    assert covariates(whole, whole) == set(X)
-    assert covariates(X.assign(sw=sampled), Y, sample_weight=sampled) == set(X)
-    assert covariates(*[DATA.rename(columns={"time": "duration"})] * 2) == set(X)
-    assert covariates(DATA, Y.assign(time=Y["time"] / 12)) == set(X)
+    assert covariate_names(whole, whole) == set(X)
+    assert covariate_names(X.assign(sw=sampled), Y, sample_weight=sampled) == set(X)
+    assert covariate_names(*[DATA.rename(columns={"time": "duration"})] * 2) == set(X)
+    assert covariate_names(DATA, Y.assign(time=Y["time"] / 12)) == set(X)
     named_time = X.assign(Time=DATA.index % 7)
-    declare_covariates(named_time)
-    assert covariates(named_time, Y) == {*X, "Time"}
+    assert covariate_names(named_time, Y, covariates=["Time"]) == {*X, "Time"}
 
 
 def test_body_weight_is_not_taken_for_a_sampling_weight():
     whole = DATA.assign(weight=np.random.default_rng(0).normal(75, 14, 300).round())
-    assert "weight" in covariates(whole, Y)
-    assert "weight" in covariates(whole, Y.assign(weight=1 + DATA.index % 3))
-    assert "weight" in covariates(whole, whole, sample_weight=1 + DATA.index % 3)
+    assert "weight" in covariate_names(whole, Y)
+    assert "weight" in covariate_names(whole, Y.assign(weight=1 + DATA.index % 3))
+    assert "weight" in covariate_names(whole, whole, sample_weight=1 + DATA.index % 3)
     with pytest.raises(InputError, match="covariate or a sampling weight"):
         prepare(whole, whole)
 

@@ -59,7 +59,9 @@ def test_risks_from_any_landmark_follow_a_falling_hazard(landmark_model, falling
     X = X[y["time"] > landmark][:1000]
     risk = landmark_model.predict_risk(X, [0.5, 2], visits, landmark)[:, 0].mean(0)
     truth = [true_risk(X["x"], landmark, horizon).mean() for horizon in (0.5, 2)]
-    np.testing.assert_allclose(risk, truth, atol=0.012)
+    # Three standard errors of a share among those at risk.
+    error = np.sqrt(np.multiply(truth, np.subtract(1, truth)) / (y["time"] > landmark).sum())
+    np.testing.assert_array_less(abs(risk - truth), 3 * error)
 
 
 def test_every_method_counts_from_the_landmark(landmark_model, falling, tmp_path):
@@ -194,8 +196,9 @@ def test_the_upper_limit_before_a_first_event_is_the_exact_poisson_limit(name, p
 def test_cross_validation_predicts_by_one_horizon():
     data = people(300)
     X, y = data[["age", "sex"]], data[["time", "event"]]
+    by_time = np.argsort(y["time"])  # so that the folds' follow-up differs
     with pytest.warns(UserWarning, match="each fold chose its own horizon"):
-        cross_val_predict(CauseSpecificCox(), X, y, cv=KFold(5))
+        cross_val_predict(CauseSpecificCox(), X.iloc[by_time], y.iloc[by_time], cv=KFold(3))
     risk = cross_val_predict(CauseSpecificCox(horizon=5), X, y, cv=KFold(2))
     by_hand = CauseSpecificCox().fit(X[:150], y[:150]).predict_risk(X[150:], [5])
     np.testing.assert_array_equal(risk[150:], by_hand[..., 0])

@@ -1,4 +1,4 @@
-"""What a model's class declares: its name, its parameters and the designs that it honours."""
+"""What a model's class declares: its name, look, parameters and the designs it allows for."""
 
 import inspect
 from collections.abc import Hashable
@@ -14,6 +14,7 @@ from hazardformer.survival.outcomes import Outcomes
 
 Design = Literal["entry", "weight", "cluster"]
 EVERY_DESIGN: frozenset[Design] = frozenset({"entry", "weight", "cluster"})
+_DESIGN_IN_WORDS = {"entry": "delayed entry", "weight": "sampling weights", "cluster": "clusters"}
 
 
 class Declared(BaseEstimator):
@@ -43,8 +44,9 @@ class Declared(BaseEstimator):
     @classmethod
     def classes_named(cls, name: str) -> dict[str, type[Self]]:
         """Return the imported subclasses of this name, by their paths."""
-        named = vars(cls).get("name") == name and not inspect.isabstract(cls)
-        found = {cls._origin(): cls} if named else {}
+        found = {}
+        if vars(cls).get("name") == name and not inspect.isabstract(cls):
+            found[cls._origin()] = cls
         for child in cls.__subclasses__():
             found |= child.classes_named(name)
         return found
@@ -69,19 +71,19 @@ class Declared(BaseEstimator):
 
     @classmethod
     def parameter_schema(cls) -> type[Strict]:
-        """Return the schema of the constructor's parameters, but for `random_state`."""
+        """Return the schema of the constructor's parameters, but for its seed and horizon."""
         return schema_of(cast(Hashable, cls))
 
     @classmethod
     def unsupported(cls, outcomes: Outcomes) -> list[str]:
         """Name what in the design of these outcomes the model cannot allow for."""
-        parts = [
-            ("entry", outcomes.entry, "delayed entry"),
-            ("weight", outcomes.weight, "sampling weights"),
-            ("cluster", outcomes.cluster, "clusters"),
+        return [
+            words
+            for design, words in _DESIGN_IN_WORDS.items()
+            if getattr(outcomes, design) is not None and design not in cls.designs
         ]
-        return [words for key, own, words in parts if own is not None and key not in cls.designs]
 
     def with_seed(self, seed: int) -> Self:
         """Return an unfitted copy with this `random_state`, if the model has one."""
-        return clone(self).set_params(**({SEED: seed} if SEED in self.get_params() else {}))
+        unfitted = clone(self)
+        return unfitted.set_params(**{SEED: seed}) if SEED in self.get_params() else unfitted

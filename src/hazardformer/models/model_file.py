@@ -25,13 +25,17 @@ from hazardformer.survival.outcomes import Cause
 
 WEIGHTS, DESCRIPTION = MODEL_FILES
 FORMAT = 4
+_FORMATS_WITHOUT_CHECKSUM = ("1", "2")
 _SHAPES = "(shapes)"  # the time grid's, kept among the weights
 
 Weights = dict[str, np.ndarray]
 
 
 class Header(BaseModel):
-    """All that is saved but the weights. `model` is the class's name, and `origin` its path."""
+    """All that is saved but the weights. `model` is the class's name, and `origin` its path.
+
+    A field's default stands for what a format without that field did.
+    """
 
     model: str
     origin: str = ""
@@ -62,7 +66,7 @@ def write(folder: Path, header: Header, weights: Weights, shapes: np.ndarray | N
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse a folder in which a model would replace another file than a model's, or be lost."""
+    """Refuse a folder in which a model would be lost, or would replace an unrelated file."""
     check_destination(folder)
     refuse_to_replace(folder / name for name in MODEL_FILES if not _is_ours(folder / name))
 
@@ -84,34 +88,39 @@ def read(folder: Path) -> tuple[Header, Weights, np.ndarray | None]:
     path = folder / WEIGHTS
     try:
         with safe_open(path, "numpy") as file:
-            metadata, names = file.metadata() or {}, file.keys()
+            metadata = file.metadata() or {}
+            names = file.keys()
             arrays = {name: file.get_tensor(name) for name in names}
     except (OSError, SafetensorError, TypeError):
         raise InputError(
             f"{folder} holds no whole {WEIGHTS}. Give the folder of a saved model, "
             "such as DIR/model from `hazardformer run`."
         ) from None
-    number, text = metadata.get("format", ""), metadata.get("header", "")
+    number = metadata.get("format", "")
     if number.isdecimal() and int(number) > FORMAT:
         raise InputError(
             f"{path} is not in format 1 to {FORMAT}. Upgrade hazardformer to read it. If you have "
             "the latest version, the file is damaged."
         )
-    if number in ("1", "2") and "sha256" not in metadata:
-        whole = all(np.isfinite(array).all() for array in arrays.values())
-    else:
-        whole = number in ("3", "4") and metadata.get("sha256") == _checksum(text, arrays)
+    if not _is_intact(metadata, arrays):
+        raise damaged(folder)
     try:
         # Format 1 has no provenance.
-        header = Header.model_validate({"provenance": {}} | json.loads(text)) if whole else None
+        header = Header.model_validate({"provenance": {}} | json.loads(metadata.get("header", "")))
     except (TypeError, ValueError):
-        header = None
-    if header is None:
-        raise damaged(folder)
+        raise damaged(folder) from None
     if number == "1" and header.model == "transformer":  # which merges no draws
         arrays["blend"] = np.array([1])
     shapes = arrays.pop(_SHAPES, None)
     return header, arrays, shapes
+
+
+def _is_intact(metadata: dict[str, str], arrays: Weights) -> bool:
+    number = metadata.get("format", "")
+    if number in _FORMATS_WITHOUT_CHECKSUM:
+        return "sha256" not in metadata and all(np.isfinite(a).all() for a in arrays.values())
+    is_known = number in map(str, range(1, FORMAT + 1))
+    return is_known and metadata.get("sha256") == _checksum(metadata.get("header", ""), arrays)
 
 
 def damaged(folder: str | Path) -> InputError:
@@ -131,7 +140,7 @@ def _checksum(header: str, arrays: Weights) -> str:
 
 
 def _plain(parameter: Any) -> Any:
-    """Write NumPy's values as Python's. A generator has done its work, and is not kept."""
+    """Write NumPy's values as Python's. A random generator is not needed to predict."""
     if isinstance(parameter, np.random.RandomState):
         return None
     if isinstance(parameter, np.generic | np.ndarray):

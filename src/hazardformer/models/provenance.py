@@ -22,9 +22,22 @@ class Score(BaseModel):
 
 
 class Provenance(BaseModel):
-    """`events` has a count for each cause. What follows `weighted` is empty outside a run.
+    """Where a fitted model came from. The fields from `data` on are empty outside a run.
 
-    `lineage` records the data and the settings behind the fit.
+    Attributes
+    ----------
+    version : str
+        The release of hazardformer that fitted it.
+    rows, events, weighted
+        The training rows, each cause's events in them, and whether they had sampling weights.
+    data : dict
+        The SHA-256 of each input file.
+    wording : Wording
+        The unit of time and the names of the causes.
+    design, scores
+        How it was validated, and the results.
+    lineage : dict
+        The data and the settings behind the fit.
     """
 
     version: str | None = None

@@ -12,7 +12,7 @@ from hazardformer.survival.grid import TimeGrid
 
 
 def load(folder: str | Path) -> RiskModel:
-    """Read a model that `save` or `hazardformer run` wrote to `folder`."""
+    """Read a model that `save` or ``hazardformer run`` wrote to `folder`."""
     header, weights, shapes = read(Path(folder))
     kind = _class_of(header, folder)
     try:

@@ -14,6 +14,11 @@ from hazardformer.io.text import RESERVED, check_distinct, identifier, name_key
 from hazardformer.survival.outcomes import DESIGN, outcome_table
 
 _DECLARED = "covariates"
+# A column `weight` looks like body weight if it has many values, which vary little. Sampling
+# weights mostly have one value for each stratum, or else vary widely.
+_MOST_STRATA = 12
+_BODY_WEIGHT_VARIATION = 0.7  # standard deviation over mean
+_ROWS_TO_COMPARE_FIRST = 20  # they tell most columns apart, at next to no cost
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -30,8 +35,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         frame = frame.rename(columns=str)
     if len(set(map(name_key, frame.columns))) < frame.shape[1]:
         check_distinct(frame)
-    thin = [name for name, kind in frame.dtypes.items() if isinstance(kind, pd.SparseDtype)]
-    return frame.assign(**frame[thin].sparse.to_dense()) if thin else frame
+    is_sparse = [isinstance(kind, pd.SparseDtype) for kind in frame.dtypes]
+    return frame.assign(**frame.loc[:, is_sparse].sparse.to_dense()) if any(is_sparse) else frame
 
 
 def like_training(X: Any, trained_on: list[str]) -> pd.DataFrame:
@@ -39,7 +44,7 @@ def like_training(X: Any, trained_on: list[str]) -> pd.DataFrame:
     if isinstance(X, pd.Series) and (len(trained_on) > 1 or str(X.index[0]) in trained_on):
         X = X.to_frame().T.infer_objects()
     frame = as_frame(X)
-    unnamed = _is_unnamed(list(frame.columns)), _is_unnamed(trained_on)
+    unnamed = [_is_unnamed(list(frame.columns)), _is_unnamed(trained_on)]
     if not trained_on or not any(unnamed):
         return frame
     if frame.shape[1] != len(trained_on):
@@ -67,9 +72,9 @@ def paired(X: pd.DataFrame, y: Any, sample_weight: Any = None) -> pd.DataFrame:
     if np.shape(sample_weight) != (len(X),):
         raise InputError(f"`sample_weight` needs one weight for each of the {len(X):,} people.")
     if isinstance(sample_weight, pd.Series):
-        like_y = sample_weight.index.equals(table.index)
-        own = _order(X, table if like_y else sample_weight.to_frame())
-        sample_weight = sample_weight.iloc[own]
+        indexed_like_y = sample_weight.index.equals(table.index)
+        rows = _order(X, table if indexed_like_y else sample_weight.to_frame())
+        sample_weight = sample_weight.iloc[rows]
     return ordered.assign(weight=np.asarray(sample_weight))
 
 
@@ -82,8 +87,8 @@ def covariates_of(X: pd.DataFrame, y: pd.DataFrame, declared: Collection[str] = 
         if key in RESERVED and name not in declared:
             return True
         # Under any name, the time gives the outcome away, and in a case-cohort so does the weight.
-        own = [role for role in {"time", "weight", key} & {"time", "event", *DESIGN} if role in y]
-        return any(_same(X[name], y[role]) for role in own)
+        roles = {"time", "weight", key} & {"time", "event", *DESIGN} & set(y.columns)
+        return any(_same(X[name], y[role]) for role in roles)
 
     return X[[name for name in X.columns if not is_outcome(name)]]
 
@@ -103,43 +108,50 @@ def ids_of(X: pd.DataFrame) -> pd.Series | None:
 
 
 def _order(X: pd.DataFrame, y: pd.DataFrame) -> slice | np.ndarray:
-    """Return y's row for each row of X: by id or a named index if both have it, else in turn."""
-    ours, theirs = ids_of(X), ids_of(y)
-    if ours is None or theirs is None:
-        ours, theirs = (table.index.to_flat_index().to_series() for table in (X, y))
+    """Return y's row for each row of X: by id or a named index if both have it, else in order."""
+    as_they_stand = slice(None)
+    x_ids = ids_of(X)
+    y_ids = ids_of(y)
+    if x_ids is None or y_ids is None:
+        x_ids = X.index.to_flat_index().to_series()
+        y_ids = y.index.to_flat_index().to_series()
         if X.index.name is None or X.index.name != y.index.name:
-            if _same(ours, theirs) or not ours.isin(theirs).all():
-                return slice(None)
+            if _same(x_ids, y_ids) or not x_ids.isin(y_ids).all():
+                return as_they_stand
             raise InputError(
                 "X and y have the same index in another order. Pair them: y.loc[X.index]. "
                 "If their rows do go together as they stand, reset both indexes."
             )
-    if _same(ours, theirs):
-        return slice(None)
-    ours, known = identifier(ours), pd.Index(identifier(theirs))
-    if known.equals(pd.Index(ours)):
-        return slice(None)
-    if not (known.is_unique and ours.is_unique and ours.isin(known).all()):
+    if _same(x_ids, y_ids):
+        return as_they_stand
+    x_index = pd.Index(identifier(x_ids))
+    y_index = pd.Index(identifier(y_ids))
+    if y_index.equals(x_index):
+        return as_they_stand
+    if not (y_index.is_unique and x_index.is_unique and x_index.isin(y_index).all()):
         raise InputError("X and y have different ids. Give both the same people, once each.")
-    return known.get_indexer(ours)
+    return y_index.get_indexer(x_index)
 
 
 def _refuse_body_weight(X: pd.DataFrame, y: pd.DataFrame) -> None:
-    """Stop where y is a whole table, whose `weight` in X varies no more than body weights do."""
-    is_whole = bool(set(y.columns) - {*RESERVED, *DESIGN})
-    if is_whole and "weight" in y and "weight" in X:
-        weight = pd.to_numeric(X["weight"], errors="coerce").astype(float)
-        if weight.hasnans or (weight.nunique() > 12 and weight.std() < 0.7 * weight.mean()):
-            raise InputError(
-                "Column 'weight' is in both X and y, so it is not clear whether it is a covariate "
-                "or a sampling weight. For a covariate, give y without it, as in "
-                "fit(data, data[['time', 'event']]). For a sampling weight, give X without it."
-            )
+    """Stop where y is a whole table, whose `weight` is in X too and looks like body weight."""
+    has_covariates = bool(set(y.columns) - {*RESERVED, *DESIGN})
+    if not (has_covariates and "weight" in y and "weight" in X):
+        return
+    weight = pd.to_numeric(X["weight"], errors="coerce").astype(float)
+    varies_little = weight.std() < _BODY_WEIGHT_VARIATION * weight.mean()
+    if weight.hasnans or (weight.nunique() > _MOST_STRATA and varies_little):
+        raise InputError(
+            "Column 'weight' is in both X and y, so it is not clear whether it is a covariate "
+            "or a sampling weight. For a covariate, give y without it, as in "
+            "fit(data, data[['time', 'event']]). For a sampling weight, give X without it."
+        )
 
 
 def _same(first: pd.Series, second: pd.Series) -> bool:
-    """Compare the values, in turn. A few rows settle most pairs."""
-    return all(first.iloc[:n].tolist() == second.iloc[:n].tolist() for n in (20, len(first)))
+    """Tell whether two columns have the same values in the same order."""
+    lengths = (_ROWS_TO_COMPARE_FIRST, len(first))
+    return all(first.iloc[:n].tolist() == second.iloc[:n].tolist() for n in lengths)
 
 
 def _is_unnamed(names: list[str]) -> bool:

@@ -13,7 +13,7 @@ from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_
 from hazardformer.io.numbers import Decimal
 from hazardformer.io.text import RESERVED, find_columns, identifier, name_key
 from hazardformer.preprocessing.tables import as_frame, ids_of
-from hazardformer.survival.near_ties import snap
+from hazardformer.survival.near_ties import merge_near_ties, snap
 from hazardformer.survival.outcomes import Outcomes
 
 NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."
@@ -21,7 +21,7 @@ NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."
 
 @dataclass(frozen=True)
 class Visits:
-    """The visits of each row up to its landmark, sorted by row and time. Later ones end here."""
+    """The visits of each row up to its landmark, sorted by row and time. No later one is kept."""
 
     row: np.ndarray
     time: np.ndarray
@@ -36,18 +36,14 @@ class Visits:
         keys = visit_keys(visits, names).assign(place=range(len(visits)))
         keys["time"] = snap(keys["time"], np.unique(landmark))
         rows = pd.DataFrame({"id": ids.array, "row": range(len(ids)), "landmark": landmark})
-        seen = (
-            rows.merge(keys, on="id")
-            .query("time <= landmark")
-            .sort_values(["row", "time", "place"])
-        )
+        seen = rows.merge(keys, on="id").query("time <= landmark")
+        seen = seen.sort_values(["row", "time", "place"])
         if seen.empty and len(keys) and len(ids) > 1:
             raise InputError(NO_MATCH)
-        check_limit(
-            "visits of one person", np.bincount(seen["row"], minlength=1).max(), "Thin them."
-        )
-        keyed = (*RESERVED, "visit time")
-        measured = visits[[name for name in visits.columns if name_key(name) not in keyed]]
+        most_visits = np.bincount(seen["row"], minlength=1).max()
+        check_limit("visits of one person", most_visits, "Keep fewer of them.")
+        not_measurements = (*RESERVED, "visit time")
+        measured = visits[[name for name in visits if name_key(name) not in not_measurements]]
         measured = blank_codes(measured.iloc[seen["place"]], missing)
         return cls(seen["row"].to_numpy(), seen["time"].to_numpy(), measured)
 
@@ -64,7 +60,8 @@ class SpareVisits:
 
     @classmethod
     def of(cls, visits: Any, X: pd.DataFrame) -> Self | None:
-        (visits, names), ids = _with_keys(visits), visit_ids(X)
+        visits, names = _with_keys(visits)
+        ids = visit_ids(X)
         spare = visits[~identifier(visits[names[0]]).isin(ids).to_numpy()]
         return cls(spare, ids) if len(spare) else None
 
@@ -82,7 +79,9 @@ def visit_keys(
     visits: pd.DataFrame, names: list[str], decimal: Decimal | None = None
 ) -> pd.DataFrame:
     """Return the checked `id` and `time` of each visit."""
-    ids, times = identifier(visits[names[0]]), type_columns(visits[names[1:]], decimal)[names[1]]
+    id_name, time_name = names
+    ids = identifier(visits[id_name])
+    times = type_columns(visits[[time_name]], decimal)[time_name]
     if times.dtype.kind in "mM":
         raise InputError(f"Column {times.name!r} holds dates. Give each visit's time since entry.")
     times = as_numbers(times, "Give the time since entry.")
@@ -93,7 +92,8 @@ def visit_keys(
 
 def visit_ids(X: pd.DataFrame) -> pd.Series:
     """Return the ids that visits refer to."""
-    if (ids := ids_of(X)) is None:
+    ids = ids_of(X)
+    if ids is None:
         raise InputError("To match the visits, X needs a column or an index named 'id'.")
     return identifier(ids)
 
@@ -102,9 +102,8 @@ def check_landmarks(
     landmark: float | Sequence[float] | None, visits: pd.DataFrame | None, outcomes: Outcomes
 ) -> list[float]:
     """Return the distinct landmarks, in the order given. They count from each person's entry."""
-    landmarks = (
-        [] if landmark is None else pd.unique(np.atleast_1d(landmark).astype(float)).tolist()
-    )
+    given = np.atleast_1d([] if landmark is None else landmark).astype(float)
+    landmarks = pd.unique(merge_near_ties(given)).tolist()
     if (visits is None) != (not landmarks):
         raise InputError("Visits (--visits) and a landmark (--landmark) go together: give both.")
     check_limit("landmarks", len(landmarks), "Give fewer.")

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 Array = Any  # of NumPy or of torch
+_NOBODY_LEFT = 1e-12  # a chance of being event-free that is only rounding error
 
 
 def event_chances(hazard: Array) -> Array:
-    """Return h[e, k] S[k - 1], S being the chance of no event yet."""
+    """Return the chance of each cause in each step: its hazard, times that of no event before."""
     survival = (1 - hazard.sum(-2)).clip(min=0).cumprod(-1)
-    chances = hazard * 1
+    chances = hazard * 1  # a copy, in either library
     chances[..., 1:] = hazard[..., 1:] * survival[..., None, :-1]
     return chances
 
@@ -24,7 +25,7 @@ def hazard_from_risk(risk: np.ndarray) -> np.ndarray:
     """Invert `risk_from_hazard`. Hazards are 0 once nobody is left."""
     jumps = np.diff(risk, prepend=0, axis=-1)
     before = 1 - (risk - jumps).sum(-2, keepdims=True)
-    return np.divide(jumps, before, out=np.zeros_like(jumps), where=before > 1e-12)
+    return np.divide(jumps, before, out=np.zeros_like(jumps), where=before > _NOBODY_LEFT)
 
 
 def interpolate(values: np.ndarray, known: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ from hazardformer.survival.near_ties import elapsed, merge_near_ties, snap
 from hazardformer.survival.waves import find_waves
 
 Cause = int | float | str
-FEW_TIMES = 60  # up to this many distinct times can be waves
 DESIGN = ("entry", "weight", "cluster")
 PLAINLY_CENSORED = ("0", "false", "censored", "censor")
 _COLUMNS_NEEDED = "The outcomes need the columns 'time' and 'event' (0 = censored)."

@@ -8,8 +8,17 @@ from hazardformer.survival.outcomes import Outcomes
 class RiskSets:
     """The weight at risk at each distinct time of exit, and the weight that leaves there.
 
-    A person is at risk at u if entry < u <= time: at the `times` numbered from their `first` to
-    their `position`. Events leave before censorings.
+    A person is at risk at u if entry < u <= time. At a tied time, events come before censorings.
+
+    Attributes
+    ----------
+    times : ndarray
+        The distinct times of exit, sorted.
+    first, position : ndarray
+        For each person, the first and the last of the `times` at which they are at risk, as
+        indices. `first` is None without delayed entry.
+    at_risk, censored, events : ndarray
+        The weight at risk, censored, and with an event of each cause (causes, times).
     """
 
     def __init__(self, outcomes: Outcomes) -> None:
@@ -19,7 +28,8 @@ class RiskSets:
         kinds = 1 + len(outcomes.causes)
         cells = outcomes.event * len(self.times) + self.position
         leaving = np.bincount(cells, outcomes.weight, kinds * len(self.times)).reshape(kinds, -1)
-        self.censored, self.events = leaving[0], leaving[1:]
+        self.censored = leaving[0]
+        self.events = leaving[1:]
         self.at_risk = self.total(outcomes.weight)
 
     def total(self, values: np.ndarray | None = None) -> np.ndarray:

@@ -1,73 +1,102 @@
 """The Aalen-Johansen curve within each time step: how far it rises, and when."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 
-_MOST_JUMPS = 2000
+_MOST_JUMPS = 2000  # keeps a saved model small, and moves no risk by more than a few jumps
 # About the 90th centile of n D², for Kolmogorov's distance D of n evenly spread events.
-_CHANCE = 1.5
+_DISTANCE_BY_CHANCE = 1.5
+_LEAST_SQUARED_DISTANCE = 1e-100
+# Someone may enter after all at risk have had an event, so survival must stay above 0.
+_LEAST_SURVIVAL = 1e-9
+
+
+class _Jumps(NamedTuple):
+    """The event times, their steps, and the jumps (..., times) in the risk within the step."""
+
+    times: np.ndarray
+    step: np.ndarray
+    size: np.ndarray
 
 
 def step_hazards(outcomes: Outcomes, ends: np.ndarray) -> np.ndarray:
     """Return the Aalen-Johansen risk over each step, from its own start: (causes, steps)."""
-    _, step, jumps = _jumps(RiskSets(outcomes), ends)
-    return np.array([np.bincount(step, own, len(ends)) for own in jumps])
+    jumps = _jumps(RiskSets(outcomes), ends)
+    return np.array([np.bincount(jumps.step, size, len(ends)) for size in jumps.size])
 
 
 def step_shapes(outcomes: Outcomes, edges: np.ndarray, smooth: bool) -> np.ndarray | None:
-    """Return the `shapes` of a `TimeGrid` with these edges, or None if all steps are even.
+    """Return the `shapes` of a `TimeGrid` with these edges, or None if all steps are straight.
 
     A step's shape is its Aalen-Johansen curve, scaled to end at 1. To `smooth` it, a share
-    min(1, (1.5 / n D²)²) is a straight line instead, D being the greatest distance between the
-    two and n the effective number of events. So only a clear departure shows.
+    min(1, (1.5 / n D²)²) is a straight line instead. D is the greatest distance between the curve
+    and the line, and n the effective number of events. So only a clear departure shows.
     """
-    sets, steps = RiskSets(outcomes), len(edges) - 1
-    times, step, jumps = _jumps(sets, edges[1:])
+    sets = RiskSets(outcomes)
+    times, step, sizes = _jumps(sets, edges[1:])
     counts = RiskSets(replace(outcomes, weight=None)).events[:, sets.events.any(0)]
-    even = np.interp(times, edges, np.arange(steps + 1))
-    rises, straight = [], []
-    for jump, count in zip([jumps.sum(0), *jumps], [counts.sum(0), *counts], strict=True):
-        total = np.bincount(step, jump, steps)
-        share = jump / np.where(total > 0, total, 1)[step]
-        ahead = share.cumsum() + (total == 0).cumsum()[step] - even
-        distance = np.zeros(steps)
-        np.maximum.at(distance, step, np.maximum(ahead, share - ahead))
-        noise = _CHANCE * np.bincount(step, share**2 / np.maximum(count, 1), steps)
-        line = (smooth * noise / np.maximum(distance**2, 1e-100)).clip(max=1) ** 2
-        straight.append(np.where(total > 0, line, 1))
-        rises.append(share * (1 - straight[-1][step]))
+    # For any event and then for each cause: the jumps that stay, and each step's straight share.
+    rises = []
+    straight_shares = []
+    for size, count in zip([sizes.sum(0), *sizes], [counts.sum(0), *counts], strict=True):
+        share, straight = _split_into_jumps_and_line(
+            _Jumps(times, step, size), count, edges, smooth
+        )
+        rises.append(share * (1 - straight[step]))
+        straight_shares.append(straight)
 
-    size = np.max(rises, axis=0)
-    if not size.any():
+    largest_rise = np.max(rises, axis=0)
+    if not largest_rise.any():
         return None
-    kept = times[size > 0]
+    kept = times[largest_rise > 0]
     if len(kept) > _MOST_JUMPS:
-        so_far = size[size > 0].cumsum()
+        so_far = largest_rise[largest_rise > 0].cumsum()
         kept = kept[np.searchsorted(so_far, np.linspace(0, so_far[-1], _MOST_JUMPS))]
+    # A jump needs two knots: its own time, and the instant before.
     knots = np.unique([*edges, *kept, *np.nextafter(kept, -1)])
     positions = np.array(
         [
             np.append(0, rise.cumsum())[np.searchsorted(times, knots, side="right")]
-            + np.interp(knots, edges, np.append(0, line.cumsum()))
-            for rise, line in zip(rises, straight, strict=True)
+            + np.interp(knots, edges, np.append(0, straight.cumsum()))
+            for rise, straight in zip(rises, straight_shares, strict=True)
         ]
     )
     # Rounding must not move a position out of its step.
-    last, first = np.searchsorted(edges, knots), np.searchsorted(edges, knots, side="right") - 1
-    return np.vstack([knots, positions.clip(first, last)])
+    earliest = np.searchsorted(edges, knots, side="right") - 1
+    latest = np.searchsorted(edges, knots)
+    return np.vstack([knots, positions.clip(earliest, latest)])
 
 
-def _jumps(sets: RiskSets, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the event times, their steps, and the jumps in each cause's risk within the step."""
-    struck = sets.events.any(0)
-    times, hazard = sets.times[struck], (sets.events / sets.at_risk)[:, struck]
-    # Someone may enter after all at risk have had an event, so survival must stay above 0.
-    hazard = hazard / np.maximum(hazard.sum(0) * (1 + 1e-9), 1)
+def _split_into_jumps_and_line(
+    jumps: _Jumps, events: np.ndarray, edges: np.ndarray, smooth: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each jump's share of its step, and the share of each step to draw straight."""
+    steps = len(edges) - 1
+    total = np.bincount(jumps.step, jumps.size, steps)
+    share = jumps.size / np.where(total > 0, total, 1)[jumps.step]
+    if not smooth:
+        return share, (total == 0).astype(float)
+    on_curve = share.cumsum() + (total == 0).cumsum()[jumps.step]
+    above_line = on_curve - np.interp(jumps.times, edges, np.arange(steps + 1))
+    distance = np.zeros(steps)
+    np.maximum.at(distance, jumps.step, np.maximum(above_line, share - above_line))
+    one_over_events = np.bincount(jumps.step, share**2 / np.maximum(events, 1), steps)
+    by_chance = _DISTANCE_BY_CHANCE * one_over_events
+    straight = (by_chance / np.maximum(distance**2, _LEAST_SQUARED_DISTANCE)).clip(max=1) ** 2
+    return share, np.where(total > 0, straight, 1)
+
+
+def _jumps(sets: RiskSets, ends: np.ndarray) -> _Jumps:
+    has_event = sets.events.any(0)
+    times = sets.times[has_event]
+    hazard = (sets.events / sets.at_risk)[:, has_event]
+    hazard = hazard / np.maximum(hazard.sum(0) * (1 + _LEAST_SURVIVAL), 1)
     step = np.searchsorted(ends, times)
     log_survival = np.append(0, np.log1p(-hazard.sum(0)).cumsum())
-    since_start = log_survival[:-1] - log_survival[np.searchsorted(step, step)]
-    return times, step, hazard * np.exp(since_start)
+    since_step_began = log_survival[:-1] - log_survival[np.searchsorted(step, step)]
+    return _Jumps(times, step, hazard * np.exp(since_step_began))

@@ -17,7 +17,7 @@ from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.survival.near_ties import elapsed
-from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.survival.outcomes import Cause
 
 
 class Size(Strict):
@@ -27,6 +27,7 @@ class Size(Strict):
     columns: PositiveInt | None = None
 
     def refusal(self, name: str, **sizes: int) -> NotFitted | None:
+        """Say why the model `name` is skipped for a cohort of these sizes, if it is."""
         for what, most in self:
             if most and sizes.get(what, 0) > most:
                 return NotFitted(
@@ -59,13 +60,16 @@ def fit(
             causes,
             covariates=people.X.columns,
         )
-    fitted = training.preprocessor
-    fitted.id_column, fitted.missing = people.layout.id, people.layout.missing
+    preprocessor = training.preprocessor
+    preprocessor.id_column = people.layout.id
+    preprocessor.missing = people.layout.missing
+    preprocessor.stamp = people.stamp
     if "entry" in people.y:
-        fitted.entry_column, fitted.origin_column = people.layout.entry, people.layout.origin
-    fitted.stamp = people.stamp
+        preprocessor.entry_column = people.layout.entry
+        preprocessor.origin_column = people.layout.origin
     rows, columns = training.inputs.x.shape
-    if largest and (refusal := largest.refusal(estimator.name, people=rows, columns=columns)):
+    refusal = largest and largest.refusal(estimator.name, people=rows, columns=columns)
+    if refusal:
         return refusal
     try:
         return clone(estimator).fit_prepared(training)
@@ -94,7 +98,8 @@ def fit_and_predict(
 ) -> Fitted | NotFitted:
     """Fit to some people, and predict for any others."""
     start = perf_counter()
-    if isinstance(model := fit(estimator, training, causes, largest), NotFitted):
+    model = fit(estimator, training, causes, largest)
+    if isinstance(model, NotFitted):
         return model
     seconds = perf_counter() - start
     nobody = np.empty((0, len(causes), len(times)))
@@ -112,15 +117,19 @@ def validate(
     largest: Size | None = None,
 ) -> Fitted | NotFitted:
     """Return the final model, with the risks of all folds in turn."""
-    if largest and (refusal := largest.refusal(estimator.name, people=len(splits.cohort))):
+    refusal = largest and largest.refusal(estimator.name, people=len(splits.cohort))
+    if refusal:
         return refusal
-    if designs := estimator.unsupported(Outcomes.from_frame(splits.cohort.y)):
-        return NotFitted(f"is skipped: it cannot allow for {joined(designs)}")
-    pairs = [*[(splits.cohort, None)] * splits.refitted, *splits.pairs]  # the longest first
+    unsupported = estimator.unsupported(splits.cohort.outcomes)
+    if unsupported:
+        return NotFitted(f"is skipped: it cannot allow for {joined(unsupported)}")
+    # The fit to everyone takes longest, so it starts first.
+    pairs = [(splits.cohort, None), *splits.pairs] if splits.refitted else splits.pairs
     causes = splits.cohort.causes
     jobs = [(estimator, *pair, causes, schedule.times, largest) for pair in pairs]
     fits = in_order(run_all(fit_and_predict, jobs, compute, estimator.name))
-    if failures := [each for each in fits if isinstance(each, NotFitted)]:
+    failures = [each for each in fits if isinstance(each, NotFitted)]
+    if failures:
         return failures[0]
     fits[0].model.horizons_ = schedule.horizons.tolist()
     return replace(fits[0], risk=np.concatenate([each.risk for each in fits]))
