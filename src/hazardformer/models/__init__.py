@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from hazardformer.models.transformer import HazardTransformer
 
 __all__ = [
+    "DEFAULT_MODEL",
     "MODELS",
+    "STANDARD_MODEL",
     "AalenJohansen",
     "CauseSpecificCox",
     "DeepHit",
@@ -38,6 +40,9 @@ __all__ = [
     "RiskModel",
     "traits_of",
 ]
+
+STANDARD_MODEL = "cox"  # the model that the others are asked to beat
+DEFAULT_MODEL = "transformer"  # the one that the verdict always compares with the standard
 
 # A built-in model's name is also the name of its module.
 _BUILT_IN = {
