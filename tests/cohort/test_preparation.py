@@ -28,13 +28,10 @@ def test_folds_are_stratified_and_score_everyone_once(path):
 def test_each_fold_imputes_from_its_own_training_rows(path):
     cohort = read_cohort(path)
     splits = split(cohort, Validation(), 0)
-    fills = [
-        fit(AalenJohansen(), part, [1, 2]).preprocessor_.reference({})["marker"]
-        for part in [*(train for train, _ in splits.pairs), cohort]
-    ]
-    assert fills == pytest.approx(
-        [part.X["marker"].median() for part in [*(train for train, _ in splits.pairs), cohort]]
-    )
+    parts = [*(train for train, _ in splits.pairs), cohort]
+    models = [fit(AalenJohansen(), part, [1, 2]) for part in parts]
+    fills = [model.preprocessor_.reference({})["marker"] for model in models]
+    assert fills == pytest.approx([part.X["marker"].median() for part in parts])
     assert len(set(fills)) > 1
 
 

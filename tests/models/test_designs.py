@@ -13,7 +13,7 @@ DATA = people(300)
 X, Y = DATA.drop(columns=["id", "time", "event"]), DATA[["time", "event"]]
 
 
-def able(design):
+def models_allowing(design):
     return [name for name, model in MODELS.items() if design in model.designs]
 
 
@@ -32,7 +32,7 @@ def by_age():
     return pd.DataFrame({"noise": random.normal(size=4000)}), y
 
 
-@pytest.mark.parametrize("name", able("entry"))
+@pytest.mark.parametrize("name", models_allowing("entry"))
 def test_risks_under_delayed_entry_are_the_true_ones(name, by_age, tmp_path):
     quick(name, steps=12).fit(*by_age).save(tmp_path)
     model, new = load(tmp_path), by_age[0][:100]
@@ -55,7 +55,7 @@ def test_no_covariates_knows_the_age(by_age):
         assert (model.predict_risk(two, [10], entry=82)[..., 0] > old).all()
 
 
-@pytest.mark.parametrize("name", able("weight"))
+@pytest.mark.parametrize("name", models_allowing("weight"))
 def test_a_case_cohort_sample_gives_the_cohorts_risk_at_any_scale_of_weights(name):
     random = np.random.default_rng(0)
     time = random.exponential(200, 10_000)
@@ -70,12 +70,12 @@ def test_a_case_cohort_sample_gives_the_cohorts_risk_at_any_scale_of_weights(nam
     np.testing.assert_array_equal(risk, scaled)
 
 
-def test_a_model_says_which_design_it_cannot_honour(by_age):
+def test_a_model_says_which_design_it_cannot_allow_for(by_age):
     with pytest.raises(FitError, match="cannot allow for delayed entry"):
         quick("pydts").fit(*by_age)
 
 
-def test_rows_are_worth_no_more_than_the_people_behind_them():
+def test_the_design_effect_counts_people_and_not_rows():
     rows = np.arange(300).repeat(3)
     thrice = prepare(X.iloc[rows], Y.iloc[rows].assign(cluster=rows))
     np.testing.assert_allclose(thrice.worth, 1 / 3, rtol=1e-6)

@@ -9,7 +9,8 @@ from sklearn.neighbors import NearestNeighbors
 from support import people
 
 from hazardformer import CauseSpecificCox, FitError, InputError, load
-from hazardformer.models import MODELS, HazardModel, RiskModel
+from hazardformer.common.model_traits import ModelTraits
+from hazardformer.models import MODELS, HazardModel, RiskModel, traits_of
 from hazardformer.survival.aalen_johansen import AalenJohansenCurve
 
 DATA, NEW = people(400), people(300, seed=1)
@@ -91,6 +92,15 @@ def test_a_subclass_comes_back_as_itself_or_not_at_all(tmp_path):
     Halved.name = "another"
     with pytest.raises(InputError, match="Halved, which is not imported"):
         load(tmp_path)
+
+
+def test_a_class_declares_its_own_look_and_inherits_none():
+    class Variant(CauseSpecificCox):
+        label = "A variant"
+
+    assert (traits_of("cox").label, traits_of("cox").simplicity) == ("Cox", 3)
+    assert traits_of("Variant") == ModelTraits("A variant", "A variant")
+    assert traits_of("no such class").label == "no such class"
 
 
 def test_the_name_of_a_built_in_model_is_not_free(tmp_path):

@@ -46,6 +46,19 @@ def test_a_design_is_read_and_one_that_changes_nothing_is_dropped():
     assert plain.entry is plain.weight is plain.cluster is None
 
 
+def test_the_effective_size_by_hand():
+    assert Outcomes.from_frame(Y.assign(entry=1)).is_simple_sample
+    weighted = Outcomes.from_frame(Y.assign(weight=[1, 1, 2, 4], cluster=list("abab")))
+    assert not weighted.is_simple_sample
+    assert weighted.effective_size == pytest.approx(8**2 / (1 + 1 + 4 + 16))
+    assert weighted.effective_clusters == pytest.approx(8**2 / (3**2 + 5**2))
+
+
+def test_events_can_be_numbered_by_the_causes_of_a_model():
+    found = Outcomes.from_frame(Y).with_causes([3, 2])
+    assert (found.event.tolist(), found.causes) == ([3, 0, 2, 3], [3, 2, 1])
+
+
 @pytest.mark.parametrize(
     ("y", "message"),
     [

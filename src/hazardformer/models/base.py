@@ -12,7 +12,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hazardformer.common.errors import FitError, InputError, listed, range_unchecked
-from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
 from hazardformer.evaluation.times import Schedule, default_horizons
 from hazardformer.io.text import name_key
 from hazardformer.models.calibration import Calibration
@@ -509,6 +508,9 @@ class RiskModel(Declared, ABC):
         >>> -0.1 < model.score(cohort.X[300:], cohort.y[300:]) < 0
         True
         """
+        # Imported here, because other metrics load Numba, which fitting does not need.
+        from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
+
         query = self._with_defaults(Query(X, visits, landmark))
         outcomes = Outcomes.from_frame(paired(query.X, y, sample_weight), self.causes_)
         unknown = outcomes.causes[len(self.causes_) :]

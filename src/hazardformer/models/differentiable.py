@@ -13,7 +13,6 @@ import pandas as pd
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.model_file import Weights
 from hazardformer.models.query import Query
-from hazardformer.models.threads import cores
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.survival.outcomes import Cause
@@ -219,6 +218,7 @@ class DifferentiableModel(HazardModel):
         import torch
 
         from hazardformer.models.attributions import integrated_gradients
+        from hazardformer.models.threads import cores
 
         hazard = self._function
         cause_number = self._cause_number(cause)
@@ -275,6 +275,8 @@ class DifferentiableModel(HazardModel):
     def _each_block(self, inputs: Inputs, function: Callable[[tuple, slice], Any]) -> np.ndarray:
         """Apply a function to the tensors and rows of each block of people, on all cores."""
         import torch
+
+        from hazardformer.models.threads import cores
 
         @torch.inference_mode()
         def apply(rows: slice) -> np.ndarray:
