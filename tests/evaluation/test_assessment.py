@@ -1,49 +1,15 @@
-"""A run's assessment against a known truth: censoring, curves, subsets and existing scores."""
+"""A run's assessment against a known truth: curves, subgroups and existing scores."""
 
 import numpy as np
-import pandas as pd
 import pytest
+from scored_cohorts import TIMES, assessed, draw, figure
 from sklearn.metrics import precision_score, recall_score
 
-from hazardformer import InputError, Refitting, evaluate
-from hazardformer.common.labels import Wording
-from hazardformer.evaluation.assessment import Evaluation, NotFollowed, assess
+from hazardformer import evaluate
+from hazardformer.evaluation.assessment import NotFollowed
 from hazardformer.evaluation.curves import at_thresholds
 from hazardformer.evaluation.existing_score import score_beside
-from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.smooth_calibration import smooth_calibration
-from hazardformer.report.scoring_methods import paragraph
-from hazardformer.survival.outcomes import Outcomes
-
-TIMES = np.array([4.0, 8])
-
-
-def draw(n, dependence=0.0, seed=0, loss=15):
-    """Return covariates, outcomes and true risks. Dropping out may depend on x."""
-    random = np.random.default_rng(seed)
-    X = pd.DataFrame(random.normal(size=(n, 2)), columns=["x", "noise"])
-    rates = np.exp(np.outer(X["x"], [0.8, 0])) * [0.05, 0.03]
-    lost = random.exponential(loss * np.exp(-dependence * X["x"]))
-    latent = np.column_stack([lost, random.exponential(1 / rates)])
-    total = rates.sum(1, keepdims=True)
-    truth = (rates / total)[:, :, None] * -np.expm1(-total * TIMES)[:, None]
-    return X, pd.DataFrame({"time": latent.min(1), "event": latent.argmin(1)}), truth
-
-
-def assessed(X, y, risk, censoring="auto"):
-    options = Evaluation(
-        horizons=[],
-        intervals="influence",
-        margin=0.01,
-        attribution_people=0,
-        fold=None,
-        censoring=censoring,
-    )
-    return assess(y, Risks({"cox": risk}, [1, 2], TIMES), TIMES[1:], Refitting(), options, 0, X)
-
-
-def figure(scores, metric):
-    return scores.metrics.query("metric == @metric and cause == 1 and time == 8").iloc[0]
 
 
 def test_the_smooth_curve_follows_the_true_risk():
@@ -56,7 +22,7 @@ def test_the_smooth_curve_follows_the_true_risk():
 
 
 def test_without_censoring_the_shares_at_a_threshold_are_the_plain_ones():
-    X, y, risk = draw(500, loss=1e9)
+    X, y, risk = draw(500, mean_follow_up=np.inf)
     found = assessed(X, y, risk).by_model(at_thresholds([0.3, 1])).query("cause == 1")
     case, flagged = (y["event"] == 1) & (y["time"] <= 8), risk[:, 0, 1] > 0.3
     assert found.query("threshold == 0.3").set_index("metric")["value"].to_dict() == pytest.approx(

@@ -70,30 +70,12 @@ def test_the_table_of_van_geloven():
 
 
 @needs_shared
-@pytest.mark.parametrize("through_run", [False, True])
-def test_schoenfeld_tests_and_coefficients(through_run, tmp_path):
+def test_schoenfeld_tests_and_coefficients():
     data = pd.read_csv(SHARED / "cohorts/mgus2.csv").dropna().drop(columns="dxyr")
-    if through_run:
-        command(
-            "run",
-            written(data, tmp_path / "c.csv"),
-            "--out",
-            tmp_path,
-            "--models",
-            "aalen_johansen",
-            "--workers",
-            1,
-        )
-        ratios, tests = (
-            pd.read_csv(tmp_path / f"tables/{name}.csv") for name in ("hazard_ratios", "schoenfeld")
-        )
-    else:
-        analysis = cox_analysis(data, data)
-        ratios, tests = analysis.hazard_ratios, analysis.schoenfeld
-    ratios, tests = (
-        ratios.set_index(["cause", ratios["term"].str.replace("=", "")]),
-        tests.set_index(["cause", "variable"]),
-    )
+    analysis = cox_analysis(data, data, textbook=True)
+    ratios = analysis.hazard_ratios
+    ratios = ratios.set_index(["cause", ratios["term"].str.replace("=", "")])
+    tests = analysis.schoenfeld.set_index(["cause", "variable"])
     for cause in json.loads((REFERENCE / "schoenfeld_mgus2.json").read_text())["causes"]:
         own = ratios.loc[cause["cause"]]
         assert own["coefficient"].to_dict() == pytest.approx(cause["coefficients"], abs=1e-5)
@@ -107,7 +89,20 @@ def test_schoenfeld_tests_and_coefficients(through_run, tmp_path):
 @needs_shared
 def test_the_coefficients_of_the_breast_model():
     data = pd.read_csv(SHARED / "cohorts/breast_development.csv")
-    ratios = cox_analysis(data, data).hazard_ratios
+    ratios = cox_analysis(data, data, textbook=True).hazard_ratios
     for cause in json.loads((REFERENCE / "breast/expected.json").read_text())["cox"]:
         found = ratios[ratios["cause"] == cause["cause"]]["coefficient"]
         np.testing.assert_allclose(sorted(found), sorted(cause["coefficients"].values()), atol=1e-5)
+
+
+@needs_shared
+@pytest.mark.usefixtures("no_figures")
+def test_a_run_reports_the_hazard_ratios_of_cox_analysis(tmp_path):
+    data = pd.read_csv(SHARED / "cohorts/mgus2.csv").dropna().drop(columns="dxyr")
+    cohort = written(data, tmp_path / "cohort.csv")
+    command("run", cohort, "--out", tmp_path, "--models", "aalen_johansen", "--workers", 1)
+    analysis = cox_analysis(data, data)
+    for name, column in [("hazard_ratios", "coefficient"), ("schoenfeld", "chisq")]:
+        reported = pd.read_csv(tmp_path / f"tables/{name}.csv")[column]
+        expected = getattr(analysis, name)[column]
+        np.testing.assert_allclose(np.sort(reported), np.sort(expected), atol=1e-4)

@@ -221,7 +221,9 @@ def _follow_up_limit(effect: np.ndarray, outcomes: Outcomes) -> float:
     would be truncated. That does not count if nearly all of them have had an event by then, or if
     so few would be left in any case that it may be chance.
     """
-    group = outcomes[effect >= np.quantile(effect, 1 - UNFOLLOWED_SHARE)]
+    values, counts = np.unique(effect, return_counts=True)
+    share_at_or_above = counts[::-1].cumsum()[::-1] / len(effect)
+    group = outcomes[effect >= values[np.argmin(abs(share_at_or_above - UNFOLLOWED_SHARE))]]
     curve = AalenJohansenCurve(group)
     followed = MarginalCensoring(group, curve.sets).curve[1:]
     followed[-1] = 0  # nobody is followed beyond the group's last time
