@@ -31,7 +31,8 @@ def model():
 
 
 def test_the_level_and_slope_of_the_new_cohort_are_found_and_saved(model, tmp_path):
-    (new, _), (fresh, truth) = drawn(8000, 1, 0.7, 0.5), drawn(500, 2, 0.7, 0.5)
+    new, _ = drawn(8000, 1, 0.7, 0.5)
+    fresh, truth = drawn(500, 2, 0.7, 0.5)
     before = model.predict_risk(fresh, TIMES)
     updated = recalibrate(model, new, new)
     np.testing.assert_allclose(updated.calibration_.levels, [0.7, 0], atol=0.1)
@@ -51,11 +52,12 @@ def test_the_level_and_slope_of_the_new_cohort_are_found_and_saved(model, tmp_pa
 
 @pytest.mark.parametrize("people", [20, 80])  # about 7 and 27 events of the first cause
 def test_a_few_events_seldom_change_a_correct_model(model, people):
-    fresh = drawn(20, 0)[0]
-    before = model.predict_risk(fresh, TIMES)
-    cohorts = [drawn(people, seed)[0] for seed in range(100, 160)]
-    after = [recalibrate(model, new, new).predict_risk(fresh, TIMES) for new in cohorts]
-    assert sum(not np.allclose(risk, before) for risk in after) <= 6
+    cohorts = [drawn(people, seed)[0] for seed in range(100, 300)]
+    updated = [recalibrate(model, new, new) for new in cohorts]
+    kept = [each for each in updated if each.calibration_.levels == [0, 0]]
+    assert len(kept) >= 0.92 * len(cohorts)
+    risks = (each.predict_risk(cohorts[0], TIMES) for each in (kept[0], model))
+    np.testing.assert_allclose(*risks, atol=1e-9)
 
 
 @pytest.mark.parametrize("people", [150, 8000])
@@ -65,12 +67,14 @@ def test_the_intervals_hold_the_error_of_the_update_but_not_that_of_the_old_leve
     new, _ = drawn(people, 1, level=1.0)
     updated = recalibrate(small, new, new)
     assert updated.calibration_.updates[0].kind != "none"
-    typical = pd.DataFrame({"x": [0.3]})
-    lower, upper = (logit(limit[0, 0, 0]) for limit in updated.predict_risk_interval(typical, [8]))
-    error = (upper - lower) / (2 * 1.96)
-    alone = quick("cox").fit(new, new).predict_risk_interval(typical, [8])
-    of_a_new_model = (logit(alone[1][0, 0, 0]) - logit(alone[0][0, 0, 0])) / (2 * 1.96)
-    assert 0.75 * of_a_new_model < error < max(1.3 * of_a_new_model, 0.08)
+
+    def width(fitted):
+        limits = fitted.predict_risk_interval(pd.DataFrame({"x": [0.3]}), [8])
+        return np.ptp(logit(limits)[:, 0, 0, 0])
+
+    # Adding the two errors would be right for few new people, but far too wide for many.
+    new_model = quick("cox").fit(new, new)
+    assert 0.75 * width(new_model) < width(updated) < max(1.3 * width(new_model), 0.75 * width(small))
 
 
 def test_a_cause_that_was_not_recorded_is_left_as_it_was(model):

@@ -21,7 +21,8 @@ def value(table, **cells):
 
 
 def test_subgroups_and_centres_are_scored_as_if_alone(data, tmp_path):
-    path, out = written(data.drop(columns=["points", "chance"]), tmp_path / "c.csv"), tmp_path / "o"
+    path = written(data.drop(columns=["points", "chance"]), tmp_path / "c.csv")
+    out = tmp_path / "out"
     asked = ["--by", "sex", "--centre", "region", "--censoring", "marginal"]
     command("run", path, "--out", out, *CHEAP, *asked)
     table = pd.read_csv(out / "tables/subgroups.csv")
@@ -50,7 +51,8 @@ def test_the_gain_from_a_column_is_that_over_a_run_without_it(data, tmp_path):
 
 
 def test_a_score_gets_the_metrics_that_it_allows(data, tmp_path):
-    path, out = written(data, tmp_path / "c.csv"), tmp_path / "out"
+    path = written(data, tmp_path / "c.csv")
+    out = tmp_path / "out"
     command("run", path, "--out", out, *CHEAP, "--score", "1=chance", "--score", "2=points")
     metrics = pd.read_csv(out / "metrics.csv")
     assert set(metrics.query("model == 'points'")["metric"]) == {"auc", "c_index"}
@@ -62,12 +64,12 @@ def test_a_score_gets_the_metrics_that_it_allows(data, tmp_path):
     ("option", "message"),
     [("--added=weight", "no covariate 'weight'"), ("--score=3=points", "no cause 3")],
 )
-def test_a_question_without_an_answer_stops_before_any_fit(option, message, data, tmp_path):
+def test_an_impossible_analysis_stops_before_any_fit(option, message, data, tmp_path):
     path = written(data, tmp_path / "c.csv")
     assert message in refusal("run", path, "--out", tmp_path, *CHEAP, option)
 
 
-def test_a_measurement_is_cut_into_thirds_and_gaps_are_a_level():
+def test_a_measurement_is_cut_into_thirds_and_missing_values_are_a_level():
     column = pd.Series([*np.linspace(30, 90, 61), *[np.nan] * 6])
     assert as_levels(in_thirds(column), 5).value_counts().to_dict() == {
         "up to 50": 21,

@@ -1,3 +1,5 @@
+"""The simulations, and studies that repeat them."""
+
 import os
 import signal
 import threading
@@ -15,7 +17,6 @@ from hazardformer.common.jobs import Compute
 from hazardformer.evaluation.truth import errors
 from hazardformer.survival.aalen_johansen import AalenJohansenCurve
 from hazardformer.survival.hazards import risk_from_hazard
-from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.checkpoints import Checkpoints
 from hazardformer.validation.study import Replicate, run_study
 
@@ -24,7 +25,7 @@ JOBS = [
     for repeat in range(4)
     for name in ("transformer", "deephit", "cox")
 ]
-HERE = Compute(workers=1)
+IN_THIS_PROCESS = Compute(workers=1)
 
 
 def test_the_paper_simulation_has_its_stated_shares():
@@ -38,7 +39,7 @@ def test_the_paper_simulation_has_its_stated_shares():
 def test_events_follow_the_true_hazards(family):
     cohort = simulate(20_000, family).at_landmark()
     assert cohort.true_hazards.sum(1).max() <= 1
-    observed = AalenJohansenCurve(Outcomes.from_frame(cohort.y)).incidence[:, 1:]
+    observed = AalenJohansenCurve(cohort.outcomes).incidence[:, 1:]
     np.testing.assert_allclose(observed, risk_from_hazard(cohort.true_hazards).mean(0), atol=0.012)
 
 
@@ -49,22 +50,24 @@ def test_errors_by_hand():
     np.testing.assert_array_equal(found["peak_time_mae"].ravel(), [1, np.nan])
 
 
-def without_times(table):
+def without_seconds(table):
     return table[table["metric"] != "seconds"]
 
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
-    return without_times(run_study(JOBS, HERE, Checkpoints(tmp_path_factory.mktemp("study"))))
+    return without_seconds(
+        run_study(JOBS, IN_THIS_PROCESS, Checkpoints(tmp_path_factory.mktemp("study")))
+    )
 
 
 def test_a_stopped_study_resumes_and_changed_settings_refit(tmp_path, expected):
     store = Checkpoints(tmp_path)
-    first = run_study(JOBS[:5], HERE, store)
+    first = run_study(JOBS[:5], IN_THIS_PROCESS, store)
     whole = run_study(JOBS, Compute(workers=2), store)
     pd.testing.assert_frame_equal(whole.head(len(first)), first)  # the same seconds: not refitted
-    pd.testing.assert_frame_equal(without_times(whole), expected, check_exact=True)
-    run_study([(JOBS[2][0], quick("cox", penalty=50.0))], HERE, store)
+    pd.testing.assert_frame_equal(without_seconds(whole), expected, check_exact=True)
+    run_study([(JOBS[2][0], quick("cox", penalty=50.0))], IN_THIS_PROCESS, store)
     assert len(list(tmp_path.iterdir())) == len(JOBS) + 1
 
 
@@ -80,9 +83,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, expected
 
         def kill_midway():
             for _ in range(6000):
-                if finished := len(list(tmp_path.glob("*.parquet"))):
+                finished = len(list(tmp_path.glob("*.parquet")))
+                if finished:
                     os.kill(victim, signal.SIGKILL)
-                    return finished_at_kill.append(finished)
+                    finished_at_kill.append(finished)
+                    return
                 time.sleep(0.02)
 
         threading.Thread(target=kill_midway, daemon=True).start()
@@ -90,4 +95,4 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, expected
             JOBS, Compute(dask_address=cluster.scheduler_address), Checkpoints(tmp_path)
         )
     assert 0 < finished_at_kill[0] < len(JOBS)
-    pd.testing.assert_frame_equal(without_times(found), expected, check_exact=True)
+    pd.testing.assert_frame_equal(without_seconds(found), expected, check_exact=True)

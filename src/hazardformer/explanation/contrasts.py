@@ -9,18 +9,21 @@ from hazardformer.common.labels import natural_order
 from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.preprocessing.encoder import OTHER
 
-_MOST_VALUES = 8
+_MOST_VALUES = 8  # to show in one figure; a number with no more values is taken as codes
+_MIDDLE = (0.05, 0.95)  # the quantiles between which a figure shows a measurement
+_FEWEST_STEPS = 5  # across that range
+_TOLERANCE = 1e-9  # for rounding errors in a ratio of round numbers
 
 
 def round_step(size: float) -> float:
     """Return the largest of 1, 2 or 5 times a power of ten that is at most `size`."""
     steps = 10.0 ** np.floor(np.log10(size)) * np.array([1, 2, 5, 10])
-    return tidy(steps[steps <= size * (1 + 1e-9)].max())
+    return tidy(steps[steps <= size * (1 + _TOLERANCE)].max())
 
 
 def multiples(step: float, low: float, high: float) -> list[float]:
     """Return the multiples of a step from `low` to `high`."""
-    counts = np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1)
+    counts = np.arange(np.ceil(low / step - _TOLERANCE), np.floor(high / step + _TOLERANCE) + 1)
     return [tidy(count * step) for count in counts]
 
 
@@ -33,41 +36,48 @@ def contrast(column: pd.Series, event: np.ndarray) -> tuple[Any, Any]:
     if column.dtype == "category":
         low = reference_level(column, event)
         return low, next(level for level in _by_count(column) if level != low)
-    seen = column.dropna()
-    if seen.nunique() == 2:
-        return float(seen.min()), float(seen.max())
-    low, high = seen.quantile([0.25, 0.75], interpolation="nearest")
+    observed = column.dropna()
+    if observed.nunique() == 2:
+        return float(observed.min()), float(observed.max())
+    low, high = observed.quantile([0.25, 0.75], interpolation="nearest")
     if low == high:
-        low, high = sorted([low, seen[seen != low].quantile(0.5, interpolation="nearest")])
+        low, high = sorted([low, observed[observed != low].quantile(0.5, interpolation="nearest")])
     step = round_step(high - low)
-    grain = max(step / (5 if f"{step:e}"[0] == "5" else 2), float((seen % 1 == 0).all()))
+    # The low value is a multiple of the next smaller round step: 1 for a step of 5, 5 for 10.
+    starts_with_five = f"{step:e}"[0] == "5"
+    grain = max(step / (5 if starts_with_five else 2), _finest_step(observed))
     start = round((low + high - step) / 2 / grain) * grain
     return tidy(start), tidy(start + step)
 
 
 def reference_level(column: pd.Series, event: np.ndarray) -> str:
     """Take the first level, unless it is rare or lacks a cause: then take the commonest."""
-    first, commonest = column.cat.categories[0], _by_count(column)[0]
-    own, usual = (event[(column == level).to_numpy()] for level in (first, commonest))
-    sound = first != OTHER and len(own) >= SMALLEST_CELL and {0, *own} >= set(usual)
-    return str(first if sound else commonest)
+    first = column.cat.categories[0]
+    commonest = _by_count(column)[0]
+    events_of_first = event[(column == first).to_numpy()]
+    events_of_commonest = event[(column == commonest).to_numpy()]
+    is_rare = first == OTHER or len(events_of_first) < SMALLEST_CELL
+    lacks_a_cause = bool(set(events_of_commonest) - {0, *events_of_first})
+    return str(commonest if is_rare or lacks_a_cause else first)
 
 
 def values_to_try(column: pd.Series) -> list:
-    """Return the commonest levels, a few codes, or round numbers over the middle nine tenths."""
-    seen = column.dropna()
+    """Return the commonest levels, a few codes, or round numbers over the middle 90% of values."""
+    observed = column.dropna()
     if column.dtype == "category":
         return sorted(_by_count(column)[:_MOST_VALUES], key=natural_order)
-    if seen.nunique() <= _MOST_VALUES:
-        return sorted(seen.unique().tolist())
-    low, high = seen.quantile([0.05, 0.95])
+    if observed.nunique() <= _MOST_VALUES:
+        return sorted(observed.unique().tolist())
+    low, high = observed.quantile(list(_MIDDLE))
     if low == high:
         return list(contrast(column, np.empty(0)))
-    return multiples(max(round_step((high - low) / 5), float((seen % 1 == 0).all())), low, high)
+    return multiples(
+        max(round_step((high - low) / _FEWEST_STEPS), _finest_step(observed)), low, high
+    )
 
 
 def people_behind(column: pd.Series, value: Any) -> int:
-    """Count those with a level or code, or for a measure those on the sparser side of a value."""
+    """Count those with a level or code, or those on the sparser side of a measurement's value."""
     if column.dtype == "category" or (column.nunique() <= _MOST_VALUES and (column == value).any()):
         return int((column == value).sum())
     return int(min((column <= value).sum(), (column >= value).sum()))
@@ -79,5 +89,11 @@ def _by_count(column: pd.Series) -> list[str]:
     return sorted(counts.index, key=lambda level: (level == OTHER, -counts[level]))
 
 
+def _finest_step(observed: pd.Series) -> float:
+    """Return 1 for a column of whole numbers, which a finer step would not suit, and else 0."""
+    return 1.0 if (observed % 1 == 0).all() else 0.0
+
+
 def tidy(number: float) -> float:
+    """Remove rounding errors, as in 0.1 + 0.2, and the sign of a negative zero."""
     return float(f"{number:.12g}") + 0.0

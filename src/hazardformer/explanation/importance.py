@@ -11,14 +11,18 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import range_unchecked
 from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.explanation.contrasts import contrast, people_behind, values_to_try
-from hazardformer.explanation.what_if import People, ratios_over_time, risk_by_value
-from hazardformer.models import CauseSpecificCox, DeepHit, DifferentiableModel, HazardTransformer
+from hazardformer.explanation.what_if import ExplainedPeople, ratios_over_time, risk_by_value
+from hazardformer.models import DifferentiableModel
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.encoder import Encoder
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Cause
 
-TOP, MAIN = 7, 6
-_TIMES, _WHAT_IF_PEOPLE = 4, 200
+TOP = 7  # the covariates of each model and cause that the report ranks
+_MAIN = 6  # the covariates of each cause that get curves
+_TIMES = 4  # at which people are explained
+_CURVE_PEOPLE = 200  # a curve is a mean over so many, each predicted at every value
+# The models to explain, by name. Without any of them, the first that can be explained is.
+_USUAL_MODELS = ("transformer", "cox", "deephit")
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ class Importance:
     curves : DataFrame
         model, cause, covariate, value, risk by the horizon if everyone had that value.
 
-    The last two also count the `people` in the cohort that a value rests on.
+    The last two also count the `people` in the cohort that a value rests on. The attribute
+    `people` is the number explained, and `horizon` the last time of their risks.
     """
 
     importance: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -49,9 +54,8 @@ class Importance:
         """The covariates, from the most important for any cause down."""
         if self.importance.empty:
             return []
-        return list(
-            self.importance.sort_values("importance", ascending=False)["covariate"].unique()
-        )
+        ordered = self.importance.sort_values("importance", ascending=False)
+        return list(ordered["covariate"].unique())
 
     @property
     def top(self) -> pd.DataFrame:
@@ -75,72 +79,94 @@ def find_importance(
     seed: int,
     compute: Compute,
 ) -> Importance:
-    """Explain the Transformer, Cox and DeepHit, or else another model, on a sample."""
-    able = {
+    """Explain the Transformer, Cox and DeepHit, or else another model, on a sample of `people`."""
+    explainable = {
         name: model
         for name, model in models.items()
         if isinstance(model, DifferentiableModel) and model.uses_covariates
     }
-    usual = [kind.name for kind in (HazardTransformer, CauseSpecificCox, DeepHit)]
-    explained = {name: able[name] for name in [n for n in usual if n in able] or list(able)[:1]}
-    sample = People.drawn(cohort, people, seed)
+    names = [name for name in _USUAL_MODELS if name in explainable] or list(explainable)[:1]
+    explained = {name: explainable[name] for name in names}
+    sample = ExplainedPeople.drawn(cohort, people, seed)
     if not (len(sample) and any(model.preprocessor_.columns for model in explained.values())):
         return Importance()
+
     keys = [(name, cause) for name, model in explained.items() for cause in model.causes_]
     jobs = [(explained[name], sample, cause, horizon) for name, cause in keys]
-    means = in_order(run_all(_importance, jobs, compute, "explanations", unit="cause"))
+    means = in_order(run_all(_mean_attribution, jobs, compute, "explanations", unit="cause"))
     rows = [
         (*key, covariate, value)
         for key, mean in zip(keys, means, strict=True)
         for covariate, value in mean.sort_values(ascending=False, kind="stable").items()
     ]
     importance = pd.DataFrame(rows, columns=["model", "cause", "covariate", "importance"])
-    main = importance.sort_values("importance", ascending=False, kind="stable")
-    main = main[["cause", "covariate"]].drop_duplicates().groupby("cause", sort=False).head(MAIN)
-    found = _what_if(explained, sample[:_WHAT_IF_PEOPLE], cohort, main.astype(object), horizon)
-    return Importance(importance, *found, len(sample), float(horizon))
+    ordered = importance.sort_values("importance", ascending=False, kind="stable")
+    pairs = ordered[["cause", "covariate"]].drop_duplicates()
+    main = pairs.groupby("cause", sort=False).head(_MAIN).astype(object)
+    effects, curves = _effects_and_curves(explained, sample[:_CURVE_PEOPLE], cohort, main, horizon)
+    return Importance(importance, effects, curves, len(sample), float(horizon))
 
 
 @range_unchecked()
-def _importance(model: Any, people: People, cause: object, horizon: float) -> pd.Series:
-    """Average over people and over time: what only makes an event earlier leaves no late trace.
+def _mean_attribution(
+    model: DifferentiableModel, people: ExplainedPeople, cause: Cause, horizon: float
+) -> pd.Series:
+    """Average the size of each covariate's attribution over people, and over time.
 
-    Each share of the people is explained at one of a few evenly spaced times.
+    Each share of the people is explained at one of a few evenly spaced times, because a covariate
+    that only makes an event earlier may not change the risk by the last time.
     """
-    total = np.zeros(len(model.preprocessor_.columns))
+    names = [column.name for column in model.preprocessor_.columns]
+    total = np.zeros(len(names))
     for k in range(min(_TIMES, len(people))):
-        own, time = people[k::_TIMES], horizon * (1 - k / _TIMES)
-        X, visits = model.preprocessor_.blank_unseen(own.X, own.visits)
-        shares = model.explain(X, cause, time, visits, own.landmark, entry=own.entry)
-        total += own.weight @ abs(shares.to_numpy())
-    return pd.Series(total / people.weight.sum(), [c.name for c in model.preprocessor_.columns])
+        share = people[k::_TIMES]
+        time = horizon * (1 - k / _TIMES)
+        X, visits = model.preprocessor_.blank_unseen(share.X, share.visits)
+        attributions = model.explain(X, cause, time, visits, share.landmark, entry=share.entry)
+        total += share.weight @ abs(attributions.to_numpy())
+    return pd.Series(total / people.weight.sum(), names)
 
 
-def _what_if(
-    models: Mapping[str, Any], people: People, cohort: Cohort, main: pd.DataFrame, horizon: float
+def _effects_and_curves(
+    models: Mapping[str, DifferentiableModel],
+    people: ExplainedPeople,
+    cohort: Cohort,
+    main: pd.DataFrame,
+    horizon: float,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the effects and the curves of the `main` covariates of each cause."""
-    effects, curves, cohort = [], [], cohort.at_landmark()
-    event = Outcomes.from_frame(cohort.y, next(iter(models.values())).causes_).event
+    """Return those tables of `Importance`, for the `main` covariates of each cause."""
+    cohort = cohort.at_landmark()
+    effects = []
+    curves = []
     for name in main["covariate"].unique():
-        if name in cohort.X:
-            given, own_event = cohort.X[[name]], event
-        else:  # a measurement, of which each person counts once
-            given = pd.DataFrame(cohort.visits).groupby("id")[[name]].last()
-            own_event = np.zeros(len(given), int)
-        column = Encoder.fit(given).check(given).get(name)
+        column, event = _column_and_events(cohort, name)
         if column is None or column.nunique() < 2:
             continue
-        pair, values = contrast(column, own_event), values_to_try(column)
+        pair = contrast(column, event)
+        values = values_to_try(column)
         counts = {value: people_behind(column, value) for value in (*pair, *values)}
-        for key, model in models.items():
+        for model_name, model in models.items():
             curve = risk_by_value(model, people, name, values, horizon)
-            curves.append(curve.assign(model=key, people=curve["value"].map(counts)))
+            curves.append(curve.assign(model=model_name, people=curve["value"].map(counts)))
             if not isinstance(model, LinearModel):
                 ratios = ratios_over_time(model, people, name, pair, horizon)
-                effects.append(ratios.assign(model=key, people=min(map(counts.__getitem__, pair))))
+                fewest = min(counts[value] for value in pair)
+                effects.append(ratios.assign(model=model_name, people=fewest))
 
-    def wanted(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    def of_main(parts: list[pd.DataFrame]) -> pd.DataFrame:
         return main.merge(pd.concat(parts)) if parts else pd.DataFrame()
 
-    return wanted(effects), wanted(curves)
+    return of_main(effects), of_main(curves)
+
+
+def _column_and_events(cohort: Cohort, name: str) -> tuple[pd.Series | None, np.ndarray]:
+    """Return a column as the models read it, or None if they would not, and its rows' events."""
+    if name in cohort.X:
+        given = cohort.X[[name]]
+        event = cohort.outcomes.event
+    else:  # a repeated measurement, of which each person's last counts
+        given = pd.DataFrame(cohort.visits).groupby("id")[[name]].last()
+        event = np.zeros(len(given), int)
+    encoder = Encoder.fit(given)
+    values = encoder.winsorised(encoder.read(given)[0])
+    return encoder.table(values, given.index).get(name), event

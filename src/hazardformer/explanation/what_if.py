@@ -11,13 +11,12 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.io.text import identifier
 from hazardformer.models import RiskModel
 from hazardformer.survival.hazards import hazard_from_risk
-from hazardformer.survival.outcomes import Outcomes
 
-_PERIODS = 10
+_MOST_PERIODS = 10  # of a ratio over time: shorter ones would be noisy
 
 
 @dataclass(frozen=True)
-class People:
+class ExplainedPeople:
     """People numbered from 0 in random order, who stand for a cohort by their `weight`."""
 
     X: pd.DataFrame
@@ -32,14 +31,17 @@ class People:
 
         The draw is systematic, so that equal weights pick nobody twice.
         """
-        outcomes, random = Outcomes.from_frame(cohort.y), np.random.default_rng(seed)
+        outcomes = cohort.outcomes
+        random = np.random.default_rng(seed)
         rows = random.permutation(np.flatnonzero(cohort.X.index.isin(cohort.at_landmark().X.index)))
         weight = outcomes.weights[rows]
         if count < len(rows):
             marks = (np.arange(count) + random.random()) * weight.sum() / max(count, 1)
             chosen, times = np.unique(np.searchsorted(weight.cumsum(), marks), return_counts=True)
-            rows, weight = rows[chosen], times.astype(float)
-        X, visits = cohort.X.iloc[rows], cohort.visits
+            rows = rows[chosen]
+            weight = times.astype(float)
+        X = cohort.X.iloc[rows]
+        visits = cohort.visits
         if visits is not None:
             place = pd.Index(identifier(X.index.to_series())).get_indexer(identifier(visits["id"]))
             visits = visits.assign(id=place)[place >= 0]
@@ -50,7 +52,8 @@ class People:
         return len(self.X)
 
     def __getitem__(self, rows: slice) -> Self:
-        X, visits = self.X[rows], self.visits
+        X = self.X[rows]
+        visits = self.visits
         return replace(
             self,
             X=X,
@@ -82,7 +85,7 @@ class People:
 
 
 def risk_by_value(
-    model: RiskModel, people: People, name: str, values: Sequence, horizon: float
+    model: RiskModel, people: ExplainedPeople, name: str, values: Sequence, horizon: float
 ) -> pd.DataFrame:
     """Return the mean risk of each cause by the horizon, at each value: partial dependence."""
     risk = people.mean(people.risks(model, name, values, [horizon]))[..., 0]
@@ -95,18 +98,20 @@ def risk_by_value(
 
 
 def ratios_over_time(
-    model: RiskModel, people: People, name: str, contrast: tuple[Any, Any], horizon: float
+    model: RiskModel, people: ExplainedPeople, name: str, contrast: tuple[Any, Any], horizon: float
 ) -> pd.DataFrame:
-    """Return the ratio of mean hazards in up to ten periods since entry."""
+    """Return the ratio of mean hazards in a few periods since entry, for a contrast's values."""
     steps = model.time_grid_ - model.grid_.start
     steps = steps[(steps > 0) & (steps <= horizon)]
     if model.delayed_entry and not model.grid_.discrete:
-        steps = np.linspace(0, horizon, _PERIODS + 1)[1:]
-    runs = np.array_split(steps if len(steps) else [horizon], min(max(len(steps), 1), _PERIODS))
-    ends = np.array([run[-1] for run in runs])
+        steps = np.linspace(0, horizon, _MOST_PERIODS + 1)[1:]
+    if not len(steps):
+        steps = np.array([horizon])
+    periods = np.array_split(steps, min(len(steps), _MOST_PERIODS))
+    ends = np.array([period[-1] for period in periods])
     low, high = people.mean(hazard_from_risk(people.risks(model, name, contrast, ends)))
     middles = ends - np.diff(ends, prepend=0) / 2
-    times = [np.mean(run) for run in runs] if model.grid_.discrete else middles
+    times = [period.mean() for period in periods] if model.grid_.discrete else middles
     rows = [
         (cause, name, *contrast, time, high[k, j] / low[k, j])
         for k, cause in enumerate(model.causes_)

@@ -19,20 +19,24 @@ class Checkpoints:
     folder: Path
 
     def get(self, job: str) -> pd.DataFrame | None:
+        """Return a job's table, or None if it has not finished."""
         path = self._path(job)
         return pd.read_parquet(path) if path.exists() else None
 
     def put(self, job: str, table: pd.DataFrame) -> None:
+        """Keep a finished job's table."""
         content = io.BytesIO()
         table.to_parquet(content)
         write_bytes(self._path(job), content.getvalue())
 
     def _path(self, job: str) -> Path:
-        return self.folder / f"{hashlib.sha256(_code() + job.encode()).hexdigest()[:32]}.parquet"
+        name = hashlib.sha256(_code_hash() + job.encode()).hexdigest()[:32]
+        return self.folder / f"{name}.parquet"
 
 
 @cache
-def _code() -> bytes:
+def _code_hash() -> bytes:
+    """Hash the source files that decide a result."""
     parts = ("cohort", "evaluation", "models", "preprocessing", "survival", "validation")
     paths = sorted(path for part in parts for path in (PACKAGE / part).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()

@@ -15,7 +15,7 @@ from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
 from hazardformer.models.recalibrated import recalibrate
-from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.held_out import held_out_risks
 from hazardformer.validation.scoring import with_validation
 
@@ -24,7 +24,11 @@ RECALIBRATED = "recalibrated"
 
 @dataclass(frozen=True)
 class External:
-    """A saved `model` on these `people`. Any `recalibrated` one was scored in the `splits`."""
+    """The assessment of a saved `model` on new `people`.
+
+    The procedure that gave any `recalibrated` model was
+    scored in the `splits`.
+    """
 
     model: RiskModel
     people: Cohort
@@ -42,7 +46,7 @@ class External:
     @property
     def unrecorded(self) -> list[Cause]:
         """The model's causes of which the people scored have no event."""
-        outcomes = Outcomes.from_frame(self.people.at_landmark().y, self.model.causes_)
+        outcomes = self.people.at_landmark().outcomes.with_causes(self.model.causes_)
         causes = enumerate(self.model.causes_, start=1)
         return [cause for code, cause in causes if code not in outcomes.event]
 
@@ -52,12 +56,13 @@ def validate_externally(
 ) -> External:
     """Score a model at its own horizons, where follow-up reaches them, and perhaps `update` it."""
     scored = people.at_landmark()
-    outcomes = Outcomes.from_frame(scored.y, model.causes_).since_entry()
-    reach = min(model.follow_up(people.landmark), outcomes.time.max())
-    horizons = options.horizons or [time for time in model.horizons_ if time <= reach]
+    outcomes = scored.outcomes.with_causes(model.causes_).since_entry()
+    last = min(model.follow_up(people.landmark), outcomes.time.max())
+    horizons = options.horizons or [time for time in model.horizons_ if time <= last]
     predictors = censoring_predictors(scored)
-    schedule = Schedule.plan(outcomes, horizons, reach, wording.time_unit, predictors=predictors)
-    by_model, splits = {model.name: held_out_risks(model, scored, schedule.times)}, None
+    schedule = Schedule.plan(outcomes, horizons, last, wording.time_unit, predictors=predictors)
+    by_model = {model.name: held_out_risks(model, scored, schedule.times)}
+    splits = None
     if update:
         splits = split(people, Validation(design="cross_validation"), seed)
         folds = [
@@ -65,7 +70,7 @@ def validate_externally(
             for training, test in splits.pairs
         ]
         by_model[RECALIBRATED] = np.concatenate(folds)[splits.y.index.get_indexer(scored.y.index)]
-    # Two numbers a cause hardly change who ranks above whom, so people are ranked across folds.
+    # An update hardly changes the order of people's risks, so they are ranked across the folds.
     risks = Risks(by_model, model.causes_, schedule.times)
     assessment = assess(scored.y, risks, schedule.horizons, Refitting(), options, seed, predictors)
     if splits is None:
@@ -77,6 +82,7 @@ def validate_externally(
 
 
 def _recalibrated(model: RiskModel, people: Cohort) -> RiskModel:
+    """Recalibrate on a cohort, or say why the command cannot."""
     try:
         return recalibrate(model, people.X, people.y, people.visits, people.landmark)
     except FitError as error:

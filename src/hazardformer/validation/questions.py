@@ -1,4 +1,4 @@
-"""What a reviewer asks beyond the scores: subgroups, added value, and existing scores."""
+"""Further analyses, beyond the scores: subgroups, added value, and existing scores."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -27,22 +27,26 @@ WITHOUT = "without the added columns"
 
 
 class Questions(Strict):
-    """`conf/base/parameters.yml` explains each setting."""
+    """The further analyses that a run is asked for. `conf/base/parameters.yml` explains each."""
 
     added: list[str] = []
     thresholds: list[Annotated[float, Field(gt=0, lt=1)]] = []
     recalibrate: bool = False
 
     def check(self, people: Cohort) -> None:
-        """Refuse a question that this cohort cannot answer, before anything is fitted."""
-        if unknown := [n for n in self.added if name_key(n) not in _predictors(people)]:
+        """Refuse an analysis that this cohort does not allow, before anything is fitted."""
+        unknown = [name for name in self.added if name_key(name) not in _predictors(people)]
+        if unknown:
             raise InputError(f"There is no covariate {listed(map(repr, unknown))}. Check --added.")
         _scored_columns(people, people.causes)
 
 
 @dataclass(frozen=True)
 class ExistingScore:
-    """A column's scores beside the models'. It `is_risk`, or else points. Some may `lack` it."""
+    """The `scores` of a column that holds a prediction in use, beside those of the models.
+
+    Its values are risks if `is_risk`, and else points. `lack` counts the people who have none.
+    """
 
     column: str
     cause: Cause
@@ -53,13 +57,17 @@ class ExistingScore:
 
 @dataclass(frozen=True)
 class Answers:
-    """`gain` compares a model with itself `WITHOUT` the `added` columns of the `questions`."""
+    """The results of the further analyses.
+
+    `gain` compares a model with itself `WITHOUT` the added columns, and `tests` is the table of
+    `added_value_tests`.
+    """
 
     questions: Questions
     subgroups: list[Subgroup]
     existing: list[ExistingScore]
     gain: Scores | NotFitted | None = None
-    tests: pd.DataFrame | None = None  # of `added_value_tests`
+    tests: pd.DataFrame | None = None
 
 
 def answer(
@@ -69,8 +77,9 @@ def answer(
     smallest: int,
     centre: str | None = None,
 ) -> Answers:
-    """Answer what needs no refitting. `scored` holds the assessment's people, in its order."""
-    aside, first = pd.concat([part.aside for part in scored]), scored[0]
+    """Do the analyses that need no refitting. `scored` holds the assessment's people, in order."""
+    aside = pd.concat([part.aside for part in scored])
+    first = scored[0]
     columns = aside[list(dict.fromkeys(first.layout.by))]
     if centre and name_key(centre) not in map(name_key, columns):
         centres = pd.concat([part.group for part in scored])
@@ -101,21 +110,28 @@ def added_value(
 
 
 def _predictors(people: Cohort) -> set[str]:
+    """Return the keys of the names of the covariates and of any repeated measurements."""
     measured = set() if people.visits is None else set(people.visits) - {"id", "visit_time"}
     return set(map(name_key, [*people.X, *measured]))
 
 
 def _without(people: Cohort, names: list[str]) -> Cohort:
+    """Drop columns from the covariates and from any visits."""
+    keys = set(map(name_key, names))
+
     def rest(table: pd.DataFrame) -> pd.DataFrame:
-        return table.drop(columns=[c for c in table if name_key(c) in map(name_key, names)])
+        return table.drop(columns=[column for column in table if name_key(column) in keys])
 
     visits = None if people.visits is None else rest(people.visits)
     return replace(people, X=rest(people.X), visits=visits)
 
 
 def _scored_columns(people: Cohort, causes: list[Cause]) -> dict[Cause, str]:
-    known, asked = {str(cause).casefold(): cause for cause in causes}, people.layout.score
-    if unknown := [cause for cause in asked if str(cause).casefold() not in known]:
+    """Return the column of each cause that has an existing score."""
+    known = {str(cause).casefold(): cause for cause in causes}
+    asked = people.layout.score
+    unknown = [cause for cause in asked if str(cause).casefold() not in known]
+    if unknown:
         raise InputError(
             f"There is no cause {listed(unknown)} (--score). The causes are {listed(causes, 20)}."
         )

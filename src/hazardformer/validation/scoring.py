@@ -28,14 +28,13 @@ Model = TypeVar("Model", bound=RiskModel)
 
 def plan_times(splits: Splits, horizons: list[float], unit: str | None = None) -> Schedule:
     """Check or choose horizons that the people scored, and those behind every model, reach."""
-    causes, unit = splits.cohort.causes, unit or splits.cohort.wording.time_unit
+    causes = splits.cohort.causes
     trained = (Outcomes.from_frame(y, causes).since_entry() for y in splits.training_outcomes)
-    follow_up = min(outcomes.time.max() for outcomes in trained)
     return Schedule.plan(
         Outcomes.from_frame(splits.y, causes),
         horizons,
-        follow_up,
-        unit,
+        min(outcomes.time.max() for outcomes in trained),
+        unit or splits.cohort.wording.time_unit,
         predictors=_censoring_predictors(splits),
     )
 
@@ -65,26 +64,33 @@ def _censoring_predictors(splits: Splits) -> pd.DataFrame:
 
 
 def refitting_of(risks: Risks, final: Mapping[str, RiskModel], splits: Splits) -> Refitting:
-    """Allow for the chance of fitting, which cross-validation measures by the `final` models."""
+    """Describe how the folds' fits vary, which the scores' intervals must allow for.
+
+    A fold's model is compared with the `final` one, unless its fit draws random numbers.
+    """
     if not splits.refitted:
         return Refitting(splits.fold)
-    trained = float(np.mean([len(y) for y in splits.training_outcomes]))
-    last = {
-        name: np.concatenate([held_out_risks(model, t, risks.times[-1:]) for t in splits.tests])
-        for name, model in final.items()
-        if len(splits.tests) > 1 and SEED not in model.get_params()
-    }
-    own = {name: risk[..., 0] for name, risk in last.items()}
-    return with_final(Refitting.of(splits.fold, trained), risks, own)
+    training_size = float(np.mean([len(y) for y in splits.training_outcomes]))
+    final_risks = {}
+    for name, model in final.items():
+        if len(splits.tests) > 1 and SEED not in model.get_params():
+            by_fold = [held_out_risks(model, test, risks.times[-1:]) for test in splits.tests]
+            final_risks[name] = np.concatenate(by_fold)[..., 0]
+    return with_final(Refitting.of(splits.fold, training_size), risks, final_risks)
 
 
 def predictions(assessment: Assessment) -> pd.DataFrame:
     """Return everyone's risks at the horizons, with any fold, so that they can be scored again."""
-    axes = assessment.y.index, assessment.risks.causes, assessment.horizons
-    risks, fold = assessment.at_horizons, dict[str, Any]()
-    if (own := assessment.refitting.fold) is not None and own.any():
-        fold["fold"] = np.broadcast_to(own[:, None, None] + 1, tuple(map(len, axes)))
-    return stack({n: long_table(*axes, risk=risk, **fold) for n, risk in risks.items()}, "model")
+    axes = (assessment.y.index, assessment.risks.causes, assessment.horizons)
+    fold = assessment.refitting.fold
+    extra_columns: dict[str, Any] = {}
+    if fold is not None and fold.any():
+        extra_columns["fold"] = np.broadcast_to(fold[:, None, None] + 1, tuple(map(len, axes)))
+    tables = {
+        name: long_table(*axes, risk=risk, **extra_columns)
+        for name, risk in assessment.at_horizons.items()
+    }
+    return stack(tables, "model")
 
 
 def with_validation(
