@@ -17,6 +17,7 @@ from hazardformer.io.text import name_key
 from hazardformer.models.calibration import Calibration
 from hazardformer.models.declarations import EVERY_DESIGN, Declared
 from hazardformer.models.labelled_risks import LabelledRisks
+from hazardformer.models.landmark_clock import restarted_clock_fits_better
 from hazardformer.models.landmark_fits import fit_each_landmark, has_landmark_fits, weights_for
 from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.provenance import Provenance
@@ -72,6 +73,8 @@ class RiskModel(Declared, ABC):
     has_free_baseline
         True if each step has a baseline hazard that the other steps do not influence. Such a
         model can be fitted at each landmark apart, if it cannot allow for ``"entry"``.
+    effects_vary_with_time
+        True if it can learn effects that change from step to step.
     uses_covariates
         False if it predicts the same for any covariates.
     label, label_in_sentence
@@ -183,10 +186,9 @@ class RiskModel(Declared, ABC):
         """
         schema = self.parameter_schema()
         schema.checked({name: getattr(self, name) for name in schema.model_fields})
+        if training.landmarks is not None and self._restarts_clock(training):
+            training = training.with_restarted_clock()
         rows_enter_late = training.landmarks is not None
-        fits_landmarks_apart = rows_enter_late and "entry" not in self.designs
-        if fits_landmarks_apart and not self.has_free_baseline:
-            return self.fit_prepared(training.with_restarted_clock())
         outcomes = training.outcomes
         followed = outcomes.since_entry()
         self._check_outcomes(followed if rows_enter_late else outcomes)
@@ -202,7 +204,7 @@ class RiskModel(Declared, ABC):
         self.calibration_ = None
         self._spare_visits = None
 
-        if fits_landmarks_apart:
+        if rows_enter_late and "entry" not in self.designs:
             self.grid_ = self.grid_.cut_at(np.unique(outcomes.entry), outcomes)
             weights = fit_each_landmark(self._fit, training)
         else:
@@ -658,6 +660,12 @@ class RiskModel(Declared, ABC):
         return None
 
     # From the user's arguments to the model's own scale.
+
+    def _restarts_clock(self, stacked: TrainingSet) -> bool:
+        """Tell whether to count time from each row's own landmark, and not from the earliest."""
+        if "entry" not in self.designs:
+            return not self.has_free_baseline
+        return self.effects_vary_with_time and restarted_clock_fits_better(stacked)
 
     def _check_outcomes(self, outcomes: Outcomes) -> None:
         if not outcomes.event.any():

@@ -27,6 +27,7 @@ class Declared(BaseEstimator):
     designs: ClassVar[frozenset[Design]] = frozenset({"cluster"})
     uses_covariates: ClassVar[bool] = True
     has_free_baseline: ClassVar[bool] = False
+    effects_vary_with_time: ClassVar[bool] = False
     label: ClassVar[str]
     label_in_sentence: ClassVar[str]
     colour: ClassVar[str]
