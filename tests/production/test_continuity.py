@@ -22,10 +22,10 @@ def cohort(data):
     return Cohort(data.drop(columns=["time", "event"]), data[["time", "event"]])
 
 
-def faults(then, now, salt=0):
+def differences(then, now, salt=0):
     sketches = Sketches.of(cohort(then), id_hashes(pd.Index(then["id"])), salt, 5)
-    found = sketches.faults(cohort(now), id_hashes(pd.Index(now["id"])), len(now) / len(then))
-    return " ".join(fault.words for fault in found)
+    found = sketches.compare(cohort(now), id_hashes(pd.Index(now["id"])), len(now) / len(then))
+    return " ".join(each.message for each in found)
 
 
 def shuffled(column, share=1.0):
@@ -43,7 +43,9 @@ def test_sound_files_are_trusted(size):
             marker=data["marker"].round(1),
             sex=data["sex"].str.lower(),
         )
-        assert faults(then, now.sample(frac=[1, 0.85][seed // 4], random_state=seed), seed) == ""
+        assert (
+            differences(then, now.sample(frac=[1, 0.85][seed // 4], random_state=seed), seed) == ""
+        )
 
 
 @pytest.mark.parametrize(
@@ -55,7 +57,7 @@ def test_sound_files_are_trusted(size):
         ({"marker": lambda d: d["marker"] * 2.2}, "'marker' has changed"),
         (
             {"marker": lambda d: d["marker"].mask(d.index % 5 < 2)},
-            "'marker' has changed or emptied",
+            "'marker' has changed or become empty",
         ),
         ({"region": None}, "'region' is gone"),
         ({"time": lambda d: d["time"] / 12}, "unit of time"),
@@ -72,7 +74,7 @@ def test_sound_files_are_trusted(size):
 def test_broken_exports_are_named(change, words):
     for seed in range(4):
         data = people(2000, seed)
-        assert words in faults(until(data, 6), until(data, 6.1).assign(**change), seed)
+        assert words in differences(until(data, 6), until(data, 6.1).assign(**change), seed)
 
 
 @pytest.mark.parametrize("size", [800, 4000])
@@ -80,7 +82,7 @@ def test_outcomes_that_decide_who_is_in_the_file_are_named(size):
     for seed in range(4):
         data = until(people(size, seed), 25)
         dropped = data[(data["event"] != 1) | (data.index % 3 > 0)]
-        assert "cause 1" in faults(data, dropped, seed)
+        assert "cause 1" in differences(data, dropped, seed)
 
 
 def test_the_last_survivors_do_not_all_fail_at_once():
@@ -88,7 +90,7 @@ def test_the_last_survivors_do_not_all_fail_at_once():
         data = people(800, seed)
         data = data[(data["event"] > 0) | (data.index % 3 == 0)]
         closed = data.assign(event=data["event"].mask(data["event"] == 0, 1))
-        assert "were event-free" in faults(data, closed, seed)
+        assert "were event-free" in differences(data, closed, seed)
 
 
 def test_a_cohort_that_ages_and_dies_out_is_trusted():
@@ -96,13 +98,13 @@ def test_a_cohort_that_ages_and_dies_out_is_trusted():
         data = people(1500, seed)
         data = data.assign(time=10 * np.random.default_rng(seed).weibull(4, 1500), event=1)
         for start, end in [(4, 14), (8, 9), (11, 12), (12, 12.5)]:
-            assert faults(until(data, start), until(data, end), seed) == ""
+            assert differences(until(data, start), until(data, end), seed) == ""
 
 
 def test_the_share_that_changed_is_estimated():
     data = people(3000)
     swapped = data["sex"].mask(data.index % 5 < 2, data["sex"].map({"F": "M", "M": "F"}))
-    words = faults(data, data.assign(sex=swapped))
+    words = differences(data, data.assign(sex=swapped))
     assert int(words.split("about ")[1][:2]) == pytest.approx(40, abs=10)
 
 

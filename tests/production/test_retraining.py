@@ -22,6 +22,7 @@ from hazardformer.api.running import run_pipeline
 from hazardformer.cli import main
 from hazardformer.production.drift import Profile
 from hazardformer.production.holdout import id_hashes
+from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.held_out import held_out_risks
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -31,6 +32,10 @@ COX = {"retraining": {"model": "cox"}, "compute": {"workers": 1}}
 
 def held_out(ids):
     return id_hashes(pd.Index(ids)) < 0.2 * 2.0**64
+
+
+def drift(profile, data):
+    return profile.drift(data, Outcomes.from_frame(data))
 
 
 @pytest.fixture
@@ -44,14 +49,14 @@ def again(tmp_path):
     return job
 
 
-def test_a_side_follows_from_the_id_alone():
+def test_the_id_alone_decides_who_is_held_out():
     # printf 7 | sha256sum
     assert set(id_hashes(pd.Index(["7", "007", "7.0", " 7"]))) == {0x7902699BE42C8A8E}
     assert len(set(id_hashes(pd.Index(["ab1", "AB1"])))) == 1
     assert held_out(range(50_000)).mean() == pytest.approx(0.2, abs=0.006)
 
 
-def test_held_out_people_teach_no_model_anything(again, tmp_path):
+def test_held_out_people_do_not_affect_the_model(again, tmp_path):
     again(DATA)
     spoiled = DATA.copy()
     spoiled.loc[held_out(DATA["id"]), ["age", "time"]] += [20, 1]
@@ -117,39 +122,39 @@ def test_drift_among_new_people_is_reported(again):
         id=lambda d: d["id"] + 9000, time=lambda d: d["time"] / 2
     )
     newcomers = newcomers.assign(region=newcomers["region"].replace("west", "east"))
-    drift = again(pd.concat([DATA, newcomers]))["drift"]
-    assert "Drift in the covariates, among new people: region." in drift
-    assert any(note.startswith("Drift in calibration, among new people") for note in drift)
+    notes = again(pd.concat([DATA, newcomers]))["drift"]
+    assert "Drift in the covariates, among new people: region." in notes
+    assert any(note.startswith("Drift in calibration, among new people") for note in notes)
 
 
 @pytest.mark.parametrize("size", [60, 500, 5000])
 def test_covariates_from_one_population_rarely_seem_to_drift(size):
-    profile = Profile.of(DATA.iloc[:, 3:], DATA)
+    profile = Profile.of(DATA.iloc[:, 3:], Outcomes.from_frame(DATA))
     samples = (people(size, seed) for seed in range(1, 41))
-    alarms = [profile.drift(sample, sample)["drifted"].any() for sample in samples]
+    alarms = [drift(profile, sample)["drifted"].any() for sample in samples]
     assert sum(alarms) <= 2
     older = people(size, 1).assign(age=lambda d: d["age"] + 20)
-    assert profile.drift(older, older).query("drifted")["covariate"].tolist() == ["age"]
+    assert drift(profile, older).query("drifted")["covariate"].tolist() == ["age"]
 
 
 def test_another_rounding_is_no_drift_but_a_shift_between_few_values_is():
     finer = DATA.assign(
         age=DATA["age"] + np.linspace(-0.5, 0.5, len(DATA)), stage=DATA.index % 3 / 1
     )
-    profile = Profile.of(finer[["age", "stage"]].round(), DATA)
-    shifts = profile.drift(finer.assign(stage=finer["stage"].clip(upper=1)), DATA)
+    profile = Profile.of(finer[["age", "stage"]].round(), Outcomes.from_frame(DATA))
+    shifts = drift(profile, finer.assign(stage=finer["stage"].clip(upper=1)))
     assert shifts["drifted"].tolist() == [False, True]
 
 
 def test_drift_allows_for_weights_and_clusters():
-    profile, new = Profile.of(DATA.iloc[:, 3:], DATA), people(3000, 1)
+    profile, new = Profile.of(DATA.iloc[:, 3:], Outcomes.from_frame(DATA)), people(3000, 1)
     sampled = new[(new["age"] >= 70) | (new.index % 4 == 0)]
-    assert profile.drift(sampled, sampled).query("drifted")["covariate"].tolist() == ["age"]
+    assert drift(profile, sampled).query("drifted")["covariate"].tolist() == ["age"]
     weighted = sampled.assign(weight=np.where(sampled["age"] >= 70, 100, 400))
-    assert not profile.drift(weighted, weighted)["drifted"].any()
+    assert not drift(profile, weighted)["drifted"].any()
     copies = new[:30].loc[np.arange(30).repeat(20)]
-    assert profile.drift(copies, copies)["drifted"].any()
-    assert not profile.drift(copies, copies.assign(cluster=copies["id"]))["drifted"].any()
+    assert drift(profile, copies)["drifted"].any()
+    assert not drift(profile, copies.assign(cluster=copies["id"]))["drifted"].any()
 
 
 def test_a_broken_export_is_refused_before_any_fitting_and_recorded(again, tmp_path, monkeypatch):
@@ -347,10 +352,10 @@ def test_a_transformer_with_visits(again, tmp_path):
     )
 
 
-def test_what_could_move_a_person_to_the_other_side_is_refused(again, tmp_path):
+def test_what_could_change_who_is_held_out_is_refused(again, tmp_path):
     again(DATA[:300])
     retraining = ["retrain", tmp_path / "cohort.csv", "--store", tmp_path / "store"]
     (tmp_path / "share.yml").write_text("retraining: {held_out_share: 0.1}")
-    assert "no person may change sides" in refusal(*retraining, "--config", tmp_path / "share.yml")
+    assert "That cannot change" in refusal(*retraining, "--config", tmp_path / "share.yml")
     written(DATA.drop(columns="id"), tmp_path / "cohort.csv")
     assert "needs a column of ids" in refusal(*retraining)

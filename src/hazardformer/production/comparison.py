@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
+from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
@@ -29,11 +31,13 @@ from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.held_out import held_out_risks
 
 _HELD_OUT = "held-out people"
+# Once follow-up supports a horizon this many times the stored last one, that is scored as well.
+_NOTABLY_LATER = 1.25
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The scores, the decision, the candidate's horizons, and the drift in groups of `people`."""
+    """The scores, the decision, the candidate's horizons, and the drift in each group of people."""
 
     assessment: Assessment
     decision: Decision
@@ -43,8 +47,8 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Challenge:
-    """Tries a candidate. `files` are those of the cohort and of any visits."""
+class CandidateTrial:
+    """Scores a candidate beside the store's models. `files` are the cohort's and any visits'."""
 
     plan: Plan
     candidate: RiskModel
@@ -54,74 +58,86 @@ class Challenge:
     seed: int
 
     def run(self) -> Comparison:
-        """Score the models and decide. Where they cannot be compared, the one in use stays."""
+        """Score the models and decide. If they cannot be compared, the model in use stays."""
         plan = self.plan
         if not plan.rivals:
-            first = "It is the first model, so there is none to compare it with."
-            return self._alone(Decision(True, first))
+            reason = "It is the first model, so there is none to compare it with."
+            return self._score_alone(Decision(promoted=True, reason=reason))
         newcomers = plan.newcomers()
         groups = {"everyone": plan.cohort.at_landmark()} | newcomers
-        shifts = {who: plan.drift(people, self.candidate) for who, people in groups.items()}
+        shifts = {name: plan.drift(people, self.candidate) for name, people in groups.items()}
         try:
-            comparison = self._against_rivals({_HELD_OUT: plan.held_out} | newcomers)
+            comparison = self._score_against_rivals({_HELD_OUT: plan.held_out} | newcomers)
         except InputError as error:
-            reason = f"The candidate cannot be compared with the model in use. {error}"
-            if plan.rules.accept:
-                decision = Decision(True, f"{reason} The change is accepted, so it takes over.")
-            else:
-                remedy = "If the change is on purpose, run this again with --accept."
-                decision = Decision(False, f"{reason} {remedy}", best=(*plan.store.index.best,))
-            comparison = self._alone(decision)
-        return replace(comparison, covariate_drift=_stack(shifts))
+            comparison = self._score_alone(self._without_comparison(error))
+        return replace(comparison, covariate_drift=_by_group(shifts))
 
-    def _alone(self, decision: Decision) -> Comparison:
-        reach, unit = self._reach(self.candidate), self.wording.time_unit
-        schedule = Schedule.plan(self._outcomes, self.options.horizons, reach, unit)
+    def _without_comparison(self, error: InputError) -> Decision:
+        reason = f"The candidate cannot be compared with the model in use. {error}"
+        if self.plan.rules.accept:
+            return Decision(True, f"{reason} The change is accepted, so the candidate is used.")
+        remedy = "If the change is on purpose, run this again with --accept."
+        return Decision(False, f"{reason} {remedy}", best=tuple(self.plan.store.index.best))
+
+    def _score_alone(self, decision: Decision) -> Comparison:
+        schedule = self._schedule(self.options.horizons, self._follow_up(self.candidate))
         return Comparison(self._assess(schedule), decision, schedule.horizons.tolist())
 
-    def _against_rivals(self, groups: dict[str, Cohort]) -> Comparison:
-        (in_use, current), *earlier = self.plan.rivals.items()
-        # Programs downstream expect the horizons that they have had so far.
-        horizons = sorted(self.options.horizons) or current.horizons_
-        reach = self._reach(self.candidate)
-        if any(fault.in_time for fault in self.plan.faults):
+    def _score_against_rivals(self, groups: dict[str, Cohort]) -> Comparison:
+        """Compare with the model in use and the best earlier ones, or raise `InputError`."""
+        (number_in_use, in_use), *earlier = self.plan.rivals.items()
+        if any(found.changes_time_scale for found in self.plan.discontinuities):
             raise InputError(
                 "Their times are on different scales, so check --horizons and --time-unit."
             )
-        if max(horizons) > reach:
+        # Programs that read the predictions expect the horizons that they have had so far.
+        horizons = sorted(self.options.horizons) or in_use.horizons_
+        follow_up = self._follow_up(self.candidate)
+        if max(horizons) > follow_up:
             raise InputError(
-                f"The follow-up now ends at {reach:g}, before the horizon {max(horizons):g}."
+                f"The follow-up now ends at {follow_up:g}, before the horizon {max(horizons):g}."
             )
-        groups = self._ready_for(current, groups)
-        schedule = self._schedule(
-            horizons, min(reach, self._reach(current), self._outcomes.time.max())
-        )
-        risk = held_out_risks(current, groups[_HELD_OUT], schedule.times)
+        groups = self._with_columns_of(in_use, groups)
+        last = min(follow_up, self._follow_up(in_use), self._outcomes.since_entry().time.max())
+        schedule = self._schedule(self._horizons_to_score(horizons, last), last)
+        risk = held_out_risks(in_use, groups[_HELD_OUT], schedule.times)
         assessment = self._assess(schedule, risk)
-        verdicts = {in_use: self._verdict(assessment.scores)}
+
+        verdicts = {number_in_use: self._verdict(assessment.scores)}
         for number, model in earlier:
-            with suppress(InputError):  # it cannot judge these people, and so drops out
+            with suppress(InputError):  # a model that cannot predict for these people is left out
                 verdicts[number] = self._verdict(self._scores_beside(model, assessment))
-        scored = int(assessment.sample.scored.sum())
-        decision = decide(verdicts, scored, self.plan.rules, self.wording)
-        at, calibration = schedule.horizons, {}
-        for who, people in groups.items():
-            is_scored = who == _HELD_OUT
-            risk = (
-                assessment.at_horizons[IN_USE] if is_scored else held_out_risks(current, people, at)
+        decision = decide(verdicts, len(self.plan.held_out), self.plan.rules, self.wording)
+        drift = self._calibration_drift(in_use, groups, assessment)
+        return Comparison(assessment, decision, horizons, calibration_drift=drift)
+
+    def _calibration_drift(
+        self, in_use: RiskModel, groups: dict[str, Cohort], assessment: Assessment
+    ) -> pd.DataFrame:
+        horizons = assessment.horizons
+        model_censoring = self.options.censoring != "marginal"
+        tables = {}
+        for name, people in groups.items():
+            if name == _HELD_OUT:
+                risk = assessment.at_horizons[IN_USE]
+            else:
+                risk = held_out_risks(in_use, people, horizons)
+            tables[name] = calibration_drift(
+                in_use, people, risk, horizons, self.plan.smallest, model_censoring
             )
-            calibration[who] = calibration_drift(current, people.y, risk, at, self.plan.smallest)
-        return Comparison(assessment, decision, horizons, calibration_drift=_stack(calibration))
+        return _by_group(tables)
 
     def _scores_beside(self, earlier: RiskModel, assessment: Assessment) -> Scores:
-        """Compare the candidate with an earlier model, for as long as that was followed."""
-        held = self._ready_for(earlier, {_HELD_OUT: self.plan.held_out})[_HELD_OUT]
-        last = min(self._reach(earlier), assessment.horizons[-1])
-        times = Schedule.plan(self._outcomes, [last], last).times
-        models = {CANDIDATE: (self.candidate, self.plan.held_out), IN_USE: (earlier, held)}
-        risks = {name: held_out_risks(*pair, times) for name, pair in models.items()}
+        """Compare the candidate with an earlier model, up to the end of that model's follow-up."""
+        held_out = self._with_columns_of(earlier, {_HELD_OUT: self.plan.held_out})[_HELD_OUT]
+        last = min(self._follow_up(earlier), assessment.horizons[-1])
+        times = self._schedule([last], last).times
+        risks = {
+            CANDIDATE: held_out_risks(self.candidate, self.plan.held_out, times),
+            IN_USE: held_out_risks(earlier, held_out, times),
+        }
         return compare(
-            held.y,
+            held_out.y,
             risks,
             times,
             earlier.causes_,
@@ -134,11 +150,11 @@ class Challenge:
     def _verdict(self, scores: Scores) -> Verdict:
         return paired_verdict(scores, CANDIDATE, IN_USE, self.plan.rules.margin)
 
-    def _reach(self, model: RiskModel) -> float:
+    def _follow_up(self, model: RiskModel) -> float:
         return model.follow_up(self.plan.cohort.landmark)
 
-    def _ready_for(self, model: RiskModel, groups: dict[str, Cohort]) -> dict[str, Cohort]:
-        """Check that a stored model can judge these people, and give them all its columns."""
+    def _with_columns_of(self, model: RiskModel, groups: dict[str, Cohort]) -> dict[str, Cohort]:
+        """Check that a stored model can predict for these people, and read all its columns."""
         if model.causes_ != self.candidate.causes_:
             raise InputError(
                 f"The causes were {listed(model.causes_, 20)}, and are now "
@@ -150,33 +166,52 @@ class Challenge:
         present = set(map(name_key, [*first.X, *pd.DataFrame(first.visits)]))
         if all(name_key(column.name) in present for column in model.preprocessor_.columns):
             return groups
+        # The candidate leaves out a column, but the file may still have it.
         read = PeopleFile(*self.files, first.layout, model.preprocessor_, first.landmark).read()
         return {
-            who: replace(part, X=read.X.loc[part.X.index], visits=read.visits)
-            for who, part in groups.items()
+            name: replace(people, X=read.X.loc[people.X.index], visits=read.visits)
+            for name, people in groups.items()
         }
 
-    def _schedule(self, horizons: list[float], last: float) -> Schedule:
-        """Score at the horizons up to `last`, and further if the follow-up has outgrown them."""
+    def _horizons_to_score(self, horizons: list[float], last: float) -> list[float]:
+        """Return the horizons up to `last`, and a later one if the follow-up has grown."""
         reached = [time for time in horizons if time <= last]
-        latest = Schedule.plan(self._outcomes, [], last, self.wording.time_unit).horizons[-1]
-        if not reached or (not self.options.horizons and latest > 1.25 * max(reached)):
+        if reached and self.options.horizons:
+            return reached
+        latest = self._schedule([], last).horizons[-1]
+        if not reached or latest > _NOTABLY_LATER * max(reached):
             reached.append(latest)
-        return Schedule.plan(self._outcomes, reached, last)
+        return reached
 
-    def _assess(self, schedule: Schedule, in_use: np.ndarray | None = None) -> Assessment:
-        held = self.plan.held_out
-        options = self.options.model_copy(update={"margin": self.plan.rules.margin})
-        by_model = {CANDIDATE: held_out_risks(self.candidate, held, schedule.times)}
-        by_model |= {} if in_use is None else {IN_USE: in_use}
-        risks = Risks(by_model, self.candidate.causes_, schedule.times)
-        return assess(held.y, risks, schedule.horizons, Refitting(), options, self.seed, held.X)
+    def _schedule(self, horizons: list[float], last: float) -> Schedule:
+        unit = self.wording.time_unit
+        return Schedule.plan(self._outcomes, horizons, last, unit, self._censoring_predictors)
 
-    @property
+    def _assess(self, schedule: Schedule, risk_in_use: np.ndarray | None = None) -> Assessment:
+        held_out = self.plan.held_out
+        by_model = {CANDIDATE: held_out_risks(self.candidate, held_out, schedule.times)}
+        if risk_in_use is not None:
+            by_model[IN_USE] = risk_in_use
+        return assess(
+            held_out.y,
+            Risks(by_model, self.candidate.causes_, schedule.times),
+            schedule.horizons,
+            Refitting(),
+            self.options.model_copy(update={"margin": self.plan.rules.margin}),
+            self.seed,
+            self._censoring_predictors,
+        )
+
+    @cached_property
     def _outcomes(self) -> Outcomes:
-        return Outcomes.from_frame(self.plan.held_out.y, self.candidate.causes_).since_entry()
+        return self.plan.held_out.outcomes.with_causes(self.candidate.causes_)
+
+    @cached_property
+    def _censoring_predictors(self) -> pd.DataFrame:
+        return censoring_predictors(self.plan.held_out)
 
 
-def _stack(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    filled = {who: table for who, table in tables.items() if len(table)}
+def _by_group(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Stack the groups' tables, with the name of the group in the column `people`."""
+    filled = {name: table for name, table in tables.items() if len(table)}
     return stack(filled, "people").astype({"people": str}) if filled else pd.DataFrame()

@@ -1,4 +1,8 @@
-"""Whether a new file continues the last one: the same people, with the values that they had."""
+"""Whether a new file continues the last one: the same people, with the values that they had.
+
+A file that does not is probably a broken export. Every check is of the people who were `seen` in
+the last file. `stayed` is the share of the last file's people who are in the new one.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,34 +13,59 @@ from pydantic import BaseModel
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import InputError
+from hazardformer.common.privacy import rounded
 from hazardformer.evaluation.scores import compare
 from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
-from hazardformer.production.drift import Profile, rounded
-from hazardformer.production.holdout import id_hashes
+from hazardformer.production.drift import Profile
+from hazardformer.production.holdout import FEWEST_HELD_OUT, id_hashes, is_held_out
 from hazardformer.production.sketch import Sketch
 from hazardformer.validation.held_out import held_out_risks
 
+# Who has left. A few people withdraw from any study.
 _MOST_GONE = 0.2  # of the people seen before
-_FEWEST_GONE = 10
-_OTHER_UNIT = 2  # the least factor between two units of time
-_SHORTER = 0.9  # of the mean follow-up
-_MUCH_LONGER = 1.5  # follow-up, over which people age so that the earlier rate tells nothing
-_SURGE = 10  # times the earlier rate of events
-_MOST_FAILING = 2 / 3  # of the event-free, unless the earlier rate explains a third of that
-_SHIFTED = 0.25  # of the population stability index
+_MOST_NEWEST_GONE = 0.5  # of those who joined last
+_FEWEST_GONE = 10  # people, before either they or their events count as gone
+_MOST_EVENTS_GONE = 0.03  # of a cause's events, beyond those expected among the people who left
+_CHANCE_IN_SDS = 3
+
+# What has changed.
+_FEWEST_VALUES_LEFT = 0.5  # of those expected; below it, a column counts as emptied
+_LARGE_SHIFT = 0.25  # the usual bound for a large population stability index
+_OTHER_UNIT = 2  # the smallest factor between two units of time
+_SHORTER = 0.9  # the mean follow-up of the same people cannot shrink; this allows for corrections
+
+# New events need new follow-up. `_too_many_new_events` has the formulas.
+_LITTLE_GROWTH = 1.5  # over longer follow-up, people age and the earlier rate of events says little
+_SPARE_EVENTS = 20
+_LATE_REPORTS = 0.25  # of the known events, as registries report events with a delay
+_MUCH_HIGHER_RATE = 10
+_HARDLY_ANY_GROWTH = 1 / _SHORTER
+_FEW_EVENTS = 10
+_MOST_OF_THE_EVENT_FREE = 2 / 3
+_HIGHER_RATE = 3
 
 
 @dataclass(frozen=True)
-class Fault:
-    """A sentence on what has changed, and whether models of the two files differ `in_time`."""
+class Discontinuity:
+    """One way in which a file does not continue the last one."""
 
-    words: str
-    in_time: bool = False
+    message: str
+    changes_time_scale: bool = False  # if so, the two files' models cannot be compared
 
 
 class Sketches(BaseModel):
-    """What a store keeps of a file to know it again. Times are means since entry."""
+    """What a store keeps of a file in order to recognise it.
+
+    Attributes
+    ----------
+    columns, design, causes : dict
+        A sketch of each covariate, of the entry and the cluster, and of each cause's event times.
+    events : int
+        About how many events there are.
+    follow_up, time_to_event : float
+        The mean time since entry of everyone, and of those with an event.
+    """
 
     columns: dict[str, Sketch]
     design: dict[str, Sketch]
@@ -47,129 +76,211 @@ class Sketches(BaseModel):
 
     @classmethod
     def of(cls, cohort: Cohort, hashes: np.ndarray, salt: int, smallest: int) -> Self:
+        """Sketch a cohort whose ids have these `hashes`."""
+
         def sketches(table: pd.DataFrame) -> dict[str, Sketch]:
-            made = {str(n): Sketch.of(c, f"{salt} {n}", smallest) for n, c in table.items()}
+            made = {
+                str(name): Sketch.of(column, f"{salt} {name}", smallest)
+                for name, column in table.set_axis(hashes).items()
+            }
             return {name: sketch for name, sketch in made.items() if sketch}
 
-        time, event = _followed(cohort)
+        followed = cohort.outcomes.since_entry()
+        event_times = followed.time[followed.event > 0]
         return cls(
-            columns=sketches(_baseline(cohort).set_axis(hashes)),
-            design=sketches(_design(cohort).set_axis(hashes)),
-            causes=sketches(_event_times(cohort).set_axis(hashes)),
-            events=int(rounded(event.sum(), smallest)),
-            follow_up=float(f"{time.mean():.4g}"),
-            time_to_event=float(f"{time[event].mean():.2g}") if event.sum() >= smallest else 0,
+            columns=sketches(_first_values(cohort)),
+            design=sketches(_design(cohort)),
+            causes=sketches(_event_times(cohort)),
+            events=int(rounded(len(event_times), smallest)),
+            follow_up=float(f"{followed.time.mean():.4g}"),
+            time_to_event=float(f"{event_times.mean():.2g}") if len(event_times) >= smallest else 0,
         )
 
-    def faults(self, seen: Cohort, hashes: np.ndarray, stayed: float) -> list[Fault]:
-        """Compare the people `seen` before, who are the share `stayed` of those sketched."""
-        faults, now = [], _baseline(seen).set_axis(hashes).rename(columns=name_key)
-        for name, sketch in self.columns.items():
-            column = now.get(name_key(name), pd.Series(np.nan, hashes))
-            if not _is_wanted(name, seen):
-                continue
-            if column.count() < sketch.count * stayed / 2:
-                faults.append(_emptied(name))
-            elif lost := sketch.lost(column, stayed):
-                faults.append(Fault(f"Column {name!r} has changed or emptied for {_about(lost)}."))
-        for name, column in _design(seen).set_axis(hashes).items():
-            if name in self.design and (lost := self.design[name].lost(column, stayed)):
-                faults.append(Fault(f"The {name} has changed for {_about(lost)}.", name == "entry"))
-        return faults + self._in_outcomes(seen, hashes, stayed)
+    def compare(self, seen: Cohort, hashes: np.ndarray, stayed: float) -> list[Discontinuity]:
+        """Find what has changed for the people `seen` before, whose ids have these `hashes`."""
+        return [
+            *self._in_covariates(seen, hashes, stayed),
+            *self._in_design(seen, hashes, stayed),
+            *self._in_outcomes(seen, hashes, stayed),
+        ]
 
-    def _in_outcomes(self, seen: Cohort, hashes: np.ndarray, stayed: float) -> list[Fault]:
-        time, event = _followed(seen)
-        times, nobody = _event_times(seen).set_axis(hashes), pd.Series(np.nan, hashes)
-        lost = {c: sketch.lost(times.get(c, nobody), stayed) for c, sketch in self.causes.items()}
-        ratio = time[event].mean() / self.time_to_event if event.any() and self.time_to_event else 1
-        if any(lost.values()) and not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
-            words = f"The unit of time seems to have changed: times are {ratio:.2g} times as long."
-            return [Fault(words, in_time=True)]
-        faults = [
-            Fault(f"About {share:.0%} of the past events of cause {cause} have changed or gone.")
-            for cause, share in lost.items()
+    def _in_covariates(
+        self, seen: Cohort, hashes: np.ndarray, stayed: float
+    ) -> list[Discontinuity]:
+        table = _first_values(seen).set_axis(hashes).rename(columns=name_key)
+        found = []
+        for name, sketch in self.columns.items():
+            if not _is_covariate(name, seen):
+                continue
+            column = table.get(name_key(name), pd.Series(np.nan, hashes))
+            if column.count() < _FEWEST_VALUES_LEFT * sketch.count * stayed:
+                found.append(_emptied(name))
+                continue
+            share = sketch.share_changed(column, stayed)
+            if share:
+                message = f"Column {name!r} has changed or become empty for {_of_people(share)}."
+                found.append(Discontinuity(message))
+        return found
+
+    def _in_design(self, seen: Cohort, hashes: np.ndarray, stayed: float) -> list[Discontinuity]:
+        found = []
+        for name, column in _design(seen).set_axis(hashes).items():
+            share = self.design[name].share_changed(column, stayed) if name in self.design else 0
+            if share:
+                message = f"The {name} has changed for {_of_people(share)}."
+                found.append(Discontinuity(message, changes_time_scale=name == "entry"))
+        return found
+
+    def _in_outcomes(self, seen: Cohort, hashes: np.ndarray, stayed: float) -> list[Discontinuity]:
+        followed = seen.outcomes.since_entry()
+        has_event = followed.event > 0
+        times = _event_times(seen).set_axis(hashes).reindex(columns=list(self.causes))
+        changed = {
+            cause: sketch.share_changed(times[cause], stayed)
+            for cause, sketch in self.causes.items()
+        }
+        if any(changed.values()) and has_event.any() and self.time_to_event:
+            ratio = followed.time[has_event].mean() / self.time_to_event
+            if _is_another_unit(ratio):
+                message = (
+                    f"The unit of time seems to have changed: times are {ratio:.2g} times as long."
+                )
+                return [Discontinuity(message, changes_time_scale=True)]
+
+        messages = [
+            f"About {share:.0%} of the past events of cause {cause} have changed or are gone."
+            for cause, share in changed.items()
             if share
         ]
-        faults += [
-            Fault(f"People with an event of cause {cause} are gone far more often than others.")
-            for cause, sketch in self.causes.items()
-            if not lost[cause]
-            and _left_selectively(sketch.count, times.get(cause, nobody).count(), len(seen), stayed)
-        ]
-        # Follow-up only grows, and new events come with it. Those who left may have had more.
-        growth, known = time.mean() / self.follow_up, self.events * stayed
-        new, explained, free = event.sum() - known, known * max(growth - 1, 0), len(seen) - known
+        for cause, sketch in self.causes.items():
+            events_now = times[cause].count()
+            if not changed[cause] and _left_selectively(
+                sketch.count, events_now, len(seen), stayed
+            ):
+                messages.append(
+                    f"People with an event of cause {cause} are gone far more often than others."
+                )
+        growth = followed.time.mean() / self.follow_up
+        # The people who left may have had the longest follow-up, which `stayed` allows for.
         if growth < _SHORTER * stayed:
-            faults.append(Fault(f"Their follow-up has shrunk by {1 - growth:.0%}."))
-        elif growth < _MUCH_LONGER and new > 20 + 0.25 * known + _SURGE * explained:
-            faults.append(
-                Fault(f"They have {new / max(known, 1):.0%} more events, in hardly more follow-up.")
-            )
-        elif growth < 1 / _SHORTER and new > 10 + max(_MOST_FAILING * free, 3 * explained):
-            words = "Most of those who were event-free have had an event, or are gone"
-            faults.append(Fault(f"{words}, in hardly more follow-up."))
-        return faults
+            messages.append(f"For the same people, follow-up has shrunk by {1 - growth:.0%}.")
+        else:
+            messages += _too_many_new_events(self.events * stayed, has_event, growth)
+        return [Discontinuity(message) for message in messages]
 
 
-def people_gone(stayed: float, newest_stayed: np.ndarray) -> list[Fault]:
-    """Find a file that was cut short, whose ids are others, or that lacks those who joined last."""
+def people_gone(stayed: float, newest_stayed: np.ndarray) -> list[Discontinuity]:
+    """Find a file that was cut short, that has other ids, or that lacks those who joined last."""
     if 1 - stayed > _MOST_GONE:
-        words = f"About {1 - stayed:.0%} of the people seen before are gone, or have other ids."
-    elif (~newest_stayed).sum() > max(len(newest_stayed) / 2, _FEWEST_GONE):
-        words = "Most of the people who joined last are gone, as from an old or unfinished export."
-    else:
-        return []
-    return [Fault(words)]
-
-
-def _left_selectively(then: int, now: int, seen: int, stayed: float) -> bool:
-    """Tell whether a cause's events have gone with the leavers, beyond a hypergeometric draw."""
-    people = seen / stayed
-    gone, share = people - seen, min(then / people, 1)
-    chance = 3 * np.sqrt(gone * stayed * share * (1 - share))
-    return min(then - now, gone) - gone * share > chance + max(0.03 * then, _FEWEST_GONE)
-
-
-def faults_by_model(model: RiskModel, profile: Profile, seen: Cohort, share: float) -> list[Fault]:
-    """Without sketches, ask whether the same people still have their profile and their scores."""
-    faults, people = [], seen.at_landmark()
-    shifts = profile.drift(people.X, people.y).set_index("covariate")
-    for name in (name for name in model.preprocessor_.baseline.names if _is_wanted(name, seen)):
-        if name not in shifts.index:
-            faults.append(_emptied(name))
-        elif shifts.loc[name, "drifted"] and shifts.loc[name, "stability_index"] > _SHIFTED:
-            faults.append(Fault(f"Column {name!r} has changed or emptied for many of them."))
-    held = people[np.flatnonzero(id_hashes(people.X.index) < share * 2.0**64)]
-    return faults or _in_scores(model, held)
-
-
-def _in_scores(model: RiskModel, held: Cohort) -> list[Fault]:
-    then = {(s.metric, s.cause, s.time): s for s in model.provenance_.scores if s.time}
-    if not then or len(held) < 2:
-        return []
-    times = np.array([max(time for *_, time in then)])
-    other_unit = [Fault("The unit of time, or many past outcomes, seem to have changed.", True)]
-    if _followed(held)[0].max() < times[0]:
-        return other_unit
-    try:
-        risk = held_out_risks(model, held, times)
-        scores = compare(held.y, {"": risk}, times, model.causes_, ["auc", "oe_ratio"])
-    except InputError:  # such as a column that is now excluded: the comparison will tell
-        return []
-    for now in scores.metrics.itertuples():
-        if (old := then.get((now.metric, now.cause, now.time))) is None or old.lower is None:
-            continue
-        if now.metric == "oe_ratio":
-            clear = now.upper < old.value or now.lower > old.value
-            if clear and not old.value / _OTHER_UNIT < now.value < old.value * _OTHER_UNIT:
-                return other_unit
-        elif now.value < old.lower and now.upper < old.value:
-            words = f"The stored model's AUC for cause {now.cause} on the same people has fallen"
-            return [Fault(f"{words} from {old.value:.2f} to {now.value:.2f}: values have changed.")]
+        message = f"About {1 - stayed:.0%} of the people seen before are gone, or have other ids."
+        return [Discontinuity(message)]
+    if (~newest_stayed).sum() > max(_MOST_NEWEST_GONE * len(newest_stayed), _FEWEST_GONE):
+        message = "Most of the people who joined last are gone. Is the export old or unfinished?"
+        return [Discontinuity(message)]
     return []
 
 
-def _baseline(cohort: Cohort) -> pd.DataFrame:
+def compare_without_sketches(
+    model: RiskModel, profile: Profile, seen: Cohort, held_out_share: float
+) -> list[Discontinuity]:
+    """A weaker check: the same people must keep their distributions, and the model its scores."""
+    people = seen.at_landmark()
+    shifts = profile.drift(people.X, people.outcomes).set_index("covariate")
+    found = []
+    for name in model.preprocessor_.baseline.names:
+        if not _is_covariate(name, seen):
+            continue
+        if name not in shifts.index:
+            found.append(_emptied(name))
+        elif shifts.loc[name, "drifted"] and shifts.loc[name, "stability_index"] > _LARGE_SHIFT:
+            message = f"Column {name!r} has changed or become empty for many people seen before."
+            found.append(Discontinuity(message))
+    held_out = np.flatnonzero(is_held_out(id_hashes(people.X.index), held_out_share))
+    return found or _in_scores(model, people[held_out])
+
+
+def _too_many_new_events(known: float, has_event: np.ndarray, growth: float) -> list[str]:
+    """Say if there are more new events than the longer follow-up can explain.
+
+    With `known` events before, a mean follow-up that is `growth` times as long explains::
+
+        expected = known * (growth - 1)
+
+    The new events are too many in either of two cases::
+
+        growth < 1.5   and   new > 20 + 0.25 * known + 10 * expected
+        growth < 1.11  and   new > 10 + max(2/3 * event-free people, 3 * expected)
+
+    For example, with 400 known events and 2% more follow-up, 8 new events are expected, and the
+    first case allows 20 + 100 + 80 = 200. The second is for cohorts with few event-free people.
+    """
+    new = has_event.sum() - known
+    expected = known * max(growth - 1, 0)
+    event_free = len(has_event) - known
+    allowed = _SPARE_EVENTS + _LATE_REPORTS * known + _MUCH_HIGHER_RATE * expected
+    if growth < _LITTLE_GROWTH and new > allowed:
+        return [
+            f"The same people have {new / max(known, 1):.0%} more events, although their "
+            "follow-up is not much longer."
+        ]
+    allowed = _FEW_EVENTS + max(_MOST_OF_THE_EVENT_FREE * event_free, _HIGHER_RATE * expected)
+    if growth < _HARDLY_ANY_GROWTH and new > allowed:
+        return [
+            "Most of the people who were event-free now have an event or are gone, although "
+            "follow-up is not much longer."
+        ]
+    return []
+
+
+def _left_selectively(events_before: int, events_now: int, seen: int, stayed: float) -> bool:
+    """Tell whether the people who left had more of a cause's events than a random sample would."""
+    people_before = seen / stayed
+    gone = people_before - seen
+    share_with_event = min(events_before / people_before, 1)
+    excess = min(events_before - events_now, gone) - gone * share_with_event
+    hypergeometric_sd = np.sqrt(gone * stayed * share_with_event * (1 - share_with_event))
+    tolerated = max(_MOST_EVENTS_GONE * events_before, _FEWEST_GONE)
+    return excess > _CHANCE_IN_SDS * hypergeometric_sd + tolerated
+
+
+def _in_scores(model: RiskModel, held_out: Cohort) -> list[Discontinuity]:
+    """Compare a model's AUC and observed/expected ratio with those that it was stored with."""
+    stored = {(s.metric, s.cause, s.time): s for s in model.provenance_.scores if s.time}
+    if not stored or len(held_out) < FEWEST_HELD_OUT:
+        return []
+    horizon = np.array([max(time for _, _, time in stored)])
+    other_unit = Discontinuity(
+        "The unit of time, or many past outcomes, seem to have changed.", changes_time_scale=True
+    )
+    if held_out.outcomes.since_entry().time.max() < horizon[0]:
+        return [other_unit]
+    try:
+        risk = held_out_risks(model, held_out, horizon)
+        scores = compare(held_out.y, {"": risk}, horizon, model.causes_, ["auc", "oe_ratio"])
+    except InputError:  # such as a column that is now excluded; the comparison of models reports it
+        return []
+    for now in scores.metrics.itertuples():
+        before = stored.get((now.metric, now.cause, now.time))
+        if before is None or before.lower is None:
+            continue
+        if now.metric == "oe_ratio":
+            differs = now.upper < before.value or now.lower > before.value
+            if differs and (not before.value or _is_another_unit(now.value / before.value)):
+                return [other_unit]
+        elif now.value < before.lower and now.upper < before.value:
+            message = (
+                f"The stored model's AUC for cause {now.cause} on the same people has fallen "
+                f"from {before.value:.2f} to {now.value:.2f}, so their values have changed."
+            )
+            return [Discontinuity(message)]
+    return []
+
+
+def _is_another_unit(ratio: float) -> bool:
+    return not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT
+
+
+def _first_values(cohort: Cohort) -> pd.DataFrame:
     """Return the covariates, and each person's first value of each measurement."""
     if cohort.visits is None:
         return cohort.X
@@ -178,35 +289,32 @@ def _baseline(cohort: Cohort) -> pd.DataFrame:
 
 
 def _design(cohort: Cohort) -> pd.DataFrame:
-    """Weights are left out, as a survey makes them anew for each release."""
+    """Return any entry and cluster. Weights are left out, as a survey renews them each release."""
     design = cohort.y.filter(["entry", "cluster"])
     return design.astype({name: float if name == "entry" else str for name in design})
 
 
-def _followed(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
-    """Return each person's time since entry, and whether it ends in an event."""
-    y = cohort.y
-    return (y["time"] - y.get("entry", 0)).to_numpy(float), (y["event"] != 0).to_numpy()
-
-
 def _event_times(cohort: Cohort) -> pd.DataFrame:
-    time, event = _followed(cohort)[0], cohort.y["event"]
-    causes = event[event != 0].unique()
-    by_cause = {str(cause): np.where(event == cause, time, np.nan) for cause in causes}
+    """Return a column for each cause, with the time since entry of those who had that event."""
+    followed = cohort.outcomes.since_entry()
+    by_cause = {
+        str(cause): np.where(followed.event == code, followed.time, np.nan)
+        for code, cause in enumerate(followed.causes, 1)
+    }
     return pd.DataFrame(by_cause, cohort.y.index)
 
 
-def _is_wanted(column: str, cohort: Cohort) -> bool:
+def _is_covariate(column: str, cohort: Cohort) -> bool:
     """Tell whether the settings still ask for a column as a covariate."""
-    layout, key = cohort.layout, name_key(column)
-    others = [*layout.exclude, *layout.design_columns]
-    chosen = layout.covariates is None or key in map(name_key, layout.covariates)
-    return chosen and key not in map(name_key, others)
+    layout = cohort.layout
+    key = name_key(column)
+    is_chosen = layout.covariates is None or key in map(name_key, layout.covariates)
+    return is_chosen and key not in map(name_key, [*layout.exclude, *layout.design_columns])
 
 
-def _emptied(column: str) -> Fault:
-    return Fault(f"Column {column!r} is gone, or has become empty or constant.")
+def _emptied(column: str) -> Discontinuity:
+    return Discontinuity(f"Column {column!r} is gone, or has become empty or constant.")
 
 
-def _about(share: float) -> str:
+def _of_people(share: float) -> str:
     return f"about {share:.0%} of the people seen before"

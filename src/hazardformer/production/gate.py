@@ -11,15 +11,16 @@ from hazardformer.common.privacy import is_small
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.verdict import Verdict
 
-CANDIDATE, IN_USE = "candidate", "in_use"
-_FEWEST_FOR_AUC = 5  # events
-_LARGE_FALL = 10  # margins of AUC, which are not risked even if chance could explain them
+CANDIDATE = "candidate"
+IN_USE = "in_use"
+_FEWEST_EVENTS_FOR_AUC = 5  # with fewer, one person can move the AUC by a fifth
+_LARGE_FALL_IN_AUC = 10  # margins: too large a loss to risk, even if chance could explain it
 
 
 class Retraining(Strict):
-    """`conf/base/parameters.yml` explains each setting."""
+    """The settings of retraining. `conf/base/parameters.yml` explains each."""
 
-    model: str = "transformer"
+    model: str
     held_out_share: float | None = Field(None, gt=0, lt=1)
     margin: float = Field(0.01, ge=0, lt=1)
     fewest_events: PositiveInt = 30
@@ -29,7 +30,11 @@ class Retraining(Strict):
 
 @dataclass(frozen=True)
 class Decision:
-    """`verdict` is against the model in use. Later candidates must also match the `best`."""
+    """Whether a candidate is promoted, and why.
+
+    `verdict` is against the model in use. `best` are the earlier versions that later candidates
+    must also match.
+    """
 
     promoted: bool
     reason: str
@@ -40,47 +45,60 @@ class Decision:
 def decide(
     verdicts: Mapping[int, Verdict], people: int, rules: Retraining, wording: Wording
 ) -> Decision:
-    """Judge a candidate by its `verdicts` against the model in use, and then earlier versions."""
-    verdict, *_ = verdicts.values()
-    events = verdict.events
-    shown = "very few" if is_small(events, wording.smallest_cell) else f"{events:,}"
-    found = (
-        f"On {people:,} held-out people with {shown} events, the candidate's integrated Brier "
+    """Decide on a candidate by its `verdicts` against each version, the one in use first."""
+    verdict = next(iter(verdicts.values()))
+    hidden = is_small(verdict.events, wording.smallest_cell)
+    events = "very few" if hidden else f"{verdict.events:,}"
+    finding = (
+        f"On {people:,} held-out people with {events} events, the candidate's integrated Brier "
         f"score is {verdict.difference}."
     )
-    objection = _objection(verdicts, rules, wording)
-    outcome = objection or f"It is no worse, within the margin of {100 * rules.margin:g}%."
-    return Decision(not objection, f"{found} {outcome}", verdict, _best(verdicts, not objection))
+    objection = _against_model_in_use(verdict, rules, wording)
+    objection = objection or _against_earlier_versions(verdicts, rules, wording)
+    conclusion = objection or f"It is no worse, within {_the_margin(rules)}."
+    promoted = not objection
+    return Decision(promoted, f"{finding} {conclusion}", verdict, _best(verdicts, promoted))
 
 
-def _objection(verdicts: Mapping[int, Verdict], rules: Retraining, wording: Wording) -> str:
-    """Say why the model in use stays, if it does."""
-    (_, now), *earlier = verdicts.items()
-    margin = f"the margin of {100 * rules.margin:g}%"
-    if now.events < rules.fewest_events:
-        return f"That is too few events to tell: it takes {rules.fewest_events}."
-    if now.upper > rules.margin and now.lower > 0:
-        return f"It is worse, perhaps by more than {margin}."
-    for cause in now.causes:
-        if harm := _harm(cause, rules.margin):
+def _against_model_in_use(verdict: Verdict, rules: Retraining, wording: Wording) -> str:
+    """Say why the candidate is not shown to be as good as the model in use, if it is not."""
+    if verdict.events < rules.fewest_events:
+        return f"That is too few events to tell. At least {rules.fewest_events} are needed."
+    may_exceed_margin = verdict.upper > rules.margin
+    if may_exceed_margin and verdict.lower > 0:
+        return f"It is worse, perhaps by more than {_the_margin(rules)}."
+    for cause in verdict.causes:
+        harm = _harm(cause, rules.margin)
+        if harm:
             return f"It is worse for {wording.cause(cause.cause)}: {harm}."
-    if now.upper > rules.margin:
-        return f"The events are too few to tell that it is no worse, within {margin}."
-    # Earlier versions bar only a further step down: a step up is welcome, however small.
-    for number, then in earlier:
-        adding_up = f"Small losses would add up: against version {number}"
-        if now.change > 0 and then.upper > rules.margin and then.change > 0:
-            return f"{adding_up} it is {then.difference}, perhaps beyond {margin}."
-        for step, cause in zip(now.causes, then.causes, strict=True):
-            if max(_losses(step)) > 0 and (harm := _harm(cause, rules.margin)):
-                return f"{adding_up}, for {wording.cause(cause.cause)}, {harm}."
+    if may_exceed_margin:
+        return f"There are too few events to show that it is no worse, within {_the_margin(rules)}."
+    return ""
+
+
+def _against_earlier_versions(
+    verdicts: Mapping[int, Verdict], rules: Retraining, wording: Wording
+) -> str:
+    """Say how several small losses would add up to a large one, if they would.
+
+    This never stops a candidate that is better than the model in use, however slightly.
+    """
+    (_, current), *earlier = verdicts.items()
+    for number, verdict in earlier:
+        opening = f"Small losses would add up: against version {number}"
+        if current.change > 0 and verdict.change > 0 and verdict.upper > rules.margin:
+            return f"{opening} it is {verdict.difference}, perhaps beyond {_the_margin(rules)}."
+        for cause_now, cause in zip(current.causes, verdict.causes, strict=True):
+            harm = _harm(cause, rules.margin)
+            if harm and max(_losses(cause_now)) > 0:
+                return f"{opening}, for {wording.cause(cause.cause)}, {harm}."
     return ""
 
 
 def _harm(cause: Verdict, margin: float) -> str:
-    """Say how a cause is clearly worse, if it is. A rare one shows that in its AUC alone."""
-    auc = cause.auc if cause.events >= _FEWEST_FOR_AUC else None
-    if auc and (auc.upper < -margin or auc.value < -_LARGE_FALL * margin):
+    """Say how a cause is clearly worse, if it is. For a rare cause, only the AUC shows that."""
+    auc = cause.auc if cause.events >= _FEWEST_EVENTS_FOR_AUC else None
+    if auc and (auc.upper < -margin or auc.value < -_LARGE_FALL_IN_AUC * margin):
         return f"its AUC is {-auc.value:.3f} lower"
     if cause.lower > 0 and cause.change > cause.margin and not cause.too_few:
         return f"its Brier score is {cause.difference}"
@@ -88,13 +106,20 @@ def _harm(cause: Verdict, margin: float) -> str:
 
 
 def _losses(verdict: Verdict) -> list[float]:
-    """Return what the candidate loses in Brier score and AUC, and then in those of each cause."""
-    own = [verdict.change, -verdict.auc.value if verdict.auc else 0]
-    return own + [loss for cause in verdict.causes for loss in _losses(cause)]
+    """Return what the candidate loses in Brier score and in AUC: overall, then for each cause."""
+    overall = [verdict.change, -verdict.auc.value if verdict.auc else 0]
+    return overall + [loss for cause in verdict.causes for loss in _losses(cause)]
 
 
 def _best(verdicts: Mapping[int, Verdict], promoted: bool) -> tuple[int, ...]:
-    """Return the versions that lead in some score, unless a promoted candidate does."""
-    losses = np.array([_losses(verdict) for verdict in verdicts.values()])
-    leaders = losses.argmax(0)[(losses.max(0) > 0) | (not promoted)]
-    return tuple(np.unique(np.array(list(verdicts))[leaders]).tolist())
+    """Return the versions with the best value of some score, unless a promoted candidate has it."""
+    numbers = np.array(list(verdicts))
+    losses = np.array([_losses(verdict) for verdict in verdicts.values()])  # (versions, scores)
+    leaders = numbers[losses.argmax(axis=0)]
+    if promoted:
+        leaders = leaders[losses.max(axis=0) > 0]
+    return tuple(np.unique(leaders).tolist())
+
+
+def _the_margin(rules: Retraining) -> str:
+    return f"the margin of {100 * rules.margin:g}%"

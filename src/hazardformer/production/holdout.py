@@ -1,4 +1,4 @@
-"""Who may train a stored model, and who only ever judges one."""
+"""Who may train a stored model, and who is only ever used to score one."""
 
 import hashlib
 
@@ -9,6 +9,8 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import FEWEST_PEOPLE, Splits
 from hazardformer.common.errors import InputError
 from hazardformer.io.text import identifier
+
+FEWEST_HELD_OUT = 2  # a score compares pairs of people
 
 
 def id_hashes(ids: pd.Index) -> np.ndarray:
@@ -21,26 +23,37 @@ def id_hashes(ids: pd.Index) -> np.ndarray:
     return np.frombuffer(digests, ">u8").astype(np.uint64)
 
 
-def split_by_id(cohort: Cohort, share: float, has_trained: np.ndarray) -> Splits:
-    """Hold out those whose hash, or their cluster's, lies in the lowest `share` of its range.
+def is_held_out(hashes: np.ndarray, share: float) -> np.ndarray:
+    """Mark the hashes that lie in the lowest `share` of their range."""
+    return hashes < share * 2.0**64
 
-    A cluster that someone has joined who `has_trained` a stored model judges no more.
+
+def split_by_id(cohort: Cohort, share: float, has_trained: np.ndarray) -> Splits:
+    """Hold out a `share` of the people by the hash of their id, or of their cluster.
+
+    A cluster leaves the hold-out set if any of its members was used for training before, which
+    `has_trained` marks. That happens when a person moves to another cluster.
     """
     if cohort.counted:
         raise InputError(
-            "Retraining needs a column of ids (--id) that stay the same from file to file, so that "
-            "the people who judge the models never train one."
+            "Retraining needs a column of ids (--id) that stay the same from file to file. They "
+            "make sure that the people who score the models are never used to train one."
         )
     unit = "cluster" if "cluster" in cohort.y else "id"
     hashes = id_hashes(pd.Index(cohort.y.get("cluster", cohort.y.index)))
-    held = (hashes < share * 2.0**64) & ~np.isin(hashes, hashes[has_trained])
-    train, test = cohort[np.flatnonzero(~held)], cohort[np.flatnonzero(held)].at_landmark()
-    if len(train) < FEWEST_PEOPLE or len(test) < 2 or not (train.y["event"] != 0).any():
-        raise InputError(
-            f"{len(train):,} people would train and {len(test):,} would judge. Retraining needs "
-            f"{FEWEST_PEOPLE} to train, with an event among them, and two to judge."
-            + " Whole clusters are held out, so it needs many of them."
-            * (unit == "cluster")
+    held_out = is_held_out(hashes, share) & ~np.isin(hashes, hashes[has_trained])
+
+    training = np.count_nonzero(~held_out)
+    scored = len(cohort[np.flatnonzero(held_out)].at_landmark())
+    has_event = cohort.outcomes.event[~held_out].any()
+    if training < FEWEST_PEOPLE or scored < FEWEST_HELD_OUT or not has_event:
+        message = (
+            f"There are {training:,} people to train on, and {scored:,} to score the model on. "
+            f"Retraining needs {FEWEST_PEOPLE} to train on, with an event among them, and "
+            f"{FEWEST_HELD_OUT} to score on."
         )
+        if unit == "cluster":
+            message += " Whole clusters are held out, so it also needs many clusters."
+        raise InputError(message)
     description = f"the {share:.0%} of people whom a hash of their {unit} keeps out of all training"
-    return Splits(cohort, np.where(held, 0, -1), description, refitted=False)
+    return Splits(cohort, np.where(held_out, 0, -1), description, refitted=False)

@@ -4,7 +4,7 @@ import io
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,12 @@ from hazardformer.common.cells import joined
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
-from hazardformer.production.continuity import Fault, Sketches, faults_by_model, people_gone
+from hazardformer.production.continuity import (
+    Discontinuity,
+    Sketches,
+    compare_without_sketches,
+    people_gone,
+)
 from hazardformer.production.drift import FEWEST_NEW, Profile
 from hazardformer.production.gate import Retraining
 from hazardformer.production.holdout import id_hashes, split_by_id
@@ -23,9 +28,12 @@ from hazardformer.production.index import Refusal, Version
 from hazardformer.production.remembered import changed_settings
 from hazardformer.production.store import SKETCHES, Store, checksum
 
-DEFAULT_SHARE = 0.2
-_PROFILE, _PEOPLE, _TRAINED = "profile.json", "people.npy", "trained.npy"
-_MOST_FAULTS = 8  # to name
+_DEFAULT_HELD_OUT_SHARE = 0.2  # as in a run's hold-out validation
+_MOST_DISCONTINUITIES_NAMED = 8
+# The files beside a version's model.
+_PROFILE = "profile.json"
+_PEOPLE = "people.npy"
+_TRAINED = "trained.npy"
 
 
 @dataclass(frozen=True)
@@ -35,33 +43,28 @@ class Plan:
     store: Store
     cohort: Cohort
     rules: Retraining
-    settings: dict
+    settings: dict[str, Any]
     smallest: int
 
-    def checked(self) -> Self:
-        """Refuse, before any fitting, settings that do not suit the store and a damaged store."""
-        if self.rules.held_out_share not in (None, self.share):
-            raise InputError(
-                f"{self.store.folder} holds out {self.share:g} of the people, and no person may "
-                "change sides. Leave out `held_out_share`, or start another store."
-            )
-        if (basis := self.store.basis) and ("cluster" in self.cohort.y) != self._is_clustered:
-            unit = "whole clusters" if self._is_clustered else "single people"
-            raise InputError(
-                f"{self.store.folder} holds out {unit}, and no person may change sides. Keep "
-                "--cluster as it was, or start another store."
-            )
+    def check(self) -> None:
+        """Refuse, before any fitting, a damaged store and settings that do not suit the store."""
+        basis = self.store.basis
+        self._check_same_people_held_out()
         changed_settings(basis, self.settings, self.rules.change_settings)
         if basis and not basis.settings and not self.rules.change_settings:
-            self._refuse_other_columns(basis)
-        if not self.is_repeat:
-            self.store.check_writable()
-            _ = self.rivals, basis and (self._profile_in_use, self._is_new)
-        return self
+            self._refuse_new_columns(basis)
+        if self.is_repeat:
+            return
+        self.store.check_writable()
+        if basis:
+            # Reading these files finds any damage in them.
+            _ = self.rivals, self._profile_in_use, self._is_new
 
     @property
-    def share(self) -> float:
-        return self.store.index.held_out_share or self.rules.held_out_share or DEFAULT_SHARE
+    def held_out_share(self) -> float:
+        """The store's share, which a new store takes from the settings."""
+        stored = self.store.index.held_out_share
+        return stored or self.rules.held_out_share or _DEFAULT_HELD_OUT_SHARE
 
     @cached_property
     def fingerprint(self) -> str:
@@ -70,61 +73,72 @@ class Plan:
 
     @property
     def is_repeat(self) -> bool:
-        """Whether these data and settings are those of the last version, or the one gone back to.
+        """Whether the newest version, or the one rolled back to, had these data and settings.
 
-        A candidate that was not promoted is tried again when its file is accepted.
+        With `accept`, a candidate that was not promoted is tried again.
         """
-        last = filter(None, [self.store.basis, *self.store.index.versions[-1:]])
-        tried = (version for version in last if version.promoted or not self.rules.accept)
-        return any(version.fingerprint == self.fingerprint for version in tried)
+        recent = [self.store.basis, *self.store.index.versions[-1:]]
+        return any(
+            version.fingerprint == self.fingerprint and (version.promoted or not self.rules.accept)
+            for version in recent
+            if version is not None
+        )
 
     @cached_property
     def splits(self) -> Splits:
+        """The people who train the candidate, and those who score it."""
+        has_trained = np.isin(self._hashes, self._trained_hashes)
         with in_file(self.cohort.name):
-            return split_by_id(self.cohort, self.share, np.isin(self._hashes, self._trained))
+            return split_by_id(self.cohort, self.held_out_share, has_trained)
 
     @property
     def held_out(self) -> Cohort:
+        """The people who score the candidate."""
         return self.splits.tests[0]
 
     @cached_property
     def rivals(self) -> dict[int, RiskModel]:
-        """The model in use, and then the best of those before it, by version."""
-        numbers = dict.fromkeys(filter(None, [self.store.index.in_use, *self.store.index.best]))
-        return {number: self.store.model(number) for number in numbers}
+        """The model in use, and then the best of those before it, by their version numbers."""
+        numbers = dict.fromkeys([self.store.index.in_use, *self.store.index.best])
+        return {number: self.store.model(number) for number in numbers if number is not None}
 
     @cached_property
-    def faults(self) -> list[Fault]:
+    def discontinuities(self) -> list[Discontinuity]:
         """The ways in which the file does not continue the last one."""
-        if (basis := self.store.basis) is None or self.cohort.counted:
+        basis = self.store.basis
+        if basis is None or self.cohort.counted:
             return []
         known = self._read_hashes(basis, _PEOPLE)
         rows = np.flatnonzero(np.isin(self._hashes, known))
-        seen, stayed = self.cohort[rows], min(len(rows) / len(known), 1)
-        if gone := people_gone(stayed, np.isin(self._newest(basis, known), self._hashes)):
+        stayed = min(len(rows) / len(known), 1)
+        gone = people_gone(stayed, np.isin(self._joined_last(basis, known), self._hashes))
+        if gone:
             return gone
+        seen = self.cohort[rows]
         if SKETCHES in basis.checksums:
             sketches = self.store.read(basis, SKETCHES, Sketches.model_validate_json)
-            return sketches.faults(seen, self._owners[rows], stayed)
+            return sketches.compare(seen, self._unnumbered_hashes[rows], stayed)
         profile = self.store.read(basis, _PROFILE, Profile.model_validate_json)
-        return faults_by_model(self.store.model(basis.number), profile, seen, self.share)
+        model = self.store.model(basis.number)
+        return compare_without_sketches(model, profile, seen, self.held_out_share)
 
     @property
     def refusal(self) -> Refusal | None:
-        """Why the file is not trusted, unless it is."""
-        if self.rules.accept or not self.faults:
+        """Why the file is refused, or None if it is not."""
+        if self.rules.accept or not self.discontinuities:
             return None
-        return Refusal(fingerprint=self.fingerprint, reason=self._differences)
+        return Refusal(fingerprint=self.fingerprint, reason=self._describe_discontinuities())
 
     def changes(self, candidate: RiskModel) -> list[str]:
-        """Say what is different on purpose: settings, the file, and the columns to predict from."""
+        """Say what differs on purpose: the settings, the file, and the columns to predict from."""
         changes = changed_settings(self.store.basis, self.settings, allowed=True)
-        changes += [f"Accepted on purpose: {self._differences}"] if self.faults else []
-        for current in list(self.rivals.values())[:1]:
-            used = {name_key(column.name) for column in current.preprocessor_.columns}
+        if self.discontinuities:
+            changes.append(f"Accepted on purpose: {self._describe_discontinuities()}")
+        if self.store.in_use:
             names = [column.name for column in candidate.preprocessor_.columns]
-            if new := [repr(name) for name in names if name_key(name) not in used]:
-                changes.append(f"To predict, this version also needs {joined(new)}.")
+            new = _not_used_by(self.rivals[self.store.in_use.number], names)
+            if new:
+                changes.append(f"To predict, this version also needs {new}.")
         return changes
 
     def newcomers(self) -> dict[str, Cohort]:
@@ -134,76 +148,99 @@ class Plan:
 
     def drift(self, people: Cohort, candidate: RiskModel) -> pd.DataFrame:
         """Compare people's covariates with those that the model in use was trained on."""
-        return self._profile_in_use.drift(_covariates(people, candidate), people.y, self.smallest)
+        covariates = _covariates(people, candidate)
+        return self._profile_in_use.drift(covariates, people.outcomes, self.smallest)
 
     def records(self, candidate: RiskModel) -> dict[str, bytes]:
-        """Return the files by which later runs know these people, and measure drift from them."""
+        """Return the files by which later runs recognise these people, and measure drift."""
         training = self.splits.training(0).at_landmark()
-        profile = Profile.of(_covariates(training, candidate), training.y, self.smallest)
-        sketches = Sketches.of(self.cohort, self._owners, self.store.next_number, self.smallest)
+        profile = Profile.of(_covariates(training, candidate), training.outcomes, self.smallest)
+        salt = self.store.next_number
+        sketches = Sketches.of(self.cohort, self._unnumbered_hashes, salt, self.smallest)
         files = {
-            _PROFILE: profile.model_dump_json().encode(),
+            _PROFILE: profile.model_dump_json(by_alias=True).encode(),
             SKETCHES: sketches.model_dump_json().encode(),
             _PEOPLE: _hashes_to_bytes(self._hashes),
         }
         if "cluster" in self.cohort.y:
-            trained = np.append(self._trained, self._hashes[self.splits.assigned < 0])
+            trained = np.append(self._trained_hashes, self._hashes[self.splits.assigned < 0])
             files[_TRAINED] = _hashes_to_bytes(trained)
         return files
 
-    def _refuse_other_columns(self, basis: Version) -> None:
-        """Format 1 kept no settings, so only its model tells which columns were left out."""
-        used = {name_key(c.name) for c in self.store.model(basis.number).preprocessor_.columns}
-        if new := [repr(name) for name in self.cohort.X if name_key(name) not in used]:
+    def _check_same_people_held_out(self) -> None:
+        """Refuse settings that would score the models on people who have trained one."""
+        reason = "That cannot change, or people who trained one model would score the next."
+        if self.rules.held_out_share not in (None, self.held_out_share):
             raise InputError(
-                f"The store's model does not use {joined(new)}. Name what it left out in "
+                f"{self.store.folder} holds out {self.held_out_share:g} of the people. {reason} "
+                "Leave out `held_out_share`, or start another store."
+            )
+        if self.store.basis and ("cluster" in self.cohort.y) != self._store_has_clusters:
+            unit = "whole clusters" if self._store_has_clusters else "single people"
+            raise InputError(
+                f"{self.store.folder} holds out {unit}. {reason} Keep --cluster as it was, or "
+                "start another store."
+            )
+
+    def _refuse_new_columns(self, basis: Version) -> None:
+        """A store of format 1 has no settings. Only its model tells which columns were left out."""
+        new = _not_used_by(self.store.model(basis.number), list(self.cohort.X))
+        if new:
+            raise InputError(
+                f"The store's model does not use {new}. Name what it left out in "
                 "`cohort.exclude`, or set `retraining.change_settings` for one run."
             )
 
-    @property
-    def _differences(self) -> str:
-        words = [fault.words for fault in self.faults[:_MOST_FAULTS]]
-        words += [f"There are {len(self.faults) - len(words)} more."] * (
-            len(self.faults) > len(words)
-        )
-        head = f"{self.cohort.name} does not continue the file of version {self.store.index.basis}."
-        return " ".join([head, *words])
+    def _describe_discontinuities(self) -> str:
+        named = self.discontinuities[:_MOST_DISCONTINUITIES_NAMED]
+        sentences = [
+            f"{self.cohort.name} does not match the file of version {self.store.index.basis}.",
+            *(found.message for found in named),
+        ]
+        if len(self.discontinuities) > len(named):
+            sentences.append(f"There are {len(self.discontinuities) - len(named)} more changes.")
+        return " ".join(sentences)
 
     @cached_property
     def _hashes(self) -> np.ndarray:
         return id_hashes(self.cohort.X.index)
 
     @cached_property
-    def _owners(self) -> np.ndarray:
-        """The hashes of ids as the file has them: rows that share one are numbered in any order."""
+    def _unnumbered_hashes(self) -> np.ndarray:
+        """Hashes of the ids without the " (2)" that rows which share an id get, in any order."""
         return id_hashes(self.cohort.X.index.astype(str).str.replace(r" \(\d+\)$", "", regex=True))
 
-    def _newest(self, basis: Version, known: np.ndarray) -> np.ndarray:
-        """Return those of the people `known` who have joined since a version with fewer people."""
-        kept = (v for v in self.store.index.versions if self.store.path(v.number).exists())
-        fewer = [v for v in kept if v.number < basis.number and v.people < basis.people]
-        return np.setdiff1d(known, self._read_hashes(fewer[-1], _PEOPLE)) if fewer else known[:0]
-
-    @property
-    def _in_use(self) -> Version:
-        return self.store.index.version(self.store.index.in_use or 0)
+    def _joined_last(self, basis: Version, known: np.ndarray) -> np.ndarray:
+        """Return those of the people `known` who were not in the last version with fewer people."""
+        smaller = [
+            version
+            for version in self.store.index.versions
+            if version.number < basis.number
+            and version.people < basis.people
+            and self.store.path(version.number).exists()
+        ]
+        if not smaller:
+            return np.empty(0, np.uint64)
+        return np.setdiff1d(known, self._read_hashes(smaller[-1], _PEOPLE))
 
     @cached_property
     def _profile_in_use(self) -> Profile:
-        return self.store.read(self._in_use, _PROFILE, Profile.model_validate_json)
+        assert self.store.in_use is not None
+        return self.store.read(self.store.in_use, _PROFILE, Profile.model_validate_json)
 
     @cached_property
     def _is_new(self) -> np.ndarray:
-        return ~np.isin(self._hashes, self._read_hashes(self._in_use, _PEOPLE))
+        assert self.store.in_use is not None
+        return ~np.isin(self._hashes, self._read_hashes(self.store.in_use, _PEOPLE))
 
     @property
-    def _is_clustered(self) -> bool:
+    def _store_has_clusters(self) -> bool:
         return any(_TRAINED in version.checksums for version in self.store.index.versions)
 
     @cached_property
-    def _trained(self) -> np.ndarray:
-        """Everyone who has trained a model, where their id alone does not tell."""
-        if not self._is_clustered:
+    def _trained_hashes(self) -> np.ndarray:
+        """Everyone who has trained a model. Without clusters, the id alone tells that."""
+        if not self._store_has_clusters:
             return np.empty(0, np.uint64)
         return self._read_hashes(self.store.index.versions[-1], _TRAINED)
 
@@ -212,7 +249,8 @@ class Plan:
 
 
 def _hashes_to_bytes(hashes: np.ndarray) -> bytes:
-    np.save(file := io.BytesIO(), np.unique(hashes), allow_pickle=False)
+    file = io.BytesIO()
+    np.save(file, np.unique(hashes), allow_pickle=False)
     return file.getvalue()
 
 
@@ -220,8 +258,14 @@ def _hashes_from_bytes(content: bytes) -> np.ndarray:
     """Format 1 has no checksums, but most damage leaves the hashes out of order."""
     hashes = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     if hashes.dtype != np.uint64 or hashes.ndim != 1 or (hashes[1:] < hashes[:-1]).any():
-        raise ValueError("these are no sorted hashes")
+        raise ValueError("these are not sorted hashes")
     return hashes
+
+
+def _not_used_by(model: RiskModel, names: list[str]) -> str:
+    """List those of the columns that a model does not use. The text is empty if it uses all."""
+    used = {name_key(column.name) for column in model.preprocessor_.columns}
+    return joined(repr(name) for name in names if name_key(name) not in used)
 
 
 def _covariates(people: Cohort, model: RiskModel) -> pd.DataFrame:
@@ -229,5 +273,5 @@ def _covariates(people: Cohort, model: RiskModel) -> pd.DataFrame:
     fitted = model.preprocessor_
     if fitted.measurements is None:
         return people.X
-    table = fitted.tabulate(*fitted.blank_unseen(people.X, people.visits), people.landmark)[0]
+    table, _ = fitted.tabulate(*fitted.blank_unseen(people.X, people.visits), people.landmark)
     return people.X.join(table[[f"{name} (last)" for name in fitted.measurements.names]])

@@ -1,14 +1,16 @@
 """Sums over groups of people, which tell how many of their values have changed, but not whose.
 
-Each recorded value becomes a point z on the unit circle, at an angle that a hash of the person's id
-and the value decide. Points are summed in groups, and the sums rounded. Two such sketches of `a`
-and `b` values, of which `same` agree, lie apart by
+Each recorded value becomes a point on the unit circle. Its angle comes from a hash of the person's
+id and the value. The points are summed within m groups of people, and the sums S are rounded.
 
-    sum |S_then - S_now|^2  ~  (a + b - 2 same) chi2(2 m) / (2 m),    with m groups,
+Take two such sketches, of `a` and `b` values, of which `same` agree. The points that agree cancel,
+and the others are random. So the sketches' squared distance estimates `same`::
 
-as the points that agree cancel and the others are random. A number's angle turns with it at a
-normally distributed rate, so a change d still counts as exp(-(d / scale)^2 / 2) of an agreement:
-another rounding changes next to nothing.
+    sum |S_before - S_now|^2  ~  (a + b - 2 same) chi2(2 m) / (2 m)
+
+For a number, the angle is proportional to the value, with a normally distributed factor for each
+person (a random Fourier feature). A change by d then counts as exp(-(d / scale)^2 / 2) of an
+agreement, so a different rounding changes almost nothing.
 """
 
 import hashlib
@@ -19,18 +21,37 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy.special import chdtri, ndtri
 
+from hazardformer.common.privacy import rounded
 from hazardformer.io.text import label_key
-from hazardformer.production.drift import rounded
 
-_GROUP = 20  # values in a group, on average, at least
-_MOST_GROUPS = 128
-_WHOLESALE = 0.25  # of the values that shuffling them would change
-_FEWEST_CHANGED, _LEAST_SHARE = 10, 0.03
-_FALSE_ALARMS = 1e-5
+_GROUP_SIZE = 20  # the fewest values in a group on average, so that no sum tells a single value
+_MOST_GROUPS = 128  # these estimate the distance to within about 9%
+_SCALE_IN_SDS = 0.25  # a number that moves by much less than this still agrees
+_IQR_IN_SDS = 1.35  # of a normal distribution
+_ROUNDING_VARIANCE = 1 / 6  # of a sum whose two coordinates are rounded to whole numbers
+# Ordinary corrections change few values. A column counts as changed only above all three limits.
+_SHARE_OF_A_SHUFFLE = 0.25  # of the values that shuffling the column would change
+_SMALLEST_SHARE_CHANGED = 0.03
+_FEWEST_CHANGED = 10
+_FALSE_ALARM_RATE = 1e-5  # for each column: a refusal stops a scheduled job, so it must be rare
 
 
 class Sketch(BaseModel):
-    """A column's sums. `scale` is 0 for categories, and a shuffle changes the share `shuffled`."""
+    """One column's sums.
+
+    Attributes
+    ----------
+    salt : str
+        Makes the angles differ from column to column, and from version to version.
+    count : int
+        About how many values there are.
+    scale : float
+        The change in a number that starts to count. It is 0 for categories.
+    shuffled : float
+        The share of the values that shuffling the column would change.
+    sums : list
+        The two coordinates of each group's sum.
+    """
 
     salt: str
     count: int
@@ -40,17 +61,17 @@ class Sketch(BaseModel):
 
     @classmethod
     def of(cls, column: pd.Series, salt: str, smallest: int) -> Self | None:
-        """Sketch a column that is indexed by the hashes of ids, if it has values enough."""
+        """Sketch a column that is indexed by the hashes of ids, if it has enough values."""
         values = column.dropna()
-        if not (groups := min(len(values) // max(_GROUP, smallest), _MOST_GROUPS)):
+        groups = min(len(values) // max(_GROUP_SIZE, smallest), _MOST_GROUPS)
+        if not groups:
             return None
         if values.dtype.kind == "f":
-            quartiles = values.quantile([0.25, 0.75]).to_numpy()
-            spread = min(np.ptp(quartiles) / 1.35 or np.inf, values.std()) or 1.0
-            scale = float(f"{spread / 4:.2g}")
+            scale = float(f"{_SCALE_IN_SDS * _robust_sd(values):.2g}")
             shares = (values // (2 * scale)).value_counts(normalize=True)
         else:
-            scale, shares = 0.0, values.value_counts(normalize=True)
+            scale = 0.0
+            shares = values.value_counts(normalize=True)
         sums = _sums(values, salt, scale, groups)
         return cls(
             salt=salt,
@@ -60,34 +81,47 @@ class Sketch(BaseModel):
             sums=np.column_stack([sums.real, sums.imag]).round().astype(int).tolist(),
         )
 
-    def lost(self, column: pd.Series, stayed: float) -> float:
-        """Return the share of the values that have changed or gone, if that is wholesale, or 0.
+    def share_changed(self, column: pd.Series, stayed: float) -> float:
+        """Return the share of values that have changed or gone, or 0 if that is no cause for alarm.
 
         `column` is of the people seen before, of whom the share `stayed` are still in the file.
         """
         values = (pd.to_numeric(column, errors="coerce") if self.scale else column).dropna()
-        groups, expected = len(self.sums), self.count * stayed
-        apart = _sums(values, self.salt, self.scale, groups) - np.array(self.sums) @ [1, 1j]
-        distance = (np.abs(apart) ** 2).sum() - groups / 6  # less what rounding adds
-        lost = expected - (self.count + len(values) - distance) / 2
-        # Values that come with longer follow-up, and people who leave, make the distance noisy.
-        innocent = self.count - expected + max(len(values) - expected, 0)
-        noise = innocent / 2 * (chdtri(2 * groups, _FALSE_ALARMS) / (2 * groups) - 1)
-        allowed = max(_WHOLESALE * self.shuffled, _LEAST_SHARE) * expected
-        return min(lost / expected, 1) if lost > max(allowed, _FEWEST_CHANGED) + noise else 0.0
+        groups = len(self.sums)
+        before = np.array(self.sums) @ [1, 1j]
+        now = _sums(values, self.salt, self.scale, groups)
+        distance = (np.abs(now - before) ** 2).sum() - groups * _ROUNDING_VARIANCE
+        same = (self.count + len(values) - distance) / 2
+        expected = self.count * stayed
+        changed = expected - same
+
+        # People who leave, and values that come with longer follow-up, add noise to the distance.
+        unmatched = self.count - expected + max(len(values) - expected, 0)
+        noise = unmatched / 2 * (chdtri(2 * groups, _FALSE_ALARM_RATE) / (2 * groups) - 1)
+        allowed_share = max(_SHARE_OF_A_SHUFFLE * self.shuffled, _SMALLEST_SHARE_CHANGED)
+        allowed = max(allowed_share * expected, _FEWEST_CHANGED) + noise
+        return min(changed / expected, 1) if changed > allowed else 0.0
+
+
+def _robust_sd(values: pd.Series) -> float:
+    """Return a standard deviation that outliers do not inflate, and that is never 0."""
+    from_quartiles = np.ptp(values.quantile([0.25, 0.75]).to_numpy()) / _IQR_IN_SDS
+    return min(from_quartiles or np.inf, values.std()) or 1.0
 
 
 def _sums(values: pd.Series, salt: str, scale: float, groups: int) -> np.ndarray:
+    """Return the sum of each group's points, as complex numbers."""
     person = _mixed(values.index.to_numpy(np.uint64) ^ _hash(salt))
     if scale:
-        rate = ndtri(_uniform(_mixed(person + np.uint64(1))))
-        angle = 2 * np.pi * _uniform(_mixed(person)) + rate * values.to_numpy(float) / scale
+        factor = ndtri(_uniform(_mixed(person + np.uint64(1))))
+        angle = 2 * np.pi * _uniform(_mixed(person)) + factor * values.to_numpy(float) / scale
     else:
         codes, levels = pd.factorize(values)
         hashes = np.array([_hash(str(key)) for key in label_key(pd.Series(levels))], np.uint64)
         angle = 2 * np.pi * _uniform(_mixed(person ^ hashes[codes]))
     group = (person % np.uint64(groups)).astype(int)
-    real, imaginary = (np.bincount(group, part(angle), groups) for part in (np.cos, np.sin))
+    real = np.bincount(group, np.cos(angle), groups)
+    imaginary = np.bincount(group, np.sin(angle), groups)
     return real + 1j * imaginary
 
 
@@ -103,4 +137,5 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
 
 
 def _uniform(bits: np.ndarray) -> np.ndarray:
+    """Map the 52 highest bits, which a float holds exactly, to a number between 0 and 1."""
     return ((bits >> np.uint64(12)) + 0.5) / 2.0**52

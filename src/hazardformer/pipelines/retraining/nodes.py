@@ -18,7 +18,7 @@ from hazardformer.pipelines import tables
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.reporting.nodes import report_files
 from hazardformer.pipelines.tables import Partitions
-from hazardformer.production.comparison import Challenge
+from hazardformer.production.comparison import CandidateTrial
 from hazardformer.production.gate import CANDIDATE, Retraining
 from hazardformer.production.index import Version
 from hazardformer.production.plan import Plan
@@ -42,7 +42,8 @@ def train_candidate(
 ) -> RiskModel | NotFitted:
     """Fit to those who are not held out, if the file is new and continues the last one."""
     lineage = Lineage("retraining.train_candidate")
-    plan = _plan(cohort, store, lineage, **settings).checked()
+    plan = _plan(cohort, store, lineage, **settings)
+    plan.check()
     if plan.is_repeat:
         return UNCHANGED
     if refusal := plan.refusal:
@@ -81,7 +82,7 @@ def compare_candidate(
     store.check_state(lineage.facts["store"])
     people, wording = plan.cohort, plan.cohort.wording.under(settings["report"])
     options, seed = settings["evaluation"], settings["seed"]
-    comparison = Challenge(plan, candidate, (source, visits), options, wording, seed).run()
+    comparison = CandidateTrial(plan, candidate, (source, visits), options, wording, seed).run()
     decision, records = comparison.decision, plan.records(candidate)
     verdict = decision.verdict
     version = Version(
@@ -115,7 +116,7 @@ def compare_candidate(
     model = with_validation(candidate, CANDIDATE, scores, plan.splits, wording)
     model.horizons_ = comparison.horizons
     findings = f"{summary}\n\nReport: {store.path(version.number) / 'report.html'}"
-    return NewVersion(store, version, plan.share, model, files), findings
+    return NewVersion(store, version, plan.held_out_share, model, files), findings
 
 
 def announce(stored: Store, findings: str) -> str:
@@ -150,5 +151,7 @@ def _plan(
     }
     people = tables.read_cohort(cohort, lineage)
     plan = Plan(store, people, retraining, to_jsonable_python(settings), report.smallest_cell)
-    lineage.add(settings=plan.settings, held_out_share=plan.share, accept=retraining.accept)
+    lineage.add(
+        settings=plan.settings, held_out_share=plan.held_out_share, accept=retraining.accept
+    )
     return plan
