@@ -23,6 +23,11 @@ def register_pipelines(
     features : Pipeline, optional
         Nodes that run before the cohort is checked, and before predicting. They may read
         `cohort_table`, the cohort's file as a DataFrame, and must write `cohort_features`.
+
+    Returns
+    -------
+    dict
+        Each `Pipeline`, by the name that ``kedro run --pipelines`` takes.
     """
     if not issubclass(settings.CONTEXT_CLASS, Context):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Follows docs/adding-a-model.md, whose blocks of code each start with their file's name."""
+"""Follows docs/how-to/adding-a-model.md, whose blocks of code each start with their file's name."""
 
 import re
 
@@ -10,7 +10,7 @@ from hazardformer import load
 
 
 def test_a_model_and_a_feature_of_ones_own(project, kedro_run):
-    page = (ROOT / "docs/adding-a-model.md").read_text()
+    page = (ROOT / "docs/how-to/adding-a-model.md").read_text()
     blocks = re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL)
     assert len(blocks) == 4
     for name, text in blocks:

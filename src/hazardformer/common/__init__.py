@@ -1,3 +1,3 @@
 """What every layer uses: errors, limits, labels, writing safely and running jobs."""
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"

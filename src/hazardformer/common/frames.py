@@ -15,7 +15,7 @@ class Convertible(Protocol):
 
 
 def as_pandas(table: Any) -> pd.DataFrame:
-    """Return a pandas frame as it is, and convert any other table with its columns' names."""
+    """Return a pandas frame as it is, and convert any other table, keeping its column names."""
     if isinstance(table, pd.DataFrame):
         return table
     try:

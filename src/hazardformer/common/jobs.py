@@ -26,9 +26,11 @@ from hazardformer.common.strict import Strict
 # Thread limits and warning filters belong to the process, so its threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
 _STOPPING = threading.Event()
-_UNHANDLED = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+_PARENT_CHECK_SECONDS = 0.5
+_KILLED_BY_SIGNAL = 128  # plus the signal's number, this is the usual exit status
+_DEFAULT_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 if sys.platform != "win32":
-    _UNHANDLED[signal.SIGHUP] = signal.SIG_DFL
+    _DEFAULT_HANDLERS[signal.SIGHUP] = signal.SIG_DFL
 
 
 class Compute(Strict):
@@ -40,7 +42,9 @@ class Compute(Strict):
     @property
     def processes(self) -> int:
         """How many local jobs run at once. A process that is itself a worker starts no others."""
-        return 1 if multiprocessing.parent_process() else self.workers or joblib.cpu_count()
+        if multiprocessing.parent_process():
+            return 1
+        return self.workers or joblib.cpu_count()
 
 
 def run_all(
@@ -84,44 +88,49 @@ def in_order(results: Iterator[tuple[int, Any]]) -> list:
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """Let SIGTERM, Ctrl-C or a closed terminal end the workers and unwind, so all is cleared.
+    """Turn SIGTERM, Ctrl-C or a closed terminal into an exception, after ending the workers.
 
-    A host program's own handlers stay.
+    Scratch folders are then deleted as usual. A calling program's own signal handlers stay.
     """
 
     def stop(number: int, _: FrameType | None) -> None:
-        if not _STOPPING.is_set():  # a second signal must not cut the clearing short
-            _STOPPING.set()
-            for worker in multiprocessing.active_children():
-                if isinstance(worker, LokyProcess) and worker.pid:
-                    os.kill(worker.pid, signal.SIGTERM)
-            raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+        if _STOPPING.is_set():  # a second signal must not interrupt the cleaning up
+            return
+        _STOPPING.set()
+        for worker in multiprocessing.active_children():
+            if isinstance(worker, LokyProcess) and worker.pid:
+                os.kill(worker.pid, signal.SIGTERM)
+        if number == signal.SIGINT:
+            raise KeyboardInterrupt
+        raise SystemExit(_KILLED_BY_SIGNAL + number)
 
     is_main = threading.current_thread() is threading.main_thread()
-    taken = {
-        n: usual for n, usual in _UNHANDLED.items() if is_main and signal.getsignal(n) == usual
+    replaced = {
+        number: default
+        for number, default in _DEFAULT_HANDLERS.items()
+        if is_main and signal.getsignal(number) == default
     }
-    for number in taken:
+    for number in replaced:
         signal.signal(number, stop)
     try:
         yield
     finally:
-        for number, usual in taken.items():
-            signal.signal(number, usual)
+        for number, default in replaced.items():
+            signal.signal(number, default)
             _STOPPING.clear()
 
 
 def _start_worker(parent: int) -> None:
-    """End with the parent, even one that is killed outright, and leave Ctrl-C to it."""
+    """Make a worker end with its parent, even if that is killed. The parent handles Ctrl-C."""
 
-    def follow() -> None:
+    def exit_with_parent() -> None:
         while os.name == "nt" or os.getppid() == parent:  # on Windows, a launcher is the parent
-            time.sleep(0.5)
+            time.sleep(_PARENT_CHECK_SECONDS)
         os._exit(1)
 
-    threading.Thread(target=follow, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    atexit.register(gc.freeze)  # or the exit takes a second, to collect torch's objects
+    atexit.register(gc.freeze)  # otherwise the exit takes a second to collect torch's objects
 
 
 def _run(function: Callable, number: int, arguments: tuple) -> tuple[int, Any]:

@@ -25,6 +25,7 @@ MODEL_NAMES = {
     "truth": "Truth",
 }
 IN_A_YEAR = {"days": 365.25, "weeks": 365.25 / 7, "months": 12.0}
+_SAME_TIME = 1e-5  # relative: times are shown with six digits
 _FIRST_NUMBER = re.compile(r"(\D*?)([<≤>≥]?)=? ?((?:^-)?\d+(?:\.\d+)?)(.*)", re.DOTALL)
 _SIDE = {"<": -1, "≤": -1, "": 0, ">": 1, "≥": 1}
 
@@ -37,16 +38,18 @@ class Wording(Strict):
     smallest_cell: PositiveInt = SMALLEST_CELL
 
     def under(self, chosen: "Wording") -> "Wording":
-        """Let the user's choices overrule this wording, which came with the data."""
-        names = {str(k): name for w in (self, chosen) for k, name in w.cause_names.items()}
+        """Return these labels, which came with the data, overridden by those that a user chose."""
+        names = {str(code): name for code, name in self.cause_names.items()}
+        names |= {str(code): name for code, name in chosen.cause_names.items()}
         return chosen.model_copy(
             update={"time_unit": chosen.time_unit or self.time_unit, "cause_names": names}
         )
 
     def check(self, causes: list) -> None:
-        """Refuse a name for a cause that there is not, which is most likely a slip."""
+        """Refuse a name for a cause that does not exist, which is probably a typing error."""
         known = {str(cause).casefold() for cause in causes}
-        if unknown := [key for key in self.cause_names if str(key).casefold() not in known]:
+        unknown = [code for code in self.cause_names if str(code).casefold() not in known]
+        if unknown:
             raise InputError(
                 f"There is no cause {listed(unknown)} to name (--cause-name). The causes are "
                 f"{listed(causes, 20)}."
@@ -55,12 +58,11 @@ class Wording(Strict):
     def cause(self, label: object) -> str:
         """Return the name of a cause."""
         names = {str(key).casefold(): name for key, name in self.cause_names.items()}
-        return names.get(
-            str(label).casefold(), label if isinstance(label, str) else f"cause {label}"
-        )
+        default = label if isinstance(label, str) else f"cause {label}"
+        return names.get(str(label).casefold(), default)
 
     def title(self, label: object) -> str:
-        """Return the name of a cause, to stand alone. The user's own spelling stays."""
+        """Return the name of a cause for a heading. The user's own spelling stays."""
         name = self.cause(label)
         return name.capitalize() if name == f"cause {label}" else name
 
@@ -70,9 +72,12 @@ class Wording(Strict):
             return f"time {value:,.6g}"
         unit = self.time_unit
         years = value / self.year
-        if round(years) and math.isclose(years, round(years), rel_tol=1e-5):
-            value, unit = round(years), "years"
-        return f"{value:,.6g} {unit.removesuffix('s') if value == 1 else unit}"
+        if round(years) and math.isclose(years, round(years), rel_tol=_SAME_TIME):
+            value = round(years)
+            unit = "years"
+        if value == 1:
+            unit = unit.removesuffix("s")
+        return f"{value:,.6g} {unit}"
 
     @property
     def year(self) -> float:

@@ -2,6 +2,7 @@
 
 from hazardformer.common.errors import InputError
 
+# Beyond these, a run needs too much memory or time, or a column is probably not what it seems.
 LIMITS = {
     "people": 2_000_000,
     "rows": 50_000_000,

@@ -1,4 +1,4 @@
-"""Scratch folders, which may hold people's rows, and so never outlive their use for long."""
+"""Scratch folders. They may hold people's rows, so they are deleted even after a killed run."""
 
 import shutil
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from uuid import uuid4
 from filelock import FileLock
 
 PREFIX = ".hazardformer-"
+_ANY_SCRATCH_FOLDER = PREFIX + "[0-9a-f]" * 32  # the hex digits of a UUID
 
 
 @contextmanager
@@ -17,8 +18,9 @@ def scratch(parent: Path) -> Iterator[Path]:
 
     A folder is in use while a process holds the lock beside it.
     """
-    for left in parent.glob(PREFIX + "[0-9a-f]" * 32):
-        with suppress(OSError), _owning(left):  # it may be in use, or another user's
+    for leftover in parent.glob(_ANY_SCRATCH_FOLDER):
+        # Owning a folder deletes it. That fails if it is in use, or belongs to another user.
+        with suppress(OSError), _owning(leftover):
             pass
     with _owning(parent / f"{PREFIX}{uuid4().hex}") as folder:
         folder.mkdir(0o700)
@@ -27,6 +29,7 @@ def scratch(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def _owning(folder: Path) -> Iterator[Path]:
+    """Hold a folder's lock, and delete the folder at the end."""
     lock = folder.with_name(f"{folder.name}.lock")
     with FileLock(lock, blocking=False, mode=0o600):
         try:

@@ -1,4 +1,4 @@
-"""The one way that output reaches a user's folders: whole, and in place of our own files alone."""
+"""Writing output to a user's folders: all files or none, and never over a file of the user's."""
 
 import glob
 import hashlib
@@ -17,8 +17,9 @@ from hazardformer.common.errors import InputError, listed
 from hazardformer.common.scratch import PREFIX, scratch
 
 STORE_INDEX = "store.json"
-MODEL_FILES = "model.safetensors", "model.json"
+MODEL_FILES = ("model.safetensors", "model.json")
 
+# The checksums that each file may have, by its path inside the folder.
 Digests = dict[str, list[str]]
 _RECORD: TypeAdapter[Digests | list[str]] = TypeAdapter(Digests | list[str])
 
@@ -46,12 +47,12 @@ class Output:
         return list(self._intact())
 
     def check(self) -> None:
-        """Refuse now what would be refused once the work is done."""
+        """Find out before the work whether its output could be written."""
         check_destination(self.folder)
         found = (path for pattern in self.patterns for path in self.folder.glob(pattern))
-        folders = {name for pattern in self.patterns if (name := pattern.rpartition("/")[0])}
+        folders = {pattern.rpartition("/")[0] for pattern in self.patterns if "/" in pattern}
         in_the_way = (path for name in folders for path in self.folder.glob(name) if path.is_file())
-        self._claim([*found, *in_the_way], self._intact())
+        self._refuse_to_replace_others([*found, *in_the_way], self._intact())
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -62,60 +63,65 @@ class Output:
             self._publish(draft)
 
     def _intact(self) -> Digests:
+        """Return the recorded files that are still as we wrote them."""
         path = self.folder / self.record
         try:
             record = _RECORD.validate_json(path.read_bytes()) if path.exists() else {}
         except ValidationError:
             raise InputError(
-                f"{path} is damaged, so our earlier output cannot be told from your own files. "
-                "Delete both it and that output, or write elsewhere."
+                f"{path} is damaged. It records which files here are earlier output, and which "
+                "are yours. Delete it and the earlier output, or write elsewhere."
             ) from None
         inside = self.folder.resolve()
-        found = {
-            name: _digest(file)
-            for name in record
-            if (file := self.folder / name).is_file()
-            and not file.is_symlink()
-            and file.resolve().is_relative_to(inside)
-        }
-        # A record of release 0.2.0 lists names alone.
-        return {n: [d] for n, d in found.items() if isinstance(record, list) or d in record[n]}
+        intact = {}
+        for name in record:
+            file = self.folder / name
+            if not file.is_file() or file.is_symlink() or not file.resolve().is_relative_to(inside):
+                continue
+            digest = _digest(file)
+            # A record of release 0.2.0 is a list of names, without checksums.
+            if isinstance(record, list) or digest in record[name]:
+                intact[name] = [digest]
+        return intact
 
-    def _claim(self, paths: Iterable[Path], ours: Digests) -> None:
+    def _refuse_to_replace_others(self, paths: Iterable[Path], ours: Digests) -> None:
         refuse_to_replace(p for p in paths if p.relative_to(self.folder).as_posix() not in ours)
 
     def _publish(self, draft: Path) -> None:
+        """Move the old files out and the new ones in. After an error, undo every move."""
         files = [path for path in sorted(draft.rglob("[!.]*")) if path.is_file()]
         new = {path.relative_to(draft).as_posix(): [_digest(path)] for path in files}
-        old, record = self._intact(), self.folder / self.record
-        self._claim((self.folder / name for name in new), old)
+        old = self._intact()
+        record = self.folder / self.record
+        self._refuse_to_replace_others((self.folder / name for name in new), old)
         before = record.read_bytes() if record.exists() else None
-        aside = [(self.folder / name, draft / f".{uuid4().hex}") for name in old]
+        moves = [(self.folder / name, draft / f".{uuid4().hex}") for name in old]
+        moves += [(draft / name, self.folder / name) for name in new]
         try:
             with ExitStack() as undo:
                 # Until the last move, either version of a file is ours, in case of a hard kill.
                 either = {name: old.get(name, []) + new.get(name, []) for name in old | new}
                 write_bytes(record, json.dumps(either).encode())
-                undo.callback(record.write_bytes, before) if before else undo.callback(
-                    record.unlink
-                )
-                for source, target in [*aside, *((draft / n, self.folder / n) for n in new)]:
+                if before:
+                    undo.callback(record.write_bytes, before)
+                else:
+                    undo.callback(record.unlink)
+                for source, target in moves:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     source.replace(target)
                     undo.callback(target.replace, source)
                 write_bytes(record, json.dumps(new).encode())
                 undo.pop_all()
         finally:
-            for emptied in sorted({p for n in old | new for p in Path(n).parents[:-1]})[::-1]:
-                with suppress(OSError):
-                    (self.folder / emptied).rmdir()
+            subfolders = {parent for name in old | new for parent in Path(name).parents[:-1]}
+            for subfolder in sorted(subfolders, reverse=True):
+                with suppress(OSError):  # only an empty folder is removed
+                    (self.folder / subfolder).rmdir()
 
 
 def refuse_to_replace(paths: Iterable[Path]) -> None:
     """Raise if any of these, which are not ours, holds something that would be lost."""
-    taken = {
-        p for p in paths if p.is_symlink() or (p.exists() and (not p.is_file() or p.stat().st_size))
-    }
+    taken = set(filter(_holds_something, paths))
     if taken:
         raise InputError(
             f"The output would replace {listed(sorted(taken))}, which hazardformer did not write "
@@ -123,10 +129,18 @@ def refuse_to_replace(paths: Iterable[Path]) -> None:
         )
 
 
+def _holds_something(path: Path) -> bool:
+    """Tell whether there is anything at a path, other than an empty file."""
+    if path.is_symlink():
+        return True
+    return path.stat().st_size > 0 if path.is_file() else path.exists()
+
+
 def check_destination(folder: Path) -> None:
     """Refuse a folder that lies in a store, or that cannot be written to."""
-    for place in (resolved := folder.resolve(), *resolved.parents):
-        if place.name.startswith(PREFIX):  # such as a store's own next version
+    resolved = folder.resolve()
+    for place in (resolved, *resolved.parents):
+        if place.name.startswith(PREFIX):  # a scratch folder, such as a store's next version
             break
         if (place / STORE_INDEX).is_file() and (place / "versions").is_dir():
             raise InputError(
@@ -139,7 +153,7 @@ def check_destination(folder: Path) -> None:
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    """Give a scratch folder inside `folder`. If nothing else comes of it, no trace stays."""
+    """Give a scratch folder inside `folder`. Folders made for it are removed if they stay empty."""
     new = [place for place in (folder, *folder.parents) if not place.exists()]
     try:
         with ExitStack() as stack:
@@ -148,7 +162,7 @@ def staging(folder: Path) -> Iterator[Path]:
                 draft = stack.enter_context(scratch(folder))
             except OSError as error:
                 raise InputError(
-                    f"Cannot write to {folder}: {error.strerror}. Mend that, or write elsewhere."
+                    f"Cannot write to {folder}: {error.strerror}. Correct that, or write elsewhere."
                 ) from None
             yield draft
     finally:

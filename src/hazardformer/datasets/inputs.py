@@ -10,7 +10,9 @@ class PathDataset(AbstractDataset):
     """A file or folder on this machine."""
 
     def __init__(self, filepath: str | None, metadata: dict[str, Any] | None = None) -> None:
-        self._filepath, self._given, self.metadata = Path(filepath or ""), bool(filepath), metadata
+        self._filepath = Path(filepath or "")
+        self._has_path = bool(filepath)
+        self.metadata = metadata
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": str(self._filepath)}
@@ -19,7 +21,7 @@ class PathDataset(AbstractDataset):
         return self._filepath.exists()
 
     def check(self) -> None:
-        """Refuse before any work what saving would refuse after it."""
+        """Find out before any work whether saving would fail."""
 
     def save(self, data: Any) -> None:
         raise DatasetError(
@@ -35,4 +37,4 @@ class SourceDataset(PathDataset):
     """
 
     def load(self) -> Path | None:
-        return self._filepath if self._given else None
+        return self._filepath if self._has_path else None

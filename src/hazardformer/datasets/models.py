@@ -17,10 +17,11 @@ _SKIPPED = "skipped.txt"
 
 
 class ModelDataset(PathDataset):
-    """A fitted model, or the reason why there is none, which replaces any earlier model."""
+    """A fitted model, or the reason why there is none. Saving either one removes the other."""
 
     def load(self) -> RiskModel | NotFitted:
-        if (skipped := self._filepath / _SKIPPED).exists():
+        skipped = self._filepath / _SKIPPED
+        if skipped.exists():
             return NotFitted(skipped.read_text("utf-8"))
         return load(self._filepath)
 
@@ -30,15 +31,16 @@ class ModelDataset(PathDataset):
     def save(self, data: RiskModel | NotFitted) -> None:
         if isinstance(data, NotFitted):
             write_bytes(self._filepath / _SKIPPED, data.reason.encode())
+            for name in MODEL_FILES:
+                (self._filepath / name).unlink(missing_ok=True)
         else:
             data.save(self._filepath)
-        for name in MODEL_FILES if isinstance(data, NotFitted) else [_SKIPPED]:
-            (self._filepath / name).unlink(missing_ok=True)
+            (self._filepath / _SKIPPED).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
 class NewVersion:
-    """A version to add to a store, if that is still as it was when the run began."""
+    """A version to add to a store, unless the store has changed since the run began."""
 
     store: Store
     version: Version
@@ -48,15 +50,15 @@ class NewVersion:
 
 
 class StoreDataset(PathDataset):
-    """A store of versions. Saving the reason why there is no new one does nothing."""
+    """A store of versions. Saving `NotFitted` leaves it unchanged."""
 
     def load(self) -> Store:
-        if not self._given:
+        if not self._has_path:
             raise InputError("Name the store with `files.store`.")
         return Store.open(self._filepath, must_exist=False)
 
     def check(self) -> None:
-        if self._given:
+        if self._has_path:
             with staging(self._filepath):
                 pass
 
@@ -66,7 +68,7 @@ class StoreDataset(PathDataset):
 
         def write(folder: Path) -> None:
             data.model.save(folder / "model")
-            load(folder / "model")
+            load(folder / "model")  # a model that cannot be loaded must never be put in use
             write_files(data.files, folder)
 
         data.store.add(data.version, data.held_out_share, write)

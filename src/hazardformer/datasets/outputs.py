@@ -23,7 +23,7 @@ from hazardformer.report.page import Files
 
 
 class OutputDataset(PathDataset):
-    """What a user gets: a file that replaces only our own, once it is whole."""
+    """A file for the user. It appears only when it is whole, and replaces only earlier output."""
 
     @property
     def output(self) -> Output:
@@ -56,7 +56,7 @@ class TableDataset(OutputDataset):
 
 
 class MetricsDataset(TableDataset):
-    """The metrics, of which kedro-viz previews those over all times."""
+    """The metrics, of which kedro-viz previews those that summarise all times."""
 
     def preview(self) -> TablePreview:
         overall = self.load().query("time.isna()").drop(columns="time").round(4).fillna("")
@@ -89,23 +89,25 @@ class FiguresDataset(FolderDataset):
         if not paths:
             raise DatasetError("There are no figures until a run has drawn them.")
         images = [Image.open(io.BytesIO(path.read_bytes())).reduce(2) for path in paths]
-        sheet, top = Image.new("RGB", (images[0].width, sum(i.height for i in images))), 0
+        sheet = Image.new("RGB", (images[0].width, sum(image.height for image in images)))
+        top = 0
         for image in images:
             sheet.paste(image, (0, top))
             top += image.height
-        sheet.save(content := io.BytesIO(), "png")
+        content = io.BytesIO()
+        sheet.save(content, "png")
         return ImagePreview(b64encode(content.getvalue()).decode())
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """More rows for the tables of these names. The chunk without any ends them all."""
+    """More rows for the tables of these names. An empty chunk means that all are complete."""
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 class RisksDataset(OutputDataset):
-    """A file of risks, with other tables beside it. They appear with their last chunk."""
+    """A file of risks, with other tables beside it. They appear only after the last chunk."""
 
     def __init__(self, filepath: str, metadata: dict[str, Any] | None = None) -> None:
         super().__init__(filepath, metadata)
@@ -131,6 +133,7 @@ class RisksDataset(OutputDataset):
 
 
 def write_files(files: Files, folder: Path) -> None:
+    """Write bytes as they are, and tables as CSV."""
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, bytes):

@@ -15,15 +15,18 @@ from hazardformer.common.limits import LIMITS
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.models import RiskModel
+from hazardformer.production.batch import Prediction
 from hazardformer.production.gate import Retraining
-from hazardformer.production.scoring import Prediction
 from hazardformer.validation.held_out import Size
 from hazardformer.validation.questions import Questions
 
-People = Annotated[int, Field(ge=50, le=LIMITS["people"])]
+_FEWEST_SIMULATED = 50  # people; fewer leave too few events in a fold
+SimulatedPeople = Annotated[int, Field(ge=_FEWEST_SIMULATED, le=LIMITS["people"])]
 
 
-class Files(Strict):
+class FilePaths(Strict):
+    """Where inputs are read from, and outputs are written to."""
+
     cohort: str
     visits: str | None
     validation: str | None
@@ -42,20 +45,27 @@ class Files(Strict):
 
 
 class Simulated(Strict):
+    """A simulated cohort, to use in place of a file."""
+
     family: str = "paper"
-    people: People = 10_000
+    people: SimulatedPeople = 10_000
 
 
 class Study(Strict):
-    sizes: list[People]
+    """A simulation study: the sizes of its cohorts, and how often each is drawn."""
+
+    sizes: list[SimulatedPeople]
     repeats: PositiveInt
 
 
 class Settings(Strict):
-    """Everything in `conf/base/parameters.yml`. Projects keep theirs, so new keys need defaults."""
+    """Everything in `conf/base/parameters.yml`.
+
+    A user's project keeps its own copy of that file, so a new key needs a default in its class.
+    """
 
     seed: NonNegativeInt
-    files: Files
+    files: FilePaths
     cohort: Layout
     simulation: Simulated | None
     elsa: Variables | None
@@ -83,8 +93,11 @@ def check_settings(
     """Return each group of settings as its class, and each model's as a dictionary."""
     schemas: dict[str, Any] = {name: kind.parameter_schema() for name, kind in models.items()}
     schema = create_model("Settings", __base__=Settings, **schemas)
-    settings = schema.checked({**parameters, **{n: parameters.get(n) or {} for n in models}})
-    if unknown := {*settings.models, *settings.skip_above, settings.retraining.model} - {*models}:
+    of_models = {name: parameters.get(name) or {} for name in models}
+    settings = schema.checked({**parameters, **of_models})
+    named = {*settings.models, *settings.skip_above, settings.retraining.model}
+    unknown = named - models.keys()
+    if unknown:
         raise InputError(
             f"There is no model {', '.join(sorted(unknown))}: choose from {', '.join(models)}. "
             "A project's own models are listed in its pipeline_registry.py."

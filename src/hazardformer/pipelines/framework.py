@@ -1,4 +1,7 @@
-"""The classes that `settings.py` gives to Kedro's framework."""
+"""The classes that `settings.py` gives to Kedro's framework.
+
+They import the runner late, so that `kedro --help` does not wait for the models.
+"""
 
 from typing import Any
 
@@ -26,7 +29,7 @@ class Context(KedroContext):
 
 
 class Session(KedroSession):
-    """Runs independent nodes side by side, unless there is one worker or another runner."""
+    """Runs independent nodes side by side, unless the user chose one worker or another runner."""
 
     def run(self, *args: Any, runner: AbstractRunner | None = None, **options: Any) -> Any:
         from hazardformer.pipelines.runner import default_runner
@@ -38,7 +41,7 @@ class Session(KedroSession):
 
 
 class Preflight:
-    """Stops a run that could not save an output, or that lacks what earlier nodes write."""
+    """Stops a run at once if it could not save an output, or if earlier nodes have not run."""
 
     @hook_impl
     def before_pipeline_run(self, pipeline: Pipeline, catalog: CatalogProtocol) -> None:

@@ -1,7 +1,8 @@
 """What each saved result was made from, so that those of different runs are never mixed.
 
-Every node is a function of the data and of its settings. Its outputs carry these as facts, with
-all the facts of its inputs. Results fit together if they agree on every fact that they share.
+A node's output depends only on the data and on the node's settings. The output records these as
+"facts", together with all the facts of the node's inputs. Results belong to the same run if they
+agree on every fact that they share.
 """
 
 from collections.abc import Mapping
@@ -35,12 +36,14 @@ class Lineage:
         stale: dict[str, list[str]] = {}
         for record in map(_record, results):
             facts = record["facts"]
-            if differing := [k for k, value in facts.items() if self.facts.get(k, value) != value]:
+            differing = [name for name in facts if self.facts.get(name, facts[name]) != facts[name]]
+            if differing:
                 stale[record["node"]] = differing
             else:
                 self.facts |= facts
         if stale:
-            what = ", ".join(dict.fromkeys(f"`{k}`" for keys in stale.values() for k in keys))
+            changed = dict.fromkeys(f"`{name}`" for names in stale.values() for name in names)
+            what = ", ".join(changed)
             raise InputError(
                 f"{self.node} would mix the outputs of different runs: {what} changed since "
                 f"{', '.join(stale)} ran. Give the settings as they were, or rerun with "
@@ -48,18 +51,24 @@ class Lineage:
             )
 
     def mark(self, result: Result) -> Result:
-        """Let an output carry the facts."""
-        _holder(result)[_KEY] = {"node": self.node, "facts": self.facts}
+        """Record the facts in an output, and return it."""
+        _metadata(result)[_KEY] = {"node": self.node, "facts": self.facts}
         return result
 
 
-def _holder(result: Any) -> dict[str, Any]:
+def _metadata(result: Any) -> dict[str, Any]:
+    """Return the part of a result that is saved as its metadata.
+
+    For a table that is `attrs`, which pandas writes to the metadata of a Parquet file. It is set
+    just before saving and read just after loading, so no computation has to keep it.
+    """
     if isinstance(result, RiskModel):
         return result.provenance_.lineage
     return result.attrs if isinstance(result, pd.DataFrame) else result
 
 
 def _record(result: Any) -> Mapping[str, Any]:
-    if _KEY not in (holder := _holder(result)):
+    metadata = _metadata(result)
+    if _KEY not in metadata:
         raise InputError("A saved result does not say what it was made from. Use `kedro run`.")
-    return holder[_KEY]
+    return metadata[_KEY]

@@ -23,18 +23,20 @@ from hazardformer.pipelines.data_processing.pipeline import READ_TABLE
 def create_pipelines(
     models: Sequence[type[RiskModel]] = (), features: Pipeline | None = None
 ) -> dict[str, Pipeline]:
-    """The main job is three pipelines in a row. Its study only works where it is given sizes."""
+    """Return the pipelines by name. The default one is three others in a row."""
     kinds = dict(MODELS)
     for kind in models:
-        if not kind.name.isidentifier() or kind.name in {*kinds, *Settings.model_fields, "best"}:
+        # A model's name is also that of its group of settings, and of its folder.
+        taken = {*kinds, *Settings.model_fields, "best"}
+        if not kind.name.isidentifier() or kind.name in taken:
             raise InputError(
                 f"Give {kind.__name__} a `name` of letters, digits and underscores, which no other "
                 "model or group of settings has."
             )
         kinds[kind.name] = kind
-    before, source = _before_the_cohort(features)
+    feature_nodes, source = _feature_nodes(features)
     main_job = {
-        "data_processing": before + data_processing.create_pipeline(source),
+        "data_processing": feature_nodes + data_processing.create_pipeline(source),
         "modeling": modeling.create_pipeline(kinds) + study.create_pipeline(kinds),
         "reporting": reporting.create_pipeline(kinds),
     }
@@ -42,15 +44,15 @@ def create_pipelines(
         "__default__": Pipeline(main_job.values()),
         **main_job,
         "study": study.create_pipeline(kinds),
-        "prediction": before + prediction.create_pipeline(source),
+        "prediction": feature_nodes + prediction.create_pipeline(source),
         "evaluation": evaluation.create_pipeline(),
-        "validation": before + validation.create_pipeline(source),
-        "retraining": before + retraining.create_pipeline(kinds, source),
+        "validation": feature_nodes + validation.create_pipeline(source),
+        "retraining": feature_nodes + retraining.create_pipeline(kinds, source),
     }
 
 
-def _before_the_cohort(features: Pipeline | None) -> tuple[Pipeline, str]:
-    """Return the nodes that make the table of people, and its dataset."""
+def _feature_nodes(features: Pipeline | None) -> tuple[Pipeline, str]:
+    """Return a project's own nodes that make the table of people, and that table's dataset."""
     if features is None:
         return Pipeline([]), "cohort_file"
     if "cohort_features" not in features.all_outputs():

@@ -12,20 +12,23 @@ from hazardformer.datasets.inputs import PathDataset
 from hazardformer.datasets.parameters import Settings, check_settings
 from hazardformer.pipelines.modeling.nodes import FitModel
 
+_NODE_THREADS = 32  # more than there are models; a thread only waits while workers fit
+
 
 def checked_parameters(
     parameters: Mapping[str, Any], pipelines: Iterable[Pipeline]
 ) -> dict[str, Any]:
-    """Check our settings. Any other group must be one that a project's own node takes."""
+    """Check the settings, except for groups that belong to a project's own nodes."""
     nodes = [node for pipeline in pipelines for node in pipeline.nodes]
     models = {n.func.kind.name: n.func.kind for n in nodes if isinstance(n.func, FitModel)}
-    taken = {name.split(".")[0] for node in nodes for name in node.inputs}
-    ours = {
-        group: value
-        for group, value in parameters.items()
-        if group in {*Settings.model_fields, *models}
-        or not taken & {f"params:{group}", "parameters"}
-    }
+    inputs = {name.split(".")[0] for node in nodes for name in node.inputs}
+
+    def is_the_projects_own(group: str) -> bool:
+        is_ours = group in Settings.model_fields or group in models
+        return not is_ours and (f"params:{group}" in inputs or "parameters" in inputs)
+
+    # A group that no node takes stays in, so that it is reported as a misspelling.
+    ours = {group: value for group, value in parameters.items() if not is_the_projects_own(group)}
     return check_settings(ours, models)
 
 
@@ -37,7 +40,7 @@ def check_outputs(pipeline: Pipeline, catalog: CatalogProtocol) -> None:
 
 
 def default_runner(compute: Compute) -> AbstractRunner:
-    """A model's node waits while workers fit. In threads, all models keep the workers busy."""
+    """Run nodes in threads if there are workers, so that all the models' fits can share them."""
     if compute.dask_address or compute.processes > 1:
-        return ThreadRunner(max_workers=32)
+        return ThreadRunner(max_workers=_NODE_THREADS)
     return SequentialRunner()

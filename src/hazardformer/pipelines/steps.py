@@ -1,4 +1,4 @@
-"""Naming nodes and their inputs."""
+"""Helpers that build nodes and name their inputs."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -19,7 +19,7 @@ def step(namespace: str, function: Callable, inputs: Any, outputs: Any, name: st
 
 
 class _Bound(partial):
-    """A partial function that keeps its name on the way to another process."""
+    """A partial function that keeps its name when it is sent to another process."""
 
 
 def with_models(function: Callable, models: Mapping[str, type]) -> Callable:

@@ -18,10 +18,22 @@ def _now() -> datetime:
 
 
 class Version(BaseModel):
-    """One retraining. `change` and its limits are shares of the score of `compared_with`.
+    """One retraining.
 
-    `changes` tells what was done on purpose, and `best` is the index's as this version left it.
-    Format 1 has neither `settings` nor `checksums`.
+    Attributes
+    ----------
+    fingerprint : str
+        A hash of the data and the settings.
+    change, lower, upper : float or None
+        The relative change in the integrated Brier score from version `compared_with`, and its
+        95% limits.
+    drift, changes : list of str
+        Sentences on what has drifted, and on what was changed on purpose.
+    best : list of int
+        `Index.best` as it was after this version.
+    settings, checksums : dict
+        The settings to remember, and the SHA-256 of each file beside the model. Both are empty in
+        format 1.
     """
 
     number: int
@@ -43,13 +55,15 @@ class Version(BaseModel):
 
 
 class Rollback(BaseModel):
+    """A change of the version in use, from `left` to `to`, that a user asked for."""
+
     when: datetime = Field(default_factory=_now)
     left: int
     to: int
 
 
 class Refusal(BaseModel):
-    """A file that was not trusted."""
+    """A file that was refused as a broken export."""
 
     when: datetime = Field(default_factory=_now)
     fingerprint: str
@@ -62,9 +76,11 @@ class Index(BaseModel):
     Attributes
     ----------
     basis : int or None
-        The version last added or rolled back to, whose settings and file the next run continues.
+        The version last added or rolled back to. The next run takes its settings, and compares
+        the new file with its file.
     best : list of int
-        Versions once in use that scored best in some way, which a candidate must also match.
+        Earlier versions in use that have the best value of some score. A candidate is also
+        compared with them, so that small losses do not add up.
     """
 
     format: Literal[1, 2] = 2
@@ -94,22 +110,26 @@ class Index(BaseModel):
         )
 
     def to_bytes(self) -> bytes:
+        """Return the file's content, with its checksum."""
         content = self.model_dump(mode="json")
         return json.dumps(content | {"sha256": _checksum(content)}, indent=1).encode()
 
     def version(self, number: int) -> Version:
+        """Return the version with this number."""
         return {version.number: version for version in self.versions}[number]
 
     def _from_format_1(self) -> Self:
-        """Go on from the model in use, and count all those that led to it among the best."""
-        line, number = [], self.in_use
-        while number is not None and number not in line:
-            line.append(number)
+        """Continue from the model in use. It and all those that it replaced count as the best."""
+        once_in_use: list[int] = []
+        number = self.in_use
+        while number is not None and number not in once_in_use:
+            once_in_use.append(number)
             version = self.version(number)
             number = version.compared_with if version.promoted else None
-        if self.versions and not line:
+        if self.versions and not once_in_use:
             raise ValueError("no version is in use")
-        return self.model_copy(update={"format": FORMAT, "basis": self.in_use, "best": line})
+        upgraded = {"format": FORMAT, "basis": self.in_use, "best": once_in_use}
+        return self.model_copy(update=upgraded)
 
 
 def _checksum(content: dict[str, Any]) -> str:

@@ -22,7 +22,7 @@ from hazardformer.production.continuity import (
     people_gone,
 )
 from hazardformer.production.drift import FEWEST_NEW, Profile
-from hazardformer.production.gate import Retraining
+from hazardformer.production.gate import Decision, Retraining
 from hazardformer.production.holdout import id_hashes, split_by_id
 from hazardformer.production.index import Refusal, Version
 from hazardformer.production.remembered import changed_settings
@@ -129,18 +129,6 @@ class Plan:
             return None
         return Refusal(fingerprint=self.fingerprint, reason=self._describe_discontinuities())
 
-    def changes(self, candidate: RiskModel) -> list[str]:
-        """Say what differs on purpose: the settings, the file, and the columns to predict from."""
-        changes = changed_settings(self.store.basis, self.settings, allowed=True)
-        if self.discontinuities:
-            changes.append(f"Accepted on purpose: {self._describe_discontinuities()}")
-        if self.store.in_use:
-            names = [column.name for column in candidate.preprocessor_.columns]
-            new = _not_used_by(self.rivals[self.store.in_use.number], names)
-            if new:
-                changes.append(f"To predict, this version also needs {new}.")
-        return changes
-
     def newcomers(self) -> dict[str, Cohort]:
         """Return the group who were not in the file of the model in use, if it is large enough."""
         new = self.cohort[np.flatnonzero(self._is_new)].at_landmark()
@@ -166,6 +154,41 @@ class Plan:
             trained = np.append(self._trained_hashes, self._hashes[self.splits.assigned < 0])
             files[_TRAINED] = _hashes_to_bytes(trained)
         return files
+
+    def version(
+        self, candidate: RiskModel, decision: Decision, drift: list[str], records: dict[str, bytes]
+    ) -> Version:
+        """Return the store's entry for a candidate."""
+        verdict = decision.verdict
+        return Version(
+            number=self.store.next_number,
+            model=self.rules.model,
+            fingerprint=self.fingerprint,
+            people=len(self.cohort),
+            compared_with=self.store.index.in_use,
+            promoted=decision.promoted,
+            reason=decision.reason,
+            change=verdict.change if verdict else None,
+            lower=verdict.lower if verdict else None,
+            upper=verdict.upper if verdict else None,
+            drift=drift,
+            changes=self._changes(candidate),
+            settings=self.settings,
+            best=list(decision.best),
+            checksums={name: checksum(content) for name, content in records.items()},
+        )
+
+    def _changes(self, candidate: RiskModel) -> list[str]:
+        """Say what differs on purpose: the settings, the file, and the columns to predict from."""
+        changes = changed_settings(self.store.basis, self.settings, allowed=True)
+        if self.discontinuities:
+            changes.append(f"Accepted on purpose: {self._describe_discontinuities()}")
+        if self.store.in_use:
+            names = [column.name for column in candidate.preprocessor_.columns]
+            new = _not_used_by(self.rivals[self.store.in_use.number], names)
+            if new:
+                changes.append(f"To predict, this version also needs {new}.")
+        return changes
 
     def _check_same_people_held_out(self) -> None:
         """Refuse settings that would score the models on people who have trained one."""

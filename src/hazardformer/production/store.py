@@ -1,14 +1,17 @@
 """A folder of model versions, one of which is in use.
 
-`store.json` is the only file that ever changes, and it is replaced in one step, after all that it
-names is on the disk. So whatever stops a writer, readers find a whole model. Writers take a lock
-that ends with their process.
+`store.json` is the only file that ever changes. It is replaced in one step, after all that it names
+is on the disk. So readers always find a whole model, even if a writer is killed. Writers take a
+lock that ends with their process.
+
+pandas and the models are imported late, so that `hazardformer versions` answers at once.
 """
 
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -26,7 +29,8 @@ if TYPE_CHECKING:
 
 Content = TypeVar("Content")
 SKETCHES = "sketches.json"
-_LOCK_SECONDS = 120
+REPORT = "report.html"
+_LOCK_SECONDS = 120  # far longer than a writer holds the lock, which it takes only after training
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,10 @@ class Store:
 
     @classmethod
     def open(cls, folder: str | Path, must_exist: bool = True) -> Self:
+        """Read a store's index. Unless it `must_exist`, a new folder is an empty store."""
         folder = Path(folder)
-        # The index is written before the first version, so it is looked for after them.
+        # Another run writes the index before its first version. Looking in the opposite order
+        # means that we never see its versions without its index.
         has_versions = (folder / "versions").exists()
         if not (folder / INDEX).is_file():
             if has_versions:
@@ -48,14 +54,14 @@ class Store:
                 )
             if must_exist:
                 raise InputError(
-                    f"{folder} is no store. Give the --store of `hazardformer retrain`."
+                    f"{folder} is not a store. Give the folder that `hazardformer retrain` wrote."
                 )
             return cls(folder, Index())
         return cls(folder, Index.read(folder / INDEX))
 
     @property
     def basis(self) -> Version | None:
-        """The version whose settings and file the next run continues."""
+        """The version whose settings the next run takes, and whose file it compares with."""
         return None if self.index.basis is None else self.index.version(self.index.basis)
 
     @property
@@ -75,7 +81,7 @@ class Store:
         return checksum(self.index.model_dump_json(exclude={"refusals"}).encode())
 
     def check_state(self, state: str) -> None:
-        """Refuse to go on from a `state` that is out of date."""
+        """Refuse to continue if the store has changed since it had this `state`."""
         if state != self.state:
             raise InputError(
                 f"Another run changed {self.folder} meanwhile, so this one changed nothing. "
@@ -83,7 +89,7 @@ class Store:
             )
 
     def check_writable(self) -> None:
-        """Refuse now a store that could not take a version once it is trained."""
+        """Find out before training whether a new version could be written."""
         if not (self.folder / INDEX).exists():
             check_destination(self.folder)
             return
@@ -91,37 +97,26 @@ class Store:
             pass
 
     def path(self, number: int) -> Path:
+        """Return a version's folder."""
         return self.folder / "versions" / str(number)
 
     def history(self) -> str:
         """Return the versions, rollbacks and refused files as text, in order of time."""
-        entries = [
-            (r.when, f"  {r.when:%Y-%m-%d %H:%M} UTC  rolled from version {r.left} to {r.to}")
-            for r in self.index.rollbacks
-        ]
-        entries += [
-            (r.when, f"  {r.when:%Y-%m-%d %H:%M} UTC  refused a file\n      {r.reason}")
-            for r in self.index.refusals
-        ]
-        for v in reversed(self.index.versions):
-            in_use = v.number == self.index.in_use
-            status = ("promoted" if v.promoted else "not promoted") + ", in use" * in_use
-            head = f"{'*' if in_use else ' '} {v.created:%Y-%m-%d %H:%M} UTC  version {v.number}"
-            lines = [f"{head}: {v.model}, {v.people:,} people, {status}", v.reason]
-            lines += [*v.changes, *v.drift]
-            entries.insert(
-                0, (v.created, "\n      ".join([*lines, str(self.path(v.number) / "report.html")]))
-            )
-        return (
-            "\n".join(text for _, text in sorted(entries, key=lambda entry: entry[0]))
-            or "No versions."
-        )
+        entries = [self._describe(version) for version in self.index.versions]
+        for rollback in self.index.rollbacks:
+            line = f"rolled from version {rollback.left} to {rollback.to}"
+            entries.append(_history_entry(rollback.when, [line]))
+        for refusal in self.index.refusals:
+            entries.append(_history_entry(refusal.when, ["refused a file", refusal.reason]))
+        entries.sort(key=lambda entry: entry[0])
+        return "\n".join(text for _, text in entries) or "No versions."
 
     def model(self, number: int | None = None) -> "RiskModel":
         """Load a version's model, by default the one in use."""
         from hazardformer.models import storage
 
-        if not (number := number or self.index.in_use):
+        number = number or self.index.in_use
+        if not number:
             raise InputError(f"{self.folder} has no model yet. Run `hazardformer retrain`.")
         try:
             return storage.load(self.path(number) / "model")
@@ -141,7 +136,7 @@ class Store:
         except (EOFError, FileNotFoundError, ValueError):
             pass
         raise InputError(
-            f"{path} is damaged or missing. Restore it from a copy, or go on from another version "
+            f"{path} is damaged or missing. Restore it from a copy, or put another version in use "
             "with `hazardformer rollback --to`."
         )
 
@@ -151,14 +146,15 @@ class Store:
             if not (self.folder / INDEX).exists():
                 self._commit(index)
             with staging(self.folder) as scratch:
-                write(draft := scratch / "version")
+                draft = scratch / "version"
+                write(draft)
                 for path in [*draft.rglob("*"), draft]:
                     flush(path)
                 self.path(version.number).parent.mkdir(exist_ok=True)
                 flush(draft.rename(self.path(version.number)).parent)
-            # Many sketches of the same people would add up to tell their values.
-            spent = [v.number for v in index.versions if v.number != index.in_use]
-            for earlier in map(index.version, spent):
+            # Many sketches of the same people could reveal their values, so older ones go.
+            older = [v.number for v in index.versions if v.number != index.in_use]
+            for earlier in map(index.version, older):
                 earlier.checksums.pop(SKETCHES, None)
             self._commit(
                 index,
@@ -168,7 +164,7 @@ class Store:
                 best=version.best,
                 held_out_share=held_out_share,
             )
-            for number in spent:
+            for number in older:
                 (self.path(number) / SKETCHES).unlink(missing_ok=True)
 
     def record(self, refusal: Refusal) -> None:
@@ -178,16 +174,32 @@ class Store:
                 self._commit(index, refusals=[*index.refusals, refusal])
 
     def use(self, number: int) -> None:
-        """Put a stored version in use, once it has been seen to load, and go on from it."""
-        if number not in (numbers := [version.number for version in self.index.versions]):
+        """Put a stored version in use, if its model loads, and make it the basis."""
+        numbers = [version.number for version in self.index.versions]
+        if number not in numbers:
             raise InputError(
                 f"{self.folder} has no version {number}. It has {listed(numbers[::-1], 10)}."
             )
-        if {number} != {self.index.in_use, self.index.basis}:
-            self.model(number)
-            log = [*self.index.rollbacks, Rollback(left=self.index.in_use or 0, to=number)]
-            with self._writing() as index:
-                self._commit(index, in_use=number, basis=number, best=[], rollbacks=log)
+        if number == self.index.in_use == self.index.basis:
+            return
+        self.model(number)
+        log = [*self.index.rollbacks, Rollback(left=self.index.in_use or 0, to=number)]
+        with self._writing() as index:
+            self._commit(index, in_use=number, basis=number, best=[], rollbacks=log)
+
+    def _describe(self, version: Version) -> tuple[datetime, str]:
+        is_in_use = version.number == self.index.in_use
+        status = "promoted" if version.promoted else "not promoted"
+        if is_in_use:
+            status += ", in use"
+        lines = [
+            f"version {version.number}: {version.model}, {version.people:,} people, {status}",
+            version.reason,
+            *version.changes,
+            *version.drift,
+            str(self.path(version.number) / REPORT),
+        ]
+        return _history_entry(version.created, lines, marker="*" if is_in_use else " ")
 
     @contextmanager
     def _writing(self) -> Iterator[Index]:
@@ -207,12 +219,45 @@ class Store:
         write_bytes(self.folder / INDEX, index.model_copy(update=changes).to_bytes())
 
 
+def _history_entry(when: datetime, lines: list[str], marker: str = " ") -> tuple[datetime, str]:
+    return when, f"{marker} {when:%Y-%m-%d %H:%M} UTC  " + "\n      ".join(lines)
+
+
 def checksum(content: bytes) -> str:
+    """Return a SHA-256 as text."""
     return hashlib.sha256(content).hexdigest()
 
 
 def load(folder: str | Path) -> "RiskModel":
-    """Read a saved model, or a store's model in use."""
+    """Read a saved model, or a store's model in use.
+
+    Loading runs no code from the files. A model of any earlier release predicts as it did then.
+
+    Parameters
+    ----------
+    folder : path
+        A folder that `save` or `run` wrote a model to, or a store of `retrain`.
+
+    Returns
+    -------
+    RiskModel
+        The fitted model, with its preprocessing.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no model, or a damaged one.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from hazardformer import CauseSpecificCox, load, simulate
+    >>> cohort = simulate(300)
+    >>> folder = tempfile.mkdtemp()
+    >>> CauseSpecificCox().fit(cohort.X, cohort.y).save(folder)
+    >>> load(folder).predict_risk(cohort.X, [10, 20]).shape
+    (300, 3, 2)
+    """
     from hazardformer.models import storage
 
     is_store = (Path(folder) / INDEX).exists()
@@ -220,7 +265,36 @@ def load(folder: str | Path) -> "RiskModel":
 
 
 def versions(store: str | Path) -> "pd.DataFrame":
-    """List a store's versions, oldest first, and mark the one in use."""
+    """List a store's versions, oldest first.
+
+    Parameters
+    ----------
+    store : path
+        The folder that `retrain` keeps its versions in.
+
+    Returns
+    -------
+    DataFrame
+        A row for each version, with these columns:
+
+        - ``number``, ``created``, ``model``, ``people`` and ``settings``: what was trained.
+        - ``promoted``, ``reason`` and ``in_use``: the decision, and which version predicts now.
+        - ``change``, ``lower`` and ``upper``: the relative change in the integrated Brier score
+          from version ``compared_with``, and its 95% limits. Below 0 is better.
+        - ``drift`` and ``changes``: what has drifted, and what was changed on purpose.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from hazardformer import retrain, simulate, versions
+    >>> people = simulate(300)
+    >>> store = tempfile.mkdtemp()
+    >>> data = people.y.join(people.X).reset_index()
+    >>> _ = retrain(data, store, retraining={"model": "cox"}, compute={"workers": 1})
+    >>> versions(store)[["number", "model", "people", "in_use"]]
+       number model  people  in_use
+    0       1   cox     300    True
+    """
     import pandas as pd
 
     index = Store.open(store).index
@@ -231,13 +305,43 @@ def versions(store: str | Path) -> "pd.DataFrame":
 
 
 def rollback(store: str | Path, to: int | None = None) -> int:
-    """Put a version in use, by default the one that the current one replaced. Return its number."""
+    """Put another version of a store in use.
+
+    The next `retrain` continues from that version, with its settings.
+
+    Parameters
+    ----------
+    store : path
+        The folder that `retrain` keeps its versions in.
+    to : int, optional
+        The number of any version, even one that was not promoted. By default, the version that
+        the current one replaced.
+
+    Returns
+    -------
+    int
+        The number of the version that is now in use.
+
+    Raises
+    ------
+    InputError
+        If there is no such version, or its model cannot be loaded.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from hazardformer import retrain, rollback, simulate
+    >>> people = simulate(300)
+    >>> store = tempfile.mkdtemp()
+    >>> data = people.y.join(people.X).reset_index()
+    >>> _ = retrain(data, store, retraining={"model": "cox"}, compute={"workers": 1})
+    >>> rollback(store, to=1)
+    1
+    """
     opened = Store.open(store)
+    if to is None and opened.in_use is not None:
+        to = opened.in_use.compared_with
     if to is None:
-        current = (v for v in opened.index.versions if v.number == opened.index.in_use)
-        if (to := next((version.compared_with for version in current), None)) is None:
-            raise InputError(
-                f"{store} has no earlier model to go back to. Name a version with --to."
-            )
+        raise InputError(f"{store} has no earlier model to go back to. Name a version with --to.")
     opened.use(to)
     return to

@@ -40,8 +40,9 @@ def build_cohort(
 ) -> dict[str, pd.DataFrame]:
     """Simulate a cohort, extract ELSA's, or read the user's."""
     group = validation.centre or validation.later_entrants
-    is_default = isinstance(source, Path) and source == FLCHAIN
-    simulation = simulation if is_default else None
+    # A simulation takes the place of the bundled cohort, but never of a file that a user names.
+    is_bundled = isinstance(source, Path) and source == FLCHAIN
+    simulation = simulation if is_bundled else None
     people: Cohort
     if simulation:
         if visits is not None or group:
@@ -49,12 +50,13 @@ def build_cohort(
         people = simulate(simulation.people, simulation.family, seed)
     elif elsa and isinstance(source, Path):
         people = extract(source, elsa, cohort, group)
-        print(f"Flow of exclusions: {people.name}\n{people.flow.to_string(index=False)}")  # type: ignore[union-attr]
+        assert people.flow is not None
+        print(f"Flow of exclusions: {people.name}\n{people.flow.to_string(index=False)}")
     else:
         people = reading.read_files(source, visits, cohort, group)
-        if is_default:
-            notes, wording = [FLCHAIN_CREDIT, *people.notes], Wording.checked(FLCHAIN_WORDING)
-            people = replace(people, notes=notes, wording=wording)
+        if is_bundled:
+            notes = [FLCHAIN_CREDIT, *people.notes]
+            people = replace(people, notes=notes, wording=Wording.checked(FLCHAIN_WORDING))
     facts = {"cohort": cohort, "simulation": simulation, "centre or entry": group}
     return tables.cohort_tables(people, Lineage("data_processing.build_cohort", **facts), "data")
 
@@ -86,7 +88,8 @@ def split_cohort(
     people = tables.read_cohort(cohort, lineage)
     other = tables.read_second(second, lineage)
     with in_file(people.name):
-        report.check(people.causes)  # a slip is better found before the fits than after them
+        # A mistake in these settings is better found before the fits than after them.
+        report.check(people.causes)
         questions.check(people)
         splits = split(people, validation, seed, other)
     with in_file("In the validation's folds"):

@@ -22,9 +22,8 @@ def cohort_node(source: str, output: str, namespace: str = "data_processing") ->
 def create_pipeline(source: str = "cohort_file") -> Pipeline:
     second = ["validation_file", "validation_visits_file", "cohort"]
     cohorts = {"cohort": "cohort", "second": "second_cohort"}
-    settings = params("validation", "seed", "report", "questions") | {
-        "horizons": "params:evaluation.horizons"
-    }
+    settings = params("validation", "seed", "report", "questions")
+    settings["horizons"] = "params:evaluation.horizons"
     return Pipeline(
         [
             cohort_node(source, "cohort"),

@@ -8,10 +8,13 @@ from hazardformer.common.errors import InputError, in_file, listed
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Evaluation, assess
+from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.pipelines.reporting.nodes import Report, report_outputs
 from hazardformer.report.pages import scores_page
 from hazardformer.validation.questions import Questions, answer
+
+_MOST_HORIZONS = 6  # more would crowd the report's figures
 
 
 def score_risks(
@@ -24,23 +27,33 @@ def score_risks(
     seed: int,
     compute: Compute,
 ) -> Report:
-    """Score a file of risks at all its times. Curves come at the horizons, or at up to six."""
+    """Score a file of risks at all its times, and draw curves at the horizons."""
     if risks_file is None:
         raise InputError("Name the file of risks with `files.risks`.")
-    covariates = evaluation.censoring != "marginal"
-    people, risks, fold = read_scored(outcomes, risks_file, cohort, evaluation.fold, covariates)
+    with_covariates = evaluation.censoring != "marginal"
+    people, risks, fold = read_scored(
+        outcomes, risks_file, cohort, evaluation.fold, with_covariates
+    )
     report.check([*people.causes, *risks.causes])
-    spread = np.quantile(risks.times, [0.25, 0.5, 1], method="lower")
-    horizons = np.unique(evaluation.horizons or (risks.times if len(risks.times) <= 6 else spread))
+    horizons = np.unique(evaluation.horizons or _default_horizons(risks.times))
     with in_file(risks_file):
-        if len(absent := np.setdiff1d(horizons, risks.times)):
+        absent = np.setdiff1d(horizons, risks.times)
+        if len(absent):
             raise InputError(
                 f"There are no risks at the horizon {listed(absent)}. Choose among its times."
             )
-        refitting, X = Refitting.of(fold), people.X if people.X.shape[1] else None
-        assessment = assess(people.y, risks, horizons, refitting, evaluation, seed, X)
+        predictors = censoring_predictors(people)
+        X = predictors if predictors.shape[1] else None
+        assessment = assess(people.y, risks, horizons, Refitting.of(fold), evaluation, seed, X)
     answers = answer(questions, assessment, [people], report.smallest_cell)
     settings = {"seed": seed, "evaluation": evaluation.model_dump()}
     wording = people.wording.under(report)
     page = scores_page(people, risks_file.name, assessment, answers, settings, wording)
     return report_outputs(page, compute)
+
+
+def _default_horizons(times: np.ndarray) -> np.ndarray:
+    """Return all the file's times if they are few, and otherwise three of them."""
+    if len(times) <= _MOST_HORIZONS:
+        return times
+    return np.quantile(times, [0.25, 0.5, 1], method="lower")

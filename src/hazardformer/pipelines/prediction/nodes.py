@@ -5,7 +5,7 @@ from pathlib import Path
 from hazardformer.cohort.layout import Layout
 from hazardformer.datasets.outputs import Chunk
 from hazardformer.io.frames import Source
-from hazardformer.production.scoring import Prediction, Scoring
+from hazardformer.production.batch import BatchPrediction, Prediction
 from hazardformer.production.store import load
 
 
@@ -17,10 +17,10 @@ def predict_risks(
     horizons: list[float],
     prediction: Prediction,
 ) -> Iterator[tuple[Chunk, str]]:
-    """Yield the risks some people at a time, and at the end what was unusual about them."""
-    scoring = Scoring.plan(load(folder), people, visits, cohort, horizons, prediction)
-    for name, table in scoring.tables():
+    """Yield the risks, some people at a time. The last, empty chunk comes with the warnings."""
+    batch = BatchPrediction.plan(load(folder), people, visits, cohort, horizons, prediction)
+    for name, table in batch.tables():
         yield Chunk({name: table}), ""
-    for note in scoring.notes:
+    for note in batch.notes:
         logging.getLogger(__name__).warning(note)
-    yield Chunk(), "\n".join(scoring.notes)
+    yield Chunk(), "\n".join(batch.notes)

@@ -1,4 +1,4 @@
-"""The graph is fixed, so where nothing has changed each node hands on `UNCHANGED`."""
+"""Kedro cannot skip nodes. So if there is nothing to do, each node passes on `UNCHANGED`."""
 
 import logging
 from collections.abc import Mapping
@@ -20,9 +20,8 @@ from hazardformer.pipelines.reporting.nodes import report_files
 from hazardformer.pipelines.tables import Partitions
 from hazardformer.production.comparison import CandidateTrial
 from hazardformer.production.gate import CANDIDATE, Retraining
-from hazardformer.production.index import Version
 from hazardformer.production.plan import Plan
-from hazardformer.production.store import Store, checksum
+from hazardformer.production.store import REPORT, Store
 from hazardformer.report.page import Files
 from hazardformer.report.retraining import drift_findings, version_page
 from hazardformer.validation.held_out import Size, fit
@@ -46,10 +45,11 @@ def train_candidate(
     plan.check()
     if plan.is_repeat:
         return UNCHANGED
-    if refusal := plan.refusal:
+    refusal = plan.refusal
+    if refusal:
         store.record(refusal)
         raise SuspectFile(
-            f"{refusal.reason} Version {store.index.in_use} stays in use. Mend the export, or if "
+            f"{refusal.reason} Version {store.index.in_use} stays in use. Correct the export. If "
             "the change is on purpose, run this once with --accept."
         )
     name = plan.rules.model
@@ -57,7 +57,7 @@ def train_candidate(
     largest = settings["skip_above"].get(name)
     model = fit(estimator, plan.splits.training(0), plan.cohort.causes, largest)
     if isinstance(model, NotFitted):
-        raise InputError(f"{name} {model.reason}. The store is as it was.")
+        raise InputError(f"{name} {model.reason}. The store is unchanged.")
     lineage.add(store=store.state)
     return lineage.mark(model)
 
@@ -80,47 +80,34 @@ def compare_candidate(
         raise InputError("There is no candidate. Use `--from-nodes retraining.train_candidate`.")
     lineage.take(candidate)
     store.check_state(lineage.facts["store"])
-    people, wording = plan.cohort, plan.cohort.wording.under(settings["report"])
-    options, seed = settings["evaluation"], settings["seed"]
-    comparison = CandidateTrial(plan, candidate, (source, visits), options, wording, seed).run()
-    decision, records = comparison.decision, plan.records(candidate)
-    verdict = decision.verdict
-    version = Version(
-        number=store.next_number,
-        model=plan.rules.model,
-        fingerprint=plan.fingerprint,
-        people=len(people),
-        compared_with=store.index.in_use,
-        promoted=decision.promoted,
-        reason=decision.reason,
-        change=verdict.change if verdict else None,
-        lower=verdict.lower if verdict else None,
-        upper=verdict.upper if verdict else None,
-        drift=drift_findings(comparison, wording),
-        changes=plan.changes(candidate),
-        settings=plan.settings,
-        best=list(decision.best),
-        checksums={name: checksum(content) for name, content in records.items()},
+    wording = plan.cohort.wording.under(settings["report"])
+    comparison = CandidateTrial(
+        plan, candidate, (source, visits), settings["evaluation"], wording, settings["seed"]
+    ).run()
+    records = plan.records(candidate)
+    version = plan.version(
+        candidate, comparison.decision, drift_findings(comparison, wording), records
     )
     page = version_page(version, comparison, candidate, plan, wording)
     html, metrics, table_files, figures, summary = report_files(page, compute)
     files: Files = {
-        "report.html": html.encode(),
+        REPORT: html.encode(),
         "metrics.csv": metrics,
         **{f"figures/{name}": content for name, content in figures.items()},
         **{f"tables/{name}": content for name, content in table_files.items()},
         **records,
     }
+    # The model keeps its scores at every horizon scored, but predicts at those of the store.
     candidate.horizons_ = comparison.assessment.horizons.tolist()
     scores = comparison.assessment.scores
     model = with_validation(candidate, CANDIDATE, scores, plan.splits, wording)
     model.horizons_ = comparison.horizons
-    findings = f"{summary}\n\nReport: {store.path(version.number) / 'report.html'}"
+    findings = f"{summary}\n\nReport: {store.path(version.number) / REPORT}"
     return NewVersion(store, version, plan.held_out_share, model, files), findings
 
 
 def announce(stored: Store, findings: str) -> str:
-    """Give the findings, now that the store holds them."""
+    """Report the findings, once the store has been written."""
     summary = f"{findings}\nIn use: version {stored.index.in_use}"
     logging.getLogger(__name__).info("Retraining\n%s", summary)
     return summary

@@ -12,17 +12,17 @@ from . import nodes
 
 def create_pipeline(models: Mapping[str, type[RiskModel]], source: str = "cohort_file") -> Pipeline:
     node = partial(step, "retraining")
-    both = {"cohort": "latest_cohort", "store": "store", "layout": "params:cohort"}
-    both |= params("retraining", "evaluation", "report", "skip_above", "seed", *models)
-    compared = {"candidate": "candidate", "source": source, "visits": "visits_file"}
+    shared = {"cohort": "latest_cohort", "store": "store", "layout": "params:cohort"}
+    shared |= params("retraining", "evaluation", "report", "skip_above", "seed", *models)
+    for_comparison = {"candidate": "candidate", "source": source, "visits": "visits_file"}
     train = with_models(nodes.train_candidate, models)
     return Pipeline(
         [
             cohort_node(source, "latest_cohort", "retraining"),
-            node(train, both, "candidate"),
+            node(train, shared, "candidate"),
             node(
                 nodes.compare_candidate,
-                both | compared | params("compute"),
+                shared | for_comparison | params("compute"),
                 ["new_version", "findings"],
             ),
             node(nodes.announce, ["new_version", "findings"], "summary"),

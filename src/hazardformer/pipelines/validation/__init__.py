@@ -1,4 +1,4 @@
-"""Scoring a saved model on a new cohort, and recalibrating it."""
+"""Score a saved model on a new cohort, and recalibrate it."""
 
 from .pipeline import create_pipeline
 

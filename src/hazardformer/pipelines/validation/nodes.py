@@ -32,9 +32,10 @@ def validate_model(
 ) -> tuple[*Report, pd.DataFrame, RiskModel | NotFitted]:
     """Return the report on a saved model, everyone's risks, and any recalibrated model."""
     model = load(folder)
-    fitted, causes = model.preprocessor_, model.causes_
-    people = read_for_model(source, visits, cohort, fitted, causes, model.delayed_entry)
-    report.check(causes)
+    people = read_for_model(
+        source, visits, cohort, model.preprocessor_, model.causes_, model.delayed_entry
+    )
+    report.check(model.causes_)
     wording = model.provenance_.wording.under(people.wording).under(report)
     with in_file(people.name):
         found = validate_externally(model, people, evaluation, questions.recalibrate, wording, seed)

@@ -17,13 +17,12 @@ from pydantic import Field, ValidationError
 from starlette.exceptions import HTTPException
 
 from hazardformer.common.errors import InputError
-from hazardformer.common.labels import model_name
 from hazardformer.common.strict import Strict
 from hazardformer.common.writing import STORE_INDEX
 from hazardformer.models import RiskModel
 from hazardformer.models.model_file import WEIGHTS
 from hazardformer.production.index import Version
-from hazardformer.production.request import with_entry_column
+from hazardformer.production.prediction_setup import with_entry_column
 from hazardformer.production.serving.form import Form
 from hazardformer.production.serving.guard import Guard, is_loopback, refusal
 from hazardformer.production.serving.people import BadFields, CheckedPeople, Remark
@@ -35,13 +34,12 @@ _MOST_HORIZONS = 100  # in one request
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
 _TEMPLATES.filters |= {
     "percent": risk_as_percent,
-    "model_name": model_name,
     "cause": lambda label, wording: wording.cause(label),
     "time": lambda time, wording: wording.time(time),
 }
 
 
-class Query(Strict):
+class PredictionBody(Strict):
     """The body of `POST /predict`."""
 
     people: list[dict[str, Any]] = Field(min_length=1)
@@ -111,7 +109,7 @@ def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
         served = in_use()
         headers = {"model-version": str(served.version.number)} if served.version else {}
         try:
-            return JSONResponse(_answer(served.model, _query(body)), headers=headers)
+            return JSONResponse(_answer(served.model, _parsed(body)), headers=headers)
         except BadFields as error:
             return JSONResponse({"errors": _as_json(error.remarks)}, 422)
 
@@ -148,9 +146,9 @@ def _page(served: ServedModel, typed: dict[str, str] | None) -> Response:
     return HTMLResponse(html)
 
 
-def _query(body: bytes) -> Query:
+def _parsed(body: bytes) -> PredictionBody:
     try:
-        return Query.model_validate_json(body)
+        return PredictionBody.model_validate_json(body)
     except ValidationError as error:
         remarks = [
             Remark(".".join(map(str, fault["loc"])) or "body", f"{fault['msg']}.")
@@ -159,9 +157,9 @@ def _query(body: bytes) -> Query:
         raise BadFields(remarks) from None
 
 
-def _answer(model: RiskModel, query: Query) -> dict[str, Any]:
+def _answer(model: RiskModel, body: PredictionBody) -> dict[str, Any]:
     """Return the same risks as `hazardformer predict`, for which null is a missing value."""
-    people = CheckedPeople.read(model, query.people, query.horizons, query.landmark)
+    people = CheckedPeople.read(model, body.people, body.horizons, body.landmark)
     keys = product(people.ids, model.causes_, people.horizons.tolist())
     risks = people.risks(people.horizons).ravel().tolist()
     answer: dict[str, Any] = {

@@ -9,7 +9,7 @@ from hazardformer.common.cells import value
 from hazardformer.common.labels import natural_order
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.encoder import Category, Number
-from hazardformer.production.request import horizons_for, with_entry_column
+from hazardformer.production.prediction_setup import horizons_for, with_entry_column
 from hazardformer.production.serving.people import (
     VISIT_TIME,
     VISITS,

@@ -16,7 +16,11 @@ from hazardformer.io.tables import Table
 from hazardformer.io.text import MISSING, name_key
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
-from hazardformer.production.request import horizons_for, unusual_entries, with_entry_column
+from hazardformer.production.prediction_setup import (
+    horizons_for,
+    unusual_entries,
+    with_entry_column,
+)
 
 Record = Mapping[str, Any]
 # Where a value stands in a request: the person, and the visit unless it is a covariate.

@@ -1,0 +1,49 @@
+"""What batch prediction and the calculator both work out before they predict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hazardformer.common.errors import InputError
+from hazardformer.models import RiskModel
+from hazardformer.preprocessing.preprocessor import Preprocessor
+from hazardformer.survival.near_ties import snap
+from hazardformer.survival.outcomes import check_horizons
+
+
+def horizons_for(model: RiskModel, asked: Sequence[float], landmark: float | None) -> np.ndarray:
+    """Check the horizons asked for. Without any, return the model's own that follow-up reaches."""
+    if any(time <= 0 for time in asked):
+        raise InputError("Horizons must be above 0.")
+    last = model.follow_up(landmark)
+    own = np.array(model.horizons_)
+    reached = own[snap(own, last) <= last].tolist()
+    return check_horizons(np.unique(asked or reached or own), last)
+
+
+def with_entry_column(model: RiskModel) -> Preprocessor:
+    """Return the model's preprocessor, with the column of entry named if the model needs one.
+
+    A model that was fitted in Python knows that column as `entry`.
+    """
+    fitted = model.preprocessor_
+    name = (fitted.entry_column or "entry") if model.delayed_entry else None
+    return replace(fitted, entry_column=name)
+
+
+def unusual_entries(
+    model: RiskModel, entry: np.ndarray, horizon: float, landmark: float | None
+) -> list[tuple[str, np.ndarray]]:
+    """Return each way in which times of entry lead outside the training data, and for whom."""
+    grid = model.grid_
+    start = entry + (landmark or 0)
+    problems = {
+        "an entry before any in training, which counts as the earliest of those": (
+            start < grid.start - grid.widths[0]
+        ),
+        "an entry whose horizon passes the last time in training, after which hazards stay level": (
+            start + horizon > grid.ends[-1]
+        ),
+    }
+    return [(problem, people) for problem, people in problems.items() if people.any()]
