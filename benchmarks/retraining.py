@@ -1,4 +1,4 @@
-"""Retrain a growing cohort monthly, with drift and broken exports. See docs/retraining.md."""
+"""Retrain a growing cohort monthly, with drift and broken exports. See docs/results.md."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,10 @@ import pandas as pd
 from hazardformer import SuspectFile, compare, load, retrain, versions
 from hazardformer.plotting.figures import Plot
 
-MONTHS, AT_FIRST, MONTHLY, FRESH = 24, 6000, 250, 50_000
+MONTHS = 24
+AT_FIRST = 6000  # people in the first export
+MONTHLY = 250  # new people
+FRESH = 50_000  # people on whom each version is finally scored
 DRIFT_FROM = 8  # the month from which entrants are older, and their marker matters more
 HORIZONS = [6, 12, 24]
 BROKEN = {
@@ -27,11 +30,15 @@ BROKEN = {
 
 def entrants(entered: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
     """Draw people who enter in these months, with their whole future."""
-    n, drifted = len(entered), entered >= DRIFT_FROM
-    age, marker = random.normal(62 + 6 * drifted, 10), random.lognormal(0, 0.6, n)
-    sex, region = random.choice(["F", "M"], n), random.choice(["north", "south", "west"], n)
+    n = len(entered)
+    drifted = entered >= DRIFT_FROM
+    age = random.normal(62 + 6 * drifted, 10)
+    marker = random.lognormal(0, 0.6, n)
+    sex = random.choice(["F", "M"], n)
+    region = random.choice(["north", "south", "west"], n)
     first = 0.008 * np.exp((age - 62) / 20) * marker ** (0.4 + 0.6 * drifted)
     second = 0.005 * np.exp((age - 62) / 12 + 0.5 * (sex == "M") - 0.4 * drifted)
+    # The times of dropping out (0), and of each cause.
     latent = random.exponential(1 / np.column_stack([np.full(n, 0.004), first, second]))
     columns = {"age": age, "marker": marker, "sex": sex, "region": region, "entered": entered}
     outcome = {"time": latent.min(1), "event": latent.argmin(1)}
@@ -52,7 +59,8 @@ def export(people: pd.DataFrame, month: int, random: np.random.Generator) -> pd.
     known = known[known["id"] % 1000 >= 2 * month].copy()  # 0.2% withdraw each month
     corrected = random.random(len(known)) < 0.01
     known.loc[corrected, "age"] = random.normal(62, 10, corrected.sum())
-    known.loc[known["entered"] > month - 1, "marker"] = np.nan  # the laboratory lags
+    known.loc[known["entered"] > month - 1, "marker"] = np.nan  # results come a month late
+    # Half of the last month's events are not yet reported.
     known.loc[(known["entered"] + known["time"] > month - 1) & (known["id"] % 2 == 0), "event"] = 0
     digits = {"age": month % 2, "marker": 2 + month % 3, "time": 2}
     return known.drop(columns="entered").round(digits).sample(frac=1, random_state=random)
@@ -72,7 +80,8 @@ def main(model: str, seed: int) -> None:
     settings = {"retraining": {"model": model}, "evaluation": {"horizons": HORIZONS}}
     undrawn = patch.object(Plot, "files", lambda plot: {f"{plot.name}.svg": b""})  # to save time
     with TemporaryDirectory() as folder, undrawn:
-        store, file = Path(folder, "store"), Path(folder, "cohort.csv")
+        store = Path(folder, "store")
+        file = Path(folder, "cohort.csv")
         for month in range(MONTHS + 1):
             kind, spoil = BROKEN.get(month, ("sound", lambda d, _: d))
             spoil(export(people, month, random), random).to_csv(file, index=False)
@@ -85,7 +94,8 @@ def main(model: str, seed: int) -> None:
             except SuspectFile as error:
                 outcome = f"refused: {error}"
             print(f"month {month}, {kind}: {outcome}", flush=True)
-        table, times = versions(store).set_index("number"), np.linspace(1.2, HORIZONS[-1], 20)
+        table = versions(store).set_index("number")
+        times = np.linspace(1.2, HORIZONS[-1], 20)
         for number in table.index:
             risk = load(store / f"versions/{number}/model").predict_held_out(fresh, times)
             scores = compare(fresh, {"": risk}, times, None, ["mean_integrated_brier"], None)

@@ -1,4 +1,4 @@
-"""Time `POST /predict` for one person of flchain. See docs/production.md."""
+"""Time `POST /predict` for one person of flchain. See docs/results.md."""
 
 import subprocess
 import sys
@@ -15,7 +15,8 @@ from hazardformer.resources import FLCHAIN
 
 def milliseconds(folder: str, bodies: list[str]) -> np.ndarray:
     """Start a server, and time each request from sending it to the end of its answer."""
-    command, times = [sys.executable, "-m", "hazardformer", "serve", folder, "--port", "0"], []
+    command = [sys.executable, "-m", "hazardformer", "serve", folder, "--port", "0"]
+    times = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             connection = HTTPConnection(urlsplit(server.stdout.readline().split()[1]).netloc)

@@ -1,16 +1,17 @@
 # Paths come from `files` in the parameters. Nothing is pickled.
-# kedro-viz previews the metrics and the figures alone, as most other datasets hold people's rows.
+# kedro-viz previews only the metrics and the figures, as most other datasets hold people's rows.
+# Names that start with _ are not datasets, but values that the entries below share.
 
 _files: ${merged:${globals:files},${runtime_params:files,null}}
 _risks: ${runtime_params:prediction.file,${globals:prediction.file}}
 _root: ${oc.select:_files.layers,data}
-_own: ${oc.select:_files.subfolder,.}
+_subfolder: ${oc.select:_files.subfolder,.}
 
-_intermediate: ${_root}/02_intermediate/${_own}
-_primary: ${_root}/03_primary/${_own}
-_model_input: ${_root}/05_model_input/${_own}
-_fitted: ${_root}/06_models/${_own}/fitted
-_model_output: ${_root}/07_model_output/${_own}
+_intermediate: ${_root}/02_intermediate/${_subfolder}
+_primary: ${_root}/03_primary/${_subfolder}
+_model_input: ${_root}/05_model_input/${_subfolder}
+_fitted: ${_root}/06_models/${_subfolder}/fitted
+_model_output: ${_root}/07_model_output/${_subfolder}
 
 _viz:
   raw: {kedro-viz: {layer: raw, preview: false}}
@@ -40,7 +41,7 @@ visits_file: {<<: *source, filepath: "${_files.visits}"}
 validation_file: {<<: *source, filepath: "${_files.validation}"}
 validation_visits_file: {<<: *source, filepath: "${_files.validation_visits}"}
 
-cohort_table:       # this and the next serve a project's own feature nodes
+cohort_table:       # this and the next are for a project's own feature nodes
   type: pandas.ParquetDataset
   filepath: ${_intermediate}/cohort_table.parquet
   metadata: ${_viz.intermediate}
@@ -157,7 +158,7 @@ store: &store
 latest_cohort: {<<: *cohort, path: "${_primary}/latest_cohort"}
 candidate:
   type: hazardformer.datasets.ModelDataset
-  filepath: ${_root}/06_models/${_own}/retraining/candidate
+  filepath: ${_root}/06_models/${_subfolder}/retraining/candidate
   metadata: ${_viz.models}
 new_version: {<<: *store, metadata: "${_viz.validated}"}
 findings:

@@ -1,105 +1,106 @@
-# Every setting. conf/local/, another environment or `kedro run --params a.b=c` overrides single keys.
+# Every setting, with its default. To change single keys, use conf/local/, another environment,
+# `kedro run --params a.b=c`, or `hazardformer run --config FILE`.
 
-seed: 0
+seed: 0                     # of the folds, and of every fit
 
 files:                      # relative paths start at the project's folder
   cohort: ${bundled:flchain.csv}
-  visits: null              # a long table of repeated measurements; needs cohort.landmark
-  validation: null          # a second cohort to validate on, laid out like the first
-  validation_visits: null
+  visits: null              # repeated measurements, with a row for each visit; needs cohort.landmark
+  validation: null          # a second cohort to score the models on, with the same columns
+  validation_visits: null   # that cohort's visits
   reports: data/08_reporting
   predictions: data/07_model_output
   models: data/06_models
   best_model: data/06_models/best
   recalibrated: data/06_models/recalibrated
-  layers: data              # holds the numbered layers, with what passes between nodes
-  subfolder: .              # of each of those, which keeps environments apart
-  checkpoints: data/04_feature/study
+  layers: data              # the folder of the numbered layers, which hold what nodes pass on
+  subfolder: .              # inside each layer; it keeps the environments apart
+  checkpoints: data/04_feature/study  # the finished fits of a study, from which it can resume
   model: data/06_models/best  # the pipelines `prediction` and `validation` read this
-  risks: null                 # the `evaluation` pipeline reads this
-  store: null                 # the `retraining` pipeline keeps its versions here
+  risks: null                 # the pipeline `evaluation` reads this
+  store: null                 # the pipeline `retraining` keeps its versions here
 
-cohort:
-  id: null                  # null: the column `id`, or without one the people counted from 1
+cohort:                     # `hazardformer run --help` explains these more fully
+  id: null                  # null: the column `id`, or without one the rows numbered from 1
   time: time
   event: event
   censored: []              # codes or labels that mean censored; by default 0 or "censored"
-  where: {}                 # {column: value}: read only these rows, such as one endpoint's
-  drop_incomplete: false    # leave out people without an outcome, and count them in the flow
-  entry: null               # at risk from then on: on the scale of time, such as age, or a date
-  weight: null              # sampling weights, or 1/column for chances of being sampled
-  cluster: null             # a column, or several; identical: equal rows; none: do not ask
-  origin: null              # with outcomes as dates: times count from this date, such as birth
-  last_contact: null        # with entry and cause_dates, the outcome as dates
-  cause_dates: {}           # {cause: column}; on one day, the cause listed first wins
-  covariates: null          # null: every other column
-  exclude: []
+  where: {}                 # {column: value}: read only these rows
+  drop_incomplete: false    # leave out people without an outcome, and count them in the report
+  entry: null               # delayed entry (left truncation): a date, or a time such as age
+  weight: null              # sampling weights, or 1/column for probabilities of being sampled
+  cluster: null             # columns such as household; identical: equal rows; none: no clusters
+  origin: null              # the date from which times count, such as birth
+  last_contact: null        # the date of last contact; needs entry and cause_dates
+  cause_dates: {}           # {cause: column of dates}; on the same day, the first listed counts
+  covariates: null          # null: every column that has no other role
+  exclude: []               # columns that are not covariates
   keep: []                  # use these although they look like a leak, an id or a date
-  categorical: []           # numbers that are categories
-  missing: []               # codes that mean missing: a list, or {column: list}
-  decimal: null             # "." or ","; needed only where the file leaves it open
-  date_order: null          # dmy or mdy; likewise
-  sheet: null               # of a workbook; likewise
-  encoding: null            # of text files; null: UTF-8
-  by: []                    # score each subgroup of these columns; numbers are cut at their thirds
+  categorical: []           # columns whose numbers are the codes of categories
+  missing: []               # codes for a missing value: a list, or {column: list}
+  decimal: null             # "." or ","; needed only if the file could be read both ways
+  date_order: null          # dmy or mdy; needed only if the file could be read both ways
+  sheet: null               # of a workbook; needed only if several fit
+  encoding: null            # of a text file; null: UTF-8
+  by: []                    # score each subgroup of these columns; numbers are cut into thirds
   score: {}                 # {cause: column} of an existing risk or points score
   visit_time: visit_time
-  landmark: []              # models train on all of these, and are scored at the first
+  landmark: []              # models train at all these times, and are scored at the first listed
 
-simulation: null            # {family, people} stands in for the default cohort file
+simulation: null            # {family, people}: simulate a cohort in place of the default file
 elsa: null                  # see conf/elsa
 
 validation:
-  design: auto              # cross_validation or holdout; auto holds out from large_cohort people
+  design: auto              # cross_validation or holdout; auto: holdout only for a large cohort
   folds: 5
-  test_share: 0.2
-  large_cohort: 20000
+  test_share: 0.2           # of the people, who are held out
+  large_cohort: 20000       # people; from here on, one held-out part gives precise scores
   centre: null              # a column: leave out one centre at a time
-  later_entrants: null      # a column of entry dates or years: score on the later entrants
-  entrants_from: null       # the first of them; by default the last test_share
+  later_entrants: null      # a column of dates or years of entry: score on those who entered last
+  entrants_from: null       # the date or year from which they count; null: the last test_share
 
 models: [transformer, cox, fine_gray, boosting, paper_transformer, deephit, pydts, aalen_johansen]
 
-skip_above:                 # a model is skipped, with the reason, on a larger cohort
-  pydts: {people: 50000, columns: 200}  # it fits a row for each person and step
+skip_above:                 # on a larger cohort the model is skipped, and the report says why
+  pydts: {people: 50000, columns: 200}  # it fits a row for each person and time step
   paper_transformer: {columns: 150}     # its attention grows with the square of the columns
 
 evaluation:
-  horizons: []              # by default three round times, while a tenth of the people remain
-  intervals: influence      # or bootstrap
-  censoring: auto           # a Cox model of censoring where it depends on covariates; marginal; cox
-  margin: 0.01              # models within this share of each other's score are "as good"
-  attribution_people: 240   # the sample that importance is averaged over
-  fold: null                # `evaluation` pipeline: the outcomes' column of cross-validation folds
+  horizons: []              # by default, up to three round times that the follow-up supports
+  intervals: influence      # of the scores: from influence functions, or bootstrap
+  censoring: auto           # for the IPCW. auto: a penalised Cox model; cox: unpenalised; marginal
+  margin: 0.01              # models whose scores differ by less than this share are equally good
+  attribution_people: 240   # importance is averaged over this many people
+  fold: null                # pipeline `evaluation`: the outcomes' column of cross-validation folds
 
-questions:
+questions:                  # further analyses
   added: []                 # refit without these columns, to measure what they add
-  thresholds: []            # risks at which to give sensitivity and predictive values
-  recalibrate: false        # `validation` pipeline: update each cause's level and slope
+  thresholds: []            # risks at which to give sensitivity, specificity and predictive values
+  recalibrate: false        # pipeline `validation`: update the model as far as the events justify
 
 report:
   time_unit: null           # such as days; null: from dates, or from the name of the time's column
   cause_names: {}           # {code: name}, for the page and figures; CSV files keep the codes
-  smallest_cell: 5          # nothing meant for sharing shows a cell or label of fewer people
+  smallest_cell: 5          # output for sharing shows no count or label of fewer people
 
 prediction:
   file: risks.csv           # in files.predictions
-  intervals: false
-  explain: false
+  intervals: false          # add 95% limits
+  explain: false            # also write what each covariate adds to each risk
   given: null               # a time, or a column of times, until which people are event-free
 
 retraining:
   model: transformer
   held_out_share: null      # fixed when a store is made; null: the store's, or 0.2
   margin: 0.01              # a promoted candidate's score is at most this share worse
-  fewest_events: 30         # among the held-out people, or the model in use stays
-  accept: false             # for one run: the file differs from the last on purpose
-  change_settings: false    # for one `kedro run`: these settings are to replace the store's
+  fewest_events: 30         # with fewer among the held-out people, the model in use stays
+  accept: false             # for one run: the file differs from the last one on purpose
+  change_settings: false    # for one `kedro run`: these settings replace the store's
 
 compute:
-  workers: null             # null: one for each core
-  dask_address: null        # a scheduler, such as tcp://127.0.0.1:8786
+  workers: null             # fits at the same time; null: one for each core
+  dask_address: null        # a Dask scheduler, such as tcp://127.0.0.1:8786
 
-study:                      # see conf/paper
-  sizes: []
+study:                      # a simulation study; see conf/paper
+  sizes: []                 # of the simulated cohorts; without any, there is no study
   repeats: 10

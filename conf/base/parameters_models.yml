@@ -1,4 +1,5 @@
-# Each model's parameters, as its class documents them. `seed` is their random_state.
+# Each model's parameters. Its class explains them: see help(hazardformer.CauseSpecificCox).
+# null lets the model choose from the data. The setting `seed` is every model's random_state.
 
 transformer:
   width: null               # null: by the size of the cohort

@@ -19,18 +19,18 @@ elsa:
   years_between_waves: 2
 
   weight: r{w}cwtresp         # at baseline; those without one, such as younger partners, are excluded
-  household: hh{w}hhid        # at baseline; null for either goes without it
+  household: hh{w}hhid        # at baseline; set this or the weight to null to leave it out
 
   interviewed: inw{w}
   status: r{w}iwstat
   alive: [1, 4]               # interviewed, or known to be alive
   died_since_last_wave: 5
   death: death
-  diagnoses:                  # 1 if ever diagnosed; first reported in one wave, the first listed wins
+  diagnoses:                  # 1 if ever diagnosed; of two in the same wave, the first listed counts
     dementia: ["r{w}demene", "r{w}alzhe"]
     psychiatric condition: ["r{w}psyche"]
 
-  missing_codes: [-30, -1]    # from, to
+  missing_codes: [-30, -1]    # every value in this range is missing
   may_be_negative: ["h{w}atotb", "h{w}itot"]
 
   limiting_illness:           # optional; 1 is yes and 2 is no in this file
@@ -55,7 +55,7 @@ elsa:
      "r{w}hearing", "r{w}vgactx_e", "r{w}mdactx_e", "r{w}ltactx_e", "r{w}imrc", "r{w}dlrc",
      "r{w}orient", "r{w}verbf", "r{w}mbmi", "r{w}systo", "r{w}gripsum", "r{w}wspeed"]
 
-  # With cohort.landmark, in years since the baseline wave, these become visits.
+  # With cohort.landmark, in years since the baseline wave, these are read at each wave, as visits.
   repeated:
     ["r{w}shlt", "r{w}imrc", "r{w}dlrc", "r{w}orient", "r{w}verbf", "r{w}mbmi", "r{w}systo",
      "r{w}gripsum", "r{w}wspeed", "r{w}depres", "r{w}whappy"]

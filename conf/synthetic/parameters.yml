@@ -1,4 +1,4 @@
-# The simulation of Oliver et al. 2024, scored against its true hazards too.
+# The simulation of Oliver et al. 2024, in which models are also scored against the true hazards.
 
 files:
   subfolder: synthetic

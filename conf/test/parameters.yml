@@ -1,4 +1,4 @@
-# A run of seconds that shows that everything works. Its numbers mean nothing.
+# A run of a few seconds, to show that everything works. Its numbers mean nothing.
 
 files:
   subfolder: test
