@@ -359,3 +359,9 @@ def test_what_could_change_who_is_held_out_is_refused(again, tmp_path):
     assert "That cannot change" in refusal(*retraining, "--config", tmp_path / "share.yml")
     written(DATA.drop(columns="id"), tmp_path / "cohort.csv")
     assert "needs a column of ids" in refusal(*retraining)
+
+
+def test_new_people_without_any_event_yet_stop_nothing(again):
+    again(DATA[:2700])
+    newcomers = DATA[2700:].assign(event=0, time=DATA["time"].clip(upper=6))
+    assert "cannot be compared" not in again(pd.concat([DATA[:2700], newcomers]))["reason"]
