@@ -11,6 +11,7 @@ from hazardformer.survival.sandwich import Sandwich, independent_units
 _MOST_GROUPS = 1000
 _MOST_PERIODS = 60  # neighbouring steps beyond this many share the error of their baseline
 _MOST_ESTIMATES = 2000  # of all causes: a larger covariance takes too long, and is left out
+_MOST_CELLS = 1 << 21  # of people by periods at a time, which bounds the memory
 _CLUSTERS_FOR_FREEDOM = 50  # enough for the median of their degrees of freedom
 
 
@@ -66,11 +67,13 @@ class JointCovariance:
         rows = self._rows[cause - 1] = np.zeros((len(influence), self._shape[1]))
         rows[:, np.flatnonzero(used)] = on_effects
         period_of_time = self._period[np.searchsorted(self._ends, fit.times)]
-        for period in np.unique(period_of_time):
-            shares, slopes = fit.baseline_residuals(period_of_time == period)
-            on_baseline = influence[:, 0] + on_effects @ slopes
+        periods = np.unique(period_of_time)
+        size = max(_MOST_CELLS // len(fit.x), 1)
+        for some in np.split(periods, range(size, len(periods), size)):
+            shares, slopes = fit.baseline_residuals(period_of_time[:, None] == some)
+            on_baseline = influence[:, :1] + on_effects @ slopes
             on_baseline[: self._groups] += self._sum_people @ shares
-            rows[:, self._columns + period] = on_baseline
+            rows[:, self._columns + some] = on_baseline
         if fit.cluster is not None:
             self._freedom.append(_typical_freedom(fit, sandwich))
 

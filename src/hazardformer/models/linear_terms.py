@@ -6,7 +6,7 @@ import pandas as pd
 from hazardformer.preprocessing.encoder import Encoder
 from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.survival.likelihood import Likelihood
-from hazardformer.survival.shrinkage import COVARIATE_SHARES, MISSING_VALUE_SHARES, adaptive_ridge
+from hazardformer.survival.shrinkage import adaptive_ridge
 from hazardformer.survival.splines import (
     FEWEST_KNOTS,
     MOST_KNOTS,
@@ -15,6 +15,7 @@ from hazardformer.survival.splines import (
     spline_knots,
 )
 
+_MOST_RARITY = 25  # reached at 1% of people: an even rarer "yes" gets no more credit
 _KNOT_DECIMALS = 1  # of a standard deviation: a saved knot must not give away one person's value
 
 
@@ -35,12 +36,15 @@ class PenalisedTerms:
         marks_missing = roles == "gap"
         category = pd.factorize(np.array(encoder.sources))[0]
         self._family = pd.factorize(np.where(roles == "level", 2 + category, marks_missing))[0]
-        self._shares = np.where(marks_missing[:, None], MISSING_VALUE_SHARES, COVARIATE_SHARES)
+        self._marks_missing = marks_missing
+        # An indicator of a share p has the coded variance 4 p (1 - p).
+        variance = training.inputs.x.var(0).clip(1 / _MOST_RARITY, 1)
+        self._rarity = np.where(np.isin(roles, ["binary", "outlier"]), 1 / variance, 1)
 
     def ridge(self, fit: Likelihood, power: float) -> np.ndarray:
         """Return the precision of each term, for a log-likelihood that counts `power` times."""
         if self._penalty is None:
-            return adaptive_ridge(fit, self._family, self._shares, power)
+            return adaptive_ridge(fit, power, self._family, self._marks_missing, self._rarity)
         return self._penalty * self.x.var(0, ddof=1)
 
 

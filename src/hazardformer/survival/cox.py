@@ -85,13 +85,17 @@ class PartialLikelihood(Likelihood):
         by_case = mean_distance - 2 * (scaled_means * self._means).sum(1)
         return (by_person @ self.x - (self._mean_weight * by_case) @ self._means) / 2
 
-    def baseline_residuals(self, period: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        in_period = period[self._time_of_case]
-        jumps = in_period * self._case_jumps
-        shares = -self._relative * self._sum_while_at_risk(jumps / self._denominator)
+    def baseline_residuals(self, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        per_jump = periods / (self.jumps @ periods)
+        squared = self._case_jumps / self._denominator
+        shares = self._sets.accumulated(scale_rows(self._sum_by_time @ squared, per_jump))
+        shares *= -self._relative[:, None]
+        gone = (self._sum_by_time @ (self._share_gone * squared))[self._time_of_case]
         own_event = self.case_weights * self._mean_in_tie(1 / self._denominator)
-        shares[self.cases] += in_period * own_event
-        return shares / jumps.sum(), -jumps @ self._means / jumps.sum() - self.centre
+        own_event += self._relative[self.cases] * gone
+        shares[self.cases] += scale_rows(own_event, per_jump[self._time_of_case])
+        mean_jumps = self._sum_by_time @ scale_rows(self._case_jumps, self._means)
+        return shares, -mean_jumps.T @ per_jump - self.centre[:, None]
 
     @property
     def schoenfeld_residuals(self) -> np.ndarray:

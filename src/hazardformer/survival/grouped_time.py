@@ -96,12 +96,13 @@ class GroupedLikelihood(Likelihood):
         )
         return shares
 
-    def baseline_residuals(self, period: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        share_of_period = period * self._baseline / (period @ self._baseline)
-        per_residual = share_of_period / self._curvature
-        shares = -self._relative * self._sets.accumulated(per_residual * self._baseline)
-        shares[self._ending] += per_residual[self._wave] * self._event_residuals
-        return shares, -share_of_period @ self._means - self.centre
+    def baseline_residuals(self, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        share_of_period = scale_rows(self._baseline, periods) / (self._baseline @ periods)
+        per_residual = share_of_period / self._curvature[:, None]
+        shares = self._sets.accumulated(scale_rows(self._baseline, per_residual))
+        shares *= -self._relative[:, None]
+        shares[self._ending] += scale_rows(self._event_residuals, per_residual[self._wave])
+        return shares, -self._means.T @ share_of_period - self.centre[:, None]
 
     @property
     def jumps(self) -> np.ndarray:

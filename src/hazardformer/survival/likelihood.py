@@ -44,6 +44,7 @@ class CaseRiskSets:
         self._changes = self._sum_by_time(outcomes.time)
         if outcomes.entry is not None:
             self._changes = self._changes - self._sum_by_time(outcomes.entry)
+        self._changes_by_person = self._changes.T
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum a value of each person over each risk set."""
@@ -52,7 +53,7 @@ class CaseRiskSets:
     def accumulated(self, jumps: np.ndarray) -> np.ndarray:
         """Sum, for each person, a value of each time at which they are at risk."""
         so_far = np.concatenate([np.zeros_like(jumps[:1]), jumps.cumsum(0)])
-        return np.asarray(self._changes.T @ so_far)
+        return np.asarray(self._changes_by_person @ so_far)
 
     def score_through_weights(
         self, x: np.ndarray, relative: np.ndarray, jumps: np.ndarray, mean_jumps: np.ndarray
@@ -134,11 +135,11 @@ class Likelihood(ABC):
         """Return each person's share of the score: (people, terms)."""
 
     @abstractmethod
-    def baseline_residuals(self, period: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Differentiate the log of the baseline, at terms of 0, summed over a `period`.
+    def baseline_residuals(self, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Differentiate the log of the baseline, at terms of 0, summed over each period.
 
-        `period` marks some of `times`. Return each person's share at fixed coefficients, and
-        the slope in each coefficient.
+        `periods` (times, periods) marks the `times` in each. Return each person's share at fixed
+        coefficients (people, periods), and the slope in each coefficient (terms, periods).
         """
 
     @property

@@ -10,7 +10,7 @@ from hazardformer.survival.grouped_time import GroupedLikelihood, competing_haza
 from hazardformer.survival.likelihood import Likelihood
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
-from hazardformer.survival.shrinkage import COVARIATE_SHARES, adaptive_ridge
+from hazardformer.survival.shrinkage import adaptive_ridge
 
 # Up to this hazard in a wave, Efron's log hazard ratios are within about 1% of the exact ones.
 LIGHT_TIES = 0.1
@@ -101,8 +101,6 @@ def _censoring_strata(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     if (fit.score() ** 2 <= critical**2 * (np.diag(fit.information()) + fit.ridge)).all():
         return one_stratum
 
-    one_family = np.zeros(x.shape[1], int)
-    ridge = adaptive_ridge(fit, one_family, np.tile(COVARIATE_SHARES, (x.shape[1], 1)), power=1)
-    log_hazard = fit.x @ fit.maximise(ridge, tolerance=1)
+    log_hazard = fit.x @ fit.maximise(adaptive_ridge(fit), tolerance=1)
     low, high = np.quantile(log_hazard, [_STRATA_TAIL, 1 - _STRATA_TAIL])
     return np.digitize(log_hazard, np.linspace(low, high, _CENSORING_STRATA + 1)[1:-1])

@@ -1,51 +1,70 @@
-"""How much to shrink each effect of a regression: adaptive shrinkage, by empirical Bayes."""
+"""How much to shrink each effect of a regression: a spike-and-slab prior that the data adapt."""
 
 import numpy as np
 from scipy.special import softmax
 
 from hazardformer.survival.likelihood import Likelihood
 
-# The prior of an effect is a mixture of normal distributions with a mean of 0 and these standard
-# deviations. A coded column has a scale of about 1, and a yes/no column spans 2.
-SCALES = np.array([0.0125, 0.025, 0.05, 0.1, 0.2, 0.4, 1.0])
-# The shares of the mixture before any data are seen. Most covariates are there for a reason.
-COVARIATE_SHARES = np.array([0.1, 0.1, 0.15, 0.25, 0.25, 0.1, 0.05])
-# That a value is missing usually says little, so a large effect needs stronger evidence.
-MISSING_VALUE_SHARES = np.array([0.2, 0.25, 0.3, 0.2, 0.045, 0.004, 0.001])
-_PRIOR_TERMS = 4  # those shares count as much as the effects of this many terms
-_FIRST_SCALE = 0.2  # of the one normal prior that the search starts from
+# Standard deviations of effects, for coded columns: those have a scale of about 1.
+_SPIKE_SCALES = np.array([0.0125, 0.025, 0.05, 0.1, 0.2, 0.4])
+_SLAB_SCALE = 0.75
+_WIDEST_SLAB = 1.5  # an indicator spans 2, so this admits hazard ratios in the hundreds
+_SLAB_ODDS = np.array([0.005, 0.05, 0.5])
+# How likely each pair of a spike's scale and the slab's odds is, before any data are seen.
+_COVARIATE_PRIOR = np.outer([0.1, 0.1, 0.15, 0.25, 0.3, 0.1], [0.2, 0.4, 0.4])
+# That a value is missing usually says little, so a large effect needs much stronger evidence.
+_MISSING_VALUE_PRIOR = np.outer([0.05, 0.05, 0.2, 0.65, 0.05, 0.0001], [0.999, 0.0009, 0.0001])
+
+_FIRST_SCALE = 0.1  # of the one normal prior that the search starts from
 _EXPANSIONS = 2  # a rare term's likelihood is far from quadratic, so it is expanded again
-_ROUNDS = 10  # for each expansion
-_SHARE_ROUNDS = 5  # for each round: they are cheap, as they invert no matrix
+_ROUNDS = 8  # for each expansion
+_LEAST_CHANCE = 1e-300
 
 
 def adaptive_ridge(
-    fit: Likelihood, family: np.ndarray, prior_shares: np.ndarray, power: float
+    fit: Likelihood,
+    power: float = 1.0,
+    family: np.ndarray | None = None,
+    marks_missing: np.ndarray | None = None,
+    rarity: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return the ridge precisions that give each effect its posterior mean under a mixture prior.
+    """Return the ridge precisions that give each effect its posterior mean.
 
-    The prior is a scale mixture of normals whose shares are learned (Stephens 2017). So many
-    weak effects shrink each other, while the heavy tail leaves a strong effect as it is.
+    An effect comes from a narrow normal spike or from a wide normal slab (George and McCulloch
+    1993). The terms of a family share the spike's scale and the slab's odds, and both are
+    averaged over. So many weak effects shrink each other, while a strong one stays as it is.
 
     Given the priors of the others, the log-likelihood of one effect b is about q b - s b² / 2.
     Under the scale t, its posterior variance is V = t² / (1 + s t²), and the evidence for that
     scale is exp(q² V / 2) √V / t. The posterior mean is q times the mean of V, which the precision
-    1 / (mean of V) - s reproduces. All terms are updated in turn, as in expectation propagation.
+    1 / (mean of V) - s reproduces. That is repeated as in expectation propagation (Minka 2001).
 
     Parameters
     ----------
     fit : Likelihood
         It is left near the maximum under the result.
-    family : ndarray
-        A number from 0 for each term. The terms of a family learn their shares together.
-    prior_shares : ndarray
-        The shares of `SCALES` for each term, before any data are seen: (terms, scales).
     power : float
         The factor on the log-likelihood that allows for the study's design.
+    family : ndarray, optional
+        Each term's family, numbered from 0. By default there is one.
+    marks_missing : ndarray, optional
+        Which terms are indicators of missing values. They must form a family of their own.
+    rarity : ndarray, optional
+        One over each term's variance, 1 by default. A rare indicator needs a large effect to
+        explain as much as another term. So this multiplies its slab's odds and variance.
     """
-    precision = np.full(len(family), _FIRST_SCALE**-2)
-    membership = np.eye(family.max(initial=0) + 1)[family]
-    posterior = prior_shares
+    terms = len(fit.beta)
+    family = np.zeros(terms, int) if family is None else family
+    marks_missing = np.zeros(terms, bool) if marks_missing is None else marks_missing
+    rarity = np.ones(terms) if rarity is None else rarity
+    odds = np.outer(rarity, _SLAB_ODDS)[:, None]
+    slab = (_SLAB_SCALE * rarity**0.5).clip(max=_WIDEST_SLAB)
+    scales = np.column_stack([np.tile(_SPIKE_SCALES, (terms, 1)), slab])
+    log_prior = np.log(
+        np.where(marks_missing[:, None, None], _MISSING_VALUE_PRIOR, _COVARIATE_PRIOR)
+    )
+
+    precision = 1 / (rarity * _FIRST_SCALE**2)
     for _ in range(_EXPANSIONS):
         fit.maximise(precision / power, tolerance=1)
         information = power * fit.information()
@@ -54,14 +73,27 @@ def adaptive_ridge(
             covariance = np.linalg.inv(information + np.diag(precision))
             s = (1 / np.diag(covariance) - precision).clip(min=0)
             q = covariance @ slope_at_zero / np.diag(covariance)
-            variance = 1 / (s[:, None] + SCALES**-2)
-            log_evidence = q[:, None] ** 2 * variance / 2 + np.log(variance**0.5 / SCALES)
-            for _ in range(_SHARE_ROUNDS):
-                # A term's prior is learned from the others alone, or it would confirm itself.
-                others = ((membership.T @ posterior)[family] - posterior).clip(min=0)
-                shares = _PRIOR_TERMS * prior_shares + others
-                posterior = softmax(log_evidence + np.log(shares), axis=1)
-            matched = 1 / (posterior * variance).sum(1) - s
+            variance = 1 / (s[:, None] + scales**-2)
+            log_evidence = q[:, None] ** 2 * variance / 2 + np.log(variance**0.5 / scales)
+            chances = _chances_of_scales(log_evidence, family, log_prior, odds)
+            matched = 1 / (chances * variance).sum(1) - s
             # Half a step, or two correlated terms would take turns to explain the same thing.
-            precision = np.sqrt(precision * matched.clip(SCALES[-1] ** -2, SCALES[0] ** -2))
+            precision = np.sqrt(precision * matched.clip(min=slab**-2))
     return precision / power
+
+
+def _chances_of_scales(
+    log_evidence: np.ndarray, family: np.ndarray, log_prior: np.ndarray, odds: np.ndarray
+) -> np.ndarray:
+    """Return each term's posterior chance of each spike, and then of the slab: (terms, scales)."""
+    evidence = softmax(log_evidence, axis=1).clip(min=_LEAST_CHANCE)
+    # Arrays are now (terms, scales of the spike, odds of the slab).
+    in_spike = evidence[:, :-1, None] / (1 + odds)
+    in_slab = evidence[:, -1:, None] * odds / (1 + odds)
+    either = in_spike + in_slab
+    flat = (len(family), _COVARIATE_PRIOR.size)
+    of_family = np.zeros((family.max(initial=0) + 1, flat[1]))
+    np.add.at(of_family, family, np.log(either).reshape(flat))
+    posterior = softmax(of_family[family] + log_prior.reshape(flat), axis=1).reshape(either.shape)
+    spike_chances = (posterior * in_spike / either).sum(2)
+    return np.column_stack([spike_chances, (posterior * in_slab / either).sum((1, 2))])
