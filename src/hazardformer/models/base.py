@@ -473,9 +473,7 @@ class RiskModel(Declared, ABC):
         window = self._window_for(query, times)
         values = list(values) if pd.api.types.is_list_like(values) else [values]
         fit = self.fit_for(query.landmark)
-        return standardised(
-            fit, query.X, column, values, query.visits, query.landmark, window, people, level
-        )
+        return standardised(fit, query, column, values, window, people, level)
 
     def score(
         self,

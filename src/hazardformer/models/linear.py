@@ -13,7 +13,7 @@ import numpy as np
 from hazardformer.models.base import Weights
 from hazardformer.models.differentiable import DifferentiableModel
 from hazardformer.models.hazard_model import IntervalModel
-from hazardformer.models.linear_intervals import JointCovariance
+from hazardformer.models.linear_intervals import CauseFit, JointCovariance
 from hazardformer.models.linear_terms import PenalisedTerms, choose_splines, with_splines
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
@@ -168,15 +168,14 @@ class ProportionalHazards(LinearModel):
         effects = np.zeros((len(terms.used), len(outcomes.causes)))
         for cause in np.unique(outcomes.event[outcomes.event > 0]):
             fit = self._fit_penalised(training, terms, regression, cause)
-            effects[terms.used, cause - 1] = fit.beta
+            effects[terms.used, cause - 1] = fit.likelihood.beta
         return effects
 
     def _fit(self, training: TrainingSet) -> Weights:
         terms = PenalisedTerms(training, self.penalty)
         regression = self._regression(terms.x, training.outcomes)
         penalised = partial(self._fit_penalised, training, terms, regression)
-        used = np.tile(terms.used, (len(training.outcomes.causes), 1))
-        weights = self._estimates(training, penalised, used)
+        weights = self._estimates(training.outcomes, penalised, len(terms.used))
         if self.penalty == 0:
             return weights
         unshrunk = self._fit_unshrunk(training, regression, weights["effects"])
@@ -184,10 +183,12 @@ class ProportionalHazards(LinearModel):
 
     def _fit_penalised(
         self, training: TrainingSet, terms: PenalisedTerms, regression: Regression, cause: int
-    ) -> Likelihood:
+    ) -> CauseFit:
         fit = regression.likelihood(terms.x, cause)
-        self._maximise(fit, terms.ridge(fit, likelihood_power(training, fit, cause)))
-        return fit
+        power = likelihood_power(training, fit, cause)
+        shrinkage = terms.shrinkage(fit, power)
+        self._maximise(fit, shrinkage.precision)
+        return CauseFit(fit, terms.used, power, shrinkage.excess_variance)
 
     def _fit_unshrunk(
         self, training: TrainingSet, regression: Regression, effects: np.ndarray
@@ -197,30 +198,31 @@ class ProportionalHazards(LinearModel):
         x = with_splines(training.inputs.x, columns, knots)
         start = np.pad(effects, ((0, x.shape[1] - len(effects)), (0, 0)))
 
-        def unshrunk(cause: int) -> Likelihood:
+        def unshrunk(cause: int) -> CauseFit:
             own = used[cause - 1]
             fit = regression.likelihood(x[:, own], cause)
-            ridge = _WEAK_PRECISION / likelihood_power(training, fit, cause)
+            power = likelihood_power(training, fit, cause)
+            ridge = _WEAK_PRECISION / power
             fit.maximise(ridge, start=start[own, cause - 1], tolerance=_UNSHRUNK_TOLERANCE)
-            return fit
+            return CauseFit(fit, own, power)
 
         splines = {"spline_columns": columns, "knots": knots} if len(columns) else {}
-        return self._estimates(training, unshrunk, used) | splines
+        return self._estimates(training.outcomes, unshrunk, x.shape[1]) | splines
 
     def _estimates(
-        self, training: TrainingSet, fitted: Callable[[int], Likelihood], used: np.ndarray
+        self, outcomes: Outcomes, fit_cause: Callable[[int], CauseFit], columns: int
     ) -> Weights:
-        """Gather each cause's fit to its `used` columns (causes, columns) into weights."""
-        outcomes = training.outcomes
-        effects = np.zeros(used.T.shape)
+        """Fit one cause at a time, which bounds the memory, and gather the weights."""
+        effects = np.zeros((columns, len(outcomes.causes)))
         baseline = np.zeros((len(outcomes.causes), len(self.time_grid_)))
-        covariance = JointCovariance(outcomes, self.time_grid_, len(effects))
+        covariance = JointCovariance(outcomes, self.time_grid_, columns)
         for cause in np.unique(outcomes.event[outcomes.event > 0]):
-            fit = fitted(cause)
-            effects[used[cause - 1], cause - 1] = fit.beta
+            fitted = fit_cause(cause)
+            fit = fitted.likelihood
+            effects[fitted.used, cause - 1] = fit.beta
             jumps = fit.jumps / np.exp(fit.centre @ fit.beta)
             np.add.at(baseline[cause - 1], np.searchsorted(self.time_grid_, fit.times), jumps)
-            covariance.add(cause, fit, used[cause - 1], likelihood_power(training, fit, cause))
+            covariance.add(cause, fitted)
         return {"effects": effects, "baseline": baseline} | covariance.weights()
 
 

@@ -1,5 +1,7 @@
 """The covariance of a linear model's estimates, in a form that keeps nobody's row."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hazardformer.models.model_file import Weights
@@ -13,6 +15,19 @@ _MOST_PERIODS = 60  # neighbouring steps beyond this many share the error of the
 _MOST_ESTIMATES = 2000  # of all causes: a larger covariance takes too long, and is left out
 _MOST_CELLS = 1 << 21  # of people by periods at a time, which bounds the memory
 _CLUSTERS_FOR_FREEDOM = 50  # enough for the median of their degrees of freedom
+
+
+class CauseFit(NamedTuple):
+    """One cause's `likelihood` at its maximum, for the columns that `used` marks.
+
+    The log-likelihood counts `power` times against the prior. `excess_variance` is what doubt
+    about the prior adds to each effect.
+    """
+
+    likelihood: Likelihood
+    used: np.ndarray
+    power: float
+    excess_variance: np.ndarray | float = 0.0
 
 
 class JointCovariance:
@@ -49,13 +64,16 @@ class JointCovariance:
         self._rows: dict[int, np.ndarray] = {}
         self._freedom = [np.inf]
 
-    def add(self, cause: int, fit: Likelihood, used: np.ndarray, power: float) -> None:
-        """Take a cause's fit to the `used` columns, whose log-likelihood counts `power` times."""
+    def add(self, cause: int, fitted: CauseFit) -> None:
+        """Take the fit of a cause, numbered from 1."""
         if self._too_many:
             return
+        fit = fitted.likelihood
         sandwich = Sandwich(fit)
         influence = np.column_stack([sandwich.baseline_correction, sandwich.influence])
-        of_prior = np.sqrt(fit.ridge / power)[:, None] * fit.variance
+        variance = fit.variance
+        in_score = fit.ridge / fitted.power + fitted.excess_variance / np.diag(variance) ** 2
+        of_prior = np.sqrt(in_score)[:, None] * variance
         influence = np.vstack(
             [
                 self._sum_units @ influence[: self._units],
@@ -65,7 +83,7 @@ class JointCovariance:
         )
         on_effects = influence[:, 1:]
         rows = self._rows[cause - 1] = np.zeros((len(influence), self._shape[1]))
-        rows[:, np.flatnonzero(used)] = on_effects
+        rows[:, np.flatnonzero(fitted.used)] = on_effects
         period_of_time = self._period[np.searchsorted(self._ends, fit.times)]
         periods = np.unique(period_of_time)
         size = max(_MOST_CELLS // len(fit.x), 1)

@@ -6,7 +6,7 @@ import pandas as pd
 from hazardformer.preprocessing.encoder import Encoder
 from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.survival.likelihood import Likelihood
-from hazardformer.survival.shrinkage import adaptive_ridge
+from hazardformer.survival.shrinkage import Shrinkage, adaptive_ridge
 from hazardformer.survival.splines import (
     FEWEST_KNOTS,
     MOST_KNOTS,
@@ -41,11 +41,11 @@ class PenalisedTerms:
         variance = training.inputs.x.var(0).clip(1 / _MOST_RARITY, 1)
         self._rarity = np.where(np.isin(roles, ["binary", "outlier"]), 1 / variance, 1)
 
-    def ridge(self, fit: Likelihood, power: float) -> np.ndarray:
-        """Return the precision of each term, for a log-likelihood that counts `power` times."""
+    def shrinkage(self, fit: Likelihood, power: float) -> Shrinkage:
+        """Return each term's penalty, for a log-likelihood that counts `power` times."""
         if self._penalty is None:
             return adaptive_ridge(fit, power, self._family, self._marks_missing, self._rarity)
-        return self._penalty * self.x.var(0, ddof=1)
+        return Shrinkage(self._penalty * self.x.var(0, ddof=1))
 
 
 def choose_splines(training: TrainingSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

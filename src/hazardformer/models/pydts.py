@@ -88,7 +88,7 @@ class PyDTS(LinearModel):
         effects = np.zeros((len(terms.used), len(outcomes.causes)))
         for cause in np.unique(outcomes.event[outcomes.event > 0]):
             cox = PartialLikelihood(terms.x, outcomes, cause)
-            ridge = terms.ridge(cox, likelihood_power(training, cox, cause))
+            ridge = terms.shrinkage(cox, likelihood_power(training, cox, cause)).precision
             with_event = events[:, cause - 1].any(0)
             lived = (exposure[:, with_event] >= _LIVED).sum(1)
             merged = Outcomes(lived, (outcomes.event == cause).astype(int), [1])

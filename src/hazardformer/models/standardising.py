@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,7 @@ def sampling(X: pd.DataFrame, weight: Any, cluster: Any, needs_weight: bool) -> 
             "X is a simple random sample of the population.",
             stacklevel=3,
         )
+    # As outcomes that nobody reads, the weights and clusters get the checks of training.
     table = pd.DataFrame({"time": 1, "event": 1}, X.index)
     for name, column in {"weight": weight, "cluster": cluster}.items():
         if column is not None:
@@ -42,11 +44,9 @@ def sampling(X: pd.DataFrame, weight: Any, cluster: Any, needs_weight: bool) -> 
 
 def standardised(
     model: "RiskModel",
-    X: pd.DataFrame,
+    query: Query,
     column: str,
     values: Sequence,
-    visits: pd.DataFrame | None,
-    landmark: float | None,
     window: Window,
     people: Outcomes,
     level: float,
@@ -69,16 +69,16 @@ def standardised(
             "CauseSpecificCox().fit(X, y).standardise(...)."
         )
 
-    own_name = find_columns(X, [column], "The model needs it.")[0]
+    own_name = find_columns(query.X, [column], "The model needs it.")[0]
     weight = people.weights
-    sample = np.random.default_rng(0).permutation(len(X))[:_SAMPLE]
+    sample = np.random.default_rng(0).permutation(len(people))[:_SAMPLE]
     rows = pd.MultiIndex.from_product([model.causes_, window.times], names=["cause", "time"])
     freedom = unshrunk._degrees_of_freedom if unshrunk.has_intervals else np.inf
     if people.cluster is not None:
         freedom = min(freedom, people.cluster.max() or np.inf)  # the clusters, less 1
     tables = []
     for value in values:
-        inputs = model._inputs_for(Query(X.assign(**{own_name: value}), visits, landmark))
+        inputs = model._inputs_for(with_column_set(query, own_name, value))
         risk, of_sample = _mean_and_error(unshrunk._risk_in(inputs, window), people)
         of_model = unshrunk._error_of_mean(inputs[sample], window[sample], weight[sample])
         lower, upper = normal_limits(risk, np.hypot(of_sample, of_model), level, freedom)
@@ -87,6 +87,14 @@ def standardised(
     table = pd.concat(tables).reset_index()
     table.insert(0, "value", [value for value in values for _ in rows])
     return table
+
+
+def with_column_set(query: Query, column: str, value: Any) -> Query:
+    """Give everyone this value: of a covariate, or of a measurement at each of their visits."""
+    if column in query.X:
+        return replace(query, X=query.X.assign(**{column: value}))
+    assert query.visits is not None
+    return replace(query, visits=query.visits.assign(**{column: value}))
 
 
 def _mean_and_error(risks: np.ndarray, people: Outcomes) -> tuple[np.ndarray, np.ndarray]:

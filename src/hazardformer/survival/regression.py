@@ -101,6 +101,6 @@ def _censoring_strata(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     if (fit.score() ** 2 <= critical**2 * (np.diag(fit.information()) + fit.ridge)).all():
         return one_stratum
 
-    log_hazard = fit.x @ fit.maximise(adaptive_ridge(fit), tolerance=1)
+    log_hazard = fit.x @ fit.maximise(adaptive_ridge(fit).precision, tolerance=1)
     low, high = np.quantile(log_hazard, [_STRATA_TAIL, 1 - _STRATA_TAIL])
     return np.digitize(log_hazard, np.linspace(low, high, _CENSORING_STRATA + 1)[1:-1])

@@ -1,5 +1,7 @@
 """How much to shrink each effect of a regression: a spike-and-slab prior that the data adapt."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import softmax
 
@@ -10,15 +12,24 @@ _SPIKE_SCALES = np.array([0.0125, 0.025, 0.05, 0.1, 0.2, 0.4])
 _SLAB_SCALE = 0.75
 _WIDEST_SLAB = 1.5  # an indicator spans 2, so this admits hazard ratios in the hundreds
 _SLAB_ODDS = np.array([0.005, 0.05, 0.5])
-# How likely each pair of a spike's scale and the slab's odds is, before any data are seen.
-_COVARIATE_PRIOR = np.outer([0.1, 0.1, 0.15, 0.25, 0.3, 0.1], [0.2, 0.4, 0.4])
+# How likely each of those is, before any data are seen.
+_SPIKE_CHANCES = np.array([0.05, 0.05, 0.1, 0.15, 0.4, 0.25])
+_ODDS_CHANCES = np.array([0.2, 0.4, 0.4])
 # That a value is missing usually says little, so a large effect needs much stronger evidence.
-_MISSING_VALUE_PRIOR = np.outer([0.05, 0.05, 0.2, 0.65, 0.05, 0.0001], [0.999, 0.0009, 0.0001])
+_MISSING_SPIKE_CHANCES = np.array([0.05, 0.05, 0.2, 0.67, 0.03, 1e-6])
+_MISSING_ODDS_FACTOR = 2e-4
 
 _FIRST_SCALE = 0.1  # of the one normal prior that the search starts from
 _EXPANSIONS = 2  # a rare term's likelihood is far from quadratic, so it is expanded again
 _ROUNDS = 8  # for each expansion
 _LEAST_CHANCE = 1e-300
+
+
+class Shrinkage(NamedTuple):
+    """Each term's ridge `precision`, and the variance that doubt about it adds to the effect."""
+
+    precision: np.ndarray
+    excess_variance: np.ndarray | float = 0.0
 
 
 def adaptive_ridge(
@@ -27,7 +38,7 @@ def adaptive_ridge(
     family: np.ndarray | None = None,
     marks_missing: np.ndarray | None = None,
     rarity: np.ndarray | None = None,
-) -> np.ndarray:
+) -> Shrinkage:
     """Return the ridge precisions that give each effect its posterior mean.
 
     An effect comes from a narrow normal spike or from a wide normal slab (George and McCulloch
@@ -57,12 +68,11 @@ def adaptive_ridge(
     family = np.zeros(terms, int) if family is None else family
     marks_missing = np.zeros(terms, bool) if marks_missing is None else marks_missing
     rarity = np.ones(terms) if rarity is None else rarity
-    odds = np.outer(rarity, _SLAB_ODDS)[:, None]
+    odds = np.outer(np.where(marks_missing, _MISSING_ODDS_FACTOR, rarity), _SLAB_ODDS)[:, None]
     slab = (_SLAB_SCALE * rarity**0.5).clip(max=_WIDEST_SLAB)
     scales = np.column_stack([np.tile(_SPIKE_SCALES, (terms, 1)), slab])
-    log_prior = np.log(
-        np.where(marks_missing[:, None, None], _MISSING_VALUE_PRIOR, _COVARIATE_PRIOR)
-    )
+    spike_chances = np.where(marks_missing[:, None], _MISSING_SPIKE_CHANCES, _SPIKE_CHANCES)
+    log_prior = np.log(spike_chances[:, :, None] * _ODDS_CHANCES)
 
     precision = 1 / (rarity * _FIRST_SCALE**2)
     for _ in range(_EXPANSIONS):
@@ -76,10 +86,12 @@ def adaptive_ridge(
             variance = 1 / (s[:, None] + scales**-2)
             log_evidence = q[:, None] ** 2 * variance / 2 + np.log(variance**0.5 / scales)
             chances = _chances_of_scales(log_evidence, family, log_prior, odds)
-            matched = 1 / (chances * variance).sum(1) - s
+            mean_variance = (chances * variance).sum(1)
+            matched = 1 / mean_variance - s
             # Half a step, or two correlated terms would take turns to explain the same thing.
             precision = np.sqrt(precision * matched.clip(min=slab**-2))
-    return precision / power
+    excess = q**2 * (chances * (variance - mean_variance[:, None]) ** 2).sum(1)
+    return Shrinkage(precision / power, excess)
 
 
 def _chances_of_scales(
@@ -91,7 +103,7 @@ def _chances_of_scales(
     in_spike = evidence[:, :-1, None] / (1 + odds)
     in_slab = evidence[:, -1:, None] * odds / (1 + odds)
     either = in_spike + in_slab
-    flat = (len(family), _COVARIATE_PRIOR.size)
+    flat = (len(family), len(_SPIKE_SCALES) * len(_SLAB_ODDS))
     of_family = np.zeros((family.max(initial=0) + 1, flat[1]))
     np.add.at(of_family, family, np.log(either).reshape(flat))
     posterior = softmax(of_family[family] + log_prior.reshape(flat), axis=1).reshape(either.shape)
