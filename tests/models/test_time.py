@@ -93,6 +93,31 @@ def test_recalibration_at_a_later_landmark(name, falling):
     assert risk == pytest.approx(true_risk(X["x"], 1, 1, scale=2).mean(), abs=0.025)
 
 
+def fading_effect(n, seed):
+    """A marker that is measured yearly, and has mostly changed a year later."""
+    random = np.random.default_rng(seed)
+    marker = random.normal(size=(n, 60))  # in each tenth of a year
+    for k in range(1, 60):
+        marker[:, k] = 0.9 * marker[:, k - 1] + np.sqrt(1 - 0.9**2) * marker[:, k]
+    baseline = 0.36 * np.diff((np.arange(61) / 30) ** 0.8)
+    event = random.uniform(size=marker.shape) < baseline * np.exp(marker)
+    time = np.where(event.any(1), (event.argmax(1) + random.uniform(size=n)) / 10, 6)
+    visits = pd.DataFrame({"id": np.repeat(range(n), 3), "visit_time": np.tile(LANDMARKS, n)})
+    visits["marker"] = marker[:, :30:10].ravel()
+    return pd.DataFrame({"id": range(n)}), outcomes(time, event.any(1).astype(int)), visits
+
+
+def test_an_effect_fades_from_the_landmark(tmp_path):
+    quick("transformer", updates=600).fit(*fading_effect(4000, 0), LANDMARKS).save(tmp_path)
+    model = load(tmp_path)
+    X, y, visits = fading_effect(10_000, 1)
+    high = visits.loc[visits["visit_time"] == 2, "marker"].to_numpy() > 1
+    for landmark, chosen in [(2, high), (0.5, True)]:
+        rows = chosen & (y["time"] > landmark)
+        risk = model.predict_risk(X[rows][:1000], [0.5], visits, landmark).mean()
+        assert risk == pytest.approx((y["time"][rows] <= landmark + 0.5).mean(), rel=0.17)
+
+
 def test_landmarks_under_delayed_entry(falling):
     X, y, visits = falling
     entry = np.random.default_rng(0).uniform(0, 1, len(X))

@@ -572,10 +572,10 @@ class RiskModel(Declared, ABC):
         """
         if not has_landmark_fits(self.weights_):
             return self
-        landmarks = self.preprocessor_.landmarks
-        landmark = self.preprocessor_.resolve(landmarks[0] if landmark is None else landmark)
+        preprocessor = self.preprocessor_
+        landmark = preprocessor.resolve(preprocessor.landmarks[0] if landmark is None else landmark)
         fit = copy(self)
-        fit.weights_ = weights_for(self.weights_, landmarks, landmark or 0)
+        fit.weights_ = weights_for(self.weights_, float(preprocessor.last_landmark(landmark or 0)))
         return fit
 
     def describe(self) -> str:
@@ -719,8 +719,13 @@ class RiskModel(Declared, ABC):
 
     def _clock_at(self, landmark: float | None) -> float:
         """Return how far the grid's clock has run at a landmark, from each person's entry."""
+        landmark = self.preprocessor_.resolve(landmark)
+        if landmark is None:
+            return 0.0
         if self.delayed_entry:
-            return self.preprocessor_.resolve(landmark) or 0.0
+            return landmark
+        if self.preprocessor_.keeps_to_landmarks:
+            return float(elapsed(self.preprocessor_.last_landmark(landmark), landmark))
         return self._after_earliest_landmark(landmark) if self.shared_clock_ else 0.0
 
     def _after_earliest_landmark(self, landmark: float | None) -> float:

@@ -22,7 +22,7 @@ def fit_each_landmark(fit: Callable[[TrainingSet], Weights], training: TrainingS
         for landmark in landmarks
         for name, array in fit(training.of_landmark(landmark)).items()
     }
-    return weights_for(weights, landmarks, landmarks[0])
+    return weights_for(weights, landmarks[0])
 
 
 def has_landmark_fits(weights: Weights) -> bool:
@@ -30,9 +30,9 @@ def has_landmark_fits(weights: Weights) -> bool:
     return any(name.startswith(_PREFIX) for name in weights)
 
 
-def weights_for(weights: Weights, landmarks: list[float], landmark: float) -> Weights:
-    """Put in use the fit of the last training landmark up to this one."""
-    prefix = _prefix(max(trained for trained in landmarks if trained <= landmark))
+def weights_for(weights: Weights, landmark: float) -> Weights:
+    """Put in use the fit of one landmark of training."""
+    prefix = _prefix(landmark)
     all_fits = {name: array for name, array in weights.items() if name.startswith(_PREFIX)}
     in_use = [name for name in all_fits if name.startswith(prefix)]
     return all_fits | {name.removeprefix(prefix): all_fits[name] for name in in_use}

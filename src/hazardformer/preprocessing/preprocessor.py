@@ -61,6 +61,9 @@ class Preprocessor:
         How far to shrink the slope of each coded measurement.
     landmarks : list of float
         The landmarks of training, in the order given.
+    keeps_to_landmarks : bool
+        Whether the model's clock restarts at these landmarks only. A prediction from between two
+        of them then continues from the earlier.
     time_unit : float
         The span of the training visits, which scales the ages in a `History`.
     given : list of str
@@ -74,6 +77,7 @@ class Preprocessor:
     measurements: Encoder | None = None
     slope_priors: list[SlopePrior] = field(default_factory=list)
     landmarks: list[float] = field(default_factory=list)
+    keeps_to_landmarks: bool = False
     time_unit: float = 1.0
     given: list[str] = field(default_factory=list)
     id_column: str | None = None
@@ -176,6 +180,11 @@ class Preprocessor:
             )
         return landmark
 
+    def last_landmark(self, times: float | np.ndarray) -> np.ndarray:
+        """Return the last landmark of training up to each time."""
+        landmarks = np.sort(self.landmarks)
+        return landmarks[np.searchsorted(landmarks, times, side="right") - 1]
+
     def _coded(self, frame: pd.DataFrame, history: History | None) -> Inputs:
         values, unusual = self.covariates.read(frame)
         for name, problem, rows in unusual:
@@ -221,7 +230,8 @@ class Preprocessor:
         slope_table = pd.DataFrame(slopes, columns=encoder.sources)[numbers]
         summary = last.add_suffix(" (last)").join(slope_table.add_suffix(" (slope)"))
         if len(self.landmarks) > 1:
-            summary[LANDMARK_COLUMN] = landmarks
+            restarts = self.last_landmark(landmarks) if self.keeps_to_landmarks else landmarks
+            summary[LANDMARK_COLUMN] = restarts
         summary = self.covariates.blank_unseen(summary)  # a level may have been nobody's last
         return pd.concat([frame, summary.set_axis(frame.index)], axis=1), history
 
@@ -259,7 +269,9 @@ class TrainingSet:
 
     def with_restarted_clock(self) -> "TrainingSet":
         """Return the rows with each one's time counted from its own landmark."""
-        return replace(self, outcomes=self.outcomes.since_entry(), landmarks=None)
+        preprocessor = replace(self.preprocessor, keeps_to_landmarks=True)
+        outcomes = self.outcomes.since_entry()
+        return replace(self, preprocessor=preprocessor, outcomes=outcomes, landmarks=None)
 
 
 def prepare(
