@@ -249,3 +249,9 @@ def test_copies_of_people_add_no_evidence_for_an_added_marker():
 )
 def test_a_contrast_is_round_and_typical(values, expected):
     assert contrast(pd.Series(values), np.ones(len(values))) == expected
+
+
+def test_a_column_that_another_determines_adds_nothing():
+    X, y = rare_cause(0.6, 0)
+    tests = added_value_tests(X.assign(doubled=2 * X["marker"]), y, ["doubled"])
+    assert not tests["significant"].any()

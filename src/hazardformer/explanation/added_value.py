@@ -34,11 +34,14 @@ def added_value_tests(
     whether the test is `significant`.
     """
     training = prepare(X, y, visits, landmark)
-    design = RegressionDesign.of(training, covariate_table(training), False, Remarks())
-    regression = Regression(next(design.completed()), design.outcomes)
     keys = set(map(name_key, added))
     origins = training.preprocessor.origins
     variables = [name for name, column in origins.items() if name_key(column) in keys]
+    # The added columns come last, so that they lose any term that the others determine.
+    covariates = covariate_table(training)
+    covariates = covariates[sorted(covariates.columns, key=lambda name: name in variables)]
+    design = RegressionDesign.of(training, covariates, textbook=False, notes=Remarks())
+    regression = Regression(next(design.completed()), design.outcomes)
     rows = []
     for code, cause in enumerate(design.outcomes.causes, start=1):
         found: tuple = ("", np.nan, 0, np.nan)

@@ -9,6 +9,7 @@ _STEPS = 200
 _TOLERANCE = 1e-7  # the squared length of the last step, in standard errors
 
 
+@np.errstate(all="ignore")  # a step that overflows is halved
 def maximise_firth(fit: Likelihood) -> None:
     """Move to the maximum of log-likelihood + log det(information) / 2.
 
@@ -18,10 +19,10 @@ def maximise_firth(fit: Likelihood) -> None:
     beta = np.zeros_like(fit.beta)
     step = np.zeros_like(beta)
     highest = -np.inf
+    length = np.inf
     for _ in range(_STEPS):
-        with np.errstate(all="ignore"):
-            value = fit.move_to(beta + step)
-            sign, log_determinant = np.linalg.slogdet(fit.information() + np.diag(fit.ridge))
+        value = fit.move_to(beta + step)
+        sign, log_determinant = np.linalg.slogdet(fit.information() + np.diag(fit.ridge))
         value += log_determinant / 2
         if sign > 0 and np.isfinite(value) and value >= highest - _TOLERANCE:
             beta = beta + step
