@@ -21,14 +21,17 @@ def scores(out):
 
 
 def test_delayed_entry_is_scored_from_each_persons_own_entry(tmp_path):
-    random, n = np.random.default_rng(0), 3000
-    age, x = random.uniform(50, 80, n), random.normal(size=n)
+    random = np.random.default_rng(0)
+    n = 3000
+    age = random.uniform(50, 80, n)
+    x = random.normal(size=n)
     rate = 0.03 * np.exp(0.09 * (age - 65) + 0.6 * x)  # Gompertz, from entry
-    wait, end = np.log1p(0.09 * random.exponential(size=n) / rate) / 0.09, random.uniform(4, 12, n)
+    wait = np.log1p(0.09 * random.exponential(size=n) / rate) / 0.09
+    end = random.uniform(4, 12, n)
     data = pd.DataFrame({"age": age, "time": age + np.minimum(wait, end), "x": x})
     path = written(data.assign(event=(wait < end) * 1), tmp_path / "c.csv")
-    out, layout = tmp_path / "out", {"cohort": {"entry": "age"}}
-    run(path, out, **SETTINGS | layout)
+    out = tmp_path / "out"
+    run(path, out, **SETTINGS, cohort={"entry": "age"})
     truth = 1 - np.exp(-rate * np.expm1(0.45) / 0.09)
     risks = pd.read_csv(out / "predictions.csv").query("model == 'cox'").sort_values("id")["risk"]
     assert np.abs(risks - truth).mean() < 0.02
@@ -42,7 +45,8 @@ def test_delayed_entry_is_scored_from_each_persons_own_entry(tmp_path):
 
 
 def test_a_case_cohort_is_weighted_everywhere_and_a_baseline_is_skipped(tmp_path):
-    random, n = np.random.default_rng(0), 12_000
+    random = np.random.default_rng(0)
+    n = 12_000
     smoker = random.random(n) < 0.3
     wait = random.exponential(1 / (0.005 * (1 + 2 * smoker)))
     case = wait < 6
@@ -51,7 +55,8 @@ def test_a_case_cohort_is_weighted_everywhere_and_a_baseline_is_skipped(tmp_path
     path = written(data[case | (random.random(n) < 0.1)], tmp_path / "c.csv")
     chosen = {"models": ["cox", "pydts"], "cohort": {"weight": "w", "cluster": "home"}}
     summary = run(path, tmp_path / "out", **SETTINGS | chosen)
-    found, page = scores(tmp_path / "out")["value"], (tmp_path / "out/report.html").read_text()
+    found = scores(tmp_path / "out")["value"]
+    page = (tmp_path / "out/report.html").read_text()
     assert found["cox", "aalen_johansen"] == pytest.approx((wait <= 5).mean(), abs=0.004)
     assert found["cox", "oe_ratio"] == pytest.approx(1, abs=0.05)
     table = pd.read_csv(tmp_path / "out/tables/characteristics.csv", index_col=0)
@@ -64,15 +69,18 @@ def test_a_case_cohort_is_weighted_everywhere_and_a_baseline_is_skipped(tmp_path
 
 @pytest.fixture(scope="module")
 def dropping_out():
-    random, n = np.random.default_rng(0), 1500
-    x, age = random.normal(size=n), random.normal(60, 5, n).round()
+    random = np.random.default_rng(0)
+    n = 1500
+    x = random.normal(size=n)
+    age = random.normal(60, 5, n).round()
     latent = random.exponential(1 / np.array([0.08 * np.exp(x), 0.05 * np.exp(x), 0.03 + 0 * x]))
     age[0] = 999
     return pd.DataFrame({"time": latent.min(0), "event": latent.argmin(0), "x": x, "age": age})
 
 
-def test_a_run_reports_censoring_and_wild_values_and_can_be_scored_again(dropping_out, tmp_path):
-    path, out = written(dropping_out, tmp_path / "c.csv"), tmp_path / "out"
+def test_a_run_reports_censoring_and_outliers_and_can_be_scored_again(dropping_out, tmp_path):
+    path = written(dropping_out, tmp_path / "c.csv")
+    out = tmp_path / "out"
     summary = run(path, out, **SETTINGS)
     assert "Censoring is modelled on x" in summary
     assert "'age'" in summary

@@ -15,12 +15,12 @@ from support import CHEAP, QUICK, command, people, written
 
 from hazardformer import load, run
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import model_name
 from hazardformer.plotting import figures
 from hazardformer.plotting.palette import INK
 from hazardformer.plotting.panels import Bars, Curves, Line
 from hazardformer.report.files import NAMES
-from hazardformer.report.page import Page, Section, Table
+from hazardformer.report.model_labels import model_label
+from hazardformer.report.page import Page, ReportTable, Section
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$a_b$", "${x}", "возраст", "年齢", "_first"]
 BELL = "a\x07b"
@@ -38,7 +38,8 @@ def svg_texts(path):
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
-    folder, data = tmp_path_factory.mktemp("report"), people(300)
+    folder = tmp_path_factory.mktemp("report")
+    data = people(300)
     data.loc[:7, "event"] = 3
     data.loc[:7, "time"] = 1.5
     noise = np.random.default_rng(0).normal(size=(300, 3)).round(2)
@@ -101,9 +102,10 @@ def test_tables_and_methods_paste_as_text(out, browser):
 
 
 def test_the_first_sentence_the_table_and_the_folder_name_one_model(out):
-    name, page = load(out / "model").name, (out / "report.html").read_text()
+    name = load(out / "model").name
+    page = (out / "report.html").read_text()
     assert pd.read_csv(out / "tables/summary.csv")["model"][0] == name
-    assert model_name(name) in unescape(re.search("<strong>(.*?)</strong>", page)[1])
+    assert model_label(name) in unescape(re.search("<strong>(.*?)</strong>", page)[1])
 
 
 def test_every_file_is_declared_and_every_figure_is_valid(out):
@@ -173,7 +175,8 @@ def test_it_holds_no_id_and_describes_no_small_group(out):
 
 
 def test_the_cohort_and_the_methods_are_those_of_the_run(out):
-    data, page = pd.read_csv(out.parent / "cohort.csv"), (out / "report.html").read_text()
+    data = pd.read_csv(out.parent / "cohort.csv")
+    page = (out / "report.html").read_text()
     age = data.loc[data["event"] == "censored", AWKWARD[0]].quantile([0.5, 0.25, 0.75])
     shown = pd.read_csv(out / "tables/characteristics.csv", index_col=0).loc[AWKWARD[0], "Censored"]
     assert shown == "{:.3g} ({:.3g} to {:.3g})".format(*age)
@@ -193,7 +196,8 @@ def test_the_cohort_and_the_methods_are_those_of_the_run(out):
 @pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize(("causes", "covariates"), [(1, 0), (8, 3), (2, 70)])
 def test_other_shapes_of_cohort(causes, covariates, tmp_path):
-    random, data = np.random.default_rng(0), people(400)[["time", "event"]]
+    random = np.random.default_rng(0)
+    data = people(400)[["time", "event"]]
     data["event"] = (data["event"] > 0) * random.integers(1, causes + 1, 400)
     data = data.join(pd.DataFrame(random.normal(size=(400, covariates))).add_prefix("x"))
     command(
@@ -212,7 +216,7 @@ def test_other_shapes_of_cohort(causes, covariates, tmp_path):
 
 
 def test_a_long_table_prints_whole(browser):
-    table = Table("long", "Long", pd.DataFrame({"row": range(200)}))
+    table = ReportTable("long", "Long", pd.DataFrame({"row": range(200)}))
     html = Page("", "", [Section("", [table])], pd.DataFrame()).render(Compute(workers=1))[0]
     page = browser[0]
     page.set_content(html)

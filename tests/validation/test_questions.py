@@ -47,7 +47,7 @@ def test_the_gain_from_a_column_is_that_over_a_run_without_it(data, tmp_path):
     gain = value(pd.read_csv(tmp_path / "with/tables/added_value.csv"), **key)
     assert gain == pytest.approx(full - less)
     assert gain > 0.1
-    assert "Adding AGE improves the predictions." in summary
+    assert "Adding AGE gives information about cause 1" in summary
 
 
 def test_a_score_gets_the_metrics_that_it_allows(data, tmp_path):

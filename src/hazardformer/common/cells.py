@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 MINUS = "\N{MINUS SIGN}"
+SMALLEST_P = 0.001  # journals give no digits below this
 
 
 def number(cell: Any) -> str:
@@ -39,7 +40,7 @@ def p_value(p: float) -> str:
     """Write a p-value as journals do."""
     if np.isnan(p):
         return ""
-    if p < 0.001:
+    if p < SMALLEST_P:
         return "<0.001"
     return f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
@@ -53,20 +54,6 @@ def percent(share: float) -> str:
 def counted(count: int, total: int) -> str:
     """Write a count and its share, such as 12 (6%)."""
     return f"{count:,} ({percent(count / max(total, 1))})"
-
-
-def with_intervals(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
-    """Spread a tidy table to one column a metric, whose cells hold the intervals."""
-    cells: dict[tuple, dict[str, str]] = {}
-    for *row, metric, value, lower, upper in table[
-        [*rows, "metric", "value", "lower", "upper"]
-    ].itertuples(index=False):
-        digits = 2 if metric.startswith(("oe_", "calibration", "peak")) else 3
-        digits += metric.endswith(("brier", "hazard_mae", "risk_mae"))
-        cells.setdefault(tuple(row), {})[metric] = interval(
-            value, lower, upper, style=f".{digits}f"
-        )
-    return pd.DataFrame([dict(zip(rows, row, strict=True)) | found for row, found in cells.items()])
 
 
 def joined(items: Iterable, most: int = 12) -> str:

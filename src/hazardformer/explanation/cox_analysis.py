@@ -1,6 +1,6 @@
 """Unpenalised Cox regression: hazard ratios, and tests of the assumptions that they rest on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -78,25 +78,6 @@ class CoxAnalysis:
             (cause, f"{note}: {listed(terms)}." if any(terms) else f"{note}.")
             for (cause, note), terms in about.items()
         ]
-
-    def for_sharing(self, smallest: int) -> "CoxAnalysis":
-        """Leave out whatever rests on fewer people, and note the variables and causes concerned."""
-        small = self.terms["people"] < smallest
-        terms, variables = set(self.terms["term"][small]), self.terms["variable"]
-        rare = self.events["cause"][self.events["events"] < smallest].tolist()
-        hidden = {"term": terms, "variable": set(variables) - set(variables[~small]), "cause": rare}
-
-        def shown(table: pd.DataFrame) -> pd.DataFrame:
-            for column in table.columns.intersection(list(hidden)):
-                table = table[~table[column].isin(hidden[column])]
-            return table[table["events"] >= smallest] if "events" in table else table
-
-        tables = {name: shown(getattr(self, name)) for name in (*_TABLES, "remarks")}
-        note = f"No ratio is shown for a value that fewer than {smallest} people have, in"
-        added: list[tuple] = [(None, note, name) for name in variables[small].unique()]
-        added += [(cause, "there are too few events for hazard ratios", "") for cause in rare]
-        tables["remarks"] = Remarks([*map(tuple, tables["remarks"].to_numpy()), *added]).table()
-        return replace(self, **tables)
 
 
 def cox_analysis(

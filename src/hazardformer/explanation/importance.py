@@ -1,7 +1,7 @@
 """Which covariates matter to a model's risks in a cohort, at which values, and when."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -61,14 +61,6 @@ class Importance:
     def top(self) -> pd.DataFrame:
         """Each model's most important covariates for each cause."""
         return self.importance.groupby(["model", "cause"], sort=False).head(TOP)
-
-    def for_sharing(self, smallest: int) -> "Importance":
-        """Leave out the values that rest on fewer people, and the counts."""
-        effects, curves = (
-            table[table["people"] >= smallest].drop(columns="people") if len(table) else table
-            for table in (self.effects, self.curves)
-        )
-        return replace(self, effects=effects, curves=curves)
 
 
 def find_importance(

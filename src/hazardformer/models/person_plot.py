@@ -1,4 +1,4 @@
-"""One person's hazards and risks, and what raised or lowered them."""
+"""The figure of one person: their hazards and risks, and what raised or lowered them."""
 
 from typing import Any
 
@@ -7,100 +7,96 @@ import pandas as pd
 
 from hazardformer.common.cells import value
 from hazardformer.common.errors import InputError
-from hazardformer.common.labels import model_name
+from hazardformer.models.person_chart import largest_contributions, risk_curves
+from hazardformer.models.query import Query
 from hazardformer.plotting.figures import Plot
-from hazardformer.plotting.palette import FAINT, LOWERS, RAISES, looks
+from hazardformer.plotting.palette import FAINT, LOWERS, RAISES, model_looks
 from hazardformer.plotting.panels import Bars, Curves, Line
 
-_BARS = 7
+_LONG_STEP = 20  # steps this long are most likely in days, so a rate per 100 would be tiny
 
 
-def person_plot(
-    model: Any,
-    X: pd.DataFrame,
-    time: float | None,
-    visits: pd.DataFrame | None,
-    landmark: float | None,
-    entry: Any,
-) -> Plot:
-    """Return a row of panels for each cause, with intervals if the model has them."""
-    if len(X) != 1:
-        raise InputError(f"Give one person to plot, such as X.iloc[[0]], and not {len(X):,}.")
-    fitted, wording, at = model.preprocessor_, model.provenance_.wording, (visits, landmark)
-    time = min(model.horizons_[-1], model.follow_up(landmark)) if time is None else time
-    grid, origin = model.grid_, model._window([time], 1, landmark, None, entry).origin
-    ends = grid.ends - (0 if origin is None else origin[0])
-    first = np.searchsorted(ends, 0, "left" if entry is None else "right")
+def person_plot(model: Any, X: Any, time: Any, visits: Any, landmark: Any, entry: Any) -> Plot:
+    return person_figure(model, Query(X, visits, landmark, None, entry), time)
+
+
+def person_figure(model: Any, person: Query, time: float | None) -> Plot:
+    """Return three panels for each cause: the hazard, the risk, and the contributions to it."""
+    if len(person.X) != 1:
+        raise InputError(
+            f"Give one person to plot, such as X.iloc[[0]], and not {len(person.X):,}."
+        )
+    if time is None:
+        time = min(model.horizons_[-1], model.follow_up(person.landmark))
+    labels = model.provenance_.wording
+    history = {"visits": person.visits, "landmark": person.landmark, "entry": person.entry}
+    edges, rates, per = _hazard_rates(model, person, time)
+    times = np.unique(edges)
+    risks = risk_curves(model, person.X, times, **history)
+
+    name = model.traits().label
+    if model.has_intervals:
+        name += ", with its 95% interval"
+    look = model_looks({model.name: model.traits()})[model.name]
+    unit = f"person-{labels.time_unit}" if labels.time_unit else "units of time"
+    kind: Any = "steps" if model.grid_.discrete else "line"
+    panels: list[Curves | Bars] = []
+    for cause, (rate, *rate_limits), (risk, *risk_limits) in zip(
+        model.causes_, rates, risks, strict=True
+    ):
+        contributions = model.explain(person.X, cause, time, **history).iloc[0]
+        reference_risk = risk[-1] - contributions.sum()
+        hazard_line = Line(name, look, edges, rate, tuple(rate_limits) or None, "steps")
+        risk_lines = [
+            Line(name, look, times, risk, tuple(risk_limits) or None, kind),
+            Line("Reference person, of typical values", FAINT, [time], [reference_risk]),
+        ]
+        risk_title = f"{risk[-1]:.1%} by {labels.time(time)}"
+        rate_label = f"Hazard per {per:,}\n{unit}"
+        axis = labels.time_axis
+        panels += [
+            Curves(labels.title(cause), axis, rate_label, [hazard_line], y_range=(0, None)),
+            Curves(risk_title, axis, "Risk", risk_lines, percent="y", y_range=(0, None)),
+            _bars(contributions, reference_risk, _bar_labels(model, person)),
+        ]
+    return Plot("person", "", "", panels, row_height=1.9, stamp=model.preprocessor_.stamp)
+
+
+def _hazard_rates(model: Any, person: Query, time: float) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return the edges of the steps, the rates (causes, curves, edges), and what they are per.
+
+    Steps differ in length, so each step's hazard is divided by its length.
+    """
+    ends = model.time_grid_
+    widths = model.grid_.widths
+    if model.delayed_entry:
+        ends = ends - model._window_for(person, [time]).origin[0]
+    first = np.searchsorted(ends, 0, "left" if person.entry is None else "right")
     last = np.searchsorted(ends, time)
     steps = np.arange(first, max(first, last) + 1).clip(max=len(ends) - 1)
-    edges = np.array([0, *ends[first:last], time])
-    times = np.unique(edges)
-    # Steps differ in length, so a step's hazard is drawn as a rate.
-    scale = 1000 if grid.widths.mean() > 20 else 100
-    rate = scale / grid.widths[steps]
-    hazards, risks = (
-        [model.predict_hazard(X, *at)],
-        [model.predict_risk(X, times, *at, entry=entry)],
-    )
-    if has_limits := model.has_intervals:
-        hazards += model.predict_hazard_interval(X, *at)
-        risks += model.predict_risk_interval(X, times, *at, entry=entry)
-    name, values = model.name, _values(fitted, X, visits, landmark)
-    label, look = model_name(name) + ", with its 95% interval" * has_limits, looks([name])[name]
-    unit = f"person-{wording.time_unit}" if wording.time_unit else "units of time"
-    panels: list[Curves | Bars] = []
-    for k, cause in enumerate(model.causes_):
-        hazard, *band = (np.pad(h[0, k, steps] * rate, (0, 1), "edge") for h in hazards)
-        risk, *limits = (r[0, k] for r in risks)
-        shares = model.explain(X, cause, time, *at, entry=entry)
-        base, shares = np.ravel(shares.attrs["reference_risk"])[0], 100 * shares.iloc[0]
-        top = shares[
-            shares.abs().nlargest(_BARS if len(shares) > _BARS + 1 else _BARS + 1).index
-        ].rename(lambda n: f"{n}{values.get(n, '')}")
-        if len(shares) > len(top):
-            top[f"{len(shares) - _BARS} others"] = shares.sum() - top.sum()
-        lines = [
-            Line(
-                label,
-                look,
-                times,
-                risk,
-                tuple(limits) or None,
-                "steps" if model.grid_.discrete else "line",
-            ),
-            Line("Reference person, of typical values", FAINT, [time], [base]),
-        ]
-        panels += [
-            Curves(
-                wording.title(cause),
-                wording.time_axis,
-                f"Hazard per {scale:,}\n{unit}",
-                [Line(label, look, edges, hazard, tuple(band) or None, "steps")],
-                y_range=(0, None),
-            ),
-            Curves(
-                f"{risk[-1]:.1%} by {wording.time(time)}",
-                wording.time_axis,
-                "Risk",
-                lines,
-                None,
-                "y",
-                (0, None),
-            ),
-            Bars(
-                f"Shift from {base:.1%}",
-                "Percentage points",
-                list(top.index),
-                top.to_numpy(),
-                [RAISES if share > 0 else LOWERS for share in top],
-            ),
-        ]
-    return Plot("person", "", "", panels, row_height=1.9, stamp=fitted.stamp)
+    hazards = [model.predict_hazard(person.X, person.visits, person.landmark)]
+    if model.has_intervals:
+        hazards += model.predict_hazard_interval(person.X, person.visits, person.landmark)
+    per = 1000 if widths.mean() > _LONG_STEP else 100
+    rates = np.concatenate(hazards).swapaxes(0, 1)[..., steps] * per / widths[steps]
+    # A line of steps needs its last height twice.
+    rates = np.concatenate([rates, rates[..., -1:]], axis=-1)
+    return np.array([0, *ends[first:last], time]), rates, per
 
 
-def _values(
-    fitted: Any, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: float | None
-) -> dict[str, str]:
-    """Return what to write after each covariate's name: the person's value."""
-    row = fitted.baseline.check(fitted.tabulate(X, visits, landmark)[0]).astype(object).iloc[0]
-    return {name: " (missing)" if pd.isna(x) else f" = {value(x)}" for name, x in row.items()}
+def _bars(contributions: pd.Series, reference_risk: float, labels: dict[str, str]) -> Bars:
+    largest = 100 * largest_contributions(contributions).rename(labels)
+    colours = [RAISES if points > 0 else LOWERS for points in largest]
+    title = f"Change from {reference_risk:.1%}"
+    return Bars(title, "Percentage points", list(largest.index), largest.to_numpy(), colours)
+
+
+def _bar_labels(model: Any, person: Query) -> dict[str, str]:
+    """Label each covariate with the person's value."""
+    fitted = model.preprocessor_
+    table = fitted.tabulate(person.X, person.visits, person.landmark)[0]
+    row = fitted.baseline.check(table).astype(object).iloc[0]
+    return {
+        name: f"{name} (missing)" if pd.isna(own) else f"{name} = {value(own)}"
+        for name, own in row.items()
+    }

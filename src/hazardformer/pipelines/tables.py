@@ -1,4 +1,9 @@
-"""Results as the tables and JSON that the catalog saves between nodes, and back again."""
+"""Results as the tables and JSON that the catalog saves between nodes, and back again.
+
+A few facts about a table are saved as the metadata of its Parquet file, which pandas calls
+`attrs`. They are written just before saving and read just after loading, and never pass through
+a computation.
+"""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -21,7 +26,7 @@ _PARTS = ("people", "visits")
 
 
 def cohort_tables(cohort: Cohort | None, lineage: Lineage, fact: str) -> dict[str, pd.DataFrame]:
-    """Return a cohort's people and visits, empty without one. A hash of them becomes a `fact`."""
+    """Return a cohort's people and visits, or two empty tables. Their hash becomes a `fact`."""
     tables = (pd.DataFrame(), pd.DataFrame()) if cohort is None else cohort.to_tables()
     rows = [pd.util.hash_pandas_object(table).to_numpy() for table in tables if len(table)]
     names = repr([list(table.columns) for table in tables]).encode()
@@ -30,21 +35,21 @@ def cohort_tables(cohort: Cohort | None, lineage: Lineage, fact: str) -> dict[st
 
 
 def read_second(partitions: Partitions, lineage: Lineage) -> Cohort | None:
-    """Invert `cohort_tables`."""
+    """Read what `cohort_tables` returned, for a cohort that may be absent."""
     people, visits = (partitions[name]() for name in _PARTS)
     lineage.take(people, visits)
     return Cohort.from_tables(people, visits) if len(people) else None
 
 
 def read_cohort(partitions: Partitions, lineage: Lineage) -> Cohort:
-    """As `read_second`, for a cohort that must be there."""
+    """Read what `cohort_tables` returned, for a cohort that must be there."""
     cohort = read_second(partitions, lineage)
     assert cohort is not None
     return cohort
 
 
 def folds_table(splits: Splits, schedule: Schedule) -> pd.DataFrame:
-    """Return the fold that scores each person, or -1, with the design and the times."""
+    """Return the fold in which each person is scored, or -1, with the design and the times."""
     table = pd.DataFrame({"fold": splits.assigned}, splits.cohort.y.index)
     table.attrs = {
         "design": [splits.description, splits.refitted],
@@ -56,11 +61,12 @@ def folds_table(splits: Splits, schedule: Schedule) -> pd.DataFrame:
 def read_splits(
     cohort: Partitions, second: Partitions, folds: pd.DataFrame, lineage: Lineage
 ) -> tuple[Splits, Schedule]:
-    """Invert `folds_table`."""
-    first, other = read_cohort(cohort, lineage), read_second(second, lineage)
+    """Read the cohorts, and what `folds_table` returned."""
+    people = read_cohort(cohort, lineage)
+    other_people = read_second(second, lineage)
     lineage.take(folds)
     description, refitted = folds.attrs["design"]
-    splits = Splits(first, folds["fold"].to_numpy(), description, refitted, other)
+    splits = Splits(people, folds["fold"].to_numpy(), description, refitted, other_people)
     return splits, Schedule(*map(np.array, folds.attrs["schedule"]))
 
 
@@ -80,10 +86,15 @@ def risks_table(fitted: Fitted, splits: Splits, schedule: Schedule) -> pd.DataFr
 
 
 def read_risks(table: pd.DataFrame) -> np.ndarray | NotFitted:
-    """Invert `risks_table` or `no_risks`."""
+    """Read the risks (people, causes, times) of `risks_table`, or the reason of `no_risks`."""
     if "reason" in table.attrs:
         return NotFitted(table.attrs["reason"])
     return np.ascontiguousarray(table.to_numpy()).reshape(table.attrs["shape"])
+
+
+def read_fit_seconds(table: pd.DataFrame) -> float:
+    """Read how long the model behind a `risks_table` took to fit."""
+    return table.attrs["seconds"]
 
 
 def to_json(record: Any) -> dict[str, Any]:
@@ -96,18 +107,19 @@ def to_json(record: Any) -> dict[str, Any]:
 
 
 def from_json(kind: type[Record], saved: Mapping[str, Any]) -> Record:
-    """Invert `to_json`."""
-    hints = get_type_hints(kind)
-    return kind(
-        **{n: _table(saved[n]) if hint is pd.DataFrame else saved[n] for n, hint in hints.items()}
-    )
+    """Read what `to_json` returned."""
+    values = {
+        name: table_from_json(saved[name]) if hint is pd.DataFrame else saved[name]
+        for name, hint in get_type_hints(kind).items()
+    }
+    return kind(**values)
 
 
-def _table(columns: Mapping[str, list]) -> pd.DataFrame:
-    """Keep a column with None or both kinds of number as it is: cause 1 must not become 1.0."""
-    return pd.DataFrame(
-        {
-            name: pd.Series(cells, dtype=object if len(set(map(type, cells))) > 1 else None)
-            for name, cells in columns.items()
-        }
-    )
+def table_from_json(columns: Mapping[str, list]) -> pd.DataFrame:
+    """Read a table. A column of mixed types stays as it is, or cause 1 would become 1.0."""
+
+    def column(cells: list) -> pd.Series:
+        mixed = len(set(map(type, cells))) > 1
+        return pd.Series(cells, dtype=object if mixed else None)
+
+    return pd.DataFrame({name: column(cells) for name, cells in columns.items()})

@@ -1,1 +1,1 @@
-"""Arrays in, a figure out."""
+"""Drawing figures from arrays, with no knowledge of cohorts or models."""

@@ -14,10 +14,12 @@ from hazardformer.plotting.panels import Panel
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hazardformer.plotting.layout import Layout
+    from hazardformer.plotting.panel_grid import PanelGrid
 
-WIDTH, NARROW = 7.1, 3.2  # inches: 180 mm, and what a phone shows at a size to read
-_LETTERS, _NARROW_LETTERS = 96, 43  # that fit across each
+_PAGE_WIDTH = 7.1  # inches: the 180 mm of a journal's page
+_PHONE_WIDTH = 3.2  # inches: what a phone shows at a readable size
+_LETTERS_ACROSS_PAGE = 96
+_LETTERS_ACROSS_PHONE = 43
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hazardformer",
@@ -54,41 +56,48 @@ class Plot:
     def figure(self) -> "Figure":
         """Draw the figure. A notebook shows it as a picture."""
         with self._style():
-            figure = self._drawn().arrange(WIDTH, self._across, self.row_height)
+            figure = self._drawn().arrange(_PAGE_WIDTH, self._across, self.row_height)
         figure._repr_png_ = partial(_picture, figure)  # type: ignore[attr-defined]
         return figure
 
     def files(self) -> dict[str, bytes]:
         """Return the figure as SVG, PDF and PNG, or SVG alone if no font here has its letters.
 
-        Under `for_phone` is an SVG of the panels one below the other.
+        The file `for_phone` is an SVG with the panels one below the other.
         """
         with self._style() as has_fonts:
-            layout, kinds = self._drawn(), _FORMATS if has_fonts else ["svg"]
-            figure = layout.arrange(WIDTH, self._across, self.row_height)
+            layout = self._drawn()
+            kinds = _FORMATS if has_fonts else ["svg"]
+            figure = layout.arrange(_PAGE_WIDTH, self._across, self.row_height)
             files = {f"{self.name}.{kind}": _saved(figure, kind) for kind in kinds}
-            files[self.for_phone] = _saved(layout.arrange(NARROW, 1, self.row_height), "svg")
+            files[self.for_phone] = _saved(layout.arrange(_PHONE_WIDTH, 1, self.row_height), "svg")
         return files
 
     @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to draw."""
+        return not self.panels
+
+    @property
     def for_phone(self) -> str:
+        """The name of the file for narrow screens."""
         return f"{self.name}.narrow.svg"
 
     @property
     def _across(self) -> int:
         return min(self.across, len(self.panels))
 
-    def _drawn(self) -> "Layout":
+    def _drawn(self) -> "PanelGrid":
         from matplotlib.figure import Figure
 
-        from hazardformer.plotting.layout import Layout
+        from hazardformer.plotting.panel_grid import PanelGrid
 
-        figure = Figure((NARROW, self.row_height))
-        letters = min(_LETTERS // self._across, _NARROW_LETTERS)
+        figure = Figure((_PHONE_WIDTH, self.row_height))
+        letters = min(_LETTERS_ACROSS_PAGE // self._across, _LETTERS_ACROSS_PHONE)
         for panel in self.panels:
             # The smaller the axes are when measured, the further their last labels stick out.
             panel.draw(figure.add_axes((0.3, 0.3, 0.4, 0.4)), letters)
-        return Layout(figure, self.stamp)
+        return PanelGrid(figure, self.stamp)
 
     @contextmanager
     def _style(self) -> Iterator[bool]:
@@ -102,10 +111,12 @@ class Plot:
 
 
 def _saved(figure: "Figure", kind: str) -> bytes:
-    figure.savefig(content := io.BytesIO(), format=kind, **_FORMATS[kind])
+    content = io.BytesIO()
+    figure.savefig(content, format=kind, **_FORMATS[kind])
     return content.getvalue()
 
 
 def _picture(figure: "Figure") -> bytes:
-    figure.savefig(content := io.BytesIO(), format="png", dpi=130)
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=130)
     return content.getvalue()

@@ -8,6 +8,9 @@ from typing import Any
 
 _DEFAULT = "DejaVu Sans"  # matplotlib ships it
 _LATIN = "DejaVu Sans Latin"
+_TRUE_TYPE = 42  # PDF's numbers for two kinds of font
+_TYPE_3 = 3
+# Latin letters, punctuation, the minus sign, and the signs for at most and at least.
 _IN_LATIN = frozenset([*range(0x20, 0x180), *range(0x2010, 0x2027), 0x2212, 0x2264, 0x2265])
 
 
@@ -22,17 +25,18 @@ def fonts_for(letters: frozenset[str]) -> tuple[dict[str, Any], bool]:
     families = [_DEFAULT]
     lacking = {ord(letter) for letter in letters if letter.isprintable()}
     if lacking <= _IN_LATIN:
-        return {"font.sans-serif": [_latin(), _DEFAULT], "pdf.fonttype": 42}, True
+        return {"font.sans-serif": [_latin(), _DEFAULT], "pdf.fonttype": _TRUE_TYPE}, True
     lacking -= known(font_manager.findfont(_DEFAULT))
     paths = sorted(font_manager.findSystemFonts()) if lacking else []
     for path in sorted(paths, key=lambda path: ("Sans" not in path, "Regular" not in path)):
         with suppress(OSError, RuntimeError):  # such as a font of bitmaps
-            if lacking and (found := lacking & known(path)):
+            found = lacking & known(path) if lacking else set()
+            if found:
                 font_manager.fontManager.addfont(path)
                 families.append(font_manager.get_font(path).family_name)
                 lacking -= found
-    # Journals want TrueType in a PDF, which not every other font can be embedded as.
-    kind = 3 if families[1:] else 42
+    # Journals want TrueType in a PDF, but not every font of the system can be embedded so.
+    kind = _TYPE_3 if len(families) > 1 else _TRUE_TYPE
     return {"font.family": [*families, "sans-serif"], "pdf.fonttype": kind}, not lacking
 
 
@@ -49,7 +53,8 @@ def _latin() -> str:
     if not path.exists():
         options = subset.Options(legacy_kern=True, hinting=False, glyph_names=True)
         options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
-        draft, subsetter = path.with_suffix(f".{os.getpid()}"), subset.Subsetter(options)
+        draft = path.with_suffix(f".{os.getpid()}")
+        subsetter = subset.Subsetter(options)
         subsetter.populate(unicodes=_IN_LATIN)
         with subset.load_font(str(font_manager.findfont(_DEFAULT)), options) as font:
             subsetter.subset(font)

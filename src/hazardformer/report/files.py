@@ -5,11 +5,11 @@ _TABLES = """
     summary verdicts at_a_glance recalibration exclusions characteristics second_cohort
     missing_values cohort_differences scores_by_cause differences standard_errors roc_curves
     calibration_curves net_benefit net_benefit_differences thresholds gray_tests follow_up
-    censoring_tests subgroups added_value existing_score_differences attributions risk_by_value
-    effects_over_time hazard_ratios subdistribution_ratios schoenfeld non_proportional
-    binned_residuals cox_equation cox_baseline fine_gray_equation fine_gray_baseline
-    errors_against_truth study_errors study_*_mae study_coverage study_seconds covariate_drift
-    calibration_drift tripod_ai settings fit_seconds
+    censoring_tests subgroups added_value added_value_tests existing_score_differences attributions
+    risk_by_value effects_over_time hazard_ratios subdistribution_ratios schoenfeld
+    non_proportional binned_residuals errors_against_truth study_errors study_*_mae study_coverage
+    study_seconds covariate_drift calibration_drift tripod_ai settings fit_seconds
+    cox_equation cox_baseline fine_gray_equation fine_gray_baseline
 """
 _TABLES_OF_A_CAUSE = "scores thresholds subgroups existing_score hazard_ratios"
 _FIGURES = (
@@ -18,11 +18,12 @@ _FIGURES = (
 _FIGURES_OF_A_CAUSE = "scores calibration roc decisions subgroups risk_by_value effects residuals"
 
 
-def _patterns(own: str, of_a_cause: str, *kinds: str) -> tuple[str, ...]:
-    stems = [*own.split(), *(_CAUSE + stem for stem in of_a_cause.split())]
-    return tuple(f"{stem}.{kind}" for stem in stems for kind in kinds)
+def _patterns(names: str, names_of_a_cause: str, *extensions: str) -> tuple[str, ...]:
+    stems = [*names.split(), *(_CAUSE + name for name in names_of_a_cause.split())]
+    return tuple(f"{stem}.{extension}" for stem in stems for extension in extensions)
 
 
+# For each folder of the output, the patterns of its files' names.
 NAMES = {
     "tables": ("tables.xlsx", *_patterns(_TABLES, _TABLES_OF_A_CAUSE, "csv")),
     "figures": _patterns(_FIGURES, _FIGURES_OF_A_CAUSE, "svg", "pdf", "png"),

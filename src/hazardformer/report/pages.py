@@ -1,96 +1,86 @@
-"""Which sections each kind of report has, in order."""
+"""The four kinds of report: each passes its results through the gate, and lists its sections.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+This is the only module of the report that sees results before disclosure control.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.splits import Splits
-from hazardformer.common.cells import joined
-from hazardformer.common.errors import NotFitted
-from hazardformer.common.labels import Wording, model_name
+from hazardformer.common.labels import Wording
+from hazardformer.disclosure import gate
+from hazardformer.disclosure.confidential import complete_metrics, tables_of_people
+from hazardformer.disclosure.gate import RunResults, SharedFindings
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.tables import COLUMNS
-from hazardformer.explanation.cox_analysis import CoxAnalysis
-from hazardformer.explanation.importance import Importance
 from hazardformer.models import RiskModel
-from hazardformer.report import (
-    cohort,
-    comparisons,
-    effects,
-    equations,
-    external,
-    methods,
-    performance,
-    scoring_methods,
-    simulation,
-    subgroups,
-    verdict,
+from hazardformer.production.comparison import Comparison
+from hazardformer.production.index import Version
+from hazardformer.production.plan import Plan
+from hazardformer.report.cohort_section import cohort_section
+from hazardformer.report.comparison_sections import added_value_section, existing_scores_section
+from hazardformer.report.effects_section import effects_section
+from hazardformer.report.equations_section import equations_section
+from hazardformer.report.external_sections import external_verdict_section, shifts_section
+from hazardformer.report.methods_section import methods_section
+from hazardformer.report.page import Page, Section
+from hazardformer.report.performance_section import performance_section
+from hazardformer.report.retraining_sections import (
+    decision_section,
+    drift_section,
+    drift_sentences,
 )
-from hazardformer.report.masking import scored_people
-from hazardformer.report.page import Page, Section, Text
+from hazardformer.report.sentences import sentences
+from hazardformer.report.simulation_sections import study_section, truth_section
+from hazardformer.report.subgroups_section import subgroups_section
+from hazardformer.report.verdict_section import verdict_section
 from hazardformer.validation.external import External
 from hazardformer.validation.questions import Answers
 
+# A section function returns None where the findings have nothing for it.
+Sections = Sequence[Callable[[SharedFindings], Section | None]]
+_SCORES: Sections = (
+    performance_section,
+    subgroups_section,
+    added_value_section,
+    existing_scores_section,
+)
+_SECTIONS: dict[str, Sections] = {
+    "run": (
+        verdict_section,
+        cohort_section,
+        *_SCORES,
+        effects_section,
+        equations_section,
+        truth_section,
+        study_section,
+        methods_section,
+    ),
+    "evaluation": (verdict_section, cohort_section, *_SCORES, methods_section),
+    "validation": (
+        external_verdict_section,
+        cohort_section,
+        shifts_section,
+        *_SCORES,
+        methods_section,
+    ),
+    "retraining": (
+        decision_section,
+        drift_section,
+        cohort_section,
+        performance_section,
+        methods_section,
+    ),
+}
 
-@dataclass(frozen=True)
-class Findings:
-    """All that a run found, and the `settings` behind it."""
 
-    splits: Splits
-    models: Mapping[str, RiskModel]
-    failures: Mapping[str, NotFitted]
-    seconds: Mapping[str, float]
-    assessment: Assessment
-    answers: Answers
-    cox: CoxAnalysis
-    importance: Importance
-    study_errors: pd.DataFrame
-    settings: dict[str, Any]
-
-
-def run_page(found: Findings, wording: Wording) -> Page:
+def run_page(results: RunResults, labels: Wording) -> Page:
     """Report on the models of a run."""
-    splits, assessment, people = found.splits, found.assessment, found.splits.cohort
-    second, causes = [] if splits.second is None else [splits.second], assessment.risks.causes
-    model = assessment.recommendation.model
-    paragraphs = [
-        *methods.development(
-            splits,
-            found.models,
-            assessment.horizons,
-            wording,
-            found.failures,
-            scored_people(assessment),
-        ),
-        scoring_methods.paragraph(assessment, wording),
-        methods.further(found.answers),
-        effects.methods(found.importance, found.cox, wording),
-    ]
-    data = {name: digest for each in (people, *second) for name, digest in each.hashes().items()}
-    how = methods.section(paragraphs, data, found.settings, assessment.scores.notes)
-    how.files["fit_seconds"] = pd.DataFrame(found.seconds.items(), columns=["model", "seconds"])
-    remarks = [
-        comparisons.added_finding(found.answers, assessment, wording),
-        *comparisons.existing_findings(found.answers, assessment, model, wording),
-        *(Text(f"{model_name(n)} {why.reason}.", "warning") for n, why in found.failures.items()),
-    ]
-    fitted = found.models[model].preprocessor_
-    sections = [
-        verdict.section(assessment, wording, remarks, saved=True),
-        cohort.section(people, fitted, wording, second, found.importance.ranked, assessment),
-        *_scores(assessment, found.answers, model, wording),
-        effects.section(found.importance, found.cox, causes, wording),
-        equations.section(found.models, people, assessment.horizons.tolist(), wording),
-        *simulation.truth(splits.tests[0], assessment),
-        *simulation.study(found.study_errors),
-        how,
-    ]
-    subtitle = f"Events: {joined(map(wording.cause, causes))}. Validated by {splits.description}."
-    title, metrics = f"Risk prediction in {people.name}", _metrics(assessment, found.answers)
-    return Page(title, subtitle, list(filter(None, sections)), metrics, people.stamp)
+    findings = gate.release_run(results, labels)
+    metrics = complete_metrics(results.assessment, results.answers.existing)
+    residuals = {"schoenfeld_residuals": results.cox.residuals}
+    return _page("run", findings, metrics, tables_of_people(results.assessment) | residuals)
 
 
 def scores_page(
@@ -99,70 +89,50 @@ def scores_page(
     assessment: Assessment,
     answers: Answers,
     settings: dict[str, Any],
-    wording: Wording,
+    labels: Wording,
 ) -> Page:
-    """Report on anyone's risks for these people."""
-    paragraphs = [
-        methods.design(people, fitted=False),
-        scoring_methods.paragraph(assessment, wording),
-        methods.further(answers),
-    ]
-    model = assessment.recommendation.model
-    remarks = list(comparisons.existing_findings(answers, assessment, model, wording))
-    sections = [
-        verdict.section(assessment, wording, remarks),
-        cohort.section(people, None, wording, scored=assessment),
-        *_scores(assessment, answers, model, wording),
-        methods.section(paragraphs, people.sources, settings, assessment.scores.notes, False),
-    ]
-    title, subtitle = (
-        f"Scoring predicted risks: {risks_file}",
-        f"Against the outcomes in {people.name}",
-    )
-    return Page(title, subtitle, list(filter(None, sections)), _metrics(assessment, answers))
+    """Report on risks that were predicted elsewhere."""
+    findings = gate.release_evaluation(people, assessment, answers, settings, labels)
+    metrics = complete_metrics(assessment, answers.existing)
+    return _page("evaluation", findings, metrics, tables_of_people(assessment), risks_file)
 
 
 def external_page(
-    found: External, answers: Answers, settings: dict[str, Any], wording: Wording
+    found: External, answers: Answers, settings: dict[str, Any], labels: Wording
 ) -> Page:
     """Report on a saved model in a new cohort."""
-    assessment, people, model = found.assessment, found.people, found.model
-    paragraphs = [
-        *external.paragraphs(found, wording),
-        scoring_methods.paragraph(assessment, wording),
-        methods.further(answers),
-    ]
-    trained_on = {f"{name} (training)": digest for name, digest in model.provenance_.data.items()}
-    sections = [
-        external.conclusion(found, wording),
-        cohort.section(people, model.preprocessor_, wording, scored=assessment),
-        external.differences(found, wording),
-        *_scores(assessment, answers, found.model.name, wording),
-        methods.section(
-            paragraphs, people.hashes() | trained_on, settings, assessment.scores.notes
-        ),
-    ]
-    title = f"External validation in {people.name}"
-    subtitle = (
-        f"Model: {model_name(model.name)}. Events: {joined(map(wording.cause, model.causes_))}."
+    findings = gate.release_validation(found, answers, settings, labels)
+    metrics = complete_metrics(found.assessment, answers.existing)
+    return _page("validation", findings, metrics, tables_of_people(found.assessment))
+
+
+def version_page(
+    version: Version, comparison: Comparison, candidate: RiskModel, plan: Plan, labels: Wording
+) -> Page:
+    """Report on one retraining. A store keeps no rows about single people."""
+    findings = gate.release_retraining(version, comparison, candidate, plan, labels)
+    return _page("retraining", findings, complete_metrics(comparison.assessment), {})
+
+
+def drift_findings(comparison: Comparison, labels: Wording) -> list[str]:
+    """Return a sentence for each kind of drift, for the store to keep with the version."""
+    return list(drift_sentences(comparison.covariate_drift, comparison.calibration_drift, labels))
+
+
+def _page(
+    kind: str,
+    findings: SharedFindings,
+    metrics: pd.DataFrame,
+    confidential: Mapping[str, pd.DataFrame],
+    *title_facts: str,
+) -> Page:
+    say = sentences("titles", findings.labels)
+    sections = [section(findings) for section in _SECTIONS[kind]]
+    return Page(
+        title=say(f"{kind}_title", findings, *title_facts),
+        subtitle=say(f"{kind}_subtitle", findings),
+        sections=[section for section in sections if section is not None],
+        metrics=metrics,
+        stamp=findings.stamp,
+        confidential=confidential,
     )
-    metrics, stamp = _metrics(assessment, answers), people.stamp or model.preprocessor_.stamp
-    return Page(title, subtitle, list(filter(None, sections)), metrics, stamp)
-
-
-def _scores(
-    assessment: Assessment, answers: Answers, model: str, wording: Wording
-) -> list[Section | None]:
-    """Return the sections that judge predictions, in which this model comes first."""
-    thresholds = answers.questions.thresholds
-    return [
-        performance.section(assessment, wording, thresholds=thresholds, first=model),
-        subgroups.section(answers.subgroups, assessment, model, wording),
-        comparisons.added(answers, assessment, wording),
-        comparisons.existing(answers, assessment, model, wording),
-    ]
-
-
-def _metrics(assessment: Assessment, answers: Answers) -> pd.DataFrame:
-    existing = [own.scores.metrics.query("model == @own.column") for own in answers.existing]
-    return pd.concat([assessment.scores.metrics, *existing], ignore_index=True)[COLUMNS]

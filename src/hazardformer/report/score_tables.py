@@ -1,11 +1,13 @@
-"""Tidy scores as tables for a reader: a column for each metric, with its interval."""
+"""Tidy scores as tables for a reader, with a column for each metric and its interval."""
 
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from hazardformer.common.cells import with_intervals
-from hazardformer.common.labels import Wording, model_name
+from hazardformer.common.cells import interval
+from hazardformer.common.labels import Wording
+from hazardformer.report.model_labels import model_label
+from hazardformer.report.sentences import EMPTY
 
 HEADINGS = {
     "model": "Model",
@@ -20,23 +22,49 @@ HEADINGS = {
     "calibration_slope": "Calibration slope",
 }
 AT_A_HORIZON = ["auc", "brier", "oe_ratio", "calibration_slope"]
-CALIBRATION = (
-    "Observed / expected is 1 if risks are right on average, and above 1 if they are too low. The "
-    "slope is 1 if they are spread rightly, and below 1 if they are too extreme."
-)
-EMPTY = "\N{EN DASH}"
+OVER_ALL_TIMES = ["integrated_brier", "c_td"]
+_USUAL_DECIMALS = 3
+_DECIMALS = {
+    "oe_ratio": 2,
+    "calibration_slope": 2,
+    "peak_time_mae": 2,
+    "brier": 4,
+    "integrated_brier": 4,
+    "hazard_mae": 4,
+    "risk_mae": 4,
+}
 
 
-def spread(
-    scores: pd.DataFrame, keys: Mapping[str, Sequence], metrics: list[str], wording: Wording
+def decimals(metric: str) -> int:
+    """Return the number of decimals that a metric is shown with."""
+    return _DECIMALS.get(metric, _USUAL_DECIMALS)
+
+
+def with_intervals(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Return a row for each combination of the `keys`, and a column of text for each metric."""
+    rows: dict[tuple, dict[str, str]] = {}
+    tidy = scores[[*keys, "metric", "value", "lower", "upper"]]
+    for *key, metric, value, lower, upper in tidy.itertuples(index=False):
+        row = rows.setdefault(tuple(key), dict(zip(keys, key, strict=True)))
+        row[metric] = interval(value, lower, upper, style=f".{decimals(metric)}f")
+    return pd.DataFrame(list(rows.values()))
+
+
+def score_table(
+    scores: pd.DataFrame, keys: Mapping[str, Sequence], metrics: list[str], labels: Wording
 ) -> pd.DataFrame:
-    """Return a row for each combination of the `keys`' values that has a score, in their order."""
+    """Return a labelled row for each combination of the `keys`' values that has a score."""
     rows = scores[scores["metric"].isin(metrics)]
     if rows.empty:
         return pd.DataFrame()
     order = pd.MultiIndex.from_product(list(keys.values()), names=list(keys)).to_frame(index=False)
     table = order.astype(object).merge(with_intervals(rows, list(keys)).astype(object))
     table = table.reindex(columns=[*keys, *(name for name in metrics if name in table)])
-    names = {"model": model_name, "cause": wording.title, "time": wording.time}
+    names = {"model": model_label, "cause": labels.title, "time": labels.time}
     table = table.assign(**{key: table[key].map(names[key]) for key in keys if key in names})
     return table.fillna(EMPTY).rename(columns=HEADINGS)
+
+
+def of_cause(table: pd.DataFrame, cause: object) -> pd.DataFrame:
+    """Return one cause's rows of a table, which may have no columns."""
+    return table[table["cause"] == cause] if len(table) else table

@@ -1,4 +1,8 @@
-"""Each node takes a dataset of every model, and uses those of the models in `models`."""
+"""The nodes that score, explain and report. They load and save: the statistics are elsewhere.
+
+Kedro's graph is fixed, so a node gets a dataset for every model that the project has. It uses
+those of the models that the setting `models` names.
+"""
 
 import logging
 from dataclasses import replace
@@ -10,9 +14,11 @@ import pandas as pd
 from hazardformer.common.errors import InputError, NotFitted
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import Wording
+from hazardformer.disclosure.gate import RunResults
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.evaluation.tables import Scores
-from hazardformer.evaluation.verdict import main_scores, recommend
+from hazardformer.evaluation.verdict import recommend
+from hazardformer.explanation.added_value import added_value_tests
 from hazardformer.explanation.cox_analysis import CoxAnalysis, cox_analysis
 from hazardformer.explanation.importance import Importance, find_importance
 from hazardformer.io.csv_output import stamped
@@ -22,15 +28,18 @@ from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.modeling.nodes import LEFT_OUT
 from hazardformer.pipelines.tables import Partitions
 from hazardformer.report.page import Files, Page
-from hazardformer.report.pages import Findings, run_page
+from hazardformer.report.pages import run_page
+from hazardformer.validation.performance import best_with_covariates
 from hazardformer.validation.questions import Questions, added_value, answer
 from hazardformer.validation.scoring import predictions, score, with_validation
 
 Json = dict[str, Any]
+# The page, the metrics, the tables, the figures, the summary and the confidential files.
 Report = tuple[str, pd.DataFrame, Files, Files, str, Files]
 _SHARING = (
     "To share: report.html, figures/ and tables/. Not to share: confidential/ and any "
-    "predictions.csv, which have people's rows, and metrics.csv, whose scores can count few events."
+    "predictions.csv, which have rows about single people, and metrics.csv, from which small "
+    "numbers of events can be calculated."
 )
 
 
@@ -46,7 +55,8 @@ def score_models(
     """Return the scores, and everyone's held-out risks at the horizons."""
     lineage = _scoring_lineage("scoring.score_models", models, evaluation, seed)
     splits, schedule = tables.read_splits(cohort, second, folds, lineage)
-    risks, chosen = _risks(results, models, lineage), _models(results, models, lineage)
+    risks = _risks(results, models, lineage)
+    chosen = _models(results, models, lineage)
     assessment = score(risks, chosen, splits, schedule, evaluation, seed)
     table = stamped(predictions(assessment), splits.cohort.stamp)
     return lineage.mark(tables.to_json(assessment.scores)), table
@@ -62,18 +72,19 @@ def keep_models(
     report: Wording,
     **fitted: RiskModel | NotFitted,
 ) -> dict[str, RiskModel | NotFitted]:
-    """Return each final model with its scores and labels, and as the best the one to use."""
+    """Return each final model with its scores and labels, and the recommended one as the best."""
     lineage = Lineage("scoring.keep_models", models=models)
     splits, _ = tables.read_splits(cohort, second, folds, lineage)
     chosen = _models(fitted, models, lineage)
     lineage.take(scores)
-    found, wording = tables.from_json(Scores, scores), splits.cohort.wording.under(report)
+    found = tables.from_json(Scores, scores)
+    labels = splits.cohort.wording.under(report)
     kept = {
         f"validated_{name}": fit if name in models else LEFT_OUT
         for name, fit in _by_name(fitted, "fitted_").items()
     }
     for name, model in chosen.items():
-        kept[f"validated_{name}"] = with_validation(model, name, found, splits, wording)
+        kept[f"validated_{name}"] = with_validation(model, name, found, splits, labels)
     return kept | {"best_model": kept[f"validated_{recommend(found, margin).model}"]}
 
 
@@ -89,32 +100,35 @@ def refit_without_added(
     compute: Compute,
     **results: Any,
 ) -> Json:
-    """Measure what some columns add to the model to use, or else to the best with covariates."""
+    """Test some columns, and measure what they add to the best model that has covariates."""
     lineage = _scoring_lineage("scoring.refit_without_added", models, evaluation, seed)
     lineage.add(added=added)
     if not added:
         return lineage.mark({})
     splits, schedule = tables.read_splits(cohort, second, folds, lineage)
-    chosen, risks = _models(results, models, lineage), _risks(results, models, lineage)
+    chosen = _models(results, models, lineage)
+    risks = _risks(results, models, lineage)
     lineage.take(scores)
     known = tables.from_json(Scores, scores)
     assessment = score(risks, chosen, splits, schedule, evaluation, seed, known)
-    ranked = [assessment.recommendation.model, *main_scores(assessment.scores)]
-    model = next((chosen[name] for name in ranked if chosen[name].uses_covariates), None)
-    if model is None:
-        return lineage.mark({"reason": "uses no covariates"})
-    gain = added_value(model, added, assessment, splits, compute)
-    return lineage.mark(tables.to_json(gain))
+    best = best_with_covariates(assessment, chosen)
+    gain: Scores | NotFitted = NotFitted("uses no covariates")
+    if best is not None:
+        gain = added_value(chosen[best], added, assessment, splits, compute)
+    people = splits.cohort
+    tests = added_value_tests(people.X, people.y, added, people.visits, people.landmark)
+    return lineage.mark(tables.to_json(gain) | {"tests": tests.to_dict("list")})
 
 
 def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:
-    """Find hazard ratios and test proportional hazards. Each event's residuals are kept apart."""
+    """Return the hazard ratios and their tests, and separately the confidential residuals."""
     lineage = Lineage("explanation.analyse_cox")
     people = tables.read_cohort(cohort, lineage)
     found = cox_analysis(people.X, people.y, people.visits, people.landmark)
     rest = tables.to_json(replace(found, residuals=pd.DataFrame()))
-    labels = dict.fromkeys(found.residuals.columns.intersection(["cause"]), str)
-    return lineage.mark(rest), lineage.mark(found.residuals.astype(labels))
+    # Causes may be numbers and text, and a Parquet column has one type.
+    as_text = dict.fromkeys(found.residuals.columns.intersection(["cause"]), str)
+    return lineage.mark(rest), lineage.mark(found.residuals.astype(as_text))
 
 
 def explain_models(
@@ -135,7 +149,8 @@ def explain_models(
         seed=seed,
     )
     splits, schedule = tables.read_splits(cohort, second, folds, lineage)
-    chosen, horizon = _models(fitted, models, lineage), schedule.horizons[-1]
+    chosen = _models(fitted, models, lineage)
+    horizon = schedule.horizons[-1]
     found = find_importance(chosen, splits.cohort, horizon, attribution_people, seed, compute)
     return lineage.mark(tables.to_json(found))
 
@@ -162,35 +177,35 @@ def write_report(
     lineage = _scoring_lineage("reporting.write_report", models, evaluation, seed)
     lineage.add(attribution_people=evaluation.attribution_people, added=questions.added)
     splits, schedule = tables.read_splits(cohort, second, folds, lineage)
-    chosen, risks = _models(results, models, lineage), _risks(results, models, lineage)
+    chosen = _models(results, models, lineage)
+    risks = _risks(results, models, lineage)
     lineage.take(scores, importance, cox, residuals, study_errors, gain)
     report.check(splits.cohort.causes)
-    fits = _by_name(results, "fitted_")
-    shown = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
     known = tables.from_json(Scores, scores)
     assessment = score(risks, chosen, splits, schedule, evaluation, seed, known)
     centre = lineage.facts["validation"]["centre"]
     answers = answer(questions, assessment, splits.tests, report.smallest_cell, centre)
     if questions.added:
         kind: Any = NotFitted if "reason" in gain else Scores
-        answers = replace(answers, gain=tables.from_json(kind, gain))
-    findings = Findings(
-        splits,
-        chosen,
-        {name: fits[name] for name in models if name not in chosen},
-        {name: results[f"held_out_{name}"].attrs["seconds"] for name in chosen},
-        assessment,
-        answers,
-        replace(tables.from_json(CoxAnalysis, cox), residuals=residuals),
-        tables.from_json(Importance, importance),
-        study_errors,
-        {key: lineage.facts.get(key) for key in shown}
-        | {
-            "evaluation": evaluation.model_dump(),
-            "questions": questions.model_dump(exclude_defaults=True),
-        },
+        tests = tables.table_from_json(gain["tests"])
+        answers = replace(answers, gain=tables.from_json(kind, gain), tests=tests)
+    groups = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
+    settings = {group: lineage.facts.get(group) for group in groups}
+    settings["evaluation"] = evaluation.model_dump()
+    settings["questions"] = questions.model_dump(exclude_defaults=True)
+    found = RunResults(
+        splits=splits,
+        models=chosen,
+        failures={name: results[f"fitted_{name}"] for name in models if name not in chosen},
+        fit_seconds={name: tables.read_fit_seconds(results[f"held_out_{name}"]) for name in chosen},
+        assessment=assessment,
+        answers=answers,
+        cox=replace(tables.from_json(CoxAnalysis, cox), residuals=residuals),
+        importance=tables.from_json(Importance, importance),
+        study_errors=study_errors,
+        settings=settings,
     )
-    return report_outputs(run_page(findings, splits.cohort.wording.under(report)), compute)
+    return report_outputs(run_page(found, splits.cohort.wording.under(report)), compute)
 
 
 def report_files(page: Page, compute: Compute) -> tuple[str, pd.DataFrame, Files, Files, str]:
@@ -204,7 +219,7 @@ def report_outputs(page: Page, compute: Compute) -> Report:
     html, metrics, table_files, figures, summary = report_files(page, compute)
     summary = f"{summary}\n\n{_SHARING}"
     logging.getLogger(__name__).info("Results\n%s", summary)
-    return html, metrics, table_files, figures, summary, page.private_files()
+    return html, metrics, table_files, figures, summary, page.confidential_files()
 
 
 def _scoring_lineage(node: str, models: list[str], evaluation: Evaluation, seed: int) -> Lineage:
@@ -217,7 +232,7 @@ def _by_name(datasets: dict[str, Any], prefix: str) -> dict[str, Any]:
 
 
 def _models(datasets: dict[str, Any], asked: list[str], lineage: Lineage) -> dict[str, RiskModel]:
-    """Return the final models of those asked for. That another has none is a fact too."""
+    """Return the final models that were asked for. The lineage also records those that failed."""
     found = {name: fit for name, fit in _by_name(datasets, "fitted_").items() if name in asked}
     models = {name: fit for name, fit in found.items() if not isinstance(fit, NotFitted)}
     lineage.take(*models.values())
@@ -226,7 +241,7 @@ def _models(datasets: dict[str, Any], asked: list[str], lineage: Lineage) -> dic
 
 
 def _risks(datasets: dict[str, Any], asked: list[str], lineage: Lineage) -> dict[str, np.ndarray]:
-    """Return the held-out risks of the models asked for, of which one at least was fitted."""
+    """Return the held-out risks of the models that were asked for. Refuse if all failed."""
     saved = {name: t for name, t in _by_name(datasets, "held_out_").items() if name in asked}
     lineage.take(*saved.values())
     found = {name: tables.read_risks(table) for name, table in saved.items()}

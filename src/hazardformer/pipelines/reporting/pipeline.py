@@ -1,3 +1,5 @@
+"""The graph of the nodes that score, explain and report."""
+
 from collections.abc import Collection
 
 from kedro.pipeline import Pipeline
@@ -10,7 +12,9 @@ REPORT = ["report", "metrics", "tables", "figures", "summary", "people_tables"]
 
 
 def create_pipeline(models: Collection[str]) -> Pipeline:
-    fitted, held_out = each("fitted_{}", models), each("held_out_{}", models)
+    """Return the pipeline, for a project that has these models."""
+    fitted = each("fitted_{}", models)
+    held_out = each("held_out_{}", models)
     run = COHORT_IN_FOLDS | params("models")
     sample = {"attribution_people": "params:evaluation.attribution_people"}
     found = {name: name for name in ("scores", "importance", "study_errors")}

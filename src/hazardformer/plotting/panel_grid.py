@@ -12,36 +12,46 @@ from matplotlib.transforms import ScaledTranslation
 
 from hazardformer.plotting.panels import wrapped
 
-_PAD, _STAMP, _SMALLEST = 0.06, 0.25, 0.5  # inches
+# Lengths are in inches.
+_PAD = 0.06
+_STAMP_HEIGHT = 0.25
+_SMALLEST_PANEL = 0.5
+_LONGEST_LEGEND_LABEL = 40  # letters
+_LEGEND_LINE_LENGTH = 9  # letters: the sample of a line before its label
 _LETTERS_AN_INCH = 17.5
 
 
-class Layout:
+class PanelGrid:
     """A figure's panels, with one legend beneath them and any `stamp` above."""
 
     def __init__(self, figure: Figure, stamp: str) -> None:
-        self.figure, self._renderer = figure, FigureCanvasAgg(figure).get_renderer()
+        self.figure = figure
+        self._renderer = FigureCanvasAgg(figure).get_renderer()
         self._margins = np.array([self._margin(axes) for axes in figure.axes]) + _PAD
-        self._stamp = stamp and figure.suptitle(f"{stamp.upper()} DATA", color="#b00020")
+        self._stamp = figure.suptitle(f"{stamp.upper()} DATA", color="#b00020") if stamp else None
 
     def arrange(self, width: float, across: int, row_height: float) -> Figure:
         """Give all panels one size, and the figure the height that they need."""
-        figure, count = self.figure, len(self._margins)
-        down = -(-count // across)
+        figure = self.figure
+        count = len(self._margins)
+        down = math.ceil(count / across)
         margins = np.pad(self._margins, ((0, down * across - count), (0, 0)))
         left, below, right, above = margins.T.reshape(4, down, across)
-        left, right, below, above = left.max(0), right.max(0), below.max(1), above.max(1)
-        wide = max((width - left.sum() - right.sum()) / across, _SMALLEST)
-        high = max(row_height - (below + above).mean(), _SMALLEST)
+        # Each column takes its widest margins, and each row its highest.
+        left, right = np.max([left, right], axis=1)
+        below, above = np.max([below, above], axis=2)
+        wide = max((width - left.sum() - right.sum()) / across, _SMALLEST_PANEL)
+        high = max(row_height - (below + above).mean(), _SMALLEST_PANEL)
         starts = np.cumsum(left + wide + right) - right - wide
-        ends = np.cumsum(above + high + below) + _STAMP * bool(self._stamp)
+        ends = np.cumsum(above + high + below) + (_STAMP_HEIGHT if self._stamp else 0)
         height = ends[-1] + self._legend(width)
         figure.set_size_inches(width, height)
         if self._stamp:
             self._stamp.set_y(1 - _PAD / height)
         for place, axes in enumerate(figure.axes):
             row, column = divmod(place, across)
-            x, y = starts[column], height - ends[row] + below[row]
+            x = starts[column]
+            y = height - ends[row] + below[row]
             axes.set_position((x / width, y / height, wide / width, high / height))
         return figure
 
@@ -63,12 +73,15 @@ class Layout:
         lines: dict[str, Any] = {}
         for axes in self.figure.axes:
             own = {str(line.get_label()): line for line in axes.lines}
+            # The panel with the most lines decides the order of the legend.
             order = own | lines if len(own) > len(lines) else lines | own
             dashed = {label: line for label, line in lines.items() if line.get_ls() != "None"}
-            lines = order | dashed  # a line says more than its dots alone
-        if not (labels := [label for label in lines if label.startswith(" ") and label.strip()]):
+            lines = order | dashed  # show a model's line, and not its dots, where it has both
+        # `Line` puts a space before its label, which tells it from matplotlib's own lines.
+        labels = [label for label in lines if label.startswith(" ") and label.strip()]
+        if not labels:
             return 0.0
-        shown = [wrapped(label[1:], 40) for label in labels]
+        shown = [wrapped(label[1:], _LONGEST_LEGEND_LABEL) for label in labels]
         legend = self.figure.legend(
             [lines[label] for label in labels],
             [f" {label}" for label in shown],
@@ -84,6 +97,7 @@ class Layout:
 
 def _columns(labels: list[str], room: float) -> int:
     """Return how many entries of a legend fit side by side."""
-    widths = sorted((min(len(label), 40) + 9 for label in labels), reverse=True)
+    lengths = (min(len(label), _LONGEST_LEGEND_LABEL) for label in labels)
+    widths = sorted((length + _LEGEND_LINE_LENGTH for length in lengths), reverse=True)
     fit = max(sum(total <= room for total in accumulate(widths)), 1)
     return math.ceil(len(labels) / math.ceil(len(labels) / fit))

@@ -1,0 +1,238 @@
+"""The gate: from all that was found to `SharedFindings`, with one function for each report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.splits import Splits
+from hazardformer.common.errors import NotFitted
+from hazardformer.common.labels import Wording
+from hazardformer.disclosure import shared_methods
+from hazardformer.disclosure.shared_cohort import SharedCohort, share_cohort
+from hazardformer.disclosure.shared_comparisons import (
+    SharedAddedValue,
+    SharedExistingScore,
+    share_added_value,
+    share_existing_scores,
+)
+from hazardformer.disclosure.shared_effects import SharedEffects, share_effects
+from hazardformer.disclosure.shared_equations import SharedEquation, share_equations
+from hazardformer.disclosure.shared_external import SharedExternal, share_external
+from hazardformer.disclosure.shared_methods import SharedMethods
+from hazardformer.disclosure.shared_scores import (
+    SharedCurves,
+    SharedScores,
+    share_curves,
+    share_scores,
+)
+from hazardformer.disclosure.shared_subgroups import SharedSubgroups, share_subgroups
+from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.verdict import Recommendation, recommend
+from hazardformer.explanation.cox_analysis import CoxAnalysis
+from hazardformer.explanation.importance import Importance
+from hazardformer.models import RiskModel
+from hazardformer.production.comparison import Comparison
+from hazardformer.production.gate import CANDIDATE, IN_USE, Retraining
+from hazardformer.production.index import Version
+from hazardformer.production.plan import Plan
+from hazardformer.validation.external import RECALIBRATED, External
+from hazardformer.validation.questions import Answers
+from hazardformer.validation.simulation_summary import (
+    SimulatedHazards,
+    StudySummary,
+    simulated_hazards,
+    summarise_study,
+)
+
+
+@dataclass(frozen=True)
+class RunResults:
+    """All that a run found, and the `settings` behind it. This must not be shared."""
+
+    splits: Splits
+    models: Mapping[str, RiskModel]
+    failures: Mapping[str, NotFitted]
+    fit_seconds: Mapping[str, float]
+    assessment: Assessment
+    answers: Answers
+    cox: CoxAnalysis
+    importance: Importance
+    study_errors: pd.DataFrame
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class SharedRetraining:
+    """A new `version`, the `rules` that judged it, and the drift since the model in use.
+
+    The store keeps all this too, so `production` has already left out the small counts.
+    """
+
+    version: Version
+    rules: Retraining
+    covariate_drift: pd.DataFrame
+    calibration_drift: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class SharedFindings:
+    """All that a report may show. Each kind of report has only some of the optional parts.
+
+    `stamp` is a word that marks made-up data. The two parts about simulations hold no real person.
+    """
+
+    labels: Wording
+    cohort_name: str
+    stamp: str
+    cohort: SharedCohort
+    scores: SharedScores
+    curves: SharedCurves
+    methods: SharedMethods
+    recommendation: Recommendation | None = None
+    subgroups: SharedSubgroups | None = None
+    added_value: SharedAddedValue | None = None
+    existing_scores: Sequence[SharedExistingScore] = ()
+    effects: SharedEffects | None = None
+    equations: Sequence[SharedEquation] = ()
+    external: SharedExternal | None = None
+    retraining: SharedRetraining | None = None
+    simulated_hazards: SimulatedHazards | None = None
+    study: StudySummary | None = None
+
+
+def release_run(results: RunResults, labels: Wording) -> SharedFindings:
+    """Release the findings of a run, which are mainly about the recommended model."""
+    smallest = labels.smallest_cell
+    splits = results.splits
+    cohort = splits.cohort
+    assessment = results.assessment
+    recommendation = recommend(assessment.scores, assessment.options.margin)
+    first = recommendation.model
+    model = results.models[first]
+    skipped = {name: failure.reason for name, failure in results.failures.items()}
+    methods = replace(
+        _methods(cohort, assessment, results.settings, smallest),
+        data=cohort.hashes() | (splits.second.hashes() if splits.second else {}),
+        models=shared_methods.model_methods(results.models, skipped),
+        development=shared_methods.development(splits, model),
+        fit_seconds=results.fit_seconds,
+    )
+    described = share_cohort(
+        cohort, assessment, labels, model.preprocessor_, splits.second, results.importance.ranked
+    )
+    return replace(
+        _release(cohort, described, assessment, first, methods, labels, results.answers),
+        recommendation=recommendation,
+        effects=share_effects(results.importance, results.cox, smallest),
+        equations=share_equations(results.models, cohort, assessment.horizons.tolist(), smallest),
+        simulated_hazards=simulated_hazards(splits.tests[0], assessment, results.models),
+        study=summarise_study(results.study_errors),
+    )
+
+
+def release_evaluation(
+    cohort: Cohort,
+    assessment: Assessment,
+    answers: Answers,
+    settings: dict[str, Any],
+    labels: Wording,
+) -> SharedFindings:
+    """Release the scores of risks that were predicted elsewhere."""
+    recommendation = recommend(assessment.scores, assessment.options.margin)
+    first = recommendation.model
+    methods = _methods(cohort, assessment, settings, labels.smallest_cell)
+    described = share_cohort(cohort, assessment, labels)
+    return replace(
+        _release(cohort, described, assessment, first, methods, labels, answers),
+        recommendation=recommendation,
+    )
+
+
+def release_validation(
+    found: External, answers: Answers, settings: dict[str, Any], labels: Wording
+) -> SharedFindings:
+    """Release the validation of a saved model in a new cohort."""
+    smallest = labels.smallest_cell
+    model = found.model
+    cohort = found.people
+    assessment = found.assessment
+    external = share_external(found, smallest)
+    recalibration = external.recalibration
+    first = RECALIBRATED if recalibration and recalibration.recommended else model.name
+    training_data = {f"{name} (training)": sha for name, sha in model.provenance_.data.items()}
+    methods = replace(
+        _methods(cohort, assessment, settings, smallest),
+        data=cohort.hashes() | training_data,
+        models=shared_methods.model_methods({model.name: model}),
+    )
+    described = share_cohort(cohort, assessment, labels, model.preprocessor_)
+    against = model.name if recalibration else None
+    return replace(
+        _release(cohort, described, assessment, first, methods, labels, answers, against),
+        stamp=cohort.stamp or model.preprocessor_.stamp,
+        external=external,
+    )
+
+
+def release_retraining(
+    version: Version, comparison: Comparison, candidate: RiskModel, plan: Plan, labels: Wording
+) -> SharedFindings:
+    """Release the findings of a retraining, which are mainly about the model now in use."""
+    cohort = plan.cohort
+    assessment = comparison.assessment
+    first = CANDIDATE if version.promoted or version.change is None else IN_USE
+    methods = replace(
+        _methods(cohort, assessment, plan.settings, labels.smallest_cell),
+        models=shared_methods.model_methods({version.model: candidate}),
+        development=shared_methods.development(plan.splits, candidate),
+    )
+    described = share_cohort(cohort, assessment, labels, candidate.preprocessor_)
+    return replace(
+        _release(cohort, described, assessment, first, methods, labels, against=IN_USE),
+        retraining=SharedRetraining(
+            version, plan.rules, comparison.covariate_drift, comparison.calibration_drift
+        ),
+    )
+
+
+def _methods(
+    cohort: Cohort, assessment: Assessment, settings: dict[str, Any], smallest: int
+) -> SharedMethods:
+    design = shared_methods.study_design(cohort)
+    scoring = shared_methods.scoring_method(assessment, smallest)
+    return SharedMethods(design, scoring, cohort.hashes(), settings)
+
+
+def _release(
+    cohort: Cohort,
+    described: SharedCohort,
+    assessment: Assessment,
+    first: str,
+    methods: SharedMethods,
+    labels: Wording,
+    answers: Answers | None = None,
+    against: str | None = None,
+) -> SharedFindings:
+    """Release the parts that every report has, and the `answers` to any further questions."""
+    smallest = labels.smallest_cell
+    thresholds = answers.questions.thresholds if answers else ()
+    findings = SharedFindings(
+        labels=labels,
+        cohort_name=cohort.name,
+        stamp=cohort.stamp,
+        cohort=described,
+        scores=share_scores(assessment, first, smallest, against),
+        curves=share_curves(assessment, first, labels, thresholds),
+        methods=methods,
+    )
+    if answers is None:
+        return findings
+    return replace(
+        findings,
+        subgroups=share_subgroups(answers.subgroups, assessment, smallest),
+        added_value=share_added_value(answers, assessment, smallest),
+        existing_scores=list(share_existing_scores(answers, assessment, smallest)),
+    )

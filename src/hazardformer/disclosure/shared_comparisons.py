@@ -1,0 +1,91 @@
+"""What may be shared of the value of added columns, and of the comparison with existing scores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from hazardformer.common.errors import NotFitted
+from hazardformer.disclosure.shared_counts import part_of_total
+from hazardformer.disclosure.shared_scores import without_few_events
+from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.verdict import FEWEST_EVENTS, Verdict, paired_verdict
+from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.performance import events_by, paired_differences
+from hazardformer.validation.questions import WITHOUT, Answers
+
+
+@dataclass(frozen=True)
+class SharedAddedValue:
+    """The `tests` of some added `columns`, and what a `model` gains from them.
+
+    `changes` are the paired differences, beside the scores `without` and `with_added` columns. If
+    there is no `verdict`, `failure` says why.
+    """
+
+    columns: list[str]
+    tests: pd.DataFrame
+    failure: str = ""
+    model: str = ""
+    verdict: Verdict | None = None
+    changes: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+@dataclass(frozen=True)
+class SharedExistingScore:
+    """A `column` of scores for a `cause`, and the models' `differences` from it.
+
+    It `is_risk`, or else points. `missing` says how many people have no score, if any.
+    """
+
+    column: str
+    cause: Cause
+    is_risk: bool
+    missing: str | None
+    enough_events: bool
+    metrics: pd.DataFrame
+    differences: pd.DataFrame
+
+
+def share_added_value(
+    answers: Answers, assessment: Assessment, smallest: int
+) -> SharedAddedValue | None:
+    """Release the value of the added columns, or return None if it was not asked for."""
+    gain = answers.gain
+    if gain is None:
+        return None
+    tests = pd.DataFrame() if answers.tests is None else answers.tests
+    if len(tests):
+        tests = tests[tests["events"] >= smallest].drop(columns="events")
+    shared = SharedAddedValue(answers.questions.added, tests)
+    if isinstance(gain, NotFitted):
+        return replace(shared, failure=gain.reason)
+    model = next(name for name in gain.metrics["model"].unique() if name != WITHOUT)
+    changes = without_few_events(paired_differences(gain, model, WITHOUT), assessment, smallest)
+    for name, column in ((WITHOUT, "without"), (model, "with_added")):
+        scores = gain.metrics.loc[
+            gain.metrics["model"] == name, ["metric", "cause", "time", "value"]
+        ]
+        changes = changes.merge(scores.rename(columns={"value": column}), how="left")
+    verdict = paired_verdict(gain, model, WITHOUT, assessment.options.margin)
+    return replace(shared, model=model, verdict=verdict, changes=changes)
+
+
+def share_existing_scores(
+    answers: Answers, assessment: Assessment, smallest: int
+) -> Iterator[SharedExistingScore]:
+    """Release each existing score."""
+    people = len(assessment.y)
+    for score in answers.existing:
+        differences = score.scores.differences
+        differences = differences[differences["reference"] == score.column]
+        events = events_by(assessment, score.cause, assessment.horizons[-1])
+        yield SharedExistingScore(
+            column=score.column,
+            cause=score.cause,
+            is_risk=score.is_risk,
+            missing=part_of_total(score.lack, people, smallest) if score.lack else None,
+            enough_events=bool(events >= max(FEWEST_EVENTS, smallest)),
+            metrics=without_few_events(score.scores.metrics, assessment, smallest),
+            differences=without_few_events(differences, assessment, smallest),
+        )

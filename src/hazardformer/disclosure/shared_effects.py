@@ -1,0 +1,73 @@
+"""What may be shared of hazard ratios and importance: nothing about a rare value or cause."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from hazardformer.disclosure.shared_counts import part_of_total
+from hazardformer.explanation.cox_analysis import CoxAnalysis
+from hazardformer.explanation.importance import Importance
+from hazardformer.survival.outcomes import Cause
+
+
+@dataclass(frozen=True)
+class SharedEffects:
+    """The tables of `Importance` and of `CoxAnalysis`, and the latter's `method` and `remarks`.
+
+    `rare_covariates` have a value without a ratio, and `rare_causes` have no ratios at all.
+    `complete_cases` says how many people were fitted, if some were left out.
+    """
+
+    importance: Importance
+    hazard_ratios: pd.DataFrame
+    subdistribution_ratios: pd.DataFrame
+    schoenfeld: pd.DataFrame
+    binned_residuals: pd.DataFrame
+    remarks: list[tuple[Cause | None, str]]
+    method: dict[str, int]
+    complete_cases: str | None
+    rare_covariates: list[str]
+    rare_causes: list[Cause]
+
+
+def share_effects(importance: Importance, cox: CoxAnalysis, smallest: int) -> SharedEffects:
+    """Leave out each row that rests on fewer people, or fewer events, than the smallest cell."""
+    is_rare = cox.terms["people"] < smallest
+    variables = cox.terms["variable"]
+    rare_causes = cox.events["cause"][cox.events["events"] < smallest].tolist()
+    left_out = {
+        "term": set(cox.terms["term"][is_rare]),
+        "variable": set(variables) - set(variables[~is_rare]),
+        "cause": set(rare_causes),
+    }
+
+    def shared(table: pd.DataFrame) -> pd.DataFrame:
+        for column in table.columns.intersection(list(left_out)):
+            table = table[~table[column].isin(left_out[column])]
+        return table[table["events"] >= smallest] if "events" in table else table
+
+    method = dict(cox.method)
+    fitted = method.pop("fitted")
+    everyone = fitted == method["people"]
+    return SharedEffects(
+        importance=replace(
+            importance,
+            effects=_without_rare_values(importance.effects, smallest),
+            curves=_without_rare_values(importance.curves, smallest),
+        ),
+        hazard_ratios=shared(cox.hazard_ratios),
+        subdistribution_ratios=shared(cox.subdistribution_ratios),
+        schoenfeld=shared(cox.schoenfeld),
+        binned_residuals=shared(cox.binned),
+        remarks=replace(cox, remarks=shared(cox.remarks)).said,
+        method=method,
+        complete_cases=None if everyone else part_of_total(fitted, method["people"], smallest),
+        rare_covariates=variables[is_rare].unique().tolist(),
+        rare_causes=rare_causes,
+    )
+
+
+def _without_rare_values(table: pd.DataFrame, smallest: int) -> pd.DataFrame:
+    if table.empty:
+        return table
+    return table[table["people"] >= smallest].drop(columns="people")

@@ -1,0 +1,117 @@
+"""What may be shared of the scores in subgroups, whose counts add up to known totals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.privacy import is_small, to_hide
+from hazardformer.disclosure.shared_counts import as_range
+from hazardformer.disclosure.shared_scores import OBSERVED_RISK, without_few_events
+from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.tables import COLUMNS
+from hazardformer.models import traits_of
+from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.performance import events_by
+from hazardformer.validation.subgroups import Subgroup
+
+# Without censoring, each of these metrics reveals the number of events.
+_COUNTING_METRICS = [OBSERVED_RISK, "brier_null", "ipa"]
+
+
+class SubgroupCounts(NamedTuple):
+    """The people, and the events of a cause by the last horizon: of everyone, then each subgroup.
+
+    Events are `in_ranges` if few came after that horizon. `any_events` marks the rows with some.
+    """
+
+    people: list[int | None]
+    events: list[str | None]
+    in_ranges: bool
+    any_events: list[bool]
+
+
+@dataclass(frozen=True)
+class SharedSubgroups:
+    """Each subgroup's column and level (`keys`), its table of `scores`, and the `counts`."""
+
+    keys: list[tuple[str, str]]
+    scores: list[pd.DataFrame]
+    counts: dict[Cause, SubgroupCounts]
+
+
+def share_subgroups(
+    subgroups: list[Subgroup], whole: Assessment, smallest: int
+) -> SharedSubgroups | None:
+    """Release the subgroups of the `whole` assessment, or return None if there are none."""
+    if not subgroups:
+        return None
+    return SharedSubgroups(
+        keys=[(group.by, group.level) for group in subgroups],
+        scores=list(_scores(subgroups, whole, smallest)),
+        counts={cause: _counts(subgroups, whole, cause, smallest) for cause in whole.risks.causes},
+    )
+
+
+def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iterator[pd.DataFrame]:
+    """Yield each subgroup's scores, without those that reveal a hidden count."""
+    times = whole.risks.times
+    without_covariates = [n for n in whole.risks.by_model if not traits_of(n).uses_covariates]
+    for _, levels in groupby(subgroups, lambda group: group.by):
+        parts = [group.assessment for group in levels]
+        has_hidden_count = {
+            (cause, time): _hidden(whole, parts, cause, time, smallest).any(axis=1)
+            for cause in whole.risks.causes
+            for time in times
+        }
+        for position, part in enumerate(parts):
+            rows = without_few_events(part.scores.metrics[COLUMNS], part, smallest)
+            rows = without_few_events(rows, whole, smallest)
+            protected = [key for key, hidden in has_hidden_count.items() if hidden[position]]
+            is_protected = pd.MultiIndex.from_frame(rows[["cause", "time"]]).isin(protected)
+            counts_events = rows["metric"].isin(_COUNTING_METRICS)
+            counts_events |= rows["model"].isin(without_covariates)
+            rows = rows[~(is_protected & counts_events)]
+            # Scores over all times are comparable only if the subgroup reaches the last time.
+            yield rows if len(part.risks.times) == len(times) else rows.dropna(subset="time")
+
+
+def _counts(
+    subgroups: list[Subgroup], whole: Assessment, cause: Cause, smallest: int
+) -> SubgroupCounts:
+    last = whole.horizons[-1]
+    parts = [whole, *(group.assessment for group in subgroups)]
+    people, events, _ = np.transpose([_count(part, cause, last) for part in parts])
+    # The table of characteristics counts the events at any time, so it reveals the later ones.
+    later = np.array([events_by(part, cause, np.inf) for part in parts]) - events
+    in_ranges = bool(is_small(later, smallest).any())
+    hidden = [np.zeros((1, 3), bool)]
+    for _, levels in groupby(subgroups, lambda group: group.by):
+        hidden.append(_hidden(whole, [g.assessment for g in levels], cause, last, smallest))
+    hide_people, hide_events, _ = np.vstack(hidden).T
+    written = [as_range(count, smallest) if in_ranges else f"{count:,}" for count in events]
+    return SubgroupCounts(
+        people=[None if hide else int(n) for n, hide in zip(people, hide_people, strict=True)],
+        events=[None if hide else n for n, hide in zip(written, hide_events, strict=True)],
+        in_ranges=in_ranges,
+        any_events=(events > 0).tolist(),
+    )
+
+
+def _count(part: Assessment, cause: Cause, time: float) -> np.ndarray:
+    """Count the people, those with the cause by a time, and the others."""
+    people = len(part.y)
+    events = events_by(part, cause, time)
+    return np.array([people, events, people - events])
+
+
+def _hidden(
+    whole: Assessment, parts: list[Assessment], cause: Cause, time: float, smallest: int
+) -> np.ndarray:
+    """Mark which of each part's three counts to hide, given the whole's."""
+    counts = [_count(part, cause, time) for part in parts]
+    in_no_part = _count(whole, cause, time) - np.sum(counts, axis=0)
+    return to_hide([*counts, in_no_part], smallest)[:-1]

@@ -1,0 +1,107 @@
+"""What a published equation needs beside its coefficients, and how many people it rests on."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeGuard
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.cohort import Cohort
+from hazardformer.models import CauseSpecificCox, FineGray, RiskModel
+from hazardformer.models.linear import LinearModel
+from hazardformer.preprocessing.encoder import Category, Number
+
+_LANDMARK = "(landmark)"  # the covariate that tells stacked landmarks apart
+
+
+class SlopeDefinition(NamedTuple):
+    """How the slope of a repeated measurement v is computed.
+
+    With v held within `limits`, it is the least-squares slope of ((v - origin) / unit)^power,
+    divided by power and sd. That is shrunk towards `mean`, as `SlopePrior` does with its `ratio`.
+    """
+
+    measurement: str
+    origin: float
+    unit: float
+    power: float
+    sd: float
+    mean: float
+    ratio: float
+    limits: tuple[float, float]
+
+
+def has_equation(model: RiskModel) -> TypeGuard[LinearModel]:
+    """Tell whether the equation gives a model's risks. A subclass or a recalibration may differ."""
+    return type(model) in (CauseSpecificCox, FineGray) and model.calibration_ is None
+
+
+def reference_levels(model: LinearModel) -> dict[str, str]:
+    """Return the level of each categorical covariate that has no term."""
+    columns = model.preprocessor_.covariates.columns
+    return {column.name: column.fill for column in columns if isinstance(column, Category)}
+
+
+def baseline_origin(model: LinearModel, cohort: Cohort) -> float | None:
+    """Return the landmark from which the baseline counts: with stacked ones, the earliest."""
+    return min(cohort.layout.landmark) if model.shared_clock_ else cohort.landmark
+
+
+def slope_definitions(model: LinearModel) -> Iterator[SlopeDefinition]:
+    """Define the slope of each repeated measurement that is a number."""
+    fitted = model.preprocessor_
+    if not fitted.measurements:
+        return
+    priors = dict(zip(fitted.measurements.sources, fitted.slope_priors, strict=True))
+    for column in fitted.measurements.columns:
+        if isinstance(column, Number):
+            prior = priors[column.name]
+            origin = column.low - column.unit
+            yield SlopeDefinition(
+                column.name,
+                origin,
+                column.unit,
+                column.power,
+                column.sd,
+                prior.mean,
+                prior.ratio,
+                column.limits,
+            )
+
+
+def people_behind_terms(terms: pd.DataFrame, model: LinearModel, cohort: Cohort) -> pd.Series:
+    """Count the people whom each term sets apart from the most common value."""
+    fitted = model.preprocessor_
+    X, visits = fitted.blank_unseen(cohort.at_landmark().X, cohort.visits)
+    table = fitted.covariates.check(fitted.tabulate(X, visits, cohort.landmark)[0])
+
+    def count(term: Any) -> int:
+        column = table[term.covariate]
+        if term.covariate == _LANDMARK:
+            return len(column)
+        if term.form == "missing":
+            return column.isna().sum()
+        if term.form == "level":
+            return (column == term.level).sum()
+        if term.form == "below":
+            return (column < term.cut).sum()
+        if term.form == "above":
+            return (column > term.cut).sum()
+        return column.count() - max(column.value_counts(), default=0)
+
+    return pd.Series([count(term) for term in terms.itertuples()], terms.index, int)
+
+
+def events_behind_baseline(model: LinearModel, cohort: Cohort, times: np.ndarray) -> np.ndarray:
+    """Count each cause's events by each time, spread over the steps as the model spreads them."""
+    outcomes = cohort.outcomes.with_causes(model.causes_)
+    origin = baseline_origin(model, cohort)
+    if origin is not None:
+        outcomes = outcomes[outcomes.followed_past(origin)].from_landmark(origin)
+    grid = model.grid_
+    counts = np.empty((len(model.causes_), len(times)))
+    for cause in range(1, len(model.causes_) + 1):
+        event_times = np.sort(outcomes.time[outcomes.event == cause])
+        by_step = np.append(0, np.searchsorted(event_times, grid.ends, "right"))
+        counts[cause - 1] = np.interp(grid.position(times, cause), range(len(by_step)), by_step)
+    return counts

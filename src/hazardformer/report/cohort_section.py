@@ -1,0 +1,126 @@
+"""The section on the people: who is included, what they are like, and what happened to them."""
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.cells import counted, percent, value
+from hazardformer.common.labels import Wording
+from hazardformer.disclosure.gate import SharedFindings
+from hazardformer.disclosure.shared_cohort import (
+    Characteristic,
+    Characteristics,
+    CountAndShare,
+    Flow,
+    MissingValues,
+    Overview,
+)
+from hazardformer.evaluation.verdict import FEWEST_EVENTS
+from hazardformer.plotting.panels import time_axis
+from hazardformer.report.incidence_figures import incidence_figure
+from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.sentences import HIDDEN, sentences
+from hazardformer.validation.description import Quartiles
+
+
+def cohort_section(findings: SharedFindings) -> Section:
+    """Describe the cohort, and any second one."""
+    labels = findings.labels
+    say = sentences("cohort", labels)
+    cohort = findings.cohort
+    parts: list[Part] = [overview_text(cohort.overview, labels), flow_table(cohort.flow, labels)]
+    if table := cohort.characteristics:
+        caption = say("characteristics_caption")
+        parts.append(characteristics_table("characteristics", caption, table, labels))
+    if table := cohort.second_characteristics:
+        caption = say("second_characteristics_caption", table.cohort_name)
+        parts.append(characteristics_table("second_cohort", caption, table, labels))
+    if cohort.missing_values:
+        parts.append(_missing_values(cohort.missing_values, labels))
+    parts.append(incidence_figure(cohort.incidence, labels))
+    notes = [
+        *cohort.notes,
+        *(say("set_aside", column) for column in cohort.set_aside),
+        *(say("rare_cause", cause, FEWEST_EVENTS) for cause in cohort.rare_causes),
+    ]
+    return Section("The cohort", [*parts, *(Text(note, "note") for note in notes)])
+
+
+def overview_text(overview: Overview, labels: Wording) -> Text:
+    """Count the people and their outcomes."""
+    say = sentences("cohort", labels)
+    _, year = time_axis(labels, overview.median_follow_up)
+    median = float(f"{overview.median_follow_up / year:.3g}")
+    outcomes = [say("outcome_count", group) for group in overview.outcomes]
+    return Text(say("overview", overview, median, in_years=year > 1, outcomes=outcomes))
+
+
+def flow_table(flow: Flow, labels: Wording) -> ReportTable:
+    """List the people who remain after each exclusion."""
+    say = sentences("cohort", labels)
+    rows = [
+        (flow.source, 0, flow.start),
+        *((say("flow_step", step), step.excluded, step.remaining) for step in flow.steps),
+        ("Analysed", 0, flow.analysed),
+    ]
+    data = pd.DataFrame(rows, columns=["step", "excluded", "people"])
+    data = data.astype({"excluded": "Int64", "people": "Int64"})
+    shown = data.astype(object).where(data.notna(), HIDDEN).rename(columns=str.capitalize)
+    return ReportTable("exclusions", "Flow of people", shown, say("flow_note", flow), data)
+
+
+def characteristics_table(
+    name: str, caption: str, table: Characteristics, labels: Wording
+) -> ReportTable:
+    """Tabulate each covariate for everyone, and for those with each outcome."""
+    outcomes = [
+        " or ".join("Censored" if cause is None else labels.title(cause) for cause in group.causes)
+        for group in table.outcomes
+    ]
+    people = [table.people, *(group.people for group in table.outcomes)]
+    rows = [
+        ["People", *(f"{count:,}" for count in people)],
+        *([_row_label(row), *map(summary_cell, row.cells)] for row in table.rows),
+    ]
+    note = sentences("cohort", labels)(
+        "characteristics_note",
+        table,
+        has_measurements=any(row.level is None for row in table.rows),
+        has_hidden=any(cell is None for row in table.rows for cell in row.cells),
+    )
+    shown = pd.DataFrame(rows, columns=["Covariate", "All", *outcomes])
+    return ReportTable(name, caption, shown, note)
+
+
+def summary_cell(cell: Quartiles | CountAndShare | None) -> str:
+    """Write a median with any quartiles, or a count with its share."""
+    if cell is None:
+        return HIDDEN
+    if isinstance(cell, CountAndShare):
+        return f"{cell.people:,} ({percent(cell.share)})"
+    if np.isnan(cell.lower):
+        return value(cell.median)
+    return f"{value(cell.median)} ({value(cell.lower)} to {value(cell.upper)})"
+
+
+def _row_label(row: Characteristic) -> str:
+    name = "Time of entry" if row.covariate is None else row.covariate
+    return name if row.level is None else f"{name} = {row.level}"
+
+
+def _missing_values(missing: MissingValues, labels: Wording) -> ReportTable | Text:
+    say = sentences("cohort", labels)
+    if not missing.counts:
+        return Text(say("nothing_missing"))
+    names = [count.covariate for count in missing.counts]
+    cells = [
+        count.about if count.exact is None else counted(count.exact, missing.people)
+        for count in missing.counts
+    ]
+    exact = pd.array([count.exact for count in missing.counts], "Int64")
+    return ReportTable(
+        "missing_values",
+        "Missing values",
+        pd.DataFrame({"Covariate": names, "Missing": cells}),
+        say("missing_note", missing),
+        pd.DataFrame({"covariate": names, "missing": exact}),
+    )

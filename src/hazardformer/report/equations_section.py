@@ -1,0 +1,114 @@
+"""The section from which a reader can compute the risks of a regression model by hand."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from hazardformer.common.cells import MINUS
+from hazardformer.common.labels import Wording
+from hazardformer.disclosure.gate import SharedFindings
+from hazardformer.disclosure.shared_equations import SharedEquation
+from hazardformer.explanation.equation_support import SlopeDefinition
+from hazardformer.preprocessing.encoder import OTHER
+from hazardformer.report.model_labels import model_label
+from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.score_tables import of_cause
+from hazardformer.report.sentences import EMPTY, Say, sentences
+
+_ENOUGH = 5  # significant digits: rounding then moves no risk by 0.01 points
+_EXACT = 8  # for a number that a covariate's value is compared with, or is reduced by
+
+
+def equations_section(findings: SharedFindings) -> Section | None:
+    """Give the equation of each model that has one."""
+    if not findings.equations:
+        return None
+    parts: list[Part] = [Text(sentences("equations", findings.labels)("opening"))]
+    for equation in findings.equations:
+        parts += equation_parts(equation, findings.labels)
+    return Section("Equations", parts)
+
+
+def equation_parts(equation: SharedEquation, labels: Wording) -> Iterator[Part]:
+    """Give the instructions, the coefficients and the baseline of one model."""
+    say = sentences("equations", labels)
+    yield Text(say("instructions", equation), lead=f"{model_label(equation.model)}.")
+    yield _coefficients(equation, labels, say)
+    yield _baseline(equation, labels, say)
+
+
+def _coefficients(equation: SharedEquation, labels: Wording, say: Say) -> ReportTable:
+    terms = equation.terms.copy()
+    terms.insert(1, "term", [_formula(term, say) for term in terms.itertuples()])
+    each_term = of_cause(terms, equation.causes[0])
+    shown = {"Term": each_term["term"].to_numpy()}
+    if each_term["lowest"].notna().any():
+        shown["Limits of the value"] = [
+            _limits(*r) for r in each_term[["lowest", "highest"]].to_numpy()
+        ]
+    for cause in equation.causes:
+        shown[labels.title(cause)] = of_cause(terms, cause)["coefficient"].map(_digits).to_numpy()
+    notes = [say("coefficients_note", equation, has_limits=each_term["lowest"].notna().any())]
+    notes += [
+        say(
+            "slope",
+            slope,
+            _coded(slope),
+            _limits(*slope.limits),
+            _digits(slope.mean),
+            _digits(slope.ratio),
+        )
+        for slope in equation.slopes
+    ]
+    caption = say("coefficients_caption", equation.model)
+    name = f"{equation.model}_equation"
+    return ReportTable(name, caption, pd.DataFrame(shown), " ".join(notes).strip(), terms)
+
+
+def _baseline(equation: SharedEquation, labels: Wording, say: Say) -> ReportTable:
+    baseline = equation.baseline
+    shown = {labels.time_axis: of_cause(baseline, equation.causes[0])["time"].map(_digits)}
+    for cause in equation.causes:
+        rows = of_cause(baseline, cause)
+        shown[f"H: {labels.title(cause)}"] = rows["cumulative_hazard"].map(_digits)
+        shown[f"Risk: {labels.title(cause)}"] = rows["risk"].map("{:.2%}".format)
+    caption = say("baseline_caption", equation.model)
+    name = f"{equation.model}_baseline"
+    return ReportTable(name, caption, pd.DataFrame(shown), say("baseline_note"), baseline)
+
+
+def _formula(term: Any, say: Say) -> str:
+    name = term.covariate
+    if term.form == "missing":
+        return say("missing_term", name)
+    if term.form == "level":
+        return say("level_term", name, None if term.level == OTHER else term.level)
+    if term.form in ("below", "above"):
+        return say("outlier_term", name, term.form, _digits(term.cut, _EXACT))
+    if term.form == "linear":
+        return _minus(name, term.centre)
+    scaled = f"({_minus(name, term.origin)}) / {_digits(term.centre - term.origin)}"
+    return f"(({scaled})^{_digits(term.power)} {MINUS} 1) / {_digits(term.power)}"
+
+
+def _coded(slope: SlopeDefinition) -> str:
+    """Write the function of a measurement whose slope is taken."""
+    if slope.power == 1:
+        return f"{slope.measurement} / {_digits(slope.unit * slope.sd)}"
+    scaled = f"({_minus(slope.measurement, slope.origin)}) / {_digits(slope.unit)}"
+    return f"({scaled})^{_digits(slope.power)} / {_digits(slope.power * slope.sd)}"
+
+
+def _minus(name: str, number: float) -> str:
+    if not number:
+        return name
+    return f"{name} {MINUS if number > 0 else '+'} {_digits(abs(number), _EXACT)}"
+
+
+def _limits(lowest: float, highest: float) -> str:
+    return EMPTY if pd.isna(lowest) else f"{_digits(lowest)} to {_digits(highest)}"
+
+
+def _digits(number: float, digits: int = _ENOUGH) -> str:
+    return f"{number:.{digits}g}".replace("-", MINUS)

@@ -1,0 +1,120 @@
+"""The section on how well each cause is predicted, which applies to any model's risks."""
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.cells import interval
+from hazardformer.disclosure.gate import SharedFindings
+from hazardformer.report.incidence_figures import risk_group_tests, risk_groups_figure
+from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.performance_figures import CauseFigures, weights_figure
+from hazardformer.report.score_tables import (
+    AT_A_HORIZON,
+    OVER_ALL_TIMES,
+    of_cause,
+    score_table,
+    with_intervals,
+)
+from hazardformer.report.sentences import EMPTY, HIDDEN, sentences
+from hazardformer.survival.outcomes import Cause
+
+_AT_A_THRESHOLD = {
+    "flagged": "Flagged",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+}
+
+
+def performance_section(findings: SharedFindings) -> Section:
+    """Show the scores over all times, then each cause in turn, then the censoring weights."""
+    labels = findings.labels
+    say = sentences("performance", labels)
+    scores = findings.scores
+    curves = findings.curves
+    models = list(dict.fromkeys([scores.first, *scores.ranked]))
+    parts: list[Part] = [
+        _over_all_times(findings, models),
+        risk_groups_figure(curves.risk_groups, scores.first, scores.horizons[-1], labels),
+    ]
+    for number, cause in enumerate(scores.causes, start=1):
+        parts.append(Text(labels.title(cause), "heading"))
+        if cause in scores.rare_causes:
+            parts.append(Text(say("rare_cause")))
+            continue
+        name = f"cause_{number}"
+        figures = CauseFigures(findings, cause, name)
+        parts += [
+            _at_horizons(findings, models, cause, name),
+            figures.scores_over_time(),
+            figures.calibration(),
+            figures.roc(),
+            figures.decision_curves(),
+            _at_thresholds(findings, cause, name),
+        ]
+    parts += [
+        Text("Censoring", "heading"),
+        Text(say("censoring", findings.methods.scoring)),
+        weights_figure(findings),
+    ]
+    files = {
+        "differences": scores.differences,
+        "standard_errors": scores.metrics,
+        "roc_curves": curves.roc,
+        "calibration_curves": curves.calibration,
+        "net_benefit": curves.net_benefit,
+        "net_benefit_differences": curves.net_benefit_differences,
+        "thresholds": curves.thresholds,
+        "gray_tests": risk_group_tests(curves.risk_groups, labels),
+        "follow_up": curves.follow_up,
+        "censoring_tests": curves.censoring_tests,
+    }
+    return Section("How well each cause is predicted", parts, files)
+
+
+def _over_all_times(findings: SharedFindings, models: list[str]) -> ReportTable:
+    say = sentences("performance", findings.labels)
+    scores = findings.scores
+    rows = scores.metrics[scores.metrics["metric"].isin(OVER_ALL_TIMES)]
+    keys = {"cause": scores.causes, "model": models}
+    return ReportTable(
+        "scores_by_cause",
+        say("overall_caption"),
+        score_table(rows, keys, OVER_ALL_TIMES, findings.labels),
+        say("overall_note", has_concordance=rows["metric"].eq("c_td").any()),
+        with_intervals(rows, ["model", "cause"]),
+    )
+
+
+def _at_horizons(
+    findings: SharedFindings, models: list[str], cause: Cause, name: str
+) -> ReportTable:
+    say = sentences("performance", findings.labels)
+    horizons = findings.scores.horizons.tolist()
+    rows = of_cause(findings.scores.metrics, cause)
+    rows = rows[rows["time"].isin(horizons) & rows["metric"].isin(AT_A_HORIZON)]
+    shown = score_table(rows, {"time": horizons, "model": models}, AT_A_HORIZON, findings.labels)
+    note = say("horizons_note", has_empty=len(rows) < len(shown) * len(set(rows["metric"])))
+    caption = say("horizons_caption", cause)
+    return ReportTable(f"{name}_scores", caption, shown, note, rows.drop(columns="se"))
+
+
+def _at_thresholds(findings: SharedFindings, cause: Cause, name: str) -> ReportTable | None:
+    measures = of_cause(findings.curves.thresholds, cause)
+    if measures.empty:
+        return None
+    say = sentences("performance", findings.labels)
+    model = findings.scores.first
+    measures = measures[measures["model"] == model]
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for row in measures.itertuples():
+        cell = interval(100 * row.value, 100 * row.lower, 100 * row.upper, style=".1f")
+        key = findings.labels.time(row.time), f"{100 * row.threshold:g}%"
+        rows.setdefault(key, {})[row.metric] = HIDDEN if np.isnan(row.value) else cell
+    shown = pd.DataFrame(
+        [[*key, *(cells.get(m, EMPTY) for m in _AT_A_THRESHOLD)] for key, cells in rows.items()],
+        columns=["Horizon", "Threshold", *_AT_A_THRESHOLD.values()],
+    )
+    note = say("thresholds_note", model, has_hidden=measures["value"].hasnans)
+    return ReportTable(f"{name}_thresholds", say("thresholds_caption", cause), shown, note)

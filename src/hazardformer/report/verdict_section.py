@@ -1,0 +1,110 @@
+"""The opening section: which model to use, and why."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from hazardformer.common.cells import interval
+from hazardformer.disclosure.gate import SharedFindings
+from hazardformer.evaluation.verdict import FEWEST_EVENTS, Verdict
+from hazardformer.report.comparison_sections import added_value_finding, existing_score_findings
+from hazardformer.report.model_labels import model_label, traits
+from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.score_tables import AT_A_HORIZON, score_table
+from hazardformer.report.sentences import EMPTY, sentences
+
+
+def verdict_section(findings: SharedFindings) -> Section:
+    """Name the model to use, and compare it with the others."""
+    say = sentences("verdict", findings.labels)
+    scores = findings.scores
+    fitted = findings.methods.models
+    parts: list[Part] = []
+    if findings.recommendation and (fitted or len(scores.models) > 1):
+        model, reason = findings.recommendation
+        lead = say("use", model, traits(model).uses_covariates)
+        parts.append(Text(say("reason", reason, saved=bool(fitted)), "finding", lead))
+    for verdict in scores.verdicts:
+        headline, evidence = verdict.sentences(findings.labels)
+        parts.append(Text(evidence, "finding", headline))
+    parts += [added_value_finding(findings), *existing_score_findings(findings)]
+    if fitted:
+        parts += [Text(say("skipped", *item), "warning") for item in fitted.skipped.items()]
+    parts += [
+        *censoring_remarks(findings),
+        ranking_table(findings),
+        _verdicts_by_cause(findings),
+        at_a_glance_table(findings, [scores.first]),
+    ]
+    return Section("Verdict", parts)
+
+
+def censoring_remarks(findings: SharedFindings) -> Iterator[Text]:
+    """State any assumption about people with short follow-up, and what censoring depends on."""
+    scoring = findings.methods.scoring
+    yield Text(scoring.assumption, "warning")
+    yield Text(sentences("verdict", findings.labels)("censoring", scoring), "note")
+
+
+def ranking_table(findings: SharedFindings) -> ReportTable:
+    """Tabulate the main endpoint of each model, and its change against each reference."""
+    say = sentences("verdict", findings.labels)
+    scores = findings.scores
+    order = list(dict.fromkeys([scores.first, *scores.ranked]))
+    data = scores.main.set_index("model").loc[order, ["value", "lower", "upper"]]
+    endpoint = "Integrated Brier score" if len(scores.times) > 1 else "Brier score"
+    shown = {
+        "Model": [model_label(name) for name in order],
+        endpoint: [interval(*row, style=".4f") for row in data.to_numpy()],
+    }
+    for reference, changes in scores.changes.items():
+        heading = say("change_heading", reference, traits(reference).uses_covariates)
+        shown[heading] = [_change(changes[n]) if n in changes else "reference" for n in order]
+    caption = say("ranking_caption", scores)
+    note = say("ranking_note", scores)
+    return ReportTable("summary", caption, pd.DataFrame(shown), note, data.reset_index())
+
+
+def at_a_glance_table(findings: SharedFindings, models: Sequence[str]) -> ReportTable:
+    """Tabulate the discrimination and calibration of these models, at the last horizon."""
+    say = sentences("verdict", findings.labels)
+    scores = findings.scores
+    last = scores.horizons[-1]
+    rows = scores.metrics[scores.metrics["time"] == last]
+    keys = {"cause": scores.causes, "model": models}
+    shown = score_table(rows, keys, AT_A_HORIZON, findings.labels)
+    return ReportTable("at_a_glance", say("glance_caption", last), shown, say("glance_note"))
+
+
+def _verdicts_by_cause(findings: SharedFindings) -> ReportTable | None:
+    say = sentences("verdict", findings.labels)
+    scores = findings.scores
+    verdicts = [
+        verdict
+        for cause in scores.causes
+        for overall in scores.verdicts
+        for verdict in overall.causes
+        if verdict.cause == cause
+    ]
+    if len(scores.causes) < 2 or not verdicts:
+        return None
+    rows = [
+        (
+            findings.labels.title(verdict.cause),
+            say("comparison", verdict, traits(verdict.reference).uses_covariates),
+            "too few events" if verdict.too_few else verdict.finding,
+            _change(verdict),
+            interval(*verdict.auc, style="+.3f") if verdict.auc and not verdict.too_few else EMPTY,
+        )
+        for verdict in verdicts
+    ]
+    headings = ["Cause", "Comparison", "Verdict", "Change in error", "Change in AUC"]
+    note = say("by_cause_note", verdicts[0].level, FEWEST_EVENTS)
+    shown = pd.DataFrame(rows, columns=headings)
+    return ReportTable("verdicts", say("by_cause_caption"), shown, note)
+
+
+def _change(verdict: Verdict) -> str:
+    if verdict.too_few:
+        return EMPTY
+    return interval(verdict.change, verdict.lower, verdict.upper, style=f"+{verdict.style}")
