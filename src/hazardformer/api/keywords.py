@@ -6,12 +6,12 @@ A group is an ordinary dictionary. `conf/base/parameters.yml` has the defaults, 
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from hazardformer.io.frames import Frame
 
 File = str | Path
-FileOrFrame = File | Frame
+FileOrFrame: TypeAlias = File | Frame
 
 
 class FileSettings(TypedDict, total=False):

@@ -58,7 +58,7 @@ def _from_model(store: Store, version: Version, given: dict[str, Any]) -> dict[s
 
 def _by_dotted_name(settings: dict[str, Any]) -> dict[str, Any]:
     """Turn {"cohort": {"id": "x"}, "seed": 1} into {"cohort.id": "x", "seed": 1}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for group, values in settings.items():
         if isinstance(values, dict):
             flat |= {f"{group}.{key}": value for key, value in values.items()}
