@@ -60,7 +60,8 @@ def test_a_run_writes_what_it_promises(run):
     out, printed = run
     assert printed.rstrip().endswith(str(out / "report.html"))
     assert "'flat' is set aside" in printed
-    metrics, predictions = pd.read_csv(out / "metrics.csv"), pd.read_csv(out / "predictions.csv")
+    metrics = pd.read_csv(out / "metrics.csv")
+    predictions = pd.read_csv(out / "predictions.csv")
     assert list(metrics) == ["model", "metric", "cause", "time", "value", "lower", "upper"]
     assert metrics["value"].between(metrics["lower"], metrics["upper"]).all()
     assert list(predictions) == ["model", "id", "cause", "time", "risk", "fold"]
@@ -105,7 +106,8 @@ def test_evaluate_repeats_the_scores_of_the_run(run, tmp_path):
 
 
 def test_predict_remembers_the_id_and_the_missing_codes(run, tmp_path):
-    model, new = run[0] / "models/transformer", DATA.drop(columns=["time", "event"]).tail(30)
+    model = run[0] / "models/transformer"
+    new = DATA.drop(columns=["time", "event"]).tail(30)
     command(
         "predict",
         model,
@@ -146,7 +148,8 @@ def test_predict_remembers_the_id_and_the_missing_codes(run, tmp_path):
     ],
 )
 def test_the_extension_decides_the_format(run, tmp_path, end, read):
-    model, new = run[0] / "models/cox", DATA.head(4).assign(who=["a", "{=1}", "007", "c,d"])
+    model = run[0] / "models/cox"
+    new = DATA.head(4).assign(who=["a", "{=1}", "007", "c,d"])
     predict = ["predict", model, written(new, tmp_path / "new.csv"), "--out"]
     command(*predict, tmp_path / f"r.{end}", "--explain")
     risks = read(tmp_path / f"r.{end}")
@@ -155,7 +158,8 @@ def test_the_extension_decides_the_format(run, tmp_path, end, read):
     np.testing.assert_allclose(
         risks["risk"], load(model).predict_risk(new, [2, 4, 6, 8, 10]).ravel()
     )
-    assert len(read(explanations := tmp_path / f"r.explanations.{end.lower()}"))
+    explanations = tmp_path / f"r.explanations.{end.lower()}"
+    assert len(read(explanations))
     command(*predict, tmp_path / f"r.{end}")
     assert not explanations.exists()
     assert "End its name in .csv" in refusal(*predict, tmp_path / "r.dta")
@@ -174,7 +178,8 @@ def test_a_users_file_in_the_way_stops_a_run_before_any_fit(cohort, tmp_path, na
 
 
 def test_risks_replace_neither_a_model_nor_a_users_own_risks(run, tmp_path):
-    model, before = run[0] / "model", contents(run[0])
+    model = run[0] / "model"
+    before = contents(run[0])
     predict = ["predict", model, written(DATA, tmp_path / "new.csv"), "--out"]
     for path in (model / "model.safetensors", run[0] / "metrics.csv"):
         assert path.name in refusal(*predict, path)
@@ -221,7 +226,8 @@ def test_a_baseline_is_skipped_above_its_stated_size(cohort, tmp_path):
 
 
 def test_a_saved_model_holds_its_validation_results(run):
-    folder, metrics = run[0] / "models/cox", pd.read_csv(run[0] / "metrics.csv")
+    folder = run[0] / "models/cox"
+    metrics = pd.read_csv(run[0] / "metrics.csv")
     described = json.loads((folder / "model.json").read_text())
     assert (described["format"], described["provenance"]["rows"]) == (4, 200)
     (stored,) = (s for s in load(folder).provenance_.scores if s.metric == "mean_integrated_brier")

@@ -10,7 +10,7 @@ import pytest
 from support import people, written
 
 from hazardformer import InputError, evaluate_files, predict, read_cohort, retrain, run, validate
-from hazardformer.datasets.parameters import Settings
+from hazardformer.datasets.schema import Settings
 
 CHEAP = {
     "models": ["cox"],

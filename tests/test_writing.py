@@ -35,7 +35,9 @@ def test_an_interruption_at_any_move_restores_the_earlier_output(
     failing_move, tmp_path, monkeypatch
 ):
     write(tmp_path, {"a": "old", "b/b": "old"})
-    before, moves, move = contents(tmp_path), iter(range(99)), Path.replace
+    before = contents(tmp_path)
+    moves = iter(range(99))
+    move = Path.replace
 
     def interrupted(source, target):
         if next(moves) == failing_move:
@@ -65,7 +67,8 @@ def test_stale_files_go_and_a_users_own_or_changed_ones_stay(tmp_path):
 
 
 def test_a_folder_of_the_last_release_is_replaced_and_nothing_outside_it(tmp_path):
-    (out := tmp_path / "out").mkdir()
+    out = tmp_path / "out"
+    out.mkdir()
     for path in (out / "a", tmp_path / "outside"):
         path.write_text("old")
     (out / ".written.json").write_text('["a", "../outside"]')
@@ -100,7 +103,8 @@ def test_a_scratch_folder_in_use_is_not_cleared(tmp_path):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_stopped_run_leaves_no_worker_and_no_row(tmp_path, name):
     number = signal.Signals[name]
-    (temporary := tmp_path / "temporary").mkdir()
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
     (tmp_path / "long.yml").write_text("deephit: {epochs: 100000, patience: 100000}")
     written(people(), tmp_path / "c.csv")
     line = "-m hazardformer run c.csv --out out --models deephit --workers 2 --config long.yml"

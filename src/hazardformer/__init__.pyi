@@ -1,8 +1,8 @@
-from .api.jobs import evaluate_files as evaluate_files
-from .api.jobs import predict as predict
-from .api.jobs import retrain as retrain
-from .api.jobs import run as run
-from .api.jobs import validate as validate
+from .api.commands import evaluate_files as evaluate_files
+from .api.commands import predict as predict
+from .api.commands import retrain as retrain
+from .api.commands import run as run
+from .api.commands import validate as validate
 from .cohort.cohort import Cohort as Cohort
 from .cohort.elsa.extraction import read_elsa as read_elsa
 from .cohort.elsa.generator import simulate_elsa as simulate_elsa

@@ -7,8 +7,8 @@ from kedro.pipeline import Pipeline
 
 from hazardformer.common.errors import InputError
 from hazardformer.models import RiskModel
+from hazardformer.pipelines.assembly import create_pipelines
 from hazardformer.pipelines.framework import Context
-from hazardformer.pipelines.registry import create_pipelines
 
 
 def register_pipelines(

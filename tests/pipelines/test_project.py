@@ -20,7 +20,7 @@ from support import CHEAP, ROOT, people, refusal, written
 from hazardformer import InputError, settings
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.splits import Validation
-from hazardformer.datasets.parameters import check_settings
+from hazardformer.datasets.schema import check_settings
 from hazardformer.models import MODELS
 
 
@@ -78,7 +78,8 @@ def test_from_the_wheel_to_a_project_in_kedro_viz(tmp_path, browser):
 
     call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, folder=ROOT)
     venv.create(tmp_path / "venv")
-    python, program = tmp_path / "venv/bin/python", tmp_path / "venv/bin/hazardformer"
+    python = tmp_path / "venv/bin/python"
+    program = tmp_path / "venv/bin/hazardformer"
     call(
         sys.executable,
         "-m",

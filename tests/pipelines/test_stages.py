@@ -9,7 +9,7 @@ from support import people, written
 
 from hazardformer import InputError, load
 from hazardformer.models import MODELS
-from hazardformer.pipelines.registry import create_pipelines
+from hazardformer.pipelines.assembly import create_pipelines
 
 REPORTS = "data/08_reporting"
 

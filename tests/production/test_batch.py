@@ -50,7 +50,9 @@ def test_parts_give_what_python_gives_at_once(predict, model, kind):
 
 def test_unusual_cells_are_reported_with_their_rows(predict, model, tmp_path):
     new = NEW.copy()
-    new.loc[[0, 250], "region"], new.loc[299, "age"], new.loc[7, "marker"] = "east", 700, -1
+    new.loc[[0, 250], "region"] = "east"
+    new.loc[299, "age"] = 700
+    new.loc[7, "marker"] = -1
     lines = new.to_csv(index=False).splitlines(keepends=True)
     (tmp_path / "gaps.csv").write_text("".join([*lines[:100], "\n", ",,,,\n", *lines[100:]]))
     printed = predict("gaps.csv", "--horizons", 7)

@@ -67,7 +67,8 @@ def test_held_out_people_do_not_affect_the_model(again, tmp_path):
 
 
 def test_from_the_first_version_to_a_rollback(tmp_path):
-    store, cohort = tmp_path / "store", written(DATA[:2700], tmp_path / "cohort.csv")
+    store = tmp_path / "store"
+    cohort = written(DATA[:2700], tmp_path / "cohort.csv")
     retraining = ["retrain", cohort, "--store", store, "--model", "cox"]
     assert "Version 1 is promoted" in command(*retraining)
     written(DATA, cohort)
@@ -147,7 +148,8 @@ def test_another_rounding_is_no_drift_but_a_shift_between_few_values_is():
 
 
 def test_drift_allows_for_weights_and_clusters():
-    profile, new = Profile.of(DATA.iloc[:, 3:], Outcomes.from_frame(DATA)), people(3000, 1)
+    profile = Profile.of(DATA.iloc[:, 3:], Outcomes.from_frame(DATA))
+    new = people(3000, 1)
     sampled = new[(new["age"] >= 70) | (new.index % 4 == 0)]
     assert drift(profile, sampled).query("drifted")["covariate"].tolist() == ["age"]
     weighted = sampled.assign(weight=np.where(sampled["age"] >= 70, 100, 400))
@@ -191,7 +193,8 @@ def test_rows_that_share_an_id_may_come_in_any_order(again):
 
 def test_an_accepted_change_of_unit_takes_over_and_the_next_file_continues_it(again, tmp_path):
     again(DATA[:2400])
-    months, before = DATA.assign(time=DATA["time"] * 12), load(tmp_path / "store").horizons_
+    months = DATA.assign(time=DATA["time"] * 12)
+    before = load(tmp_path / "store").horizons_
     accepted = again(months[:2700], retraining={"accept": True})
     assert accepted["promoted"]
     assert "Accepted on purpose" in accepted["changes"][0]
@@ -215,7 +218,8 @@ def test_a_new_cause_takes_over_only_once_it_is_accepted(again):
 
 
 def test_a_store_remembers_its_settings_and_records_a_change(tmp_path):
-    store, data = tmp_path / "store", DATA.rename(columns={"time": "years"})
+    store = tmp_path / "store"
+    data = DATA.rename(columns={"time": "years"})
 
     def retrained(size, *options):
         command("retrain", written(data[:size], tmp_path / "c.csv"), "--store", store, *options)
@@ -257,7 +261,8 @@ def test_small_losses_do_not_add_up(again, tmp_path, monkeypatch):
 
 
 def test_a_rare_cause_may_not_get_clearly_worse(again):
-    random, data = np.random.default_rng(0), people(6000)
+    random = np.random.default_rng(0)
+    data = people(6000)
     data["gene"] = random.normal(size=len(data)).round(2)
     rare = random.exponential(1600 / np.exp(1.5 * data["gene"])).round(2)
     data = data.assign(
@@ -273,7 +278,8 @@ def test_a_rare_cause_may_not_get_clearly_worse(again):
 def test_a_damaged_file_is_named_before_any_fitting(again, tmp_path, monkeypatch, name):
     again(DATA[:300])
     monkeypatch.setattr("hazardformer.pipelines.retraining.nodes.fit", None)
-    content = (path := tmp_path / "store/versions/1" / name).read_bytes()
+    path = tmp_path / "store/versions/1" / name
+    content = path.read_bytes()
     path.write_bytes(content[:-8] + bytes([content[-8] ^ 1]) + content[-7:])
     with pytest.raises(InputError, match=f"{name} is damaged"):
         again(DATA[:400])
@@ -294,7 +300,8 @@ def test_a_read_only_store_is_found_before_any_fitting(again, tmp_path, monkeypa
 
 def test_a_profile_has_no_small_cell_and_no_rare_label(again, tmp_path):
     data = DATA[:600].copy()
-    data.loc[[3, 4], "region"], data.loc[7, "age"] = "atlantis", np.nan
+    data.loc[[3, 4], "region"] = "atlantis"
+    data.loc[7, "age"] = np.nan
     again(data[:500])
     again(data)
     for path in tmp_path.glob("store/versions/*/profile.json"):
@@ -310,10 +317,8 @@ def test_delayed_entry_weights_and_clusters(again, tmp_path):
     data["w"] = 1 + 3 * (data["region"] == "west")
     design = {"entry": "age", "weight": "w", "cluster": "home"}
     again(data[:2400], cohort=design, evaluation={"horizons": [5], "censoring": "marginal"})
-    mover, home = (
-        data.index[~held_out(data["home"])][0],
-        data["home"][held_out(data["home"])].iloc[0],
-    )
+    mover = data.index[~held_out(data["home"])][0]
+    home = data["home"][held_out(data["home"])].iloc[0]
     data.loc[mover, "home"] = home
     assert again(data)["drift"] == []
     held = data[held_out(data["home"]) & (data["home"] != home)]

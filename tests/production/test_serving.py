@@ -28,7 +28,8 @@ PERSON = {"age": 81, SCRIPT: None, "sex": "M", "region": "west", "smokes": 1}
 
 class Client:
     def __init__(self, port):
-        self.port, self.url = port, f"http://127.0.0.1:{port}/"
+        self.port = port
+        self.url = f"http://127.0.0.1:{port}/"
 
     def send(self, body, path="/predict", **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
@@ -56,7 +57,8 @@ def served():
         def start(folder, **options):
             listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
             server = uvicorn.Server(uvicorn.Config(create_app(folder, **options), log_config=None))
-            (thread := threading.Thread(target=server.run, args=([listener],))).start()
+            thread = threading.Thread(target=server.run, args=([listener],))
+            thread.start()
             stack.callback(thread.join)
             stack.callback(setattr, server, "should_exit", True)
             return Client(listener.getsockname()[1])
@@ -107,14 +109,16 @@ def test_bad_input_gets_a_message_by_its_field(served, folder):
 
 
 def test_a_far_value_or_an_absent_one_is_answered_with_a_warning(served, folder):
-    client, absent = served(folder), {k: v for k, v in PERSON.items() if k != SCRIPT}
+    client = served(folder)
+    absent = {k: v for k, v in PERSON.items() if k != SCRIPT}
     answer = client.predict(absent, PERSON | {"age": 700})
     assert [(w["person"], w["field"]) for w in answer["warnings"]] == [(0, SCRIPT), (1, "age")]
     assert client.risks(absent) == client.risks(PERSON) == client.risks(PERSON | {SCRIPT: ""})
 
 
 def test_it_answers_no_other_site_and_no_large_request(served, folder):
-    client, body = served(folder), json.dumps({"people": [PERSON]})
+    client = served(folder)
+    body = json.dumps({"people": [PERSON]})
     assert client.send(body, Host=f"localhost:{client.port}")[0] == 200
     assert client.send(body, Origin=client.url[:-1])[0] == 200
     for origin in ("https://other.example", "null", "http://127.0.0.1:1"):
@@ -145,10 +149,8 @@ def test_a_port_in_use_and_a_folder_without_a_model_are_refused(served, folder, 
 
 @pytest.mark.usefixtures("no_figures")
 def test_it_follows_the_model_in_use(served, tmp_path):
-    store, settings = (
-        tmp_path / "store",
-        {"retraining": {"model": "cox"}, "compute": {"workers": 1}},
-    )
+    store = tmp_path / "store"
+    settings = {"retraining": {"model": "cox"}, "compute": {"workers": 1}}
     retrain(DATA, store, **settings)
     client = served(store)
     first = client.risks(PERSON)
@@ -167,7 +169,8 @@ def test_with_delayed_entry_it_needs_the_entry_and_counts_from_it(served, tmp_pa
     data = DATA.assign(entry=DATA["age"], time=DATA["time"] + DATA["age"] + 0.01)
     model = quick("cox").fit(data[["sex"]], data)
     model.save(tmp_path)
-    client, person = served(tmp_path), pd.DataFrame({"sex": ["M"]})
+    client = served(tmp_path)
+    person = pd.DataFrame({"sex": ["M"]})
     expected = model.predict_risk(person, [74], given=70).ravel()
     np.testing.assert_allclose(client.risks({"sex": "M", "entry": 70}, horizons=[4]), expected)
     assert client.predict({"sex": "M"})["errors"][0]["field"] == "entry"
@@ -179,7 +182,8 @@ def test_a_horizon_may_be_typed_in_years(served, tmp_path):
     model = quick("cox").fit(data[["sex"]], data)
     model.provenance_.wording = Wording(time_unit="days")
     model.save(tmp_path)
-    client, risk = served(tmp_path), model.predict_risk(pd.DataFrame({"sex": ["F"]}), [730.5])
+    client = served(tmp_path)
+    risk = model.predict_risk(pd.DataFrame({"sex": ["F"]}), [730.5])
     assert f"{risk.flat[0]:.1%} within 2 years" in client.send("x:sex=F&years=2", "/")[1]
     for typed in ("years=50", "years=0", "years=x", "horizons=x"):
         assert client.send(f"x:sex=F&{typed}", "/")[1].count('aria-invalid="true"') == 1
@@ -189,7 +193,8 @@ def test_with_visits_it_takes_a_history(served, tmp_path):
     drawn = simulate(300, "markers")
     model = quick("cox").fit(drawn.X, drawn.y, drawn.visits, [5, 10])
     model.save(tmp_path)
-    client, X = served(tmp_path), drawn.X[:1]
+    client = served(tmp_path)
+    X = drawn.X[:1]
     own = drawn.visits[drawn.visits["id"] == X.index[0]].query("visit_time <= 10")
     visits = json.loads(own.drop(columns="id").to_json(orient="records"))
     person = X.iloc[0].to_dict() | {"visits": visits}
@@ -222,14 +227,17 @@ def test_a_model_without_gradients_or_intervals_is_explained_too(served, tmp_pat
 
 def test_shares_without_gradients_sum_to_the_same(folder):
     person = CheckedPeople.read(load(folder), [PERSON], [8], None)
-    by_order, by_gradient = shapley_values(person, 8), contributions(person, 8)
+    by_order = shapley_values(person, 8)
+    by_gradient = contributions(person, 8)
     np.testing.assert_allclose(by_order.sum(axis=1), by_gradient.sum(axis=1), atol=1e-5)
     np.testing.assert_allclose(by_order, by_gradient, atol=0.02)
 
 
 @pytest.mark.parametrize("width", [1280, 360])
 def test_a_clinician_fills_in_the_form(served, folder, browser, width):
-    (page, requests, errors), client, model = browser, served(folder), load(folder)
+    page, requests, errors = browser
+    client = served(folder)
+    model = load(folder)
     page.set_viewport_size({"width": width, "height": 740})
     page.goto(client.url)
     page.get_by_label("age").fill("8o")

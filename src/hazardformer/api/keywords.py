@@ -1,7 +1,7 @@
 """The keys of each group of settings, for editors and type checkers.
 
 A group is an ordinary dictionary. `conf/base/parameters.yml` has the defaults, and
-`datasets.parameters` checks the values. The keys of `cohort` are in `CohortSettings`.
+`datasets.schema` checks the values. The keys of `cohort` are in `CohortSettings`.
 """
 
 from collections.abc import Mapping, Sequence

@@ -44,7 +44,7 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
         # Kedro sets up logging as it is imported, so it is imported only here.
         from kedro.io import DataCatalog, DatasetError, MemoryDataset
 
-        from hazardformer.pipelines.registry import create_pipelines
+        from hazardformer.pipelines.assembly import create_pipelines
         from hazardformer.pipelines.runner import check_outputs, checked_parameters, default_runner
 
         pipelines = create_pipelines()

@@ -1,4 +1,4 @@
-"""The catalog's own datasets, for what kedro-datasets has no format. They only load and save."""
+"""The catalog's own datasets, for formats that kedro-datasets lacks. They only load and save."""
 
 from hazardformer.datasets.inputs import SourceDataset
 from hazardformer.datasets.models import CheckpointDataset, ModelDataset, StoreDataset

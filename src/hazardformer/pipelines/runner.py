@@ -9,7 +9,7 @@ from kedro.runner import AbstractRunner, SequentialRunner, ThreadRunner
 
 from hazardformer.common.jobs import Compute
 from hazardformer.datasets.inputs import PathDataset
-from hazardformer.datasets.parameters import Settings, check_settings
+from hazardformer.datasets.schema import Settings, check_settings
 from hazardformer.pipelines.modeling.nodes import FitModel
 
 _NODE_THREADS = 32  # more than there are models; a thread only waits while workers fit
@@ -35,7 +35,8 @@ def checked_parameters(
 def check_outputs(pipeline: Pipeline, catalog: CatalogProtocol) -> None:
     """Find out now whether an output cannot be saved."""
     for name in sorted(pipeline.all_outputs()):
-        if isinstance(dataset := catalog.get(name), PathDataset):
+        dataset = catalog.get(name)
+        if isinstance(dataset, PathDataset):
             dataset.check()
 
 

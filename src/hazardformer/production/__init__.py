@@ -1,1 +1,1 @@
-"""Models in use: scoring new people, retraining, and the store of versions."""
+"""Models in use: predicting for new people, retraining, and the store of versions."""

@@ -39,7 +39,7 @@ _RECODED_SHARE = 0.5
 _FEWEST_RECODED = 10
 
 
-class Prediction(Strict):
+class PredictionOptions(Strict):
     """The settings of `predict`. `conf/base/parameters.yml` explains each."""
 
     file: str = "risks.csv"
@@ -63,7 +63,7 @@ class BatchPrediction:
     model: RiskModel
     file: PeopleFile
     times: np.ndarray
-    options: Prediction
+    options: PredictionOptions
     _reading_notes: list[str] = field(default_factory=list)
     _counts: Counter[_UnusualValues] = field(default_factory=Counter)
     _first_rows: dict[_UnusualValues, list[int]] = field(default_factory=lambda: defaultdict(list))
@@ -76,7 +76,7 @@ class BatchPrediction:
         visits: Source | None,
         layout: Layout,
         horizons: list[float],
-        options: Prediction,
+        options: PredictionOptions,
     ) -> Self:
         """Check the request against the model, before any row is read."""
         if len(layout.landmark) > 1:

@@ -14,7 +14,7 @@ from hazardformer.cohort.splits import Validation, split
 from hazardformer.cohort.typed_frame import read_frame
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.common.labels import Wording
-from hazardformer.datasets.parameters import Simulated
+from hazardformer.datasets.schema import Simulated
 from hazardformer.io.frames import Source
 from hazardformer.pipelines import tables
 from hazardformer.pipelines.lineage import Lineage

@@ -5,7 +5,7 @@ from pathlib import Path
 from hazardformer.cohort.layout import Layout
 from hazardformer.datasets.outputs import Chunk
 from hazardformer.io.frames import Source
-from hazardformer.production.batch import BatchPrediction, Prediction
+from hazardformer.production.batch import BatchPrediction, PredictionOptions
 from hazardformer.production.store import load
 
 
@@ -15,7 +15,7 @@ def predict_risks(
     visits: Source | None,
     cohort: Layout,
     horizons: list[float],
-    prediction: Prediction,
+    prediction: PredictionOptions,
 ) -> Iterator[tuple[Chunk, str]]:
     """Yield the risks, some people at a time. The last, empty chunk comes with the warnings."""
     batch = BatchPrediction.plan(load(folder), people, visits, cohort, horizons, prediction)

@@ -4,7 +4,7 @@ from typing import Any
 import pandas as pd
 
 from hazardformer.common.jobs import Compute
-from hazardformer.datasets.parameters import Simulated, Study
+from hazardformer.datasets.schema import Simulated, Study
 from hazardformer.models import RiskModel
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.validation.checkpoints import Checkpoints

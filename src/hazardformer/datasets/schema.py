@@ -15,7 +15,7 @@ from hazardformer.common.limits import LIMITS
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.models import RiskModel
-from hazardformer.production.batch import Prediction
+from hazardformer.production.batch import PredictionOptions
 from hazardformer.production.gate import Retraining
 from hazardformer.validation.held_out import Size
 from hazardformer.validation.questions import Questions
@@ -75,7 +75,7 @@ class Settings(Strict):
     evaluation: Evaluation
     questions: Questions = Questions()
     report: Wording
-    prediction: Prediction
+    prediction: PredictionOptions
     retraining: Retraining
     compute: Compute
     study: Study

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from kedro.pipeline import Pipeline
 
 from hazardformer.common.errors import InputError
-from hazardformer.datasets.parameters import Settings
+from hazardformer.datasets.schema import Settings
 from hazardformer.models import MODELS, RiskModel
 from hazardformer.pipelines import (
     data_processing,
