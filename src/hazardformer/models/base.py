@@ -759,12 +759,3 @@ class RiskModel(Declared, ABC):
     ) -> Window:
         X = pd.DataFrame(index=range(people), columns=self.feature_names_in_)
         return self._window_for(Query(X, None, landmark, given, entry), times)
-
-    def _completed(
-        self, X: Any, visits: pd.DataFrame | None, landmark: float | None
-    ) -> tuple[pd.DataFrame, pd.DataFrame | None, float | None]:
-        query = self._with_defaults(Query(X, visits, landmark))
-        return query.X, query.visits, query.landmark
-
-    def _inputs(self, X: Any, visits: pd.DataFrame | None, landmark: float | None) -> Inputs:
-        return self._inputs_for(Query(X, visits, landmark))

@@ -176,7 +176,7 @@ class ProportionalHazards(LinearModel):
         regression = self._regression(terms.x, training.outcomes)
         penalised = partial(self._fit_penalised, training, terms, regression)
         weights = self._estimates(training.outcomes, penalised, len(terms.used))
-        if self.penalty == 0:
+        if self.penalty == 0 or training.only_to_validate:
             return weights
         unshrunk = self._fit_unshrunk(training, regression, weights["effects"])
         return weights | {_UNSHRUNK + name: array for name, array in unshrunk.items()}

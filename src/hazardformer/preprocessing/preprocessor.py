@@ -247,6 +247,9 @@ class TrainingSet:
 
     `landmarks` has each row's landmark if the rows' times count from the earliest landmark, and
     each row enters at its own. That is so for several landmarks without delayed entry.
+
+    A fit that is `only_to_validate` predicts for one fold and is then discarded. So a model may
+    skip what only `standardise` needs.
     """
 
     preprocessor: Preprocessor
@@ -255,6 +258,7 @@ class TrainingSet:
     worth: np.ndarray
     table: pd.DataFrame
     landmarks: np.ndarray | None = None
+    only_to_validate: bool = False
 
     def of_landmark(self, landmark: float) -> "TrainingSet":
         """Return one landmark's rows. They share a time of entry, so none is needed."""
@@ -265,7 +269,10 @@ class TrainingSet:
             outcomes = replace(outcomes, cluster=codes if len(clusters) < len(rows) else None)
         inputs = self.inputs[rows]
         worth = worth_of_rows(inputs.x, outcomes)
-        return TrainingSet(self.preprocessor, inputs, outcomes, worth, self.table.iloc[rows])
+        table = self.table.iloc[rows]
+        return replace(
+            self, inputs=inputs, outcomes=outcomes, worth=worth, table=table, landmarks=None
+        )
 
     def with_restarted_clock(self) -> "TrainingSet":
         """Return the rows with each one's time counted from its own landmark."""
@@ -330,7 +337,3 @@ def _stacked(outcomes: Outcomes, people: np.ndarray, landmarks: np.ndarray) -> O
         return rows.from_landmark(landmarks)
     rows = rows.from_landmark(landmarks.min())
     return replace(rows, entry=snap(elapsed(landmarks.min(), landmarks), rows.time))
-
-
-def from_landmark(outcomes: Outcomes, landmark: float | np.ndarray) -> Outcomes:
-    return outcomes.from_landmark(landmark)

@@ -13,7 +13,6 @@ from hazardformer.common.frames import as_pandas
 from hazardformer.io.text import RESERVED, check_distinct, identifier, name_key
 from hazardformer.survival.outcomes import DESIGN, outcome_table
 
-_DECLARED = "covariates"
 # A column `weight` looks like body weight if it has many values, which vary little. Sampling
 # weights mostly have one value for each stratum, or else vary widely.
 _MOST_STRATA = 12
@@ -79,8 +78,10 @@ def paired(X: pd.DataFrame, y: Any, sample_weight: Any = None) -> pd.DataFrame:
 
 
 def covariates_of(X: pd.DataFrame, y: pd.DataFrame, declared: Collection[str] = ()) -> pd.DataFrame:
-    """Leave out of X its `id`, `time` and `event`, and what repeats the `paired` outcomes."""
-    declared = [*declared, *X.attrs.get(_DECLARED, ())]
+    """Leave out of X its `id`, `time` and `event`, and what repeats the `paired` outcomes.
+
+    Columns that are `declared` as covariates may have any name.
+    """
 
     def is_outcome(name: str) -> bool:
         key = name_key(name)
@@ -91,12 +92,6 @@ def covariates_of(X: pd.DataFrame, y: pd.DataFrame, declared: Collection[str] = 
         return any(_same(X[name], y[role]) for role in roles)
 
     return X[[name for name in X.columns if not is_outcome(name)]]
-
-
-def declare_covariates(X: pd.DataFrame) -> None:
-    """Note that any columns of X named `time` or `event` are covariates, and not its outcomes."""
-    if named := [name for name in X.columns if name_key(name) in ("time", "event")]:
-        X.attrs[_DECLARED] = named
 
 
 def ids_of(X: pd.DataFrame) -> pd.Series | None:

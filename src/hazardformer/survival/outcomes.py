@@ -147,9 +147,8 @@ def effective_size(weights: np.ndarray) -> float:
 
 
 def rescaled(weights: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """Scale all weights so that those `among` some rows add up to their `effective_size`."""
-    chosen = weights[among]
-    return weights * (chosen.sum() / (chosen**2).sum())
+    """Scale all weights to a mean of 1 `among` some rows, which by default are all."""
+    return weights / weights[among].mean()
 
 
 def outcome_table(y: Any) -> pd.DataFrame:
@@ -180,11 +179,6 @@ def outcome_table(y: Any) -> pd.DataFrame:
     if repeated:
         raise InputError(f"The outcomes have two columns called {listed(repeated)}. Keep one.")
     return table
-
-
-def remember_causes(y: pd.DataFrame) -> None:
-    """Note in checked outcomes which labels are causes, for rows of which none is censored."""
-    y.attrs["causes"] = sort_causes({plain_label(label) for label in y["event"].unique()} - {0})
 
 
 def with_declared_causes(y: pd.DataFrame) -> pd.DataFrame:
@@ -223,7 +217,7 @@ def _event_codes(y: pd.DataFrame, causes: Sequence[Cause] | None) -> tuple[np.nd
     refuse(y["event"].isna(), "is missing", "Give each person an event, or 0 for censored.")
     codes, distinct = pd.factorize(y["event"])
     asked = [] if causes is None else [plain_label(cause) for cause in causes]
-    declared = {*asked, *_declared_causes(y["event"]), *map(plain_label, y.attrs.get("causes", ()))}
+    declared = {*asked, *_declared_causes(y["event"])}
     labels = [
         0 if label not in declared and str(label).strip().casefold() in PLAINLY_CENSORED else label
         for label in map(plain_label, distinct)
@@ -267,7 +261,7 @@ def _sampling_weights(y: pd.DataFrame) -> np.ndarray | None:
         "Give each person a sampling weight, and remove those whose weight is 0.",
     )
     scaled = weight.to_numpy() / weight.max()
-    return None if scaled.min() == 1 else scaled / scaled.mean()
+    return None if scaled.min() == 1 else rescaled(scaled)
 
 
 def _cluster_codes(y: pd.DataFrame) -> np.ndarray | None:

@@ -48,7 +48,11 @@ class Fitted:
 
 
 def fit(
-    estimator: RiskModel, people: Cohort, causes: list[Cause], largest: Size | None = None
+    estimator: RiskModel,
+    people: Cohort,
+    causes: list[Cause],
+    largest: Size | None = None,
+    only_to_validate: bool = False,
 ) -> RiskModel | NotFitted:
     """Fit a copy of the estimator, which remembers what the people's file was like."""
     with in_file(people.name):
@@ -72,7 +76,7 @@ def fit(
     if refusal:
         return refusal
     try:
-        return clone(estimator).fit_prepared(training)
+        return clone(estimator).fit_prepared(replace(training, only_to_validate=only_to_validate))
     except FitError as error:
         return NotFitted(f"could not be fitted: {error}")
     except MemoryError:
@@ -95,10 +99,11 @@ def fit_and_predict(
     causes: list[Cause],
     times: np.ndarray,
     largest: Size | None = None,
+    only_to_validate: bool = False,
 ) -> Fitted | NotFitted:
     """Fit to some people, and predict for any others."""
     start = perf_counter()
-    model = fit(estimator, training, causes, largest)
+    model = fit(estimator, training, causes, largest, only_to_validate)
     if isinstance(model, NotFitted):
         return model
     seconds = perf_counter() - start
@@ -126,7 +131,11 @@ def validate(
     # The fit to everyone takes longest, so it starts first.
     pairs = [(splits.cohort, None), *splits.pairs] if splits.refitted else splits.pairs
     causes = splits.cohort.causes
-    jobs = [(estimator, *pair, causes, schedule.times, largest) for pair in pairs]
+    # Only the first job's model is kept.
+    jobs = [
+        (estimator, *pair, causes, schedule.times, largest, number > 0)
+        for number, pair in enumerate(pairs)
+    ]
     fits = in_order(run_all(fit_and_predict, jobs, compute, estimator.name))
     failures = [each for each in fits if isinstance(each, NotFitted)]
     if failures:
