@@ -87,6 +87,7 @@ class GradientBoosting(HazardModel):
     colour = "#882255"
     dash = (0, (6, 2))
     designs = EVERY_DESIGN
+    effects_vary_with_time = True
 
     def __init__(
         self,
