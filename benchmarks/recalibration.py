@@ -4,11 +4,12 @@ Usage: python benchmarks/recalibration.py [--repeats 200]
 """
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
 
-from hazardformer import CauseSpecificCox, recalibrate
+from hazardformer import CauseSpecificCox, RangeWarning, recalibrate
 
 HORIZON = 5
 TRAINING = 4000
@@ -39,7 +40,7 @@ def repeat(seed):
     model = CauseSpecificCox().fit(training, training)
     for name, (people, level, slope) in CASES.items():
         new = cohort(random, people, level, slope)[0]
-        fresh, truth = cohort(random, 100, level, slope)
+        fresh, truth = cohort(random, 40, level, slope)
         updated = recalibrate(model, new, new)
         row = {
             "case": name,
@@ -55,6 +56,7 @@ def repeat(seed):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", RangeWarning)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=200)
     rows = [row for seed in range(parser.parse_args().repeats) for row in repeat(seed)]

@@ -3,14 +3,14 @@
 import numpy as np
 
 from hazardformer.common.errors import FitError
-from hazardformer.survival.likelihood import Likelihood
+from hazardformer.survival.cox import PartialLikelihood
 
 _STEPS = 200
 _TOLERANCE = 1e-7  # the squared length of the last step, in standard errors
 
 
 @np.errstate(all="ignore")  # a step that overflows is halved
-def maximise_firth(fit: Likelihood) -> None:
+def maximise_firth(fit: PartialLikelihood) -> None:
     """Move to the maximum of log-likelihood + log det(information) / 2.
 
     The estimate has less bias than the plain one, and is finite even where the terms separate the

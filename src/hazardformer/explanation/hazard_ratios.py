@@ -76,7 +76,7 @@ class CauseRegression:
         for completed in design.completed():
             self.x = completed[:, terms.index] / self.scale
             self.fit = regression.likelihood(self.x, cause)
-            if self.has_firth_penalty:
+            if self.few_events and isinstance(self.fit, PartialLikelihood):
                 maximise_firth(self.fit)
             else:
                 self.fit.maximise()

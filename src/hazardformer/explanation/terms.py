@@ -115,7 +115,7 @@ def choose_splines(
     As Harrell (2015) advises, covariates that are more strongly associated with the outcome get
     more terms, by a measure that does not ask whether the association is linear.
     """
-    events = np.count_nonzero(outcomes.event == cause)
+    events = int(np.count_nonzero(outcomes.event == cause))
     spare = events // _FEWEST_EVENTS_PER_TERM - linear_terms
     count = max(min(events // EVENTS_PER_TERM, spare, _MOST_SPLINE_TERMS), 0)
     sets = RiskSets(outcomes)

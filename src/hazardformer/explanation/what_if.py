@@ -10,6 +10,8 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.io.text import identifier
 from hazardformer.models import RiskModel
+from hazardformer.models.query import Query
+from hazardformer.models.standardising import with_column_set
 from hazardformer.survival.hazards import hazard_from_risk
 
 _MOST_PERIODS = 10  # of a ratio over time: shorter ones would be noisy
@@ -64,20 +66,11 @@ class ExplainedPeople:
 
     def risks(self, model: RiskModel, name: str, values: Sequence, times: Any) -> np.ndarray:
         """Return the risks (values, people, causes, times) with `name` at each of the values."""
-
-        def stacked(table: pd.DataFrame, ids: Any) -> pd.DataFrame:
-            copy = np.arange(len(values)).repeat(len(table))
-            copies = pd.concat([table] * len(values), ignore_index=True)
-            copies = copies.assign(id=np.tile(ids, len(values)) * len(values) + copy)
-            if name in table:
-                copies[name] = np.array(values)[copy]
-            return copies
-
-        X = stacked(self.X, self.X.index).set_index("id")
-        visits = None if self.visits is None else stacked(self.visits, self.visits["id"])
-        entry = None if self.entry is None else np.tile(self.entry, len(values))
-        risk = model.predict_held_out(X, times, visits, self.landmark, entry)
-        return risk.reshape(len(values), len(self), *risk.shape[1:])
+        everyone = Query(self.X, self.visits, self.landmark, entry=self.entry)
+        queries = (with_column_set(everyone, name, value) for value in values)
+        return np.array(
+            [model.predict_held_out(q.X, times, q.visits, q.landmark, q.entry) for q in queries]
+        )
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Average over the second axis, which is that of the people."""

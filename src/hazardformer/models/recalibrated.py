@@ -119,7 +119,7 @@ def _fit_calibration(model: RiskModel, inputs: Inputs, outcomes: Outcomes) -> Ca
     earlier = start.updates or [Update("none", 0)] * len(counts)
     updates = [replace(update, kind="no events", events=0, p=None) for update in earlier]
     fits = {}
-    for k in np.flatnonzero(counts):
+    for k in np.flatnonzero(counts).tolist():
         own = events[:, k]
         at_risk = np.where(events.any(1), own, exposure)
         data = CauseData(log_odds[:, k], distance[:, k], at_risk, own, outcomes)
