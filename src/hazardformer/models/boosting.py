@@ -14,7 +14,7 @@ from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.parameters import Count, Horizon, Rate, Seed, Steps
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Outcomes, rescaled
 
 _MEMBERS = 5  # fits whose mean is the model; each holds out another fifth to stop by
 _PLAIN_MEMBERS = 3  # of those, on `_SMOOTH_BELOW` events or more; the others are smooth
@@ -266,7 +266,7 @@ class _PersonSteps:
         label = self.events[person, step]
         offset = self.baseline[step] + self.linear[person] - np.log(share)
         weight = self.weight[person] * np.where(label, 1, self.event_free[person, step])
-        weight = weight / weight[label].mean()
+        weight = rescaled(weight, among=label)
 
         def dataset(rows: np.ndarray, reference: Any = None) -> Any:
             return Dataset(
