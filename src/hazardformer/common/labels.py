@@ -90,11 +90,6 @@ class Wording(Strict):
         return f"Time ({self.time_unit})" if self.time_unit else "Time"
 
 
-def model_name(name: object) -> str:
-    """Return a model's name for a reader."""
-    return MODEL_NAMES.get(str(name), str(name))
-
-
 def natural_order(level: str) -> tuple[str, float, int, str]:
     """A key that sorts `<20`, `20-40`, `>40` and `stage 2`, `stage 10` by their numbers."""
     found = _FIRST_NUMBER.fullmatch(level)

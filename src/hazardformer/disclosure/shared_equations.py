@@ -12,6 +12,7 @@ from hazardformer.explanation import equation_support
 from hazardformer.explanation.equation import baseline, baseline_times, coefficients
 from hazardformer.explanation.equation_support import SlopeDefinition
 from hazardformer.models import FineGray, RiskModel
+from hazardformer.models.landmark_fits import has_landmark_fits
 from hazardformer.models.linear import LinearModel
 from hazardformer.survival.outcomes import Cause
 
@@ -21,8 +22,8 @@ class SharedEquation:
     """The `terms` and the `baseline` of a model, as `explanation.equation` defines them.
 
     The hazards are `subdistribution` hazards, or else cause-specific ones. `rare_covariates` have
-    a term that is left out. With visits, the baseline counts from the landmark `origin`. If
-    landmarks were `stacked`, the equation also holds from a later one.
+    a term that is left out. With visits, the baseline counts from the landmark `origin`, and
+    the equation is for risks from the `landmark` that was scored, or from `any_landmark`.
     """
 
     model: str
@@ -30,7 +31,8 @@ class SharedEquation:
     subdistribution: bool
     delayed_entry: bool
     origin: float | None
-    stacked: bool
+    landmark: float | None
+    any_landmark: bool
     terms: pd.DataFrame
     baseline: pd.DataFrame
     reference_levels: dict[str, str]
@@ -48,7 +50,7 @@ def share_equations(
     if is_small(np.concatenate(events), smallest).any():
         return []
     return [
-        _share(name, model.fit_for(cohort.landmark), cohort, horizons, smallest)
+        _share(name, model, cohort, horizons, smallest)
         for name, model in models.items()
         if equation_support.has_equation(model)
     ]
@@ -57,6 +59,8 @@ def share_equations(
 def _share(
     name: str, model: LinearModel, cohort: Cohort, horizons: Sequence[float], smallest: int
 ) -> SharedEquation:
+    any_landmark = model.shared_clock_ and not has_landmark_fits(model.weights_)
+    model = model.fit_for(cohort.landmark)
     origin = equation_support.baseline_origin(model, cohort)
     if origin is not None and cohort.landmark is not None:
         horizons = [cohort.landmark - origin + horizon for horizon in horizons]
@@ -70,7 +74,8 @@ def _share(
         subdistribution=isinstance(model, FineGray),
         delayed_entry=model.delayed_entry,
         origin=origin,
-        stacked=bool(model.shared_clock_),
+        landmark=cohort.landmark,
+        any_landmark=any_landmark,
         terms=terms[~rare],
         baseline=baseline(model, times, _exact_rows(events, times, horizons, smallest)),
         reference_levels=equation_support.reference_levels(model),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from hazardformer.common.privacy import is_small
 from hazardformer.disclosure.shared_counts import as_range
 from hazardformer.evaluation.assessment import Assessment, Evaluation
 from hazardformer.models import RiskModel
+from hazardformer.models.landmark_fits import has_landmark_fits
 from hazardformer.survival.censoring_calibration import LARGEST_STABILISED_WEIGHT
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.description import count_parameters
 from hazardformer.validation.performance import events_by
+
+Clock = Literal["since entry", "since landmark", "separate fits"]
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,16 @@ class ScoringMethod:
 
 @dataclass(frozen=True)
 class ModelMethods:
-    """The `predictors` of some models, how they were coded, and each model's description."""
+    """The `predictors` of some models, how they were coded, and each model's description.
+
+    With several landmarks, `clocks` lists the models that count time in each way.
+    """
 
     predictors: list[str]
     coding: str
     descriptions: dict[str, str]
     skipped: dict[str, str]
+    clocks: dict[Clock, list[str]]
 
 
 @dataclass(frozen=True)
@@ -128,11 +135,15 @@ def model_methods(
 ) -> ModelMethods:
     """Describe fitted models, which share their predictors, and say why others were `skipped`."""
     fitted = next(iter(models.values())).preprocessor_
+    clocks: dict[Clock, list[str]] = {}
+    for name, model in models.items():
+        clocks.setdefault(_clock(model), []).append(name)
     return ModelMethods(
         predictors=[column.name for column in fitted.columns],
         coding=fitted.covariates.describe(),
         descriptions={name: model.describe() for name, model in models.items()},
         skipped=dict(skipped or {}),
+        clocks=clocks,
     )
 
 
@@ -152,6 +163,12 @@ def development(splits: Splits, model: RiskModel) -> Development:
         people_scored=len(splits.y),
         refitted=splits.refitted,
     )
+
+
+def _clock(model: RiskModel) -> Clock:
+    if has_landmark_fits(model.weights_):
+        return "separate fits"
+    return "since entry" if model.shared_clock_ or model.delayed_entry else "since landmark"
 
 
 def _events_scored(assessment: Assessment, smallest: int) -> dict[Cause, str]:

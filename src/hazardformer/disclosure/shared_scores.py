@@ -46,8 +46,8 @@ class SharedScores:
     ranked: list[str]
     causes: list[Cause]
     rare_causes: list[Cause]
-    times: np.ndarray
-    horizons: np.ndarray
+    times: list[float]
+    horizons: list[float]
     people: int
     delayed_entry: bool
     main: pd.DataFrame
@@ -94,8 +94,8 @@ def share_scores(
         ranked=list(main_scores(scores)),
         causes=risks.causes,
         rare_causes=[c for c in risks.causes if events_by(assessment, c, last) < smallest],
-        times=risks.times,
-        horizons=assessment.horizons,
+        times=risks.times.tolist(),
+        horizons=assessment.horizons.tolist(),
         people=len(assessment.y),
         delayed_entry=assessment.sample.outcomes.entry is not None,
         main=scores.metrics[scores.metrics["metric"] == MAIN],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -62,7 +62,7 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
     without_covariates = [n for n in whole.risks.by_model if not traits_of(n).uses_covariates]
     for _, levels in groupby(subgroups, lambda group: group.by):
         parts = [group.assessment for group in levels]
-        has_hidden_count = {
+        has_hidden_count: dict[tuple, Any] = {
             (cause, time): _hidden(whole, parts, cause, time, smallest).any(axis=1)
             for cause in whole.risks.causes
             for time in times

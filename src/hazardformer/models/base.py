@@ -753,9 +753,3 @@ class RiskModel(Declared, ABC):
                 f"There is no cause {cause!r}. Choose from {listed(self.causes_, 20)}."
             )
         return self.causes_.index(plain_label(cause))
-
-    def _window(
-        self, times: Any, people: int, landmark: float | None, given: Any, entry: Any
-    ) -> Window:
-        X = pd.DataFrame(index=range(people), columns=self.feature_names_in_)
-        return self._window_for(Query(X, None, landmark, given, entry), times)

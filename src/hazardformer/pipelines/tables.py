@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.cohort_tables import TABLES, from_tables, to_tables
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.errors import NotFitted
 from hazardformer.evaluation.times import Schedule
@@ -22,23 +23,23 @@ from hazardformer.validation.held_out import Fitted
 
 Partitions = Mapping[str, Callable[[], pd.DataFrame]]
 Record = TypeVar("Record")
-_PARTS = ("people", "visits")
 
 
 def cohort_tables(cohort: Cohort | None, lineage: Lineage, fact: str) -> dict[str, pd.DataFrame]:
-    """Return a cohort's people and visits, or two empty tables. Their hash becomes a `fact`."""
-    tables = (pd.DataFrame(), pd.DataFrame()) if cohort is None else cohort.to_tables()
-    rows = [pd.util.hash_pandas_object(table).to_numpy() for table in tables if len(table)]
-    names = repr([list(table.columns) for table in tables]).encode()
+    """Return a cohort's tables, which are empty without one. Their hash becomes a `fact`."""
+    tables = {name: pd.DataFrame() for name in TABLES} if cohort is None else to_tables(cohort)
+    data = [tables["people"], tables["visits"]]
+    rows = [pd.util.hash_pandas_object(table).to_numpy() for table in data if len(table)]
+    names = repr([list(table.columns) for table in data]).encode()
     lineage.add(**{fact: hashlib.sha256(b"".join([names, *rows])).hexdigest()})
-    return dict(zip(_PARTS, map(lineage.mark, tables), strict=True))
+    return {name: lineage.mark(table) for name, table in tables.items()}
 
 
 def read_second(partitions: Partitions, lineage: Lineage) -> Cohort | None:
     """Read what `cohort_tables` returned, for a cohort that may be absent."""
-    people, visits = (partitions[name]() for name in _PARTS)
-    lineage.take(people, visits)
-    return Cohort.from_tables(people, visits) if len(people) else None
+    tables = {name: partitions[name]() for name in TABLES}
+    lineage.take(*tables.values())
+    return from_tables(tables) if len(tables["people"]) else None
 
 
 def read_cohort(partitions: Partitions, lineage: Lineage) -> Cohort:

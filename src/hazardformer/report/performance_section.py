@@ -77,7 +77,7 @@ def _over_all_times(findings: SharedFindings, models: list[str]) -> ReportTable:
     say = sentences("performance", findings.labels)
     scores = findings.scores
     rows = scores.metrics[scores.metrics["metric"].isin(OVER_ALL_TIMES)]
-    keys = {"cause": scores.causes, "model": models}
+    keys: dict[str, list] = {"cause": scores.causes, "model": models}
     return ReportTable(
         "scores_by_cause",
         say("overall_caption"),
@@ -91,7 +91,7 @@ def _at_horizons(
     findings: SharedFindings, models: list[str], cause: Cause, name: str
 ) -> ReportTable:
     say = sentences("performance", findings.labels)
-    horizons = findings.scores.horizons.tolist()
+    horizons = findings.scores.horizons
     rows = of_cause(findings.scores.metrics, cause)
     rows = rows[rows["time"].isin(horizons) & rows["metric"].isin(AT_A_HORIZON)]
     shown = score_table(rows, {"time": horizons, "model": models}, AT_A_HORIZON, findings.labels)
