@@ -23,7 +23,7 @@ from hazardformer.production.gate import CANDIDATE, Retraining
 from hazardformer.production.plan import Plan
 from hazardformer.production.store import REPORT, Store
 from hazardformer.report.page import Files
-from hazardformer.report.retraining import drift_findings, version_page
+from hazardformer.report.pages import drift_findings, version_page
 from hazardformer.validation.held_out import Size, fit
 from hazardformer.validation.scoring import with_validation
 
