@@ -227,3 +227,34 @@ def test_a_risk_can_be_computed_from_the_published_tables_alone(kind, entry):
         ]
         exact = model.predict_risk(new, [end], given=start)[..., 0]
         np.testing.assert_allclose(found, exact, atol=tolerance)
+
+
+@pytest.mark.parametrize("kind", [CauseSpecificCox, FineGray])
+def test_the_equation_holds_from_a_later_landmark_with_the_slope_as_defined(kind):
+    random = np.random.default_rng(0)
+    data = people(600)[["id", "time", "event", "age"]]
+    visits = data[["id", "time"]].merge(pd.DataFrame({"visit_time": [0, 0.5, 1, 2]}), how="cross")
+    visits = visits.query("visit_time < time").drop(columns="time")
+    visits["crp"] = random.normal(10, 1, len(visits)) + visits["visit_time"] * (visits["id"] % 3)
+    cohort = read_cohort(data, visits=visits, landmark=[2, 1])
+    model = kind().fit(cohort.X, cohort.y, cohort.visits, [2, 1])
+    (shared,) = share_equations({"it": model}, cohort, [4], 5)
+    (slope,) = shared.slopes
+    assert (shared.origin, slope.power) == (1, 1)
+
+    person = cohort.at_landmark().X.head(1)
+    own = cohort.visits[cohort.visits["id"] == person.index[0]]
+    least_squares = np.polyfit(own["visit_time"], own["crp"] / (slope.unit * slope.sd), 1)[0]
+    squares = own["visit_time"].var(ddof=0) * len(own)
+    values = {
+        "age": person["age"].item(),
+        "last": own["crp"].iloc[-1],
+        "slope": slope.mean + (least_squares - slope.mean) * squares / (squares + slope.ratio),
+        "landmark": 2,
+    }
+    tables = equation(model, cohort, [4])
+    names = {r"crp \(last.*?\)": "last", r"crp \(slope\)": "slope", r"\(landmark\)": "landmark"}
+    terms = tables["it_equation"].shown.replace(names, regex=True)
+    found = by_hand(terms, tables["it_baseline"].shown, values, kind is not FineGray, 1, 5)
+    exact = model.predict_risk(person, [4], own, 2)[0, :, 0]
+    np.testing.assert_allclose(found, exact, atol=0.003)

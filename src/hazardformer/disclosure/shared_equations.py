@@ -14,6 +14,7 @@ from hazardformer.explanation.equation_support import SlopeDefinition
 from hazardformer.models import FineGray, RiskModel
 from hazardformer.models.landmark_fits import has_landmark_fits
 from hazardformer.models.linear import LinearModel
+from hazardformer.preprocessing.preprocessor import LANDMARK_COLUMN
 from hazardformer.survival.outcomes import Cause
 
 
@@ -59,12 +60,14 @@ def share_equations(
 def _share(
     name: str, model: LinearModel, cohort: Cohort, horizons: Sequence[float], smallest: int
 ) -> SharedEquation:
-    any_landmark = model.shared_clock_ and not has_landmark_fits(model.weights_)
+    separate_fits = has_landmark_fits(model.weights_)
     model = model.fit_for(cohort.landmark)
     origin = equation_support.baseline_origin(model, cohort)
     if origin is not None and cohort.landmark is not None:
         horizons = [cohort.landmark - origin + horizon for horizon in horizons]
     terms = coefficients(model)
+    if separate_fits:  # within each fit, the landmark is a constant
+        terms = terms[terms["covariate"] != LANDMARK_COLUMN]
     rare = equation_support.people_behind_terms(terms, model, cohort) < smallest
     times = baseline_times(model, horizons)
     events = equation_support.events_behind_baseline(model, cohort, times)
@@ -75,7 +78,7 @@ def _share(
         delayed_entry=model.delayed_entry,
         origin=origin,
         landmark=cohort.landmark,
-        any_landmark=any_landmark,
+        any_landmark=model.shared_clock_ and not separate_fits,
         terms=terms[~rare],
         baseline=baseline(model, times, _exact_rows(events, times, horizons, smallest)),
         reference_levels=equation_support.reference_levels(model),

@@ -10,8 +10,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.models import CauseSpecificCox, FineGray, RiskModel
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.encoder import Category, Number
-
-_LANDMARK = "(landmark)"  # the covariate that tells stacked landmarks apart
+from hazardformer.preprocessing.preprocessor import LANDMARK_COLUMN
 
 
 class SlopeDefinition(NamedTuple):
@@ -56,16 +55,16 @@ def slope_definitions(model: LinearModel) -> Iterator[SlopeDefinition]:
     for column in fitted.measurements.columns:
         if isinstance(column, Number):
             prior = priors[column.name]
-            origin = column.low - column.unit
             yield SlopeDefinition(
-                column.name,
-                origin,
-                column.unit,
-                column.power,
-                column.sd,
-                prior.mean,
-                prior.ratio,
-                column.limits,
+                measurement=column.name,
+                origin=column.low - column.unit,
+                unit=column.unit,
+                power=column.power,
+                sd=column.sd,
+                # The prior is on the preprocessor's own scale of time.
+                mean=prior.mean / fitted.time_unit,
+                ratio=prior.ratio * fitted.time_unit**2,
+                limits=column.limits,
             )
 
 
@@ -77,7 +76,7 @@ def people_behind_terms(terms: pd.DataFrame, model: LinearModel, cohort: Cohort)
 
     def count(term: Any) -> int:
         column = table[term.covariate]
-        if term.covariate == _LANDMARK:
+        if term.covariate == LANDMARK_COLUMN:
             return len(column)
         if term.form == "missing":
             return column.isna().sum()
