@@ -29,7 +29,7 @@ from hazardformer.survival.outcomes import Cause, Outcomes
 
 
 class Evaluation(Strict):
-    """`conf/base/parameters.yml` explains each setting."""
+    """The settings of scoring. `conf/base/parameters.yml` explains each."""
 
     horizons: list[PositiveFloat]
     intervals: Literal["influence", "bootstrap"]
@@ -43,8 +43,14 @@ class Evaluation(Strict):
 class Assessment:
     """Scores at all times, and curves at the horizons, each worked out when first asked for.
 
-    `y` is indexed by id. `X` holds the people's covariates, on which censoring may depend.
-    `known` are scores that an earlier assessment found.
+    Attributes
+    ----------
+    y : DataFrame
+        The outcomes, indexed by id.
+    X : DataFrame
+        What the people's censoring may depend on.
+    known : Scores or None
+        Scores that an earlier assessment found, which then need not be computed.
     """
 
     y: pd.DataFrame
@@ -58,7 +64,13 @@ class Assessment:
     known: Scores | None = None
 
     @cached_property
+    def outcomes(self) -> Outcomes:
+        """The outcomes as arrays, with the causes in the order of the risks."""
+        return Outcomes.from_frame(self.y, self.risks.causes)
+
+    @cached_property
     def scores(self) -> Scores:
+        """Every metric of every model, and their differences."""
         return self.known or compare(
             self.outcomes,
             self.risks.by_model,
@@ -89,11 +101,13 @@ class Assessment:
 
     @cached_property
     def sample(self) -> Sample:
+        """The people, with their censoring weights."""
         fold = self.refitting.fold
         return Sample(self.outcomes, fold, censoring=self.censoring, times=self.risks.times)
 
     @cached_property
     def follow_up(self) -> pd.DataFrame:
+        """The number at risk, and the weights, at each time."""
         return curves.follow_up(self.sample, self.risks.times)
 
     @property
@@ -120,40 +134,42 @@ class Assessment:
 
         Times past these people's follow-up are left out. The other causes still compete.
         """
-        rows, risks, fold = np.arange(len(self.y)), self.risks, self.refitting.fold
-        rows = rows if people is None else rows[np.asarray(people)]
-        causes = risks.causes if causes is None else list(causes)
-        if unknown := [cause for cause in causes if cause not in risks.causes]:
-            raise InputError(
-                f"There is no cause {listed(unknown)}. The causes are {listed(risks.causes, 20)}."
-            )
-        kept = risks.times <= self.outcomes[rows].since_entry().snapped_to(risks.times).time.max(
-            initial=-1
-        )
-        kept &= times is None or np.isin(risks.times, times)
-        if not kept.any():
-            raise NotFollowed("Nobody among these people is followed to a time that is scored.")
-        cells = np.ix_(rows, np.array([risks.causes.index(cause) for cause in causes]), kept)
-        own = Risks(
-            {n: risk[cells] for n, risk in risks.by_model.items()}, causes, risks.times[kept]
-        )
-        horizons = np.intersect1d(self.horizons, own.times)
-        everyone = len(rows) == len(self.y)
-        censoring = self.censoring if everyone else self.censoring.for_subgroup(rows)
+        everyone = np.arange(len(self.y))
+        rows = everyone if people is None else everyone[np.asarray(people)]
+        risks = self._risks_of(rows, self.risks.causes if causes is None else list(causes), times)
+        horizons = np.intersect1d(self.horizons, risks.times)
+        fold = self.refitting.fold
+        censoring = self.censoring
+        if len(rows) < len(everyone):
+            censoring = censoring.for_subgroup(rows)
         return replace(
             self,
-            censoring=censoring.for_times(own.times),
             y=self.y.iloc[rows],
-            risks=own,
-            horizons=horizons if len(horizons) else own.times[-1:],
+            risks=risks,
+            horizons=horizons if len(horizons) else risks.times[-1:],
             refitting=replace(self.refitting, fold=None if fold is None else fold[rows]),
             X=self.X.iloc[rows],
+            censoring=censoring.for_times(risks.times),
             known=None,
         )
 
-    @cached_property
-    def outcomes(self) -> Outcomes:
-        return Outcomes.from_frame(self.y, self.risks.causes)
+    def _risks_of(self, rows: np.ndarray, causes: list[Cause], times: np.ndarray | None) -> Risks:
+        """Return some people's risks of these causes, at the times that their follow-up reaches."""
+        risks = self.risks
+        unknown = [cause for cause in causes if cause not in risks.causes]
+        if unknown:
+            raise InputError(
+                f"There is no cause {listed(unknown)}. The causes are {listed(risks.causes, 20)}."
+            )
+        followed = self.outcomes[rows].since_entry().snapped_to(risks.times)
+        kept = risks.times <= followed.time.max(initial=-np.inf)
+        if times is not None:
+            kept &= np.isin(risks.times, times)
+        if not kept.any():
+            raise NotFollowed("Nobody among these people is followed to a time that is scored.")
+        cells = np.ix_(rows, np.array([risks.causes.index(cause) for cause in causes]), kept)
+        by_model = {name: risk[cells] for name, risk in risks.by_model.items()}
+        return Risks(by_model, causes, risks.times[kept])
 
 
 class NotFollowed(InputError):
@@ -181,17 +197,19 @@ def assess(
     risks = as_recorded(risks, outcomes.since_entry())
     censoring = CensoringModel()
     if options.censoring != "marginal":
-        censoring = fit_censoring(X, outcomes, risks.times, options.censoring == "auto")
+        censoring = fit_censoring(X, outcomes, risks.times, penalised=options.censoring == "auto")
     assessment = Assessment(y, risks, horizons, refitting, options, seed, X, censoring, scores)
-    _ = assessment.scores
+    _ = assessment.scores  # so that faulty risks are refused here, and not when first drawn
     return assessment
 
 
 def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:
     """Add the errors against a simulation's hazards, over the steps that were scored."""
-    sample, scores, times = assessment.sample, assessment.scores, assessment.risks.times
-    steps = {name: risk[..., times % 1 == 0] for name, risk in assessment.risks.by_model.items()}
-    extra = tabulate(truth_estimates(sample, steps, true_hazards), sample, assessment.refitting)
+    sample = assessment.sample
+    scores = assessment.scores
+    is_step = assessment.risks.times % 1 == 0
+    at_steps = {name: risk[..., is_step] for name, risk in assessment.risks.by_model.items()}
+    extra = tabulate(truth_estimates(sample, at_steps, true_hazards), sample, assessment.refitting)
     metrics = pd.concat([scores.metrics, extra.metrics], ignore_index=True)
     differences = pd.concat([scores.differences, extra.differences], ignore_index=True)
     return replace(assessment, known=replace(scores, metrics=metrics, differences=differences))

@@ -1,6 +1,7 @@
-"""Tables behind the plots: each person's weight, and curves of ROC, calibration and incidence."""
+"""The tables behind the plots: each person's weight, and curves of ROC, calibration and risk."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,106 +10,149 @@ from sklearn.metrics import roc_curve
 
 from hazardformer.evaluation.between_waves import as_recorded
 from hazardformer.evaluation.checks import checked_censoring, checked_risks
-from hazardformer.evaluation.intervals import effective_number, multiplier, variance, wilson
+from hazardformer.evaluation.intervals import multiplier, variance, wilson
 from hazardformer.evaluation.metric import Prediction, Target
-from hazardformer.evaluation.sample import Horizon, Sample
+from hazardformer.evaluation.sample import Estimate, Horizon, Sample
+from hazardformer.evaluation.smooth_calibration import smooth_calibration
 from hazardformer.survival.aalen_johansen import AalenJohansenCurve, steady_start
-from hazardformer.survival.outcomes import Cause, Outcomes, outcome_table
+from hazardformer.survival.outcomes import Cause, Outcomes, effective_size, outcome_table
 
-Causes = Sequence[Cause] | None
 Curve = Callable[[Prediction], pd.DataFrame]
+_FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
 
 
 def augment(
-    y: Any, risk: Any, times: Any, causes: Causes = None, censoring: Any = None
+    y: Any, risk: Any, times: Any, causes: Sequence[Cause] | None = None, censoring: Any = None
 ) -> pd.DataFrame:
-    """Return each person's risk, outcome and weight, for each cause and time.
+    """Return each person's risk, outcome and censoring weight, for each cause and time.
 
-    Arguments are as for `evaluate`. `outcome` is 1 for a case, 0 for a control, and missing
-    for someone censored by then, whose weight is 0. The weight is that for censoring times any
-    sampling weight, scaled to a mean of 1. `id` is that column of `y`, or its index.
+    With this table, any weighted metric for a binary outcome becomes one for censored times.
+
+    Parameters
+    ----------
+    y, risk, times, causes, censoring
+        As for `evaluate`.
+
+    Returns
+    -------
+    DataFrame
+        The columns `id`, `cause`, `time`, `risk`, `outcome` and `weight`. `id` is that column of
+        `y`, or its index. `outcome` is 1 for a case, 0 for a control, and missing for someone
+        censored by then, whose weight is 0. `weight` is the inverse probability of censoring
+        weight (IPCW), times any sampling weight scaled to a mean of 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from hazardformer import augment
+    >>> y = pd.DataFrame({"time": [1.2, 2.5, 3.1, 6.44], "event": [1, 0, 1, 0]})
+    >>> risk = np.array([0.8, 0.3, 0.6, 0.1]).reshape(4, 1, 1)
+    >>> augment(y, risk, times=[5])
+       id  cause  time  risk  outcome  weight
+    0   0      1   5.0   0.8        1     1.0
+    1   1      1   5.0   0.3     <NA>     0.0
+    2   2      1   5.0   0.6        1     1.5
+    3   3      1   5.0   0.1        0     1.5
     """
-    frame = outcome_table(y)
-    return _checked(people(frame.get("id", frame.index)), y, risk, times, causes, censoring)
+    table = outcome_table(y)
+    curve = partial(_each_person, ids=np.asarray(table.get("id", table.index)))
+    return _curves_of_arguments(curve, y, risk, times, causes, censoring)
 
 
 def roc_curves(
     y: Any,
     risk: Any,
     times: Any,
-    causes: Causes = None,
+    causes: Sequence[Cause] | None = None,
     fold: np.ndarray | None = None,
     censoring: Any = None,
 ) -> pd.DataFrame:
-    """Return sensitivity against the false positive rate, in steps of 1%, averaged over folds."""
-    return _checked(roc, y, risk, times, causes, censoring, fold)
+    """Return the time-dependent ROC curve of each cause and time, whose area is the AUC.
+
+    Controls are event-free, or have had a competing event. People have their censoring weights.
+
+    Parameters
+    ----------
+    y, risk, times, causes
+        As for `evaluate`.
+    fold : array of shape (people,), optional
+        Each person's fold, if the risks come from cross-validation. The folds' curves are averaged.
+    censoring : DataFrame, optional
+        As for `evaluate`.
+
+    Returns
+    -------
+    DataFrame
+        The columns `cause`, `time`, `false_positive_rate` in steps of 1%, and `sensitivity`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from hazardformer import roc_curves
+    >>> y = pd.DataFrame({"time": [1.2, 3.1, 6.44, 7.5], "event": [1, 1, 0, 0]})
+    >>> risk = np.array([0.8, 0.3, 0.6, 0.1]).reshape(4, 1, 1)
+    >>> roc_curves(y, risk, times=[5]).iloc[[25, 75]]
+        cause  time  false_positive_rate  sensitivity
+    25      1   5.0                 0.25          0.5
+    75      1   5.0                 0.75          1.0
+    """
+    return _curves_of_arguments(roc, y, risk, times, causes, censoring, fold)
 
 
 def calibration_curves(
-    y: Any, risk: Any, times: Any, causes: Causes = None, censoring: Any = None
+    y: Any, risk: Any, times: Any, causes: Sequence[Cause] | None = None, censoring: Any = None
 ) -> pd.DataFrame:
-    """Return the mean predicted and the observed risk in up to ten groups."""
-    return _checked(calibration, y, risk, times, causes, censoring)
+    """Return the observed risk as a smooth function of the predicted one, as the report draws it.
 
+    The curve is a logistic regression, under censoring weights, on a restricted cubic spline of the
+    risk's logit. It runs from the 1st to the 99th centile of the risks. There is none if everyone
+    has the same risk, or with fewer than ten cases or controls.
 
-def people(ids: pd.Index | pd.Series) -> Curve:
-    """Return what makes the rows of `augment`, for people with these ids."""
+    Parameters
+    ----------
+    y, risk, times, causes, censoring
+        As for `evaluate`.
 
-    def table(prediction: Prediction) -> pd.DataFrame:
-        at = prediction.target.at
-        outcome = pd.arrays.IntegerArray(prediction.target.cases.astype(np.int8), ~at.known)
-        back = np.empty(len(ids), int)
-        back[at.sample.order] = np.arange(len(ids))
-        columns = {
-            "risk": prediction.risk[back],
-            "outcome": outcome[back],
-            "weight": at.weight[back],
-        }
-        return pd.DataFrame({"id": np.asarray(ids)} | columns)
+    Returns
+    -------
+    DataFrame
+        The columns `cause`, `time`, `predicted` and `observed`, with the `lower` and `upper` limits
+        of a pointwise 95% band. In a calibrated model, `observed` is close to `predicted`.
 
-    return table
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from hazardformer import calibration_curves
+    >>> random = np.random.default_rng(0)
+    >>> rate = random.lognormal(-2, 1, 2000)
+    >>> y = pd.DataFrame({"time": random.exponential(1 / rate), "event": 1})
+    >>> true_risk = (1 - np.exp(-5 * rate)).reshape(2000, 1, 1)
+    >>> curve = calibration_curves(y, true_risk / 2, times=[5])
+    >>> float((curve["observed"] / curve["predicted"]).median().round())
+    2.0
+    """
+    return _curves_of_arguments(smooth_calibration, y, risk, times, causes, censoring)
 
 
 def roc(prediction: Prediction) -> pd.DataFrame:
-    """Return one curve of `roc_curves`."""
-    at, rates, curves, shares = prediction.target.at, np.linspace(0, 1, 101), [], []
+    """Return one curve of `roc_curves`. Each fold counts by the weight of its pairs."""
+    at = prediction.target.at
+    curves = []
+    pair_weights = []
     for rows in at.sample.folds:
-        case, weight = prediction.target.cases[rows], at.weight[rows]
-        if pairs := weight[case].sum() * weight[~case].sum():
-            points = roc_curve(case, prediction.risk[rows], sample_weight=weight)[:2]
-            curves.append(np.interp(rates, *points))
-            shares.append(pairs)
-    mean = np.average(curves, axis=0, weights=shares) if curves else np.nan
-    return pd.DataFrame({"false_positive_rate": rates, "sensitivity": mean}).dropna()
-
-
-def calibration(prediction: Prediction) -> pd.DataFrame:
-    """Return one curve of `calibration_curves`. Its groups have equal sampling weight."""
-    at, risk = prediction.target.at, prediction.risk
-    outcomes, weight = at.sample.outcomes, at.sample.weight
-    count = int(np.clip(effective_number(weight) // 50, 2, 10))
-    cuts = (
-        np.quantile(risk, np.arange(1, count) / count, method="inverted_cdf", weights=weight)
-        if outcomes.weight is not None
-        else np.quantile(risk, np.arange(1, count) / count)
-    )
-    group, records = np.searchsorted(cuts, risk), []
-    for chosen in (group == k for k in np.unique(group)):
-        value, influence = at.incidence_among(prediction.target.cause, chosen)
-        se = _error(influence, outcomes)
-        predicted = np.average(risk[chosen], weights=weight[chosen])
-        records.append((chosen.sum(), predicted, value, se, effective_number(weight[chosen])))
-    number, predicted, observed, se, size = map(np.array, zip(*records, strict=True))
-    lower, upper = wilson(observed, se, multiplier(outcomes), size)
-    return pd.DataFrame(
-        {
-            "people": number,
-            "predicted": predicted,
-            "observed": observed,
-            "lower": lower,
-            "upper": upper,
-        }
-    )
+        case = prediction.target.cases[rows]
+        weight = at.weight[rows]
+        pair_weight = weight[case].sum() * weight[~case].sum()
+        if pair_weight:
+            rates, sensitivity, _ = roc_curve(case, prediction.risk[rows], sample_weight=weight)
+            curves.append(np.interp(_FALSE_POSITIVE_RATES, rates, sensitivity))
+            pair_weights.append(pair_weight)
+    mean = np.average(curves, axis=0, weights=pair_weights) if curves else np.nan
+    table = pd.DataFrame({"false_positive_rate": _FALSE_POSITIVE_RATES, "sensitivity": mean})
+    return table.dropna()
 
 
 def at_thresholds(thresholds: Sequence[float]) -> Curve:
@@ -119,24 +163,11 @@ def at_thresholds(thresholds: Sequence[float]) -> Curve:
     """
 
     def table(prediction: Prediction) -> pd.DataFrame:
-        at, cases, records = prediction.target.at, prediction.target.cases, []
-        outcomes = at.sample.outcomes
-        for threshold in thresholds:
-            flagged = prediction.risk > threshold
-            shares = {"flagged": (at.sample.mean(flagged), at.sample.weight)} | {
-                name: (at.share(who, among), at.weight[among])
-                for name, who, among in (
-                    ("sensitivity", flagged, cases),
-                    ("specificity", ~flagged, ~cases),
-                    ("ppv", cases, flagged),
-                    ("npv", ~cases, ~flagged),
-                )
-                if at.known[among].any()
-            }
-            for name, ((value, influence), weights) in shares.items():
-                se, size = _error(influence, outcomes), np.array(effective_number(weights))
-                limits = wilson(np.array(value), se, multiplier(outcomes), size)
-                records.append((threshold, name, value, *limits))
+        records = [
+            (threshold, *row)
+            for threshold in thresholds
+            for row in _shares(prediction.target, prediction.risk > threshold)
+        ]
         return pd.DataFrame(records, columns=["threshold", "metric", "value", "lower", "upper"])
 
     return table
@@ -147,65 +178,92 @@ def incidence_curves(outcomes: Outcomes, times: np.ndarray) -> pd.DataFrame:
 
     Under delayed entry it is on the outcomes' own scale, for someone event-free at `steady_start`.
     """
-    curve = AalenJohansenCurve(
-        outcomes, -np.inf if outcomes.entry is None else steady_start(outcomes)
-    )
-    value, se = curve.at(times).ravel(), curve.standard_errors(times).ravel()
-    lower, upper = wilson(
-        value, se, multiplier(outcomes), np.array(effective_number(outcomes.weights))
-    )
-    index = pd.MultiIndex.from_product(
-        [range(1, len(outcomes.causes) + 1), times], names=["cause", "time"]
-    )
-    return pd.DataFrame(
-        {"value": value, "se": se, "lower": lower, "upper": upper}, index
-    ).reset_index()
+    start = -np.inf if outcomes.entry is None else steady_start(outcomes)
+    curve = AalenJohansenCurve(outcomes, start)
+    value = curve.at(times).ravel()
+    se = curve.standard_errors(times).ravel()
+    lower, upper = wilson(value, se, multiplier(outcomes), np.array(outcomes.effective_size))
+    causes = range(1, len(outcomes.causes) + 1)
+    index = pd.MultiIndex.from_product([causes, times], names=["cause", "time"])
+    table = pd.DataFrame({"value": value, "se": se, "lower": lower, "upper": upper}, index)
+    return table.reset_index()
 
 
 def follow_up(sample: Sample, times: np.ndarray) -> pd.DataFrame:
     """Return the number at risk, the censoring survival, and the weights over time."""
-    records = [
-        (
-            at.time,
-            sample.marginal.curve[at.times_passed],
-            at.known.sum(),
-            at.weight.sum(),
-            at.weight.max(),
+    records = []
+    for time, at_risk in zip(times, sample.risk_sets.number_at_risk(times), strict=True):
+        at = Horizon(sample, time)
+        records.append(
+            {
+                "time": time,
+                "at_risk": at_risk,
+                "censoring_survival": sample.marginal.curve[at.times_passed],
+                "people_scored": at.known.sum(),
+                "sum_of_weights": at.weight.sum(),
+                "largest_weight": at.weight.max(),
+            }
         )
-        for at in (Horizon(sample, time) for time in times)
-    ]
-    names = ["time", "censoring_survival", "people_scored", "sum_of_weights", "largest_weight"]
-    table = pd.DataFrame(records, columns=names)
-    table.insert(1, "at_risk", sample.risk_sets.number_at_risk(times))
-    return table
+    return pd.DataFrame(records)
 
 
 def for_each(curve: Curve, sample: Sample, risk: np.ndarray, times: np.ndarray) -> pd.DataFrame:
     """Stack a curve for each cause and time of the risks (people, causes, times)."""
-    parts = {
-        (sample.outcomes.causes[k], time): curve(
-            Prediction(Target(Horizon(sample, time), k + 1), risk[sample.order, k, j])
-        )
-        for k in range(risk.shape[1])
-        for j, time in enumerate(times)
-    }
+    parts = {}
+    for k in range(risk.shape[1]):
+        for j, time in enumerate(times):
+            prediction = Prediction(Target(Horizon(sample, time), k + 1), risk[sample.order, k, j])
+            parts[sample.outcomes.causes[k], time] = curve(prediction)
     table = pd.concat(parts, names=["cause", "time"]).reset_index(["cause", "time"])
-    return table.reset_index(drop=True)[sorted(table, key=lambda name: name != "id")]
+    id_first = sorted(table, key=lambda name: name != "id")
+    return table.reset_index(drop=True)[id_first]
 
 
-def _error(influence: np.ndarray | None, outcomes: Outcomes) -> np.ndarray:
-    return np.sqrt(variance(np.array([influence]), outcomes)[0, 0])
+def _each_person(prediction: Prediction, ids: np.ndarray) -> pd.DataFrame:
+    """Return the rows of `augment`, in the order of the ids."""
+    at = prediction.target.at
+    outcome = pd.arrays.IntegerArray(prediction.target.cases.astype(np.int8), ~at.known)
+    place = np.argsort(at.sample.order)
+    columns = {"risk": prediction.risk, "outcome": outcome, "weight": at.weight}
+    return pd.DataFrame({"id": ids} | {name: values[place] for name, values in columns.items()})
 
 
-def _checked(
+def _shares(target: Target, flagged: np.ndarray) -> list[tuple[str, float, float, float]]:
+    """Return the name, value and limits of each share at one threshold."""
+    at = target.at
+    cases = target.cases
+    rows = [("flagged", *_with_limits(at.sample.mean(flagged), at.sample, at.sample.weight))]
+    for name, who, among in [
+        ("sensitivity", flagged, cases),
+        ("specificity", ~flagged, ~cases),
+        ("ppv", cases, flagged),
+        ("npv", ~cases, ~flagged),
+    ]:
+        if at.known[among].any():
+            rows.append((name, *_with_limits(at.share(who, among), at.sample, at.weight[among])))
+    return rows
+
+
+def _with_limits(
+    share: Estimate, sample: Sample, weights: np.ndarray
+) -> tuple[float, float, float]:
+    """Return a share among people of these weights, and Wilson's limits."""
+    se = np.sqrt(variance(np.array([share.influence]), sample.outcomes)[0, 0])
+    size = np.array(effective_size(weights))
+    lower, upper = wilson(np.array(share.value), se, multiplier(sample.outcomes), size)
+    return share.value, lower, upper
+
+
+def _curves_of_arguments(
     curve: Curve,
     y: Any,
     risk: Any,
     times: Any,
-    causes: Causes,
+    causes: Sequence[Cause] | None,
     censoring: Any,
     fold: np.ndarray | None = None,
 ) -> pd.DataFrame:
+    """Check a public function's arguments, and stack the curve for each cause and time."""
     outcomes, risks = checked_risks(y, {"model": risk}, times, causes)
     censoring = checked_censoring(censoring, y, outcomes, risks.times)
     sample = Sample(outcomes, fold, censoring=censoring, times=risks.times)

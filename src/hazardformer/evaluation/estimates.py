@@ -8,7 +8,7 @@ import numpy as np
 
 from hazardformer.evaluation.metric import Metric, Prediction, Target
 from hazardformer.evaluation.metrics.brier import brier
-from hazardformer.evaluation.metrics.brier_null import brier_null
+from hazardformer.evaluation.metrics.brier_null import null_score
 from hazardformer.evaluation.metrics.c_td import C_TD, c_td
 from hazardformer.evaluation.metrics.censoring_survival import (
     CENSORING_SURVIVAL,
@@ -19,8 +19,9 @@ from hazardformer.evaluation.metrics.mean_integrated_brier import MEAN_INTEGRATE
 from hazardformer.evaluation.metrics.net_benefit import NET_BENEFIT, THRESHOLDS, net_benefit
 from hazardformer.evaluation.sample import Estimate, Horizon, Sample, Undefined
 
-NO_COVARIATES = "no covariates"
-MAIN = MEAN_INTEGRATED_BRIER.name
+NO_COVARIATES = "no covariates"  # the name of the observed risk, where it serves as a model
+MAIN = MEAN_INTEGRATED_BRIER.name  # the endpoint that decides between models
+_PEOPLE_IN_CACHE = 1024  # transposing this many at a time is faster than all at once
 T = TypeVar("T")
 
 
@@ -45,10 +46,9 @@ def estimates(
 ) -> Iterator[Row]:
     """Yield each figure for all models together. Risks are (people, causes, times), unsorted."""
     causes = range(1, next(iter(risks.values())).shape[1] + 1)
-    integrals = (
-        Integrals(times) if {INTEGRATED_BRIER, MEAN_INTEGRATED_BRIER} & set(wanted) else None
-    )
-    by_time = {name: _time_first(risk, sample.order) for name, risk in risks.items()}
+    integrates = INTEGRATED_BRIER in wanted or MEAN_INTEGRATED_BRIER in wanted
+    integrals = Integrals(times)
+    by_time = {name: _people_last(risk, sample.order) for name, risk in risks.items()}
     for j, time in enumerate(times.tolist()):
         at = Horizon(sample, time)
         if CENSORING_SURVIVAL in wanted:
@@ -58,39 +58,45 @@ def estimates(
             now = {name: Prediction(target, risk[cause - 1, j]) for name, risk in by_time.items()}
             for metric in wanted:
                 if metric.score:
-                    yield Key(metric, cause, time), _attempt(metric.score, now)
-            if integrals:
-                scores = {name: prediction.once(brier) for name, prediction in now.items()}
-                integrals.add(cause, j, scores | {NO_COVARIATES: target.once(brier_null)})
-            for threshold in THRESHOLDS.tolist() if time in decision_times else ():
-                gain = partial(net_benefit, threshold=threshold)
-                yield Key(NET_BENEFIT, cause, time, threshold), _attempt(gain, now)
-    names = {name: name for name in (*risks, NO_COVARIATES)}
-    if integrals and INTEGRATED_BRIER in wanted:
+                    yield Key(metric, cause, time), _for_each_model(metric.score, now)
+            if integrates:
+                scores = {name: brier(prediction) for name, prediction in now.items()}
+                integrals.add(cause, j, scores | {NO_COVARIATES: target.once(null_score)})
+            if time in decision_times:
+                for threshold in THRESHOLDS.tolist():
+                    benefits = _for_each_model(partial(net_benefit, threshold=threshold), now)
+                    yield Key(NET_BENEFIT, cause, time, threshold), benefits
+
+    names = [*risks, NO_COVARIATES]
+    if INTEGRATED_BRIER in wanted:
         for cause in causes:
-            yield Key(INTEGRATED_BRIER, cause), _attempt(partial(integrals.mean, [cause]), names)
-    if integrals and MEAN_INTEGRATED_BRIER in wanted:
-        yield Key(MEAN_INTEGRATED_BRIER), _attempt(partial(integrals.mean, causes), names)
-    for cause in causes if C_TD in wanted else ():
-        own = {name: risk[cause - 1].T for name, risk in by_time.items()}
-        yield Key(C_TD, cause), _attempt(partial(c_td, sample, cause, times=times), own)
+            yield Key(INTEGRATED_BRIER, cause), {n: integrals.mean([cause], n) for n in names}
+    if MEAN_INTEGRATED_BRIER in wanted:
+        yield Key(MEAN_INTEGRATED_BRIER), {name: integrals.mean(causes, name) for name in names}
+    if C_TD in wanted:
+        for cause in causes:
+            curves = {name: risk[cause - 1].T for name, risk in by_time.items()}
+            concordance = partial(c_td, sample, cause, times=times)
+            yield Key(C_TD, cause), _for_each_model(concordance, curves)
 
 
-def _time_first(risk: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """Reorder to (causes, times, sorted people), a block at a time to stay in the cache."""
-    flipped = np.empty((*risk.shape[1:], len(risk)))
-    for start in range(0, len(risk), 1024):
-        flipped[..., start : start + 1024] = risk[order[start : start + 1024]].transpose(1, 2, 0)
-    return flipped
+def _people_last(risk: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Reorder to (causes, times, sorted people)."""
+    reordered = np.empty((*risk.shape[1:], len(risk)))
+    for start in range(0, len(risk), _PEOPLE_IN_CACHE):
+        block = slice(start, start + _PEOPLE_IN_CACHE)
+        reordered[..., block] = risk[order[block]].transpose(1, 2, 0)
+    return reordered
 
 
-def _attempt(
+def _for_each_model(
     score: Callable[[T], Estimate], models: Mapping[str, T]
 ) -> dict[str, Estimate | Undefined]:
+    """Score each model, or keep the reason why it has no value."""
     results: dict[str, Estimate | Undefined] = {}
-    for name, own in models.items():
+    for name, predicted in models.items():
         try:
-            results[name] = score(own)
+            results[name] = score(predicted)
         except Undefined as reason:
             results[name] = type(reason)(str(reason))  # without the traceback and its arrays
     return results

@@ -26,21 +26,28 @@ def score_beside(assessment: Assessment, name: str, cause: Cause, values: np.nda
     values = np.asarray(values, float)
     if name in assessment.risks.by_model:
         raise InputError(f"The score {name!r} has the name of a model. Rename its column.")
-    if not (known := np.isfinite(values)).any():
+    has_value = np.isfinite(values)
+    if not has_value.any():
         raise InputError(f"Nobody who is scored has a value of {name!r}.")
-    values, risk = values[known], is_risk(values)
-    horizons = assessment.horizons[-1:] if risk else assessment.horizons
-    part = assessment.only(known, [cause], horizons)
-    risks, times = part.risks, part.risks.times
-    own = values if risk else rankdata(values) / len(values)
+    values = values[has_value]
+    metrics = [metric for metric in METRICS.values() if metric.score]
+    if is_risk(values):
+        part = assessment.only(has_value, [cause], assessment.horizons[-1:])
+        decision_times = part.risks.times.tolist()
+    else:
+        part = assessment.only(has_value, [cause], assessment.horizons)
+        decision_times = []
+        metrics = [metric for metric in metrics if metric.ranks]
+        values = rankdata(values) / len(values)  # between 0 and 1, as risks must be
+    at_each_time = np.tile(values[:, None, None], len(part.risks.times))
     return compare(
         part.outcomes,
-        risks.by_model | {name: np.tile(own[:, None, None], len(times))},
-        times,
-        risks.causes,
-        [n for n, metric in METRICS.items() if metric.score and (risk or metric.ranks)],
+        part.risks.by_model | {name: at_each_time},
+        part.risks.times,
+        part.risks.causes,
+        [metric.name for metric in metrics],
         assessment.options.intervals,
-        times if risk else (),
+        decision_times,
         part.refitting,
         assessment.seed,
         part.censoring,

@@ -10,10 +10,13 @@ from hazardformer.evaluation.intervals import Interval
 from hazardformer.evaluation.sample import Estimate, Horizon
 
 T = TypeVar("T")
+_ROUNDING_ERROR = 1e-12
 
 
 @dataclass
-class _Shared:
+class _SharedWork:
+    """Remembers results, so that several metrics can share them."""
+
     _done: dict[Callable, Any] = field(default_factory=dict, init=False)
 
     def once(self, work: Callable[[Self], T]) -> T:
@@ -24,7 +27,7 @@ class _Shared:
 
 
 @dataclass
-class Target(_Shared):
+class Target(_SharedWork):
     """What is predicted: one cause, counted from 1, by one time."""
 
     at: Horizon
@@ -32,11 +35,12 @@ class Target(_Shared):
 
     @property
     def cases(self) -> np.ndarray:
+        """Who has had the cause by the time."""
         return self.at.cases(self.cause)
 
 
 @dataclass
-class Prediction(_Shared):
+class Prediction(_SharedWork):
     """One model's risks of a target, in the sample's order."""
 
     target: Target
@@ -45,7 +49,8 @@ class Prediction(_Shared):
     @property
     def varies(self) -> bool:
         """Whether the risks differ between people, and not only between folds."""
-        return any(np.ptp(self.risk[rows]) > 1e-12 for rows in self.target.at.sample.folds)
+        folds = self.target.at.sample.folds
+        return any(np.ptp(self.risk[rows]) > _ROUNDING_ERROR for rows in folds)
 
 
 @dataclass(frozen=True)

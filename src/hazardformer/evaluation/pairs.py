@@ -4,6 +4,10 @@ import numpy as np
 
 from hazardformer.common.compiled import compiled
 
+# Each node of the tree in `earlier_below` sums eight nodes, which fill one line of the cache.
+_BITS = 3
+_CHILDREN = 1 << _BITS
+
 
 def rank_against(values: np.ndarray, cases: np.ndarray) -> np.ndarray:
     """Number the values from 0 upwards, so that each compares rightly with those of the cases.
@@ -17,67 +21,81 @@ def rank_against(values: np.ndarray, cases: np.ndarray) -> np.ndarray:
 
 @compiled()
 def _ranks(values: np.ndarray, cases: np.ndarray, order: np.ndarray) -> np.ndarray:
-    rank, start, current = np.empty(len(values), np.int32), 0, 0
+    """Rank sorted values. A run of equal values that holds a case gets a rank of its own."""
+    rank = np.empty(len(values), np.int32)
+    start = 0
+    current = 0
     while start < len(values):
-        end, has_case = start, False
+        end = start
+        has_case = False
         while end < len(values) and values[end] == values[start]:
             has_case |= cases[end]
             end += 1
         for place in range(start, end):
             rank[order[place]] = current + has_case
-        start, current = end, current + 2 * has_case
+        current += 2 * has_case
+        start = end
     return rank
 
 
 @compiled()
 def weight_below(rank: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """For each person, sum the weights of those ranked lower. Equal ranks count half."""
-    at = np.zeros(rank.max() + 1)
+    at_rank = np.zeros(rank.max() + 1)
     for i in range(len(rank)):
-        at[rank[i]] += weight[i]
-    return (np.cumsum(at) - at / 2)[rank]
+        at_rank[rank[i]] += weight[i]
+    return (np.cumsum(at_rank) - at_rank / 2)[rank]
 
 
 @compiled()
 def earlier_below(
-    group: np.ndarray, rank: np.ndarray, weight: np.ndarray, asked: np.ndarray, own_group: bool
+    group: np.ndarray, rank: np.ndarray, weight: np.ndarray, asked: np.ndarray, with_ties: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each person `asked`, sum the weights in earlier groups: of lower ranks, and of all.
 
-    Groups are runs of equal `group`, and `own_group` counts a person's own as earlier. Equal
-    ranks count half. A tree holds the weights so far by rank, each node the sum of eight below
-    it. That reads one cache line a level, where a binary tree would miss the cache far more.
+    Groups are runs of equal `group`. With `with_ties`, a person's own group counts as earlier.
+    Equal ranks count half. A tree holds the weights so far by rank: level 0 has one node for each
+    rank, and each further level sums the nodes of the one before.
     """
-    n, top, levels = len(rank), rank.max(), 1
-    while top >> 3 * levels:
+    n = len(rank)
+    top_rank = rank.max()
+    levels = 1
+    while top_rank >> (_BITS * levels):
         levels += 1
-    starts = np.zeros(levels + 1, np.int64)
+    level_start = np.zeros(levels + 1, np.int64)
     for level in range(levels):
-        starts[level + 1] = starts[level] + (top >> 3 * level | 7) + 1
-    below, everyone, tree = np.zeros(n), np.zeros(n), np.zeros(starts[-1])
-    total, added = 0.0, 0
+        last_node = (top_rank >> (_BITS * level)) | (_CHILDREN - 1)
+        level_start[level + 1] = level_start[level] + last_node + 1
+    tree = np.zeros(level_start[-1])
+
+    below = np.zeros(n)
+    everyone = np.zeros(n)
+    total = 0.0
+    added = 0  # the people before this one are in the tree
     for i in range(n):
         if not asked[i]:
             continue
-        while added < n and (own_group if group[added] == group[i] else added < i):
+        while added < n and (with_ties if group[added] == group[i] else added < i):
             if weight[added]:
                 total += weight[added]
                 for level in range(levels):
-                    tree[starts[level] + (rank[added] >> 3 * level)] += weight[added]
+                    tree[level_start[level] + (rank[added] >> (_BITS * level))] += weight[added]
             added += 1
         lower = tree[rank[i]] / 2
         for level in range(levels):
-            node = starts[level] + (rank[i] >> 3 * level)
-            for sibling in range(7):
-                lower += tree[(node & -8) + sibling] * (sibling < node & 7)
-        below[i], everyone[i] = lower, total
+            node = level_start[level] + (rank[i] >> (_BITS * level))
+            place = node & (_CHILDREN - 1)
+            for sibling in range(_CHILDREN - 1):  # a loop of fixed length needs no branch
+                lower += tree[node - place + sibling] * (sibling < place)
+        below[i] = lower
+        everyone[i] = total
     return below, everyone
 
 
 def later_below(
-    group: np.ndarray, rank: np.ndarray, weight: np.ndarray, asked: np.ndarray, own_group: bool
+    group: np.ndarray, rank: np.ndarray, weight: np.ndarray, asked: np.ndarray, with_ties: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `earlier_below`, over later groups."""
     flipped = (array[::-1].copy() for array in (group, rank, weight, asked))
-    below, everyone = earlier_below(*flipped, own_group)
+    below, everyone = earlier_below(*flipped, with_ties)
     return below[::-1], everyone[::-1]

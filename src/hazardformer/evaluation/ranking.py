@@ -16,21 +16,22 @@ from hazardformer.evaluation.sample import Sample, Undefined
 
 def ranks(prediction: Prediction) -> np.ndarray:
     """Rank the risks within each fold."""
-    rank, cases = np.empty(len(prediction.risk), np.int32), prediction.target.cases
+    rank = np.empty(len(prediction.risk), np.int32)
+    cases = prediction.target.cases
     for rows in prediction.target.at.sample.folds:
         rank[rows] = rank_against(prediction.risk[rows], cases[rows])
     return rank
 
 
 def by_fold(sample: Sample, count: Callable, *arrays: np.ndarray) -> np.ndarray:
-    """Count pairs within each fold."""
+    """Count pairs within each fold, by calling `count` on that fold's rows of the arrays."""
     counts = np.empty((2, sample.n))
     for rows in sample.folds:
         counts[0, rows], counts[1, rows] = count(*(array[rows] for array in arrays))
     return counts
 
 
-def share(counts: np.ndarray) -> tuple[float, float]:
+def concordant_share(counts: np.ndarray) -> tuple[float, float]:
     """Return the share of the pairs that are concordant, and the weight of them all."""
     concordant, total = counts.sum(1)
     if not total:
@@ -41,10 +42,3 @@ def share(counts: np.ndarray) -> tuple[float, float]:
 def surplus(counts: np.ndarray, expected: float) -> np.ndarray:
     """Return the weight of each person's partners ranked lower, beyond the share expected."""
     return counts[0] - expected * counts[1]
-
-
-def pair_influence(
-    sample: Sample, terms: np.ndarray, through_censoring: np.ndarray | float, total: float
-) -> np.ndarray:
-    """Return the influence on a share of pairs, from each person's surplus."""
-    return (terms + through_censoring) * sample.n / total

@@ -10,7 +10,7 @@ from hazardformer.survival.outcomes import Cause
 
 @dataclass(frozen=True)
 class Risks:
-    """Each model's risks (people, causes, times)."""
+    """Each model's risks (people, causes, times), and the labels of the last two axes."""
 
     by_model: dict[str, np.ndarray]
     causes: list[Cause]

@@ -19,7 +19,7 @@ from hazardformer.evaluation.metric import Metric
 from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Estimate, Horizon, Sample
-from hazardformer.evaluation.tables import COLUMNS, Resamples, Scores, tabulate
+from hazardformer.evaluation.tables import COLUMNS, UNNAMED_MODEL, Resamples, Scores, tabulate
 from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.outcomes import Cause, Outcomes
 
@@ -87,7 +87,7 @@ def evaluate(
     >>> import numpy as np
     >>> import pandas as pd
     >>> from hazardformer import evaluate
-    >>> y = pd.DataFrame({"time": [1, 2, 3, 4, 6, 7], "event": [1, 0, 1, 2, 0, 1]})
+    >>> y = pd.DataFrame({"time": [1.2, 2.5, 3.1, 4.07, 6.4, 7.9], "event": [1, 0, 1, 2, 0, 1]})
     >>> risk = np.array([0.8, 0.3, 0.4, 0.5, 0.1, 0.2]).reshape(6, 1, 1)
     >>> table = evaluate(y, risk, times=[5], causes=[1], metrics=["auc", "brier"])
     >>> table[["metric", "cause", "time", "value"]].round(3)
@@ -95,7 +95,8 @@ def evaluate(
     0    auc     1   5.0  0.815
     1  brier     1   5.0  0.144
     """
-    scores = compare(y, {"model": risk}, times, causes, metrics, intervals, (), censoring=censoring)
+    risks = {UNNAMED_MODEL: risk}
+    scores = compare(y, risks, times, causes, metrics, intervals, (), censoring=censoring)
     for note in scores.notes:
         warnings.warn(note, stacklevel=2)
     return scores.metrics[COLUMNS[1:]]
@@ -147,7 +148,7 @@ def compare(
     >>> import numpy as np
     >>> import pandas as pd
     >>> from hazardformer import compare
-    >>> y = pd.DataFrame({"time": [1, 2, 3, 4, 6, 7], "event": [1, 0, 1, 1, 0, 1]})
+    >>> y = pd.DataFrame({"time": [1.2, 2.5, 3.1, 4.07, 6.4, 7.9], "event": [1, 0, 1, 1, 0, 1]})
     >>> new = np.array([0.8, 0.3, 0.6, 0.7, 0.1, 0.2]).reshape(6, 1, 1)
     >>> old = np.full((6, 1, 1), 0.5)
     >>> scores = compare(y, {"new": new, "old": old}, times=[5], metrics=["brier"])

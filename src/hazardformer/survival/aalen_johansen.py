@@ -7,21 +7,29 @@ import numpy as np
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 
-ENOUGH_AT_RISK = 30
+ENOUGH_AT_RISK = 30  # one event then moves the curve by about 3 points at most
+_ALMOST_NOBODY = 1e-20  # stands for a survival of 0, where its logarithm is needed
+_ROUNDING_ERROR = 1e-12
 
 
 class AalenJohansenCurve:
-    """F(t) = the sum over start < u <= t of S(u-) h(u), for someone event-free at `start`.
+    """The cumulative incidence of each cause, for someone who is event-free at `start`.
 
-    h is the cause's share of the weight at risk, and S the product of 1 less all causes' h.
-    Curves have a value before the first of `sets.times`, and one after each.
+    With h the cause's share of the weight at risk, and S the product of 1 less all causes' h::
+
+        F(t) = sum over start < u <= t of S(u-) h(u)
+
+    It assumes that censoring and any delayed entry (left truncation) are independent of the events.
+    Events leave before censorings at a tie. The curves `survival` and `incidence` have one value
+    before the first of `sets.times`, and one after each.
     """
 
     def __init__(self, outcomes: Outcomes, start: float = -np.inf) -> None:
-        self.outcomes, self.sets = outcomes, RiskSets(outcomes)
+        self.outcomes = outcomes
+        self.sets = RiskSets(outcomes)
         self.hazard = self.sets.events / self.sets.at_risk * (self.sets.times > start)
-        self._staying = np.maximum(1 - self.hazard.sum(0), 0)
-        self.survival = np.append(1, self._staying.cumprod())
+        self._event_free = np.maximum(1 - self.hazard.sum(0), 0)
+        self.survival = np.append(1, self._event_free.cumprod())
         self.incidence = np.pad((self.survival[:-1] * self.hazard).cumsum(1), ((0, 0), (1, 0)))
 
     def at(self, times: np.ndarray) -> np.ndarray:
@@ -35,14 +43,16 @@ class AalenJohansenCurve:
         holds even where S has reached 0 before `start`, as it can while few have entered.
         """
         first, last = np.broadcast_arrays(self.sets.passed(start), self.sets.passed(end))
-        log_survival, ahead = self._ahead
-        staying = np.exp(np.minimum(log_survival[last] - log_survival[first], 0))
-        return (ahead[:, first] - staying * ahead[:, last]).clip(0, 1) * (last > first)
+        log_survival, remaining_risk = self._remaining_risk
+        event_free = np.exp(np.minimum(log_survival[last] - log_survival[first], 0))
+        risk = remaining_risk[:, first] - event_free * remaining_risk[:, last]
+        return risk.clip(0, 1) * (last > first)
 
     def standard_errors(self, times: np.ndarray) -> np.ndarray:
         """Return the infinitesimal-jackknife errors of `at`, as R's `survfit` does."""
-        outcomes, places = self.outcomes, self.sets.passed(times)
-        if outcomes.entry is None and outcomes.weight is None and outcomes.cluster is None:
+        outcomes = self.outcomes
+        places = self.sets.passed(times)
+        if outcomes.entry is None and outcomes.is_simple_sample:
             return np.sqrt(self._simple_variance(places).clip(0))
         return np.array(
             [
@@ -52,8 +62,9 @@ class AalenJohansenCurve:
         )
 
     @cached_property
-    def _ahead(self) -> tuple[np.ndarray, np.ndarray]:
-        log_survival = np.append(0, np.log(self._staying.clip(1e-20)).cumsum())
+    def _remaining_risk(self) -> tuple[np.ndarray, np.ndarray]:
+        """The log of S, and the risk from each time to the last. Logs keep a tiny S usable."""
+        log_survival = np.append(0, np.log(self._event_free.clip(_ALMOST_NOBODY)).cumsum())
         with np.errstate(divide="ignore"):
             jumps = np.log(np.pad(self.hazard, ((0, 0), (0, 1)))) + log_survival
         later = np.logaddexp.accumulate(jumps[:, ::-1], axis=1)[:, ::-1]
@@ -65,29 +76,36 @@ class AalenJohansenCurve:
         That is w times the sum over u <= t of (S(u-) dMk - (F(t) - F(u)) dM / (1 - h)) / Y, where
         dMk is the person's event of the cause less its hazard, and dM the same for any cause.
         """
-        sets, event, curve = self.sets, self.outcomes.event, self.incidence[k]
-        counted = (np.arange(len(sets.times)) < place) * self.hazard.any(0) / sets.at_risk
-        gained = counted * self.survival[:-1]
-        lost = counted * (curve[place] - curve[1:]) / self._staying.clip(1e-12)
-        observed = (event == k + 1) * gained[sets.position] - (event > 0) * lost[sets.position]
-        expected = sets.accumulated(gained * self.hazard[k] - lost * (1 - self._staying))
+        sets = self.sets
+        event = self.outcomes.event
+        incidence = self.incidence[k]
+        per_person = (np.arange(len(sets.times)) < place) * self.hazard.any(0) / sets.at_risk
+        # An event of the cause adds to F now. Any event removes someone who could add to it later.
+        gain = per_person * self.survival[:-1]
+        later_risk = incidence[place] - incidence[1:]
+        loss = per_person * later_risk / self._event_free.clip(_ROUNDING_ERROR)
+        observed = (event == k + 1) * gain[sets.position] - (event > 0) * loss[sets.position]
+        expected = sets.accumulated(gain * self.hazard[k] - loss * (1 - self._event_free))
         return self.outcomes.weights * (observed - expected)
 
     def _simple_variance(self, places: np.ndarray) -> np.ndarray:
-        """The same in a simple sample, by the delta method, which takes one pass for all times."""
+        """Return a simple sample's variances by the delta method, in one pass for all times."""
 
         def total(terms: np.ndarray) -> np.ndarray:
             return np.pad(np.atleast_2d(terms).cumsum(1), ((0, 0), (1, 0)))[:, places]
 
-        people, before = self.sets.at_risk, self.survival[:-1]
-        spread = (1 - self._staying) / np.maximum(people * self._staying, 1)
-        own, value, then = (
-            before * self.hazard / people,
-            self.incidence[:, places],
-            self.incidence[:, 1:],
+        at_risk = self.sets.at_risk
+        survival_before = self.survival[:-1]
+        greenwood = (1 - self._event_free) / np.maximum(at_risk * self._event_free, 1)
+        jump_per_person = survival_before * self.hazard / at_risk
+        final = self.incidence[:, places]
+        so_far = self.incidence[:, 1:]
+        return (
+            final**2 * total(greenwood)
+            - 2 * final * total(greenwood * so_far + jump_per_person)
+            + total(greenwood * so_far**2)
+            + total(jump_per_person * (2 * so_far + survival_before * (1 - self.hazard)))
         )
-        variance = value**2 * total(spread) - 2 * value * total(spread * then + own)
-        return variance + total(spread * then**2 + own * (2 * then + before * (1 - self.hazard)))
 
 
 def steady_start(outcomes: Outcomes) -> float:

@@ -39,7 +39,7 @@ def censoring_tests(X: pd.DataFrame, outcomes: Outcomes, last: float = np.inf) -
 def _score_at_null(x: np.ndarray, outcomes: Outcomes, last: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the score where no term has an effect, and its covariance."""
     null = PartialLikelihood(x, censoring_as_event(outcomes, last))
-    if outcomes.weight is None and outcomes.cluster is None:
+    if outcomes.is_simple_sample:
         return null.score(), null.information()
     sums = null.independent_sums(null.score_residuals())
     return null.score(), sums.T @ sums

@@ -1,4 +1,24 @@
-"""One file a metric. A new one with a `score` needs only its place in `METRICS`."""
+"""One file a metric. A new metric with a `score` needs only its place in `METRICS`.
+
+The formulas share these symbols, for one cause and one time t:
+
+======  ==================================================================================
+n       The number of people
+T[i]    Person i's time of event or censoring
+r[i]    Their predicted risk of the cause by t
+y[i]    1 for a case, who has had the cause by t, and otherwise 0
+G       The chance of still being followed. G(t-) is its value just before t
+w[i]    Their inverse probability of censoring weight (IPCW), times any sampling weight:
+        1 / G(T[i]-) after any event by t, 1 / G(t) if followed past t, and 0 if censored
+======  ==================================================================================
+
+Ties: events leave before censorings. Someone censored at exactly t has a weight of 0, unless more
+people are censored at t than are followed past it. Then they all count as event-free, with the
+weight 1 / G(t-).
+
+Assumptions: censoring says nothing about a person's risk, beyond the covariates of G, and everyone
+has some chance of being followed to t (positivity).
+"""
 
 from hazardformer.evaluation.metrics.aalen_johansen import AALEN_JOHANSEN
 from hazardformer.evaluation.metrics.auc import AUC

@@ -1,29 +1,46 @@
-"""The time-dependent area under the ROC curve (Blanche et al. 2013)."""
+"""The time-dependent area under the ROC curve: the chance that a case ranks above a control.
+
+With the symbols and assumptions of this package, over all pairs of a case i and a control j::
+
+    AUC = sum of w[i] w[j] [r[i] > r[j]] / sum of w[i] w[j]
+
+Controls are event-free at t, or have had a competing event. Equal risks count half. Under
+cross-validation, pairs form only within a fold. Chance gives 0.5, and higher is better.
+
+References
+----------
+Blanche P, Dartigues JF, Jacqmin-Gadda H (2013). Estimating and comparing time-dependent areas under
+receiver operating characteristic curves for censored event times with competing risks. Statistics
+in Medicine 32:5381-5397.
+"""
 
 import numpy as np
 
 from hazardformer.evaluation.intervals import wilson
 from hazardformer.evaluation.metric import Metric, Prediction
 from hazardformer.evaluation.pairs import weight_below
-from hazardformer.evaluation.ranking import by_fold, pair_influence, ranks, share, surplus
+from hazardformer.evaluation.ranking import by_fold, concordant_share, ranks, surplus
 from hazardformer.evaluation.sample import Estimate
 
 
 def auc(prediction: Prediction) -> Estimate:
-    """Compare cases with everyone event-free or with a competing event, by both their weights."""
-    at, rank = prediction.target.at, prediction.once(ranks)
-    case = at.weight * prediction.target.cases
-    control = at.weight - case
+    """Return the weighted share of pairs in which the case has the higher risk."""
+    at = prediction.target.at
+    rank = prediction.once(ranks)
+    case_weight = at.weight * prediction.target.cases
+    control_weight = at.weight - case_weight
 
-    def against(weight: np.ndarray) -> np.ndarray:
-        return by_fold(at.sample, lambda r, w: (weight_below(r, w), w.sum()), rank, weight)
-
-    as_case = case * against(control)
-    value, total = share(as_case)
+    as_case = case_weight * by_fold(at.sample, _partners, rank, control_weight)
+    value, total = concordant_share(as_case)
     if not at.sample.errors:
         return Estimate(value)
-    terms = surplus(as_case, value) - surplus(control * against(case), 1 - value)
-    return Estimate(value, pair_influence(at.sample, terms, at.through_censoring(terms), total))
+    as_control = control_weight * by_fold(at.sample, _partners, rank, case_weight)
+    terms = surplus(as_case, value) - surplus(as_control, 1 - value)
+    return Estimate(value, (terms + at.through_censoring(terms)) * at.sample.n / total)
+
+
+def _partners(rank: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
+    return weight_below(rank, weight), weight.sum()
 
 
 AUC = Metric("auc", "highest", (0, 1), wilson, auc, ranks=True, bessel=True)

@@ -1,4 +1,16 @@
-"""The calibration intercept: 0 if risks are right on average."""
+"""The calibration intercept: 0 if risks are right on average, and above 0 if they are too low.
+
+It is a in this model, fitted by least squares to each person's pseudo-value p[i]::
+
+    cloglog(mean of p[i]) = a + cloglog(r[i]),    where cloglog(x) = log(-log(1 - x))
+
+Pseudo-values have the tie rule and the assumptions of this package.
+
+References
+----------
+van Geloven N, et al. (2022). Validation of prediction models in the presence of competing risks: a
+guide through modern methods. BMJ 377:e069249.
+"""
 
 import numpy as np
 
@@ -9,8 +21,9 @@ from hazardformer.evaluation.sample import Estimate
 
 
 def calibration_intercept(prediction: Prediction) -> Estimate:
-    """Return a in cloglog(observed) = a + cloglog(risk)."""
-    return regress(prediction.target, cloglog(prediction.risk), np.ones((1, len(prediction.risk))))
+    """Return the intercept, with the slope fixed at 1."""
+    intercept = np.ones((1, len(prediction.risk)))
+    return regress(prediction.target, offset=cloglog(prediction.risk), design=intercept)
 
 
 CALIBRATION_INTERCEPT = Metric(

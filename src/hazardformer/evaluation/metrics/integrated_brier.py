@@ -1,4 +1,16 @@
-"""The Brier score, averaged over time."""
+"""The integrated Brier score: one cause's Brier score, averaged over time.
+
+By the trapezoid rule, from the first time scored, a, to the last, b::
+
+    IBS = integral from a to b of Brier(t) dt / (b - a)
+
+With one time it is the Brier score. It has that score's tie rule and assumptions.
+
+References
+----------
+Graf E, Schmoor C, Sauerbrei W, Schumacher M (1999). Assessment and comparison of prognostic
+classification schemes for survival data. Statistics in Medicine 18:2529-2545.
+"""
 
 from collections.abc import Sequence
 
@@ -11,8 +23,10 @@ from hazardformer.evaluation.sample import Estimate
 
 def time_shares(times: np.ndarray) -> np.ndarray:
     """Return the trapezoid weights that average a curve from the first time to the last."""
-    gaps = np.diff(times)
-    return (np.append(gaps, 0) + np.append(0, gaps)) / (2 * gaps.sum()) if len(gaps) else np.ones(1)
+    widths = np.diff(times)
+    if not len(widths):
+        return np.ones(1)
+    return (np.append(widths, 0) + np.append(0, widths)) / (2 * widths.sum())
 
 
 class Integrals:

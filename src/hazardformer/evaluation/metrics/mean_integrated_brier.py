@@ -1,4 +1,12 @@
-"""The main endpoint: the Brier score, averaged over time and causes."""
+"""The main endpoint: the integrated Brier score, averaged over the causes.
+
+With K causes::
+
+    mean IBS = sum over the causes of IBS / K
+
+Every cause counts equally, but a rare cause has a small score and so moves the mean little. It has
+the Brier score's tie rule, assumptions and source.
+"""
 
 import numpy as np
 
@@ -13,16 +21,12 @@ from hazardformer.survival.outcomes import Outcomes
 def mean_integrated_brier(outcomes: Outcomes, risk: np.ndarray, times: np.ndarray) -> float:
     """Return the value alone, from risks (people, causes, times) at any number of times."""
     sample = Sample(outcomes, errors=False, times=times)
-    scores = [
-        np.mean(
-            [
-                brier(Prediction(Target(at, k + 1), risk[sample.order, k, j])).value
-                for k in range(risk.shape[1])
-            ]
-        )
-        for j, at in enumerate(Horizon(sample, time) for time in times)
-    ]
-    return float(time_shares(times) @ scores)
+    scores = np.empty(risk.shape[1:])
+    for j, time in enumerate(times):
+        at = Horizon(sample, time)
+        for k in range(len(scores)):
+            scores[k, j] = brier(Prediction(Target(at, k + 1), risk[sample.order, k, j])).value
+    return float(time_shares(times) @ scores.mean(0))
 
 
 MEAN_INTEGRATED_BRIER = Metric("mean_integrated_brier", "lowest", (0, 1), wilson, digits=4)
