@@ -12,13 +12,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from hazardformer import compare
 from hazardformer.evaluation.times import default_horizons
 from hazardformer.survival.censoring_model import fit_censoring
 from hazardformer.survival.outcomes import Outcomes
 
-UNCENSORED_PEOPLE = 400_000
+UNCENSORED_PEOPLE = 1_000_000
 METRICS = ["aalen_johansen", "oe_ratio", "brier", "auc", "c_index", "calibration_slope"]
 YEARS_OF_ENTRY = 10
 
@@ -92,6 +93,7 @@ def one_cohort(case, seed):
 
 
 def measure(case, repeats):
+    """Return the mean estimates of a case, and how often each metric's interval holds the truth."""
     X, _, outcomes = one_cohort(case, 0)
     horizon = case.horizon or default_horizons(outcomes, predictors=X)[-1]
     _, rates, time, cause = draw(case, UNCENSORED_PEOPLE, np.random.default_rng(10**9))
@@ -122,6 +124,6 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=300)
     parser.add_argument("--cases", nargs="+", default=CASES, choices=CASES)
     options = parser.parse_args()
-    table = {name: measure(CASES[name], options.repeats) for name in options.cases}
+    table = {name: measure(CASES[name], options.repeats) for name in tqdm(options.cases)}
     print("The last columns are the percentage of 95% intervals that hold the truth.")
     print(pd.DataFrame(table).T.round(3).to_string())

@@ -18,11 +18,11 @@ from hazardformer.cohort.splits import Validation, split
 from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks
-from hazardformer.evaluation.verdict import paired_verdict
 from hazardformer.models import MODELS
 from hazardformer.models.parameters import SEED
 from hazardformer.survival.censoring_model import fit_censoring
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.validation.verdict import paired_verdict
 
 DESIGNS = ("simple", "entry", "weights", "clusters", "censoring")
 PEOPLE, FRESH = 1000, 40_000

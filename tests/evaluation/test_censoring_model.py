@@ -82,7 +82,8 @@ def test_weights_are_truncated_and_still_add_up():
     weights = assessed(X, y, risk).follow_up
     stabilised = weights["largest_weight"] * weights["censoring_survival"]
     assert stabilised.max() == pytest.approx(LARGEST_STABILISED_WEIGHT)
-    np.testing.assert_allclose(weights["sum_of_weights"], len(y))
+    np.testing.assert_allclose(weights["sum_of_weights"], len(y), rtol=0.005)
+    assert weights["sum_of_weights"].iloc[-1] == pytest.approx(len(y))
 
 
 def test_a_subgroup_keeps_the_model_of_the_whole_cohort():

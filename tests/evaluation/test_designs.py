@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from support import ROOT
 
-from hazardformer import augment, calibration_curves, compare, evaluate, roc_curves
+from hazardformer import augment, compare, evaluate, roc_curves
 from hazardformer.evaluation.estimates import estimates
 from hazardformer.evaluation.metrics import METRICS
-from hazardformer.evaluation.sample import Sample
-from hazardformer.survival.censoring_model import CensoringModel
+from hazardformer.evaluation.sample import Horizon, Sample
+from hazardformer.survival.censoring_model import CensoringModel, fit_censoring
 from hazardformer.survival.outcomes import Outcomes
 
 DESIGNS = ROOT / "tests/reference/designs"
@@ -27,7 +27,8 @@ def read(case):
 def beside(expected, y, risk, times, **options):
     """Return R's rows, with ours in columns that end in `_ours`."""
     ours = compare(y, {"": risk}, times, metrics=["brier", "auc"], decision_times=(), **options)
-    keys, theirs = ["metric", "cause", "time"], pd.DataFrame(expected).astype({"time": float})
+    keys = ["metric", "cause", "time"]
+    theirs = pd.DataFrame(expected).astype({"time": float})
     return theirs.merge(ours.metrics.astype({"cause": int}), "left", keys, suffixes=("", "_ours"))
 
 
@@ -83,16 +84,18 @@ def with_five_times(risk):
 @pytest.mark.parametrize("entry", [False, True])
 def test_whole_weights_are_repeated_rows(entry):
     y, risk, _, _ = read("weights")
-    y, risk, times = y.drop(columns="cluster"), with_five_times(risk), [2, 4, 6, 8, 10]
+    y = y.drop(columns="cluster")
+    risk = with_five_times(risk)
+    times = [2, 4, 6, 8, 10]
     if entry:
         y = y.assign(entry=y["id"] % 9, time=y["time"] + y["id"] % 9)
     rows = np.arange(len(y)).repeat(y["weight"])
     sets = (y, risk), (y.iloc[rows].drop(columns="weight"), risk[rows])
     weighted, repeated = (compare(y, {"": risk}, times, intervals=None) for y, risk in sets)
     jackknifed = weighted.metrics["metric"].str.startswith("calibration")
-    gap = abs(weighted.metrics["value"] - repeated.metrics["value"])
-    assert gap[~jackknifed].max() < 1e-10
-    assert gap[jackknifed].max() < 1e-3
+    difference = abs(weighted.metrics["value"] - repeated.metrics["value"])
+    assert difference[~jackknifed].max() < 1e-10
+    assert difference[jackknifed].max() < 1e-3
     np.testing.assert_allclose(
         weighted.net_benefit["value"], repeated.net_benefit["value"], atol=1e-10
     )
@@ -116,18 +119,17 @@ def test_copies_in_one_cluster_are_no_surer_than_the_person():
 @pytest.mark.parametrize("kind", ["marginal", "cox", "calibrated"])
 def test_every_influence_is_the_derivative_in_the_weights(kind):
     y, risk, _, _ = read("cox_censoring")
-    random, risk, times = (
-        np.random.default_rng(0),
-        with_five_times(risk),
-        np.array([3.0, 4, 5, 6, 7]),
-    )
+    random = np.random.default_rng(0)
+    risk = with_five_times(risk)
+    times = np.array([3.0, 4, 5, 6, 7])
     y = y.assign(time=y["time"] - y["id"] / 8192, weight=random.uniform(1, 3, len(y)))
-    outcomes, nudge = Outcomes.from_frame(y), random.normal(size=len(y))
+    outcomes = Outcomes.from_frame(y)
+    nudge = random.normal(size=len(y))
     x = y[["x1", "x2"]].to_numpy()
     censoring = {
         "marginal": None,
-        "cox": CensoringModel(covariates=["x1", "x2"], times=times, x=x),
-        "calibrated": CensoringModel(covariates=["x1"], times=times, effects=x / 2),
+        "cox": CensoringModel(covariates=["x1", "x2"], last=7, x=x),
+        "calibrated": CensoringModel(covariates=["x1"], last=7, effects=x / 2),
     }[kind]
 
     # A regression's sandwich takes the expected curvature, as geepack's does: it is no derivative.
@@ -152,14 +154,13 @@ def test_no_covariates_knows_the_age_of_entry():
     y, risk, times, _ = read("delayed_entry")
 
     def risk_from(age):
-        staying, total = 1, 0
+        event_free = 1
+        total = 0
         for u in np.unique(y["time"][(y["time"] > age) & (y["time"] <= age + 10)]):
-            at_risk, events = (
-                ((y["entry"] < u) & (y["time"] >= u)).sum(),
-                y["event"][y["time"] == u],
-            )
-            total += staying * (events == 1).sum() / at_risk
-            staying *= 1 - (events > 0).sum() / at_risk
+            at_risk = ((y["entry"] < u) & (y["time"] >= u)).sum()
+            events = y["event"][y["time"] == u]
+            total += event_free * (events == 1).sum() / at_risk
+            event_free *= 1 - (events > 0).sum() / at_risk
         return total
 
     risk[:, 0, 2] = y["entry"].map({age: risk_from(age) for age in y["entry"].unique()})
@@ -168,11 +169,13 @@ def test_no_covariates_knows_the_age_of_entry():
     assert null == pytest.approx(own, abs=1e-12)
 
 
-def test_calibration_groups_have_equal_weight_and_average_to_the_whole():
-    y, risk, times, _ = read("cox_censoring")
-    groups = calibration_curves(y, risk, times, censoring=y).query("cause == 1 and time == 8")
-    whole = evaluate(y, risk, times, metrics=["aalen_johansen"], censoring=y)["value"][2]
-    assert np.average(groups["observed"], weights=groups["people"]) == pytest.approx(whole)
-    heavy = y.assign(weight=np.where(risk[:, 0, 2] < np.median(risk[:, 0, 2]), 3, 1))
-    sizes = calibration_curves(heavy, risk, times).query("cause == 1 and time == 8")["people"]
-    assert sizes.iloc[-1] / sizes.iloc[0] == pytest.approx(3, rel=0.1)
+@pytest.mark.parametrize("modelled", [False, True])
+def test_the_observed_risks_of_two_groups_average_to_the_whole(modelled):
+    y, risk, _, _ = read("cox_censoring")
+    outcomes = Outcomes.from_frame(y)
+    censoring = fit_censoring(y, outcomes, [8], penalised=False) if modelled else None
+    at = Horizon(Sample(outcomes, censoring=censoring), 8)
+    high = risk[at.sample.order, 0, 2] > np.median(risk[:, 0, 2])
+    parts = [at.incidence_among(1, group).value * group.mean() for group in (high, ~high)]
+    # Marginal weights are estimated within each group, so they agree only roughly.
+    assert sum(parts) == pytest.approx(at.incidence(1).value, abs=1e-12 if modelled else 0.03)

@@ -25,7 +25,7 @@ from hazardformer.evaluation.times import Schedule
 from hazardformer.survival.hazards import risk_from_hazard
 from hazardformer.survival.outcomes import Outcomes
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*is left out")
+pytestmark = pytest.mark.filterwarnings("ignore:.*is left out", "ignore:Events are recorded only")
 TIMES = np.array([1.5, 3, 4, 6, 7])
 
 
@@ -54,8 +54,9 @@ def by_definition(y, risk, t):
             ]
         )
 
-    before, at = (np.array([g(u - gap) for u in time]) for gap in (1e-12, 0))
-    weight, case = np.where(time > t, 1 / g(t), (event > 0) / before), (time <= t) & (event == 1)
+    before, at = (np.array([g(u - shift) for u in time]) for shift in (1e-12, 0))
+    weight = np.where(time > t, 1 / g(t), (event > 0) / before)
+    case = (time <= t) & (event == 1)
     score = (np.sign(risk[:, None] - risk) + 1) / 2
     later = (time > time[:, None]) | (time == time[:, None]) & (event == 0)
     pairs = (case / before)[:, None] * (
@@ -79,7 +80,8 @@ def test_brier_auc_and_concordance(seed):
 def test_time_dependent_concordance(seed):
     y, risk = draw(seed, tied=False)
     y["time"] = y["time"].round(seed % 3)
-    time, event, scores = y["time"].to_numpy(), y["event"].to_numpy(), []
+    time, event = y[["time", "event"]].to_numpy().T
+    scores = []
     for i in np.flatnonzero((event == 1) & (time <= 7)):
         now = np.array([np.interp(time[i], [0, *TIMES], [0, *own]) for own in risk[:, 0]])
         scores += list(
@@ -126,7 +128,8 @@ def test_order_of_rows_and_times_does_not_matter():
 
 
 def test_those_censored_at_the_very_end_are_kept():
-    y, risk = outcomes([1, 1, 2, 2, 2], [1, 0, 1, 0, 0]), np.full((5, 1, 1), 0.5)
+    y = outcomes([1, 1, 2, 2, 2], [1, 0, 1, 0, 0])
+    risk = np.full((5, 1, 1), 0.5)
     table = augment(y, risk, [2])
     np.testing.assert_allclose(table["weight"], [1, 0, 4 / 3, 4 / 3, 4 / 3])
     assert table["outcome"].fillna(-1).tolist() == [1, -1, 1, 0, 0]
@@ -244,7 +247,8 @@ def test_folds_leave_the_error_of_a_fixed_model_s_ranking_much_as_it_is():
 
 def test_observed_over_expected_is_no_less_sure_than_the_observed_risk():
     """Each fold is predicted by the risk in the other two."""
-    fold, cases = np.arange(3000) // 1000, np.array([170, 200, 230])
+    fold = np.arange(3000) // 1000
+    cases = np.array([170, 200, 230])
     case = np.arange(3000) % 1000 < cases[fold]
     risk = ((600 - cases) / 2000)[fold, None, None]
     scores = compare(outcomes(2 - case, case), {"": risk}, [1], refitting=Refitting.of(fold))
@@ -253,7 +257,8 @@ def test_observed_over_expected_is_no_less_sure_than_the_observed_risk():
 
 
 def test_the_true_risks_are_calibrated_and_score_best():
-    cohort, times = simulate(20_000, seed=3), np.array([10, 15, 20, 25, 30])
+    cohort = simulate(20_000, seed=3)
+    times = np.array([10, 15, 20, 25, 30])
     truth = risk_from_hazard(cohort.true_hazards)[..., times - 1]
     scores = compare(cohort.y, {"high": truth * 1.3, "truth": truth}, times)
     own = scores.metrics.query("model == 'truth' and time == 30").set_index("metric")
@@ -267,8 +272,8 @@ def test_the_true_risks_are_calibrated_and_score_best():
         scores.differences.query("metric == 'integrated_brier' and reference == 'truth'")["lower"]
         > 0
     ).all()
-    groups = calibration_curves(cohort.y, truth[..., -1:], [30])
-    assert groups["predicted"].between(groups["lower"], groups["upper"]).mean() >= 0.85
+    curves = calibration_curves(cohort.y, truth[..., -1:], [30])
+    assert curves["predicted"].between(curves["lower"], curves["upper"]).mean() >= 0.85
     roc = (
         roc_curves(cohort.y, truth[..., -1:], [30])
         .groupby("cause")["sensitivity"]
@@ -302,7 +307,8 @@ def test_days_that_reach_some_years_give_horizons_of_whole_years():
 
 
 def test_the_drawn_incidence_and_its_error_are_those_that_are_scored():
-    y, times = people(300).assign(time=lambda d: d["time"].round()), np.array([1.0, 4, 9])
+    y = people(300).assign(time=lambda d: d["time"].round())
+    times = np.array([1.0, 4, 9])
     drawn = incidence_curves(Outcomes.from_frame(y), times)
     scored = compare(y, {"": np.zeros((300, 2, 3))}, times, metrics=["aalen_johansen"]).metrics
     np.testing.assert_allclose(drawn[["value", "se"]], scored[["value", "se"]], rtol=1e-9)

@@ -30,7 +30,6 @@ from hazardformer.disclosure.shared_scores import (
 )
 from hazardformer.disclosure.shared_subgroups import SharedSubgroups, share_subgroups
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.verdict import Recommendation, recommend
 from hazardformer.explanation.cox_analysis import CoxAnalysis
 from hazardformer.explanation.importance import Importance
 from hazardformer.models import RiskModel
@@ -46,6 +45,7 @@ from hazardformer.validation.simulation_summary import (
     simulated_hazards,
     summarise_study,
 )
+from hazardformer.validation.verdict import Recommendation, recommend
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ from hazardformer.disclosure.shared_counts import (
 )
 from hazardformer.disclosure.shared_incidence import SharedIncidence, share_incidence
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.verdict import FEWEST_EVENTS
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause, Outcomes
 from hazardformer.validation import description
 from hazardformer.validation.description import Quartiles
 from hazardformer.validation.subgroups import MISSING, OTHER, as_levels
+from hazardformer.validation.verdict import FEWEST_EVENTS
 
 
 class CountAndShare(NamedTuple):

@@ -9,10 +9,10 @@ from hazardformer.common.errors import NotFitted
 from hazardformer.disclosure.shared_counts import part_of_total
 from hazardformer.disclosure.shared_scores import without_few_events
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.verdict import FEWEST_EVENTS, Verdict, paired_verdict
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.performance import events_by, paired_differences
 from hazardformer.validation.questions import WITHOUT, Answers
+from hazardformer.validation.verdict import FEWEST_EVENTS, Verdict, paired_verdict
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import pandas as pd
 from hazardformer.common.privacy import to_hide
 from hazardformer.disclosure.shared_counts import share_quartiles
 from hazardformer.disclosure.shared_scores import without_few_events
-from hazardformer.evaluation.verdict import FEWEST_EVENTS, Verdict, paired_verdict
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.description import (
     NumberShift,
@@ -20,6 +19,7 @@ from hazardformer.validation.description import (
 )
 from hazardformer.validation.external import RECALIBRATED, External
 from hazardformer.validation.performance import events_by, miscalibrations
+from hazardformer.validation.verdict import FEWEST_EVENTS, Verdict, paired_verdict
 
 
 class CovariateShift(NamedTuple):

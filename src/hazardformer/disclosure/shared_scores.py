@@ -17,7 +17,6 @@ from hazardformer.evaluation import curves
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.smooth_calibration import smooth_calibration
-from hazardformer.evaluation.verdict import Verdict, main_scores, verdicts
 from hazardformer.models import traits_of
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.performance import (
@@ -27,6 +26,7 @@ from hazardformer.validation.performance import (
     net_benefit_of_treating_all,
     risk_histogram,
 )
+from hazardformer.validation.verdict import Verdict, main_scores, verdicts
 
 OBSERVED_RISK = "aalen_johansen"  # the name of this metric
 _CURVE = ["model", "cause", "time"]

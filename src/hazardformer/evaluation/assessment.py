@@ -20,7 +20,6 @@ from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.scores import compare
 from hazardformer.evaluation.tables import Scores, tabulate
 from hazardformer.evaluation.truth import truth_estimates
-from hazardformer.evaluation.verdict import Recommendation, Verdict, recommend, verdicts
 from hazardformer.io.csv_output import stack
 from hazardformer.survival.censoring_model import CensoringModel, fit_censoring
 from hazardformer.survival.censoring_terms import candidate_columns
@@ -84,14 +83,6 @@ class Assessment:
             self.censoring,
         )
 
-    @cached_property
-    def verdicts(self) -> list[Verdict]:
-        return verdicts(self.scores, self.options.margin)
-
-    @cached_property
-    def recommendation(self) -> Recommendation:
-        return recommend(self.scores, self.options.margin)
-
     @property
     def censoring_tests(self) -> pd.DataFrame:
         """Whether each covariate predicts being censored by the last time."""
@@ -149,7 +140,7 @@ class Assessment:
             horizons=horizons if len(horizons) else risks.times[-1:],
             refitting=replace(self.refitting, fold=None if fold is None else fold[rows]),
             X=self.X.iloc[rows],
-            censoring=censoring.for_times(risks.times),
+            censoring=censoring.up_to(risks.times[-1]),
             known=None,
         )
 

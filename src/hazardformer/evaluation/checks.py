@@ -53,7 +53,7 @@ def checked_censoring(
     if censoring is None:
         return CensoringModel()
     if isinstance(censoring, CensoringModel):
-        return censoring.for_times(times)
+        return censoring.up_to(times[-1])
     try:
         X = as_pandas(censoring)
     except (TypeError, ValueError):

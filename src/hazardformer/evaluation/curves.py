@@ -1,7 +1,6 @@
 """The tables behind the plots: each person's weight, and curves of ROC, calibration and risk."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,7 @@ def augment(
     3   3      1   5.0   0.1        0     1.5
     """
     table = outcome_table(y)
-    curve = partial(_each_person, ids=np.asarray(table.get("id", table.index)))
+    curve = people(table.get("id", table.index))
     return _curves_of_arguments(curve, y, risk, times, causes, censoring)
 
 
@@ -135,6 +134,20 @@ def calibration_curves(
     2.0
     """
     return _curves_of_arguments(smooth_calibration, y, risk, times, causes, censoring)
+
+
+def people(ids: pd.Index | pd.Series) -> Curve:
+    """Return what makes the rows of `augment`, for people with these ids, in their own order."""
+
+    def table(prediction: Prediction) -> pd.DataFrame:
+        at = prediction.target.at
+        outcome = pd.arrays.IntegerArray(prediction.target.cases.astype(np.int8), ~at.known)
+        place = np.argsort(at.sample.order)
+        columns = {"risk": prediction.risk, "outcome": outcome, "weight": at.weight}
+        in_order = {name: values[place] for name, values in columns.items()}
+        return pd.DataFrame({"id": np.asarray(ids)} | in_order)
+
+    return table
 
 
 def roc(prediction: Prediction) -> pd.DataFrame:
@@ -217,15 +230,6 @@ def for_each(curve: Curve, sample: Sample, risk: np.ndarray, times: np.ndarray) 
     table = pd.concat(parts, names=["cause", "time"]).reset_index(["cause", "time"])
     id_first = sorted(table, key=lambda name: name != "id")
     return table.reset_index(drop=True)[id_first]
-
-
-def _each_person(prediction: Prediction, ids: np.ndarray) -> pd.DataFrame:
-    """Return the rows of `augment`, in the order of the ids."""
-    at = prediction.target.at
-    outcome = pd.arrays.IntegerArray(prediction.target.cases.astype(np.int8), ~at.known)
-    place = np.argsort(at.sample.order)
-    columns = {"risk": prediction.risk, "outcome": outcome, "weight": at.weight}
-    return pd.DataFrame({"id": ids} | {name: values[place] for name, values in columns.items()})
 
 
 def _shares(target: Target, flagged: np.ndarray) -> list[tuple[str, float, float, float]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from hazardformer.survival.outcomes import Cause, Outcomes, effective_size
+from hazardformer.survival.outcomes import Cause, Outcomes
 
 Z = float(ndtri(0.975))  # how many standard errors a normal 95% interval reaches to each side
 _ROUNDING_ERROR = 1e-12
@@ -114,9 +114,6 @@ def paired(covariance: np.ndarray) -> np.ndarray:
     """Turn covariances off the diagonal into the variances of differences."""
     variances = np.diag(covariance)
     return np.maximum(variances[:, None] + variances - 2 * covariance, 0) + np.diag(variances)
-
-
-effective_number = effective_size  # TEMPORARY
 
 
 def multiplier(outcomes: Outcomes, cases: float | np.ndarray = np.inf) -> np.ndarray:

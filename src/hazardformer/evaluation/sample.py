@@ -10,7 +10,7 @@ from hazardformer.survival.aalen_johansen import AalenJohansenCurve
 from hazardformer.survival.censoring import MarginalCensoring, censorings_passed
 from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.near_ties import snap
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Outcomes, rescaled
 from hazardformer.survival.risk_sets import RiskSets
 
 
@@ -65,7 +65,7 @@ class Sample:
         times: np.ndarray | None = None,
     ) -> None:
         if outcomes.weight is not None:
-            outcomes = replace(outcomes, weight=outcomes.weight / outcomes.weight.mean())
+            outcomes = replace(outcomes, weight=rescaled(outcomes.weight))
         followed = outcomes.since_entry()
         if times is not None:
             followed = followed.snapped_to(times)
@@ -92,10 +92,6 @@ class Sample:
         )
         before_own_time = self.censoring.survival(self.risk_sets.position)
         self.event_weight = self.weight * (self.event > 0) / before_own_time
-
-    @cached_property
-    def scored(self) -> np.ndarray:  # TEMPORARY
-        return np.ones(self.n, bool)
 
     @cached_property
     def folds(self) -> list[np.ndarray | slice]:

@@ -14,12 +14,12 @@ from hazardformer.disclosure.shared_cohort import (
     MissingValues,
     Overview,
 )
-from hazardformer.evaluation.verdict import FEWEST_EVENTS
 from hazardformer.plotting.panels import time_axis
 from hazardformer.report.incidence_figures import incidence_figure
 from hazardformer.report.page import Part, ReportTable, Section, Text
 from hazardformer.report.sentences import HIDDEN, sentences
 from hazardformer.validation.description import Quartiles
+from hazardformer.validation.verdict import FEWEST_EVENTS
 
 
 def cohort_section(findings: SharedFindings) -> Section:

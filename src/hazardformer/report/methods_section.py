@@ -14,9 +14,9 @@ import pandas as pd
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.evaluation.refitting import FACTORS
 from hazardformer.evaluation.scores import RESAMPLES
-from hazardformer.evaluation.verdict import FEWEST_EVENTS
 from hazardformer.report.page import Part, ReportTable, Section, Text
 from hazardformer.report.sentences import Say, sentences
+from hazardformer.validation.verdict import FEWEST_EVENTS
 
 _SOFTWARE = ("hazardformer", "torch", "scikit-learn", "numpy", "scipy", "pandas", "kedro")
 # The items that other sections answer, each with its topic and that section.

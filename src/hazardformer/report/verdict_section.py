@@ -6,12 +6,12 @@ import pandas as pd
 
 from hazardformer.common.cells import interval
 from hazardformer.disclosure.gate import SharedFindings
-from hazardformer.evaluation.verdict import FEWEST_EVENTS, Verdict
 from hazardformer.report.comparison_sections import added_value_finding, existing_score_findings
 from hazardformer.report.model_labels import model_label, traits
 from hazardformer.report.page import Part, ReportTable, Section, Text
 from hazardformer.report.score_tables import AT_A_HORIZON, score_table
 from hazardformer.report.sentences import EMPTY, sentences
+from hazardformer.validation.verdict import FEWEST_EVENTS, Verdict
 
 
 def verdict_section(findings: SharedFindings) -> Section:

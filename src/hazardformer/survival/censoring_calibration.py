@@ -23,9 +23,7 @@ from hazardformer.survival.risk_sets import RiskSets
 # A stabilised weight is a person's weight over the marginal one. Truncating it keeps a few people
 # from standing in for a crowd.
 LARGEST_STABILISED_WEIGHT = 5
-# Periods end at up to this many of the times scored, and at the deciles of the times of censoring.
-_MOST_TIMES = 30
-_DECILES = np.arange(1, 10) / 10
+_PERIODS = 20  # with equal numbers censored, so that interpolation spans only 5% of them
 _MOST_BALANCED = 5  # covariates, the strongest first: each one slows every standard error
 # Ridge penalties, for each person. Without positivity a covariate cannot be balanced, and its
 # penalty then keeps the solution finite. That of the intercept only keeps the equations solvable.
@@ -47,13 +45,13 @@ class CalibratedCensoring:
         plain(t) = min(exp(H(t) r), K / G0(t))
         1 / G(t) = min(1 + (plain(t) - 1) exp(a z), K / G0(t))
 
-    Time is cut into periods. At the end of each, the coefficients a are such that the weighted
-    total of z is that of all the people. So the weights add up to the number of people, and each
-    covariate is balanced as far as it can be. Within a period, a is interpolated.
+    The time up to `last` is cut into periods. At the end of each, the coefficients a are such that
+    the weighted total of z is that of all the people. So the weights add up to the number of
+    people, and each covariate is balanced as far as it can be. Within a period, a is interpolated.
     """
 
     def __init__(
-        self, outcomes: Outcomes, sets: RiskSets, effects: np.ndarray, times: np.ndarray
+        self, outcomes: Outcomes, sets: RiskSets, effects: np.ndarray, last: float
     ) -> None:
         self._weight = outcomes.weights
         self._position = sets.position
@@ -64,7 +62,7 @@ class CalibratedCensoring:
         self._largest = LARGEST_STABILISED_WEIGHT / MarginalCensoring(outcomes, sets).curve
         self._z = _balanced_terms(effects)
         self._ridge = len(outcomes) * np.diag([_INTERCEPT_RIDGE] + [_RIDGE] * (len(self._z) - 1))
-        self._ends = _period_ends(outcomes, sets, times)
+        self._ends = _period_ends(outcomes, sets, last)
         self._period = np.searchsorted(self._ends[:-1], np.arange(len(self._hazard)))
         self._progress = _progress(sets, self._ends, self._period)
         self._interpolation = _interpolation(self._period, self._progress)
@@ -174,13 +172,13 @@ def _balanced_terms(effects: np.ndarray) -> np.ndarray:
     return np.vstack([np.ones(len(effects)), (effects[:, strongest] / spread[strongest]).T])
 
 
-def _period_ends(outcomes: Outcomes, sets: RiskSets, times: np.ndarray) -> np.ndarray:
+def _period_ends(outcomes: Outcomes, sets: RiskSets, last: float) -> np.ndarray:
     """Return the ends of the periods, as `passed`."""
-    times = np.unique(np.quantile(times, np.linspace(0, 1, _MOST_TIMES), method="nearest"))
-    ends = [censorings_passed(outcomes, sets, time) for time in times]
-    censorings = sets.position[censored_by(outcomes, times[-1])] + 1
+    ends = [censorings_passed(outcomes, sets, last)]
+    censorings = sets.position[censored_by(outcomes, last)] + 1
     if len(censorings):
-        ends += np.quantile(censorings, _DECILES, method="nearest").tolist()
+        shares = np.arange(1, _PERIODS) / _PERIODS
+        ends += np.quantile(censorings, shares, method="nearest").tolist()
     return np.unique(ends)
 
 

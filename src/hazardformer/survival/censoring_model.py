@@ -57,8 +57,8 @@ class CensoringModel:
         The columns that the model was offered.
     covariates : list of str
         The variables that have an effect in it.
-    times : ndarray
-        The times to be scored. The model is of censoring up to the last.
+    last : float
+        The last time that is scored. Later censoring plays no part in the model.
     effects : ndarray or None
         What each of the covariates adds to the log hazard of censoring: (people, covariates).
     x : ndarray or None
@@ -70,7 +70,7 @@ class CensoringModel:
 
     candidates: list[str] = field(default_factory=list)
     covariates: list[str] = field(default_factory=list)
-    times: np.ndarray = field(default_factory=lambda: np.array([np.inf]))
+    last: float = np.inf
     effects: np.ndarray | None = None
     x: np.ndarray | None = None
     follow_up_limits: dict[str, float] = field(default_factory=dict)
@@ -87,16 +87,10 @@ class CensoringModel:
         """Return the same effects for some of the people, who get a baseline of their own."""
         return replace(self[rows], x=None)
 
-    def for_times(self, times: np.ndarray) -> "CensoringModel":
-        """Return the same model, to score other times."""
-        limits = {name: end for name, end in self.follow_up_limits.items() if end < times[-1]}
-        return replace(self, times=times, follow_up_limits=limits)
-
-    @property
-    def selection(self) -> str:  # TEMPORARY
-        return self.assumption
-
-    decisive = surplus = ()  # TEMPORARY
+    def up_to(self, last: float) -> "CensoringModel":
+        """Return the same model, for scores that end at another time."""
+        limits = {name: end for name, end in self.follow_up_limits.items() if end < last}
+        return replace(self, last=last, follow_up_limits=limits)
 
     @property
     def penalised(self) -> bool:
@@ -120,9 +114,9 @@ class CensoringModel:
     ) -> MarginalCensoring | CoxCensoring | CalibratedCensoring:
         """Estimate the chance of still being followed, for outcomes counted from entry."""
         if self.x is not None:
-            return CoxCensoring(outcomes, sets, self.x, self.times[-1])
+            return CoxCensoring(outcomes, sets, self.x, self.last)
         if self.effects is not None:
-            return CalibratedCensoring(outcomes, sets, self.effects, self.times)
+            return CalibratedCensoring(outcomes, sets, self.effects, self.last)
         return MarginalCensoring(outcomes, sets)
 
 
@@ -135,26 +129,25 @@ def fit_censoring(
     positivity, and ten people censored for each term: otherwise it is penalised after all.
     """
     X = candidate_columns(X, outcomes)
-    times = np.sort(np.asarray(times, float))
-    outcomes = outcomes.since_entry().snapped_to(times)
-    model = _fit_penalised(X, outcomes, times)
+    last = float(np.max(times))
+    outcomes = outcomes.since_entry().snapped_to(np.array([last]))
+    model = _fit_penalised(X, outcomes, last)
     if penalised or model.follow_up_limits:
         return model
-    censored = censored_by(outcomes, times[-1])
+    censored = censored_by(outcomes, last)
     terms = censoring_terms(X, censored.mean())
     if not terms or _stacked(terms).shape[1] * EVENTS_PER_TERM > censored.sum():
         return model
     x = _stacked(terms)
     try:
-        coefficients = PartialLikelihood(x, censoring_as_event(outcomes, times[-1])).maximise()
+        coefficients = PartialLikelihood(x, censoring_as_event(outcomes, last)).maximise()
     except FitError:
         return model
-    return CensoringModel(model.candidates, list(terms), times, _effects(terms, coefficients), x)
+    return CensoringModel(model.candidates, list(terms), last, _effects(terms, coefficients), x)
 
 
-def _fit_penalised(X: pd.DataFrame, outcomes: Outcomes, times: np.ndarray) -> CensoringModel:
-    marginal = CensoringModel(list(X), times=times)
-    last = times[-1]
+def _fit_penalised(X: pd.DataFrame, outcomes: Outcomes, last: float) -> CensoringModel:
+    marginal = CensoringModel(list(X), last=last)
     rows = sampled_rows(len(X))
     kept = _kept_by_lasso(X.iloc[rows], outcomes[rows], last)
     columns = [name for name in X if name in kept or missing_indicator_name(name) in kept]

@@ -14,15 +14,15 @@ from scipy.special import ndtri
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.metrics.net_benefit import THRESHOLDS
 from hazardformer.evaluation.tables import Scores
-from hazardformer.evaluation.verdict import (
+from hazardformer.models import RiskModel
+from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.verdict import (
     FEWEST_EVENTS,
     Verdict,
     main_scores,
     paired_verdict,
     recommend,
 )
-from hazardformer.models import RiskModel
-from hazardformer.survival.outcomes import Cause
 
 CALIBRATION_TOLERANCE = 0.05  # a ratio or slope closer to 1 than this changes no decision
 _HISTOGRAM_BINS = 24

@@ -17,7 +17,6 @@ from hazardformer.common.labels import Wording
 from hazardformer.disclosure.gate import RunResults
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.evaluation.tables import Scores
-from hazardformer.evaluation.verdict import recommend
 from hazardformer.explanation.added_value import added_value_tests
 from hazardformer.explanation.cox_analysis import CoxAnalysis, cox_analysis
 from hazardformer.explanation.importance import Importance, find_importance
@@ -32,6 +31,7 @@ from hazardformer.report.pages import run_page
 from hazardformer.validation.performance import best_with_covariates
 from hazardformer.validation.questions import Questions, added_value, answer
 from hazardformer.validation.scoring import predictions, score, with_validation
+from hazardformer.validation.verdict import recommend
 
 Json = dict[str, Any]
 # The page, the metrics, the tables, the figures, the summary and the confidential files.

@@ -1,16 +1,19 @@
+"""The verdict on two models, the recommendation, and the allowance for refitting."""
+
 import numpy as np
 import pandas as pd
 import pytest
 from support import people
 
-from hazardformer import Refitting, compare, cox_analysis, simulate, verdicts
+from hazardformer import Refitting, compare, cox_analysis, simulate
 from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.tables import Scores
-from hazardformer.evaluation.verdict import paired_verdict, recommend
 from hazardformer.survival.hazards import risk_from_hazard
+from hazardformer.validation.verdict import paired_verdict, recommend, verdicts
 
-COHORT, TIMES = simulate(4000, seed=1), np.arange(5, 31, 5)
+COHORT = simulate(4000, seed=1)
+TIMES = np.arange(5, 31, 5)
 TRUTH = risk_from_hazard(COHORT.true_hazards)[..., TIMES - 1]
 BLURRED = (TRUTH + 2 * TRUTH.mean(0)) / 3
 
@@ -64,11 +67,11 @@ def test_the_factor_for_refitting_is_that_of_one_fit():
 def test_the_factor_is_measured_from_how_much_the_fits_differ():
     """A mean of few outcomes in each of many groups is all chance. A known effect holds none."""
     random = np.random.default_rng(0)
-    group, fold, case = np.arange(5000) // 25, np.arange(5000) % 5, random.random(5000) < 0.3
-    total, own = (
-        np.bincount(group, case)[group],
-        np.bincount(5 * group + fold, case)[5 * group + fold],
-    )
+    group = np.arange(5000) // 25
+    fold = np.arange(5000) % 5
+    case = random.random(5000) < 0.3
+    total = np.bincount(group, case)[group]
+    own = np.bincount(5 * group + fold, case)[5 * group + fold]
     known = 0.2 + 0.2 * (group % 2)
     held_out = {"chance": (total - own) / 20, "known": known}
     final = {"chance": total[:, None] / 25, "known": known[:, None]}
@@ -82,14 +85,16 @@ def test_the_factor_is_measured_from_how_much_the_fits_differ():
 def two_causes(people, rare, **effects):
     """Score models that each know shares of the true effects on a common and on a rare cause."""
     random = np.random.default_rng(0)
-    x, times = random.normal(size=(people, 2)), np.arange(2.0, 12, 2)
+    x = random.normal(size=(people, 2))
+    times = np.arange(2.0, 12, 2)
 
     def rates(known):
         effect = np.multiply(known, [0.6, 1])
         return np.exp(x * effect - effect**2 / 2) * [0.06, rare]
 
     latent = np.column_stack([np.full(people, 11), random.exponential(1 / rates([1, 1]))])
-    y, risks = pd.DataFrame({"time": latent.min(1), "event": latent.argmin(1)}), {}
+    y = pd.DataFrame({"time": latent.min(1), "event": latent.argmin(1)})
+    risks = {}
     for name, known in effects.items():
         total = rates(known).sum(1, keepdims=True)
         risks[name] = (rates(known) / total)[:, :, None] * -np.expm1(-total * times)[:, None]
