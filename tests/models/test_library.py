@@ -109,7 +109,8 @@ def test_the_outcomes_and_the_design_are_no_covariates():
     assert covariate_names(whole, whole) == set(X)
     assert covariate_names(X.assign(sw=sampled), Y, sample_weight=sampled) == set(X)
     assert covariate_names(*[DATA.rename(columns={"time": "duration"})] * 2) == set(X)
-    assert covariate_names(DATA, Y.assign(time=Y["time"] / 12)) == set(X)
+    with pytest.warns(UserWarning, match="'time' of X is left out"):
+        assert covariate_names(DATA, Y.assign(time=Y["time"] / 12)) == set(X)
     named_time = X.assign(Time=DATA.index % 7)
     assert covariate_names(named_time, Y, covariates=["Time"]) == {*X, "Time"}
 

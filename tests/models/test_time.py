@@ -110,6 +110,7 @@ def fading_effect(n, seed):
 def test_an_effect_fades_from_the_landmark(tmp_path):
     quick("transformer", updates=600).fit(*fading_effect(4000, 0), LANDMARKS).save(tmp_path)
     model = load(tmp_path)
+    assert not model.shared_clock_
     X, y, visits = fading_effect(10_000, 1)
     high = visits.loc[visits["visit_time"] == 2, "marker"].to_numpy() > 1
     for landmark, chosen in [(2, high), (0.5, True)]:

@@ -205,7 +205,8 @@ class RiskModel(Declared, ABC):
         self._spare_visits = None
 
         if rows_enter_late and "entry" not in self.designs:
-            self.grid_ = self.grid_.cut_at(np.unique(outcomes.entry), outcomes)
+            self.preprocessor_ = replace(self.preprocessor_, keeps_to_landmarks=True)
+            self.grid_ = self.grid_.cut_at(np.unique(np.asarray(outcomes.entry)), outcomes)
             weights = fit_each_landmark(self._fit, training)
         else:
             weights = self._fit(training)
@@ -712,8 +713,8 @@ class RiskModel(Declared, ABC):
             outcomes = outcomes.since_entry().from_landmark(landmark or 0)
             offset = self._clock_at(landmark)
             if offset:
-                entry = np.full(len(outcomes), offset)
-                outcomes = replace(outcomes, time=outcomes.time + offset, entry=entry)
+                start = np.full(len(outcomes), offset)
+                outcomes = replace(outcomes, time=start + outcomes.time, entry=start)
         entry = None if outcomes.entry is None else self.grid_.aligned(outcomes.entry)
         return replace(outcomes, time=self.grid_.aligned(outcomes.time), entry=entry)
 
@@ -724,9 +725,11 @@ class RiskModel(Declared, ABC):
             return 0.0
         if self.delayed_entry:
             return landmark
+        if self.shared_clock_:
+            return self._after_earliest_landmark(landmark)
         if self.preprocessor_.keeps_to_landmarks:
             return float(elapsed(self.preprocessor_.last_landmark(landmark), landmark))
-        return self._after_earliest_landmark(landmark) if self.shared_clock_ else 0.0
+        return 0.0  # formats 1 to 3 restart the clock at any landmark
 
     def _after_earliest_landmark(self, landmark: float | None) -> float:
         landmark = self.preprocessor_.resolve(landmark)

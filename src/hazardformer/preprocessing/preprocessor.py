@@ -62,8 +62,8 @@ class Preprocessor:
     landmarks : list of float
         The landmarks of training, in the order given.
     keeps_to_landmarks : bool
-        Whether the model's clock restarts at these landmarks only. A prediction from between two
-        of them then continues from the earlier.
+        Whether a prediction from between two of these landmarks continues from the earlier. That
+        is so where the clock restarts at each, or where each has its own fit.
     time_unit : float
         The span of the training visits, which scales the ages in a `History`.
     given : list of str

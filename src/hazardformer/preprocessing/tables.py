@@ -85,11 +85,20 @@ def covariates_of(X: pd.DataFrame, y: pd.DataFrame, declared: Collection[str] = 
 
     def is_outcome(name: str) -> bool:
         key = name_key(name)
-        if key in RESERVED and name not in declared:
-            return True
         # Under any name, the time gives the outcome away, and in a case-cohort so does the weight.
         roles = {"time", "weight", key} & {"time", "event", *DESIGN} & set(y.columns)
-        return any(_same(X[name], y[role]) for role in roles)
+        if any(_same(X[name], y[role]) for role in roles):
+            return True
+        if key not in RESERVED or name in declared:
+            return False
+        if key != "id":
+            # It may be the outcome in another unit, or before follow-up was cut short.
+            warnings.warn(
+                f"Column {name!r} of X is left out, because it has the name of an outcome. If it "
+                "is a covariate, rename it.",
+                stacklevel=5,
+            )
+        return True
 
     return X[[name for name in X.columns if not is_outcome(name)]]
 
