@@ -198,10 +198,11 @@ class DifferentiableModel(HazardModel):
         matplotlib.figure.Figure
             The figure, which `savefig` writes to a file.
         """
-        from hazardformer.models.person_plot import person_plot
+        from hazardformer.models.person_plot import person_figure
 
         X = self.preprocessor_.frame(person)
-        return person_plot(self, X, time, visits, landmark, self._entry(X, entry)).figure()
+        query = Query(X, visits, landmark, entry=self._entry(X, entry))
+        return person_figure(self, query, time).figure()
 
     def _sources(self, inputs: Inputs) -> list[str]:
         """Name the covariate behind each column that the model reads."""
