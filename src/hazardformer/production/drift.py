@@ -14,7 +14,7 @@ from hazardformer.evaluation.scores import compare
 from hazardformer.io.text import label_key, name_key
 from hazardformer.models import RiskModel
 from hazardformer.survival.censoring_model import fit_censoring
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Outcomes, rescaled
 
 FEWEST_NEW = 50  # new people; a smaller group is too small to look at on its own
 _NOTABLE_SHIFT = 0.1  # the usual bound for a population stability index that needs a look
@@ -91,7 +91,7 @@ class Profile(BaseModel):
     @classmethod
     def of(cls, table: pd.DataFrame, outcomes: Outcomes, smallest: int = SMALLEST_CELL) -> Self:
         """Summarise the covariates, and any time of entry."""
-        weight = outcomes.weights / outcomes.weights.mean()
+        weight = rescaled(outcomes.weights)
         columns = {
             str(name): Histogram.of(column, weight, smallest)
             for name, column in _with_entry(table, outcomes).items()
@@ -108,7 +108,7 @@ class Profile(BaseModel):
         Without drift it is about chi-square times (1 / n before + 1 / n now).
         """
         table = _with_entry(table, outcomes)
-        weight = outcomes.weights / outcomes.weights.mean()
+        weight = rescaled(outcomes.weights)
         effective_shares = [self.effective_share, _effective_share(outcomes)]
         spelling = {name_key(name): name for name in table.columns}
         rows = []

@@ -120,13 +120,13 @@ def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
 
 
 def _warm_up(model: RiskModel) -> None:
-    """Predict for a typical person, because the first prediction of a process is slow."""
+    """Predict for a typical person, because a process's first explanation loads torch."""
     fitted = with_entry_column(model)
     entry = {str(fitted.entry_column): model.grid_.start, str(fitted.origin_column): 0}
     landmark = min(fitted.landmarks, default=None)
     with suppress(BadFields):
         person = CheckedPeople.read(model, [fitted.reference({}) | entry], [], landmark)
-        person.risks(person.horizons)
+        PersonResult.of(person)
 
 
 def _last_change(folder: Path) -> tuple:
