@@ -12,17 +12,24 @@ import pandas as pd
 import pytest
 from support import CHEAP, command, outcomes, people, written
 
-from hazardformer import report
+from hazardformer import cox_analysis, report
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.labels import Wording
 from hazardformer.disclosure import gate
-from hazardformer.disclosure.shared_cohort import share_characteristics, share_flow, share_overview
+from hazardformer.disclosure.shared_cohort import (
+    share_characteristics,
+    share_flow,
+    share_missing_values,
+    share_overview,
+)
+from hazardformer.disclosure.shared_effects import share_effects
 from hazardformer.disclosure.shared_incidence import share_incidence
 from hazardformer.disclosure.shared_scores import without_few_events
 from hazardformer.disclosure.shared_subgroups import share_subgroups
 from hazardformer.evaluation.assessment import Evaluation, assess
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
+from hazardformer.explanation.importance import Importance
 from hazardformer.report.cohort_section import characteristics_table, flow_table, overview_text
 from hazardformer.report.incidence_figures import incidence_figure
 from hazardformer.report.sentences import HIDDEN
@@ -185,3 +192,13 @@ def test_curves_and_numbers_at_risk_move_by_five_people_or_more():
     at_risk = [int(cell) for cell in panel.at_risk["At risk"] if cell != "*"]
     assert len(at_risk) > 2
     assert not any_small(a - b for a, b in pairwise([80, *at_risk, 0]))
+
+
+@pytest.mark.parametrize(("only_age_missing", "shown"), [(2, "250 to 259"), (12, "248")])
+def test_the_complete_cases_reveal_no_small_count_of_missing_values(only_age_missing, shown):
+    data = people(300)[["time", "event", "age"]].assign(dose=np.arange(300) % 7)
+    data.loc[:39, "dose"] = np.nan
+    data.loc[30 : 39 + only_age_missing, "age"] = np.nan
+    missing = share_missing_values(data[["age", "dose"]], SMALLEST)
+    effects = share_effects(Importance(), cox_analysis(data, data), SMALLEST, missing.incomplete)
+    assert effects.complete_cases == shown

@@ -123,10 +123,11 @@ def release_run(results: RunResults, labels: Wording) -> SharedFindings:
     described = share_cohort(
         cohort, assessment, labels, model.preprocessor_, splits.second, results.importance.ranked
     )
+    incomplete = described.missing_values.incomplete if described.missing_values else None
     return replace(
         _release(cohort, described, assessment, first, methods, labels, results.answers),
         recommendation=recommendation,
-        effects=share_effects(results.importance, results.cox, smallest),
+        effects=share_effects(results.importance, results.cox, smallest, incomplete),
         equations=share_equations(results.models, cohort, assessment.horizons.tolist(), smallest),
         simulated_hazards=simulated_hazards(splits.tests[0], assessment, results.models),
         study=summarise_study(results.study_errors),

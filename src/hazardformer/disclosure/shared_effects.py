@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from hazardformer.disclosure.shared_counts import part_of_total
+from hazardformer.common.privacy import is_small
+from hazardformer.disclosure.shared_counts import as_range, part_of_total
 from hazardformer.explanation.cox_analysis import CoxAnalysis
 from hazardformer.explanation.importance import Importance
 from hazardformer.survival.outcomes import Cause
@@ -30,8 +31,13 @@ class SharedEffects:
     rare_causes: list[Cause]
 
 
-def share_effects(importance: Importance, cox: CoxAnalysis, smallest: int) -> SharedEffects:
-    """Leave out each row that rests on fewer people, or fewer events, than the smallest cell."""
+def share_effects(
+    importance: Importance, cox: CoxAnalysis, smallest: int, incomplete: int | None = None
+) -> SharedEffects:
+    """Leave out each row that rests on fewer people, or fewer events, than the smallest cell.
+
+    `incomplete` is the number of people with a missing value, if the report shows it elsewhere.
+    """
     is_rare = cox.terms["people"] < smallest
     variables = cox.terms["variable"]
     rare_causes = cox.events["cause"][cox.events["events"] < smallest].tolist()
@@ -48,7 +54,6 @@ def share_effects(importance: Importance, cox: CoxAnalysis, smallest: int) -> Sh
 
     method = dict(cox.method)
     fitted = method.pop("fitted")
-    everyone = fitted == method["people"]
     return SharedEffects(
         importance=replace(
             importance,
@@ -61,10 +66,20 @@ def share_effects(importance: Importance, cox: CoxAnalysis, smallest: int) -> Sh
         binned_residuals=shared(cox.binned),
         remarks=replace(cox, remarks=shared(cox.remarks)).said,
         method=method,
-        complete_cases=None if everyone else part_of_total(fitted, method["people"], smallest),
+        complete_cases=_complete_cases(fitted, method["people"], incomplete, smallest),
         rare_covariates=variables[is_rare].unique().tolist(),
         rare_causes=rare_causes,
     )
+
+
+def _complete_cases(fitted: int, people: int, incomplete: int | None, smallest: int) -> str | None:
+    if fitted == people:
+        return None
+    left_out = people - fitted
+    if left_out == incomplete or is_small([fitted, left_out], smallest).any():
+        return part_of_total(fitted, people, smallest)
+    # A new exact count could differ by a few people from a count of missing values.
+    return as_range(fitted, smallest)
 
 
 def _without_rare_values(table: pd.DataFrame, smallest: int) -> pd.DataFrame:

@@ -76,12 +76,14 @@ def share_external(found: External, smallest: int) -> SharedExternal:
         enough_events=bool(max(events) >= FEWEST_EVENTS),
         unrecorded=found.unrecorded,
         miscalibrations=faults,
-        recalibration=_recalibration(found, miscalibrated=len(faults) > 0),
+        recalibration=_recalibration(found, miscalibrated=len(faults) > 0, smallest=smallest),
         shifts=[row for shift in shifts for row in _shared_shift(shift, smallest)],
     )
 
 
-def _recalibration(found: External, miscalibrated: bool) -> SharedRecalibration | None:
+def _recalibration(
+    found: External, miscalibrated: bool, smallest: int
+) -> SharedRecalibration | None:
     if not (found.recalibrated and found.recalibrated.calibration_ and found.splits):
         return None
     calibration = found.recalibrated.calibration_
@@ -93,7 +95,7 @@ def _recalibration(found: External, miscalibrated: bool) -> SharedRecalibration 
     updates = {
         "cause": found.model.causes_,
         "update": [update.kind for update in calibration.updates],
-        "p": np.array([update.p for update in calibration.updates], float),
+        "p": np.array([u.p if u.events >= smallest else None for u in calibration.updates], float),
         "level": calibration.levels,
         "slope": calibration.slopes,
     }

@@ -1,0 +1,55 @@
+"""The sentences that lead a finding say what the statistics found."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hazardformer.common.jobs import Compute
+from hazardformer.common.labels import Wording
+from hazardformer.disclosure.shared_comparisons import SharedAddedValue
+from hazardformer.report.comparison_sections import added_value_finding
+from hazardformer.report.page import Page, Section, Text
+from hazardformer.report.sentences import sentences
+
+SMALL_CHANGE = SimpleNamespace(
+    too_few=False, finding="as good", difference="0.1% lower", margin=0.01, causes=[]
+)
+
+
+def added_finding(p_values, **gain):
+    tests = pd.DataFrame({"cause": [1, 2], "test": "likelihood-ratio test", "p": p_values})
+    tests = tests.assign(p_adjusted=tests["p"], significant=tests["p"] < 0.05)
+    added = SharedAddedValue(["crp"], tests, **gain)
+    labels = Wording(cause_names={1: "stroke", 2: "death"})
+    return added_value_finding(SimpleNamespace(added_value=added, labels=labels))
+
+
+def test_a_significant_test_leads_however_small_the_change_in_error():
+    finding = added_finding([0.4, 0.0001], model="cox", verdict=SMALL_CHANGE)
+    assert finding.lead == "Adding crp gives information about death."
+    assert finding.text == (
+        "For death, the likelihood-ratio test gives p < 0.001. With crp, the prediction error of "
+        "Cox is 0.1% lower. This change is small: it is within the margin of 1%."
+    )
+
+
+def test_without_a_significant_test_the_smallest_p_is_given_even_if_the_refit_failed():
+    finding = added_finding([0.4, 0.2], failure="uses no covariates")
+    assert finding.lead == "Adding crp is not shown to give information about any cause."
+    assert "p = 0.20 for death" in finding.text
+    assert finding.text.endswith("is unknown: the model uses no covariates.")
+
+
+def test_with_neither_a_test_nor_a_refit_there_is_only_a_warning():
+    finding = added_finding([np.nan, np.nan], failure="uses no covariates")
+    assert (finding.kind, finding.lead) == ("warning", "")
+
+
+@pytest.mark.parametrize("name", ["<b>&", "{{ 1 + 1 }}"])
+def test_a_users_text_is_never_run_and_is_escaped_exactly_once(name):
+    text = sentences("cohort", Wording())("set_aside", name)
+    assert text.startswith(f"Column '{name}' is set aside")
+    html, _ = Page("", "", [Section("", [Text(text)])], pd.DataFrame()).render(Compute(workers=1))
+    assert name.replace("&", "&amp;").replace("<b>", "&lt;b&gt;") in html
