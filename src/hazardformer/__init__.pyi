@@ -18,8 +18,6 @@ from .evaluation.curves import roc_curves as roc_curves
 from .evaluation.intervals import Refitting as Refitting
 from .evaluation.scores import compare as compare
 from .evaluation.scores import evaluate as evaluate
-from .evaluation.verdict import recommend as recommend
-from .evaluation.verdict import verdicts as verdicts
 from .explanation.cox_analysis import cox_analysis as cox_analysis
 from .models import AalenJohansen as AalenJohansen
 from .models import CauseSpecificCox as CauseSpecificCox
@@ -37,5 +35,7 @@ from .models.recalibrated import recalibrate as recalibrate
 from .production.store import load as load
 from .production.store import rollback as rollback
 from .production.store import versions as versions
+from .validation.verdict import recommend as recommend
+from .validation.verdict import verdicts as verdicts
 
 __version__: str

@@ -1,4 +1,4 @@
-"""What reports and figures call the times, the causes and the models."""
+"""What reports and figures call the times and the causes, and how they order levels."""
 
 import math
 import re
@@ -9,21 +9,6 @@ from hazardformer.common.errors import InputError, listed
 from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.common.strict import Strict
 
-MODEL_NAMES = {
-    "transformer": "Transformer",
-    "cox": "Cox",
-    "unpenalised_cox": "Unpenalised Cox",
-    "fine_gray": "Fine-Gray",
-    "boosting": "Boosting",
-    "paper_transformer": "Paper's Transformer",
-    "deephit": "DeepHit",
-    "pydts": "PyDTS",
-    "aalen_johansen": "No covariates",
-    "candidate": "Candidate",
-    "recalibrated": "Recalibrated",
-    "in_use": "Model in use",
-    "truth": "Truth",
-}
 IN_A_YEAR = {"days": 365.25, "weeks": 365.25 / 7, "months": 12.0}
 _SAME_TIME = 1e-5  # relative: times are shown with six digits
 _FIRST_NUMBER = re.compile(r"(\D*?)([<≤>≥]?)=? ?((?:^-)?\d+(?:\.\d+)?)(.*)", re.DOTALL)

@@ -19,7 +19,6 @@ from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.scores import compare
 from hazardformer.evaluation.tables import Scores
 from hazardformer.evaluation.times import Schedule
-from hazardformer.evaluation.verdict import Verdict, paired_verdict
 from hazardformer.io.csv_output import stack
 from hazardformer.io.frames import Source
 from hazardformer.io.text import name_key
@@ -29,6 +28,7 @@ from hazardformer.production.gate import CANDIDATE, IN_USE, Decision, decide
 from hazardformer.production.plan import Plan
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.held_out import held_out_risks
+from hazardformer.validation.verdict import Verdict, paired_verdict
 
 _HELD_OUT = "held-out people"
 # Once follow-up supports a horizon this many times the stored last one, that is scored as well.

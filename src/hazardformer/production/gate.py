@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 from hazardformer.common.labels import Wording
 from hazardformer.common.privacy import is_small
 from hazardformer.common.strict import Strict
-from hazardformer.evaluation.verdict import Verdict
+from hazardformer.validation.verdict import Verdict
 
 CANDIDATE = "candidate"
 IN_USE = "in_use"
