@@ -13,6 +13,7 @@ from hazardformer.models.parameters import Seed
 CPU = torch.device("cpu")
 _TORCH_STATE = threading.RLock()
 
+# Applies a function to each part, on several threads, and returns the results in order.
 Spread = Callable[[Callable, Sequence], list]
 
 
@@ -27,9 +28,13 @@ def cores() -> Iterator[Spread]:
         torch.empty(31 << 20, dtype=torch.uint8)
         try:
             with ThreadPoolExecutor(threads) as pool:
-                yield lambda function, parts: list(
-                    (pool.map if min(threads, len(parts)) > 1 else map)(function, parts)
-                )
+
+                def spread(function: Callable, parts: Sequence) -> list:
+                    if threads == 1 or len(parts) <= 1:
+                        return [function(part) for part in parts]
+                    return list(pool.map(function, parts))
+
+                yield spread
         finally:
             torch.set_num_threads(threads)
 

@@ -11,14 +11,6 @@ _RIDGE = 1  # a standard normal prior, which keeps the fit finite
 _TINY = 1e-300
 
 
-def many_clusters(outcomes: Outcomes) -> np.ndarray | None:
-    """Return the clusters, numbered from 0, unless they are too few to learn from, as centres."""
-    if outcomes.cluster is None:
-        return None
-    found, codes = np.unique(outcomes.cluster, return_inverse=True)
-    return codes if len(found) >= 30 else None
-
-
 def worth_of_rows(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     """Return each cause's inverse design effect, by which to multiply its log-likelihood.
 

@@ -11,16 +11,15 @@ from torch import Tensor
 from hazardformer.models.base import Weights
 from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.models.limits import most_deviation
-from hazardformer.models.neural import NeuralModel
-from hazardformer.models.parameters import Count, Device, Rate, Seed, Steps
+from hazardformer.models.neural import NeuralModel, pick_device
+from hazardformer.models.parameters import Count, Device, Horizon, Rate, Seed, Steps
 from hazardformer.models.threads import cores
-from hazardformer.models.training import odds_from_logits, pick_device
 from hazardformer.models.transformer import legacy
 from hazardformer.models.transformer.langevin import Langevin
 from hazardformer.models.transformer.likelihood import gradient_function, probe_function
 from hazardformer.models.transformer.network import Network
 from hazardformer.models.transformer.passes import Rows
-from hazardformer.models.transformer.posterior import Posterior
+from hazardformer.models.transformer.posterior import Posterior, odds_from_logits
 from hazardformer.models.transformer.prior import Prior
 from hazardformer.models.transformer.sampling import Schedule, sample, shuffled
 from hazardformer.models.transformer.shrinkage import declare
@@ -63,6 +62,9 @@ class HazardTransformer(NeuralModel, IntervalModel):
     """
 
     name = "transformer"
+    label = "Transformer"
+    label_in_sentence = "the Transformer"
+    colour = "#d55e00"
 
     def __init__(
         self,
@@ -74,6 +76,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
         steps: Steps = 30,
         device: Device = "cpu",
         random_state: Seed = 0,
+        horizon: Horizon = None,
     ) -> None:
         self.width = width
         self.hidden = hidden
@@ -83,6 +86,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
         self.steps = steps
         self.device = device
         self.random_state = random_state
+        self.horizon = horizon
 
     def describe(self) -> str:
         """Say what this fitted model is, in a sentence for the methods of a paper."""

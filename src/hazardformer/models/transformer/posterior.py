@@ -1,5 +1,6 @@
 """Predicting from a sample of the weights' posterior."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,7 +9,6 @@ import torch
 from torch import Tensor
 
 from hazardformer.models.model_file import Weights
-from hazardformer.models.training import odds_from_logits
 from hazardformer.models.transformer import legacy
 from hazardformer.models.transformer.network import Network
 from hazardformer.models.transformer.passes import Logits
@@ -80,3 +80,8 @@ def _merged(draws: np.ndarray, chains: int, blend: int) -> np.ndarray:
         return draws
     rounds = draws.reshape(len(draws) // chains, chains, *draws.shape[1:])
     return np.concatenate([rounds[at : at + blend].mean(0) for at in range(0, len(rounds), blend)])
+
+
+def odds_from_logits(logits: Tensor) -> Tensor:
+    """Return each cause's odds against "no event". On a CPU `exp` is slow, most of all near 0."""
+    return (logits * math.log2(math.e)).clamp_(-50, 50).exp2_()
