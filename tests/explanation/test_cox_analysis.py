@@ -1,6 +1,7 @@
 """Hazard ratios, against R's values and against the truth of simulations."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from support import ROOT, people
 
-from hazardformer import cox_analysis
+from hazardformer import cox_analysis, read_cohort
 from hazardformer.explanation.added_value import added_value_tests
 from hazardformer.explanation.contrasts import contrast
+from hazardformer.explanation.cox_analysis import analyse_cohort
 
 DESIGNS = ROOT / "tests/reference/designs"
 
@@ -208,6 +210,12 @@ def test_a_yes_held_by_one_person_costs_only_its_own_ratio():
     np.testing.assert_allclose(*(f.hazard_ratios["coefficient"] for f in (found, rest)), atol=1e-5)
     assert "0 or infinite: rare." in found.notes[0]
     assert "0 or infinite: rare." in cox_analysis(flagged, flagged).notes[0]
+
+
+def test_a_cohorts_covariate_may_be_called_time():
+    cohort = read_cohort(people(300))
+    renamed = replace(cohort, X=cohort.X.rename(columns={"age": "time"}))
+    assert "time" in set(analyse_cohort(renamed).hazard_ratios["term"])
 
 
 def rare_cause(effect, seed):

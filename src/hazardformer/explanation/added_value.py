@@ -21,7 +21,7 @@ from hazardformer.survival.regression import Regression
 
 
 def added_value_tests(
-    X: Any,
+    X: pd.DataFrame,
     y: Any,
     added: Collection[str],
     visits: pd.DataFrame | None = None,
@@ -33,7 +33,7 @@ def added_value_tests(
     is NaN if no test is possible. `p_adjusted` has Holm's correction over the causes, and decides
     whether the test is `significant`.
     """
-    training = prepare(X, y, visits, landmark)
+    training = prepare(X, y, visits, landmark, covariates=X.columns)
     keys = set(map(name_key, added))
     origins = training.preprocessor.origins
     variables = [name for name, column in origins.items() if name_key(column) in keys]

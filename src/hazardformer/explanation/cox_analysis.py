@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import FitError, listed
 from hazardformer.explanation.design import RegressionDesign, Remarks, covariate_table
 from hazardformer.explanation.hazard_ratios import CauseRegression
 from hazardformer.explanation.schoenfeld import binned_residuals, residual_table, schoenfeld_tests
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.preprocessor import TrainingSet, prepare
 from hazardformer.survival.censoring_tests import censoring_tests
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Cause
@@ -141,16 +142,26 @@ def cox_analysis(
           term  hazard_ratio  lower  upper
     0  treated           2.0    1.9    2.1
     """
-    training = prepare(X, y, visits, landmark)
+    return _analyse(prepare(X, y, visits, landmark), textbook)
+
+
+def analyse_cohort(cohort: Cohort) -> CoxAnalysis:
+    """As `cox_analysis`, where every column of X is a covariate, even one called `time`."""
+    X = cohort.X
+    training = prepare(X, cohort.y, cohort.visits, cohort.landmark, covariates=X.columns)
+    return _analyse(training, textbook=False)
+
+
+def _analyse(training: TrainingSet, textbook: bool) -> CoxAnalysis:
     table = covariate_table(training, textbook)
     remarks = Remarks()
     design = RegressionDesign.of(training, table, textbook, remarks)
     outcomes = design.outcomes
-    analyst = _CauseAnalyses(design, textbook, remarks)
+    analyses = _CauseAnalyses(design, textbook, remarks)
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in _TABLES}
     for code, cause in enumerate(outcomes.causes if len(design.terms) else (), start=1):
         try:
-            tables = analyst.tables(code)
+            tables = analyses.tables(code)
         except FitError as error:
             remarks.add(f"there are no hazard ratios or Schoenfeld tests, as {error}", cause=cause)
             continue
@@ -158,7 +169,7 @@ def cox_analysis(
             if len(part):
                 parts[name].append(part.assign(cause=cause)[["cause", *part.columns]])
 
-    fine_gray = analyst.fine_gray
+    fine_gray = analyses.fine_gray
     method = {
         "people": len(table),
         "fitted": len(outcomes),
@@ -167,7 +178,7 @@ def cox_analysis(
         "weights": outcomes.weight is not None,
         "entry": outcomes.entry is not None,
         "splines": any(design.splines.values()),
-        "grouped": analyst.cox.grouped,
+        "grouped": analyses.cox.grouped,
         "censoring_strata": fine_gray is not None and bool(fine_gray.censoring_strata.any()),
     }
     events = np.bincount(outcomes.event, minlength=len(outcomes.causes) + 1)[1:].tolist()
