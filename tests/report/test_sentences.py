@@ -30,8 +30,9 @@ def test_a_significant_test_leads_however_small_the_change_in_error():
     finding = added_finding([0.4, 0.0001], model="cox", verdict=SMALL_CHANGE)
     assert finding.lead == "Adding crp gives information about death."
     assert finding.text == (
-        "For death, the likelihood-ratio test gives p < 0.001. With crp, the prediction error of "
-        "Cox is 0.1% lower. This change is small: it is within the margin of 1%."
+        "For death, the likelihood-ratio test gives p < 0.001. The p-values are adjusted for "
+        "testing several causes. With crp, the prediction error of Cox is 0.1% lower. This change "
+        "is small: it is within the margin of 1%."
     )
 
 

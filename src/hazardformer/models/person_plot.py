@@ -16,10 +16,6 @@ from hazardformer.plotting.panels import Bars, Curves, Line
 _LONG_STEP = 20  # steps this long are most likely in days, so a rate per 100 would be tiny
 
 
-def person_plot(model: Any, X: Any, time: Any, visits: Any, landmark: Any, entry: Any) -> Plot:
-    return person_figure(model, Query(X, visits, landmark, None, entry), time)
-
-
 def person_figure(model: Any, person: Query, time: float | None) -> Plot:
     """Return three panels for each cause: the hazard, the risk, and the contributions to it."""
     if len(person.X) != 1:

@@ -1,5 +1,7 @@
 """Every file that a report can write, so that a clash with a user's own is found before a run."""
 
+from hazardformer.models import MODELS
+
 _CAUSE = "cause_[0-9]*_"
 _TABLES = """
     summary verdicts at_a_glance recalibration exclusions characteristics second_cohort
@@ -9,8 +11,8 @@ _TABLES = """
     risk_by_value effects_over_time hazard_ratios subdistribution_ratios schoenfeld
     non_proportional binned_residuals errors_against_truth study_errors study_*_mae study_coverage
     study_seconds covariate_drift calibration_drift tripod_ai settings fit_seconds
-    cox_equation cox_baseline fine_gray_equation fine_gray_baseline
 """
+_EQUATIONS = tuple(f"{model}_{part}.csv" for model in MODELS for part in ("equation", "baseline"))
 _TABLES_OF_A_CAUSE = "scores thresholds subgroups existing_score hazard_ratios"
 _FIGURES = (
     "incidence risk_groups weights attributions true_hazards two_people study_error_over_time"
@@ -25,7 +27,7 @@ def _patterns(names: str, names_of_a_cause: str, *extensions: str) -> tuple[str,
 
 # For each folder of the output, the patterns of its files' names.
 NAMES = {
-    "tables": ("tables.xlsx", *_patterns(_TABLES, _TABLES_OF_A_CAUSE, "csv")),
+    "tables": ("tables.xlsx", *_EQUATIONS, *_patterns(_TABLES, _TABLES_OF_A_CAUSE, "csv")),
     "figures": _patterns(_FIGURES, _FIGURES_OF_A_CAUSE, "svg", "pdf", "png"),
     "confidential": ("DO_NOT_SHARE.txt", "outcomes.csv", "people.csv", "schoenfeld_residuals.csv"),
 }

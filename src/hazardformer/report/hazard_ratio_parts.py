@@ -69,13 +69,9 @@ def _ratio_table(
     ratios = of_cause(effects.hazard_ratios, cause)
     if len(ratios) > _LONG_TABLE:
         ratios = ratios.sort_values("p")
-    contrasts = [
-        f"{contrast_label(row)} (nonlinear)" if row.nonlinear else contrast_label(row)
-        for row in ratios.itertuples()
-    ]
     shown = {
         "Covariate": ratios["variable"],
-        "Compared": contrasts,
+        "Compared": [contrast_label(row) for row in ratios.itertuples()],
         "Hazard ratio": _ratio_cells(ratios),
         "p": ratios["p"].map(p_value),
     }
@@ -86,7 +82,10 @@ def _ratio_table(
     if len(subdistribution):
         cells = _ratio_cells(subdistribution.set_index("term"))
         shown["Subdistribution ratio"] = ratios["term"].map(cells).fillna(EMPTY)
-    note = say("ratios_note", effects, ratios["nonlinear"].any(), len(subdistribution) > 0)
+    has_nonlinear = any(
+        table["nonlinear"].any() for table in (ratios, subdistribution) if len(table)
+    )
+    note = say("ratios_note", effects, has_nonlinear, len(subdistribution) > 0)
     caption = say("ratios_caption", UNPENALISED, cause)
     return ReportTable(f"{name}_hazard_ratios", caption, pd.DataFrame(shown), note, ratios)
 
@@ -96,7 +95,8 @@ def _p_cells(p_values: pd.Series) -> pd.Series:
 
 
 def _ratio_cells(table: pd.DataFrame) -> pd.Series:
-    return pd.Series([_ratio_cell(*row) for row in table[CONTRASTED].to_numpy()], table.index)
+    cells = pd.Series([_ratio_cell(*row) for row in table[CONTRASTED].to_numpy()], table.index)
+    return cells.mask(table["nonlinear"].astype(bool), cells + ", nonlinear")
 
 
 def _ratio_cell(ratio: float, lower: float, upper: float) -> str:

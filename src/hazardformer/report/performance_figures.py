@@ -49,7 +49,7 @@ class CauseFigures:
         panels = [
             self._over_time("brier", "Error (lower is better)", "Brier score"),
             self._over_time("ipa", "Gain (higher is better)", "Error removed (IPA)", guide=0),
-            self._over_time("auc", "Discrimination (higher is better)", "AUC", guide=0.5),
+            self._over_time("auc", "Ranking (higher is better)", "AUC", guide=0.5),
         ]
         return self._plot("scores", panels)
 

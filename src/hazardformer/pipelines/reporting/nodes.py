@@ -18,7 +18,7 @@ from hazardformer.disclosure.gate import RunResults
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.evaluation.tables import Scores
 from hazardformer.explanation.added_value import added_value_tests
-from hazardformer.explanation.cox_analysis import CoxAnalysis, cox_analysis
+from hazardformer.explanation.cox_analysis import CoxAnalysis, analyse_cohort
 from hazardformer.explanation.importance import Importance, find_importance
 from hazardformer.io.csv_output import stamped
 from hazardformer.models import RiskModel
@@ -124,7 +124,7 @@ def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:
     """Return the hazard ratios and their tests, and separately the confidential residuals."""
     lineage = Lineage("explanation.analyse_cox")
     people = tables.read_cohort(cohort, lineage)
-    found = cox_analysis(people.X, people.y, people.visits, people.landmark)
+    found = analyse_cohort(people)
     rest = tables.to_json(replace(found, residuals=pd.DataFrame()))
     # Causes may be numbers and text, and a Parquet column has one type.
     as_text = dict.fromkeys(found.residuals.columns.intersection(["cause"]), str)
