@@ -34,6 +34,7 @@ class Case:
     people: int = 2000
     noise_columns: int = 5
     in_waves: bool = False
+    late_reports: float = 0  # for so long after the end of follow-up, events are still recorded
 
 
 def dropout(log_ratio, rate=0.06):
@@ -55,6 +56,7 @@ CASES = {
     "by a marker, 20,000 people": Case(BY_MARKER, people=20_000),
     "by a marker, in waves": Case(BY_MARKER, in_waves=True),
     "U-shaped in a marker": Case(dropout(lambda X: 0.9 * abs(X["x"]), 0.03)),
+    "capped at the horizon, late reports": Case(lambda X, random: 5, 5, late_reports=0.1),
     "closing date, trend, default horizon": Case(closing_date(13), None, 0.07),
     "closing date, trend, half cannot reach": Case(closing_date(13), 8, 0.07),
     "closing date, half cannot reach": Case(closing_date(13)),
@@ -88,7 +90,8 @@ def one_cohort(case, seed):
     X, rates, time, cause = draw(case, case.people, random)
     end = np.asarray(case.censoring(X, random))
     end = 2 * np.floor(end / 2) if case.in_waves else end
-    y = {"time": np.minimum(time, end), "event": cause * (time <= end)}
+    recorded = time <= end + case.late_reports
+    y = {"time": np.where(recorded, time, end), "event": cause * recorded}
     return X, rates, Outcomes.from_frame(y)
 
 

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.models import MODELS
+from hazardformer.models.linear import LinearModel
 from hazardformer.models.recalibrated import recalibrate
 
-FRESH = 2000
+FRESH = 2000  # new people, whose mean risk is compared with the truth
 TIMES = np.append(0, np.geomspace(1e-4, 200, 20_000))
 
 
@@ -79,7 +80,8 @@ def case_cohort(random, n=12_000):
 
 def survey(random, n=6000):
     """Households share x, and one that is high in it is four times as likely to be drawn."""
-    X, home = people(random, n), np.arange(n) // 2
+    X = people(random, n)
+    home = np.arange(n) // 2
     X["x"] = X["x"].to_numpy()[home]
     weight = np.where(X["x"] > 0.5, 1, 4)
     kept = random.uniform(size=n)[home] * weight < 1
@@ -97,7 +99,8 @@ def mean_risks(model, X, truth, time=10, **options):
 
 
 def delayed_entry(fit, random):
-    model, new = fit(*late_entrants(random)), people(random, FRESH, (45, 75))
+    model = fit(*late_entrants(random))
+    new = people(random, FRESH, (45, 75))
     truth = AGEING.risk(new, 60, 50)
     yield "Age as the time: from 50 to 60", mean_risks(model, new, truth, 60, given=50)
     truth = AGEING.risk(new, new["age"] + 10, new["age"])
@@ -119,64 +122,78 @@ def repeated_people(fit, random):
     def with_noise(X):
         return X.join(pd.DataFrame(random.normal(size=(len(X), 10))).add_prefix("noise"))
 
-    (X, y), new = simple(random, 700), with_noise(people(random, FRESH))
+    X, y = simple(random, 700)
+    new = with_noise(people(random, FRESH))
     model = fit(*thrice(with_noise(X), y))
     top = new.iloc[model.predict_risk(new, [10])[:, 0, 0].argsort()[-FRESH // 5 :]]
     yield "Each person thrice: the top fifth of risks", mean_risks(model, top, PLAIN.risk(top, 10))
 
 
-def gaps(fit, random):
+def missing_values(fit, random):
     world = World(lambda X: by_age(X.fillna({"x": 1.2})) * np.where(X["grade"].isna(), 1, 2))
 
     def drawn(n):
         X = people(random, n).assign(grade=random.choice(["a", "b", "c"], n))
         return X.mask(random.uniform(size=X.shape) < [0, 0.3, 0, 0.89])
 
-    X, new = drawn(3000), drawn(FRESH)
+    X = drawn(3000)
+    new = drawn(FRESH)
     model = fit(X, world.outcomes(X, random))
     for label, rows in {
-        "Informative gaps: those with one": new["x"].isna(),
+        "Informative missing values: those with one": new["x"].isna(),
         "A category that is 89% empty: those with a level": new["grade"].notna(),
     }.items():
         yield label, mean_risks(model, new[rows], world.risk(new[rows], 10))
 
 
 def beyond_the_range(fit, random):
-    model, new = fit(*simple(random, 4000, ages=(40, 70))), people(random, FRESH, (77, 77))
+    model = fit(*simple(random, 4000, ages=(40, 70)))
+    new = people(random, FRESH, (77, 77))
     yield "Trained on ages 40 to 70: at 77", mean_risks(model, new, PLAIN.risk(new, 10))
 
 
-def wild_ages(fit, random):
+def mistyped_ages(fit, random):
     X, y = simple(random)
-    for wild in (999, -9999):
-        model = fit(X.assign(age=X["age"].mask(X.index == y["time"].idxmax(), wild)), y)
+    for outlier in (999, -9999):
+        model = fit(X.assign(age=X["age"].mask(X.index == y["time"].idxmax(), outlier)), y)
         for age in (45, 85):
             new = people(random, FRESH, (age, age))
-            yield f"One age of {wild}: at {age}", mean_risks(model, new, PLAIN.risk(new, 10))
+            yield f"One age of {outlier}: at {age}", mean_risks(model, new, PLAIN.risk(new, 10))
 
 
 def surgery(fit, random):
     world = World(by_age, lambda years: years - 0.25 * np.expm1(-years * 365 / 3))
-    model, new, week = fit(*simple(random, 5000, world)), people(random, FRESH), 7 / 365
+    model = fit(*simple(random, 5000, world))
+    new = people(random, FRESH)
+    week = 7 / 365
     yield "Deaths after surgery: by day 7", mean_risks(model, new, world.risk(new, week), week)
 
 
 def skewed_marker(fit, random):
     world = World(lambda X: by_age(X) * np.exp(0.25 * X["marker"]))
     X, new = (people(random, n).assign(marker=random.lognormal(0, 0.8, n)) for n in (3000, FRESH))
-    model, top = fit(X, world.outcomes(X, random)), new.nlargest(FRESH // 20, "marker")
+    model = fit(X, world.outcomes(X, random))
+    top = new.nlargest(FRESH // 20, "marker")
     yield "A skewed, linear marker: its top 5%", mean_risks(model, top, world.risk(top, 10))
 
 
 def recalibration(fit, random):
-    world, new = World(lambda X: 0.04 * (by_age(X) / 0.02) ** 0.6), people(random, FRESH)
+    world = World(lambda X: 0.04 * (by_age(X) / 0.02) ** 0.6)
+    new = people(random, FRESH)
     model = recalibrate(fit(*simple(random)), *simple(random, world=world))
     yield "Recalibrated to twice the hazard", mean_risks(model, new, world.risk(new, 10))
 
 
 CASES = [
-    *(delayed_entry, weights, repeated_people, gaps, beyond_the_range),
-    *(wild_ages, surgery, skewed_marker, recalibration),
+    delayed_entry,
+    weights,
+    repeated_people,
+    missing_values,
+    beyond_the_range,
+    mistyped_ages,
+    surgery,
+    skewed_marker,
+    recalibration,
 ]
 
 
@@ -205,23 +222,34 @@ def coverage(name, repeats):
         "survey": (PLAIN, lambda random: survey(random, 2000)),
         "thrice": (PLAIN, lambda random: thrice(*simple(random, 500))),
     }
-    everyone, rows = people(np.random.default_rng(0), 400_000), []
+    everyone = people(np.random.default_rng(0), 400_000)
+    rows = []
     for label, (world, drawn) in designs.items():
-        start = 60 * (world is AGEING)
-        truth = np.array(
-            [world.risk(everyone.assign(treated=v), start + 10, start) for v in (0, 1)]
-        )
+        start = 60 if world is AGEING else 0
+        end = start + 10
+        true_means = [world.risk(everyone.assign(treated=v), end, start).mean() for v in (0, 1)]
         for repeat in range(repeats):
             X, y = drawn(np.random.default_rng([1, 1, repeat]))
-            model, some = MODELS[name]().with_seed(repeat).fit(X, y), everyone[20 * repeat :][:20]
-            design = {"sample_weight": y.get("weight"), "cluster": y.get("cluster")}
-            table = model.standardise(X, "treated", [0, 1], [start + 10], given=start, **design)
-            limits = table.loc[table["cause"] == 1, ["lower", "upper"]].to_numpy().T
-            own = np.array(model.predict_risk_interval(some, [start + 10], given=start))[..., 0, 0]
-            pairs = (limits, truth.mean(1)), (own, world.risk(some, start + 10, start))
-            rows.append([label, *(np.mean((low < t) & (t < high)) for (low, high), t in pairs)])
-    table = pd.DataFrame(rows, columns=["design", "standardised", "person"])
-    return table.groupby("design", sort=False).mean()
+            model = MODELS[name]().with_seed(repeat).fit(X, y)
+            some = everyone[20 * repeat :][:20]
+            lower, upper = np.array(model.predict_risk_interval(some, [end], given=start))[
+                ..., 0, 0
+            ]
+            row = {
+                "design": label,
+                "person": share_held(world.risk(some, end, start), lower, upper),
+            }
+            if isinstance(model, LinearModel):  # the others shrink the contrast, and so refuse
+                design = {"sample_weight": y.get("weight"), "cluster": y.get("cluster")}
+                table = model.standardise(X, "treated", [0, 1], [end], given=start, **design)
+                lower, upper = table.loc[table["cause"] == 1, ["lower", "upper"]].to_numpy().T
+                row["standardised"] = share_held(np.array(true_means), lower, upper)
+            rows.append(row)
+    return pd.DataFrame(rows).groupby("design", sort=False).mean()
+
+
+def share_held(truth, lower, upper):
+    return np.mean((lower < truth) & (truth < upper))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
 """CPU time to score 3 causes at 30 times, beside comprisk and hazardous, and how it grows.
 
-Usage: python benchmarks/evaluation.py [PEOPLE ...]
+Usage: python benchmarks/evaluation.py [--peers] [PEOPLE ...]
 """
 
 import resource
-import sys
+from argparse import ArgumentParser
 from time import process_time
 
 import numpy as np
 import pandas as pd
 
-from hazardformer import evaluate
+from hazardformer import compare, evaluate
+from hazardformer.survival.censoring_model import fit_censoring
+from hazardformer.survival.outcomes import Outcomes
 
 TIMES = np.linspace(1, 30, 30)
 CAUSES = (1, 2, 3)
@@ -29,8 +31,10 @@ def cohort(people):
 
 def with_designs(y):
     """Return outcomes with entry, weights and clusters, and five covariates of censoring."""
-    random, people = np.random.default_rng(1), len(y)
-    entry, weight = random.uniform(50, 80, people), random.lognormal(0, 0.5, people)
+    random = np.random.default_rng(1)
+    people = len(y)
+    entry = random.uniform(50, 80, people)
+    weight = random.lognormal(0, 0.5, people)
     y = y.assign(entry=entry, time=entry + y["time"], weight=weight, cluster=np.arange(people) // 4)
     return y, pd.DataFrame(random.normal(size=(people, 5)))
 
@@ -49,11 +53,9 @@ def side_by_side(y, risk):
     import comprisk
     from hazardous import metrics
 
-    time, event, frame = (
-        y["time"].to_numpy(),
-        y["event"].to_numpy(),
-        y.rename(columns={"time": "duration"}),
-    )
+    time = y["time"].to_numpy()
+    event = y["event"].to_numpy()
+    frame = y.rename(columns={"time": "duration"})
 
     def ours(*names):
         return lambda: evaluate(y, risk, TIMES, metrics=names, intervals=None)
@@ -104,6 +106,15 @@ def side_by_side(y, risk):
 def growth(people):
     y, risk = cohort(people)
     designed, X = with_designs(y)
+    year_of_entry = -y["time"].where(
+        y["event"] == 0, np.random.default_rng(2).uniform(y["time"], 60)
+    )
+    outcomes = Outcomes.from_frame(y)
+
+    def default_model():
+        model = fit_censoring(X.assign(year=year_of_entry), outcomes, TIMES)
+        return compare(y, {"": risk}, TIMES, decision_times=(), censoring=model)
+
     three = {"metrics": ["brier", "auc", "c_index"], "intervals": None}
     return {
         "brier, auc, c_index": seconds(lambda: evaluate(y, risk, TIMES, **three)),
@@ -112,11 +123,16 @@ def growth(people):
         ),
         "all, with intervals": seconds(lambda: evaluate(y, risk, TIMES)),
         "all, every design": seconds(lambda: evaluate(designed, risk, TIMES, censoring=X)),
+        "all, under one closing date": seconds(default_model),
         "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
     }
 
 
 if __name__ == "__main__":
-    sizes = [int(size) for size in sys.argv[1:]] or [10_000, 100_000, 1_000_000]
-    print(pd.DataFrame({people: growth(people) for people in sizes}).round(2))
-    print(f"\nSeconds at 10,000 people\n{side_by_side(*cohort(10_000)).round(3)}")
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=int, default=[10_000, 100_000])
+    parser.add_argument("--peers", action="store_true", help="also time the other packages")
+    options = parser.parse_args()
+    print(pd.DataFrame({people: growth(people) for people in options.sizes}).round(2))
+    if options.peers:
+        print(f"\nSeconds at 10,000 people\n{side_by_side(*cohort(10_000)).round(3)}")

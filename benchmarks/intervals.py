@@ -11,6 +11,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from hazardformer import Refitting, compare
 from hazardformer.cohort.cohort import Cohort
@@ -24,8 +25,9 @@ from hazardformer.survival.censoring_model import fit_censoring
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.verdict import paired_verdict
 
-DESIGNS = ("simple", "entry", "weights", "clusters", "censoring")
-PEOPLE, FRESH = 1000, 40_000
+DESIGNS = ("simple", "entry", "weights", "clusters", "censoring", "closing_date")
+PEOPLE = 1000
+FRESH = 40_000
 TIMES = np.arange(2.0, 12, 2)
 # b and c have the same effects, so "ab" and "ac" are equally good, and both beat "a".
 EFFECTS = np.array([[0.6, 0.335, 0.335], [-0.3, 0.22, 0.22]])
@@ -40,20 +42,25 @@ def draw(design, people, seed, observed=True):
     """Two causes. Unless `observed` as the design has it, everyone is followed to their event."""
     random = np.random.default_rng(seed)
     n = 3 * people if design == "weights" and observed else people
-    x, frailty, y = random.normal(size=(n, 3)), np.zeros(n), pd.DataFrame(index=range(n))
+    x = random.normal(size=(n, 3))
+    frailty = np.zeros(n)
+    y = pd.DataFrame(index=range(n))
     if design == "clusters":
         y["cluster"] = home = np.arange(n) // 5
         x = (x + random.normal(size=(n, 3))[home]) / np.sqrt(2)
         frailty = random.normal(0, 0.7, n)[home]
     effects = EFFECTS * [1, *[STRONGER.get(design, 1)] * 2]
     rates = np.exp(x @ effects.T + frailty[:, None]) * [0.05, 0.04]
-    ends, loss = random.exponential(1 / rates), random.uniform(0, 30, n)
+    ends = random.exponential(1 / rates)
+    loss = random.uniform(0, 30, n)
     entry = random.uniform(50, 80, n)
     if design == "entry":  # hazards rise by 5% a year of age, and older entrants drop out more
         ends = np.log1p(0.05 * ends * np.exp(-0.05 * (entry[:, None] - 70))) / 0.05
         loss = random.exponential(25 * np.exp(-0.04 * (entry - 65)))
     if design == "censoring":
         loss = random.exponential(20 * np.exp(-0.6 * x[:, 0]))
+    if design == "closing_date":  # "a" rises with the date of entry, and a tenth cannot reach 10
+        loss = 29 - 21 * ndtr(x[:, 0])
     latent = np.column_stack([loss if observed else np.full(n, 30.0), ends])
     y = y.assign(time=latent.min(1), event=latent.argmin(1))
     if design == "entry":
@@ -79,7 +86,9 @@ def exponential_risks(train, test, columns, times):
         age = [(people.y["entry"] - 65) / 10] if "entry" in people.y else []
         return np.array([np.ones(len(people)), *(people.X[name] for name in columns), *age]).T
 
-    x, outcomes, fits = terms(train), Outcomes.from_frame(train.y).since_entry(), []
+    x = terms(train)
+    outcomes = train.outcomes.since_entry()
+    fits = []
     for cause in (1, 2):
         beta = np.eye(x.shape[1])[0] * -3
         for _ in range(7):
@@ -105,9 +114,13 @@ def last_scores(scores):
 
 
 def one_run(model, design, seed):
-    cohort, people, last = draw(design, PEOPLE, seed), fresh(design), TIMES[-1:]
+    """Return which intervals held the truth, and what the verdicts said."""
+    cohort = draw(design, PEOPLE, seed)
+    people = fresh(design)
+    last = TIMES[-1:]
     splits = split(cohort, Validation(), seed)
-    pairs, X = splits.pairs, pd.concat([test.X for test in splits.tests])
+    pairs = splits.pairs
+    X = pd.concat([test.X for test in splits.tests])
     held_out = {
         name: np.concatenate([risks(model, *pair, columns, TIMES) for pair in pairs])
         for name, columns in COLUMNS.items()
@@ -128,7 +141,7 @@ def one_run(model, design, seed):
         censoring=fit_censoring(X, Outcomes.from_frame(splits.y), TIMES),
     )
     unseen = {name: risk[len(X) :] for name, risk in final.items()}
-    truth = last_scores(compare(people.y, unseen, last, None, SHOWN, None, ()))["value"]
+    truth = last_scores(compare(people.outcomes, unseen, last, None, SHOWN, None, ()))["value"]
     found = last_scores(scores).assign(truth=truth).loc["ab"].rename(KINDS)
     held = found["truth"].between(found["lower"], found["upper"])
     equal, gain = (paired_verdict(scores, "ab", other) for other in ("ac", "a"))
@@ -147,7 +160,8 @@ if __name__ == "__main__":
     parser.add_argument("--designs", nargs="+", default=DESIGNS, choices=DESIGNS)
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--workers", type=int)
-    asked, columns = parser.parse_args(), {}
+    asked = parser.parse_args()
+    columns = {}
     for design in asked.designs:
         jobs = [(asked.model, design, seed) for seed in range(asked.runs)]
         runs = in_order(run_all(one_run, jobs, Compute(workers=asked.workers), design))
