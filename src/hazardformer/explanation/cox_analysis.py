@@ -49,8 +49,9 @@ class CoxAnalysis:
         Each `note` of what was left out, with any `cause` and `term` that it is about.
     method : dict
         The `people` in the cohort and those `fitted`, the number of `imputations` and of
-        `clusters` (0 without), and whether there were `weights`, delayed `entry`, `splines`, the
-        `grouped` likelihood of waves, and `censoring_strata` for Fine and Gray's weights.
+        `clusters` (0 without), and whether there were `weights`, delayed `entry`, `splines`,
+        `firth`'s penalty, the `grouped` likelihood of waves, and `censoring_strata` for Fine and
+        Gray's weights.
     """
 
     hazard_ratios: pd.DataFrame
@@ -178,6 +179,7 @@ def _analyse(training: TrainingSet, textbook: bool) -> CoxAnalysis:
         "weights": outcomes.weight is not None,
         "entry": outcomes.entry is not None,
         "splines": any(design.splines.values()),
+        "firth": analyses.used_firth,
         "grouped": analyses.cox.grouped,
         "censoring_strata": fine_gray is not None and bool(fine_gray.censoring_strata.any()),
     }
@@ -202,6 +204,7 @@ class _CauseAnalyses:
         x = next(design.completed())
         outcomes = design.outcomes
         self.cox = Regression(x, outcomes, textbook=textbook)
+        self.used_firth = False
         self.fine_gray = None
         if len(outcomes.causes) > 1 and outcomes.entry is None:
             self.fine_gray = Regression(
@@ -216,6 +219,7 @@ class _CauseAnalyses:
         ratios = fitted.ratios()
         if ratios.empty:
             raise FitError("the covariates separate its events")
+        self.used_firth |= fitted.has_firth_penalty
         self._remark_on(fitted, ratios, cause)
         tables = {"hazard_ratios": ratios, **self._proportionality(fitted, ratios, code)}
         if self.fine_gray is not None:
