@@ -6,14 +6,12 @@ import pytest
 from support import SHARED, needs_shared, people
 
 from hazardformer import InputError, read_cohort
-from hazardformer.cohort.designs import check_design
-from hazardformer.cohort.designs.clusters import check_copies
+from hazardformer.cohort.checks.clusters import check_copies
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import PeopleFile
-from hazardformer.cohort.reading import read_files
-from hazardformer.cohort.rows.records import read_records
+from hazardformer.cohort.reading import read_files, records_of_table
 from hazardformer.cohort.splits import Validation, split
-from hazardformer.io.tables import Table
+from hazardformer.io.file_table import FileTable
 from hazardformer.preprocessing.preprocessor import prepare
 
 DATA = people(400).query("time > 0").reset_index(drop=True)
@@ -118,7 +116,7 @@ def test_other_weights_than_the_bodys():
 def test_chances_are_inverted_but_not_in_a_file_of_the_whole_cohort():
     data = DATA.assign(p=np.where(CASES, 1, 0.25))
     assert read_cohort(data, weight="1/p").y["weight"].tolist() == np.where(CASES, 1, 4).tolist()
-    with pytest.raises(InputError, match="no chance of being sampled"):
+    with pytest.raises(InputError, match="not a probability of being sampled"):
         read_cohort(data, weight="1/age")
     whole = read_cohort(
         data.assign(in_phase2=CASES | (DATA.index % 4 == 0)).astype({"in_phase2": int})
@@ -157,9 +155,9 @@ def test_keep_settles_it(name, column):
 @needs_shared
 @pytest.mark.parametrize("path", sorted(SHARED.glob("leaderboard/cohorts/*")), ids=lambda p: p.name)
 def test_plain_cohorts_show_no_design(path):
-    table = Table(pd.read_csv(path))
-    assert len(read_records(table, Layout(), check_design).y) == len(table.frame)
-    check_copies(table.frame.drop(columns=["time", "event", "fold"]), table.frame)
+    table = FileTable(pd.read_csv(path))
+    assert len(records_of_table(table, Layout()).y) == len(table.frame)
+    assert check_copies(table.frame.drop(columns=["time", "event", "fold"]), table.frame) is None
 
 
 def test_the_design_reaches_the_outcomes():

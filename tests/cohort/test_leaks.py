@@ -4,7 +4,7 @@ import pytest
 from support import SHARED, needs_shared
 
 from hazardformer import InputError, read_cohort
-from hazardformer.cohort.leaks import find_leaks
+from hazardformer.cohort.checks.leaks import find_leaks
 
 
 def study(n=600, seed=0, closing=False, effect=0.0, marker=None):

@@ -8,8 +8,8 @@ from support import people, written
 from hazardformer import InputError, read_cohort
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import PeopleFile
-from hazardformer.cohort.risks import read_scored
-from hazardformer.cohort.second import read_for_model, read_second
+from hazardformer.cohort.predicted_risks import read_scored
+from hazardformer.cohort.second_cohort import read_for_model, read_second
 from hazardformer.preprocessing.preprocessor import prepare
 
 DATA = people(120).query("time > 0").reset_index(drop=True)

@@ -128,7 +128,7 @@ LEAKS = {
 @pytest.mark.parametrize("name", LEAKS)
 def test_a_leak_stops_the_run_unless_kept(name, tmp_path):
     path = written(DATA.assign(v=LEAKS[name]), tmp_path / "c.csv")
-    with pytest.raises(InputError, match=r"c\.csv: Column 'v' gives the outcome away.*--keep"):
+    with pytest.raises(InputError, match=r"c\.csv: Column 'v' seems to reveal the outcome.*--keep"):
         read_cohort(path)
     assert "v" in read_cohort(path, keep="v").X
     assert "v" not in read_cohort(path, exclude="v").X

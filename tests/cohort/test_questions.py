@@ -110,7 +110,7 @@ def test_yaml_reads_no_as_false():
 def test_a_rare_label_is_not_shown():
     labels = DIED.map({0: "alive", 1: "dead"}).mask(DATA.index == 7, "lost in Peru")
     message = question(DATA.assign(event=labels))
-    assert "alive, dead and what few people have (see row" in message
+    assert "alive, dead and rare values (see row" in message
     assert "Peru" not in message
 
 
@@ -192,7 +192,7 @@ def test_ids_and_row_names_are_set_aside_with_a_note(name, values, tmp_path):
     data.insert(0, name, values)
     cohort = read_cohort(written(data, tmp_path / "c.csv"))
     assert_right(cohort)
-    assert "is set aside: it looks like an id" in cohort.notes[-1]
+    assert "is not used as a covariate: it looks like an id" in cohort.notes[-1]
 
 
 def test_what_is_retyped_has_a_note():
@@ -202,7 +202,7 @@ def test_what_is_retyped_has_a_note():
         age=DATA["age"].mask(DATA.index == 3, 999),
     )
     notes = " ".join(read_cohort(data).notes)
-    assert "'chemo' is only ever ticked or blank" in notes
+    assert "'chemo' is always ticked or empty" in notes
     assert "'marker' has" in notes
     assert "'age' has outliers" in notes
 

@@ -25,18 +25,18 @@ def dates(notes=None, **columns):
 def test_ticked_or_blank_is_yes_or_no(tick):
     notes = []
     assert covariate([tick, None, None, tick], notes).tolist() == ["yes", UNTICKED, UNTICKED, "yes"]
-    assert "blank means no" in notes[0]
+    assert "empty means no" in notes[0]
 
 
-def test_a_blank_beside_yes_and_no_stays_a_gap():
+def test_a_blank_beside_yes_and_no_stays_missing():
     np.testing.assert_array_equal(covariate(["yes", "no", None]), [1, 0, np.nan])
 
 
-def test_markers_of_portals_are_gaps_among_numbers():
+def test_markers_of_portals_are_missing_among_numbers():
     notes = []
     found = covariate(["[Not Available]", "1.5", "'--", None, "2", "1.5"], notes)
     np.testing.assert_array_equal(found, [np.nan, 1.5, np.nan, np.nan, 2, 1.5])
-    assert notes == ["Column 'v' has 2 markers such as [Not Available]: they count as gaps."]
+    assert notes == ["Column 'v' has 2 markers such as [Not Available]: they are missing values."]
     text = pd.Series(["1.5", "<5", "[Not Available]", "2"], dtype=TEXT)
     assert stray_text(text).tolist() == [False, True, False, False]
 

@@ -12,8 +12,8 @@ from support import people
 
 from hazardformer import InputError
 from hazardformer.io.columns import type_columns
-from hazardformer.io.formats.request import Request
-from hazardformer.io.tables import read_parts, read_table
+from hazardformer.io.file_table import read_parts, read_table
+from hazardformer.io.formats.read_request import ReadRequest
 
 DATA = people(120)
 CSV = DATA.to_csv(index=False)
@@ -96,7 +96,7 @@ def test_aligned_columns(saved):
 def test_a_title_with_the_outcomes_words_is_no_header(saved):
     table = read_table(saved("The id and time to each event of all the people\n" + CSV), OUTCOME)
     assert_same(table)
-    assert table.notes == ["The header is in row 2: what stands above it is skipped."]
+    assert table.notes == ["The header is in row 2: the rows above it are skipped."]
 
 
 def test_a_separator_that_ends_each_row_but_the_header_shifts_nothing(saved):
@@ -130,7 +130,7 @@ def test_a_person_with_little_known_is_no_header(row, saved):
 def test_an_open_quote_is_found_also_in_a_column_that_is_not_read(
     whole, column, rows, saved, monkeypatch
 ):
-    monkeypatch.setattr(Request, "CHARACTERS_IN_A_PART", 300)
+    monkeypatch.setattr(ReadRequest, "CHARACTERS_IN_A_PART", 300)
     data = DATA.astype({column: str})
     data.loc[rows, column] = '"' + data.loc[rows, column]
     path = saved(data.to_csv(index=False, quoting=csv.QUOTE_NONE))
@@ -145,7 +145,7 @@ def test_an_open_quote_before_many_rows(saved):
 
 @pytest.mark.parametrize("size", [1, 70, 10**6])
 def test_line_breaks_in_quoted_cells_lose_nobody(size, saved, monkeypatch):
-    monkeypatch.setattr(Request, "CHARACTERS_IN_A_PART", size)
+    monkeypatch.setattr(ReadRequest, "CHARACTERS_IN_A_PART", size)
     data = DATA.assign(region=['seen, twice\nsaid "no", and\nleft', 'a 5" scar', "none"] * 40)
     parts = read_parts(saved(data.to_csv(index=False)), OUTCOME, None, None, "rows", False)
     frame = pd.concat(part.frame for part in parts)

@@ -16,8 +16,8 @@ from support import people
 
 from hazardformer import InputError, read_cohort
 from hazardformer.io.columns import as_covariate, blank_codes, type_columns
+from hazardformer.io.file_table import read_table
 from hazardformer.io.formats.statistical import _before_shortening
-from hazardformer.io.tables import read_table
 
 DATA = people(40)
 OUTCOME = ["id", "time", "event"]
@@ -251,5 +251,5 @@ def test_merged_cells_give_their_value_to_each_row(tmp_path):
     assert_same(tmp_path / "c.xlsx", expected)
     assert typed(tmp_path / "c.xlsx")[1][1:] == [
         "Merged cells in region give their value to each row.",
-        "Errors of formulas in age count as gaps.",
+        "Errors of formulas in age are missing values.",
     ]

@@ -223,20 +223,6 @@ class Cohort:
                 digest.update(np.sort(rows).tobytes())
         return digest.hexdigest()
 
-    def to_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:  # OLD
-        from hazardformer.cohort.cohort_tables import to_tables
-
-        tables = to_tables(self)
-        tables["people"].attrs["cohort"] = tables["description"]["json"].iloc[0]
-        return tables["people"], tables["visits"]
-
-    @classmethod
-    def from_tables(cls, people: pd.DataFrame, visits: pd.DataFrame) -> "Cohort":
-        from hazardformer.cohort.cohort_tables import from_tables
-
-        description = pd.DataFrame({"json": [people.attrs["cohort"]]})
-        return from_tables({"people": people, "visits": visits, "description": description})
-
 
 def checksums(*paths: Path | None) -> dict[str, str]:
     """Return the SHA-256 of each file, by its name."""

@@ -85,7 +85,7 @@ class Layout(Strict):
     )
     drop_incomplete: bool = Field(
         default=False,
-        description="Leave out the people who have no usable outcome, and count them in the report.",
+        description="Leave out people without a usable outcome, and count them in the report.",
     )
     covariates: list[str] | None = Field(
         default=None,

@@ -1,4 +1,7 @@
-"""People whom a model was not trained on, with the columns that it needs."""
+"""People whom a model was not trained on, with the columns that it needs.
+
+A file to predict for, and a second cohort to validate on, are both checked here.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -7,35 +10,49 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.columns.covariates import typed_columns, with_decimal
-from hazardformer.cohort.columns.ids import numbered, read_ids, refuse_missing, refuse_repeats
-from hazardformer.cohort.columns.times import read_entry
-from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.rows.long_format import has_visit_times, visit_times
-from hazardformer.cohort.rows.outcomes import NO_CLUSTERS
-from hazardformer.cohort.rows.selection import check_chosen, chosen_rows
+from hazardformer.cohort.columns.covariate_columns import typed_columns, with_decimal
+from hazardformer.cohort.columns.ids import (
+    numbered,
+    read_ids,
+    refuse_missing_ids,
+    refuse_repeated_ids,
+)
+from hazardformer.cohort.columns.time_scales import read_entry
+from hazardformer.cohort.layout import NO_CLUSTERS, Layout
+from hazardformer.cohort.rows.long_format import early_visits, first_rows, visit_times
+from hazardformer.cohort.rows.row_selection import passing, selected_rows
 from hazardformer.cohort.rows.start_stop import as_visits, since_first
-from hazardformer.cohort.rows.visits import early_visits
-from hazardformer.cohort.sources import VISITS, key_columns, place_of, visits_table
+from hazardformer.cohort.steps.step1_table import VISITS, key_columns, place_of, read_visits_table
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.io.columns import blank_codes
-from hazardformer.io.frames import Source
-from hazardformer.io.tables import Table, read_parts
-from hazardformer.io.text import find_columns, name_key
+from hazardformer.io.file_table import FileTable, read_parts
+from hazardformer.io.sources import Source
+from hazardformer.io.text import find_columns, has_column
 from hazardformer.preprocessing.encoder import Encoder
 from hazardformer.preprocessing.preprocessor import Preprocessor
 
+_REPEATS_TO_FIND = 100  # enough for a message, and few enough to hold in memory
+
 
 @dataclass(frozen=True)
-class People:
-    """A file's row for each person, with the covariates (by id) and visits that a model needs.
+class NewPeople:
+    """People with the covariates and visits that a model needs.
 
-    `unusual` lists the cells unlike any in training: file, row, id, column and problem. `entry`
-    is each person's time of entry, by id, for a model of delayed entry. `notes` tell what reading
-    has skipped or retyped.
+    Attributes
+    ----------
+    table : FileTable
+        The file's row for each person.
+    X : DataFrame
+        The covariates, by id.
+    unusual : DataFrame
+        The cells that are unlike any in training: file, row, id, column and problem.
+    entry : Series or None
+        Each person's time of entry by id, for a model with delayed entry.
+    notes : list of str
+        What reading has skipped or converted.
     """
 
-    table: Table
+    table: FileTable
     layout: Layout
     X: pd.DataFrame
     visits: pd.DataFrame | None
@@ -48,7 +65,8 @@ class People:
 class PeopleFile:
     """A file or frame of people, and perhaps one of their visits up to a landmark.
 
-    A category that `fitted` lacks is an error if `strict`, and else counts as a gap.
+    A category that `fitted` lacks is an error if `strict`, and otherwise a missing value. The
+    columns in `also` are read besides the model's.
     """
 
     source: Source
@@ -57,7 +75,7 @@ class PeopleFile:
     fitted: Preprocessor
     landmark: float | None
     strict: bool = False
-    also: tuple[str, ...] = ()  # other columns to read
+    also: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path:
@@ -66,116 +84,119 @@ class PeopleFile:
 
     @property
     def name(self) -> str:
+        """The name of the file, without its folder."""
         return self.path.name
 
-    def read(self) -> People:
+    def read(self) -> NewPeople:
         """Return everyone at once."""
         return next(self._parts(whole=True))
 
-    def parts(self) -> Iterator[People]:
-        """Yield some people at a time, or everyone if a person may have rows anywhere."""
-        layout, hashes = self._layout, []
-        visited = self.visits is not None or self.fitted.measurements
-        scattered = bool(visited or layout.entry or layout.cluster or layout.where)
-        for people in self._parts(whole=scattered):
-            hashes.append(_hashes(people))
+    def parts(self) -> Iterator[NewPeople]:
+        """Yield some people at a time, or everyone at once if a person may have several rows."""
+        layout = self._layout
+        has_visits = self.visits is not None or self.fitted.measurements
+        several_rows = bool(has_visits or layout.entry or layout.cluster or layout.where)
+        hashes = []
+        for people in self._parts(whole=several_rows):
+            hashes.append(_hashed_ids(people))
             yield people
-        every = np.concatenate(hashes)
-        every.sort()
-        if len(twice := every[1:][every[1:] == every[:-1]][:100]):
-            ids = [
-                pd.Series(people.X.index, people.table.frame.index)[np.isin(_hashes(people), twice)]
-                for people in self._parts(whole=False)
-            ]
-            with in_file(self.path):
-                refuse_repeats(pd.concat(ids).rename(layout.id or "id"))
+        self._refuse_repeats_across_parts(np.concatenate(hashes))
 
-    def of(self, table: Table, ids: pd.Series, layout: Layout, intervals: Table | None) -> People:
-        """Check rows that are read already, one for each id. `intervals` may stand for visits."""
+    def checked(
+        self, table: FileTable, ids: pd.Series, layout: Layout, own_visits: FileTable | None
+    ) -> NewPeople:
+        """Check a table with one row for each id. Without a file of visits, `own_visits` serve."""
         with in_file(self.path):
-            typed = self._typed(table, layout, self.fitted.baseline)
-            X, unusual = self._checked(typed, self.fitted.baseline, ids, self.path)
-        X.index, visits, notes = pd.Index(ids, name="id"), None, list(table.notes)
-        if self.visits is not None or (intervals and self.fitted.measurements):
-            visits, in_visits, read = self._visits(X.index, intervals)
-            unusual, notes = unusual + in_visits, notes + read
-        found = pd.concat(unusual or [pd.DataFrame()])
-        return People(table, layout, X, visits, found, notes=list(dict.fromkeys(notes)))
+            X, unusual = self._values(table, layout, self.fitted.baseline, ids, self.path)
+        X.index = pd.Index(ids, name="id")
+        notes = list(table.notes)
+        visits = None
+        if self.visits is not None or (own_visits and self.fitted.measurements):
+            visits, unusual_in_visits, visit_notes = self._visits(X.index, own_visits)
+            unusual += unusual_in_visits
+            notes += visit_notes
+        cells = pd.concat(unusual) if unusual else pd.DataFrame()
+        return NewPeople(table, layout, X, visits, cells, notes=list(dict.fromkeys(notes)))
 
     @property
     def _layout(self) -> Layout:
-        return like_training(self.layout, self.fitted)
+        return with_training_settings(self.layout, self.fitted)
 
-    def _parts(self, whole: bool) -> Iterator[People]:
-        layout, baseline, counted = self._layout, self.fitted.baseline, 0
-        names = [layout.id or "id", *baseline.names]
-        others = [*(column.name for column in self.fitted.columns), layout.visit_time, *self.also]
-        only = [*key_columns(layout), *others] if baseline.names else None
+    def _tables(self, whole: bool) -> Iterator[FileTable]:
+        layout = self._layout
+        covariates = self.fitted.baseline.names
+        only = None
+        if covariates:  # otherwise no column might be left by which to count the rows
+            measured = [column.name for column in self.fitted.columns]
+            only = [*key_columns(layout), *measured, layout.visit_time, *self.also]
+        expected = [layout.id_column, *covariates]
         limit = "people" if whole else "rows"
-        tables = read_parts(self.source, names, only, layout.sheet, limit, whole, layout.encoding)
+        return read_parts(self.source, expected, only, layout.sheet, limit, whole, layout.encoding)
+
+    def _parts(self, whole: bool) -> Iterator[NewPeople]:
+        layout = self._layout
+        tables = self._tables(whole)
+        people_so_far = 0
         while True:
             with in_file(self.path):
-                if (table := next(tables, None)) is None:
+                table = next(tables, None)
+                if table is None:
                     return
                 layout = with_decimal(layout, table)
-                ids = read_ids(table.frame, layout.id, first=counted + 1)
-                if chosen := chosen_rows(table, layout):
-                    check_chosen(chosen)
-                    rows = np.logical_and.reduce(list(chosen.values()))
-                    table, ids = replace(table, frame=table.frame[rows]), ids[rows]
-                table, ids, intervals = _one_row_each(table, ids, layout)
+                ids = read_ids(table.frame, layout.id, first=people_so_far + 1)
+                ids = ids[passing(selected_rows(table, layout), len(ids))]
+                table, ids, own_visits = _one_row_each(table.rows(ids.index), ids, layout)
                 entry = read_entry(table, layout) if self.fitted.entry_column else None
-            people = self.of(table, ids, layout, intervals)
+            people = self.checked(table, ids, layout, own_visits)
             yield replace(people, entry=None if entry is None else entry.set_axis(people.X.index))
-            counted += len(ids)
+            people_so_far += len(ids)
+
+    def _refuse_repeats_across_parts(self, hashes: np.ndarray) -> None:
+        """If any ids have the same hash, read the file again to name their rows."""
+        hashes.sort()
+        repeated = hashes[1:][hashes[1:] == hashes[:-1]][:_REPEATS_TO_FIND]
+        if not len(repeated):
+            return
+        suspects = []
+        for people in self._parts(whole=False):
+            ids = pd.Series(people.X.index, people.table.frame.index)
+            suspects.append(ids[np.isin(_hashed_ids(people), repeated)])
+        with in_file(self.path):
+            refuse_repeated_ids(pd.concat(suspects).rename(self._layout.id_column))
 
     def _visits(
-        self, ids: pd.Index, intervals: Table | None
+        self, ids: pd.Index, own_visits: FileTable | None
     ) -> tuple[pd.DataFrame, list[pd.DataFrame], list[str]]:
-        layout, measured = self._layout, self.fitted.measurements
+        """Return the visits up to the landmark, their unusual cells, and notes."""
+        layout = self._layout
+        encoder = self.fitted.measurements
         path = self.path if self.visits is None else place_of(self.visits, VISITS)
-        if measured is None or self.landmark is None:
+        if encoder is None or self.landmark is None:
             raise InputError(f"{path}: The model was trained without visits. Leave out --visits.")
-        table = (
-            intervals if self.visits is None else visits_table(self.visits, layout, measured.names)
-        )
+        table = own_visits
+        if self.visits is not None:
+            table = read_visits_table(self.visits, layout, encoder.names)
         assert table is not None
         with in_file(path):
-            keys, rest = early_visits(table, layout, self.landmark, ids)
-            typed = self._typed(rest, with_decimal(layout, rest), measured)
-            values, unusual = self._checked(typed, measured, keys["id"], path)
+            keys, cells = early_visits(table, layout, self.landmark, ids)
+            layout = with_decimal(layout, cells)
+            values, unusual = self._values(cells, layout, encoder, keys["id"], path)
         return keys.join(values), unusual, table.notes
 
-    def _typed(self, table: Table, layout: Layout, encoder: Encoder) -> pd.DataFrame:
-        """Read each column as the kind that it was in training."""
-        names = find_columns(table.frame, encoder.names, "The model needs it.")
-        columns = dict(zip(names, encoder.columns, strict=True))
-        categories = [name for name in names if columns[name].kind == "category"]
-        frame = blank_codes(table.frame[names], layout.missing)
-        for name, column in columns.items():
-            # Training took the labels, or else the codes if one of them had no label.
-            labels = pd.Series(list(table.labels.get(name, {}).values()), dtype=object)
-            if column.kind == "category" and len(labels) and column.known(labels).notna().any():
-                frame[name] = table.labelled(frame[name], each=True)
-        layout = layout.having(categorical=categories, missing=[])
-        return typed_columns(Table(frame, notes=table.notes), layout, names).set_axis(
-            encoder.names, axis=1
-        )
-
-    def _checked(
-        self, typed: pd.DataFrame, encoder: Encoder, ids: pd.Series, path: Path
+    def _values(
+        self, table: FileTable, layout: Layout, encoder: Encoder, ids: pd.Series, path: Path
     ) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+        """Return the encoder's columns, and a table for each column with unusual cells."""
+        typed = _typed_as_in_training(table, layout, encoder)
         values, found = encoder.read(typed, self.strict)
-        unusual = [
-            pd.DataFrame(
-                {"file": path.name, "row": typed.index[rows], "id": ids[rows].array}
-            ).assign(column=column, problem=problem)
-            for column, problem, rows in found
-        ]
+        unusual = []
+        for column, problem, rows in found:
+            cells = {"file": path.name, "row": typed.index[rows], "id": ids[rows].array}
+            unusual.append(pd.DataFrame(cells).assign(column=column, problem=problem))
         return encoder.table(values, typed.index), unusual
 
 
-def like_training(layout: Layout, fitted: Preprocessor) -> Layout:
+def with_training_settings(layout: Layout, fitted: Preprocessor) -> Layout:
     """Fill in what a model remembers of the file that it was trained on."""
     return layout.having(
         id=layout.id or fitted.id_column,
@@ -185,24 +206,46 @@ def like_training(layout: Layout, fitted: Preprocessor) -> Layout:
     )
 
 
-def _hashes(people: People) -> np.ndarray:
+def _typed_as_in_training(table: FileTable, layout: Layout, encoder: Encoder) -> pd.DataFrame:
+    """Read each column as the kind that it was in training, and under its name there."""
+    names = find_columns(table.frame, encoder.names, "The model needs it.")
+    frame = blank_codes(table.frame[names], layout.missing)
+    categories = []
+    for name, column in zip(names, encoder.columns, strict=True):
+        if column.kind == "category":
+            categories.append(name)
+            # Training took the value labels, or else the codes if one of them had no label.
+            labels = pd.Series(list(table.labels.get(name, {}).values()), dtype=object)
+            if len(labels) and column.known(labels).notna().any():
+                frame[name] = table.labelled(frame[name], each=True)
+    layout = layout.having(categorical=categories, missing=[])
+    typed = typed_columns(FileTable(frame, notes=table.notes), layout, names)
+    return typed.set_axis(encoder.names, axis=1)
+
+
+def _hashed_ids(people: NewPeople) -> np.ndarray:
     return pd.util.hash_array(people.X.index.to_numpy(object), categorize=False)
 
 
 def _one_row_each(
-    table: Table, ids: pd.Series, layout: Layout
-) -> tuple[Table, pd.Series, Table | None]:
-    """Take each person's first row in time, and all as their visits. Number other repeats."""
-    refuse_missing(ids)
+    table: FileTable, ids: pd.Series, layout: Layout
+) -> tuple[FileTable, pd.Series, FileTable | None]:
+    """Return each person's first row in time, its id, and all rows as visits if they have times.
+
+    Rows without times may repeat an id only in a cluster, and are then numbered.
+    """
+    refuse_missing_ids(ids)
     when = None
-    if name_key(layout.entry or "") in map(name_key, table.frame.columns):
+    if has_column(table.frame, layout.entry):
         when = since_first(read_entry(table, layout), ids)
-    if has_visit_times(table, layout) and not ids.is_unique:
+    if has_column(table.frame, layout.visit_time) and not ids.is_unique:
         when = visit_times(table, ids, layout)
     if when is not None and not pd.DataFrame({"id": ids, "when": when}).duplicated().any():
-        first = np.sort(when.groupby(ids).idxmin())
-        rows = replace(table, frame=table.frame.loc[first])
-        return rows, ids[first], as_visits(table, ids, when, layout)
+        first = first_rows(when, ids)
+        return table.rows(first), ids.loc[first], as_visits(table, ids, when, layout)
     if layout.cluster in (None, NO_CLUSTERS):
-        refuse_repeats(ids)
+        refuse_repeated_ids(ids)
     return table, ids if ids.is_unique else numbered(ids), None
+
+
+People = NewPeople  # OLD

@@ -1,157 +1,165 @@
-"""From a user's files or frames to a checked cohort."""
+"""The reader: from a user's files or frames to a checked cohort, in four steps."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-import pandas as pd
-
-from hazardformer.cohort.cohort import Cohort, checksums
-from hazardformer.cohort.columns.covariates import (
-    ask_about_leaks,
-    check_names,
-    read_covariates,
-    read_reported,
-    typed_columns,
-)
-from hazardformer.cohort.columns.ids import has_ids
+from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.columns.stset import with_stset
-from hazardformer.cohort.designs import check_design
-from hazardformer.cohort.designs.clusters import check_copies, same_covariates
-from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.questions import Answer, Question, without_questions
-from hazardformer.cohort.rows.outcomes import IDENTICAL
-from hazardformer.cohort.rows.records import read_records
-from hazardformer.cohort.rows.start_stop import changing
-from hazardformer.cohort.rows.visits import with_visits
-from hazardformer.cohort.sources import (
+from hazardformer.cohort.findings import Finding, Review, about_file
+from hazardformer.cohort.layout import CohortSettings, Layout, shows_settings
+from hazardformer.cohort.steps.step1_table import (
     VISITS,
-    people_table,
+    people_table_or_finding,
     place_of,
-    visits_table,
+    read_visits_table,
+)
+from hazardformer.cohort.steps.step2_roles import find_roles, refuse_unknown_columns
+from hazardformer.cohort.steps.step3_records import Records, read_records
+from hazardformer.cohort.steps.step4_cohort import (
+    add_visits,
+    cohort_with_all_covariates,
     with_sources,
 )
-from hazardformer.common.cells import joined
-from hazardformer.common.errors import InputError, in_file, refuse
-from hazardformer.common.labels import Wording
-from hazardformer.io.formats.request import Choice, UndecodableError
-from hazardformer.io.frames import Frame, Source
-from hazardformer.io.tables import Table
-from hazardformer.io.text import find_columns, one_spelling
+from hazardformer.io.file_table import FileTable
+from hazardformer.io.sources import Frame, Source
+
+PlacedTable = tuple[Path, FileTable]  # a table, after what messages call its source
 
 
+@shows_settings
 def read_cohort(
-    path: str | Path | Frame, visits: str | Path | Frame | None = None, **settings: Any
+    path: str | Path | Frame,
+    visits: str | Path | Frame | None = None,
+    **settings: Unpack[CohortSettings],
 ) -> Cohort:
-    """Read and check a cohort, and any visits, each from a file or a pandas or polars frame.
+    """Read a cohort from a file or a frame, and check it.
 
-    The `settings` are those under `cohort` in `conf/base/parameters.yml`, such as `time`,
-    `event`, `censored`, `entry`, `weight`, `cluster`, `exclude`, `missing` and `landmark`.
+    Each person needs an outcome, and covariates that were known at entry. By default the outcome
+    is in the columns `time` and `event` (0 = censored), and every other column is a covariate.
+
+    The reader does not guess. If the file can be read in two ways, or shows signs of a leak of the
+    outcome or of a study design that you have not named, one error lists everything to settle.
+
+    Parameters
+    ----------
+    path : str, Path or DataFrame
+        A text, Excel, Parquet, R, Stata, SPSS or SAS file, or a pandas or polars frame.
+    visits : str, Path or DataFrame, optional
+        Repeated measurements, with the columns `id` and `visit_time`. They need a `landmark`.
+    **settings
+        Which column is which, such as `time`, `event`, `censored`, `entry`, `weight`, `cluster`,
+        `exclude`, `missing` and `landmark`. `help(read_cohort)` explains each.
+
+    Returns
+    -------
+    Cohort
+        Its `X` and `y` go to a model's `fit`. Its `notes` say what was left out or converted.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be used as it is. The message names the column, the rows and a remedy.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from hazardformer import read_cohort
+    >>> data = pd.DataFrame(
+    ...     {
+    ...         "years": [2.5, 4.0, 1.2, 6.3],
+    ...         "status": ["dead", "alive", "dementia", "alive"],
+    ...         "bmi": [31.0, 24.5, -9, 27.2],
+    ...     }
+    ... )
+    >>> cohort = read_cohort(data, time="years", event="status", censored="alive", missing=-9)
+    >>> cohort.y["event"].tolist()
+    ['dead', 0, 'dementia', 0]
+    >>> cohort.X["bmi"].tolist()
+    [31.0, 24.5, nan, 27.2]
     """
-    measured = None if visits is None or (isinstance(visits, str) and not visits) else visits
-    return read_files(
-        _source(path), None if measured is None else _source(measured), Layout.checked(settings)
-    )
+    layout = Layout.checked(dict(settings))
+    if visits is None or (isinstance(visits, str) and not visits):
+        return read_files(_as_source(path), None, layout)
+    return read_files(_as_source(path), _as_source(visits), layout)
 
 
-def _source(given: str | Path | Frame) -> Source:
+def _as_source(given: str | Path | Frame) -> Source:
     return Path(given) if isinstance(given, str | PathLike) else given
 
 
 def read_files(
+    source: Source,
+    visits: Source | None,
+    layout: Layout,
+    group: str | None = None,
+    notes: Sequence[str] = (),
+) -> Cohort:
+    """Read a cohort, or raise one error with all findings.
+
+    Validation splits by the column `group`, which is kept apart from the covariates. The `notes`
+    are those of an earlier reading, if the source is a frame that was made from a file.
+    """
+    cohort = review_files(source, visits, layout, group).settled()
+    cohort = replace(cohort, notes=list(dict.fromkeys([*notes, *cohort.notes])))
+    return with_sources(cohort, source, visits)
+
+
+def review_files(
     source: Source, visits: Source | None, layout: Layout, group: str | None = None
-) -> Cohort:
-    """Read a cohort. The column `group` is kept apart from the covariates, to validate by."""
+) -> Review[Cohort]:
+    """Run all four steps, and return the cohort or else the findings."""
     others = None if layout.covariates is None else [*layout.covariates, group or ""]
-    measured = None if visits is None else (place_of(visits, VISITS), visits_table(visits, layout))
+    visits_table = None
+    if visits is not None:
+        visits_table = (place_of(visits, VISITS), read_visits_table(visits, layout))
 
-    @cache
-    def table(sheet: str | None, encoding: str | None) -> Table:
-        try:
-            return people_table(source, layout.having(sheet=sheet, encoding=encoding), others)
-        except Choice as choice:
-            first, *rest = (Answer(sheet=name) for name in choice.sheets)
-            raise Question(str(choice), others=rest, **first) from None
-        except UndecodableError as error:
-            if encoding:
-                raise
-            # Latin-1 serves only to read on, and so to find the other questions.
-            raise Question(str(error), likely=False, encoding="latin-1") from None
-
-    def read(asked: Layout) -> Cohort:
-        return _checked(
-            (place_of(source), table(asked.sheet, asked.encoding)), measured, group, asked
+    @cache  # trying an answer does not read the file again
+    def people_table(sheet: str | None, encoding: str | None) -> FileTable | Finding:
+        return people_table_or_finding(
+            source, layout.having(sheet=sheet, encoding=encoding), others
         )
 
-    return with_sources(without_questions(read, layout), source, visits)
+    def read(settings: Layout) -> Cohort | Finding:
+        table = people_table(settings.sheet, settings.encoding)
+        if isinstance(table, Finding):
+            return table
+        return cohort_of_tables((place_of(source), table), visits_table, settings, group)
+
+    return Review.of(read, layout)
 
 
-def from_tables(
-    people: tuple[Path, Table], visits: tuple[Path, Table] | None, layout: Layout, group: str | None
-) -> Cohort:
-    """Check the tables of people and of visits, each with the file that it came from."""
-    cohort = without_questions(partial(_checked, people, visits, group), layout)
-    return replace(cohort, sources=checksums(people[0], visits and visits[0]))
+def cohort_of_tables(
+    people: PlacedTable, visits: PlacedTable | None, layout: Layout, group: str | None
+) -> Cohort | Finding:
+    """Run steps 2 to 4 on tables that are already read."""
+    path, table = people
 
+    def read_people() -> Cohort | Finding:
+        refuse_unknown_columns(layout, [table] if visits is None else [table, visits[1]])
+        records = records_of_table(table, layout, group)
+        if isinstance(records, Finding):
+            return records
+        remembered = with_stset(layout, table.frame)
+        return cohort_with_all_covariates(records, remembered, group, visits is not None)
 
-def _checked(
-    people: tuple[Path, Table], visits: tuple[Path, Table] | None, group: str | None, layout: Layout
-) -> Cohort:
-    (path, table), measured = people, visits and visits[1]
-    with in_file(path):
-        check_names(layout, [each for each in (table, measured) if each])
-        cohort = replace(_people(table, group, measured is None, layout), name=path.name)
-    if visits is None:
+    cohort = about_file(path, read_people)
+    if isinstance(cohort, Finding):
         return cohort
-    with in_file(visits[0]):
-        return with_visits(cohort, measured, cohort.layout)
+    named = replace(cohort, name=path.name)
+    if visits is None:
+        return named
+    return about_file(visits[0], lambda: add_visits(named, visits[1], named.layout))
 
 
-def _people(table: Table, group: str | None, own_visits: bool, layout: Layout) -> Cohort:
-    """Check a table of people. With `own_visits`, any come from its own later rows."""
-    table = replace(table, notes=list(table.notes))
-    layout = with_stset(layout, table.frame)
-    records = read_records(table, layout, partial(check_design, group=group))
-    table, y, index = records.table, records.y, records.index
-    if (y["event"] == 0).all():
-        raise InputError("Everyone is censored. Check the outcome's columns (--event, --censored).")
-    names, aside = records.candidates(group)
-    measured, later = None, changing(records.intervals, layout) if records.intervals else []
-    later = [name for name in later if name in names]
-    if records.intervals and later and own_visits and layout.landmark:
-        keys = [layout.id or "id", layout.visit_time]
-        measured = replace(records.intervals, frame=records.intervals.frame[keys + later])
-        names = [name for name in names if name not in later]
-    X, dates, notes = read_covariates(table, records.layout, names, aside)
-    if at_entry := joined(repr(name) for name in later if name in X):
-        notes.append(
-            f"The values of {at_entry} are those at entry. With --landmark, later rows up to the "
-            "landmark become visits."
-        )
-    ask_about_leaks(X.join(dates), y, layout)
-    if layout.cluster == IDENTICAL:
-        y = y.assign(cluster=same_covariates(X))
-    elif not layout.cluster:
-        check_copies(X, y)
-    cohort = Cohort(
-        X.set_axis(index),
-        y.set_axis(index),
-        layout=layout,
-        notes=list(dict.fromkeys([*table.notes, *records.notes, *notes])),
-        group=None if group is None else _groups(table, records.layout, group).set_axis(index),
-        flow=records.flow,
-        wording=Wording(time_unit=records.unit),
-        counted=not has_ids(table.frame, layout.id),
-        aside=read_reported(table, records.layout, index),
-        entry_date=records.entry_date(dates),
-    )
-    return with_visits(cohort, measured, records.layout) if own_visits else cohort
-
-
-def _groups(table: Table, layout: Layout, name: str) -> pd.Series:
-    names = find_columns(table.frame, [name], "Validation splits by it.")
-    column = typed_columns(table, layout, names).iloc[:, 0]
-    refuse(column.isna(), "is missing", "Validation splits by it: fill it in, or remove the row.")
-    return column if column.dtype.kind in "fM" else one_spelling(column)
+def records_of_table(
+    table: FileTable, layout: Layout, group: str | None = None, ask_about_design: bool = True
+) -> Records | Finding:
+    """Run steps 2 and 3."""
+    roles = find_roles(table, layout)
+    if isinstance(roles, Finding):
+        return roles
+    return read_records(table, roles, group, ask_about_design)

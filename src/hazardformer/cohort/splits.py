@@ -1,4 +1,4 @@
-"""Who trains each model and who scores it."""
+"""Who trains each model, and on whom it is scored."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,9 @@ from hazardformer.common.errors import InputError
 from hazardformer.common.limits import check_limit
 from hazardformer.common.strict import Strict
 
-FEWEST_PEOPLE = 20
+FEWEST_PEOPLE = 20  # with fewer, a fold has hardly anyone to score
+_NOT_SCORED = -1
+_ROUNDING = 1e-9  # so that a product such as 0.29 * 100 counts as the whole number that it is
 
 
 class Validation(Strict):
@@ -38,10 +40,18 @@ class Validation(Strict):
 
 @dataclass(frozen=True)
 class Splits:
-    """A cohort in folds. `assigned` is the fold that scores each person, or -1 for none.
+    """A cohort in folds. The times of those who are scored count from any landmark.
 
-    With a `second` cohort, that is scored instead. `refitted` says whether the final model is a
-    fresh fit to everyone. Scored times count from any landmark.
+    Attributes
+    ----------
+    assigned : ndarray
+        The fold in which each person is scored, or -1 if they only train.
+    description : str
+        The design in words.
+    refitted : bool
+        Whether the final model is a new fit to everyone.
+    second : Cohort or None
+        A second cohort, which is scored instead of any fold.
     """
 
     cohort: Cohort
@@ -51,12 +61,12 @@ class Splits:
     second: Cohort | None = None
 
     def training(self, fold: int) -> Cohort:
-        """Return those who train the model that a fold scores."""
+        """Return the people who train the model that is scored in a fold."""
         return self.cohort[np.flatnonzero(self.assigned != fold)]
 
     @cached_property
     def tests(self) -> list[Cohort]:
-        """Those whom each fold scores."""
+        """The people who are scored in each fold."""
         if self.second is not None:
             return [self.second.at_landmark()]
         folds = range(self.assigned.max() + 1)
@@ -69,17 +79,18 @@ class Splits:
 
     @property
     def y(self) -> pd.DataFrame:
-        """The outcomes of everyone scored, fold after fold."""
+        """The outcomes of everyone who is scored, fold after fold."""
         return pd.concat([test.y for test in self.tests])
 
     @property
     def fold(self) -> np.ndarray:
+        """The fold of each row of `y`."""
         return np.repeat(np.arange(len(self.tests)), [len(test) for test in self.tests])
 
-    @property
+    @cached_property
     def training_outcomes(self) -> list[pd.DataFrame]:
-        """The outcomes behind each fold's model, in time since any landmark."""
-        return [self.training(k).at_landmark().y for k in range(len(self.tests))]
+        """The outcomes behind each fold's model, from any landmark on."""
+        return [self.training(fold).at_landmark().y for fold in range(len(self.tests))]
 
 
 def split(
@@ -93,11 +104,12 @@ def split(
     if second is not None:
         if cohort.group is not None:
             raise InputError("Validate on a second cohort, or by centre or entry, but not both.")
-        nobody = np.full(len(cohort), -1)
-        return Splits(cohort, nobody, f"a second cohort, {second.name}", False, second)
+        assigned = np.full(len(cohort), _NOT_SCORED)
+        description = f"a second cohort, {second.name}"
+        return Splits(cohort, assigned, description, refitted=False, second=second)
     splits = Splits(cohort, *_assign(cohort, validation, np.random.default_rng(seed)))
-    taught = [(y["event"] != 0).any() for y in splits.training_outcomes]
-    if not (taught and all(taught) and all(map(len, splits.tests))):
+    has_events = [(y["event"] != 0).any() for y in splits.training_outcomes]
+    if not (has_events and all(has_events) and all(map(len, splits.tests))):
         raise InputError(
             f"With {splits.description}, a part has no people to score or no events to learn "
             "from. Choose another design."
@@ -108,44 +120,58 @@ def split(
 def _assign(
     cohort: Cohort, validation: Validation, random: np.random.Generator
 ) -> tuple[np.ndarray, str]:
-    """Return the fold that scores each person, or -1 for none, and the design in words."""
+    """Return the fold in which each person is scored, and the design in words."""
     clustered = "cluster" in cohort.y
     cluster = pd.factorize(cohort.y["cluster"])[0] if clustered else np.arange(len(cohort))
-    if cohort.group is not None and validation.centre:
-        fold, centres = pd.factorize(cohort.group, sort=True)
-        check_limit("centres", len(centres), "Merge small centres.")
-        if clustered and (pd.Series(fold).groupby(cluster).nunique() > 1).any():
-            raise InputError(
-                f"A cluster has people in several centres of {validation.centre!r}, and must stay "
-                "in one fold. Give each cluster one centre, or leave out --centre."
-            )
-        return fold, f"each of the {len(centres)} centres in {validation.centre!r} left out in turn"
-    whole = ", each cluster kept whole" * clustered
-    if cohort.group is not None:
-        start = _first_entry(cohort.group, validation)
-        shown = f"{start:%Y-%m-%d}" if isinstance(start, pd.Timestamp) else f"{start:g}"
-        later = cohort.group.groupby(cluster).transform("min") >= start
-        words = f"later entrants ({validation.later_entrants!r} from {shown}){whole}"
-        return np.where(later, 0, -1), words
-    place = _stratified_places(cohort.y["event"], cluster, random)
-    large = validation.design == "auto" and len(cohort) >= validation.large_cohort
+    if cohort.group is None:
+        assigned, design = _at_random(cohort.y["event"], cluster, validation, random)
+    elif validation.centre:
+        return _by_centre(cohort.group, cluster, validation.centre)
+    else:
+        assigned, design = _by_entry(cohort.group, cluster, validation)
+    return assigned, f"{design}, each cluster kept whole" if clustered else design
+
+
+def _at_random(
+    event: pd.Series, cluster: np.ndarray, validation: Validation, random: np.random.Generator
+) -> tuple[np.ndarray, str]:
+    """Sort the clusters by size and events, and otherwise at random. Then deal them out in turn."""
+    sizes = np.bincount(cluster)
+    events = np.bincount(cluster, pd.factorize(event)[0])
+    place = np.lexsort((random.random(len(sizes)), events, sizes)).argsort()[cluster]
+    large = validation.design == "auto" and len(event) >= validation.large_cohort
     if large or validation.design == "holdout":
         share = validation.test_share
-        held_out = np.floor((place + 1) * share + 1e-9) > np.floor(place * share + 1e-9)
-        return np.where(held_out, 0, -1), f"a held-out {share:.0%}, stratified by event{whole}"
+        # Hold out each place at which the running total of the share reaches a whole number.
+        held_out = np.floor((place + 1) * share + _ROUNDING) > np.floor(place * share + _ROUNDING)
+        return np.where(held_out, 0, _NOT_SCORED), f"a held-out {share:.0%}, stratified by event"
     folds = min(validation.folds, place.max() + 1)
-    return place % folds, f"{folds}-fold cross-validation, stratified by event{whole}"
+    return place % folds, f"{folds}-fold cross-validation, stratified by event"
 
 
-def _stratified_places(
-    event: pd.Series, cluster: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
-    """Line the clusters up by size and events, and else at random. Return each person's place."""
-    size, events = np.bincount(cluster), np.bincount(cluster, pd.factorize(event)[0])
-    return np.lexsort((random.random(len(size)), events, size)).argsort()[cluster]
+def _by_centre(centre: pd.Series, cluster: np.ndarray, name: str) -> tuple[np.ndarray, str]:
+    fold, centres = pd.factorize(centre, sort=True)
+    check_limit("centres", len(centres), "Merge small centres.")
+    if (pd.Series(fold).groupby(cluster).nunique() > 1).any():
+        raise InputError(
+            f"A cluster has people in several centres of {name!r}, and must stay in one fold. Give "
+            "each cluster one centre, or leave out --centre."
+        )
+    return fold, f"each of the {len(centres)} centres in {name!r} left out in turn"
 
 
-def _first_entry(entry: pd.Series, validation: Validation) -> float | pd.Timestamp:
+def _by_entry(
+    entry: pd.Series, cluster: np.ndarray, validation: Validation
+) -> tuple[np.ndarray, str]:
+    """Score the clusters in which everyone entered late."""
+    start = _first_scored_entry(entry, validation)
+    shown = f"{start:%Y-%m-%d}" if isinstance(start, pd.Timestamp) else f"{start:g}"
+    later = entry.groupby(cluster).transform("min") >= start
+    design = f"later entrants ({validation.later_entrants!r} from {shown})"
+    return np.where(later, 0, _NOT_SCORED), design
+
+
+def _first_scored_entry(entry: pd.Series, validation: Validation) -> float | pd.Timestamp:
     if entry.dtype.kind not in "fM":
         raise InputError(
             f"Column {validation.later_entrants!r} must hold numbers or dates of entry."

@@ -6,17 +6,28 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError, refuse
-from hazardformer.io.dates import DateOrder, is_date, parse_dates
-from hazardformer.io.numbers import Decimal, is_number, parse_numbers, plain_numbers, without_unit
-from hazardformer.io.text import TEXT, is_gap_marker, label_key, name_key, one_spelling, tidy
+from hazardformer.io import DateOrder, Decimal
+from hazardformer.io.dates import calendar_years, days_since_1970, is_date, parse_dates
+from hazardformer.io.number_text import is_number, parse_numbers, plain_numbers, without_unit
+from hazardformer.io.text import TEXT, is_missing_marker, label_key, name_key, one_spelling, tidy
 
 Codes = Sequence[float | str]
 MissingCodes = Codes | Mapping[str, Codes]
 
-UNTICKED = "no (blank)"  # the level by which a model remembers that a blank is no gap
+UNTICKED = "no (blank)"  # the level by which a model remembers that an empty cell means no
 
-_FEW_GRADES = 6
-_LARGEST = 1e30
+_LARGEST = 1e30  # larger numbers are codes, such as those that Stata stores for missing values
+# Text is free text, and not a category, if it has more than so many values, more than one for every
+# two rows, and over a third of the rows have a value of their own.
+_MOST_PLAIN_LEVELS = 12
+_DISTINCT_SHARE = 1 / 2
+_UNIQUE_SHARE = 1 / 3
+# A column is one of numbers with some stray text if this share of its cells are numbers. A few
+# whole numbers may be grades (1, 2, 3a), so they need a larger share.
+_NUMBERS_SHARE = 0.25
+_MOST_GRADES = 6
+_GRADES_SHARE = 0.95
+_MOST_SPELLINGS = 9  # of one tick, such as "Y", "y" and "Y "
 _TICKS = ["y", "yes", "x", "1", "true", "checked", "\N{CHECK MARK}", "\N{HEAVY CHECK MARK}"]
 _CROSSES = ["n", "no", "0", "false", "unchecked"]
 
@@ -29,7 +40,7 @@ def blank_codes(frame: pd.DataFrame, codes: MissingCodes) -> pd.DataFrame:
     for name in frame.columns:
         if name_key(name) in by_key:
             declared = label_key(pd.Series(by_key[name_key(name)], dtype=object))
-            cells = label_key(frame[name]).str.replace(r",00?$", "", regex=True)
+            cells = label_key(frame[name]).str.replace(r",00?$", "", regex=True)  # -9,0 is -9
             frame[name] = frame[name].mask(cells.isin(declared.dropna()))
     return frame
 
@@ -42,10 +53,11 @@ def type_columns(
 ) -> pd.DataFrame:
     """Turn each column into floats or dates where all of it allows, and else into tidy text.
 
-    `notes` gains a note on each column in which markers or codes became gaps, or a unit went.
+    `notes` gains a note for each column that loses a unit, or has markers of missing values.
     """
     notes = [] if notes is None else notes
-    typed, dated = {}, {}
+    typed = {}
+    date_texts = {}
     for name, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "M":
             typed[name] = column
@@ -54,29 +66,41 @@ def type_columns(
         elif (numbers := plain_numbers(column, decimal)) is not None:
             typed[name] = numbers
         else:
-            typed[name] = text = tidy(column)
+            text = tidy(column)
             distinct = text.dropna().drop_duplicates()
-            markers = is_gap_marker(distinct)
-            bare, unit = without_unit(distinct[~markers])
-            if (numbers := parse_numbers(bare, decimal)) is not None:
-                if unit:
-                    notes.append(f"Column {name!r} is read as numbers, in {unit}.")
-                places = pd.Index(distinct[~markers]).get_indexer(text)
-                typed[name] = pd.Series(np.append(numbers, np.nan)[places], text.index)
-                if markers.any():
-                    notes.append(
-                        f"Column {name!r} has {text.isin(distinct[markers]).sum():,} markers "
-                        "such as [Not Available]: they count as gaps."
-                    )
-            elif is_date(distinct[~markers]).all():
-                dated[str(name)] = text
-    return pd.DataFrame(typed | parse_dates(dated, date_order, notes), frame.index, frame.columns)
+            values = distinct[~is_missing_marker(distinct)]
+            numbers = _text_as_numbers(text, values, decimal, notes)
+            typed[name] = text if numbers is None else numbers
+            if numbers is None and is_date(values).all():
+                date_texts[str(name)] = text
+    dates = parse_dates(date_texts, date_order, notes)
+    return pd.DataFrame(typed | dates, frame.index, frame.columns)
+
+
+def _text_as_numbers(
+    text: pd.Series, values: pd.Series, decimal: Decimal | None, notes: list[str]
+) -> pd.Series | None:
+    """Convert tidy text, if its distinct `values` are numbers. Its other cells become missing."""
+    bare, unit = without_unit(values)
+    numbers = parse_numbers(bare, decimal)
+    if numbers is None:
+        return None
+    if unit:
+        notes.append(f"Column {text.name!r} is read as numbers, in {unit}.")
+    places = pd.Index(values).get_indexer(text)  # -1 for the other cells
+    markers = (text.notna() & (places < 0)).sum()
+    if markers:
+        notes.append(
+            f"Column {text.name!r} has {markers:,} markers such as [Not Available]: they are "
+            "missing values."
+        )
+    return pd.Series(np.append(numbers, np.nan)[places], text.index)
 
 
 def as_numbers(column: pd.Series, remedy: str) -> pd.Series:
     """Return a typed column as finite floats or NaN, with dates as years."""
     if column.dtype.kind == "M":
-        return 1970 + (column.dt.tz_localize(None) - pd.Timestamp(0)).dt.days / 365.25
+        return calendar_years(days_since_1970(column))
     if column.dtype.kind != "f":
         text = tidy(column)
         refuse(_not_numbers(text), "is not a number", remedy)
@@ -90,7 +114,7 @@ def as_covariate(column: pd.Series, notes: list[str] | None = None) -> pd.Series
     """Return a typed column as floats or categories, refusing stray text and free text."""
     if _is_ticked(column):
         if notes is not None:
-            notes.append(f"Column {column.name!r} is only ever ticked or blank: blank means no.")
+            notes.append(f"Column {column.name!r} is always ticked or empty: empty means no.")
         return as_ticks(column)
     if column.dtype.kind in "fM" or stray_text(column).any():
         return as_numbers(
@@ -118,8 +142,10 @@ def _is_ticked(column: pd.Series) -> bool:
     if not column.hasnans or column.dtype.kind == "M":
         return False
     distinct = column.dropna().drop_duplicates()
-    keys = label_key(distinct.head(10)).dropna().unique()
-    return len(keys) == 1 and keys[0] in _TICKS and len(distinct) < 10
+    if len(distinct) > _MOST_SPELLINGS:
+        return False
+    keys = label_key(distinct).dropna().unique()
+    return len(keys) == 1 and keys[0] in _TICKS
 
 
 def is_free_text(column: pd.Series) -> bool:
@@ -128,23 +154,26 @@ def is_free_text(column: pd.Series) -> bool:
         return False
     counts = column.value_counts()
     counts = counts.groupby(label_key(counts.index.to_series()).to_numpy(str)).sum()
-    seldom = len(counts) > max(12, counts.sum() / 2) and (counts == 1).sum() > counts.sum() / 3
-    return bool(seldom) and not stray_text(column).any()
+    rows = counts.sum()
+    many_values = len(counts) > max(_MOST_PLAIN_LEVELS, _DISTINCT_SHARE * rows)
+    many_unique = (counts == 1).sum() > _UNIQUE_SHARE * rows
+    return bool(many_values and many_unique) and not stray_text(column).any()
 
 
 def stray_text(column: pd.Series) -> pd.Series:
     """Mark the text, such as <5, in a typed column of numbers. Grades (1, 2, 3a) have none."""
     if column.dtype == TEXT:
         counts = column.value_counts()
-        counts = counts[~is_gap_marker(counts.index.to_series())]
+        counts = counts[~is_missing_marker(counts.index.to_series())]
         numbers = counts[is_number(counts.index.to_series())]
-        grades = len(numbers) <= _FEW_GRADES and all(map(str.isdigit, numbers.index))
-        if len(numbers) and numbers.sum() >= (0.95 if grades else 0.25) * counts.sum():
+        grades = len(numbers) <= _MOST_GRADES and all(map(str.isdigit, numbers.index))
+        share = _GRADES_SHARE if grades else _NUMBERS_SHARE
+        if len(numbers) and numbers.sum() >= share * counts.sum():
             return _not_numbers(column)
     return pd.Series(False, column.index, name=column.name)
 
 
 def _not_numbers(text: pd.Series) -> pd.Series:
-    """Mark the text that is no number with the commoner decimal mark, and no gap."""
+    """Mark the text that is neither missing nor a number with the commoner decimal mark."""
     numbers = max((is_number(text, mark) for mark in ".,"), key=pd.Series.sum)
-    return text.notna() & ~numbers & ~is_gap_marker(text)
+    return text.notna() & ~numbers & ~is_missing_marker(text)

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+_ROWS_AT_ONCE = 16_384  # faster than Arrow's default, and still little memory
+
 
 class CsvWriter:
     """Gathers tables with the same columns in an anonymous temporary file, until `copy_to`.
@@ -21,7 +23,8 @@ class CsvWriter:
     """
 
     def __init__(self, folder: Path | None = None, separator: str = ",") -> None:
-        self._ascii, self._separator = True, separator
+        self._ascii = True
+        self._separator = separator
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
     def __enter__(self) -> Self:
@@ -43,25 +46,33 @@ class CsvWriter:
         shutil.copyfileobj(self._file, target)
 
     def _append(self, table: pd.DataFrame) -> None:
-        columns, quoted = [], False
+        columns = []
+        needs_quotes = False
         for _, cells in table.items():
             if cells.dtype.kind in "iufb":
                 columns.append(pa.array(cells))
                 continue
             codes, distinct = pd.factorize(cells)
             text = pa.array(pd.Series(distinct).astype("string[pyarrow]")).cast(pa.string())
-            whole = pc.match_substring_regex(text, r"^[+-]\d+$")
-            safe = pc.if_else(whole, text, pc.replace_substring_regex(text, r"^[=+@\t\r-]", r"'\0"))
             self._ascii &= pc.all(pc.string_is_ascii(text), min_count=0).as_py()
-            quoted |= pc.any(pc.match_substring_regex(text, '[,;"\t\r\n]'), min_count=0).as_py()
-            columns.append(safe.take(pa.array(codes, mask=codes < 0)))
+            special = pc.match_substring_regex(text, '[,;"\t\r\n]')
+            needs_quotes |= pc.any(special, min_count=0).as_py()
+            columns.append(_never_a_formula(text).take(pa.array(codes, mask=codes < 0)))
         options = pyarrow.csv.WriteOptions(
             include_header=False,
             delimiter=self._separator,
-            batch_size=16_384,
-            quoting_style="needed" if quoted else "none",
+            batch_size=_ROWS_AT_ONCE,
+            quoting_style="needed" if needs_quotes else "none",
         )
         pyarrow.csv.write_csv(pa.table(columns, list(map(str, table.columns))), self._file, options)
+
+
+def _never_a_formula(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that starts like a formula, unless it is a whole number."""
+    is_whole_number = pc.match_substring_regex(text, r"^[+-]\d+$")
+    return pc.if_else(
+        is_whole_number, text, pc.replace_substring_regex(text, r"^[=+@\t\r-]", r"'\0")
+    )
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -80,5 +91,5 @@ def stack(tables: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
 
 
 def stamped(table: pd.DataFrame, stamp: str) -> pd.DataFrame:
-    """Add a column `data` for any stamp."""
+    """If there is a stamp, such as "simulated", add it to every row as the column `data`."""
     return table.assign(data=stamp) if stamp else table

@@ -1,13 +1,17 @@
-"""Dates written as text."""
+"""Dates, as text and as numbers."""
+
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import refuse
 from hazardformer.io import DateOrder
-from hazardformer.io.text import TEXT, is_gap_marker
+from hazardformer.io.text import TEXT, is_missing_marker
 
 DAY = 86_400  # seconds
+_YEAR = 365.25  # days
+_LARGEST_SECONDS = 1e12  # about 30,000 years: anything larger is a code, and would overflow
 
 _CLOCK = r"([ T]\d{1,2}:\d{2}.*)?"
 _YEAR_LAST = r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})" + _CLOCK
@@ -16,28 +20,50 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _MONTH_NAMED = (
     rf"([a-z]+,? )?(\d{{1,2}}[-. ]*{_MONTH}|{_MONTH} \d{{1,2}}),?[- ]?(\d{{4}}|\d{{2}}){_CLOCK}"
 )
-_NEVER = r"(\d\d?[-/.]\d\d?[-/.])?(9999|8888|2999)([-/.]\d\d?[-/.]\d\d?)?" + _CLOCK
+_YEARS_FOR_NO_DATE = (9999, 8888, 2999)
+_NO_DATE = (
+    rf"(\d\d?[-/.]\d\d?[-/.])?({'|'.join(map(str, _YEARS_FOR_NO_DATE))})([-/.]\d\d?[-/.]\d\d?)?"
+    + _CLOCK
+)
+
+# Excel counts days from its own origin, and shows the count in a cell without a date format.
+# Stata, SAS and R count from 1960 or 1970, so their counts stay below Excel's for 1970.
+_EXCEL_ORIGIN = "1899-12-30"
+_EXCEL_1970 = 25_569
+_EXCEL_2100 = 73_050
+_SMALLEST_DAY_COUNT = 10_000  # where all dates are counts, only their differences matter
+_LARGEST_YEAR = 2_200  # a column of smaller numbers holds years
 
 
 def after(origin: str, seconds: pd.Series) -> pd.Series:
     """Return the moments so many seconds after an origin, in any year."""
-    elapsed = np.floor(seconds.where(seconds.abs() < 1e12)).to_numpy().astype("m8[s]")
-    return pd.Series(np.datetime64(origin, "s") + elapsed, seconds.index, name=seconds.name)
+    whole = np.floor(seconds.where(seconds.abs() < _LARGEST_SECONDS)).to_numpy().astype("m8[s]")
+    return pd.Series(np.datetime64(origin, "s") + whole, seconds.index, name=seconds.name)
 
 
-def without_never(dates: pd.Series, notes: list[str]) -> pd.Series:
-    """Make gaps of the codes for 'no date', such as 9999-12-31, in dates or in tidy text."""
+def days_since_1970(dates: pd.Series) -> pd.Series:
+    """Return dates as whole days, on their own clock."""
+    return (dates.dt.tz_localize(None) - pd.Timestamp(0)).dt.days
+
+
+def calendar_years(days: pd.Series) -> pd.Series:
+    """Turn days since 1970 into years such as 1998.25."""
+    return 1970 + days / _YEAR
+
+
+def without_no_date_codes(dates: pd.Series, notes: list[str]) -> pd.Series:
+    """Make codes such as 9999-12-31 missing, in a column of dates or of tidy text."""
     if dates.dtype.kind == "M":
-        never = dates.dt.year.isin([9999, 8888, 2999])
+        coded = dates.dt.year.isin(_YEARS_FOR_NO_DATE)
     else:
-        never = (dates.str.fullmatch(_NEVER) & is_date(dates)) | is_gap_marker(dates)
-        never = (never | dates.isin(["99991231", "99991231.0"])).fillna(False)
-    if never.any():
+        coded = (dates.str.fullmatch(_NO_DATE) & is_date(dates)) | is_missing_marker(dates)
+        coded = (coded | dates.isin(["99991231", "99991231.0"])).fillna(False)
+    if coded.any():
         notes.append(
-            f"Column {dates.name!r} has {never.sum():,} codes for no date, such as 9999-12-31: "
-            "they count as gaps."
+            f"Column {dates.name!r} has {coded.sum():,} codes for no date, such as 9999-12-31: "
+            "they are missing values."
         )
-    return dates.mask(never)
+    return dates.mask(coded)
 
 
 def is_date(text: pd.Series) -> pd.Series:
@@ -49,60 +75,68 @@ def is_date(text: pd.Series) -> pd.Series:
 def parse_dates(
     columns: dict[str, pd.Series], order: DateOrder | None, notes: list[str] | None = None
 ) -> dict[str, pd.Series]:
-    """Convert columns of tidy text to days. Day and month have one order in all of them."""
+    """Convert columns of tidy text to dates. Day and month have one order in all of them."""
     notes = [] if notes is None else notes
-    columns = {name: without_never(text.rename(name), notes) for name, text in columns.items()}
-    columns = _with_serials(columns, notes)
+    columns = {n: without_no_date_codes(text.rename(n), notes) for n, text in columns.items()}
+    columns = _spell_day_counts(columns, notes)
     parts = {name: text.str.extract(f"^{_YEAR_LAST}$") for name, text in columns.items()}
-    day_first = any((part[0].astype(float) > 12).any() for part in parts.values())
-    month_first = any((part[1].astype(float) > 12).any() for part in parts.values())
+    order = order or _order_shown(parts.values())
     parsed = {}
     for name, text in columns.items():
-        day, month, year = parts[name][0], parts[name][1], parts[name][2]
-        if order is None and day_first == month_first:
+        first, second, year = (parts[name][place] for place in range(3))
+        if order is None:
             refuse(
-                (day != month).fillna(False).rename(name),
+                (first != second).fillna(False).rename(name),
                 "has a date that may start with the day or the month",
                 "Set `date_order` (--date-order) to dmy or mdy, or write dates as 2020-01-31.",
             )
-        if order == "mdy" or (order is None and month_first):
-            day, month = month, day
+        day, month = (second, first) if order == "mdy" else (first, second)
+        # As in POSIX, a year of two digits lies from 1969 to 2068.
         year = year.str.replace(r"^(69|[7-9]\d)$", r"19\1", regex=True)
         year = year.str.replace(r"^(\d\d)$", r"20\1", regex=True)
-        spelled = (year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)).fillna(text)
-        spelled = spelled.str.replace(r"[ T]\d{1,2}:\d{2}.*$", "", regex=True)
-        spelled = spelled.str.replace(r"^([12]\d{3})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", regex=True)
-        iso = spelled.str.fullmatch(_YEAR_FIRST).fillna(False)
-        named = spelled.where(~iso & is_date(spelled)).astype(object)
-        dates = pd.to_datetime(
-            spelled.where(iso).str.replace("[/.]", "-", regex=True),
-            format="%Y-%m-%d",
-            errors="coerce",
-        ).fillna(pd.to_datetime(named, format="mixed", errors="coerce"))
+        year_first = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
+        dates = _parse_unambiguous(year_first.fillna(text)).rename(name)
         refuse(
             (dates.isna() & text.notna()).rename(name), "is not a date", "Write it as 2020-01-31."
         )
-        parsed[name] = dates.rename(name)
+        parsed[name] = dates
     return parsed
 
 
-def _with_serials(columns: dict[str, pd.Series], notes: list[str]) -> dict[str, pd.Series]:
-    """Spell as dates the counts of days since 1899-12-30 that Excel shows in unformatted cells.
+def _order_shown(parts: Collection[pd.DataFrame]) -> DateOrder | None:
+    """Return the order of day and month, if numbers above 12 show one order only."""
+    day_first = any((part[0].astype(float) > 12).any() for part in parts)
+    month_first = any((part[1].astype(float) > 12).any() for part in parts)
+    if day_first == month_first:
+        return None
+    return "dmy" if day_first else "mdy"
 
-    Stata, SAS and R count from 1960 or 1970, and so stay below Excel's 25,569 for 1970. Among
-    counts alone the origin does not matter, as only differences are used.
-    """
+
+def _parse_unambiguous(text: pd.Series) -> pd.Series:
+    """Parse dates that start with the year or name the month. A time of day is dropped."""
+    text = text.str.replace(r"[ T]\d{1,2}:\d{2}.*$", "", regex=True)
+    text = text.str.replace(r"^([12]\d{3})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", regex=True)
+    year_first = text.str.fullmatch(_YEAR_FIRST).fillna(False)
+    iso = text.where(year_first).str.replace("[/.]", "-", regex=True)
+    month_named = text.where(~year_first & is_date(text)).astype(object)
+    dates = pd.to_datetime(iso, format="%Y-%m-%d", errors="coerce")
+    return dates.fillna(pd.to_datetime(month_named, format="mixed", errors="coerce"))
+
+
+def _spell_day_counts(columns: dict[str, pd.Series], notes: list[str]) -> dict[str, pd.Series]:
+    """Replace Excel's counts of days by the dates that they stand for, as text."""
     counts = {
         name: text.where(text.str.fullmatch(r"-?\d{1,5}(\.\d+)?")).astype(float)
         for name, text in columns.items()
     }
-    alone = all(counts[name].count() == text.count() for name, text in columns.items())
+    only_counts = all(counts[name].count() == text.count() for name, text in columns.items())
+    smallest = _SMALLEST_DAY_COUNT if only_counts else _EXCEL_1970
     latest = max((days.max() for days in counts.values() if days.count()), default=0)
-    if not (10_000 if alone else 25_569) <= latest <= 73_050:
+    if not smallest <= latest <= _EXCEL_2100:
         return columns
-    serials = {name: days for name, days in counts.items() if days.abs().max() > 2_200}  # no years
-    notes += [f"Numbers in column {name!r} are read as Excel's dates." for name in serials]
-    return columns | {
-        name: after("1899-12-30", days * DAY).astype(TEXT).fillna(columns[name])
-        for name, days in serials.items()
-    }
+    spelled = dict(columns)
+    for name, days in counts.items():
+        if days.abs().max() > _LARGEST_YEAR:
+            notes.append(f"Numbers in column {name!r} are read as Excel's dates.")
+            spelled[name] = after(_EXCEL_ORIGIN, days * DAY).astype(TEXT).fillna(columns[name])
+    return spelled

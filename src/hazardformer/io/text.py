@@ -10,9 +10,10 @@ from hazardformer.common.errors import InputError, listed
 
 TEXT = "string[pyarrow]"
 RESERVED = ("id", "time", "event")  # never covariates
+# Cells that are missing in any column, in lower case.
 MISSING = ["", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "nat"]
-# What data portals and statistical programs write for a gap among numbers or dates.
-_GAP_MARKER = (
+# What data portals and statistical programs write for a missing value among numbers or dates.
+_MISSING_MARKER = (
     r"\[?not (available|applicable|evaluated|reported)\]?|'?--|#null!|\.[a-z]|\?|\\n"
     r"|\[(unknown|discrepancy|pending|completed)\]"
 )
@@ -24,19 +25,33 @@ def name_key(name: object) -> str:
     A leading underscore does: Stata's `_t` is not the user's `t`.
     """
     plain = unicodedata.normalize("NFKC", str(name)).strip().casefold()
-    return "_" * plain.startswith("_") + " ".join(plain.replace("_", " ").split())
+    words = " ".join(plain.replace("_", " ").split())
+    return f"_{words}" if plain.startswith("_") else words
+
+
+def name_keys(names: Iterable[object]) -> set[str]:
+    """Return the `name_key` of each name."""
+    return set(map(name_key, names))
+
+
+def has_column(frame: pd.DataFrame, name: str | None) -> bool:
+    """Tell whether a frame has a column of this name, in any spelling."""
+    return name is not None and name_key(name) in name_keys(frame.columns)
 
 
 def check_distinct(frame: pd.DataFrame) -> None:
     """Refuse columns whose names differ only in spelling."""
-    if len(twice := frame.columns[frame.columns.map(name_key).duplicated()]):
+    twice = frame.columns[frame.columns.map(name_key).duplicated()]
+    if len(twice):
         raise InputError(f"More than one column is named {listed(map(repr, twice))}. Rename one.")
 
 
 def find_columns(frame: pd.DataFrame, names: Iterable[str], remedy: str) -> list[str]:
     """Return the frame's own spelling of each name."""
-    own, names = {name_key(column): column for column in frame.columns}, list(names)
-    if absent := [repr(name) for name in names if name_key(name) not in own]:
+    names = list(names)
+    own = {name_key(column): column for column in frame.columns}
+    absent = [repr(name) for name in names if name_key(name) not in own]
+    if absent:
         raise InputError(
             f"There is no column {listed(absent)} among the {frame.shape[1]} found. {remedy}"
         )
@@ -46,7 +61,7 @@ def find_columns(frame: pd.DataFrame, names: Iterable[str], remedy: str) -> list
 def tidy(column: pd.Series) -> pd.Series:
     """Return any column as text without stray spaces, in which missing cells are NA."""
     text = column.astype(TEXT)
-    if text.str.contains(r"[^!-~]").any():
+    if text.str.contains(r"[^!-~]").any():  # anything but printable ASCII without spaces
         codes, distinct = pd.factorize(text)
         cleaned = pd.Series(distinct).str.normalize("NFKC").astype(TEXT)
         cleaned = cleaned.str.replace(r"[\s\x00]+", " ", regex=True).str.strip()
@@ -54,19 +69,22 @@ def tidy(column: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(MISSING))
 
 
-def is_gap_marker(text: pd.Series) -> pd.Series:
-    """Tell which cells of tidy text stand for a gap, as `[Not Available]` does."""
-    return text.str.fullmatch(f"(?:{_GAP_MARKER})", case=False).fillna(False).astype(bool)
+def is_missing_marker(text: pd.Series) -> pd.Series:
+    """Tell which cells of tidy text stand for a missing value, such as `[Not Available]`."""
+    return text.str.fullmatch(f"(?:{_MISSING_MARKER})", case=False).fillna(False).astype(bool)
 
 
 def empty_rows(frame: pd.DataFrame) -> np.ndarray:
     """Tell which rows hold nothing but spaces."""
     empty = np.ones(len(frame), bool)
     for _, cells in frame.items():
-        if empty.any():
-            left = cells if empty.all() else cells[empty]
-            text = left.astype(TEXT) if left.dtype.kind == "O" else None
-            empty[empty] = left.isna() if text is None else text.str.strip().fillna("") == ""
+        if not empty.any():
+            break
+        undecided = cells if empty.all() else cells[empty]
+        if undecided.dtype.kind == "O":
+            empty[empty] = undecided.astype(TEXT).str.strip().fillna("") == ""
+        else:
+            empty[empty] = undecided.isna()
     return empty
 
 
@@ -84,7 +102,8 @@ def label_key(column: pd.Series) -> pd.Series:
 
 def one_spelling(column: pd.Series) -> pd.Series:
     """Give each category its most frequent spelling."""
-    text, keys = identifier(column), label_key(column)
+    text = identifier(column)
+    keys = label_key(column)
     counts = text.groupby([keys.rename("key"), text.rename("text")]).size()
-    usual = dict(counts.sort_values(kind="stable").index.tolist())
+    usual = dict(counts.sort_values(kind="stable").index.tolist())  # for each key, the last wins
     return keys.map(usual).astype(TEXT)

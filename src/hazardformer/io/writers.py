@@ -15,12 +15,12 @@ import pyarrow.parquet
 from hazardformer.common.errors import InputError, listed
 from hazardformer.io.csv_output import CsvWriter
 
-EXCEL_ROWS = 1_048_575
-EXCEL_WHOLE = 10**15
+EXCEL_ROWS = 1_048_575  # below the header
+EXCEL_WHOLE = 10**15  # Excel keeps 15 digits, so longer ids are written as text
 
 
 class Writer(Protocol):
-    """Gathers tables with the same columns where no kill can leave them, until `copy_to`."""
+    """Gathers tables with the same columns until `copy_to`. A stopped run leaves no file behind."""
 
     def write(self, table: pd.DataFrame) -> None: ...
 
@@ -28,12 +28,16 @@ class Writer(Protocol):
 
 
 class GzipWriter(CsvWriter):
+    """Writes compressed CSV, at the fastest level."""
+
     def copy_to(self, target: IO[bytes]) -> None:
         with gzip.open(target, "wb", compresslevel=1) as packed:
             super().copy_to(packed)  # type: ignore[arg-type]
 
 
 class ParquetWriter:
+    """Writes Parquet, through an anonymous temporary file."""
+
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._writer: pyarrow.parquet.ParquetWriter | None = None
@@ -51,6 +55,8 @@ class ParquetWriter:
 
 
 class ExcelWriter:
+    """Writes a workbook of one sheet, which it holds in memory."""
+
     def __init__(self) -> None:
         self._parts: list[pd.DataFrame] = []
 
@@ -76,6 +82,7 @@ def _as_text(sheet: Any, row: int, column: int, text: str, *style: object) -> in
 
 
 def _numbers_or_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Replace categories by their values, and mixed columns by text."""
     coded = table.select_dtypes("category")
     table = table.astype({name: cells.cat.categories.dtype for name, cells in coded.items()})
     return table.astype(dict.fromkeys(table.select_dtypes(object), "string"))
@@ -95,11 +102,14 @@ def extension(path: Path) -> str:
     """Return the end of a file's name that gives its format. Without any, that is CSV."""
     found = next((known for known in _WRITERS if path.name.lower().endswith(known)), "")
     if path.suffix and not found:
-        raise InputError(f"Cannot write {path.name}. End its name in {listed(_WRITERS, 9)}.")
+        raise InputError(
+            f"Cannot write {path.name}. End its name in {listed(_WRITERS, len(_WRITERS))}."
+        )
     return found
 
 
 def writer_for(path: Path) -> Writer:
+    """Return a new writer of the format that a file's extension names."""
     return _WRITERS[extension(path) or ".csv"]()
 
 

@@ -1,1 +1,1 @@
-"""What the columns of a table mean: ids, events, times and covariates."""
+"""What the columns of a table hold: ids, events, times and covariates."""

@@ -11,7 +11,14 @@ from hazardformer.resources import CONF
 SIMULATED = "simulated"
 
 
+def stem(pattern: str) -> str:
+    """Return a variable's name without its prefix for the wave: "r{w}mbmi" gives "mbmi"."""
+    return pattern.split("}")[-1]
+
+
 class LimitingIllness(Strict):
+    """The file and the two questions from which the covariate `name` is made."""
+
     file: str
     has_illness: str
     limited: str
@@ -19,7 +26,7 @@ class LimitingIllness(Strict):
 
 
 class Variables(Strict):
-    """In a name, {w} stands for the wave."""
+    """The settings under `elsa`. In a variable's name, {w} stands for the wave."""
 
     harmonized_files: list[str]
     key: str
@@ -45,14 +52,17 @@ class Variables(Strict):
 
     @classmethod
     def default(cls) -> Self:
+        """Return the settings that come with the package."""
         return cls.checked(yaml.safe_load((CONF / "elsa" / "parameters.yml").read_bytes())["elsa"])
 
     @property
     def waves(self) -> range:
+        """The waves from the baseline to the last."""
         return range(self.baseline_wave, self.last_wave + 1)
 
     @property
     def covariates(self) -> list[str]:
+        """The names of all covariates."""
         return [*self.binary, *self.nominal, *self.numeric]
 
     @property
@@ -67,7 +77,12 @@ class Variables(Strict):
         return [name for pattern in self.may_be_negative for name in self.by_wave(pattern).values()]
 
     def at_baseline(self, patterns: list[str]) -> list[str]:
+        """Return these variables' names in the baseline wave."""
         return [pattern.format(w=self.baseline_wave) for pattern in patterns]
+
+    def years_at(self, wave: int) -> float:
+        """Return the years from the baseline to a wave."""
+        return (wave - self.baseline_wave) * self.years_between_waves
 
     def by_wave(self, pattern: str) -> dict[int, str]:
         """Return a variable's name in each wave that has it."""

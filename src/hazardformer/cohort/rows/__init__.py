@@ -1,1 +1,1 @@
-"""From rows to people: who is in, with which outcome and which visits."""
+"""The rows of a table: which are read, their outcomes, and how a person's rows are joined."""

@@ -5,43 +5,90 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.simulation.families import FAMILIES, Hazards, t
+from hazardformer.cohort.simulation.families import FAMILIES, STEPS, Hazards
 from hazardformer.cohort.simulation.markers import LANDMARK, draw_markers
-from hazardformer.cohort.simulation.registry import draw_registry
+from hazardformer.cohort.simulation.registry_like import draw_registry
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import Wording
 
-LAST_CENSORING_TIME = 49
+LAST_CENSORING_TIME = 49  # as in the simulation of Oliver et al. 2024
 
 
 def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> Cohort:
-    """Draw a cohort over 30 steps, with censoring uniform on the whole numbers 1 to 49.
+    """Draw a cohort with competing events from known hazards.
 
-    The family "markers" comes with visits, and its steps start at its landmark.
+    Time runs in 30 steps. In each step, a person who is still event-free has each cause with the
+    probability that its hazard gives. Censoring is independent of everything else: its time is
+    uniform on the whole numbers from 1 to 49, and follow-up ends at step 30.
+
+    Parameters
+    ----------
+    people : int
+        The size of the cohort.
+    family : str
+        The form of the true hazards:
+
+        - "paper": three causes, with a proportional, an increasing and a non-monotonic hazard,
+          after Oliver et al. 2024;
+        - "proportional": proportional hazards, for which Cox's model is right;
+        - "crossing": effects that fade or reverse with time;
+        - "interactions": thresholds and products of covariates;
+        - "periodic": hazards that rise and fall in cycles;
+        - "spikes": hazards with peaks at a few steps;
+        - "irrelevant": 25 correlated covariates, of which 4 matter;
+        - "accelerated": accelerated failure times;
+        - "rare": one common and one rare cause;
+        - "registry": 40 numbers and a category of 60 levels, with missing values;
+        - "markers": hazards that depend on repeated measurements. The cohort has `visits`, and
+          its steps start at its `landmark`.
+    seed : int or list of int
+        The same seed gives the same cohort.
+
+    Returns
+    -------
+    Cohort
+        With `true_hazards` of shape (people, causes, steps).
+
+    References
+    ----------
+    Oliver et al. BMC Bioinformatics 2024;25:175.
+
+    Examples
+    --------
+    >>> from hazardformer import simulate
+    >>> cohort = simulate(500)
+    >>> cohort.causes
+    ['increasing', 'non-monotonic', 'proportional']
+    >>> cohort.X.shape, cohort.true_hazards.shape
+    ((500, 5), (500, 3, 30))
     """
-    random, ids = np.random.default_rng(seed), pd.RangeIndex(1, people + 1, name="id")
-    visits, layout = None, Layout()
+    random = np.random.default_rng(seed)
+    ids = pd.RangeIndex(1, people + 1, name="id")
+    visits = None
+    layout = Layout()
     if family == "markers":
         x, visits, by_cause = draw_markers(ids, random)
         layout = Layout(landmark=[LANDMARK])
     elif family == "registry":
         x, by_cause = draw_registry(ids, random)
     elif family in FAMILIES:
-        x = FAMILIES[family].covariates(random.uniform(size=(people, FAMILIES[family].width)))
-        by_cause = FAMILIES[family].hazards(x.T[:, :, None])
+        chosen = FAMILIES[family]
+        x = chosen.covariates(random.uniform(size=(people, chosen.width)))
+        by_cause = chosen.hazards(x.T[:, :, None])
     else:
         raise InputError(
             f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}, markers, registry."
         )
     y, hazards = _draw_outcomes(by_cause, random)
-    y["time"] += sum(layout.landmark)
+    if layout.landmark:
+        y["time"] += LANDMARK
     X = pd.DataFrame(x, ids).rename(columns=lambda j: f"x{j + 1}" if isinstance(j, int) else j)
     return Cohort(
         X,
         y.set_axis(ids),
-        f"simulated {family} hazards",
-        visits,
-        layout,
+        name=f"simulated {family} hazards",
+        visits=visits,
+        layout=layout,
         true_hazards=hazards,
         wording=Wording(time_unit="steps"),
     )
@@ -50,15 +97,18 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
 def _draw_outcomes(
     by_cause: Hazards, random: np.random.Generator
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Return the observed outcomes, and the hazards stacked in the order of the sorted causes."""
+    """Return the observed outcomes, and the hazards (people, sorted causes, steps)."""
     causes = sorted(by_cause)
-    hazards = np.stack(np.broadcast_arrays(*(by_cause[cause] for cause in causes), t)[:-1], axis=1)
-    people = np.arange(len(hazards))
-    drawn = (random.uniform(size=(len(people), 1, len(t))) > hazards.cumsum(1)).sum(1)
+    *for_each_step, _ = np.broadcast_arrays(*(by_cause[cause] for cause in causes), STEPS)
+    hazards = np.stack(for_each_step, axis=1)
+    people = len(hazards)
+    # The cause that each person would have in each step. len(causes) stands for none.
+    drawn = (random.uniform(size=(people, 1, len(STEPS))) > hazards.cumsum(axis=1)).sum(axis=1)
     happened = drawn < len(causes)
-    step = happened.argmax(1)
-    censoring = np.minimum(random.integers(1, LAST_CENSORING_TIME + 1, len(people)), t[-1])
-    seen = happened.any(1) & (t[step] <= censoring)
+    first = happened.argmax(axis=1)
+    censoring = np.minimum(random.integers(1, LAST_CENSORING_TIME + 1, people), STEPS[-1])
+    observed = happened.any(axis=1) & (STEPS[first] <= censoring)
     labels = np.array([*causes, 0], dtype=object)
-    event = labels[np.where(seen, drawn[people, step], -1)]
-    return pd.DataFrame({"time": np.where(seen, t[step], censoring), "event": event}), hazards
+    event = labels[np.where(observed, drawn[np.arange(people), first], len(causes))]
+    time = np.where(observed, STEPS[first], censoring)
+    return pd.DataFrame({"time": time, "event": event}), hazards

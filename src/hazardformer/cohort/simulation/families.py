@@ -1,6 +1,7 @@
 """Families of true hazards. Each maps uniform draws to covariates and their hazards.
 
 Covariates are columns of shape (people, 1), so that they broadcast against the steps `t`.
+The numbers in the formulas define the simulation.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, ndtri
 
-t = np.arange(1.0, 31.0)
+STEPS = np.arange(1.0, 31.0)
+t = STEPS  # as the formulas write it
 
 Hazards = dict[str, np.ndarray]
 

@@ -18,14 +18,15 @@ import pyarrow as pa
 import pyarrow.csv
 
 from hazardformer.common.errors import InputError, listed
-from hazardformer.io.formats.request import HEADER_WITHIN, ROW_NAMES, Part, Request
+from hazardformer.io.formats.read_request import HEADER_WITHIN, ROW_NAMES, Part, ReadRequest
 from hazardformer.io.text import TEXT, empty_rows
 
 if TYPE_CHECKING:
     from _csv import Reader
 
 
-def read_delimited(source: IO[bytes], request: Request) -> Iterator[Part]:
+def read_delimited(source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
+    """Yield the wanted columns as text. The header and the separator are found from the top."""
     try:
         file = TextIOWrapper(source, request.encoding or "utf-8")
     except LookupError:
@@ -34,21 +35,27 @@ def read_delimited(source: IO[bytes], request: Request) -> Iterator[Part]:
         ) from None
     with file:
         parts = _parts(file, request)
-        yield from ((part, {}) for part in ([pd.concat(parts)] if request.whole else parts))
+        for part in [pd.concat(parts)] if request.whole else parts:
+            yield part, {}
 
 
-def _parts(file: IO[str], request: Request) -> Iterator[pd.DataFrame]:
+def _parts(file: IO[str], request: ReadRequest) -> Iterator[pd.DataFrame]:
     head = [line.lstrip("\ufeff") for line in islice(file, HEADER_WITHIN)]
     if head and head[0].count("\0") > 1:  # how UTF-16 without its mark looks in UTF-8
         raise UnicodeError
     header = _find_header(head, request)
     wanted = request.wanted(header.names)
     names = [header.names[i] for i in wanted]
-    text, last = "".join(head[header.row :]), header.row
-    while wanted and (text := text + file.read(request.CHARACTERS_IN_A_PART) + file.readline()):
+    last = header.row  # the number of the last row that is read
+    unread = "".join(head[header.row :])
+    while wanted:
+        text = unread + file.read(request.CHARACTERS_IN_A_PART) + file.readline()
+        unread = ""
+        if not text:
+            break
         frame, rows = header.plain_rows(text, wanted) or header.any_rows(text, wanted, file, last)
         frame = frame.apply(_unquoted).set_axis(frame.index + last + 1).set_axis(names, axis=1)
-        text, last = "", last + rows
+        last += rows
         request.check_size(frame.index.max() - header.row if len(frame) else 0)
         yield frame
     if last == header.row:
@@ -57,9 +64,9 @@ def _parts(file: IO[str], request: Request) -> Iterator[pd.DataFrame]:
 
 @dataclass(frozen=True)
 class _Header:
-    """The names, their separator and their row. It reads the lines below it.
+    """The names, their separator and the number of their row. It reads the lines below it.
 
-    Both ways to read return the filled rows, indexed from 0, and the number of all rows.
+    Both of its ways to read return the filled rows, indexed from 0, and the count of all rows.
     """
 
     names: list[str]
@@ -91,7 +98,8 @@ class _Header:
         if len(table) != lines.count(b"\n"):
             return None
         frame = table[:-1].to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-        if (empty := empty_rows(frame)).any():
+        empty = empty_rows(frame)
+        if empty.any():  # but such a row may be filled in a column that is not wanted
             each = text.split("\n")
             empty[empty] = [not each[i].strip(f' \t"{self.separator}') for i in frame.index[empty]]
         return frame[~empty] if empty.any() else frame, len(frame)
@@ -99,11 +107,14 @@ class _Header:
     def any_rows(
         self, text: str, wanted: list[int], rest: IO[str], last: int
     ) -> tuple[pd.DataFrame, int]:
-        """Read row by row, going on into the `rest` of the file to finish the last one."""
+        """Read row by row after the row `last`. The final row may go on in the file's `rest`."""
         lines = StringIO(text).readlines()
         reader = _reader(chain(lines, rest), self.separator)
-        rows, ragged, count = {}, [], 0
-        while (start := reader.line_num) < len(lines):
+        rows = {}
+        ragged = []
+        count = 0
+        while reader.line_num < len(lines):
+            start = reader.line_num
             try:
                 cells = next(reader)
             except csv.Error:  # a cell of over 100,000 characters
@@ -128,7 +139,7 @@ class _Header:
         return frame, count
 
     def _holds_rows(self, cells: list[str]) -> bool:
-        """Tell a cell with line breaks from the rest of its row and the start of another."""
+        """Tell whether a cell with line breaks has swallowed other rows, after an open quote."""
         for place, cell in enumerate(cells):
             first, *later = cell.rstrip("\n").split("\n")
             if later and (
@@ -155,13 +166,13 @@ def _reader(lines: Iterable[str], separator: str) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _find_header(head: list[str], request: Request) -> _Header:
+def _find_header(head: list[str], request: ReadRequest) -> _Header:
     """Take the row and separator that give most expected names, and then most names."""
 
     def rank(header: _Header) -> tuple:
         expected, names = request.header_score(header.names)
-        proper = header.separator != " " and names > 1  # spaces also split a title
-        return proper and expected > 0, expected, proper, names
+        separated = header.separator != " " and names > 1  # spaces also split a title
+        return separated and expected > 0, expected, separated, names
 
     candidates = []
     for separator in ",;\t| ":
@@ -176,7 +187,7 @@ def _find_header(head: list[str], request: Request) -> _Header:
     header, start = max(candidates, key=lambda found: rank(found[0]))
     if any(name.count("\n") and name.count(header.separator) > 1 for name in header.names):
         raise _open_quote(start)
-    request.header_is_in(start)
+    request.note_header_row(start)
     _complete(header, head[header.row :], request.notes)
     return header
 
@@ -185,7 +196,7 @@ def _complete(header: _Header, lines: list[str], notes: list[str]) -> None:
     """Add the name that a header lacks: after a final separator, or above R's row names."""
     rows = [row for row in _reader(lines, header.separator) if any(row)]
     longer = [row for row in rows if len(row) == len(header.names) + 1]
-    if 2 * len(longer) <= len(rows):
+    if len(longer) <= len(rows) / 2:
         return
     # Decimal commas, and spaces inside aligned cells, also make a field too many.
     doubtful = not lines[0].startswith('"') and (

@@ -12,19 +12,19 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, listed
 from hazardformer.io.dates import DAY, after
-from hazardformer.io.formats.request import ROW_NAMES, UNREADABLE, Part, Request
-from hazardformer.io.numbers import as_typed
+from hazardformer.io.formats.read_request import ROW_NAMES, UNREADABLE, Part, ReadRequest
+from hazardformer.io.number_text import as_typed
 
 Attributes = Mapping[str, Any]
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}
 _THIS_COMPUTER = "tzlocal()"  # pandas' name for the local time zone
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LAST_ORDINARY_YEAR = 2200
+_LAST_ORDINARY_YEAR = 2200  # later dates are codes, such as 9999-12-31
 
 
 @dataclass(frozen=True)
-class _Frame:
+class _RFrame:
     columns: dict[str, Any]
 
 
@@ -44,7 +44,7 @@ class _LocalMoments:
     seconds: pd.Series
 
 
-def read_r(source: IO[bytes], request: Request) -> Iterator[Part]:
+def read_r(source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
     """Yield the data frame that has the expected columns, with any value labels."""
     frames = dict(_frames(_objects(source.read(), request.encoding), ""))
     if not frames:
@@ -89,28 +89,28 @@ def _objects(content: bytes, encoding: str | None) -> Any:
         raise InputError(UNREADABLE) from None
 
 
-def _frames(value: Any, name: str) -> Iterator[tuple[str, _Frame]]:
+def _frames(value: Any, name: str) -> Iterator[tuple[str, _RFrame]]:
     """Find the data frames, also inside named lists."""
-    if isinstance(value, _Frame):
+    if isinstance(value, _RFrame):
         yield name, value
     elif isinstance(value, dict):
         for key, inner in value.items():
             yield from _frames(inner, f"{name}${key}" if name else str(key))
 
 
-def _frame(values: Any, attributes: Attributes) -> _Frame:
+def _frame(values: Any, attributes: Attributes) -> _RFrame:
     if len(values) != len(attributes.get("names", [])):
         raise InputError("Two columns of a data frame have the same name. Rename one.")
     rows = np.asarray(attributes["row.names"])
     columns: dict[str, Any] = {ROW_NAMES: _vector(rows)} if rows.dtype.kind in "UO" else {}
     for name, value in dict(values).items():
-        if isinstance(value, pd.Series | _Labelled | _LocalMoments | _Frame | list | dict | None):
+        if isinstance(value, pd.Series | _Labelled | _LocalMoments | _RFrame | list | dict | None):
             columns[str(name)] = value
         elif np.ndim(value) == 2 and value.shape[1] > 1:  # a matrix, such as that of Surv()
             columns |= {f"{name}.{i + 1}": _vector(value[:, i]) for i in range(value.shape[1])}
         else:
             columns[str(name)] = _vector(value)
-    return _Frame(columns)
+    return _RFrame(columns)
 
 
 def _numbers(vector: Any) -> pd.Series:
@@ -145,7 +145,7 @@ def _moments(seconds: Any, attributes: Attributes) -> pd.Series | _LocalMoments:
 
 def _on_clock(seconds: pd.Series, zone: str | ZoneInfo) -> pd.Series:
     moments = after("1970", seconds)
-    # Codes for "no date", such as 9999-12-31, lie beyond the rules of any time zone.
+    # Codes for "no date" lie beyond the rules of any time zone.
     ordinary = moments.dt.year < _LAST_ORDINARY_YEAR
     on_clock = moments.where(ordinary).dt.tz_localize("UTC").dt.tz_convert(zone)
     return on_clock.dt.tz_localize(None).where(ordinary, moments)

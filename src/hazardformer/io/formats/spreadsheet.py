@@ -9,13 +9,16 @@ import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from hazardformer.common.errors import InputError, listed
-from hazardformer.io.formats.request import HEADER_WITHIN, Part, Request
+from hazardformer.io.formats.read_request import HEADER_WITHIN, Part, ReadRequest
 from hazardformer.io.text import empty_rows
 
 Merged = list[tuple[tuple[int, int], tuple[int, int]]]  # each range's first and last cell
 
+_LARGEST_INTEGER = 1e18  # that fits in 64 bits
 
-def read_ods(source: IO[bytes], request: Request) -> Iterator[Part]:
+
+def read_ods(source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
+    """Read an OpenDocument file. Its merged cells cannot be read, so they are refused."""
     with zipfile.ZipFile(source) as archive:
         if "content.xml" in archive.namelist() and re.search(
             rb'number-rows-spanned="(?!1")', archive.read("content.xml")
@@ -25,7 +28,8 @@ def read_ods(source: IO[bytes], request: Request) -> Iterator[Part]:
     return read_excel(source, request, merges=False)
 
 
-def read_excel(source: IO[bytes], request: Request, merges: bool = True) -> Iterator[Part]:
+def read_excel(source: IO[bytes], request: ReadRequest, merges: bool = True) -> Iterator[Part]:
+    """Yield the sheet that has the expected columns, from below its header."""
     with CalamineWorkbook.from_filelike(source) as book:
         sheets = {
             about.name: book.get_sheet_by_name(about.name, load_merged_cells=merges)
@@ -42,7 +46,7 @@ def read_excel(source: IO[bytes], request: Request, merges: bool = True) -> Iter
     if heads[name].empty:
         raise InputError("The file is empty.")
     row = scores[name].index(max(scores[name]))
-    request.header_is_in(row + 1)
+    request.note_header_row(row + 1)
     request.check_size(sheets[name].total_height - row)
     cells = _cells(sheets[name])
     header = heads[name].iloc[row].reindex(cells.columns)
@@ -50,13 +54,14 @@ def read_excel(source: IO[bytes], request: Request, merges: bool = True) -> Iter
     used = ~empty_rows(cells) & (cells.index > row)
     below = [(first, last) for first, last in merged[name] if first[0] > row]
     frame = _filled(cells, below, across=True)[used].set_axis(names, axis=1)
-    if gained := header[frame.count().to_numpy() > cells[used].count().to_numpy()].tolist():
+    gained = header[frame.count().to_numpy() > cells[used].count().to_numpy()].tolist()
+    if gained:
         request.notes.append(f"Merged cells in {listed(gained)} give their value to each row.")
     frame = frame.iloc[:, request.wanted(names)]
     errors = frame.map(lambda cell: isinstance(cell, CellError))
     if errors.any(axis=None):
         request.notes.append(
-            f"Errors of formulas in {listed(frame.columns[errors.any()])} count as gaps."
+            f"Errors of formulas in {listed(frame.columns[errors.any()])} are missing values."
         )
     yield frame.mask(errors).infer_objects().set_axis(frame.index + 1), {}
 
@@ -68,7 +73,11 @@ def _cells(sheet: CalamineSheet, most: int | None = None) -> pd.DataFrame:
 
 def _as_shown(cell: object) -> object:
     """Return whole numbers without a point, as a sheet shows them."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18 else cell
+    return (
+        int(cell)
+        if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_INTEGER
+        else cell
+    )
 
 
 def _filled(cells: pd.DataFrame, merged: Merged, across: bool = False) -> pd.DataFrame:
@@ -76,5 +85,6 @@ def _filled(cells: pd.DataFrame, merged: Merged, across: bool = False) -> pd.Dat
     values = cells.to_numpy(copy=True)
     for (top, left), (bottom, right) in merged:
         if top < len(values) and left < values.shape[1]:
-            values[top : bottom + 1, left : (right if across else left) + 1] = values[top, left]
+            last = right if across else left
+            values[top : bottom + 1, left : last + 1] = values[top, left]
     return pd.DataFrame(values, dtype=object)

@@ -11,65 +11,74 @@ import pandas as pd
 import pyreadstat
 
 from hazardformer.io.dates import DAY, after
-from hazardformer.io.formats.request import Part, Request
-from hazardformer.io.numbers import as_typed
+from hazardformer.io.formats.read_request import Part, ReadRequest
+from hazardformer.io.number_text import as_typed
 
 Conversion = Callable[[pd.Series], pd.Series]
 
+_PARTS_AT_ONCE = 5  # each read costs a pass over a compressed file, so it takes more rows
+_FULL_WIDTH = 8  # bytes of a number
+_SIGN_AND_EXPONENT = 12  # bits of a number that do not hold its digits
+_MOST_DECIMALS = 9  # that anyone types
+
 
 @dataclass(frozen=True)
-class Program:
+class StatisticalProgram:
     """A program's reader, and what each pattern of its display formats means."""
 
     reader: Callable
     formats: dict[str, Conversion]
-    declares_missing: bool = False
+    declares_missing: bool = False  # a column may have its own codes for missing values
     shortens: bool = False  # numbers may be stored in fewer than eight bytes
 
-    def read(self, source: IO[bytes], request: Request) -> Iterator[Part]:
+    def read(self, source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
+        """Yield the wanted columns, with dates converted, and their value labels."""
+
         def load(**options: Any) -> tuple[pd.DataFrame, Any]:
             source.seek(0)
             return self.reader(
                 source, encoding=request.encoding, disable_datetime_conversion=True, **options
             )
 
-        _, about = load(
-            metadataonly=True, **{"user_missing": True} if self.declares_missing else {}
-        )
-        request.check_size(about.number_rows or 0)
-        names = [about.column_names[i] for i in request.wanted(about.column_names)]
-        request.note_declared_missing([name for name in names if name in about.missing_ranges])
-        # Each part costs a pass over a compressed file, so these parts are larger.
-        size = 0 if request.whole else 5 * request.CELLS_IN_A_PART // max(len(names), 10)
+        # This option lists the declared codes. Without it, as below, they are read as missing.
+        options = {"user_missing": True} if self.declares_missing else {}
+        _, metadata = load(metadataonly=True, **options)
+        request.check_size(metadata.number_rows or 0)
+        names = [metadata.column_names[i] for i in request.wanted(metadata.column_names)]
+        request.note_declared_missing([name for name in names if name in metadata.missing_ranges])
+        size = 0 if request.whole else request.rows_in_a_part(len(names), _PARTS_AT_ONCE)
         for start in count(0, size):
-            frame, about = load(usecols=names, row_offset=start, row_limit=size)
-            frame = pd.DataFrame({name: self._typed(frame[name], about) for name in frame})
-            yield frame.set_axis(frame.index + start + 1), about.variable_value_labels
+            frame, metadata = load(usecols=names, row_offset=start, row_limit=size)
+            frame = pd.DataFrame({name: self._typed(frame[name], metadata) for name in frame})
+            yield frame.set_axis(frame.index + start + 1), metadata.variable_value_labels
             if request.whole or len(frame) < size:
                 return
 
-    def _typed(self, column: pd.Series, about: Any) -> pd.Series:
-        if about.readstat_variable_types[column.name] == "string":
+    def _typed(self, column: pd.Series, metadata: Any) -> pd.Series:
+        if metadata.readstat_variable_types[column.name] == "string":
             return column
         column = pd.to_numeric(column)
         for pattern, convert in self.formats.items():
-            if re.fullmatch(pattern, about.original_variable_types[column.name] or ""):
+            if re.fullmatch(pattern, metadata.original_variable_types[column.name] or ""):
                 return convert(column.astype(float))
-        if self.shortens and 0 < (width := about.variable_storage_width[column.name]) < 8:
-            return _before_shortening(column.astype(float), bits=8 * width - 12)
+        width = metadata.variable_storage_width[column.name] if self.shortens else _FULL_WIDTH
+        if 0 < width < _FULL_WIDTH:
+            return _before_shortening(column.astype(float), bits=8 * width - _SIGN_AND_EXPONENT)
         return as_typed(column)
 
 
 def _before_shortening(column: pd.Series, bits: int) -> pd.Series:
     """Return the shortest decimals that begin with the `bits` of mantissa that SAS has kept."""
-    values, size = column.copy(), column.abs()
-    for decimals in range(9, 0, -1):
+    values = column.copy()
+    size = column.abs()
+    for decimals in range(_MOST_DECIMALS, 0, -1):
         rounded = column.round(decimals)
         values = values.mask((rounded.abs() - size).between(0, size * 2.0**-bits), rounded)
     return values
 
 
 def _since(origin: str, seconds: float) -> Conversion:
+    """Units of so many seconds since an origin."""
     return lambda column: after(origin, column * seconds)
 
 
@@ -98,9 +107,9 @@ _SAS_FORMATS = {
     rf"|EURDF[A-Z]+|MINGUO|NENGO){_WIDTH}": _since("1960", DAY),
     rf"(TIME|HHMM|HOUR|MMSS){_WIDTH}": _duration,
 }
-SAS = Program(pyreadstat.read_sas7bdat, _SAS_FORMATS, shortens=True)
-XPORT = Program(pyreadstat.read_xport, _SAS_FORMATS, shortens=True)
-SPSS = Program(
+SAS = StatisticalProgram(pyreadstat.read_sas7bdat, _SAS_FORMATS, shortens=True)
+XPORT = StatisticalProgram(pyreadstat.read_xport, _SAS_FORMATS, shortens=True)
+SPSS = StatisticalProgram(
     pyreadstat.read_sav,
     {
         rf"([AEJS]?DATE|DATETIME|YMDHMS|QYR|MOYR|WKYR){_WIDTH}": _since("1582-10-14", 1),
@@ -108,7 +117,7 @@ SPSS = Program(
     },
     declares_missing=True,
 )
-STATA = Program(
+STATA = StatisticalProgram(
     pyreadstat.read_dta,
     {
         r"%-?t?d.*": _since("1960", DAY),

@@ -1,0 +1,160 @@
+"""Signs that people come in clusters, or that one person has several rows without an id."""
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.cohort.checks.suspects import Suspects, squashed
+from hazardformer.cohort.columns.ids import has_ids, is_named_like_an_id
+from hazardformer.cohort.findings import Finding, option
+from hazardformer.cohort.layout import IDENTICAL, NO_CLUSTERS
+from hazardformer.cohort.rows.long_format import repeats_outcomes
+from hazardformer.cohort.rules import ClusterRules, CopyRules, IdRules
+from hazardformer.io.text import identifier, name_key, name_keys
+
+_WHY_COPIES_MATTER = "A model would then be scored on people that it was trained on."
+_IF_DIFFERENT = f"If they are different people, give --cluster {NO_CLUSTERS}."
+
+
+def is_named_like_clusters(name: str) -> bool:
+    """Tell whether these checks need a column, by its name."""
+    return _fewest_clusters(name) is not None or _is_stratum(name)
+
+
+def check_clusters(suspects: Suspects) -> Finding | None:
+    """Ask about a column that labels clusters, unless one is named."""
+    counts = {} if suspects.layout.cluster else _count_clusters(suspects)
+    if not counts:
+        return None
+    largest = min(counts, key=counts.__getitem__)  # the fewest clusters are the largest
+    setting = ",".join(largest)
+    return Finding(
+        f"Column {largest[-1]!r} looks like the label of {counts[largest]:,} clusters, such as "
+        f"households or centres. Name it ({option('cluster', setting)}), so that each cluster "
+        "stays in one fold and the confidence intervals allow for clustering. If it is a "
+        f"covariate, give {option('keep', [names[-1] for names in counts])}.",
+        {"cluster": setting},
+    )
+
+
+def label_columns(suspects: Suspects) -> dict[str, str]:
+    """Return the other columns that label groups, each with the reason not to use it."""
+    reason = "it labels groups of people (--keep makes it a covariate)"
+    return {names[-1]: reason for names in _count_clusters(suspects)}
+
+
+def _count_clusters(suspects: Suspects) -> dict[tuple[str, ...], int]:
+    """Count the clusters of each column that may label some, alone or after a survey's strata."""
+    cells = suspects.cells
+    covariates = name_keys([*suspects.layout.categorical, *(suspects.layout.covariates or ())])
+    stratum = next(filter(_is_stratum, cells), None)
+    counts = {}
+    for name in cells:
+        fewest = _fewest_clusters(name)
+        if fewest is None or name_key(name) in covariates:
+            continue
+        names: tuple[str, ...] = (name,)
+        count = cells[name].nunique()
+        # Surveys often number their units from 1 in each stratum.
+        if stratum and ClusterRules.PSU_NAME.fullmatch(squashed(name)):
+            nested = cells.groupby([stratum, name]).ngroups
+            if nested >= ClusterRules.NESTED_RATIO * count:
+                names = (stratum, name)
+                count = nested
+        # Where each person has several rows, it is the people that must share a label.
+        people = min(cells[name].count(), suspects.ids.nunique())
+        if fewest <= count < IdRules.DISTINCT_SHARE * people:
+            counts[names] = count
+    return counts
+
+
+def _is_stratum(name: str) -> bool:
+    return bool(ClusterRules.STRATUM_NAME.fullmatch(squashed(name)))
+
+
+def _fewest_clusters(name: str) -> int | None:
+    """Return the number of values from which a column of this name is taken for clusters."""
+    if ClusterRules.SURE_NAME.fullmatch(squashed(name)):
+        return ClusterRules.FEWEST_IF_SURE
+    if ClusterRules.LIKELY_NAME.fullmatch(squashed(name)) or ClusterRules.ID_SUFFIX.search(name):
+        return ClusterRules.FEWEST_IF_LIKELY
+    return None
+
+
+def check_unnamed_ids(suspects: Suspects) -> Finding | None:
+    """Ask about a column of ids whose rows share their outcome, if no id is named."""
+    if suspects.layout.cluster or has_ids(suspects.frame, suspects.layout.id):
+        return None
+    for name, cells in suspects.cells.items():
+        if is_named_like_an_id(name) and repeats_outcomes(suspects.y, identifier(cells)):
+            return Finding(
+                f"Rows with the same {name!r} have the same outcome, so they seem to belong to one "
+                f"person. Name that column as the id ({option('id', name)}).",
+                {"id": name},
+            )
+    return None
+
+
+def check_copies(X: pd.DataFrame, y: pd.DataFrame) -> Finding | None:
+    """Ask about rows that agree with others far more often than different people's would."""
+    if X.columns.empty:
+        return None
+    random = np.random.default_rng(0)
+
+    def beyond_chance(frame: pd.DataFrame, shuffled: pd.Index, least: float, ratio: float) -> bool:
+        """Compare the share of repeated rows with that after shuffling some of the columns."""
+        if len(frame) < CopyRules.FEWEST_ROWS:
+            return False
+        share = _repeated_share(frame)
+        if share < least:
+            return False
+        mixed = {name: frame[name].array[random.permutation(len(frame))] for name in shuffled}
+        return share > ratio * _repeated_share(frame.assign(**mixed))
+
+    # The censored often end at a time that their covariates fix, so only cases can show a copy.
+    # The prefix keeps a covariate that is called "time" apart from the outcome's.
+    cases = X.add_prefix("x ").assign(time=y["time"])[y["event"] != 0]
+    detailed = (X.head(CopyRules.ROWS).nunique() > CopyRules.DETAILED_VALUES).sum()
+    if beyond_chance(cases, pd.Index(["time"]), CopyRules.CASE_SHARE, CopyRules.CASE_RATIO) or (
+        detailed >= CopyRules.DETAILED_COLUMNS
+        and beyond_chance(X, X.columns, CopyRules.ROW_SHARE, CopyRules.ROW_RATIO)
+    ):
+        return Finding(
+            f"{_repeated_share(X):.0%} of the rows have the same covariates as an earlier row, so "
+            f"some people may be in the file several times. {_WHY_COPIES_MATTER} Name the column "
+            "that identifies the person (--cluster), or keep equal rows together "
+            f"(--cluster {IDENTICAL}). {_IF_DIFFERENT}",
+            {"cluster": IDENTICAL},
+        )
+    agreeing = _columns_that_agree_at_ties(cases.drop(columns="time"), cases["time"])
+    if agreeing:
+        return Finding(
+            f"People who had an event at the same time also agree in {agreeing} covariates, so one "
+            f"person may have a row for each measurement. {_WHY_COPIES_MATTER} Add a column that "
+            f"identifies the person, and name it (--cluster). {_IF_DIFFERENT}",
+            {"cluster": NO_CLUSTERS},
+            likely=False,
+        )
+    return None
+
+
+def _repeated_share(frame: pd.DataFrame) -> float:
+    return float(pd.util.hash_pandas_object(frame, index=False).duplicated().mean())
+
+
+def _columns_that_agree_at_ties(X: pd.DataFrame, time: pd.Series) -> int:
+    """Count the columns in which cases of one time agree, if other cases seldom agree in all."""
+    order = np.argsort(time.to_numpy(), kind="stable")[: CopyRules.ROWS]
+    tied = np.diff(time.to_numpy()[order]) == 0
+    enough_tied = tied.sum() >= max(CopyRules.FEWEST_ROWS, CopyRules.TIED_SHARE * len(tied))
+    if not enough_tied or (~tied).sum() < CopyRules.FEWEST_ROWS:
+        return 0
+    codes = np.array([pd.factorize(column.iloc[order])[0] for _, column in X.items()])
+    agree = np.diff(codes) == 0  # (columns, neighbouring cases)
+    stable = agree[agree[:, tied].mean(axis=1) > CopyRules.COLUMN_AGREES]
+    agree_in_all = stable.all(axis=0)
+    if (
+        agree_in_all[tied].mean() > CopyRules.AGREE_IF_TIED
+        and agree_in_all[~tied].mean() < CopyRules.AGREE_IF_NOT_TIED
+    ):
+        return len(stable)
+    return 0

@@ -1,0 +1,145 @@
+"""Reading covariates, subgroups and existing scores as the user's settings say."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from hazardformer.cohort.columns.ids import looks_like_ids
+from hazardformer.cohort.findings import Finding
+from hazardformer.cohort.layout import Layout
+from hazardformer.common.errors import InputError, refuse
+from hazardformer.common.limits import check_limit
+from hazardformer.io.columns import (
+    as_covariate,
+    as_numbers,
+    blank_codes,
+    is_free_text,
+    type_columns,
+)
+from hazardformer.io.file_table import FileTable
+from hazardformer.io.number_text import decimal_mark_of
+from hazardformer.io.text import find_columns, name_key, name_keys, one_spelling, tidy
+from hazardformer.preprocessing.outliers import find_outliers
+
+
+@dataclass(frozen=True)
+class CovariateColumns:
+    """The `values` of the covariates, the `dates` that are not used (as years), and `notes`."""
+
+    values: pd.DataFrame
+    dates: pd.DataFrame
+    notes: list[str]
+
+
+def with_decimal(layout: Layout, table: FileTable) -> Layout:
+    """Fill in the decimal mark from the table, unless it is set."""
+    return layout.having(decimal=layout.decimal or decimal_mark_of(table.frame))
+
+
+def typed_columns(table: FileTable, layout: Layout, names: list[str]) -> pd.DataFrame:
+    """Return columns as numbers, dates or text."""
+    frame = blank_codes(table.frame[names], layout.missing)
+    categorical = name_keys(layout.categorical)
+    for name in names:
+        if name in table.labels:
+            frame[name] = table.labelled(frame[name])
+        if name_key(name) in categorical:
+            frame[name] = tidy(frame[name]).astype("category")
+    return type_columns(frame, layout.decimal, layout.date_order, table.notes)
+
+
+def chosen_columns(frame: pd.DataFrame, layout: Layout, reserved: list[str]) -> list[str]:
+    """Return the columns that the user asked for, without those `reserved` for other roles."""
+    asked_for = frame.columns if layout.covariates is None else layout.covariates
+    wanted = name_keys(asked_for) - name_keys([*reserved, *layout.exclude])
+    names = [name for name in frame.columns if name_key(name) in wanted]
+    check_limit("covariates", len(names), "Choose fewer (--covariates, --exclude).")
+    return names
+
+
+def read_covariates(
+    table: FileTable, layout: Layout, names: list[str], unused: dict[str, str]
+) -> CovariateColumns | Finding:
+    """Read these columns as covariates. Each `unused` one gets a note with its reason instead."""
+    reasons = {name_key(name): reason for name, reason in unused.items()}
+    notes = [
+        _unused_note(name, reasons[name_key(name)])
+        for name in table.frame
+        if name_key(name) in reasons
+    ]
+    try:
+        typed = typed_columns(table, layout, [n for n in names if name_key(n) not in reasons])
+    except InputError as error:
+        # Most such errors ask for one of these two, and either answer lets the checks go on.
+        answer = {"decimal": layout.decimal or ".", "date_order": layout.date_order or "dmy"}
+        return Finding(str(error), answer, likely=False)
+
+    asked_for = name_keys([*layout.keep, *(layout.covariates or ())])
+    values = {}
+    dates = {}
+    problems = {}
+    for name, column in typed.items():
+        reason = (
+            None if name_key(name) in asked_for else _why_not_a_covariate(column, table, layout)
+        )
+        if reason:
+            notes.append(_unused_note(name, reason))
+            if column.dtype.kind == "M":
+                dates[name] = as_covariate(column)
+            continue
+        try:
+            values[name] = as_covariate(column, notes)
+        except InputError as error:
+            problems[name] = str(error)
+    if problems:
+        all_free_text = all(is_free_text(typed[name]) for name in problems)
+        excluded = [*layout.exclude, *problems]
+        return Finding(" ".join(problems.values()), {"exclude": excluded}, likely=all_free_text)
+
+    notes += [
+        f"Column {name!r} has outliers: values far from all others. They are kept, and their "
+        "influence is limited (winsorised). Correct any typing error, and declare a code for "
+        "'unknown' with --missing."
+        for name, column in values.items()
+        if column.dtype == float and find_outliers(column.to_numpy()).any()
+    ]
+    index = typed.index
+    return CovariateColumns(pd.DataFrame(values, index), pd.DataFrame(dates, index), notes)
+
+
+def _unused_note(name: str, reason: str) -> str:
+    return f"Column {name!r} is not used as a covariate: {reason}."
+
+
+def _why_not_a_covariate(column: pd.Series, table: FileTable, layout: Layout) -> str | None:
+    if column.dtype.kind == "M" or name_key(column.name) == name_key(layout.entry or ""):
+        return "it holds dates (--keep makes it a covariate, in years)"
+    if looks_like_ids(column, is_first_column=column.name == table.frame.columns[0]):
+        return "it looks like an id (--id makes it the id, and --keep a covariate)"
+    return None
+
+
+def read_reported(table: FileTable, layout: Layout, index: pd.Index) -> pd.DataFrame:
+    """Return the columns of subgroups and of existing scores, named as in the settings."""
+    columns = {}
+    for name in layout.reported_columns:
+        is_score = name in layout.score.values()
+        column = _typed_column(table, layout, name, "Check --score." if is_score else "Check --by.")
+        if is_score:
+            columns[name] = as_numbers(column, "Give each person's score as a number.")
+        elif is_free_text(column):
+            raise InputError(f"Column {name!r} has too many values for subgroups. Check --by.")
+        else:
+            columns[name] = as_covariate(column)
+    return pd.DataFrame(columns).set_axis(index) if columns else pd.DataFrame()
+
+
+def read_group(table: FileTable, layout: Layout, name: str) -> pd.Series:
+    """Return the column by which validation splits: centres, or times of entry."""
+    column = _typed_column(table, layout, name, "Validation splits by it.")
+    refuse(column.isna(), "is missing", "Validation splits by it: fill it in, or remove the row.")
+    return column if column.dtype.kind in "fM" else one_spelling(column)
+
+
+def _typed_column(table: FileTable, layout: Layout, name: str, remedy: str) -> pd.Series:
+    return typed_columns(table, layout, find_columns(table.frame, [name], remedy)).iloc[:, 0]

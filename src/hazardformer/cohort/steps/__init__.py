@@ -1,0 +1,1 @@
+"""The four steps of the reader: table, roles, records and cohort."""

@@ -1,0 +1,67 @@
+"""Step 1: from a file, or a frame in memory, to a table of cells."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from hazardformer.cohort.checks.study_design import is_named_like_a_design
+from hazardformer.cohort.columns.stset import STSET
+from hazardformer.cohort.findings import Finding
+from hazardformer.cohort.layout import Layout
+from hazardformer.common.errors import in_file
+from hazardformer.io.file_table import FileTable, read_table
+from hazardformer.io.formats.read_request import SeveralTablesError, UndecodableError
+from hazardformer.io.sources import Source
+
+# What messages call a frame, which has no file name.
+PEOPLE = "the table of people"
+VISITS = "the table of visits"
+
+
+def place_of(source: Source, frame_name: str = PEOPLE) -> Path:
+    """Return what messages call a source: its path, or the name for a frame."""
+    return source if isinstance(source, Path) else Path(frame_name)
+
+
+def key_columns(layout: Layout) -> list[str]:
+    """Return the names that the columns of the id, the outcome and the design may have."""
+    return [layout.id_column, *layout.outcome_columns, *layout.design_columns]
+
+
+def read_people_table(
+    source: Source, layout: Layout, others: Iterable[str] | None = None, frame_name: str = PEOPLE
+) -> FileTable:
+    """Read every column, or only those with a role, these `others`, and any signs of a design."""
+    keys = key_columns(layout)
+    only = None
+    if others is not None:
+        only = [*keys, *STSET, layout.visit_time, *layout.reported_columns, *others]
+    with in_file(place_of(source, frame_name)):
+        return read_table(
+            source, keys, only, layout.sheet, encoding=layout.encoding, also=is_named_like_a_design
+        )
+
+
+def people_table_or_finding(
+    source: Source, layout: Layout, others: Iterable[str] | None
+) -> FileTable | Finding:
+    """As `read_people_table`, but an unclear sheet or encoding is a finding, and not an error."""
+    try:
+        return read_people_table(source, layout, others)
+    except SeveralTablesError as error:
+        answers = [{"sheet": name} for name in error.names]
+        return Finding(str(error), answers[0], answers[1:])
+    except UndecodableError as error:
+        if layout.encoding:
+            raise
+        # Any bytes are valid Latin-1, so the reader can go on to the other findings.
+        return Finding(str(error), {"encoding": "latin-1"}, likely=False)
+
+
+def read_visits_table(
+    source: Source, layout: Layout, measurements: list[str] | None = None
+) -> FileTable:
+    """Read every column, or only the id and time of each visit and these measurements."""
+    keys = [layout.id_column, layout.visit_time, *(measurements or ())]
+    only = None if measurements is None else keys
+    with in_file(place_of(source, VISITS)):
+        return read_table(source, keys, only, limit="rows", encoding=layout.encoding)

@@ -1,0 +1,140 @@
+"""Step 2: which of the table's columns has which role."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from hazardformer.cohort.checks.outcome_columns import check_outcome_names
+from hazardformer.cohort.columns.covariate_columns import chosen_columns, with_decimal
+from hazardformer.cohort.columns.stset import stset_columns, with_stset
+from hazardformer.cohort.findings import Finding
+from hazardformer.cohort.layout import INVERSE, Layout
+from hazardformer.common.errors import InputError, listed
+from hazardformer.io.file_table import FileTable
+from hazardformer.io.text import find_columns, has_column, name_key, name_keys
+
+_NAME_THE_OUTCOME = (
+    "Name the outcome's columns (--time and --event, or --entry, --last-contact and --cause-date)."
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns of the outcome and of the design, as the table spells them.
+
+    Attributes
+    ----------
+    layout : Layout
+        The settings, with what the table itself settles: its decimal mark, and Stata's outcome.
+    ends : list of str
+        The columns of the time. With a date for each cause: the last contact, and then those dates.
+    event : str or None
+        None if there is a date for each cause.
+    starts : list of str
+        The columns of the entry and of the origin, as far as they are named.
+    weight : str or None
+        The column of sampling weights, or of probabilities if `weight_is_inverted`.
+    clusters : list of str
+        The columns that together label the clusters.
+    """
+
+    layout: Layout
+    ends: list[str]
+    event: str | None
+    starts: list[str]
+    weight: str | None
+    weight_is_inverted: bool
+    clusters: list[str]
+
+
+def find_roles(table: FileTable, layout: Layout) -> Roles | Finding:
+    """Find the columns that the settings name."""
+    frame = table.frame
+    layout = with_stset(with_decimal(layout, table), frame)
+    event = None
+    if layout.cause_dates:
+        ends = find_columns(frame, layout.outcome_columns, _NAME_THE_OUTCOME)
+    else:
+        try:
+            ends = _one_or_several(frame, layout.time, _NAME_THE_OUTCOME)
+            (event,) = find_columns(frame, [layout.event], _NAME_THE_OUTCOME)
+        except InputError as error:
+            if finding := check_outcome_names(frame, layout, str(error)):
+                return finding
+            raise
+
+    named_starts = filter(None, [layout.entry, layout.origin])
+    starts = find_columns(frame, named_starts, "Check --entry and --origin.")
+    shared = {event, *starts} & set(ends)
+    if event and shared:
+        other = "event" if event in shared else "entry"
+        raise InputError(
+            f"The time and the {other} are both column {listed(sorted(map(repr, shared)))}. "
+            f"{_NAME_THE_OUTCOME}"
+        )
+
+    weight = None
+    inverted = bool(layout.weight) and not has_column(frame, layout.weight)
+    if layout.weight:
+        name = layout.weight.removeprefix(INVERSE) if inverted else layout.weight
+        (weight,) = find_columns(frame, [name], "Check --weight.")
+    clusters = []
+    if layout.names_clusters:
+        clusters = _one_or_several(frame, str(layout.cluster), "Check --cluster.")
+    return Roles(layout, ends, event, starts, weight, inverted, clusters)
+
+
+def _one_or_several(frame: pd.DataFrame, setting: str, remedy: str) -> list[str]:
+    """Find the column of this name, or else those that the setting lists between commas."""
+    return find_columns(
+        frame, [setting] if has_column(frame, setting) else setting.split(","), remedy
+    )
+
+
+def possible_covariates(
+    frame: pd.DataFrame, layout: Layout, group: str | None, of_design: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """Return the columns that may be covariates, and the reason for each that gets a note instead.
+
+    Validation splits by the column `group`. The columns `of_design` come with their reasons.
+    """
+    reserved = [layout.id_column, *layout.outcome_columns, *layout.design_columns]
+    if layout.entry and layout.cause_dates and not layout.origin:
+        reserved.remove(layout.entry)  # a date of entry, which `keep` can make a covariate
+    names = chosen_columns(frame, layout, reserved)
+    chosen = name_keys(names)
+    asked_for = name_keys([*layout.keep, *(layout.covariates or ())])
+
+    unless_asked_for = stset_columns(frame)
+    unless_asked_for[group or ""] = "validation splits by it"
+    unless_asked_for |= dict.fromkeys(layout.score.values(), "it is a score to compare with")
+    unused = {
+        name: why for name, why in unless_asked_for.items() if name_key(name) not in asked_for
+    }
+    unused["id"] = "its name is reserved for the ids (rename it to use it)"
+    unused = {name: why for name, why in unused.items() if name_key(name) in chosen} | of_design
+    for name in reserved:
+        if name_key(name) in asked_for:
+            unused[name] = "it gives the id, the outcome or the design"
+    unused_keys = name_keys(unused)
+    return [name for name in names if name_key(name) not in unused_keys], unused
+
+
+def refuse_unknown_columns(layout: Layout, tables: list[FileTable]) -> None:
+    """Refuse a setting that names no column of any table, which is most likely a typing error."""
+    present = name_keys(name for table in tables for name in table.frame.columns)
+    if layout.covariates is None:
+        named = {
+            "exclude": layout.exclude,
+            "keep": layout.keep,
+            "categorical": layout.categorical,
+            "missing": list(layout.missing) if isinstance(layout.missing, dict) else [],
+        }
+    else:  # the columns that the other settings name may not have been read
+        named = {"covariates": layout.covariates}
+    for setting, names in named.items():
+        absent = [repr(name) for name in names if name_key(name) not in present]
+        if absent:
+            raise InputError(
+                f"There is no column {listed(absent)}, which `{setting}` names. Correct it."
+            )

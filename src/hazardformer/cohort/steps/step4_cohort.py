@@ -1,0 +1,170 @@
+"""Step 4: from records to a cohort, with its covariates and visits."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from hazardformer.cohort.checks.clusters import check_copies
+from hazardformer.cohort.checks.leaks import check_leaks
+from hazardformer.cohort.cohort import Cohort, checksums
+from hazardformer.cohort.columns.covariate_columns import (
+    chosen_columns,
+    read_covariates,
+    read_group,
+    read_reported,
+    with_decimal,
+)
+from hazardformer.cohort.columns.ids import has_ids
+from hazardformer.cohort.findings import Finding, counted_notes
+from hazardformer.cohort.layout import IDENTICAL, Layout
+from hazardformer.cohort.rows.long_format import early_visits
+from hazardformer.cohort.rows.start_stop import changing_columns
+from hazardformer.cohort.rules import TimeRules
+from hazardformer.cohort.steps.step1_table import VISITS
+from hazardformer.cohort.steps.step2_roles import possible_covariates
+from hazardformer.cohort.steps.step3_records import Records
+from hazardformer.common.cells import joined
+from hazardformer.common.errors import InputError
+from hazardformer.common.labels import Wording
+from hazardformer.io.file_table import FileTable
+from hazardformer.io.sources import Source
+from hazardformer.io.text import RESERVED, TEXT, name_key, name_keys
+from hazardformer.preprocessing.visits import check_landmarks
+from hazardformer.survival.near_ties import snap
+
+
+def build_cohort(
+    records: Records,
+    X: pd.DataFrame,
+    layout: Layout,
+    notes: Iterable[str] = (),
+    dates: pd.DataFrame | None = None,
+) -> Cohort:
+    """Join records and covariates in the same order. Every cohort from a file is built here.
+
+    `layout` holds the settings to remember. `dates` are columns that may give the date of entry.
+    """
+    index = records.index
+    X = X.set_axis(index)
+    y = records.y.set_axis(index)
+    if layout.cluster == IDENTICAL:
+        y = y.assign(cluster=_labels_of_equal_rows(X))
+    entry_date = records.entry_date
+    if entry_date is None and dates is not None:
+        entry_date = _latest_date(dates)
+    return Cohort(
+        X,
+        y,
+        layout=layout,
+        notes=list(dict.fromkeys([*records.table.notes, *records.notes, *notes])),
+        flow=records.flow,
+        wording=Wording(time_unit=records.unit),
+        counted=not has_ids(records.table.frame, layout.id),
+        aside=read_reported(records.table, records.layout, index),
+        entry_date=None if entry_date is None else entry_date.set_axis(index),
+    )
+
+
+def _labels_of_equal_rows(X: pd.DataFrame) -> pd.Series:
+    """Label each row by its values, in the same way in every file that has them."""
+    if X.columns.empty:
+        return pd.Series(range(len(X)), X.index).astype(TEXT)
+    return pd.util.hash_pandas_object(X.sort_index(axis=1), index=False).astype(TEXT)
+
+
+def _latest_date(dates: pd.DataFrame) -> pd.Series | None:
+    """Of the dates that are known at entry, the latest is that of the entry itself."""
+    names = [name for name in dates if not TimeRules.BIRTH_NAME.search(name_key(name))]
+    medians = dates[names].median().dropna()
+    return dates[medians.idxmax()] if len(medians) else None
+
+
+def cohort_with_all_covariates(
+    records: Records, layout: Layout, group: str | None, has_visits_file: bool
+) -> Cohort | Finding:
+    """Take every column without another role as a covariate, and check them.
+
+    With a landmark and no file of visits, columns that change between a person's rows are visits.
+    """
+    if (records.y["event"] == 0).all():
+        raise InputError("Everyone is censored. Check the outcome's columns (--event, --censored).")
+    table = records.table
+    names, unused = possible_covariates(table.frame, records.layout, group, records.design_columns)
+    changing = []
+    visits = None
+    if records.own_visits:
+        changing = [name for name in changing_columns(records.own_visits, layout) if name in names]
+        if changing and layout.landmark and not has_visits_file:
+            columns = [layout.id_column, layout.visit_time, *changing]
+            visits = replace(records.own_visits, frame=records.own_visits.frame[columns])
+            names = [name for name in names if name not in changing]
+
+    covariates = read_covariates(table, records.layout, names, unused)
+    if isinstance(covariates, Finding):
+        return covariates
+    X = covariates.values
+    if finding := check_leaks(X.join(covariates.dates), records.y, layout):
+        return finding
+    if not layout.cluster and (finding := check_copies(X, records.y)):
+        return finding
+
+    notes = list(covariates.notes)
+    taken_at_entry = joined(repr(name) for name in changing if name in X)
+    if taken_at_entry:
+        notes.append(
+            f"The values of {taken_at_entry} are those at entry. With --landmark, later rows up to "
+            "the landmark become visits."
+        )
+    groups = None if group is None else read_group(table, records.layout, group)
+    cohort = build_cohort(records, X, layout, notes, covariates.dates)
+    if groups is not None:
+        cohort = replace(cohort, group=groups.set_axis(records.index))
+    return cohort if has_visits_file else add_visits(cohort, visits, records.layout)
+
+
+def add_visits(cohort: Cohort, table: FileTable | None, layout: Layout) -> Cohort | Finding:
+    """Add the visits up to the last landmark, and keep those who are event-free at the first."""
+    frame = None if table is None else table.frame
+    landmarks = check_landmarks(layout.landmark, frame, cohort.outcomes.since_entry())
+    if table is None:
+        return cohort
+    keys, cells = early_visits(table, layout, max(landmarks), cohort.X.index)
+    reserved = name_keys([*layout.outcome_columns, *layout.design_columns, *RESERVED, "visit_time"])
+    names = chosen_columns(cells.frame, layout, [])
+    reason = "among visits, its name is reserved for the id, the outcome or the design"
+    unused = {name: reason for name in names if name_key(name) in reserved}
+    measurements = read_covariates(cells, with_decimal(layout, cells), names, unused)
+    if isinstance(measurements, Finding):
+        return measurements
+    visits = keys.join(measurements.values)
+
+    first = min(landmarks)
+    left = cohort.reaching(first)
+    by_then = visits[snap(visits["visit_time"], first) <= first]
+    in_order = by_then.sort_values("visit_time", kind="stable").drop(columns="visit_time")
+    latest = in_order.groupby("id").last()
+    if finding := check_leaks(latest.reindex(left.y.index), left.y, layout):
+        return finding
+
+    ended = len(cohort) - len(left)
+    unused_visits = len(table.frame) - len(visits)
+    unvisited = (~left.y.index.isin(latest.index)).sum()
+    counts = {
+        "people are left out, as their follow-up ended by the landmark": ended,
+        "visits are after the last landmark or of other people, and are not used": unused_visits,
+        "people have no visit by the landmark, and get imputed measurements": unvisited,
+    }
+    notes = [*cohort.notes, *table.notes, *measurements.notes, *counted_notes(counts)]
+    return replace(left, visits=visits.reset_index(drop=True), notes=list(dict.fromkeys(notes)))
+
+
+def with_sources(cohort: Cohort, people: Source, visits: Source | None) -> Cohort:
+    """Record the SHA-256 of each file, and of the cohort's values if any came from a frame."""
+    given = [source for source in (people, visits) if source is not None]
+    files = [source for source in given if isinstance(source, Path)]
+    sources = checksums(*files)
+    if len(files) < len(given):
+        sources[VISITS if isinstance(people, Path) else cohort.name] = cohort.digest()
+    return replace(cohort, sources=sources)
