@@ -210,8 +210,10 @@ def test_what_is_retyped_has_a_note():
 def test_a_covariate_may_be_called_time():
     data = DATA.rename(columns={"time": "days", "marker": "Time"})
     cohort = read_cohort(data, time="days", covariates=["age", "Time"])
-    fitted = CauseSpecificCox().fit(cohort.X, cohort.y).preprocessor_
+    fitted = prepare(cohort.X, cohort.y, covariates=cohort.X.columns).preprocessor  # as in a run
     assert list(cohort.X) == fitted.covariates.names == ["age", "Time"]
+    with pytest.warns(UserWarning, match="'Time' of X is left out"):
+        CauseSpecificCox().fit(cohort.X, cohort.y)
 
 
 def test_timestamps_are_dates():
