@@ -1,3 +1,5 @@
+"""The models that others are compared with: Aalen-Johansen, Cox and PyDTS."""
+
 import subprocess
 import sys
 from importlib import import_module
@@ -29,12 +31,11 @@ def test_aalen_johansen_by_hand(time, event, cause, horizon, risk):
 
 def test_cox_converges_on_flchain_and_beats_no_covariates():
     cohort = read_cohort(DATA / "flchain.csv")
-    train, test = cohort[np.arange(0, 7874, 2)], cohort[np.arange(1, 7874, 2)]
-    with_, without = (
-        kind().fit(train.X, train.y).score(test.X, test.y)
-        for kind in (CauseSpecificCox, AalenJohansen)
-    )
-    assert with_ / without < 0.93
+    train = cohort[np.arange(0, 7874, 2)]
+    test = cohort[np.arange(1, 7874, 2)]
+    cox = CauseSpecificCox().fit(train.X, train.y).score(test.X, test.y)
+    no_covariates = AalenJohansen().fit(train.X, train.y).score(test.X, test.y)
+    assert cox / no_covariates < 0.93
 
 
 @pytest.mark.parametrize("kind", [CauseSpecificCox, PyDTS])

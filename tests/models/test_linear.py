@@ -1,6 +1,8 @@
 """Cox and Fine-Gray as predictors, against other programs and known truths."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -49,7 +51,8 @@ def test_the_plain_fine_gray_model_gives_rs_risks_and_is_saved(tmp_path):
 
 def test_the_plain_fit_takes_a_skewed_column_as_given_at_any_time():
     X = pd.DataFrame({"marker": np.random.default_rng(1).gamma(1, 1, 300)})
-    data, times = drawn(X, 0.4 * X["marker"]), [0.7, 3.3, 9]
+    data = drawn(X, 0.4 * X["marker"])
+    times = [0.7, 3.3, 9]
     theirs = CoxPHFitter().fit(data, "time", "event", fit_options={"precision": 1e-12})
     survival = theirs.predict_survival_function(X).reindex(times, method="ffill").T
     ours = CauseSpecificCox(penalty=0).fit(X, data).predict_survival(X, times)
@@ -65,11 +68,10 @@ def test_a_skewed_covariate_is_followed_in_either_form(form):
 
 def test_sparse_categories_do_not_shrink_another_effect():
     random = np.random.default_rng(3)
-    X = pd.DataFrame({f"c{k}": random.integers(0, 50, 1500).astype(str) for k in range(4)}).radd(
-        "l"
-    )
+    X = "l" + pd.DataFrame({f"c{k}": random.integers(0, 50, 1500).astype(str) for k in range(4)})
     X["score"] = random.normal(size=1500)
-    data, pair = drawn(X, 0.25 * X["score"] - 1), X.iloc[[0, 0]].assign(score=[0, 1])
+    data = drawn(X, 0.25 * X["score"] - 1)
+    pair = X.iloc[[0, 0]].assign(score=[0, 1])
     alone = np.diff(log_hazard(CauseSpecificCox(penalty=0).fit(X[["score"]], data), pair))
     assert np.diff(log_hazard(CauseSpecificCox().fit(X, data), pair)) == pytest.approx(alone, 0.07)
 
@@ -122,3 +124,67 @@ def test_a_design_that_a_model_cannot_honour_is_refused(kind, column, reason):
     data[column] = np.linspace(0.1, 0.9, len(data))
     with pytest.raises(FitError, match=reason):
         kind().fit(data[["age"]], data)
+
+
+def four_waves(random, n, causes):
+    """Return a cohort with high hazards, and each person's risk of cause 1 by the second wave."""
+    X = pd.DataFrame({"age": random.normal(size=n), "exposed": random.integers(0, 2, n)})
+    first = 0.35 * 2.0 ** X["exposed"] * np.exp(0.3 * X["age"])
+    hazard = np.column_stack([first, 0.25 * np.exp(-0.4 * X["age"])])[:, :causes]
+    latent = random.exponential(1 / hazard)
+    time = np.ceil(latent.min(1))
+    censored_at = random.integers(1, 8, n).clip(max=4)
+    event = np.where(time <= censored_at, 1 + latent.argmin(1), 0)
+    truth = hazard[:, 0] / hazard.sum(1) * -np.expm1(-2 * hazard.sum(1))
+    return X, pd.DataFrame({"time": np.minimum(time, censored_at), "event": event}), truth
+
+
+@pytest.mark.parametrize(
+    ("model", "causes"),
+    [(CauseSpecificCox(), 2), (CauseSpecificCox(penalty=0), 2), (FineGray(), 1)],
+)
+def test_waves_with_high_hazards_give_the_true_risks_and_limits(model, causes):
+    errors = []
+    covered = []
+    for seed in range(25):
+        X, y, truth = four_waves(np.random.default_rng(seed), 8000, causes)
+        some = X[:20]
+        errors.append(model.fit(X, y).predict_risk(some, [2])[:, 0, 0] - truth[:20])
+        lower, upper = model.predict_risk_interval(some, [2])
+        covered.append((lower[:, 0, 0] < truth[:20]) & (truth[:20] < upper[:, 0, 0]))
+    assert np.abs(errors).mean() < 0.008
+    assert 0.9 <= np.mean(covered) <= 0.99
+
+
+@pytest.mark.parametrize("kind", [CauseSpecificCox, FineGray])
+@pytest.mark.parametrize("nobody_survives", [False, True])
+def test_in_waves_the_mean_risks_are_those_of_aalen_johansen(kind, nobody_survives):
+    X, y, _ = four_waves(np.random.default_rng(0), 3000, 2)
+    if nobody_survives:
+        y.loc[(y["time"] == 4) & (y["event"] == 0), "event"] = 2
+    risk = kind().fit(X, y).predict_risk(X, [1, 2, 3, 4]).mean(0)
+    observed = AalenJohansen().fit(X, y).predict_risk(X[:1], [1, 2, 3, 4])[0]
+    np.testing.assert_allclose(risk, observed, atol=0.004 if kind is CauseSpecificCox else 0.03)
+
+
+@pytest.mark.parametrize("kind", [CauseSpecificCox, FineGray])
+def test_explanations_see_the_same_hazards(kind):
+    data = people()
+    model = kind().fit(data, data)
+    in_torch = model.hazard_function()(*model.tensors(model.preprocessor_.transform(data)))
+    np.testing.assert_allclose(in_torch.numpy(), model.predict_hazard(data), rtol=1e-10)
+
+
+def test_the_linear_models_need_neither_torch_nor_numba(tmp_path):
+    program = """
+import sys
+from hazardformer import CauseSpecificCox, FineGray, load, simulate
+cohort = simulate(200)
+for kind in CauseSpecificCox, FineGray:
+    kind().fit(cohort.X, cohort.y).save(kind.name)
+    model = load(kind.name)
+    model.predict_risk_interval(cohort.X, [5])
+    model.standardise(cohort.X, "x1", [0.2, 0.8], [5])
+assert not {"torch", "numba", "llvmlite"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path)

@@ -5,15 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, ndtri
 from support import ROOT, people, quick
 
 from hazardformer import CauseSpecificCox, InputError, load
 
 CASE = ROOT / "tests/reference/designs/standardised"
-COHORT, EXPECTED = (
-    pd.read_csv(CASE / "cohort.csv"),
-    json.loads((CASE / "expected.json").read_text()),
-)
+COHORT = pd.read_csv(CASE / "cohort.csv")
+EXPECTED = json.loads((CASE / "expected.json").read_text())
 DATA = people(600)
 
 
@@ -42,19 +41,75 @@ def test_risks_and_their_errors_are_those_of_r():
     np.testing.assert_allclose(error, ours["se"], rtol=0.02)
 
 
-@pytest.mark.parametrize("name", ["cox", "transformer", "deephit"])
-def test_it_is_the_weighted_mean_of_the_predictions(name, tmp_path):
-    quick(name).fit(DATA, DATA).save(tmp_path)
-    model, weight = load(tmp_path), 1 + DATA.index % 3
+@pytest.mark.parametrize("name", ["cox", "fine_gray"])
+def test_a_plain_fit_gives_the_weighted_mean_of_its_predictions(name):
+    model = quick(name, penalty=0).fit(DATA, DATA)
+    weight = 1 + DATA.index % 3
     table = model.standardise(DATA, "Sex", ["M", "F"], [3, 9], sample_weight=weight)
     assert list(table) == ["value", "cause", "time", "risk", "lower", "upper"]
     assert table.iloc[5, :3].tolist() == ["F", 1, 9]
     risk = model.predict_risk(DATA.assign(sex="F"), [3, 9])
     np.testing.assert_allclose(table["risk"][4:], np.average(risk, 0, weight).ravel())
-    within = table["risk"].between(table["lower"], table["upper"], "neither")
-    assert within.all() if model.has_intervals else table["lower"].isna().all()
+    assert table["risk"].between(table["lower"], table["upper"], "neither").all()
     with pytest.raises(InputError, match="no covariate 'time'"):
         model.standardise(DATA, "time", [1], [3])
+
+
+def test_a_saved_model_standardises_alike(tmp_path):
+    model = quick("cox").fit(DATA, DATA)
+    model.save(tmp_path)
+    tables = [each.standardise(DATA, "age", [60, 80], [9]) for each in (model, load(tmp_path))]
+    pd.testing.assert_frame_equal(*tables)
+
+
+@pytest.mark.parametrize("name", ["boosting", "deephit"])
+def test_a_model_that_cannot_undo_its_shrinkage_names_one_that_can(name):
+    with pytest.raises(InputError, match=r"understate.*CauseSpecificCox\(\)\.fit"):
+        quick(name).fit(DATA, DATA).standardise(DATA, "sex", ["M", "F"], [9])
+
+
+def followed_for_a_year(random, hazard):
+    time = random.exponential(1 / hazard)
+    return pd.DataFrame({"time": np.minimum(time, 1), "event": (time < 1).astype(int)})
+
+
+@pytest.mark.parametrize("shape", [lambda v: v, lambda v: (v**2 - 1) / 1.4])
+def test_a_difference_is_neither_shrunk_nor_confounded(shape):
+    errors = []
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame(random.normal(size=(1500, 4))).add_prefix("x")
+        confounder = shape(X["x0"].clip(-3, 3))
+        X["treated"] = random.binomial(1, expit(1.2 * confounder))
+        hazard = 0.35 * np.exp(0.6 * confounder)
+        y = followed_for_a_year(random, hazard * 0.64 ** X["treated"])
+        table = CauseSpecificCox(steps=3).fit(X, y).standardise(X, "treated", [0, 1], [1])
+        truth = np.mean(np.exp(-hazard) - np.exp(-0.64 * hazard))  # about -0.095
+        errors.append(table["risk"][1] - table["risk"][0] - truth)
+    assert abs(np.mean(errors)) < 0.01
+
+
+@pytest.mark.parametrize(("clusters", "frailty"), [(6, 0.5), (20, 0.5), (20, 0), (200, 0.5)])
+def test_limits_cover_with_any_number_of_clusters(clusters, frailty):
+    cluster = np.arange(600) % clusters
+    X = pd.DataFrame({"treated": np.arange(600) // clusters % 2})
+    effect = frailty * ndtri(np.linspace(0, 1, 2001)[1:-1])
+    truth = 1 - np.exp(-np.outer([0.4, 0.25], np.exp(effect))).mean(1)
+    standardised = []
+    personal = []
+    for seed in range(120):
+        random = np.random.default_rng(seed)
+        hazard = (
+            np.where(X["treated"], 0.25, 0.4) * np.exp(random.choice(effect, clusters))[cluster]
+        )
+        y = followed_for_a_year(random, hazard).assign(cluster=cluster)
+        model = CauseSpecificCox(steps=2).fit(X, y)
+        table = model.standardise(X, "treated", [0, 1], [1], cluster=cluster)
+        standardised.append((table["lower"] < truth) & (truth < table["upper"]))
+        lower, upper = model.predict_risk_interval(pd.DataFrame({"treated": [0, 1]}), [1])
+        personal.append((lower.ravel() < truth) & (truth < upper.ravel()))
+    assert 0.92 <= np.mean(standardised) <= 0.98
+    assert 0.9 <= np.mean(personal) <= 0.98
 
 
 def test_repeated_people_narrow_no_interval():

@@ -1,3 +1,5 @@
+"""Cox's partial likelihood, against lifelines and against derivatives."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +29,8 @@ def lifelines(x, outcomes, penalty=0.0, l1_ratio=0.0, **options):
     names = {"entry": "entry_col", "weight": "weights_col", "cluster": "cluster_col"}
     for name, option in names.items():
         if getattr(outcomes, name) is not None:
-            frame[name], options[option] = getattr(outcomes, name), name
+            frame[name] = getattr(outcomes, name)
+            options[option] = name
     fitter = CoxPHFitter(penalizer=penalty / len(x), l1_ratio=l1_ratio)
     steps = {"step_size": 0.5, "precision": 1e-12, "r_precision": 1e-14}
     return fitter.fit(frame, "time", "case", fit_options=steps, **options)
@@ -37,7 +40,8 @@ def lifelines(x, outcomes, penalty=0.0, l1_ratio=0.0, **options):
 @pytest.mark.parametrize("design", [(), ("entry",), ("weight",), ("entry", "weight")])
 def test_coefficients_are_those_of_lifelines(design):
     x, outcomes = sample(design=design)
-    fit, theirs = PartialLikelihood(x, outcomes), lifelines(x, outcomes)
+    fit = PartialLikelihood(x, outcomes)
+    theirs = lifelines(x, outcomes)
     np.testing.assert_allclose(fit.maximise(), theirs.params_, atol=1e-5)
     if "weight" not in design:
         np.testing.assert_allclose(fit.variance, theirs.variance_matrix_, rtol=1e-4)

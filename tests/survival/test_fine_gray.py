@@ -1,3 +1,5 @@
+"""Fine and Gray's likelihood, against R's crr and known truths."""
+
 import json
 from dataclasses import replace
 
@@ -13,7 +15,8 @@ from hazardformer.survival.regression import Regression
 
 CASE = ROOT / "tests/reference/designs/fine_gray"
 COHORT = pd.read_csv(CASE / "cohort.csv")
-X, OUTCOMES = COHORT[["x1", "x2"]].to_numpy(), Outcomes.from_frame(COHORT)
+X = COHORT[["x1", "x2"]].to_numpy()
+OUTCOMES = Outcomes.from_frame(COHORT)
 
 
 def as_crr(x, outcomes, cause=1):
@@ -23,10 +26,8 @@ def as_crr(x, outcomes, cause=1):
 @pytest.mark.parametrize("cause", [1, 2])
 def test_the_fit_is_that_of_crr(cause):
     expected = json.loads((CASE / "expected.json").read_text())
-    terms, baseline = (
-        pd.DataFrame(expected[name]).query(f"cause == {cause}")
-        for name in ("fine_gray", "baseline")
-    )
+    terms = pd.DataFrame(expected["fine_gray"]).query(f"cause == {cause}")
+    baseline = pd.DataFrame(expected["baseline"]).query(f"cause == {cause}")
     fit = as_crr(X, OUTCOMES, cause)
     np.testing.assert_allclose(fit.maximise(), terms["coefficient"], atol=1e-6)
     np.testing.assert_allclose(np.diag(fit.variance) ** 0.5, terms["se_model"], atol=1e-6)
@@ -48,3 +49,24 @@ def test_with_events_first_the_hazards_give_the_aalen_johansen_curve():
     events = np.unique(OUTCOMES.time[OUTCOMES.event == 2], return_counts=True)[1]
     risk = 1 - np.cumprod(1 - events / sets.total(OUTCOMES.weights))
     np.testing.assert_allclose(risk, AalenJohansenCurve(OUTCOMES).at(sets.times)[1])
+
+
+@pytest.mark.parametrize("exposure", ["binary", "rare", "continuous"])
+@pytest.mark.parametrize("in_waves", [False, True])
+def test_dropout_that_depends_on_an_exposure_leaves_a_null_ratio_null(exposure, in_waves):
+    random = np.random.default_rng(0)
+    n = 60_000
+    x = {
+        "binary": random.random(n) < 0.5,
+        "rare": random.random(n) < 0.08,
+        "continuous": random.normal(0.5, 0.5, n),
+    }[exposure][:, None].astype(float)
+    latent = random.exponential([7, 3], (n, 2))
+    time = np.column_stack([latent.min(1), random.exponential(20 / 6 ** x[:, 0]).clip(max=8)])
+    time = np.ceil(time) if in_waves else time
+    event = np.where(time[:, 0] <= time[:, 1], 1 + latent.argmin(1), 0)
+    outcomes = Outcomes(time.min(1), event, [1, 2])
+    adjusted = Regression(x, outcomes, subdistribution=True).likelihood(x, 1)
+    marginal = Regression(x, outcomes, True, marginal_censoring=True).likelihood(x, 1)
+    assert abs(adjusted.maximise()[0]) < 2.5 * adjusted.robust_variance[0, 0] ** 0.5
+    assert marginal.maximise()[0] < adjusted.beta[0] - 0.08
