@@ -146,14 +146,14 @@ def four_waves(random, n, causes):
 def test_waves_with_high_hazards_give_the_true_risks_and_limits(model, causes):
     errors = []
     covered = []
-    for seed in range(25):
-        X, y, truth = four_waves(np.random.default_rng(seed), 8000, causes)
+    for seed in range(60):
+        X, y, truth = four_waves(np.random.default_rng(seed), 4000, causes)
         some = X[:20]
         errors.append(model.fit(X, y).predict_risk(some, [2])[:, 0, 0] - truth[:20])
         lower, upper = model.predict_risk_interval(some, [2])
         covered.append((lower[:, 0, 0] < truth[:20]) & (truth[:20] < upper[:, 0, 0]))
-    assert np.abs(errors).mean() < 0.008
-    assert 0.9 <= np.mean(covered) <= 0.99
+    assert abs(np.mean(errors, 0)).max() < 0.006
+    assert 0.9 <= np.mean(covered) <= 0.98
 
 
 @pytest.mark.parametrize("kind", [CauseSpecificCox, FineGray])

@@ -54,7 +54,8 @@ class CauseSpecificCox(ProportionalHazards):
     Prentice RL, Gloeckler LA. Regression analysis of grouped survival data with application to
     breast cancer data. Biometrics 1978;34:57-67.
 
-    Stephens M. False discovery rates: a new deal. Biostatistics 2017;18:275-294.
+    George EI, McCulloch RE. Variable selection via Gibbs sampling. J Am Stat Assoc
+    1993;88:881-889.
 
     Examples
     --------

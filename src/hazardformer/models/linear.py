@@ -103,7 +103,7 @@ class LinearModel(DifferentiableModel, IntervalModel):
         size = max(_MOST_CELLS // max(len(x) * baseline.size, 1), 1)
         for some in np.split(nudges, range(size, len(nudges), size)):
             by_effect, by_period = np.split(some, [len(effects)], axis=2)
-            shifted = baseline * (1 + by_period[..., self.weights_["period"]])
+            shifted = baseline * (1 + by_period[..., self.weights_["period"]]).clip(min=0)
             scaled = _scaled(x, effects + by_effect.mT, shifted[:, None])
             yield self._link(scaled.reshape(-1, *baseline.shape)).reshape(scaled.shape)
 

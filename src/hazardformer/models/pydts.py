@@ -54,7 +54,7 @@ class PyDTS(LinearModel):
     References
     ----------
     Meir T, Gorfine M. Discrete-time competing-risks regression with or without penalization.
-    Biometrics 2025;81:ujaf040.
+    Biometrics 2025.
 
     Examples
     --------

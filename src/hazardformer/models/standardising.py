@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hazardformer.models.base import RiskModel
 
 _SAMPLE = 1000  # people through whom the model's own uncertainty is passed
-_TINY = 1e-12
+_TINY = 1e-12  # keeps a denominator above 0
 
 
 def sampling(X: pd.DataFrame, weight: Any, cluster: Any, needs_weight: bool) -> Outcomes:
@@ -51,7 +51,7 @@ def standardised(
     people: Outcomes,
     level: float,
 ) -> pd.DataFrame:
-    """Return the table of `RiskModel.standardise`.
+    """Return the table of `RiskModel.standardise`, from the model's fit without shrinkage.
 
     The variance is the model's, plus that of a mean over a sample of people. Student's t has the
     fewer of their degrees of freedom.
@@ -64,9 +64,10 @@ def standardised(
     unshrunk = model._without_shrinkage()
     if unshrunk is None:
         raise InputError(
-            f"This model shrinks effects in order to predict well, so it would understate the "
-            f"difference between values of {column!r}. Fit a model that can undo its shrinkage: "
-            "CauseSpecificCox().fit(X, y).standardise(...)."
+            "This model shrinks effects in order to predict well, so it would understate the "
+            f"difference between values of {column!r}. Use CauseSpecificCox().fit(X, y)"
+            ".standardise(...), which keeps a fit without shrinkage. A Cox model that was saved "
+            "before version 0.4.0 must be fitted again."
         )
 
     own_name = find_columns(query.X, [column], "The model needs it.")[0]

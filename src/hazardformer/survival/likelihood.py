@@ -8,7 +8,7 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.optimize import lsq_linear
 
 from hazardformer.common.errors import FitError
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Outcomes, effective_size
 
 PerTerm = float | np.ndarray
 _NEWTON_STEPS = 100
@@ -108,7 +108,7 @@ class Likelihood(ABC):
         )
 
         sampling_weight = outcomes.weights[cases]
-        self.rescaled_by = sampling_weight.sum() / (sampling_weight**2).sum()
+        self.rescaled_by = effective_size(sampling_weight) / sampling_weight.sum()
         self.weight = outcomes.weights * self.rescaled_by
         self.case_weights = self.weight[self.cases]
 
