@@ -102,7 +102,7 @@ class RegressionDesign:
         }
         x = _array(columns, len(kept))
         terms = _table(columns)
-        imputed = imputations(x, terms["variable"], outcomes) if np.isnan(x).any() else []
+        imputed = imputations(x, terms, outcomes) if np.isnan(x).any() else []
         return cls(x, terms, _table(listed), splines, imputed, outcomes)
 
     def completed(self) -> Iterator[np.ndarray]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.shrinkage import adaptive_ridge
 from hazardformer.survival.splines import EVENTS_PER_TERM
 
 IMPUTATIONS = 10
@@ -36,7 +37,7 @@ def enough_complete_cases(table: pd.DataFrame, outcomes: Outcomes) -> bool:
     return bool((kept >= np.minimum(_SHARE_OF_EVENTS * events, EVENTS_PER_TERM * terms)).all())
 
 
-def imputations(x: np.ndarray, variables: pd.Series, outcomes: Outcomes) -> list[np.ndarray]:
+def imputations(x: np.ndarray, terms: pd.DataFrame, outcomes: Outcomes) -> list[np.ndarray]:
     """Draw sets of values for the missing cells of `x`, row by row, that agree with the Cox models.
 
     This is substantive-model-compatible imputation (Bartlett et al. 2015), which assumes that
@@ -44,27 +45,29 @@ def imputations(x: np.ndarray, variables: pd.Series, outcomes: Outcomes) -> list
     terms, and of each cause's Cox model, by a Bayesian bootstrap of people or clusters. The first
     proposes values, and the second accepts them with the ratio of a person's likelihoods.
 
-    The terms of one of the `variables` are imputed together. Indicators are not rounded, and spline
-    terms are not computed again from the imputed value: both would bias them (von Hippel 2009).
+    The `terms` of one variable are imputed together. Indicators are not rounded, and spline terms
+    are not computed again from the imputed value: both would bias them (von Hippel 2009).
     """
     random = np.random.default_rng(0)
     is_missing = np.isnan(x)
     centre = np.nanmean(x, 0)
     scale = np.nanstd(x, 0)
     x = np.ascontiguousarray(np.nan_to_num((x - centre) / scale))
-    blocks = [np.flatnonzero(variables == name) for name in variables.unique()]
+    blocks = list(terms.groupby("variable", sort=False).indices.values())
     causes = np.unique(outcomes.event[outcomes.event > 0])
     observed = outcomes.event[:, None] == causes
     expected = np.zeros(observed.shape)
     beta = np.zeros((x.shape[1], len(causes)))
     unit = np.arange(len(x)) if outcomes.cluster is None else outcomes.cluster
+    is_spline = (terms["role"] == "spline").to_numpy()
+    ridges = [_ridge(x, outcomes, cause, is_spline) for cause in causes]
 
     imputed = []
     for sweep in range(_BURN_IN + _THINNING * (IMPUTATIONS - 1) + 1):
         weight = outcomes.weights * random.exponential(size=unit.max() + 1)[unit]
         for k, cause in enumerate(causes):
             fit = PartialLikelihood(x, replace(outcomes, weight=weight), cause)
-            beta[:, k] = fit.maximise(_RIDGE, start=beta[:, k], tolerance=1)
+            beta[:, k] = fit.maximise(ridges[k], start=beta[:, k], tolerance=1)
             expected[:, k] = fit.expected
         mean = np.average(x, 0, weight)
         covariance = np.cov(x.T, aweights=weight, ddof=0)
@@ -83,3 +86,16 @@ def imputations(x: np.ndarray, variables: pd.Series, outcomes: Outcomes) -> list
         if sweep >= _BURN_IN and (sweep - _BURN_IN) % _THINNING == 0:
             imputed.append((x * scale + centre)[is_missing])
     return imputed
+
+
+def _ridge(x: np.ndarray, outcomes: Outcomes, cause: int, is_spline: np.ndarray) -> np.ndarray:
+    """Return each term's penalty in the Cox model that imputes.
+
+    Spline terms count only as far as the data support them. Otherwise their many imputed values
+    would be fitted to noise, which moves the other ratios away from 1.
+    """
+    ridge = np.full(len(is_spline), _RIDGE)
+    if is_spline.any():
+        shrinkage = adaptive_ridge(PartialLikelihood(x, outcomes, cause), family=is_spline * 1)
+        ridge[is_spline] += shrinkage.precision[is_spline]
+    return ridge
