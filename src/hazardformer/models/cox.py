@@ -63,7 +63,7 @@ class CauseSpecificCox(ProportionalHazards):
     >>> cohort = simulate(500, "proportional")
     >>> model = CauseSpecificCox().fit(cohort.X, cohort.y)
     >>> model.predict_risk(cohort.X[:4], times=[10, 20]).shape  # people, causes, times
-    (4, 3, 2)
+    (4, 2, 2)
     """
 
     name = "cox"

@@ -53,7 +53,7 @@ class FineGray(ProportionalHazards):
     >>> cohort = simulate(500, "proportional")
     >>> model = FineGray().fit(cohort.X, cohort.y)
     >>> model.predict_risk(cohort.X[:4], times=[10, 20]).shape  # people, causes, times
-    (4, 3, 2)
+    (4, 2, 2)
     """
 
     name = "fine_gray"

@@ -108,7 +108,8 @@ class JointCovariance:
             own[:, k] = rows[self._groups :]
             blocks.append(own)
         stacked = np.concatenate(blocks)
-        root = np.linalg.qr(stacked.reshape(len(stacked), -1), "r").reshape(-1, *self._shape)
+        triangle = np.linalg.qr(stacked.reshape(len(stacked), -1), "r")
+        root = np.reshape(triangle, (-1, *self._shape))
         weights = {"spread": root.astype(np.float32), "period": self._period}
         if np.isfinite(min(self._freedom)):
             weights["degrees_of_freedom"] = np.array([min(self._freedom)])

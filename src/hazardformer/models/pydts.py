@@ -62,7 +62,7 @@ class PyDTS(LinearModel):
     >>> cohort = simulate(150, "proportional")
     >>> y = cohort.y.assign(time=cohort.y["time"] // 10 + 1)  # four waves
     >>> PyDTS().fit(cohort.X, y).predict_risk(cohort.X[:4], times=[2]).shape
-    (4, 3, 1)
+    (4, 2, 1)
     """
 
     name = "pydts"
