@@ -41,9 +41,13 @@ visits_file: {<<: *source, filepath: "${_files.visits}"}
 validation_file: {<<: *source, filepath: "${_files.validation}"}
 validation_visits_file: {<<: *source, filepath: "${_files.validation_visits}"}
 
-cohort_table:       # this and the next are for a project's own feature nodes
+cohort_table:       # this and the next two are for a project's own feature nodes
   type: pandas.ParquetDataset
   filepath: ${_intermediate}/cohort_table.parquet
+  metadata: ${_viz.intermediate}
+cohort_table_notes:
+  type: json.JSONDataset
+  filepath: ${_intermediate}/cohort_table_notes.json
   metadata: ${_viz.intermediate}
 cohort_features:
   type: pandas.ParquetDataset

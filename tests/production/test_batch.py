@@ -5,7 +5,7 @@ import pytest
 from support import command, people, quick, refusal, written
 
 from hazardformer import load
-from hazardformer.io.formats.request import Request
+from hazardformer.io.formats.read_request import ReadRequest
 
 NEW = people(300, seed=1).drop(columns=["time", "event"])
 
@@ -20,8 +20,8 @@ def model(tmp_path_factory):
 @pytest.fixture
 def predict(model, tmp_path, monkeypatch):
     """Score a table in many small parts, and return what was printed."""
-    monkeypatch.setattr(Request, "CELLS_IN_A_PART", 200)
-    monkeypatch.setattr(Request, "CHARACTERS_IN_A_PART", 900)
+    monkeypatch.setattr(ReadRequest, "CELLS_IN_A_PART", 200)
+    monkeypatch.setattr(ReadRequest, "CHARACTERS_IN_A_PART", 900)
     monkeypatch.chdir(tmp_path)
 
     def job(people, *options, run=command):

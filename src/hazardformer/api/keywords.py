@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
 
-from hazardformer.io.frames import Frame
+from hazardformer.io.sources import Frame
 
 File = str | Path
 FileOrFrame: TypeAlias = File | Frame

@@ -13,7 +13,7 @@ from kedro.io import DatasetError
 from kedro_datasets._typing import ImagePreview, TablePreview
 
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.typed_frame import read_frame
+from hazardformer.cohort.typed_table import read_typed_table
 from hazardformer.common.writing import Output
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.io.csv_output import write_csv
@@ -118,7 +118,7 @@ class RisksDataset(OutputDataset):
         return Output.file(*beside(self._filepath).values())
 
     def load(self) -> pd.DataFrame:
-        return read_frame(self._filepath, Layout())
+        return read_typed_table(self._filepath, Layout()).frame
 
     def save(self, data: Chunk) -> None:
         for name, table in data.tables.items():

@@ -35,8 +35,9 @@ def create_pipelines(
             )
         kinds[kind.name] = kind
     feature_nodes, source = _feature_nodes(features)
+    has_notes = READ_TABLE in feature_nodes.nodes
     main_job = {
-        "data_processing": feature_nodes + data_processing.create_pipeline(source),
+        "data_processing": feature_nodes + data_processing.create_pipeline(source, has_notes),
         "modeling": modeling.create_pipeline(kinds) + study.create_pipeline(kinds),
         "reporting": reporting.create_pipeline(kinds),
     }
@@ -47,7 +48,7 @@ def create_pipelines(
         "prediction": feature_nodes + prediction.create_pipeline(source),
         "evaluation": evaluation.create_pipeline(),
         "validation": feature_nodes + validation.create_pipeline(source),
-        "retraining": feature_nodes + retraining.create_pipeline(kinds, source),
+        "retraining": feature_nodes + retraining.create_pipeline(kinds, source, has_notes),
     }
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.new_people import People, PeopleFile
+from hazardformer.cohort.new_people import NewPeople, PeopleFile
 from hazardformer.common.errors import (
     MOST_LISTED,
     InputError,
@@ -23,7 +23,7 @@ from hazardformer.common.strict import Strict
 from hazardformer.evaluation.risks import long_table
 from hazardformer.io.columns import as_numbers, type_columns
 from hazardformer.io.csv_output import stamped
-from hazardformer.io.frames import Source
+from hazardformer.io.sources import Source
 from hazardformer.io.text import find_columns
 from hazardformer.models import DifferentiableModel, IntervalModel, RiskModel
 from hazardformer.preprocessing.encoder import Category
@@ -149,7 +149,7 @@ class BatchPrediction:
         return max(_OUTPUT_ROWS_AT_A_TIME // rows_of_a_person, 1)
 
     def _predict(
-        self, people: People, given: pd.Series | float | None, rows: slice
+        self, people: NewPeople, given: pd.Series | float | None, rows: slice
     ) -> dict[str, pd.DataFrame]:
         """Return the risks of some of the people, and any explanations."""
         model = self.model
@@ -170,7 +170,7 @@ class BatchPrediction:
             tables["explanations"] = _explanations(model, X, self.times, arguments)
         return tables
 
-    def _given(self, people: People) -> pd.Series | float | None:
+    def _given(self, people: NewPeople) -> pd.Series | float | None:
         """Return the time until which people are known to be event-free: one, or one each."""
         given = self.options.given
         if not isinstance(given, str):
@@ -182,7 +182,7 @@ class BatchPrediction:
                 raise InputError(f"Column {given!r} holds dates. Give the time since entry.")
             return as_numbers(times, "Give the time since entry.")
 
-    def _unusual_entries(self, people: People) -> list[pd.DataFrame]:
+    def _unusual_entries(self, people: NewPeople) -> list[pd.DataFrame]:
         if people.entry is None:
             return []
         cells = pd.DataFrame(

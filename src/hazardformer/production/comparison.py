@@ -20,7 +20,7 @@ from hazardformer.evaluation.scores import compare
 from hazardformer.evaluation.tables import Scores
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.csv_output import stack
-from hazardformer.io.frames import Source
+from hazardformer.io.sources import Source
 from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
 from hazardformer.production.drift import calibration_drift

@@ -1,3 +1,5 @@
+import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,14 +10,14 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.elsa.extraction import extract
 from hazardformer.cohort.elsa.variables import Variables
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.second import read_second
+from hazardformer.cohort.second_cohort import read_second
 from hazardformer.cohort.simulation.draw import simulate
 from hazardformer.cohort.splits import Validation, split
-from hazardformer.cohort.typed_frame import read_frame
+from hazardformer.cohort.typed_table import read_typed_table
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.common.labels import Wording
 from hazardformer.datasets.schema import Simulated
-from hazardformer.io.frames import Source
+from hazardformer.io.sources import Source
 from hazardformer.pipelines import tables
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.tables import Partitions
@@ -24,9 +26,12 @@ from hazardformer.validation.questions import Questions
 from hazardformer.validation.scoring import plan_times
 
 
-def read_table(source: Source, cohort: Layout) -> pd.DataFrame:
-    """Read the cohort's file as a table of numbers, dates and text, to make features from."""
-    return read_frame(source, cohort)
+def read_table(source: Source, cohort: Layout) -> tuple[pd.DataFrame, list[str]]:
+    """Read the cohort's file as a table to make features from, and note what was assumed."""
+    table = read_typed_table(source, cohort)
+    for note in table.notes:
+        logging.getLogger(__name__).info(note)
+    return table.frame, table.notes
 
 
 def build_cohort(
@@ -37,8 +42,9 @@ def build_cohort(
     simulation: Simulated | None,
     elsa: Variables | None,
     seed: int,
+    table_notes: Sequence[str] = (),
 ) -> dict[str, pd.DataFrame]:
-    """Simulate a cohort, extract ELSA's, or read the user's."""
+    """Simulate a cohort, extract ELSA's, or read the user's. `table_notes` are `read_table`'s."""
     group = validation.centre or validation.later_entrants
     # A simulation takes the place of the bundled cohort, but never of a file that a user names.
     is_bundled = isinstance(source, Path) and source == FLCHAIN
@@ -53,7 +59,7 @@ def build_cohort(
         assert people.flow is not None
         print(f"Flow of exclusions: {people.name}\n{people.flow.to_string(index=False)}")
     else:
-        people = reading.read_files(source, visits, cohort, group)
+        people = reading.read_files(source, visits, cohort, group, notes=table_notes)
         if is_bundled:
             notes = [FLCHAIN_CREDIT, *people.notes]
             people = replace(people, notes=notes, wording=Wording.checked(FLCHAIN_WORDING))

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.risks import read_scored
+from hazardformer.cohort.predicted_risks import read_scored
 from hazardformer.common.errors import InputError, in_file, listed
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import Wording

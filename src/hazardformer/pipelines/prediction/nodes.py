@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hazardformer.cohort.layout import Layout
 from hazardformer.datasets.outputs import Chunk
-from hazardformer.io.frames import Source
+from hazardformer.io.sources import Source
 from hazardformer.production.batch import BatchPrediction, PredictionOptions
 from hazardformer.production.store import load
 

@@ -12,7 +12,7 @@ from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import Wording
 from hazardformer.datasets.models import NewVersion
 from hazardformer.evaluation.assessment import Evaluation
-from hazardformer.io.frames import Source
+from hazardformer.io.sources import Source
 from hazardformer.models import RiskModel
 from hazardformer.pipelines import tables
 from hazardformer.pipelines.lineage import Lineage

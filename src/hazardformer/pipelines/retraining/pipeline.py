@@ -10,7 +10,9 @@ from hazardformer.pipelines.steps import params, step, with_models
 from . import nodes
 
 
-def create_pipeline(models: Mapping[str, type[RiskModel]], source: str = "cohort_file") -> Pipeline:
+def create_pipeline(
+    models: Mapping[str, type[RiskModel]], source: str = "cohort_file", has_notes: bool = False
+) -> Pipeline:
     node = partial(step, "retraining")
     shared = {"cohort": "latest_cohort", "store": "store", "layout": "params:cohort"}
     shared |= params("retraining", "evaluation", "report", "skip_above", "seed", *models)
@@ -18,7 +20,7 @@ def create_pipeline(models: Mapping[str, type[RiskModel]], source: str = "cohort
     train = with_models(nodes.train_candidate, models)
     return Pipeline(
         [
-            cohort_node(source, "latest_cohort", "retraining"),
+            cohort_node(source, has_notes, "latest_cohort", "retraining"),
             node(train, shared, "candidate"),
             node(
                 nodes.compare_candidate,

@@ -3,13 +3,13 @@ from pathlib import Path
 import pandas as pd
 
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.second import read_for_model
+from hazardformer.cohort.second_cohort import read_for_model
 from hazardformer.common.errors import NotFitted, in_file
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import Wording
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.io.csv_output import stamped
-from hazardformer.io.frames import Source
+from hazardformer.io.sources import Source
 from hazardformer.models import RiskModel
 from hazardformer.pipelines.reporting.nodes import Report, report_outputs
 from hazardformer.production.store import load

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.columns.times import read_entry
+from hazardformer.cohort.columns.time_scales import read_entry
 from hazardformer.cohort.layout import Layout
 from hazardformer.common.errors import InputError, listed, range_unchecked
 from hazardformer.io.columns import blank_codes
-from hazardformer.io.tables import Table
+from hazardformer.io.file_table import FileTable
 from hazardformer.io.text import MISSING, name_key
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
@@ -234,7 +234,7 @@ def _time_since_origin(record: Record, layout: Layout) -> float:
     """Return the time from a person's origin to their entry, or NaN if it cannot be read."""
     cells = {name: [str(record.get(name_key(name)))] for name in layout.design_columns}
     try:
-        return read_entry(Table(pd.DataFrame(cells)), layout).iloc[0]
+        return read_entry(FileTable(pd.DataFrame(cells)), layout).iloc[0]
     except InputError:
         return math.nan
 
