@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,8 @@ from hazardformer.io.formats.read_request import UNREADABLE, Part, ReadRequest, 
 from hazardformer.io.formats.spreadsheet import read_excel, read_ods
 from hazardformer.io.formats.statistical import SAS, SPSS, STATA, XPORT
 
-Frame = pd.DataFrame | Convertible
-Source = Path | Frame
+Frame: TypeAlias = pd.DataFrame | Convertible
+Source: TypeAlias = Path | Frame
 
 _READERS: dict[str, Callable[[IO[bytes], ReadRequest], Iterator[Part]]] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".xlsb"], read_excel),

@@ -266,7 +266,7 @@ def _write(
     low, high = variables.missing_codes
     frame = frame.fillna({name: random.integers(low, high + 1) for name in incomplete})
     if path.suffix == ".sav":
-        ranges = {name: [{"lo": low, "hi": high}] for name in incomplete}
+        ranges: dict[str, list] = {name: [{"lo": low, "hi": high}] for name in incomplete}
         pyreadstat.write_sav(frame, str(path), label, missing_ranges=ranges)
     else:
         frame.to_csv(path, sep="\t", index=False, float_format="%.10g", na_rep=" ")

@@ -247,7 +247,7 @@ def _add_weights(rows: RowOutcomes, table: FileTable, roles: Roles, name: str) -
 
 def _add_clusters(rows: RowOutcomes, table: FileTable, roles: Roles, ids: pd.Series) -> None:
     # A missing-value code for all columns, such as 99, may well be some household's number.
-    codes = roles.layout.missing if isinstance(roles.layout.missing, dict) else []
+    codes = roles.layout.missing if isinstance(roles.layout.missing, dict) else {}
     cells = blank_codes(table.frame[roles.clusters], codes)
     first, *others = (identifier(cells[name]) for name in roles.clusters)
     cluster = first.str.cat(others, sep=", ") if others else first

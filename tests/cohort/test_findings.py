@@ -1,5 +1,7 @@
 """A file gives the right cohort, or one message whose answer does."""
 
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,10 @@ import yaml
 from support import people, written
 
 from hazardformer import CauseSpecificCox, InputError, read_cohort
-from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.layout import CohortSettings, Layout
 from hazardformer.cohort.new_people import PeopleFile
+from hazardformer.cohort.reading import read_files, review_files
+from hazardformer.cohort.typed_table import read_typed_table
 from hazardformer.preprocessing.preprocessor import prepare
 
 DATA = people(200).query("time > 0").reset_index(drop=True)
@@ -268,3 +272,32 @@ def test_the_date_of_entry_is_kept_in_calendar_years():
         np.testing.assert_allclose(cohort.entry_date, expected, atol=0.01)
         assert cohort[np.arange(5, 9)].entry_date.index.equals(cohort.y.index[5:9])
     assert read_cohort(DATA.assign(born=born)).entry_date is None
+
+
+def test_findings_are_returned_without_an_error():
+    data = DATA.assign(event=DIED.map({0: "alive", 1: "dead"}), months=DATA["time"] * 12)
+    review = review_files(data, None, Layout())
+    assert review.result is None
+    answers = [finding.answer for finding in review.findings]
+    assert answers == [{"censored": ["alive"]}, {"exclude": ["months"]}]
+    review = review_files(data, None, Layout(**answers[0] | answers[1]))
+    assert review.findings == []
+    assert_right(review.result)
+
+
+def test_every_setting_is_shown_to_editors_and_to_help():
+    settings = list(Layout.model_fields)
+    assert list(CohortSettings.__annotations__) == settings
+    assert list(inspect.signature(read_cohort).parameters) == ["path", "visits", *settings]
+    assert all(f"\n{name} : " in read_cohort.__doc__ for name in settings)
+    assert all(field.description for field in Layout.model_fields.values())
+    assert "no such setting" in question(DATA, tiem="days")
+
+
+def test_a_typed_table_gives_the_cohort_and_the_notes_of_its_file(tmp_path):
+    data = DATA.assign(marker=DATA["marker"].astype(object).fillna("[Not Available]"))
+    path = written(data, tmp_path / "c.csv")
+    table = read_typed_table(path, Layout())
+    cohort = read_files(table.frame, None, Layout(), notes=table.notes)
+    direct = read_cohort(path)
+    assert (cohort.digest(), cohort.notes) == (direct.digest(), direct.notes)
