@@ -134,3 +134,10 @@ def test_a_model_of_a_weighted_sample_asks_for_the_weights():
     model = quick("cox").fit(DATA, DATA, sample_weight=1 + DATA.index % 3)
     with pytest.warns(UserWarning, match="Give `sample_weight` here too"):
         model.standardise(DATA, "age", [60], [3])
+
+
+def test_before_the_first_event_the_upper_limit_is_poissons():
+    data = DATA.assign(time=np.ceil(DATA["time"] / 3) + 1)
+    table = quick("cox").fit(data[["sex"]], data).standardise(data, "sex", "F", [1]).iloc[0]
+    assert table["risk"] == table["lower"] == 0
+    assert table["upper"] == pytest.approx(-np.log(0.025) / len(data), rel=0.2)

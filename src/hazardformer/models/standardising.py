@@ -13,6 +13,8 @@ from hazardformer.io.text import find_columns, name_key
 from hazardformer.models.limits import normal_limits
 from hazardformer.models.query import Query
 from hazardformer.models.window import Window
+from hazardformer.preprocessing.preprocessor import Inputs
+from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.survival.outcomes import Outcomes
 
 if TYPE_CHECKING:
@@ -83,6 +85,8 @@ def standardised(
         risk, of_sample = _mean_and_error(unshrunk._risk_in(inputs, window), people)
         of_model = unshrunk._error_of_mean(inputs[sample], window[sample], weight[sample])
         lower, upper = normal_limits(risk, np.hypot(of_sample, of_model), level, freedom)
+        least = _limit_without_events(unshrunk, inputs[sample], window[sample], level)
+        upper = np.maximum(upper, np.average(least, 0, weight[sample]))
         found = {"risk": risk, "lower": lower, "upper": upper}
         tables.append(pd.DataFrame({name: array.ravel() for name, array in found.items()}, rows))
     table = pd.concat(tables).reset_index()
@@ -96,6 +100,20 @@ def with_column_set(query: Query, column: str, value: Any) -> Query:
         return replace(query, X=query.X.assign(**{column: value}))
     assert query.visits is not None
     return replace(query, visits=query.visits.assign(**{column: value}))
+
+
+def _limit_without_events(
+    model: "RiskModel", inputs: Inputs, window: Window, level: float
+) -> np.ndarray:
+    """Return each person's upper limit where training had no event, and else 0."""
+    if model.counts_ is None:
+        return np.zeros(len(inputs))
+    everyone = slice(None)
+    hazard = hazard_from_risk(model._risk(inputs))
+    starts = np.array([[model.grid_.start]]) if window.since is None else window.since[:, None]
+    return model.counts_.least_upper_limit(
+        model.grid_, hazard, starts, window.ends(everyone), window.risk(hazard, everyone), level
+    )
 
 
 def _mean_and_error(risks: np.ndarray, people: Outcomes) -> tuple[np.ndarray, np.ndarray]:
