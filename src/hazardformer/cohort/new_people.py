@@ -246,6 +246,3 @@ def _one_row_each(
     if layout.cluster in (None, NO_CLUSTERS):
         refuse_repeated_ids(ids)
     return table, ids if ids.is_unique else numbered(ids), None
-
-
-People = NewPeople  # OLD

@@ -1,1 +1,0 @@
-from hazardformer.cohort.columns.time_scales import read_entry  # noqa: F401

@@ -1,1 +1,0 @@
-from hazardformer.cohort.predicted_risks import read_scored  # noqa: F401

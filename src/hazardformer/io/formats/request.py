@@ -1,1 +1,0 @@
-from hazardformer.io.formats.read_request import ReadRequest as Request  # noqa: F401

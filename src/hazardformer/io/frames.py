@@ -1,1 +1,0 @@
-from hazardformer.io.sources import Frame, Source  # noqa: F401
