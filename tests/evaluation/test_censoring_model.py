@@ -86,6 +86,15 @@ def test_weights_are_truncated_and_still_add_up():
     assert weights["sum_of_weights"].iloc[-1] == pytest.approx(len(y))
 
 
+@pytest.mark.parametrize("option", ["auto", "cox"])
+@pytest.mark.parametrize("people", [200, 3000])
+def test_weights_add_up_even_if_most_people_could_not_reach_the_horizon(people, option):
+    X, y, risk = draw(people)
+    X["year"] = np.random.default_rng(1).uniform(2000, 2010, people)
+    weights = assessed(X, censored_at(y, 2010 - X["year"]), risk, option).follow_up
+    assert weights["sum_of_weights"].iloc[-1] == pytest.approx(people)
+
+
 def test_a_subgroup_keeps_the_model_of_the_whole_cohort():
     X, y, risk = draw(8000, dependence=0.7)
     whole = assessed(X, y, risk)

@@ -55,4 +55,4 @@ def truth_estimates(
         for k in range(true_hazard.shape[1]):
             means = {model: sample.mean(error[:, k]) for model, error in by_model.items()}
             if not all(np.isnan(mean.value) for mean in means.values()):
-                yield Key(TRUTH_METRICS[metric], k + 1), means
+                yield Key(TRUTH_METRICS[metric], k + 1), dict(means)

@@ -65,7 +65,7 @@ class MarginalCensoring:
     def median(self) -> float:
         """The median follow-up."""
         times = self._sets.times
-        return float(times[min(np.count_nonzero(self.curve[1:] > 0.5), len(times) - 1)])
+        return float(times[min(int(np.sum(self.curve[1:] > 0.5)), len(times) - 1)])
 
     def survival(self, passed: np.ndarray | int) -> np.ndarray:
         """Return G at one time for all, or at one time for each person."""
@@ -106,7 +106,8 @@ class CoxCensoring:
         self._censored = censored_by(outcomes, last)
         self._fit = fit = PartialLikelihood(x, censoring_as_event(outcomes, last))
         self._x = x - fit.centre
-        self._relative = np.exp(self._x @ fit.maximise())
+        self.coefficients = fit.maximise()
+        self._relative = np.exp(self._x @ self.coefficients)
         self._jumps = np.bincount(fit.times // 2, fit.jumps, len(sets.times))
         self._hazard = np.append(0, self._jumps.cumsum())
         # No stabilised weight exceeds the number of people, so none is infinite.

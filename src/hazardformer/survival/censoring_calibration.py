@@ -32,7 +32,7 @@ _INTERCEPT_RIDGE = 1e-12
 _NEWTON_STEPS = 50
 _LONGEST_STEP = 2  # on the log scale of the weights
 _CONVERGED = 1e-7
-_LARGEST_INTERCEPT = 40  # by then every weight is 1 or truncated, and calibration can do no more
+_LARGEST_EXPONENT = 300  # far past truncation, and short of overflow
 
 
 class CalibratedCensoring:
@@ -74,7 +74,7 @@ class CalibratedCensoring:
     def survival(self, passed: np.ndarray | int) -> np.ndarray:
         """Return each person's G at one time for all, or at one time for each."""
         coefficients = self._coefficients[:, np.atleast_1d(passed)]
-        adjusted = self._plain_excess(passed) * np.exp((coefficients * self._z).sum(0))
+        adjusted = self._plain_excess(passed) * _exp((coefficients * self._z).sum(0))
         return 1 / np.minimum(1 + adjusted, self._largest[passed])
 
     def influence(self, terms: np.ndarray, passed: np.ndarray, exact: bool = False) -> np.ndarray:
@@ -111,12 +111,13 @@ class CalibratedCensoring:
         weight = self._weight[adjustable]
         progress = self._progress[passed[adjustable]]
         at_start = self._coefficients[:, self._ends[max(period - 1, 0)]].copy()
-        plain = self._plain_excess(passed)[adjustable] * np.exp((1 - progress) * (at_start @ z))
+        plain = self._plain_excess(passed)[adjustable]
+        carried_over = (1 - progress) * (at_start @ z)
         largest = self._largest[passed[adjustable]] - 1
 
         def imbalance(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Return the penalised imbalance of z, and its derivative."""
-            excess = plain * np.exp(progress * (coefficients @ z))
+            excess = plain * _exp(carried_over + progress * (coefficients @ z))
             total = z @ (weight * np.minimum(excess, largest)) + self._ridge @ coefficients
             slope = weight * progress * excess * (excess < largest)
             return total - shortfall, (z * slope) @ z.T
@@ -133,8 +134,7 @@ class CalibratedCensoring:
                 slope_at_start /= 2
                 gradient, curvature = imbalance(coefficients + step)
             coefficients = coefficients + step
-            diverges = abs(coefficients[0]) > _LARGEST_INTERCEPT and step[0] * coefficients[0] > 0
-            if diverges or abs(step).max() <= _CONVERGED:
+            if abs(step).max() <= _CONVERGED:
                 break
         inside = self._period == period
         change = np.outer(coefficients - at_start, self._progress[inside])
@@ -163,6 +163,10 @@ class CalibratedCensoring:
             slopes += [self._slopes(weight * term, passed).ravel() for term in self._z]
         derivative = np.array(slopes) + np.kron(np.eye(periods), self._ridge)
         return excess, np.linalg.pinv(derivative, rcond=1e-9)
+
+
+def _exp(exponent: np.ndarray) -> np.ndarray:
+    return np.exp(np.minimum(exponent, _LARGEST_EXPONENT))
 
 
 def _balanced_terms(effects: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from hazardformer.survival.censoring import (
     MarginalCensoring,
     censored_by,
     censoring_as_event,
+    censorings_passed,
 )
 from hazardformer.survival.censoring_calibration import (
     LARGEST_STABILISED_WEIGHT,
@@ -45,6 +46,9 @@ _FALSE_INCLUSION_RATE = 0.05
 _RIDGE_PER_CENSORED = 0.01
 # Positivity may fail for this share of the people: the others are "nearly everyone".
 UNFOLLOWED_SHARE = 0.1
+# Plain weights should have a mean of 1. One that is further off than this shows that the model is
+# wrong, or that positivity fails (Cole and Hernán 2008).
+_MEAN_WEIGHT_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -126,7 +130,8 @@ def fit_censoring(
     """Model censoring, up to the last of the `times`, on the columns of `X` and any time of entry.
 
     Unless `penalised`, the model has one linear term for each number, and no penalty. That needs
-    positivity, and ten people censored for each term: otherwise it is penalised after all.
+    positivity, ten people censored for each term, and weights with a mean near 1. Otherwise it is
+    penalised after all.
     """
     X = candidate_columns(X, outcomes)
     last = float(np.max(times))
@@ -139,11 +144,17 @@ def fit_censoring(
     if not terms or _stacked(terms).shape[1] * EVENTS_PER_TERM > censored.sum():
         return model
     x = _stacked(terms)
+    sets = RiskSets(outcomes)
     try:
-        coefficients = PartialLikelihood(x, censoring_as_event(outcomes, last)).maximise()
+        plain = CoxCensoring(outcomes, sets, x, last)
     except FitError:
         return model
-    return CensoringModel(model.candidates, list(terms), last, _effects(terms, coefficients), x)
+    passed = np.minimum(sets.position, censorings_passed(outcomes, sets, last))
+    mean_weight = np.average(~censored / plain.survival(passed), weights=outcomes.weight)
+    if abs(mean_weight - 1) > _MEAN_WEIGHT_TOLERANCE:
+        return model
+    effects = _effects(terms, plain.coefficients)
+    return CensoringModel(model.candidates, list(terms), last, effects, x)
 
 
 def _fit_penalised(X: pd.DataFrame, outcomes: Outcomes, last: float) -> CensoringModel:
