@@ -179,7 +179,7 @@ def _analyse(training: TrainingSet, textbook: bool) -> CoxAnalysis:
         "weights": outcomes.weight is not None,
         "entry": outcomes.entry is not None,
         "splines": any(design.splines.values()),
-        "firth": analyses.used_firth,
+        "firth": bool(analyses.used_firth),
         "grouped": analyses.cox.grouped,
         "censoring_strata": fine_gray is not None and bool(fine_gray.censoring_strata.any()),
     }

@@ -166,15 +166,6 @@ class Encoder:
                 column_values[:] = column.winsorised(column_values)
         return values
 
-    # Going: the three below.
-    def cleaned(self, training: pd.DataFrame) -> pd.DataFrame:
-        return self.table(self.winsorised(self.read(training)[0]), training.index)
-
-    wild = find_outliers
-
-    def tamed(self, values: np.ndarray, training: bool = True) -> np.ndarray:
-        return self.winsorised(values) if training else values
-
     def table(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
         """Return values as a table of numbers and categories."""
         shown = {

@@ -124,10 +124,6 @@ class Number:
         return roles
 
     @property
-    def wild(self) -> int:  # going
-        return self.outliers
-
-    @property
     def width(self) -> int:
         """The number of coded columns."""
         return len(self.roles)
