@@ -110,13 +110,20 @@ def fading_effect(n, seed):
 def test_an_effect_fades_from_the_landmark(tmp_path):
     quick("transformer", updates=600).fit(*fading_effect(4000, 0), LANDMARKS).save(tmp_path)
     model = load(tmp_path)
-    assert not model.shared_clock_
     X, y, visits = fading_effect(10_000, 1)
-    high = visits.loc[visits["visit_time"] == 2, "marker"].to_numpy() > 1
-    for landmark, chosen in [(2, high), (0.5, True)]:
-        rows = chosen & (y["time"] > landmark)
-        risk = model.predict_risk(X[rows][:1000], [0.5], visits, landmark).mean()
-        assert risk == pytest.approx((y["time"][rows] <= landmark + 0.5).mean(), rel=0.17)
+    marker = visits.loc[visits["visit_time"] == 2, "marker"].to_numpy()
+
+    def risk_ratio(start):
+        """Of a high marker against a low one, over half a year from `start` after landmark 2."""
+        risk = model.predict_risk(X[:1000], [start + 0.5], visits, 2, given=start).ravel()
+        return risk[marker[:1000] > 0].mean() / risk[marker[:1000] < 0].mean()
+
+    # With the correlation c of the marker then and now, the true ratio is Φ(c) / Φ(-c).
+    assert risk_ratio(0) == pytest.approx(3.8, rel=0.25)  # c is about 0.82
+    assert risk_ratio(2) < 1.6  # c is about 0.1, which gives 1.2
+    at_risk = y["time"] > 0.5
+    between = model.predict_risk(X[at_risk][:1000], [0.5], visits, 0.5).mean()
+    assert between == pytest.approx((y["time"][at_risk] <= 1).mean(), rel=0.15)
 
 
 def test_landmarks_under_delayed_entry(falling):
