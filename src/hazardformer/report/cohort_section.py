@@ -28,10 +28,12 @@ def cohort_section(findings: SharedFindings) -> Section:
     say = sentences("cohort", labels)
     cohort = findings.cohort
     parts: list[Part] = [overview_text(cohort.overview, labels), flow_table(cohort.flow, labels)]
-    if table := cohort.characteristics:
+    table = cohort.characteristics
+    if table:
         caption = say("characteristics_caption")
         parts.append(characteristics_table("characteristics", caption, table, labels))
-    if table := cohort.second_characteristics:
+    table = cohort.second_characteristics
+    if table:
         caption = say("second_characteristics_caption", table.cohort_name)
         parts.append(characteristics_table("second_cohort", caption, table, labels))
     if cohort.missing_values:

@@ -37,12 +37,9 @@ def truth_section(findings: SharedFindings) -> Section | None:
     if hazards is None:
         return None
     say = sentences("simulation", findings.labels)
-    metrics = findings.scores.metrics
-    errors = metrics[metrics["metric"].isin(list(_ERRORS))]
-    errors = errors.sort_values(["cause", "metric", "value"])
+    errors = hazards.errors.sort_values(["cause", "metric", "value"])
     shown = with_intervals(errors, ["cause", "model"])
-    if len(shown):
-        shown = shown.assign(model=shown["model"].map(model_label)).fillna(EMPTY)
+    shown = shown.assign(model=shown["model"].map(model_label)).fillna(EMPTY)
     note = say("errors_note", has_peaks="peak_time_mae" in shown)
     shown = shown.rename(columns=HEADINGS | _ERRORS)
     causes = [str(cause) for cause in findings.scores.causes]
@@ -115,9 +112,11 @@ def _study_figure(study: StudySummary, say: Say) -> Plot:
     look = looks(study.errors["model"].unique())
     panels = []
     for cause, rows in study.over_time.groupby("cause"):
+        by_model = dict(list(rows.groupby("model")))
         lines = [
-            Line(model_label(model), look[model], own["time"], own["value"])
-            for model, own in rows.groupby("model")
+            Line(model_label(name), look[name], by_model[name]["time"], by_model[name]["value"])
+            for name in look
+            if name in by_model
         ]
         panels.append(
             Curves(str(cause), _TIME_AXIS, "Mean absolute error", lines, y_range=(0, None))

@@ -13,6 +13,7 @@ from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.validation.study import TRAINING_SHARE
 
 ALL_CAUSES = "all"
+_ERRORS_AGAINST_TRUTH = ["hazard_mae", "risk_mae", "peak_time_mae"]
 # These three follow Figures 2, 5 and 3 of Oliver et al. 2024.
 _PEOPLE_WITH_TRUE_HAZARDS = 8
 _PEOPLE_WITH_PREDICTIONS = 2
@@ -24,12 +25,14 @@ class SimulatedHazards:
     """The hazards (people, causes, steps) of a few simulated people.
 
     `true` is at all the simulation's `steps`. `predicted` holds each model's hazards for the
-    first of these people, at the steps that were scored.
+    first of these people, at the steps that were scored. `errors` are the models' scores
+    against the truth, over everyone.
     """
 
     steps: np.ndarray
     true: np.ndarray
     predicted: dict[str, np.ndarray]
+    errors: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,10 @@ def simulated_hazards(
         name: hazard_from_risk(risks.by_model[name][:_PEOPLE_WITH_PREDICTIONS, :, whole_steps])
         for name in models
     }
-    return SimulatedHazards(t, first_fold.true_hazards[:_PEOPLE_WITH_TRUE_HAZARDS], predicted)
+    metrics = assessment.scores.metrics
+    errors = metrics[metrics["metric"].isin(_ERRORS_AGAINST_TRUTH)]
+    true = first_fold.true_hazards[:_PEOPLE_WITH_TRUE_HAZARDS]
+    return SimulatedHazards(t, true, predicted, errors)
 
 
 def summarise_study(errors: pd.DataFrame) -> StudySummary | None:
