@@ -9,8 +9,8 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, refuse
 from hazardformer.common.limits import check_limit
+from hazardformer.io import Decimal
 from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_columns
-from hazardformer.io.numbers import Decimal
 from hazardformer.io.text import RESERVED, find_columns, identifier, name_key
 from hazardformer.preprocessing.tables import as_frame, ids_of
 from hazardformer.survival.near_ties import merge_near_ties, snap
