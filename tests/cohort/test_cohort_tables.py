@@ -10,7 +10,7 @@ from hazardformer.cohort.cohort_tables import TABLES, from_tables, to_tables
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import read_files
 from hazardformer.cohort.simulation.draw import simulate
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 
 
 def awkward(tmp_path):
@@ -24,7 +24,7 @@ def awkward(tmp_path):
     layout = Layout(by=["sex"], categorical=["age", "empty"], missing={"marker": [-9, "?"]})
     cohort = read_files(written(data, tmp_path / "c.csv"), None, layout, "seen")
     y = cohort.y.assign(weight=2.0, cluster=cohort.X["region"].astype("string[pyarrow]"))
-    return replace(cohort, y=y, wording=Wording(cause_names={1: "ill"}))[np.arange(5, 25)]
+    return replace(cohort, y=y, labels=StudyLabels(cause_names={1: "ill"}))[np.arange(5, 25)]
 
 
 @pytest.mark.parametrize(

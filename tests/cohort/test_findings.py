@@ -103,7 +103,7 @@ def test_calendar_years_are_dates():
     data = data.drop(columns="event").assign(died=end.where(DIED == 1))
     cohort = read_cohort(data, entry="enrolled", last_contact="time", cause_dates={1: "died"})
     assert_right(cohort)
-    assert cohort.wording.time_unit == "years"
+    assert cohort.labels.time_unit == "years"
 
 
 def test_yaml_reads_no_as_false():

@@ -74,7 +74,9 @@ def test_the_intervals_hold_the_error_of_the_update_but_not_that_of_the_old_leve
 
     # Adding the two errors would be right for few new people, but far too wide for many.
     new_model = quick("cox").fit(new, new)
-    assert 0.75 * width(new_model) < width(updated) < max(1.3 * width(new_model), 0.75 * width(small))
+    assert (
+        0.75 * width(new_model) < width(updated) < max(1.3 * width(new_model), 0.75 * width(small))
+    )
 
 
 def test_a_cause_that_was_not_recorded_is_left_as_it_was(model):

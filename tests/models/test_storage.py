@@ -8,6 +8,7 @@ from safetensors.numpy import save, save_file
 from support import people, quick
 
 from hazardformer import InputError, RangeWarning, load, simulate
+from hazardformer.models.provenance import Provenance
 
 HERE = Path(__file__).parent
 RELEASED = ["aalen_johansen", "cox", "deephit", "paper_transformer", "pydts", "transformer"]
@@ -110,3 +111,8 @@ def test_a_model_is_not_saved_onto_a_store(inside, tmp_path):
     (tmp_path / "store.json").write_text("{}")
     with pytest.raises(InputError, match="lies in the store"):
         load(HERE / "format_1/cox").save(tmp_path / inside)
+
+
+def test_the_labels_of_format_3_are_read_under_their_old_key():
+    provenance = Provenance.model_validate({"wording": {"time_unit": "days"}})
+    assert provenance.labels.time_unit == "days"

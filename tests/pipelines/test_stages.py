@@ -40,7 +40,7 @@ def test_a_model_s_node_fits_it_and_a_new_label_refits_nothing(project, kedro_ru
     monkeypatch.setattr(MODELS["cox"], "_fit", None)
     kedro_run({"report": {"cause_names": {1: "gout"}}}, pipeline_names=["reporting"])
     assert "<h3>gout</h3>" in (project / REPORTS / "report.html").read_text()
-    assert load(project / "data/06_models/best").provenance_.wording.cause(1) == "gout"
+    assert load(project / "data/06_models/best").provenance_.labels.cause(1) == "gout"
 
 
 def test_outputs_of_different_runs_are_not_mixed(project, kedro_run):

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 from support import command, people, quick, written
 
 from hazardformer import InputError, load, retrain, rollback, simulate
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.production.serving import create_app, serve
 from hazardformer.production.serving.contributions import contributions, shapley_values
 from hazardformer.production.serving.people import CheckedPeople
@@ -180,7 +180,7 @@ def test_with_delayed_entry_it_needs_the_entry_and_counts_from_it(served, tmp_pa
 def test_a_horizon_may_be_typed_in_years(served, tmp_path):
     data = DATA.assign(time=DATA["time"] * 100)
     model = quick("cox").fit(data[["sex"]], data)
-    model.provenance_.wording = Wording(time_unit="days")
+    model.provenance_.labels = StudyLabels(time_unit="days")
     model.save(tmp_path)
     client = served(tmp_path)
     risk = model.predict_risk(pd.DataFrame({"sex": ["F"]}), [730.5])

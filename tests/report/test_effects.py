@@ -9,7 +9,7 @@ from support import people, quick
 
 from hazardformer import CauseSpecificCox, cox_analysis, read_cohort
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.shared_effects import share_effects
 from hazardformer.disclosure.shared_equations import share_equations
 from hazardformer.explanation.contrasts import values_to_try
@@ -32,7 +32,7 @@ def parts(section, kind):
 def effects(importance, cox, smallest=5):
     """Return the section on effects, for a cohort with two causes."""
     findings = SimpleNamespace(
-        labels=Wording(smallest_cell=smallest),
+        labels=StudyLabels(smallest_cell=smallest),
         effects=share_effects(importance, cox, smallest),
         scores=SimpleNamespace(causes=[1, 2]),
     )
@@ -42,7 +42,7 @@ def effects(importance, cox, smallest=5):
 def equation(model, cohort, horizons, smallest=5):
     """Return the tables of a model's equation, which are none if they may not be shared."""
     shared = share_equations({"it": model}, cohort, horizons, smallest)
-    labels = Wording(smallest_cell=smallest)
+    labels = StudyLabels(smallest_cell=smallest)
     return parts((part for own in shared for part in equation_parts(own, labels)), ReportTable)
 
 

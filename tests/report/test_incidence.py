@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.shared_incidence import share_incidence, share_risk_groups
 from hazardformer.evaluation.assessment import Evaluation, assess
 from hazardformer.evaluation.intervals import Refitting
@@ -37,15 +37,15 @@ def test_curves_meet_the_truth_where_those_at_high_risk_drop_out():
     censoring_time = random.exponential(np.exp(-x))
     outcomes, found = scored(x, event_time, censoring_time)
     truth = event_time <= 1
-    (naive,) = share_incidence(outcomes, Wording()).since_entry.curves
+    (naive,) = share_incidence(outcomes, StudyLabels()).since_entry.curves
     assert np.interp(1, naive.times, naive.values) < truth.mean() - 0.05
 
-    (weighted,) = share_incidence(outcomes, Wording(), assessment=found).since_entry.curves
+    (weighted,) = share_incidence(outcomes, StudyLabels(), assessment=found).since_entry.curves
     assert weighted.lower[-1] < truth.mean() < weighted.upper[-1]
     table = found.scores.metrics.query("metric == 'aalen_johansen'")
     assert weighted.values[-1] == pytest.approx(table["value"].item())
 
     thirds = pd.Series(truth).groupby(pd.qcut(x, 3), observed=True).mean()
-    curves = share_risk_groups(found, "x", Wording()).panels[1].curves
+    curves = share_risk_groups(found, "x", StudyLabels()).panels[1].curves
     for curve, true_risk in zip(curves, thirds, strict=True):
         assert abs(curve.values[-1] - true_risk) < curve.upper[-1] - curve.lower[-1]

@@ -18,8 +18,8 @@ from hazardformer.common.jobs import Compute
 from hazardformer.plotting import figures
 from hazardformer.plotting.palette import INK
 from hazardformer.plotting.panels import Bars, Curves, Line
-from hazardformer.report.files import NAMES
 from hazardformer.report.model_labels import model_label
+from hazardformer.report.output_names import NAMES
 from hazardformer.report.page import Page, ReportTable, Section
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$a_b$", "${x}", "возраст", "年齢", "_first"]

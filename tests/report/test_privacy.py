@@ -14,7 +14,7 @@ from support import CHEAP, command, outcomes, people, written
 
 from hazardformer import cox_analysis, report
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure import gate
 from hazardformer.disclosure.shared_cohort import (
     share_characteristics,
@@ -56,7 +56,7 @@ def any_small(counts):
 
 
 def incidence_panel(y):
-    (panel,) = incidence_figure(share_incidence(y, Wording()), Wording()).panels
+    (panel,) = incidence_figure(share_incidence(y, StudyLabels()), StudyLabels()).panels
     return panel
 
 
@@ -127,7 +127,7 @@ def test_the_totals_of_the_characteristics_reveal_no_small_cell(seed):
     level = random.choice(list("abcd"), 120, p=[0.5, 0.3, 0.12, 0.08])
     y = Outcomes(np.ones(120), random.choice(3, 120, p=[0.5, 0.3, 0.2]), [1, 2])
     shared = share_characteristics("", pd.DataFrame({"x": pd.Categorical(level)}), y, SMALLEST)
-    table = characteristics_table("", "", shared, Wording()).shown
+    table = characteristics_table("", "", shared, StudyLabels()).shown
     cells = table.iloc[:, 1:].map(lambda c: np.nan if c == HIDDEN else int(c.split()[0])).to_numpy()
     assert not any_small(cells[~np.isnan(cells)])
     assert not any_small(total - np.nansum(parts) for total, *parts in [*cells, *cells.T])
@@ -141,7 +141,7 @@ def test_a_small_exclusion_cannot_be_calculated_from_the_flow(excluded, shown):
     left = 100 - np.cumsum([0, *excluded])
     flow = pd.DataFrame({"step": "step", "excluded": [0, *excluded], "people": left})
     y = outcomes(np.ones(left[-1]), np.arange(left[-1]) % 2)
-    table = flow_table(share_flow(Cohort(y[[]], y, flow=flow), SMALLEST), Wording())
+    table = flow_table(share_flow(Cohort(y[[]], y, flow=flow), SMALLEST), StudyLabels())
     assert table.data["people"].tolist() == shown
 
 
@@ -176,7 +176,7 @@ def test_subgroups_reveal_neither_late_events_nor_a_few_event_free_people():
 
 def test_a_rare_cause_is_counted_with_another():
     y = Outcomes(np.arange(1.0, 101), np.repeat([0, 1, 2, 3], [50, 30, 18, 2]), [1, 2, 3])
-    text = overview_text(share_overview(y, SMALLEST), Wording()).text
+    text = overview_text(share_overview(y, SMALLEST), StudyLabels()).text
     assert "cause 2 or cause 3 in 20 (20%)" in text
 
 

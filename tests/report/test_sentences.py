@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.shared_comparisons import SharedAddedValue
 from hazardformer.report.comparison_sections import added_value_finding
 from hazardformer.report.page import Page, Section, Text
@@ -22,7 +22,7 @@ def added_finding(p_values, **gain):
     tests = pd.DataFrame({"cause": [1, 2], "test": "likelihood-ratio test", "p": p_values})
     tests = tests.assign(p_adjusted=tests["p"], significant=tests["p"] < 0.05)
     added = SharedAddedValue(["crp"], tests, **gain)
-    labels = Wording(cause_names={1: "stroke", 2: "death"})
+    labels = StudyLabels(cause_names={1: "stroke", 2: "death"})
     return added_value_finding(SimpleNamespace(added_value=added, labels=labels))
 
 
@@ -50,7 +50,7 @@ def test_with_neither_a_test_nor_a_refit_there_is_only_a_warning():
 
 @pytest.mark.parametrize("name", ["<b>&", "{{ 1 + 1 }}"])
 def test_a_users_text_is_never_run_and_is_escaped_exactly_once(name):
-    text = sentences("cohort", Wording())("set_aside", name)
+    text = sentences("cohort", StudyLabels())("set_aside", name)
     assert text.startswith(f"Column '{name}' is set aside")
     html, _ = Page("", "", [Section("", [Text(text)])], pd.DataFrame()).render(Compute(workers=1))
     assert name.replace("&", "&amp;").replace("<b>", "&lt;b&gt;") in html

@@ -8,7 +8,7 @@ from support import people
 from hazardformer import Refitting, compare, cox_analysis, simulate
 from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks
-from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.tabulation import Scores
 from hazardformer.survival.hazards import risk_from_hazard
 from hazardformer.validation.verdict import paired_verdict, recommend, verdicts
 

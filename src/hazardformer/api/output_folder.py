@@ -8,7 +8,7 @@ from pathlib import Path
 from hazardformer.common.errors import InputError
 from hazardformer.common.jobs import stoppable
 from hazardformer.common.writing import MODEL_FILES, Output
-from hazardformer.report.files import NAMES
+from hazardformer.report.output_names import NAMES
 
 _REPORT = "report.html"
 _PREDICTIONS = "predictions.csv"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.layout import Layout
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.survival.outcomes import (
     PLAINLY_CENSORED,
     Cause,
@@ -52,7 +52,7 @@ class Cohort:
         A word that marks all output, where simulated data could be taken for real.
     sources : dict
         The SHA-256 of each file that was read, or of a frame's values, by name.
-    wording : Wording
+    labels : StudyLabels
         The unit of time and the names of the causes, if the source gives them.
     counted : bool
         Whether the ids only number the rows, because the file has no column of ids.
@@ -86,7 +86,7 @@ class Cohort:
     flow: pd.DataFrame | None = None
     stamp: str = ""
     sources: dict[str, str] = field(default_factory=dict)
-    wording: Wording = field(default_factory=Wording)
+    labels: StudyLabels = field(default_factory=StudyLabels)
     counted: bool = False
     aside: pd.DataFrame = field(default_factory=pd.DataFrame)
     entry_date: pd.Series | None = None

@@ -11,7 +11,7 @@ from pandas.api.types import is_string_dtype
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.layout import Layout
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.io.text import TEXT
 
 Schema = dict[str, list[dict[str, Any]]]  # for each part of a table, a description of each column
@@ -43,7 +43,7 @@ def to_tables(cohort: Cohort) -> dict[str, pd.DataFrame]:
         "flow": None if cohort.flow is None else cohort.flow.to_dict("list"),
         # As literals, since JSON would turn the cause 1 into "1" where it is a key.
         "layout": repr(cohort.layout.model_dump(exclude_unset=True)),
-        "wording": repr(cohort.wording.model_dump(exclude_unset=True)),
+        "labels": repr(cohort.labels.model_dump(exclude_unset=True)),
     }
     cell = pd.DataFrame({"json": [json.dumps(description)]})
     return {"people": people, "visits": visits, "description": cell}
@@ -66,7 +66,7 @@ def from_tables(tables: Mapping[str, pd.DataFrame]) -> Cohort:
         aside=parts.get("aside", pd.DataFrame()),
         true_hazards=parts["truth"].to_numpy().reshape(-1, *shape) if shape else None,
         flow=None if description["flow"] is None else pd.DataFrame(description["flow"]),
-        wording=Wording.checked(literal_eval(description["wording"])),
+        labels=StudyLabels.checked(literal_eval(description["labels"])),
         **fields,
     )
 

@@ -15,14 +15,14 @@ _FIRST_NUMBER = re.compile(r"(\D*?)([<≤>≥]?)=? ?((?:^-)?\d+(?:\.\d+)?)(.*)",
 _SIDE = {"<": -1, "≤": -1, "": 0, ">": 1, "≥": 1}
 
 
-class Wording(Strict):
+class StudyLabels(Strict):
     """The unit of time, names for causes that are codes, and the fewest people to show."""
 
     time_unit: str | None = None
     cause_names: dict[int | str, str] = {}
     smallest_cell: PositiveInt = SMALLEST_CELL
 
-    def under(self, chosen: "Wording") -> "Wording":
+    def under(self, chosen: "StudyLabels") -> "StudyLabels":
         """Return these labels, which came with the data, overridden by those that a user chose."""
         names = {str(code): name for code, name in self.cause_names.items()}
         names |= {str(code): name for code, name in chosen.cause_names.items()}

@@ -18,7 +18,7 @@ from hazardformer.common.writing import Output
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.io.csv_output import write_csv
 from hazardformer.io.writers import Writer, beside, writer_for
-from hazardformer.report.files import NAMES
+from hazardformer.report.output_names import NAMES
 from hazardformer.report.page import Files
 
 

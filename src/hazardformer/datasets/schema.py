@@ -10,15 +10,15 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.splits import Validation
 from hazardformer.common.errors import InputError
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.common.limits import LIMITS
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.models import RiskModel
 from hazardformer.production.batch import PredictionOptions
 from hazardformer.production.gate import Retraining
-from hazardformer.validation.held_out import Size
-from hazardformer.validation.questions import Questions
+from hazardformer.validation.further_analyses import FurtherAnalyses
+from hazardformer.validation.held_out import SizeLimit
 
 _FEWEST_SIMULATED = 50  # people; fewer leave too few events in a fold
 SimulatedPeople = Annotated[int, Field(ge=_FEWEST_SIMULATED, le=LIMITS["people"])]
@@ -71,10 +71,10 @@ class Settings(Strict):
     elsa: Variables | None
     validation: Validation
     models: list[str] = Field(min_length=1)
-    skip_above: dict[str, Size | None]
+    skip_above: dict[str, SizeLimit | None]
     evaluation: Evaluation
-    questions: Questions = Questions()
-    report: Wording
+    questions: FurtherAnalyses = FurtherAnalyses()
+    report: StudyLabels
     prediction: PredictionOptions
     retraining: Retraining
     compute: Compute

@@ -6,8 +6,8 @@ import pandas as pd
 
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.tables import COLUMNS
-from hazardformer.validation.questions import ExistingScore
+from hazardformer.evaluation.tabulation import COLUMNS
+from hazardformer.validation.further_analyses import ExistingScore
 
 
 def complete_metrics(

@@ -9,7 +9,7 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.errors import NotFitted
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure import shared_methods
 from hazardformer.disclosure.shared_cohort import SharedCohort, share_cohort
 from hazardformer.disclosure.shared_comparisons import (
@@ -38,7 +38,7 @@ from hazardformer.production.gate import CANDIDATE, IN_USE, Retraining
 from hazardformer.production.index import Version
 from hazardformer.production.plan import Plan
 from hazardformer.validation.external import RECALIBRATED, External
-from hazardformer.validation.questions import Answers
+from hazardformer.validation.further_analyses import FurtherResults
 from hazardformer.validation.simulation_summary import (
     SimulatedHazards,
     StudySummary,
@@ -57,7 +57,7 @@ class RunResults:
     failures: Mapping[str, NotFitted]
     fit_seconds: Mapping[str, float]
     assessment: Assessment
-    answers: Answers
+    further: FurtherResults
     cox: CoxAnalysis
     importance: Importance
     study_errors: pd.DataFrame
@@ -84,7 +84,7 @@ class SharedFindings:
     `stamp` is a word that marks made-up data. The two parts about simulations hold no real person.
     """
 
-    labels: Wording
+    labels: StudyLabels
     cohort_name: str
     stamp: str
     cohort: SharedCohort
@@ -103,7 +103,7 @@ class SharedFindings:
     study: StudySummary | None = None
 
 
-def release_run(results: RunResults, labels: Wording) -> SharedFindings:
+def release_run(results: RunResults, labels: StudyLabels) -> SharedFindings:
     """Release the findings of a run, which are mainly about the recommended model."""
     smallest = labels.smallest_cell
     splits = results.splits
@@ -125,7 +125,7 @@ def release_run(results: RunResults, labels: Wording) -> SharedFindings:
     )
     incomplete = described.missing_values.incomplete if described.missing_values else None
     return replace(
-        _release(cohort, described, assessment, first, methods, labels, results.answers),
+        _release(cohort, described, assessment, first, methods, labels, results.further),
         recommendation=recommendation,
         effects=share_effects(results.importance, results.cox, smallest, incomplete),
         equations=share_equations(results.models, cohort, assessment.horizons.tolist(), smallest),
@@ -137,9 +137,9 @@ def release_run(results: RunResults, labels: Wording) -> SharedFindings:
 def release_evaluation(
     cohort: Cohort,
     assessment: Assessment,
-    answers: Answers,
+    further: FurtherResults,
     settings: dict[str, Any],
-    labels: Wording,
+    labels: StudyLabels,
 ) -> SharedFindings:
     """Release the scores of risks that were predicted elsewhere."""
     recommendation = recommend(assessment.scores, assessment.options.margin)
@@ -147,13 +147,13 @@ def release_evaluation(
     methods = _methods(cohort, assessment, settings, labels.smallest_cell)
     described = share_cohort(cohort, assessment, labels)
     return replace(
-        _release(cohort, described, assessment, first, methods, labels, answers),
+        _release(cohort, described, assessment, first, methods, labels, further),
         recommendation=recommendation,
     )
 
 
 def release_validation(
-    found: External, answers: Answers, settings: dict[str, Any], labels: Wording
+    found: External, further: FurtherResults, settings: dict[str, Any], labels: StudyLabels
 ) -> SharedFindings:
     """Release the validation of a saved model in a new cohort."""
     smallest = labels.smallest_cell
@@ -172,14 +172,14 @@ def release_validation(
     described = share_cohort(cohort, assessment, labels, model.preprocessor_)
     against = model.name if recalibration else None
     return replace(
-        _release(cohort, described, assessment, first, methods, labels, answers, against),
+        _release(cohort, described, assessment, first, methods, labels, further, against),
         stamp=cohort.stamp or model.preprocessor_.stamp,
         external=external,
     )
 
 
 def release_retraining(
-    version: Version, comparison: Comparison, candidate: RiskModel, plan: Plan, labels: Wording
+    version: Version, comparison: Comparison, candidate: RiskModel, plan: Plan, labels: StudyLabels
 ) -> SharedFindings:
     """Release the findings of a retraining, which are mainly about the model now in use."""
     cohort = plan.cohort
@@ -213,13 +213,13 @@ def _release(
     assessment: Assessment,
     first: str,
     methods: SharedMethods,
-    labels: Wording,
-    answers: Answers | None = None,
+    labels: StudyLabels,
+    further: FurtherResults | None = None,
     against: str | None = None,
 ) -> SharedFindings:
-    """Release the parts that every report has, and the `answers` to any further questions."""
+    """Release the parts that every report has, and the results of any `further` analyses."""
     smallest = labels.smallest_cell
-    thresholds = answers.questions.thresholds if answers else ()
+    thresholds = further.questions.thresholds if further else ()
     findings = SharedFindings(
         labels=labels,
         cohort_name=cohort.name,
@@ -229,11 +229,11 @@ def _release(
         curves=share_curves(assessment, first, labels, thresholds),
         methods=methods,
     )
-    if answers is None:
+    if further is None:
         return findings
     return replace(
         findings,
-        subgroups=share_subgroups(answers.subgroups, assessment, smallest),
-        added_value=share_added_value(answers, assessment, smallest),
-        existing_scores=list(share_existing_scores(answers, assessment, smallest)),
+        subgroups=share_subgroups(further.subgroups, assessment, smallest),
+        added_value=share_added_value(further, assessment, smallest),
+        existing_scores=list(share_existing_scores(further, assessment, smallest)),
     )

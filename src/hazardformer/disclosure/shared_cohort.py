@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.common.privacy import is_small, pool_small_groups, to_hide
 from hazardformer.disclosure.shared_counts import (
     part_of_total,
@@ -142,7 +142,7 @@ class SharedCohort:
 def share_cohort(
     cohort: Cohort,
     assessment: Assessment,
-    labels: Wording,
+    labels: StudyLabels,
     fitted: Preprocessor | None = None,
     second: Cohort | None = None,
     by_importance: Sequence[str] = (),

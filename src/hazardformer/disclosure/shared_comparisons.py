@@ -10,8 +10,8 @@ from hazardformer.disclosure.shared_counts import part_of_total
 from hazardformer.disclosure.shared_scores import without_few_events
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.further_analyses import WITHOUT, FurtherResults
 from hazardformer.validation.performance import events_by, paired_differences
-from hazardformer.validation.questions import WITHOUT, Answers
 from hazardformer.validation.verdict import FEWEST_EVENTS, Verdict, paired_verdict
 
 
@@ -48,16 +48,16 @@ class SharedExistingScore:
 
 
 def share_added_value(
-    answers: Answers, assessment: Assessment, smallest: int
+    further: FurtherResults, assessment: Assessment, smallest: int
 ) -> SharedAddedValue | None:
     """Release the value of the added columns, or return None if it was not asked for."""
-    gain = answers.gain
+    gain = further.gain
     if gain is None:
         return None
-    tests = pd.DataFrame() if answers.tests is None else answers.tests
+    tests = pd.DataFrame() if further.tests is None else further.tests
     if len(tests):
         tests = tests[tests["events"] >= smallest].drop(columns="events")
-    shared = SharedAddedValue(answers.questions.added, tests)
+    shared = SharedAddedValue(further.questions.added, tests)
     if isinstance(gain, NotFitted):
         return replace(shared, failure=gain.reason)
     model = next(name for name in gain.metrics["model"].unique() if name != WITHOUT)
@@ -72,11 +72,11 @@ def share_added_value(
 
 
 def share_existing_scores(
-    answers: Answers, assessment: Assessment, smallest: int
+    further: FurtherResults, assessment: Assessment, smallest: int
 ) -> Iterator[SharedExistingScore]:
     """Release each existing score."""
     people = len(assessment.y)
-    for score in answers.existing:
+    for score in further.existing:
         differences = score.scores.differences
         differences = differences[differences["reference"] == score.column]
         events = events_by(assessment, score.cause, assessment.horizons[-1])
@@ -84,7 +84,7 @@ def share_existing_scores(
             column=score.column,
             cause=score.cause,
             is_risk=score.is_risk,
-            missing=part_of_total(score.lack, people, smallest) if score.lack else None,
+            missing=part_of_total(score.missing, people, smallest) if score.missing else None,
             enough_events=bool(events >= max(FEWEST_EVENTS, smallest)),
             metrics=without_few_events(score.scores.metrics, assessment, smallest),
             differences=without_few_events(differences, assessment, smallest),

@@ -64,7 +64,7 @@ def share_effects(
         subdistribution_ratios=shared(cox.subdistribution_ratios),
         schoenfeld=shared(cox.schoenfeld),
         binned_residuals=shared(cox.binned),
-        remarks=replace(cox, remarks=shared(cox.remarks)).said,
+        remarks=replace(cox, remarks=shared(cox.remarks)).sentences,
         method=method,
         complete_cases=_complete_cases(fitted, method["people"], incomplete, smallest),
         rare_covariates=variables[is_rare].unique().tolist(),

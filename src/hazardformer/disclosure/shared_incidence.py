@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.common.privacy import is_small, points_to_keep
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.plotting.panels import round_marks, time_axis
@@ -85,7 +85,7 @@ class SharedRiskGroups:
 
 def share_incidence(
     outcomes: Outcomes,
-    labels: Wording,
+    labels: StudyLabels,
     entry_column: str | None = None,
     assessment: Assessment | None = None,
 ) -> SharedIncidence:
@@ -112,7 +112,7 @@ def share_incidence(
     return replace(shared, scored=panel)
 
 
-def share_risk_groups(assessment: Assessment, model: str, labels: Wording) -> SharedRiskGroups:
+def share_risk_groups(assessment: Assessment, model: str, labels: StudyLabels) -> SharedRiskGroups:
     """Estimate each cause in thirds of a model's risks, unless a group or all events are few."""
     smallest = labels.smallest_cell
     last = assessment.horizons[-1]
@@ -136,7 +136,7 @@ def share_risk_groups(assessment: Assessment, model: str, labels: Wording) -> Sh
     )
 
 
-def _whole_follow_up(outcomes: Outcomes, labels: Wording) -> IncidencePanel:
+def _whole_follow_up(outcomes: Outcomes, labels: StudyLabels) -> IncidencePanel:
     start = steady_start(outcomes)
     last = _last_time(outcomes, labels.smallest_cell)
     curves = [
@@ -175,7 +175,7 @@ def _panel(
     groups: list[Outcomes],
     start: float,
     last: float,
-    labels: Wording,
+    labels: StudyLabels,
 ) -> IncidencePanel:
     _, unit = time_axis(labels, last)
     marks = unit * round_marks(start / unit, last / unit)

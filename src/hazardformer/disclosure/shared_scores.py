@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.common.privacy import counts_to_keep, is_small, points_to_keep, rounded
 from hazardformer.disclosure.shared_incidence import SharedRiskGroups, share_risk_groups
 from hazardformer.evaluation import curves
@@ -108,7 +108,7 @@ def share_scores(
 
 
 def share_curves(
-    assessment: Assessment, first: str, labels: Wording, thresholds: Sequence[float] = ()
+    assessment: Assessment, first: str, labels: StudyLabels, thresholds: Sequence[float] = ()
 ) -> SharedCurves:
     """Release every model's curves, and the risk groups of the `first`."""
     scores = assessment.scores

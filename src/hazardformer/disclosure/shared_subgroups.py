@@ -12,7 +12,7 @@ from hazardformer.common.privacy import is_small, to_hide
 from hazardformer.disclosure.shared_counts import as_range
 from hazardformer.disclosure.shared_scores import OBSERVED_RISK, without_few_events
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.tables import COLUMNS
+from hazardformer.evaluation.tabulation import COLUMNS
 from hazardformer.models import traits_of
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.performance import events_by

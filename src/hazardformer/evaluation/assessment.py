@@ -18,7 +18,7 @@ from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.scores import compare
-from hazardformer.evaluation.tables import Scores, tabulate
+from hazardformer.evaluation.tabulation import Scores, tabulate
 from hazardformer.evaluation.truth import truth_estimates
 from hazardformer.io.csv_output import stack
 from hazardformer.survival.censoring_model import CensoringModel, fit_censoring

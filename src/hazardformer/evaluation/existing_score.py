@@ -7,7 +7,7 @@ from hazardformer.common.errors import InputError
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.scores import compare
-from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.tabulation import Scores
 from hazardformer.survival.outcomes import Cause
 
 

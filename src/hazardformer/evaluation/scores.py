@@ -19,7 +19,7 @@ from hazardformer.evaluation.metric import Metric
 from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Estimate, Horizon, Sample
-from hazardformer.evaluation.tables import COLUMNS, UNNAMED_MODEL, Resamples, Scores, tabulate
+from hazardformer.evaluation.tabulation import COLUMNS, UNNAMED_MODEL, Resamples, Scores, tabulate
 from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.outcomes import Cause, Outcomes
 

@@ -68,10 +68,12 @@ class CoxAnalysis:
     @property
     def notes(self) -> list[str]:
         """The remarks as sentences."""
-        return [text if cause is None else f"Cause {cause}: {text}" for cause, text in self.said]
+        return [
+            text if cause is None else f"Cause {cause}: {text}" for cause, text in self.sentences
+        ]
 
     @property
-    def said(self) -> list[tuple[Cause | None, str]]:
+    def sentences(self) -> list[tuple[Cause | None, str]]:
         """Each sentence of the remarks, after its cause or None."""
         about: dict[tuple, list[str]] = {}
         for cause, note, term in self.remarks[["cause", "note", "term"]].to_numpy():

@@ -121,7 +121,7 @@ def _terms(column: Number | Category, effects: np.ndarray) -> Iterator[TermAndCo
         for code, level in enumerate(column.levels):
             if level != column.fill:
                 yield {"form": "level", "level": level}, against_reference(code)
-    if column.marks_gaps:
+    if column.has_missing_indicator:
         yield {"form": "missing"}, against_reference(np.nan)
 
 

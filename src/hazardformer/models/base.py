@@ -15,7 +15,7 @@ from hazardformer.common.errors import FitError, InputError, listed, range_unche
 from hazardformer.evaluation.times import Schedule, default_horizons
 from hazardformer.io.text import name_key
 from hazardformer.models.calibration import Calibration
-from hazardformer.models.declarations import EVERY_DESIGN, Declared
+from hazardformer.models.declarations import EVERY_DESIGN, EstimatorMetadata
 from hazardformer.models.labelled_risks import LabelledRisks
 from hazardformer.models.landmark_clock import restarted_clock_fits_better
 from hazardformer.models.landmark_fits import fit_each_landmark, has_landmark_fits, weights_for
@@ -25,8 +25,8 @@ from hazardformer.models.query import Query
 from hazardformer.models.standardising import sampling, standardised
 from hazardformer.models.window import Window
 from hazardformer.models.zero_events import TrainingCounts
+from hazardformer.preprocessing.input_frames import as_frame, paired
 from hazardformer.preprocessing.preprocessor import Inputs, Landmarks, TrainingSet, prepare
-from hazardformer.preprocessing.tables import as_frame, paired
 from hazardformer.preprocessing.visits import SpareVisits
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import hazard_from_risk
@@ -38,7 +38,7 @@ __all__ = ["EVERY_DESIGN", "RiskModel", "Weights"]
 _PEOPLE_IN_A_BLOCK = 16_384  # bounds the memory that a prediction takes
 
 
-class RiskModel(Declared, ABC):
+class RiskModel(EstimatorMetadata, ABC):
     """The base of every model: a scikit-learn estimator of competing risks.
 
     A model estimates each cause's cumulative incidence, which this package calls its risk::

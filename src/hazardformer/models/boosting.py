@@ -207,7 +207,7 @@ class GradientBoosting(HazardModel):
         for coded, column in zip(values.T, self.preprocessor_.covariates.columns, strict=True):
             if column.kind == "number":
                 ends = column.encode(np.array([column.low, column.high]))[0]
-                coded[:] = column.encode(coded, keep_gaps=True)[0].clip(*ends)
+                coded[:] = column.encode(coded, keep_missing=True)[0].clip(*ends)
         return values
 
     def _hazard(self, inputs: Inputs) -> np.ndarray:
@@ -290,7 +290,7 @@ def _members(
     steps: _PersonSteps, tenths: np.ndarray, linear_without: Callable[[int], np.ndarray], cause: int
 ) -> list[_PersonSteps]:
     """Return the data of each fit. The events of a few large clusters may all lie on one side."""
-    is_case = steps.events.any(1)
+    is_case = steps.events.max(1)
 
     def splits_cases(held_out: np.ndarray) -> bool:
         return 0 < is_case[held_out].sum() < is_case.sum()

@@ -17,7 +17,7 @@ EVERY_DESIGN: frozenset[Design] = frozenset({"entry", "weight", "cluster"})
 _DESIGN_IN_WORDS = {"entry": "delayed entry", "weight": "sampling weights", "cluster": "clusters"}
 
 
-class Declared(BaseEstimator):
+class EstimatorMetadata(BaseEstimator):
     """An estimator whose class describes itself, by the attributes that `RiskModel` lists.
 
     Its constructor's annotations are the schema of its parameters.

@@ -12,7 +12,7 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError
 from hazardformer.models.base import RiskModel
-from hazardformer.models.limits import log_odds, normal_limits
+from hazardformer.models.interval_limits import log_odds, normal_limits
 from hazardformer.models.query import Query
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs

@@ -24,7 +24,7 @@ def person_figure(model: Any, person: Query, time: float | None) -> Plot:
         )
     if time is None:
         time = min(model.horizons_[-1], model.follow_up(person.landmark))
-    labels = model.provenance_.wording
+    labels = model.provenance_.labels
     history = {"visits": person.visits, "landmark": person.landmark, "entry": person.entry}
     edges, rates, per = _hazard_rates(model, person, time)
     times = np.unique(edges)

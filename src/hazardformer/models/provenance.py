@@ -3,10 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from hazardformer.common import VERSION
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.survival.outcomes import Cause, Outcomes
 
 
@@ -32,7 +32,7 @@ class Provenance(BaseModel):
         The training rows, each cause's events in them, and whether they had sampling weights.
     data : dict
         The SHA-256 of each input file.
-    wording : Wording
+    labels : StudyLabels
         The unit of time and the names of the causes.
     design, scores
         How it was validated, and the results.
@@ -45,7 +45,10 @@ class Provenance(BaseModel):
     events: list[int] = []
     weighted: bool = False
     data: dict[str, str] = {}
-    wording: Wording = Wording()
+    # Formats 2 and 3 saved these under the second name.
+    labels: StudyLabels = Field(
+        default=StudyLabels(), validation_alias=AliasChoices("labels", "wording")
+    )
     design: str = ""
     scores: list[Score] = []
     lineage: dict[str, Any] = {}

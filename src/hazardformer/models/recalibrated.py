@@ -13,8 +13,8 @@ from hazardformer.models.calibration import Calibration, Update, odds_of
 from hazardformer.models.closed_test import CauseData, UpdateFit, closed_test
 from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.models.query import Query
+from hazardformer.preprocessing.input_frames import paired
 from hazardformer.preprocessing.preprocessor import Inputs
-from hazardformer.preprocessing.tables import paired
 from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.survival.outcomes import Outcomes
 

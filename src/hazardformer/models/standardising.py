@@ -10,7 +10,7 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, listed
 from hazardformer.io.text import find_columns, name_key
-from hazardformer.models.limits import normal_limits
+from hazardformer.models.interval_limits import normal_limits
 from hazardformer.models.query import Query
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.plotting.palette import FAINT, INK, Look
 
 if TYPE_CHECKING:
@@ -254,7 +254,7 @@ def wrapped(text: str, letters: int, lines: int = 3) -> str:
     return "\n".join(paragraphs)
 
 
-def time_axis(labels: Wording, last: float) -> tuple[str, float]:
+def time_axis(labels: StudyLabels, last: float) -> tuple[str, float]:
     """Return the label of a time axis that ends at `last`, and its unit in the cohort's time."""
     if last >= _FEWEST_YEARS * labels.year:
         return "Time (years)", labels.year

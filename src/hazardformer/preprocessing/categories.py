@@ -10,6 +10,7 @@ from hazardformer.common.limits import LIMITS
 from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.io.columns import UNTICKED, as_ticks
 from hazardformer.io.text import label_key
+from hazardformer.preprocessing.numbers import MissingIndicator
 
 OTHER = "(other)"
 _MISSING = -1
@@ -22,9 +23,9 @@ _FEW_NEW = 10  # so few rows with new levels do not show that the column was rec
 class Category:
     """A column of categories: 2 (is the level - its share) for each level, or for the last of two.
 
-    If it `marks_gaps`, a missing value has such a column too, and 0 in those of the levels.
-    Otherwise it counts as `fill`. Rare levels are pooled in a last one, `OTHER`. Their names are
-    not kept, so new levels join them.
+    If it `has_missing_indicator`, a missing value has such a column too, and 0 in those of the
+    levels. Otherwise it counts as `fill`. Rare levels are pooled in a last one, `OTHER`. Their
+    names are not kept, so new levels join them.
     """
 
     name: str
@@ -32,7 +33,7 @@ class Category:
     levels: list[str]
     shares: list[float]
     kind: Literal["category"] = "category"
-    marks_gaps: bool = False
+    has_missing_indicator: MissingIndicator = False
     missing: float | None = None
 
     @classmethod
@@ -65,7 +66,7 @@ class Category:
             fill=fill,
             levels=list(shares.index),
             shares=(shares / shares.sum()).tolist(),
-            marks_gaps=not plain and bool((~observed).sum() >= SMALLEST_CELL),
+            has_missing_indicator=not plain and bool((~observed).sum() >= SMALLEST_CELL),
             missing=float(np.average(~observed, weights=weight)),
         )
 
@@ -79,7 +80,7 @@ class Category:
         """What each coded column is."""
         role = "level" if len(self.levels) > 2 else "binary"
         roles = [role for _ in self._coded_levels]
-        if self.marks_gaps:
+        if self.has_missing_indicator:
             roles.append("gap")
         return roles
 
@@ -118,15 +119,15 @@ class Category:
         """Return the column in the training spelling, with other levels pooled or else missing."""
         return pd.Series(self.shown(self.read(column)[0]), column.index, name=column.name)
 
-    def encode(self, values: np.ndarray, keep_gaps: bool = False) -> np.ndarray:
-        """Return the coded columns (width, rows). With `keep_gaps`, missing values stay NaN."""
+    def encode(self, values: np.ndarray, keep_missing: bool = False) -> np.ndarray:
+        """Return the coded columns (width, rows). With `keep_missing`, missing values stay NaN."""
         is_missing = np.isnan(values)
         codes = np.where(is_missing, self.levels.index(self.fill), values)
         levels = self._coded_levels[:, None]
         coded = 2 * ((codes == levels) - np.array(self.shares)[levels])
-        if keep_gaps or self.marks_gaps:
-            coded[:, is_missing] = np.nan if keep_gaps else 0
-        if self.marks_gaps:
+        if keep_missing or self.has_missing_indicator:
+            coded[:, is_missing] = np.nan if keep_missing else 0
+        if self.has_missing_indicator:
             coded = np.vstack([coded, 2 * (is_missing - (self.missing or 0.0))])
         return coded
 

@@ -133,10 +133,10 @@ class Encoder:
             unusual.append(Unusual(column.name, column.problem, rows))
         return values.T, unusual
 
-    def encode(self, values: np.ndarray, keep_gaps: bool = False) -> np.ndarray:
-        """Code the values (rows, coded columns). With `keep_gaps`, missing values stay NaN."""
+    def encode(self, values: np.ndarray, keep_missing: bool = False) -> np.ndarray:
+        """Code the values (rows, coded columns). With `keep_missing`, missing values stay NaN."""
         blocks = [
-            column.encode(column_values, keep_gaps)
+            column.encode(column_values, keep_missing)
             for column, column_values in zip(self.columns, values.T, strict=True)
         ]
         return np.vstack([np.empty((0, len(values))), *blocks]).T

@@ -21,7 +21,7 @@ class Trends(NamedTuple):
     slope: np.ndarray
     time_squares: np.ndarray
     residual_squares: np.ndarray
-    count: np.ndarray
+    visits: np.ndarray
 
 
 @dataclass

@@ -1,10 +1,11 @@
 """Coding a column of numbers."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import AliasChoices, Field
 from scipy import stats
 from scipy.special import boxcox1p
 
@@ -21,6 +22,11 @@ _UNREMARKED = 0.25  # of the training range: how far past it a new value gets no
 _LARGEST_PLAIN = 1e15  # a larger number may be infinite or an id, and is checked as text is
 _UNBOUNDED = 1e300  # JSON has no infinity
 
+# Format 3 saved this field under the second name.
+MissingIndicator = Annotated[
+    bool, Field(validation_alias=AliasChoices("has_missing_indicator", "marks_gaps"))
+]
+
 
 @dataclass
 class Number:
@@ -29,7 +35,7 @@ class Number:
         main column   (f(u) - mean) / sd, where f(u) = ((1 + u)^power - 1) / power, or u below 0
         linear        (v - linear[0]) / linear[1], as well, where skew made the power other than 1
         outlier       2 if the value is below `outlier_below`, and another for `outlier_above`
-        missing       2 (is missing - `missing`), if `marks_gaps`. Then v is `fill`
+        missing       2 (is missing - `missing`), if `has_missing_indicator`. Then v is `fill`
 
     `low` and `high` are the range of training without its `outliers`. A side has an indicator of
     outliers if enough people were there to learn their risk. The defaults of the fields are those
@@ -48,7 +54,7 @@ class Number:
     binary: bool = False
     reach: float = 0.0  # how far past `low` and `high` a value still counts
     linear: tuple[float, float] | None = None
-    marks_gaps: bool = False
+    has_missing_indicator: MissingIndicator = False
     missing: float | None = None
     quartiles: list[float] | None = None
     outliers: int = 0
@@ -91,7 +97,7 @@ class Number:
             unit=float(third - first or inliers.std()) / 4,
             binary=binary,
             reach=0 if binary else _EXTRAPOLATION * (high - low),
-            marks_gaps=not plain and bool(is_missing.sum() >= SMALLEST_CELL),
+            has_missing_indicator=not plain and bool(is_missing.sum() >= SMALLEST_CELL),
             missing=float(np.average(is_missing, weights=weight)),
             quartiles=[first, median, third],
             outliers=len(observed) - len(inliers),
@@ -119,7 +125,7 @@ class Number:
         roles += [
             "outlier" for side in (self.outlier_below, self.outlier_above) if side is not None
         ]
-        if self.marks_gaps:
+        if self.has_missing_indicator:
             roles.append("gap")
         return roles
 
@@ -174,11 +180,11 @@ class Number:
             indicators.append(values > self.outlier_above)
         return indicators
 
-    def encode(self, values: np.ndarray, keep_gaps: bool = False) -> np.ndarray:
-        """Return the coded columns (width, rows). With `keep_gaps`, missing values stay NaN."""
+    def encode(self, values: np.ndarray, keep_missing: bool = False) -> np.ndarray:
+        """Return the coded columns (width, rows). With `keep_missing`, missing values stay NaN."""
         is_missing = np.isnan(values)
         held = values.clip(*self.limits)
-        if not keep_gaps:
+        if not keep_missing:
             held = np.where(is_missing, self.fill, held)
         coded = [(self._transformed(held) - self.mean) / self.sd]
         if self.linear is not None:
@@ -186,7 +192,7 @@ class Number:
             coded.append((held - mean) / sd)
         # An indicator spans 2, as a standardised yes/no with equal groups does.
         coded += [2.0 * indicator for indicator in self.outlier_indicators(values)]
-        if self.marks_gaps:
+        if self.has_missing_indicator:
             coded.append(2 * (is_missing - (self.missing or 0.0)))
         return np.array(coded)
 

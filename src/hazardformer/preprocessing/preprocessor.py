@@ -14,7 +14,7 @@ from hazardformer.io.text import name_key
 from hazardformer.preprocessing.design_effect import worth_of_rows
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
 from hazardformer.preprocessing.history import History, SlopePrior
-from hazardformer.preprocessing.tables import as_frame, covariates_of, like_training, paired
+from hazardformer.preprocessing.input_frames import as_frame, covariates_of, like_training, paired
 from hazardformer.preprocessing.visits import Visits, check_landmarks, visit_ids
 from hazardformer.survival.near_ties import elapsed, snap
 from hazardformer.survival.outcomes import Cause, Outcomes
@@ -217,7 +217,9 @@ class Preprocessor:
         encoder = self.measurements
         assert encoder is not None
         values, _ = encoder.read(visits.measurements)
-        coded = encoder.encode(encoder.winsorised(values) if training else values, keep_gaps=True)
+        coded = encoder.encode(
+            encoder.winsorised(values) if training else values, keep_missing=True
+        )
         age = (landmarks[visits.row] - visits.time) / self.time_unit
         history = History.gather(coded, visits.row, age, len(frame))
         if training:

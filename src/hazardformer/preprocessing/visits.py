@@ -12,7 +12,7 @@ from hazardformer.common.limits import check_limit
 from hazardformer.io import Decimal
 from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_columns
 from hazardformer.io.text import RESERVED, find_columns, identifier, name_key
-from hazardformer.preprocessing.tables import as_frame, ids_of
+from hazardformer.preprocessing.input_frames import as_frame, ids_of
 from hazardformer.survival.near_ties import merge_near_ties, snap
 from hazardformer.survival.outcomes import Outcomes
 

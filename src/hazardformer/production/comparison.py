@@ -10,14 +10,14 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.common.errors import InputError, listed
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
 from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.scores import compare
-from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.tabulation import Scores
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.csv_output import stack
 from hazardformer.io.sources import Source
@@ -54,7 +54,7 @@ class CandidateTrial:
     candidate: RiskModel
     files: tuple[Source, Source | None]
     options: Evaluation
-    wording: Wording
+    labels: StudyLabels
     seed: int
 
     def run(self) -> Comparison:
@@ -107,7 +107,7 @@ class CandidateTrial:
         for number, model in earlier:
             with suppress(InputError):  # a model that cannot predict for these people is left out
                 verdicts[number] = self._verdict(self._scores_beside(model, assessment))
-        decision = decide(verdicts, len(self.plan.held_out), self.plan.rules, self.wording)
+        decision = decide(verdicts, len(self.plan.held_out), self.plan.rules, self.labels)
         drift = self._calibration_drift(in_use, groups, assessment)
         return Comparison(assessment, decision, horizons, calibration_drift=drift)
 
@@ -184,7 +184,7 @@ class CandidateTrial:
         return reached
 
     def _schedule(self, horizons: list[float], last: float) -> Schedule:
-        unit = self.wording.time_unit
+        unit = self.labels.time_unit
         return Schedule.plan(self._outcomes, horizons, last, unit, self._censoring_predictors)
 
     def _assess(self, schedule: Schedule, risk_in_use: np.ndarray | None = None) -> Assessment:

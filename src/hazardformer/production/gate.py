@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.common.privacy import is_small
 from hazardformer.common.strict import Strict
 from hazardformer.validation.verdict import Verdict
@@ -43,24 +43,24 @@ class Decision:
 
 
 def decide(
-    verdicts: Mapping[int, Verdict], people: int, rules: Retraining, wording: Wording
+    verdicts: Mapping[int, Verdict], people: int, rules: Retraining, labels: StudyLabels
 ) -> Decision:
     """Decide on a candidate by its `verdicts` against each version, the one in use first."""
     verdict = next(iter(verdicts.values()))
-    hidden = is_small(verdict.events, wording.smallest_cell)
+    hidden = is_small(verdict.events, labels.smallest_cell)
     events = "very few" if hidden else f"{verdict.events:,}"
     finding = (
         f"On {people:,} held-out people with {events} events, the candidate's integrated Brier "
         f"score is {verdict.difference}."
     )
-    objection = _against_model_in_use(verdict, rules, wording)
-    objection = objection or _against_earlier_versions(verdicts, rules, wording)
+    objection = _against_model_in_use(verdict, rules, labels)
+    objection = objection or _against_earlier_versions(verdicts, rules, labels)
     conclusion = objection or f"It is no worse, within {_the_margin(rules)}."
     promoted = not objection
     return Decision(promoted, f"{finding} {conclusion}", verdict, _best(verdicts, promoted))
 
 
-def _against_model_in_use(verdict: Verdict, rules: Retraining, wording: Wording) -> str:
+def _against_model_in_use(verdict: Verdict, rules: Retraining, labels: StudyLabels) -> str:
     """Say why the candidate is not shown to be as good as the model in use, if it is not."""
     if verdict.events < rules.fewest_events:
         return f"That is too few events to tell. At least {rules.fewest_events} are needed."
@@ -70,14 +70,14 @@ def _against_model_in_use(verdict: Verdict, rules: Retraining, wording: Wording)
     for cause in verdict.causes:
         harm = _harm(cause, rules.margin)
         if harm:
-            return f"It is worse for {wording.cause(cause.cause)}: {harm}."
+            return f"It is worse for {labels.cause(cause.cause)}: {harm}."
     if may_exceed_margin:
         return f"There are too few events to show that it is no worse, within {_the_margin(rules)}."
     return ""
 
 
 def _against_earlier_versions(
-    verdicts: Mapping[int, Verdict], rules: Retraining, wording: Wording
+    verdicts: Mapping[int, Verdict], rules: Retraining, labels: StudyLabels
 ) -> str:
     """Say how several small losses would add up to a large one, if they would.
 
@@ -91,7 +91,7 @@ def _against_earlier_versions(
         for cause_now, cause in zip(current.causes, verdict.causes, strict=True):
             harm = _harm(cause, rules.margin)
             if harm and max(_losses(cause_now)) > 0:
-                return f"{opening}, for {wording.cause(cause.cause)}, {harm}."
+                return f"{opening}, for {labels.cause(cause.cause)}, {harm}."
     return ""
 
 

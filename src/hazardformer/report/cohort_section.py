@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.cells import counted, percent, value
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_cohort import (
     Characteristic,
@@ -47,7 +47,7 @@ def cohort_section(findings: SharedFindings) -> Section:
     return Section("The cohort", [*parts, *(Text(note, "note") for note in notes)])
 
 
-def overview_text(overview: Overview, labels: Wording) -> Text:
+def overview_text(overview: Overview, labels: StudyLabels) -> Text:
     """Count the people and their outcomes."""
     say = sentences("cohort", labels)
     _, year = time_axis(labels, overview.median_follow_up)
@@ -56,7 +56,7 @@ def overview_text(overview: Overview, labels: Wording) -> Text:
     return Text(say("overview", overview, median, in_years=year > 1, outcomes=outcomes))
 
 
-def flow_table(flow: Flow, labels: Wording) -> ReportTable:
+def flow_table(flow: Flow, labels: StudyLabels) -> ReportTable:
     """List the people who remain after each exclusion."""
     say = sentences("cohort", labels)
     rows = [
@@ -71,7 +71,7 @@ def flow_table(flow: Flow, labels: Wording) -> ReportTable:
 
 
 def characteristics_table(
-    name: str, caption: str, table: Characteristics, labels: Wording
+    name: str, caption: str, table: Characteristics, labels: StudyLabels
 ) -> ReportTable:
     """Tabulate each covariate for everyone, and for those with each outcome."""
     outcomes = [
@@ -109,7 +109,7 @@ def _row_label(row: Characteristic) -> str:
     return name if row.level is None else f"{name} = {row.level}"
 
 
-def _missing_values(missing: MissingValues, labels: Wording) -> ReportTable | Text:
+def _missing_values(missing: MissingValues, labels: StudyLabels) -> ReportTable | Text:
     say = sentences("cohort", labels)
     if not missing.counts:
         return Text(say("nothing_missing"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hazardformer.common.cells import interval, p_value
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_comparisons import SharedAddedValue, SharedExistingScore
 from hazardformer.report.model_labels import model_label, traits
@@ -69,7 +69,7 @@ def existing_scores_section(findings: SharedFindings) -> Section | None:
     return Section("Against existing scores", tables, {"existing_score_differences": differences})
 
 
-def _added_value_tests(added: SharedAddedValue, labels: Wording) -> ReportTable | None:
+def _added_value_tests(added: SharedAddedValue, labels: StudyLabels) -> ReportTable | None:
     tests = added.tests
     if tests.empty:
         return None

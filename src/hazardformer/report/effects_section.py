@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_effects import SharedEffects
 from hazardformer.explanation.hazard_ratios import SIGNIFICANCE
@@ -72,7 +72,9 @@ def effects_section(findings: SharedFindings) -> Section | None:
     return Section("What matters to each cause", parts, files)
 
 
-def _importance_figure(importance: Importance, causes: list[Cause], labels: Wording) -> Plot | None:
+def _importance_figure(
+    importance: Importance, causes: list[Cause], labels: StudyLabels
+) -> Plot | None:
     if importance.importance.empty:
         return None
     say = sentences("effects", labels)
@@ -98,7 +100,7 @@ def _importance_figure(importance: Importance, causes: list[Cause], labels: Word
 
 
 def _risk_by_value_figure(
-    importance: Importance, cause: Cause, name: str, labels: Wording
+    importance: Importance, cause: Cause, name: str, labels: StudyLabels
 ) -> Plot | None:
     curves = of_cause(importance.curves, cause)
     if curves.empty:
@@ -168,7 +170,7 @@ def _with_constant_ratios(over_time: pd.DataFrame, ratios: pd.DataFrame) -> pd.D
 
 
 def _over_time_figure(
-    over_time: pd.DataFrame, effects: SharedEffects, cause: Cause, name: str, labels: Wording
+    over_time: pd.DataFrame, effects: SharedEffects, cause: Cause, name: str, labels: StudyLabels
 ) -> Plot | None:
     if over_time.empty:
         return None

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from hazardformer.common.cells import MINUS
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_equations import SharedEquation
 from hazardformer.explanation.equation_support import SlopeDefinition
@@ -30,7 +30,7 @@ def equations_section(findings: SharedFindings) -> Section | None:
     return Section("Equations", parts)
 
 
-def equation_parts(equation: SharedEquation, labels: Wording) -> Iterator[Part]:
+def equation_parts(equation: SharedEquation, labels: StudyLabels) -> Iterator[Part]:
     """Give the instructions, the coefficients and the baseline of one model."""
     say = sentences("equations", labels)
     yield Text(say("instructions", equation), lead=f"{model_label(equation.model)}.")
@@ -38,7 +38,7 @@ def equation_parts(equation: SharedEquation, labels: Wording) -> Iterator[Part]:
     yield _baseline(equation, labels, say)
 
 
-def _coefficients(equation: SharedEquation, labels: Wording, say: Say) -> ReportTable:
+def _coefficients(equation: SharedEquation, labels: StudyLabels, say: Say) -> ReportTable:
     terms = equation.terms.copy()
     terms.insert(1, "term", [_formula(term, say) for term in terms.itertuples()])
     each_term = of_cause(terms, equation.causes[0])
@@ -66,7 +66,7 @@ def _coefficients(equation: SharedEquation, labels: Wording, say: Say) -> Report
     return ReportTable(name, caption, pd.DataFrame(shown), " ".join(notes).strip(), terms)
 
 
-def _baseline(equation: SharedEquation, labels: Wording, say: Say) -> ReportTable:
+def _baseline(equation: SharedEquation, labels: StudyLabels, say: Say) -> ReportTable:
     baseline = equation.baseline
     shown = {labels.time_axis: of_cause(baseline, equation.causes[0])["time"].map(_digits)}
     for cause in equation.causes:

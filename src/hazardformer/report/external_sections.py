@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.cells import interval, p_value, percent, value
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_external import CovariateShift, SharedRecalibration
 from hazardformer.report.cohort_section import summary_cell
@@ -78,7 +78,7 @@ def shifts_section(findings: SharedFindings) -> Section | None:
     return Section("How the two cohorts differ", parts)
 
 
-def _updates_table(recalibration: SharedRecalibration, labels: Wording) -> ReportTable:
+def _updates_table(recalibration: SharedRecalibration, labels: StudyLabels) -> ReportTable:
     say = sentences("external", labels)
     data = recalibration.updates
     shown = {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.cells import MINUS, interval, p_value
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.shared_effects import SharedEffects
 from hazardformer.explanation.hazard_ratios import CONTRASTED, SIGNIFICANCE
 from hazardformer.plotting.figures import Plot
@@ -37,7 +37,7 @@ def contrast_label(row: Any) -> str:
 
 
 def hazard_ratio_parts(
-    effects: SharedEffects, cause: Cause, name: str, labels: Wording
+    effects: SharedEffects, cause: Cause, name: str, labels: StudyLabels
 ) -> Iterator[Part]:
     """Give one cause's ratios, and say which of them change with time."""
     ratios = of_cause(effects.hazard_ratios, cause)
@@ -63,7 +63,7 @@ def hazard_ratio_parts(
 
 
 def _ratio_table(
-    effects: SharedEffects, p_of_change: pd.Series, cause: Cause, name: str, labels: Wording
+    effects: SharedEffects, p_of_change: pd.Series, cause: Cause, name: str, labels: StudyLabels
 ) -> ReportTable:
     say = sentences("effects", labels)
     ratios = of_cause(effects.hazard_ratios, cause)
@@ -109,7 +109,7 @@ def _ratio_cell(ratio: float, lower: float, upper: float) -> str:
 
 
 def _residual_panel(
-    periods: pd.DataFrame, ratios: pd.DataFrame, effects: SharedEffects, labels: Wording
+    periods: pd.DataFrame, ratios: pd.DataFrame, effects: SharedEffects, labels: StudyLabels
 ) -> Curves:
     """Draw the term of one variable that departs most from a constant, for the table's contrast."""
     departure = (periods["value"] - periods["coefficient"]) / (periods["upper"] - periods["lower"])

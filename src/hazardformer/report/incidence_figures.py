@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.shared_incidence import (
     IncidencePanel,
     SharedIncidence,
@@ -20,7 +20,7 @@ _HIDDEN_MARK = "*"
 _ROW_HEIGHT = 2.9  # inches, with room for the numbers at risk
 
 
-def incidence_figure(incidence: SharedIncidence, labels: Wording) -> Plot:
+def incidence_figure(incidence: SharedIncidence, labels: StudyLabels) -> Plot:
     """Draw the cumulative incidence of each cause."""
     say = sentences("incidence", labels)
     titled = [
@@ -38,7 +38,7 @@ def incidence_figure(incidence: SharedIncidence, labels: Wording) -> Plot:
 
 
 def risk_groups_figure(
-    groups: SharedRiskGroups, model: str, horizon: float, labels: Wording
+    groups: SharedRiskGroups, model: str, horizon: float, labels: StudyLabels
 ) -> Plot:
     """Draw each cause in groups of a model's predicted risk, with the test of their difference."""
     say = sentences("incidence", labels)
@@ -55,7 +55,7 @@ def risk_groups_figure(
     return Plot("risk_groups", say("groups_caption", model), reading, panels, 2, _ROW_HEIGHT)
 
 
-def risk_group_tests(groups: SharedRiskGroups, labels: Wording) -> pd.DataFrame:
+def risk_group_tests(groups: SharedRiskGroups, labels: StudyLabels) -> pd.DataFrame:
     """Return the tests of the risk groups, with the name of the test."""
     name = sentences("incidence", labels)("test_name", groups)
     return groups.tests.assign(test=name)[["model", "cause", "time", "test", "chisq", "df", "p"]]
@@ -67,7 +67,7 @@ def _draw(
     names: Sequence[str],
     looks: Sequence[Look],
     at_risk_names: Sequence[str],
-    labels: Wording,
+    labels: StudyLabels,
 ) -> Curves:
     axis, unit = time_axis(labels, panel.last)
     lines = [

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure import gate
 from hazardformer.disclosure.confidential import complete_metrics, tables_of_people
 from hazardformer.disclosure.gate import RunResults, SharedFindings
@@ -36,7 +36,7 @@ from hazardformer.report.simulation_sections import study_section, truth_section
 from hazardformer.report.subgroups_section import subgroups_section
 from hazardformer.report.verdict_section import verdict_section
 from hazardformer.validation.external import External
-from hazardformer.validation.questions import Answers
+from hazardformer.validation.further_analyses import FurtherResults
 
 # A section function returns None where the findings have nothing for it.
 Sections = Sequence[Callable[[SharedFindings], Section | None]]
@@ -75,10 +75,10 @@ _SECTIONS: dict[str, Sections] = {
 }
 
 
-def run_page(results: RunResults, labels: Wording) -> Page:
+def run_page(results: RunResults, labels: StudyLabels) -> Page:
     """Report on the models of a run."""
     findings = gate.release_run(results, labels)
-    metrics = complete_metrics(results.assessment, results.answers.existing)
+    metrics = complete_metrics(results.assessment, results.further.existing)
     residuals = {"schoenfeld_residuals": results.cox.residuals}
     return _page("run", findings, metrics, tables_of_people(results.assessment) | residuals)
 
@@ -87,34 +87,34 @@ def scores_page(
     people: Cohort,
     risks_file: str,
     assessment: Assessment,
-    answers: Answers,
+    further: FurtherResults,
     settings: dict[str, Any],
-    labels: Wording,
+    labels: StudyLabels,
 ) -> Page:
     """Report on risks that were predicted elsewhere."""
-    findings = gate.release_evaluation(people, assessment, answers, settings, labels)
-    metrics = complete_metrics(assessment, answers.existing)
+    findings = gate.release_evaluation(people, assessment, further, settings, labels)
+    metrics = complete_metrics(assessment, further.existing)
     return _page("evaluation", findings, metrics, tables_of_people(assessment), risks_file)
 
 
 def external_page(
-    found: External, answers: Answers, settings: dict[str, Any], labels: Wording
+    found: External, further: FurtherResults, settings: dict[str, Any], labels: StudyLabels
 ) -> Page:
     """Report on a saved model in a new cohort."""
-    findings = gate.release_validation(found, answers, settings, labels)
-    metrics = complete_metrics(found.assessment, answers.existing)
+    findings = gate.release_validation(found, further, settings, labels)
+    metrics = complete_metrics(found.assessment, further.existing)
     return _page("validation", findings, metrics, tables_of_people(found.assessment))
 
 
 def version_page(
-    version: Version, comparison: Comparison, candidate: RiskModel, plan: Plan, labels: Wording
+    version: Version, comparison: Comparison, candidate: RiskModel, plan: Plan, labels: StudyLabels
 ) -> Page:
     """Report on one retraining. A store keeps no rows about single people."""
     findings = gate.release_retraining(version, comparison, candidate, plan, labels)
     return _page("retraining", findings, complete_metrics(comparison.assessment), {})
 
 
-def drift_findings(comparison: Comparison, labels: Wording) -> list[str]:
+def drift_findings(comparison: Comparison, labels: StudyLabels) -> list[str]:
     """Return a sentence for each kind of drift, for the store to keep with the version."""
     return list(drift_sentences(comparison.covariate_drift, comparison.calibration_drift, labels))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hazardformer.common.cells import interval
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.production.drift import FEWEST_NEW
 from hazardformer.report.page import Part, ReportTable, Section, Text
@@ -48,7 +48,7 @@ def drift_section(findings: SharedFindings) -> Section | None:
 
 
 def drift_sentences(
-    covariates: pd.DataFrame, calibration: pd.DataFrame, labels: Wording
+    covariates: pd.DataFrame, calibration: pd.DataFrame, labels: StudyLabels
 ) -> Iterator[str]:
     """Yield a sentence for each kind of drift, and each group of people that shows it."""
     say = sentences("retraining", labels)
@@ -64,7 +64,7 @@ def _drifted(table: pd.DataFrame) -> list:
     return list(table[table["drifted"]].groupby("people", sort=False)) if len(table) else []
 
 
-def _covariate_table(table: pd.DataFrame, labels: Wording) -> ReportTable | None:
+def _covariate_table(table: pd.DataFrame, labels: StudyLabels) -> ReportTable | None:
     if table.empty:
         return None
     say = sentences("retraining", labels)
@@ -82,7 +82,7 @@ def _covariate_table(table: pd.DataFrame, labels: Wording) -> ReportTable | None
     return ReportTable("covariate_drift", caption, pd.DataFrame(shown), note, table)
 
 
-def _calibration_table(table: pd.DataFrame, labels: Wording) -> ReportTable | None:
+def _calibration_table(table: pd.DataFrame, labels: StudyLabels) -> ReportTable | None:
     if table.empty:
         return None
     say = sentences("retraining", labels)

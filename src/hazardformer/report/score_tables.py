@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from hazardformer.common.cells import interval
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.report.model_labels import model_label
 from hazardformer.report.sentences import EMPTY
 
@@ -51,7 +51,7 @@ def with_intervals(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 
 def score_table(
-    scores: pd.DataFrame, keys: Mapping[str, Sequence], metrics: list[str], labels: Wording
+    scores: pd.DataFrame, keys: Mapping[str, Sequence], metrics: list[str], labels: StudyLabels
 ) -> pd.DataFrame:
     """Return a labelled row for each combination of the `keys`' values that has a score."""
     rows = scores[scores["metric"].isin(metrics)]

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context, select_autoescape
 
 from hazardformer.common import cells
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.report.model_labels import model_in_sentence, model_label
 
 Say = Callable[..., str]
@@ -19,7 +19,7 @@ EMPTY = "\N{EN DASH}"  # stands in a cell that has no value
 _LAYOUT = re.compile(r"[ \n]+")
 
 
-def sentences(template: str, labels: Wording) -> Say:
+def sentences(template: str, labels: StudyLabels) -> Say:
     """Return `say(macro, *arguments)`, which gives the text of one of a template's macros."""
     shared = {"labels": labels, "smallest": labels.smallest_cell, "HIDDEN": HIDDEN, "EMPTY": EMPTY}
     macros = TEMPLATES.get_template(f"{template}.jinja").make_module(shared)

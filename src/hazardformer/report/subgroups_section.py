@@ -5,7 +5,7 @@ from itertools import compress
 import pandas as pd
 
 from hazardformer.disclosure.gate import SharedFindings
-from hazardformer.evaluation.tables import COLUMNS
+from hazardformer.evaluation.tabulation import COLUMNS
 from hazardformer.plotting.figures import Plot
 from hazardformer.plotting.panels import Forest
 from hazardformer.report.model_labels import looks

@@ -13,7 +13,7 @@ FLCHAIN_CREDIT = (
     "Data: flchain of the R package survival (LGPL 2 or later); Dispenzieri et al., Mayo Clinic "
     "Proceedings 2012;87:517-523."
 )
-FLCHAIN_WORDING = {
+FLCHAIN_LABELS = {
     "time_unit": "days",
     "cause_names": {1: "circulatory death", 2: "neoplasm death", 3: "other death"},
 }

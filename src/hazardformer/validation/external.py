@@ -7,7 +7,7 @@ import numpy as np
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits, Validation, split
 from hazardformer.common.errors import FitError, InputError
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
 from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
@@ -17,7 +17,7 @@ from hazardformer.models import RiskModel
 from hazardformer.models.recalibrated import recalibrate
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.held_out import held_out_risks
-from hazardformer.validation.scoring import with_validation
+from hazardformer.validation.held_out_scores import with_validation
 
 RECALIBRATED = "recalibrated"
 
@@ -52,7 +52,12 @@ class External:
 
 
 def validate_externally(
-    model: RiskModel, people: Cohort, options: Evaluation, update: bool, wording: Wording, seed: int
+    model: RiskModel,
+    people: Cohort,
+    options: Evaluation,
+    update: bool,
+    labels: StudyLabels,
+    seed: int,
 ) -> External:
     """Score a model at its own horizons, where follow-up reaches them, and perhaps `update` it."""
     scored = people.at_landmark()
@@ -60,7 +65,7 @@ def validate_externally(
     last = min(model.follow_up(people.landmark), outcomes.time.max())
     horizons = options.horizons or [time for time in model.horizons_ if time <= last]
     predictors = censoring_predictors(scored)
-    schedule = Schedule.plan(outcomes, horizons, last, wording.time_unit, predictors=predictors)
+    schedule = Schedule.plan(outcomes, horizons, last, labels.time_unit, predictors=predictors)
     by_model = {model.name: held_out_risks(model, scored, schedule.times)}
     splits = None
     if update:
@@ -77,7 +82,7 @@ def validate_externally(
         return External(model, people, assessment)
     updated = _recalibrated(model, people)
     updated.horizons_ = schedule.horizons.tolist()
-    updated = with_validation(updated, RECALIBRATED, assessment.scores, splits, wording)
+    updated = with_validation(updated, RECALIBRATED, assessment.scores, splits, labels)
     return External(model, people, assessment, splits, updated)
 
 

@@ -20,7 +20,7 @@ from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Cause
 
 
-class Size(Strict):
+class SizeLimit(Strict):
     """The largest cohort that a model is fitted to."""
 
     people: PositiveInt | None = None
@@ -51,7 +51,7 @@ def fit(
     estimator: RiskModel,
     people: Cohort,
     causes: list[Cause],
-    largest: Size | None = None,
+    largest: SizeLimit | None = None,
     only_to_validate: bool = False,
 ) -> RiskModel | NotFitted:
     """Fit a copy of the estimator, which remembers what the people's file was like."""
@@ -98,7 +98,7 @@ def fit_and_predict(
     test: Cohort | None,
     causes: list[Cause],
     times: np.ndarray,
-    largest: Size | None = None,
+    largest: SizeLimit | None = None,
     only_to_validate: bool = False,
 ) -> Fitted | NotFitted:
     """Fit to some people, and predict for any others."""
@@ -119,7 +119,7 @@ def validate(
     splits: Splits,
     schedule: Schedule,
     compute: Compute,
-    largest: Size | None = None,
+    largest: SizeLimit | None = None,
 ) -> Fitted | NotFitted:
     """Return the final model, with the risks of all folds in turn."""
     refusal = largest and largest.refusal(estimator.name, people=len(splits.cohort))

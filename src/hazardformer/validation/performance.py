@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.metrics.net_benefit import THRESHOLDS
-from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.tabulation import Scores
 from hazardformer.models import RiskModel
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.verdict import (

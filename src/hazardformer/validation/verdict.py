@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import ndtri
 
 from hazardformer.common.cells import joined
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
 from hazardformer.evaluation.intervals import Z
-from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.tabulation import Scores
 from hazardformer.models import DEFAULT_MODEL, STANDARD_MODEL, traits_of
 from hazardformer.survival.outcomes import Cause
 
@@ -116,9 +116,9 @@ class Verdict:
         smallest = min(abs(self.change), abs(self.lower), abs(self.upper))
         return ".2%" if smallest < _NEEDS_TWO_DECIMALS else ".1%"
 
-    def sentences(self, wording: Wording | None = None) -> tuple[str, str]:
+    def sentences(self, labels: StudyLabels | None = None) -> tuple[str, str]:
         """Return the finding, and the evidence for it."""
-        cause_name = (wording or Wording()).cause
+        cause_name = (labels or StudyLabels()).cause
         model = named(self.model)
         deciding = self._deciding_causes
         words = _HEADLINES[self.finding].format(model=model, reference=named(self.reference))

@@ -15,7 +15,7 @@ from hazardformer.cohort.elsa.variables import SIMULATED, Variables, stem
 from hazardformer.cohort.findings import Review
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import cohort_of_tables
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.io.file_table import FileTable
 
 # The answers in the core file.
@@ -101,7 +101,7 @@ def extract(folder: Path, variables: Variables, layout: Layout, group: str | Non
         flow=pd.concat([flow, later_steps], ignore_index=True),
         stamp="simulated" if simulated else "",
         sources=checksums(path, core_file),
-        wording=Wording(time_unit="years"),
+        labels=StudyLabels(time_unit="years"),
     )
 
 

@@ -9,7 +9,7 @@ from hazardformer.cohort.simulation.families import FAMILIES, STEPS, Hazards
 from hazardformer.cohort.simulation.markers import LANDMARK, draw_markers
 from hazardformer.cohort.simulation.registry_like import draw_registry
 from hazardformer.common.errors import InputError
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 
 LAST_CENSORING_TIME = 49  # as in the simulation of Oliver et al. 2024
 
@@ -90,7 +90,7 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
         visits=visits,
         layout=layout,
         true_hazards=hazards,
-        wording=Wording(time_unit="steps"),
+        labels=StudyLabels(time_unit="steps"),
     )
 
 

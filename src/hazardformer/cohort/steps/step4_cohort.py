@@ -27,7 +27,7 @@ from hazardformer.cohort.steps.step2_roles import possible_covariates
 from hazardformer.cohort.steps.step3_records import Records
 from hazardformer.common.cells import joined
 from hazardformer.common.errors import InputError
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.sources import Source
 from hazardformer.io.text import RESERVED, TEXT, name_key, name_keys
@@ -60,7 +60,7 @@ def build_cohort(
         layout=layout,
         notes=list(dict.fromkeys([*records.table.notes, *records.notes, *notes])),
         flow=records.flow,
-        wording=Wording(time_unit=records.unit),
+        labels=StudyLabels(time_unit=records.unit),
         counted=not has_ids(records.table.frame, layout.id),
         aside=read_reported(records.table, records.layout, index),
         entry_date=None if entry_date is None else entry_date.set_axis(index),

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hazardformer.models.base import Weights
 from hazardformer.models.hazard_model import IntervalModel
-from hazardformer.models.limits import most_deviation
+from hazardformer.models.interval_limits import most_deviation
 from hazardformer.models.neural import NeuralModel, pick_device
 from hazardformer.models.parameters import Count, Device, Horizon, Rate, Seed, Steps
 from hazardformer.models.threads import cores

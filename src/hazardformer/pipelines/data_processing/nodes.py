@@ -15,15 +15,15 @@ from hazardformer.cohort.simulation.draw import simulate
 from hazardformer.cohort.splits import Validation, split
 from hazardformer.cohort.typed_table import read_typed_table
 from hazardformer.common.errors import InputError, in_file
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.datasets.schema import Simulated
 from hazardformer.io.sources import Source
-from hazardformer.pipelines import tables
+from hazardformer.pipelines import saved_results
 from hazardformer.pipelines.lineage import Lineage
-from hazardformer.pipelines.tables import Partitions
-from hazardformer.resources import FLCHAIN, FLCHAIN_CREDIT, FLCHAIN_WORDING
-from hazardformer.validation.questions import Questions
-from hazardformer.validation.scoring import plan_times
+from hazardformer.pipelines.saved_results import Partitions
+from hazardformer.resources import FLCHAIN, FLCHAIN_CREDIT, FLCHAIN_LABELS
+from hazardformer.validation.further_analyses import FurtherAnalyses
+from hazardformer.validation.held_out_scores import plan_times
 
 
 def read_table(source: Source, cohort: Layout) -> tuple[pd.DataFrame, list[str]]:
@@ -62,9 +62,11 @@ def build_cohort(
         people = reading.read_files(source, visits, cohort, group, notes=table_notes)
         if is_bundled:
             notes = [FLCHAIN_CREDIT, *people.notes]
-            people = replace(people, notes=notes, wording=Wording.checked(FLCHAIN_WORDING))
+            people = replace(people, notes=notes, labels=StudyLabels.checked(FLCHAIN_LABELS))
     facts = {"cohort": cohort, "simulation": simulation, "centre or entry": group}
-    return tables.cohort_tables(people, Lineage("data_processing.build_cohort", **facts), "data")
+    return saved_results.cohort_tables(
+        people, Lineage("data_processing.build_cohort", **facts), "data"
+    )
 
 
 def build_second_cohort(
@@ -72,9 +74,9 @@ def build_second_cohort(
 ) -> dict[str, pd.DataFrame]:
     """Read the cohort to validate on, if there is one."""
     lineage = Lineage("data_processing.build_second_cohort")
-    first = tables.read_cohort(cohort, lineage)
+    first = saved_results.read_cohort(cohort, lineage)
     second = None if source is None else read_second(source, visits, first)
-    return tables.cohort_tables(second, lineage, "second cohort")
+    return saved_results.cohort_tables(second, lineage, "second cohort")
 
 
 def split_cohort(
@@ -83,16 +85,16 @@ def split_cohort(
     validation: Validation,
     horizons: list[float],
     seed: int,
-    report: Wording,
-    questions: Questions,
+    report: StudyLabels,
+    questions: FurtherAnalyses,
 ) -> pd.DataFrame:
     """Assign the folds, and choose the times at which every model is scored."""
     facts = {"centre or entry": validation.centre or validation.later_entrants}
     lineage = Lineage(
         "data_processing.split_cohort", validation=validation, horizons=horizons, seed=seed, **facts
     )
-    people = tables.read_cohort(cohort, lineage)
-    other = tables.read_second(second, lineage)
+    people = saved_results.read_cohort(cohort, lineage)
+    other = saved_results.read_second(second, lineage)
     with in_file(people.name):
         # A mistake in these settings is better found before the fits than after them.
         report.check(people.causes)
@@ -101,4 +103,4 @@ def split_cohort(
     with in_file("In the validation's folds"):
         schedule = plan_times(splits, horizons, report.time_unit)
     lineage.add(**{"scored times": schedule.times.tolist()})
-    return lineage.mark(tables.folds_table(splits, schedule))
+    return lineage.mark(saved_results.folds_table(splits, schedule))

@@ -6,13 +6,13 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.predicted_risks import read_scored
 from hazardformer.common.errors import InputError, in_file, listed
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Evaluation, assess
 from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.pipelines.reporting.nodes import Report, report_outputs
 from hazardformer.report.pages import scores_page
-from hazardformer.validation.questions import Questions, answer
+from hazardformer.validation.further_analyses import FurtherAnalyses, analyse_further
 
 _MOST_HORIZONS = 6  # more would crowd the report's figures
 
@@ -22,8 +22,8 @@ def score_risks(
     risks_file: Path | None,
     cohort: Layout,
     evaluation: Evaluation,
-    questions: Questions,
-    report: Wording,
+    questions: FurtherAnalyses,
+    report: StudyLabels,
     seed: int,
     compute: Compute,
 ) -> Report:
@@ -45,10 +45,10 @@ def score_risks(
         predictors = censoring_predictors(people)
         X = predictors if predictors.shape[1] else None
         assessment = assess(people.y, risks, horizons, Refitting.of(fold), evaluation, seed, X)
-    answers = answer(questions, assessment, [people], report.smallest_cell)
+    further = analyse_further(questions, assessment, [people], report.smallest_cell)
     settings = {"seed": seed, "evaluation": evaluation.model_dump()}
-    wording = people.wording.under(report)
-    page = scores_page(people, risks_file.name, assessment, answers, settings, wording)
+    labels = people.labels.under(report)
+    page = scores_page(people, risks_file.name, assessment, further, settings, labels)
     return report_outputs(page, compute)
 
 

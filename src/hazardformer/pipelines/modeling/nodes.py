@@ -6,10 +6,10 @@ import pandas as pd
 from hazardformer.common.errors import NotFitted
 from hazardformer.common.jobs import Compute
 from hazardformer.models import RiskModel
-from hazardformer.pipelines import tables
+from hazardformer.pipelines import saved_results
 from hazardformer.pipelines.lineage import Lineage
-from hazardformer.pipelines.tables import Partitions
-from hazardformer.validation.held_out import Size, validate
+from hazardformer.pipelines.saved_results import Partitions
+from hazardformer.validation.held_out import SizeLimit, validate
 
 LEFT_OUT = NotFitted("was not asked for when the models were fitted")
 
@@ -32,20 +32,20 @@ class FitModel:
         folds: pd.DataFrame,
         parameters: dict[str, Any],
         models: list[str],
-        skip_above: dict[str, Size | None],
+        skip_above: dict[str, SizeLimit | None],
         seed: int,
         compute: Compute,
     ) -> tuple[RiskModel | NotFitted, pd.DataFrame]:
         """Return the final model, and the risks from the folds' models."""
         name = self.kind.name
         if name not in models:
-            return LEFT_OUT, Lineage(f"modeling.{name}").mark(tables.no_risks(LEFT_OUT))
+            return LEFT_OUT, Lineage(f"modeling.{name}").mark(saved_results.no_risks(LEFT_OUT))
         lineage = Lineage(f"modeling.{name}", seed=seed)
-        splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+        splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
         estimator = self.kind(**parameters).with_seed(seed)
         fitted = validate(estimator, splits, schedule, compute, skip_above.get(name))
         if isinstance(fitted, NotFitted):
-            return fitted, lineage.mark(tables.no_risks(fitted))
+            return fitted, lineage.mark(saved_results.no_risks(fitted))
         lineage.add(**{name: parameters})
-        risks = tables.risks_table(fitted, splits, schedule)
+        risks = saved_results.risks_table(fitted, splits, schedule)
         return lineage.mark(fitted.model), lineage.mark(risks)

@@ -13,24 +13,24 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, NotFitted
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import RunResults
 from hazardformer.evaluation.assessment import Evaluation
-from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.tabulation import Scores
 from hazardformer.explanation.added_value import added_value_tests
 from hazardformer.explanation.cox_analysis import CoxAnalysis, analyse_cohort
 from hazardformer.explanation.importance import Importance, find_importance
 from hazardformer.io.csv_output import stamped
 from hazardformer.models import RiskModel
-from hazardformer.pipelines import tables
+from hazardformer.pipelines import saved_results
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.modeling.nodes import LEFT_OUT
-from hazardformer.pipelines.tables import Partitions
+from hazardformer.pipelines.saved_results import Partitions
 from hazardformer.report.page import Files, Page
 from hazardformer.report.pages import run_page
+from hazardformer.validation.further_analyses import FurtherAnalyses, added_value, analyse_further
+from hazardformer.validation.held_out_scores import predictions, score, with_validation
 from hazardformer.validation.performance import best_with_covariates
-from hazardformer.validation.questions import Questions, added_value, answer
-from hazardformer.validation.scoring import predictions, score, with_validation
 from hazardformer.validation.verdict import recommend
 
 Json = dict[str, Any]
@@ -54,12 +54,12 @@ def score_models(
 ) -> tuple[Json, pd.DataFrame]:
     """Return the scores, and everyone's held-out risks at the horizons."""
     lineage = _scoring_lineage("scoring.score_models", models, evaluation, seed)
-    splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+    splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     risks = _risks(results, models, lineage)
     chosen = _models(results, models, lineage)
     assessment = score(risks, chosen, splits, schedule, evaluation, seed)
     table = stamped(predictions(assessment), splits.cohort.stamp)
-    return lineage.mark(tables.to_json(assessment.scores)), table
+    return lineage.mark(saved_results.to_json(assessment.scores)), table
 
 
 def keep_models(
@@ -69,16 +69,16 @@ def keep_models(
     scores: Json,
     models: list[str],
     margin: float,
-    report: Wording,
+    report: StudyLabels,
     **fitted: RiskModel | NotFitted,
 ) -> dict[str, RiskModel | NotFitted]:
     """Return each final model with its scores and labels, and the recommended one as the best."""
     lineage = Lineage("scoring.keep_models", models=models)
-    splits, _ = tables.read_splits(cohort, second, folds, lineage)
+    splits, _ = saved_results.read_splits(cohort, second, folds, lineage)
     chosen = _models(fitted, models, lineage)
     lineage.take(scores)
-    found = tables.from_json(Scores, scores)
-    labels = splits.cohort.wording.under(report)
+    found = saved_results.from_json(Scores, scores)
+    labels = splits.cohort.labels.under(report)
     kept = {
         f"validated_{name}": fit if name in models else LEFT_OUT
         for name, fit in _by_name(fitted, "fitted_").items()
@@ -105,11 +105,11 @@ def refit_without_added(
     lineage.add(added=added)
     if not added:
         return lineage.mark({})
-    splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+    splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     chosen = _models(results, models, lineage)
     risks = _risks(results, models, lineage)
     lineage.take(scores)
-    known = tables.from_json(Scores, scores)
+    known = saved_results.from_json(Scores, scores)
     assessment = score(risks, chosen, splits, schedule, evaluation, seed, known)
     best = best_with_covariates(assessment, chosen)
     gain: Scores | NotFitted = NotFitted("uses no covariates")
@@ -117,15 +117,15 @@ def refit_without_added(
         gain = added_value(chosen[best], added, assessment, splits, compute)
     people = splits.cohort
     tests = added_value_tests(people.X, people.y, added, people.visits, people.landmark)
-    return lineage.mark(tables.to_json(gain) | {"tests": tests.to_dict("list")})
+    return lineage.mark(saved_results.to_json(gain) | {"tests": tests.to_dict("list")})
 
 
 def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:
     """Return the hazard ratios and their tests, and separately the confidential residuals."""
     lineage = Lineage("explanation.analyse_cox")
-    people = tables.read_cohort(cohort, lineage)
+    people = saved_results.read_cohort(cohort, lineage)
     found = analyse_cohort(people)
-    rest = tables.to_json(replace(found, residuals=pd.DataFrame()))
+    rest = saved_results.to_json(replace(found, residuals=pd.DataFrame()))
     # Causes may be numbers and text, and a Parquet column has one type.
     as_text = dict.fromkeys(found.residuals.columns.intersection(["cause"]), str)
     return lineage.mark(rest), lineage.mark(found.residuals.astype(as_text))
@@ -148,11 +148,11 @@ def explain_models(
         attribution_people=attribution_people,
         seed=seed,
     )
-    splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+    splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     chosen = _models(fitted, models, lineage)
     horizon = schedule.horizons[-1]
     found = find_importance(chosen, splits.cohort, horizon, attribution_people, seed, compute)
-    return lineage.mark(tables.to_json(found))
+    return lineage.mark(saved_results.to_json(found))
 
 
 def write_report(
@@ -167,8 +167,8 @@ def write_report(
     gain: Json,
     models: list[str],
     evaluation: Evaluation,
-    questions: Questions,
-    report: Wording,
+    questions: FurtherAnalyses,
+    report: StudyLabels,
     seed: int,
     compute: Compute,
     **results: Any,
@@ -176,19 +176,19 @@ def write_report(
     """Put the findings on a page. Its settings are those that they were made with."""
     lineage = _scoring_lineage("reporting.write_report", models, evaluation, seed)
     lineage.add(attribution_people=evaluation.attribution_people, added=questions.added)
-    splits, schedule = tables.read_splits(cohort, second, folds, lineage)
+    splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     chosen = _models(results, models, lineage)
     risks = _risks(results, models, lineage)
     lineage.take(scores, importance, cox, residuals, study_errors, gain)
     report.check(splits.cohort.causes)
-    known = tables.from_json(Scores, scores)
+    known = saved_results.from_json(Scores, scores)
     assessment = score(risks, chosen, splits, schedule, evaluation, seed, known)
     centre = lineage.facts["validation"]["centre"]
-    answers = answer(questions, assessment, splits.tests, report.smallest_cell, centre)
+    further = analyse_further(questions, assessment, splits.tests, report.smallest_cell, centre)
     if questions.added:
         kind: Any = NotFitted if "reason" in gain else Scores
-        tests = tables.table_from_json(gain["tests"])
-        answers = replace(answers, gain=tables.from_json(kind, gain), tests=tests)
+        tests = saved_results.table_from_json(gain["tests"])
+        further = replace(further, gain=saved_results.from_json(kind, gain), tests=tests)
     groups = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
     settings = {group: lineage.facts.get(group) for group in groups}
     settings["evaluation"] = evaluation.model_dump()
@@ -197,15 +197,17 @@ def write_report(
         splits=splits,
         models=chosen,
         failures={name: results[f"fitted_{name}"] for name in models if name not in chosen},
-        fit_seconds={name: tables.read_fit_seconds(results[f"held_out_{name}"]) for name in chosen},
+        fit_seconds={
+            name: saved_results.read_fit_seconds(results[f"held_out_{name}"]) for name in chosen
+        },
         assessment=assessment,
-        answers=answers,
-        cox=replace(tables.from_json(CoxAnalysis, cox), residuals=residuals),
-        importance=tables.from_json(Importance, importance),
+        further=further,
+        cox=replace(saved_results.from_json(CoxAnalysis, cox), residuals=residuals),
+        importance=saved_results.from_json(Importance, importance),
         study_errors=study_errors,
         settings=settings,
     )
-    return report_outputs(run_page(found, splits.cohort.wording.under(report)), compute)
+    return report_outputs(run_page(found, splits.cohort.labels.under(report)), compute)
 
 
 def report_files(page: Page, compute: Compute) -> tuple[str, pd.DataFrame, Files, Files, str]:
@@ -244,7 +246,7 @@ def _risks(datasets: dict[str, Any], asked: list[str], lineage: Lineage) -> dict
     """Return the held-out risks of the models that were asked for. Refuse if all failed."""
     saved = {name: t for name, t in _by_name(datasets, "held_out_").items() if name in asked}
     lineage.take(*saved.values())
-    found = {name: tables.read_risks(table) for name, table in saved.items()}
+    found = {name: saved_results.read_risks(table) for name, table in saved.items()}
     failed = {name: why.reason for name, why in found.items() if isinstance(why, NotFitted)}
     if len(failed) == len(found):
         reasons = "; ".join(f"{name} {reason}" for name, reason in failed.items())

@@ -9,23 +9,23 @@ from pydantic_core import to_jsonable_python
 from hazardformer.cohort.layout import Layout
 from hazardformer.common.errors import InputError, NotFitted, SuspectFile
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.datasets.models import NewVersion
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.io.sources import Source
 from hazardformer.models import RiskModel
-from hazardformer.pipelines import tables
+from hazardformer.pipelines import saved_results
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.reporting.nodes import report_files
-from hazardformer.pipelines.tables import Partitions
+from hazardformer.pipelines.saved_results import Partitions
 from hazardformer.production.comparison import CandidateTrial
 from hazardformer.production.gate import CANDIDATE, Retraining
 from hazardformer.production.plan import Plan
 from hazardformer.production.store import REPORT, Store
 from hazardformer.report.page import Files
 from hazardformer.report.pages import drift_findings, version_page
-from hazardformer.validation.held_out import Size, fit
-from hazardformer.validation.scoring import with_validation
+from hazardformer.validation.held_out import SizeLimit, fit
+from hazardformer.validation.held_out_scores import with_validation
 
 UNCHANGED = NotFitted(
     "The data and settings are unchanged since the last retraining: there is nothing to do."
@@ -80,15 +80,15 @@ def compare_candidate(
         raise InputError("There is no candidate. Use `--from-nodes retraining.train_candidate`.")
     lineage.take(candidate)
     store.check_state(lineage.facts["store"])
-    wording = plan.cohort.wording.under(settings["report"])
+    labels = plan.cohort.labels.under(settings["report"])
     comparison = CandidateTrial(
-        plan, candidate, (source, visits), settings["evaluation"], wording, settings["seed"]
+        plan, candidate, (source, visits), settings["evaluation"], labels, settings["seed"]
     ).run()
     records = plan.records(candidate)
     version = plan.version(
-        candidate, comparison.decision, drift_findings(comparison, wording), records
+        candidate, comparison.decision, drift_findings(comparison, labels), records
     )
-    page = version_page(version, comparison, candidate, plan, wording)
+    page = version_page(version, comparison, candidate, plan, labels)
     html, metrics, table_files, figures, summary = report_files(page, compute)
     files: Files = {
         REPORT: html.encode(),
@@ -100,7 +100,7 @@ def compare_candidate(
     # The model keeps its scores at every horizon scored, but predicts at those of the store.
     candidate.horizons_ = comparison.assessment.horizons.tolist()
     scores = comparison.assessment.scores
-    model = with_validation(candidate, CANDIDATE, scores, plan.splits, wording)
+    model = with_validation(candidate, CANDIDATE, scores, plan.splits, labels)
     model.horizons_ = comparison.horizons
     findings = f"{summary}\n\nReport: {store.path(version.number) / REPORT}"
     return NewVersion(store, version, plan.held_out_share, model, files), findings
@@ -120,8 +120,8 @@ def _plan(
     layout: Layout,
     retraining: Retraining,
     evaluation: Evaluation,
-    report: Wording,
-    skip_above: dict[str, Size | None],
+    report: StudyLabels,
+    skip_above: dict[str, SizeLimit | None],
     seed: int,
     **parameters: dict[str, Any],
 ) -> Plan:
@@ -136,7 +136,7 @@ def _plan(
         "evaluation": evaluation.model_dump(include={"horizons", "intervals", "censoring"}),
         "report": report,
     }
-    people = tables.read_cohort(cohort, lineage)
+    people = saved_results.read_cohort(cohort, lineage)
     plan = Plan(store, people, retraining, to_jsonable_python(settings), report.smallest_cell)
     lineage.add(
         settings=plan.settings, held_out_share=plan.held_out_share, accept=retraining.accept

@@ -6,7 +6,7 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.second_cohort import read_for_model
 from hazardformer.common.errors import NotFitted, in_file
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.io.csv_output import stamped
 from hazardformer.io.sources import Source
@@ -15,8 +15,8 @@ from hazardformer.pipelines.reporting.nodes import Report, report_outputs
 from hazardformer.production.store import load
 from hazardformer.report.pages import external_page
 from hazardformer.validation.external import validate_externally
-from hazardformer.validation.questions import Questions, answer
-from hazardformer.validation.scoring import predictions
+from hazardformer.validation.further_analyses import FurtherAnalyses, analyse_further
+from hazardformer.validation.held_out_scores import predictions
 
 
 def validate_model(
@@ -25,8 +25,8 @@ def validate_model(
     visits: Source | None,
     cohort: Layout,
     evaluation: Evaluation,
-    questions: Questions,
-    report: Wording,
+    questions: FurtherAnalyses,
+    report: StudyLabels,
     seed: int,
     compute: Compute,
 ) -> tuple[*Report, pd.DataFrame, RiskModel | NotFitted]:
@@ -36,17 +36,19 @@ def validate_model(
         source, visits, cohort, model.preprocessor_, model.causes_, model.delayed_entry
     )
     report.check(model.causes_)
-    wording = model.provenance_.wording.under(people.wording).under(report)
+    labels = model.provenance_.labels.under(people.labels).under(report)
     with in_file(people.name):
-        found = validate_externally(model, people, evaluation, questions.recalibrate, wording, seed)
-    answers = answer(questions, found.assessment, [people.at_landmark()], wording.smallest_cell)
+        found = validate_externally(model, people, evaluation, questions.recalibrate, labels, seed)
+    further = analyse_further(
+        questions, found.assessment, [people.at_landmark()], labels.smallest_cell
+    )
     settings = {
         "seed": seed,
         "cohort": cohort.model_dump(exclude_defaults=True),
         "evaluation": evaluation.model_dump(),
         "questions": questions.model_dump(exclude_defaults=True),
     }
-    page = external_page(found, answers, settings, wording)
+    page = external_page(found, further, settings, labels)
     return (
         *report_outputs(page, compute),
         stamped(predictions(found.assessment), page.stamp),

@@ -34,8 +34,8 @@ _MOST_HORIZONS = 100  # in one request
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
 _TEMPLATES.filters |= {
     "percent": risk_as_percent,
-    "cause": lambda label, wording: wording.cause(label),
-    "time": lambda time, wording: wording.time(time),
+    "cause": lambda label, labels: labels.cause(label),
+    "time": lambda time, labels: labels.time(time),
 }
 
 

@@ -138,12 +138,12 @@ class Form:
 
     @property
     def _unit(self) -> str:
-        unit = self.model.provenance_.wording.time_unit
+        unit = self.model.provenance_.labels.time_unit
         return f" ({unit})" if unit else ""
 
     @property
     def _year(self) -> float:
-        return self.model.provenance_.wording.year
+        return self.model.provenance_.labels.year
 
     def _visit(self, number: int) -> list[FormField]:
         """Return the fields of one visit: its time, and then each measurement."""

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from hazardformer.common.errors import range_unchecked
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.models.person_chart import largest_contributions
 from hazardformer.plotting.panels import time_axis
 from hazardformer.production.serving.contributions import contributions
@@ -44,9 +44,9 @@ class SvgChart:
     x_label: str
 
     @classmethod
-    def of(cls, times: np.ndarray, curves: np.ndarray, wording: Wording, as_steps: bool) -> Self:
+    def of(cls, times: np.ndarray, curves: np.ndarray, labels: StudyLabels, as_steps: bool) -> Self:
         """Draw the first of `curves` from the origin, and any others as the limits of its band."""
-        x_label, unit = time_axis(wording, times[-1])
+        x_label, unit = time_axis(labels, times[-1])
         times = np.append(0, times) / unit
         curves = np.pad(curves, [(0, 0), (1, 0)])
         if as_steps:
@@ -103,7 +103,7 @@ class PersonResult:
     def of(cls, person: CheckedPeople) -> Self:
         """Predict and explain the risks of one person."""
         model = person.model
-        wording = model.provenance_.wording
+        labels = model.provenance_.labels
         last = person.horizons[-1]
         as_steps = model.grid_.discrete and person.entry is None
         between = model.time_grid_ if as_steps else np.linspace(0, last, _CURVE_POINTS)
@@ -120,15 +120,15 @@ class PersonResult:
         for k, cause in enumerate(model.causes_):
             causes.append(
                 CauseResult(
-                    name=wording.title(cause),
+                    name=labels.title(cause),
                     by_horizon=curves[:, k, at_horizons].T,
-                    chart=SvgChart.of(times, curves[:, k], wording, as_steps),
+                    chart=SvgChart.of(times, curves[:, k], labels, as_steps),
                     typical_risk=filled_risks[k] - shares.iloc[k].sum(),
                     bars=_bars(shares.iloc[k], curves[0, k, -1] - filled_risks[k]),
                 )
             )
         return cls(
-            horizons=[wording.time(time) for time in person.horizons],
+            horizons=[labels.time(time) for time in person.horizons],
             causes=causes,
             event_free=1 - curves[0][:, at_horizons].sum(axis=0),
             has_limits=model.has_intervals,

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.splits import Splits
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess, with_truth
 from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks, long_table
-from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.tabulation import Scores
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.csv_output import stack
 from hazardformer.models import RiskModel
@@ -34,7 +34,7 @@ def plan_times(splits: Splits, horizons: list[float], unit: str | None = None) -
         Outcomes.from_frame(splits.y, causes),
         horizons,
         min(outcomes.time.max() for outcomes in trained),
-        unit or splits.cohort.wording.time_unit,
+        unit or splits.cohort.labels.time_unit,
         predictors=_censoring_predictors(splits),
     )
 
@@ -94,7 +94,7 @@ def predictions(assessment: Assessment) -> pd.DataFrame:
 
 
 def with_validation(
-    model: Model, name: str, scores: Scores, splits: Splits, wording: Wording
+    model: Model, name: str, scores: Scores, splits: Splits, labels: StudyLabels
 ) -> Model:
     """Return a model that remembers its data and its scores, overall and at its horizons."""
     rows = scores.metrics[scores.metrics["model"] == name]
@@ -102,7 +102,7 @@ def with_validation(
     records = rows.astype(object).where(rows.notna(), None).to_dict("records")
     found = {
         "data": splits.cohort.hashes(),
-        "wording": wording,
+        "labels": labels,
         "design": splits.description,
         "scores": [Score(**record) for record in records],
     }

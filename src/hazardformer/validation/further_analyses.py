@@ -14,19 +14,19 @@ from hazardformer.common.jobs import Compute
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.existing_score import is_risk, score_beside
-from hazardformer.evaluation.tables import Scores
+from hazardformer.evaluation.tabulation import Scores
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.held_out import validate
-from hazardformer.validation.scoring import refitting_of
+from hazardformer.validation.held_out_scores import refitting_of
 from hazardformer.validation.subgroups import Subgroup, subgroups
 
 WITHOUT = "without the added columns"
 
 
-class Questions(Strict):
+class FurtherAnalyses(Strict):
     """The further analyses that a run is asked for. `conf/base/parameters.yml` explains each."""
 
     added: list[str] = []
@@ -45,38 +45,38 @@ class Questions(Strict):
 class ExistingScore:
     """The `scores` of a column that holds a prediction in use, beside those of the models.
 
-    Its values are risks if `is_risk`, and else points. `lack` counts the people who have none.
+    Its values are risks if `is_risk`, and else points. `missing` counts the people who have none.
     """
 
     column: str
     cause: Cause
     is_risk: bool
-    lack: int
+    missing: int
     scores: Scores
 
 
 @dataclass(frozen=True)
-class Answers:
+class FurtherResults:
     """The results of the further analyses.
 
     `gain` compares a model with itself `WITHOUT` the added columns, and `tests` is the table of
     `added_value_tests`.
     """
 
-    questions: Questions
+    questions: FurtherAnalyses
     subgroups: list[Subgroup]
     existing: list[ExistingScore]
     gain: Scores | NotFitted | None = None
     tests: pd.DataFrame | None = None
 
 
-def answer(
-    questions: Questions,
+def analyse_further(
+    questions: FurtherAnalyses,
     assessment: Assessment,
     scored: list[Cohort],
     smallest: int,
     centre: str | None = None,
-) -> Answers:
+) -> FurtherResults:
     """Do the analyses that need no refitting. `scored` holds the assessment's people, in order."""
     aside = pd.concat([part.aside for part in scored])
     first = scored[0]
@@ -88,9 +88,9 @@ def answer(
     for cause, column in _scored_columns(first, assessment.risks.causes).items():
         values = aside[column].to_numpy(float)
         scores = score_beside(assessment, column, cause, values)
-        lack = int(np.isnan(values).sum())
-        existing.append(ExistingScore(column, cause, is_risk(values), lack, scores))
-    return Answers(questions, list(subgroups(assessment, columns, smallest)), existing)
+        missing = int(np.isnan(values).sum())
+        existing.append(ExistingScore(column, cause, is_risk(values), missing, scores))
+    return FurtherResults(questions, list(subgroups(assessment, columns, smallest)), existing)
 
 
 def added_value(

@@ -1,1 +1,0 @@
-from hazardformer.io import Decimal  # noqa: F401
