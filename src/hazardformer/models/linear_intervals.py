@@ -110,7 +110,7 @@ class JointCovariance:
         stacked = np.concatenate(blocks)
         triangle = np.linalg.qr(stacked.reshape(len(stacked), -1), "r")
         root = np.reshape(triangle, (-1, *self._shape))
-        weights = {"spread": root.astype(np.float32), "period": self._period}
+        weights: Weights = {"spread": root.astype(np.float32), "period": self._period}
         if np.isfinite(min(self._freedom)):
             weights["degrees_of_freedom"] = np.array([min(self._freedom)])
         return weights
