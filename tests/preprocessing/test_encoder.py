@@ -93,6 +93,12 @@ def test_a_group_of_outliers_has_an_indicator_and_is_not_missing():
     assert x[1, 0] < x[0, 0] < 5
 
 
+def test_a_few_outliers_count_alike_in_training_and_in_prediction():
+    encoder = Encoder.fit(pd.DataFrame({"age": [*CLEAN["age"], *[300] * 4]}))
+    outlier, oldest = coded(encoder, pd.DataFrame({"age": [300, 90]}))
+    assert outlier == oldest
+
+
 def test_numbers_go_on_for_half_the_range_and_then_hold():
     encoder = Encoder.fit(pd.DataFrame({"age": np.linspace(40, 70, 99)}))
     x = coded(encoder, pd.DataFrame({"age": [55, 70, 77, 85, 120, 25, 0]}))[:, 0]

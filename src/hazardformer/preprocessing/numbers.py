@@ -61,6 +61,7 @@ class Number:
     outlier_below: float | None = None
     outlier_above: float | None = None
     outlier_shares: tuple[float, float] = (0.0, 0.0)  # of the observed values, on those two sides
+    winsorised_sides: tuple[bool, bool] = (False, False)  # with too few outliers for an indicator
     # A model of format 3 may have learned to read the values outside this range as missing.
     sound: tuple[float, float] = (-_UNBOUNDED, _UNBOUNDED)
     problem: ClassVar = "a value far outside the training range"
@@ -104,6 +105,10 @@ class Number:
             outlier_below=lower_fence if share_below else None,
             outlier_above=upper_fence if share_above else None,
             outlier_shares=(share_below, share_above),
+            winsorised_sides=(
+                bool(below.any()) and not share_below,
+                bool(above.any()) and not share_above,
+            ),
         )
         if len(distinct) > _FEW_VALUES and abs(stats.skew(inliers)) > _HIGHLY_SKEWED:
             power = stats.yeojohnson_normmax((inliers - low) / self.unit)
@@ -139,12 +144,14 @@ class Number:
         """The range within which values are held.
 
         It does not cross 0 if no training value did. It does not go below the training range
-        where the transformation is steep there.
+        where the transformation is steep there. On a winsorised side it ends with the training
+        range, so that new outliers count as those of training did.
         """
-        lowest = self.low - self.reach if self.power >= 1 else self.low
+        winsorised_below, winsorised_above = self.winsorised_sides
+        lowest = self.low if winsorised_below or self.power < 1 else self.low - self.reach
         if self.low >= 0:
             lowest = max(lowest, 0)
-        return lowest, self.high + self.reach
+        return lowest, self.high if winsorised_above else self.high + self.reach
 
     def read(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Return a typed column's values, and which are unlike those of training."""
