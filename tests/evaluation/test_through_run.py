@@ -132,7 +132,10 @@ def test_outside_risks_between_two_waves_are_taken_at_the_earlier_wave():
     scores = compare(y, {"": risk}, times, metrics=["oe_ratio"])
     assert all(holds(row, 1) for _, row in scores.metrics.iterrows())
     alone = compare(y, {"": risk[..., 1:]}, times[1:], metrics=["oe_ratio"])
-    assert "give risks at the waves" in alone.notes[0]
+    assert alone.metrics.empty
+    assert "Give risks at the waves" in alone.notes[0]
+    flat = compare(y, {"": risk[..., :1]}, [2.5], metrics=["oe_ratio"], flat_between_waves=True)
+    assert flat.metrics["value"].item() == scores.metrics["value"][0]
 
 
 def test_near_ties_with_a_horizon_are_ties():

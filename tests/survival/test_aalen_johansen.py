@@ -24,7 +24,8 @@ def case(request):
 
 def test_the_weight_at_risk(case):
     y, expected = case
-    outcomes, scale = Outcomes.from_frame(y), np.mean(y.get("weight", 1))
+    outcomes = Outcomes.from_frame(y)
+    scale = np.mean(y.get("weight", 1))
     sets = RiskSets(outcomes)
     for row in expected["at_risk"]:
         assert scale * sets.at_risk[sets.times == row["time"]] == pytest.approx([row["value"]])
@@ -38,7 +39,9 @@ def test_risks_between_two_ages_and_their_errors(case):
     outcomes = Outcomes.from_frame(y)
     alone = Outcomes.from_frame(y.drop(columns="cluster", errors="ignore"))
     for row in expected["aalen_johansen"]:
-        k, start, times = row["cause"] - 1, row["from"], np.array([row["time"]])
+        k = row["cause"] - 1
+        start = row["from"]
+        times = np.array([row["time"]])
         curve = AalenJohansenCurve(outcomes, start)
         found = [
             curve.at(times),

@@ -21,7 +21,8 @@ def test_it_agrees_with_r(row):
 
 
 def test_copies_in_one_cluster_add_no_evidence():
-    rows, group = np.arange(len(COHORT)).repeat(3), COHORT["x2"].to_numpy()
+    rows = np.arange(len(COHORT)).repeat(3)
+    group = COHORT["x2"].to_numpy()
     copied = gray_test(replace(OUTCOMES[rows], cluster=rows), group[rows], 1)
     assert copied.chisq == pytest.approx(gray_test(OUTCOMES, group, 1).chisq, rel=0.3)
 

@@ -1,11 +1,14 @@
 """Times between two waves. No event is recorded there, so such a time means the earlier wave."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from hazardformer.common.errors import listed
+from hazardformer.evaluation.estimates import Row
 from hazardformer.evaluation.risks import Risks
+from hazardformer.evaluation.sample import Undefined
 from hazardformer.survival.near_ties import snap
 from hazardformer.survival.outcomes import Outcomes
 
@@ -20,19 +23,30 @@ def as_recorded(risks: Risks, followed: Outcomes) -> Risks:
     return replace(risks, by_model={name: r[..., source] for name, r in risks.by_model.items()})
 
 
+def without_unknown_calibration(
+    rows: Iterable[Row], followed: Outcomes, times: np.ndarray
+) -> Iterator[Row]:
+    """Leave out calibration between two waves, unless risks are given at the earlier wave.
+
+    Risks that rise between waves would seem too high there, even if they were right.
+    """
+    unknown = times[~np.isin(_wave_before(followed, times), times)]
+    reason = Undefined("it cannot be judged between two waves. Give risks at the waves too")
+    for key, results in rows:
+        is_unknown = key.metric.is_calibration and key.time in unknown
+        yield key, dict.fromkeys(results, reason) if is_unknown else results
+
+
 def note_on_waves(followed: Outcomes, times: np.ndarray) -> str:
     """Say what the scores between waves mean. The text is empty if there are none."""
     waves = _wave_before(followed, times)
     between = waves != times
     if not between.any():
         return ""
-    note = (
+    return (
         f"Events are recorded only at waves. So the scores at time {_listed(times[between])} are "
         f"of the events up to the wave before, at time {_listed(np.unique(waves[between]))}."
     )
-    if np.isin(waves, times).all():
-        return note
-    return f"{note} Risks that rise between waves will seem too high: give risks at the waves."
 
 
 def _wave_before(followed: Outcomes, times: np.ndarray) -> np.ndarray:

@@ -83,3 +83,8 @@ class Metric:
     ranks: bool = False
     bessel: bool = False
     digits: int = 3
+
+    @property
+    def is_calibration(self) -> bool:
+        """Whether it has an ideal value, and not merely a better direction."""
+        return isinstance(self.best, int | float)

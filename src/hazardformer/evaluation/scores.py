@@ -11,7 +11,11 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import FitError, InputError, listed
-from hazardformer.evaluation.between_waves import as_recorded, note_on_waves
+from hazardformer.evaluation.between_waves import (
+    as_recorded,
+    note_on_waves,
+    without_unknown_calibration,
+)
 from hazardformer.evaluation.checks import checked_censoring, checked_risks
 from hazardformer.evaluation.estimates import estimates
 from hazardformer.evaluation.intervals import Refitting
@@ -113,6 +117,7 @@ def compare(
     refitting: Refitting | None = None,
     seed: int = 0,
     censoring: Any = None,
+    flat_between_waves: bool = False,
 ) -> Scores:
     """Score several models on the same people, with the paired differences between them.
 
@@ -132,6 +137,10 @@ def compare(
         The seed of the bootstrap.
     censoring : DataFrame, optional
         Covariates for a Cox model of censoring, as for `evaluate`.
+    flat_between_waves : bool, default False
+        Where events are recorded only at waves: whether the risks stay the same from one wave until
+        the next, as those of the built-in models do. Otherwise, calibration at a time between two
+        waves needs risks at the earlier wave too.
 
     Returns
     -------
@@ -178,6 +187,8 @@ def compare(
     if intervals == "bootstrap":
         resamples = _bootstrap(outcomes, predicted, fold, censoring, wanted, decision_times, seed)
     rows = estimates(sample, predicted.by_model, times, wanted, decision_times)
+    if not flat_between_waves:
+        rows = without_unknown_calibration(rows, sample.followed, times)
     scores = tabulate(rows, sample, refitting, resamples)
     assumptions = [censoring.assumption, note_on_waves(sample.followed, times)]
     doubts = _doubts(scores.metrics, outcomes, times[-1])

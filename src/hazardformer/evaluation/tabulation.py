@@ -112,8 +112,8 @@ def _variances(
         return variances
     if key.metric.ranks:  # each pair is in the influences of both its people
         influence = influence / 2
-    elif key.metric.best in (0, 1):
-        # Calibration: a fold with more events leaves fewer for its model to expect.
+    elif key.metric.is_calibration:
+        # A fold with more events leaves fewer for its model to expect.
         influence = influence / refitting.inflation
     return np.maximum(variances, between_folds(influence, sample.fold))
 
