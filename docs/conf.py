@@ -33,5 +33,11 @@ def add_navigation(app, page, source):
         source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{pages}\n```\n"
 
 
+def is_skipped(app, kind, name, member, skip, options):
+    """Leave out the methods that scikit-learn adds for its metadata routing."""
+    return True if re.fullmatch(r"set_\w+_request", name) else None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", is_skipped)
     app.connect("source-read", add_navigation)

@@ -89,6 +89,7 @@ def test_people_followed_to_the_horizon_are_event_free_at_it(tmp_path):
     truth = roc_auc_score(cohort["time"] < 5, cohort["x"])
     assert found.loc["auc", "value"] == pytest.approx(truth, abs=0.003)
     assert found.loc["ipa", "lower"] > 0.05
+    assert holds(found.loc["oe_ratio"], 1)
 
 
 @pytest.mark.parametrize("modelled", [False, True])

@@ -141,3 +141,19 @@ def test_before_the_first_event_the_upper_limit_is_poissons():
     table = quick("cox").fit(data[["sex"]], data).standardise(data, "sex", "F", [1]).iloc[0]
     assert table["risk"] == table["lower"] == 0
     assert table["upper"] == pytest.approx(-np.log(0.025) / len(data), rel=0.2)
+
+
+def test_a_sharply_bent_confounder_leaves_no_difference():
+    differences = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        z = random.normal(size=2000)
+        effect = 1.3 * abs(z)
+        exposed = random.random(2000) < 1 / (1 + np.exp(-2 * (effect - effect.mean())))
+        time = random.exponential(20 / np.exp(effect))
+        end = random.uniform(3, 12, 2000)
+        X = pd.DataFrame({"exposed": exposed.astype(int), "z": z})
+        y = pd.DataFrame({"time": np.minimum(time, end), "event": (time < end).astype(int)})
+        risk = CauseSpecificCox().fit(X, y).standardise(X, "exposed", [0, 1], [5])["risk"]
+        differences.append(risk[1] - risk[0])
+    assert abs(np.mean(differences)) < 0.012  # two standard errors

@@ -28,6 +28,17 @@ def test_equal_clusters_give_the_t_tests_on_their_means(clusters):
     np.testing.assert_allclose(inflation, clusters / freedom, rtol=0.02)
 
 
+def test_unequal_clusters_give_the_degrees_of_freedom_of_a_weighted_mean():
+    """Bell and McCaffrey's matrix for a mean has the shares p, and -p p' / √((1 - p)(1 - p'))."""
+    size = np.array([23, 150, 46, 79, 23, 28]) * 80
+    share = size / size.sum()
+    matrix = -np.outer(*[share / np.sqrt(1 - share)] * 2)
+    np.fill_diagonal(matrix, share)
+    x = np.random.default_rng(0).normal(size=(size.sum(), 3))
+    found = Sandwich(fitted(x, np.arange(6).repeat(size))).degrees_of_freedom(np.eye(3))
+    np.testing.assert_allclose(found, 1 / (matrix**2).sum(), rtol=0.04)
+
+
 def test_a_centres_own_effect_takes_the_models_variance():
     cluster = np.arange(3000) % 4
     fit = fitted(np.eye(4)[cluster, 1:], cluster)

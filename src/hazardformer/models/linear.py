@@ -35,6 +35,7 @@ _UNSHRUNK = "unshrunk_"  # starts the names of the weights that `standardise` us
 # The precision of that fit's normal prior. It keeps estimates finite where events are few, and
 # moves an effect with a standard error of 0.1 by a quarter of a percent.
 _WEAK_PRECISION = 0.25
+_SPLINE_PRECISION = 1e-4  # a sharp bend takes large coefficients that nearly cancel
 _UNSHRUNK_TOLERANCE = 0.1  # Newton's next step would then be a tiny share of a standard error
 
 
@@ -197,12 +198,14 @@ class ProportionalHazards(LinearModel):
         columns, knots, used = choose_splines(training)
         x = with_splines(training.inputs.x, columns, knots)
         start = np.pad(effects, ((0, x.shape[1] - len(effects)), (0, 0)))
+        is_spline = np.arange(x.shape[1]) >= len(effects)
+        precision = np.where(is_spline, _SPLINE_PRECISION, _WEAK_PRECISION)
 
         def unshrunk(cause: int) -> CauseFit:
             own = used[cause - 1]
             fit = regression.likelihood(x[:, own], cause)
             power = likelihood_power(training, fit, cause)
-            ridge = _WEAK_PRECISION / power
+            ridge = precision[own] / power
             fit.maximise(ridge, start=start[own, cause - 1], tolerance=_UNSHRUNK_TOLERANCE)
             return CauseFit(fit, own, power)
 

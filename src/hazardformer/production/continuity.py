@@ -256,7 +256,14 @@ def _in_scores(model: RiskModel, held_out: Cohort) -> list[Discontinuity]:
         return [other_unit]
     try:
         risk = held_out_risks(model, held_out, horizon)
-        scores = compare(held_out.y, {"": risk}, horizon, model.causes_, ["auc", "oe_ratio"])
+        scores = compare(
+            held_out.y,
+            {"": risk},
+            horizon,
+            model.causes_,
+            ["auc", "oe_ratio"],
+            flat_between_waves=True,
+        )
     except InputError:  # such as a column that is now excluded; the comparison of models reports it
         return []
     for now in scores.metrics.itertuples():

@@ -159,6 +159,7 @@ def calibration_drift(
         ["oe_ratio"],
         decision_times=(),
         censoring=censoring,
+        flat_between_waves=True,
     ).metrics
     keys = list(zip(ratios["cause"], ratios["time"], strict=True))
     stored = {

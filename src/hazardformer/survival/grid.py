@@ -7,6 +7,7 @@ import numpy as np
 
 from hazardformer.common.errors import InputError
 from hazardformer.common.limits import check_limit
+from hazardformer.survival.censoring import follow_up_ends_at
 from hazardformer.survival.near_ties import snap
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.step_shapes import step_shapes
@@ -56,7 +57,7 @@ class TimeGrid:
         by_clock = (distinct - start) / (distinct[-1] - start)
         progress = _SHARE_BY_EVENTS * by_events + (1 - _SHARE_BY_EVENTS) * by_clock
         chosen = np.searchsorted(progress, np.linspace(0, 1, steps + 1)[1:-1])
-        ends = np.unique(np.append(distinct[chosen], distinct[-1]))
+        ends = np.unique([*distinct[chosen], *_end_of_follow_up(outcomes), distinct[-1]])
         return cls(ends, False, start)._shaped(outcomes, smooth)
 
     def cut_at(self, times: np.ndarray, outcomes: Outcomes) -> Self:
@@ -119,3 +120,15 @@ class TimeGrid:
     def _shares_passed(self, times: np.ndarray) -> np.ndarray:
         """Return how much of each step has passed by each time: (times, steps)."""
         return (self.position(times)[:, None] - np.arange(len(self.ends))).clip(0, 1)
+
+
+def _end_of_follow_up(outcomes: Outcomes) -> list[float]:
+    """Return the time at which follow-up ends for nearly everyone who is left, if there is one.
+
+    No step may span it: the hazards of the few who remain would leak into the time before.
+    """
+    times, counts = np.unique(outcomes.time[outcomes.event == 0], return_counts=True)
+    if counts.max(initial=0) < 2:
+        return []
+    commonest = times[counts.argmax()]
+    return [commonest] if commonest > 0 and follow_up_ends_at(outcomes, commonest) else []

@@ -10,6 +10,8 @@ from hazardformer.survival.likelihood import Likelihood, scale_rows, sum_by
 _NEGLIGIBLE_LEVERAGE = 0.02
 # Above this, one unit alone determines an estimate, so that its residual says nothing.
 _FULL_LEVERAGE = 0.99
+# Only the units with the most leverage have scores that covary enough to cost degrees of freedom.
+_UNITS_THAT_COVARY = 50
 
 
 class Sandwich:
@@ -76,24 +78,32 @@ class Sandwich:
         return np.vstack([by_unit, self._direction[is_full]]) @ self._root.T
 
     def _satterthwaite(self, contrasts: np.ndarray) -> np.ndarray:
-        """Approximate the degrees of freedom as if the people were independent.
+        """Return Bell and McCaffrey's degrees of freedom, as if the people were independent.
 
-        They are (sum of v)² / sum of v² / (1 - l), where v is a unit's part in the variance and
-        l is its leverage on the contrast. G equal clusters give G - 1 for a term that varies
-        within them, and G - 2 for a treatment of half of them.
+        They are (sum of v)² / (sum of v² + sum of c²). v is a unit's part in the variance, and c
+        is the covariance of two units' corrected scores. G equal clusters give G - 1 for a term
+        that varies within them, and G - 2 for a treatment of half of them.
         """
         contrasts = self._inverse_root @ contrasts.T
         parts = self._sum_by_unit @ (self._design @ contrasts) ** 2
-        along = scale_rows(self._leverage, (self._direction @ contrasts) ** 2)
+        along = self._direction @ contrasts
         by_unit = sum_by(self._owner, len(parts))
         is_full = self._leverage > _FULL_LEVERAGE
-        odds = np.where(is_full, 0, self._leverage / (1 - self._leverage.clip(max=_FULL_LEVERAGE)))
-        estimated = (parts - by_unit @ scale_rows(is_full, along)).clip(min=0)
-        inflated = estimated + by_unit @ scale_rows(odds, along)
-
+        known = by_unit @ scale_rows(is_full * self._leverage, along**2)
         # A sampling weight enters the information once, but the variance twice.
         weight = (self._sum_by_unit @ self._fit.weight**2) / (self._sum_by_unit @ self._fit.weight)
-        squares = weight**2 @ (estimated * inflated)
+        squares = weight**2 @ (parts - known).clip(min=0) ** 2
+
+        largest = np.argsort(-(by_unit @ self._leverage))[:_UNITS_THAT_COVARY]
+        rows = np.flatnonzero(np.isin(self._owner, largest) & ~is_full)
+        leverage = self._leverage[rows]
+        factor = weight[self._owner[rows]] ** 0.5 * leverage / (1 - leverage) ** 0.5
+        belongs = self._owner[rows] == largest[:, None]
+        for k, own in enumerate(along[rows].T):
+            projected = (belongs * (factor * own)) @ self._direction[rows]
+            covariances = projected @ projected.T
+            squares[k] += (covariances**2).sum() - (np.diag(covariances) ** 2).sum()
+
         freedom = np.full(len(squares), np.inf)
         np.divide((weight @ parts) ** 2, squares, out=freedom, where=squares > 0)
         return freedom.clip(min=1)

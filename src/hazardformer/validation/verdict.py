@@ -128,7 +128,10 @@ class Verdict:
             words += f" for {joined(cause_name(verdict.cause) for verdict in deciding)}"
         headline = f"{words[0].upper()}{words[1:]}."
         if self.too_few:
-            return headline, f"There are fewer than {FEWEST_EVENTS} events by the last time."
+            return headline, (
+                f"There are fewer than {FEWEST_EVENTS} events by the last time. If people are in "
+                "clusters, all events of one cluster count as one."
+            )
         subject = f"prediction error (Brier score) of {model}"
         if not deciding:
             return headline, f"The {subject} {self._evidence}"
