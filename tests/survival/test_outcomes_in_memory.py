@@ -94,3 +94,8 @@ def test_survival_given_for_risk_is_refused():
     survival = np.broadcast_to([0.9, 0.8], (4, 2, 2))
     with pytest.raises(InputError, match="fall with time"):
         evaluate(Y, survival, [2, 4])
+
+
+def test_times_in_single_precision_are_the_decimals_that_were_typed():
+    y = pd.DataFrame({"time": np.float32([0.1, 0.3, 2]), "event": [1, 1, 0]})
+    assert Outcomes.from_frame(y).time.tolist() == [0.1, 0.3, 2]

@@ -2,7 +2,9 @@
 
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hazardformer.common.errors import InputError
 
@@ -24,3 +26,20 @@ def as_pandas(table: Any) -> pd.DataFrame:
         raise InputError(
             f"Expected a table, and not a {type(table).__name__}. Collect a lazy frame first."
         ) from None
+
+
+def as_typed(column: pd.Series) -> pd.Series:
+    """Return numbers that were stored in four bytes as the decimals that were typed.
+
+    In four bytes 0.1 becomes 0.10000000149, which is after a horizon of 0.1.
+    """
+    if column.dtype.kind != "f":
+        return column
+    column = column.astype(float)
+    with np.errstate(over="ignore", invalid="ignore"):
+        single = column.to_numpy(np.float32)
+        whole = column % 1 == 0
+    if not np.array_equal(single, column, equal_nan=True) or whole.sum() == column.count():
+        return column
+    shortest = pa.array(single).cast(pa.string()).cast(pa.float64()).to_numpy()
+    return column.where(whole, shortest)

@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from hazardformer.common.errors import InputError, listed
+from hazardformer.common.frames import as_typed
 from hazardformer.io.dates import is_date, without_no_date_codes
 from hazardformer.io.formats.read_request import ReadRequest
-from hazardformer.io.number_text import as_typed, is_number
+from hazardformer.io.number_text import is_number
 from hazardformer.io.sources import Source, read_source
 from hazardformer.io.text import (
     MISSING,

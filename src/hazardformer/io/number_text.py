@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -42,23 +41,6 @@ def without_unit(text: pd.Series) -> tuple[pd.Series, str]:
     if len(units) > 1 or (len(text) <= _MOST_DOSES and units[0] not in _SYMBOLS):
         return text, ""
     return parts[1].rename(text.name), units[0]
-
-
-def as_typed(column: pd.Series) -> pd.Series:
-    """Return numbers that were stored in four bytes as the decimals that were typed.
-
-    In four bytes 0.1 becomes 0.10000000149, which is after a horizon of 0.1.
-    """
-    if column.dtype.kind != "f":
-        return column
-    column = column.astype(float)
-    with np.errstate(over="ignore", invalid="ignore"):
-        single = column.to_numpy(np.float32)
-        whole = column % 1 == 0
-    if not np.array_equal(single, column, equal_nan=True) or whole.sum() == column.count():
-        return column
-    shortest = pa.array(single).cast(pa.string()).cast(pa.float64()).to_numpy()
-    return column.where(whole, shortest)
 
 
 def decimal_mark_of(frame: pd.DataFrame) -> Decimal | None:

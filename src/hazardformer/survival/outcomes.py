@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError, listed, refuse
-from hazardformer.common.frames import as_pandas
+from hazardformer.common.frames import as_pandas, as_typed
 from hazardformer.common.limits import LIMITS, check_limit
 from hazardformer.survival.near_ties import elapsed, merge_near_ties, snap
 from hazardformer.survival.waves import find_waves
@@ -294,7 +294,7 @@ def check_times(column: pd.Series, what: str = "follow-up time") -> np.ndarray:
     time = pd.to_numeric(column, errors="coerce").astype(float)
     refuse(~np.isfinite(time), "is not a finite number", "Correct the time, or remove the row.")
     refuse(time < 0, "is negative", "Times count from entry: correct it, or remove the row.")
-    return time.to_numpy()
+    return as_typed(time).to_numpy()
 
 
 def check_horizons(times: Any, last: float) -> np.ndarray:

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError, listed
+from hazardformer.common.frames import as_typed
 from hazardformer.io.dates import DAY, after
 from hazardformer.io.formats.read_request import ROW_NAMES, UNREADABLE, Part, ReadRequest
-from hazardformer.io.number_text import as_typed
 
 Attributes = Mapping[str, Any]
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
+from hazardformer.common.frames import as_typed
 from hazardformer.io.dates import DAY, after
 from hazardformer.io.formats.read_request import Part, ReadRequest
-from hazardformer.io.number_text import as_typed
 
 Conversion = Callable[[pd.Series], pd.Series]
 
