@@ -1,7 +1,7 @@
 """Cross-validated integrated Brier scores on real cohorts, beside every peer.
 
 Usage: python benchmarks/cohorts.py COHORT.csv ...
-A file NAME_outcomes.csv takes its visits from NAME_visits.csv, with a landmark of 730.
+A file NAME_outcomes.csv takes its visits from NAME_visits.csv, with a landmark of 730 days.
 """
 
 import sys
@@ -18,6 +18,8 @@ from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.times import Schedule
 from hazardformer.survival.outcomes import Outcomes
 
+LANDMARK = 730  # two years, in days
+
 
 def predict(estimator, train, test, times):
     model = estimator.fit(train.X, train.y, train.visits, train.landmark)
@@ -26,9 +28,12 @@ def predict(estimator, train, test, times):
 
 
 def cross_validated(path, name):
-    """Return a model's score, and its worst gap to Aalen-Johansen in standard errors."""
+    """Return a model's score, and how far its mean risk is from Aalen-Johansen's at worst.
+
+    That distance is in standard errors of the Aalen-Johansen estimate.
+    """
     visits = path.with_name(path.name.replace("_outcomes", "_visits"))
-    cohort = read_cohort(path) if visits == path else read_cohort(path, visits, landmark=730)
+    cohort = read_cohort(path) if visits == path else read_cohort(path, visits, landmark=LANDMARK)
     splits = split(cohort, Validation(), seed=0)
     schedule = Schedule.plan(Outcomes.from_frame(splits.y), [], np.inf)
     times = schedule.times
@@ -37,9 +42,11 @@ def cross_validated(path, name):
     metrics = compare(splits.y, {name: risk}, times, **wanted).metrics
     observed = metrics.query("metric == 'aalen_johansen' and time in @schedule.horizons")
     mean = risk[..., np.searchsorted(times, schedule.horizons)].mean(0).ravel()
-    gap = (abs(mean - observed["value"]) / observed["se"]).max()
+    distance = (abs(mean - observed["value"]) / observed["se"]).max()
     score = metrics.query("metric == @MAIN")["value"].item()
-    return pd.DataFrame([{"cohort": path.stem, "model": name, "score": score, "gap": gap}])
+    return pd.DataFrame(
+        [{"cohort": path.stem, "model": name, "score": score, "distance": distance}]
+    )
 
 
 if __name__ == "__main__":
@@ -48,5 +55,5 @@ if __name__ == "__main__":
     relative = found["score"].div(found["score", "cox"], axis=0)
     relative.loc["mean"] = relative.mean()
     print(f"Integrated Brier score over that of Cox\n{relative.round(3).to_string()}")
-    print("\nLargest gap of mean risk to Aalen-Johansen, in its standard errors")
-    print(found["gap"].round(2).to_string())
+    print("\nLargest distance of mean risk from Aalen-Johansen, in its standard errors")
+    print(found["distance"].round(2).to_string())

@@ -18,16 +18,22 @@ from resuming import resumed
 from hazardformer.models import MODELS
 
 OURS = ["transformer", "boosting", "cox"]
-LARGE = 3000
+LARGE = 3000  # people: above this, a cohort counts in the comparison with boosting
+# A published fit that failed was given the score of Kaplan-Meier, to this relative tolerance.
+SAME_SCORE = 1e-6
+# With more such scores in a cohort, Kaplan-Meier's own included, its ranks say little.
+MOST_KAPLAN_MEIER_SCORES = 3
 
 
 def published_folds(folder, cohort, name):
     """Return a model's mean score over the cohort's three folds."""
-    theirs, scores = run_path(str(folder / "score.py")), []
+    theirs = run_path(str(folder / "score.py"))
+    scores = []
     for train, test in theirs["folds"](cohort):
         model = MODELS[name]().fit(train, train[["time", "event"]])
         times = np.minimum(theirs["times"](test), model.follow_up())
-        scores.append(theirs["score"](train, test, 1 - model.predict_held_out(test, times)[:, 0]))
+        survival = 1 - model.predict_held_out(test, times)[:, 0]
+        scores.append(theirs["score"](train, test, survival))
     people = len(train) + len(test)
     return pd.DataFrame(
         [{"cohort": cohort, "model": name, "people": people, "score": np.mean(scores)}]
@@ -38,18 +44,21 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
     table = pd.read_csv(folder / "scores.csv", index_col=0).query("role != 'leak'")
     published = table.loc[:, "AFT":"XGBCox"]
-    found = resumed(published_folds, [(folder, c, name) for name in OURS for c in table.index])
+    jobs = [(folder, cohort, name) for name in OURS for cohort in table.index]
+    found = resumed(published_folds, jobs)
     ours = found.pivot(index="cohort", columns="model", values="score").loc[table.index]
     ranks = ours.apply(lambda own: 1 + published.lt(own, axis=0).sum(axis=1))
     over_best = ours.div(published.min(axis=1), axis=0)
-    each = table[["role"]].assign(
+    by_cohort = table[["role"]].assign(
         people=found.groupby("cohort")["people"].first(),
         rank=ranks["transformer"],
         over_best=over_best["transformer"],
         over_boosting=ours["transformer"] / ours["boosting"],
     )
-    # A published fit that failed was given the score of Kaplan-Meier.
-    failed = np.isclose(published.div(published["KM"], axis=0), 1, 0, 1e-6).sum(axis=1) > 3
+    like_kaplan_meier = np.isclose(
+        published.div(published["KM"], axis=0), 1, rtol=0, atol=SAME_SCORE
+    )
+    failed = like_kaplan_meier.sum(axis=1) > MOST_KAPLAN_MEIER_SCORES
     summary = {
         "mean rank of 18": ranks.mean(),
         "on the test cohorts": ranks[table["role"] == "test"].mean(),
@@ -58,7 +67,7 @@ if __name__ == "__main__":
         "over the best published, at worst": over_best.max(),
     }
     rivals = published.assign(ours=ours["transformer"]).rank(axis=1).mean().nsmallest(4)
-    large = each.query("people > @LARGE")["over_boosting"]
-    print(f"{each.round(4).to_string()}\n\n{pd.DataFrame(summary).T.round(3).to_string()}")
+    large = by_cohort.query("people > @LARGE")["over_boosting"]
+    print(f"{by_cohort.round(4).to_string()}\n\n{pd.DataFrame(summary).T.round(3).to_string()}")
     print(f"\nBest mean ranks\n{rivals.round(2).to_string()}")
     print(f"\nOver boosting on {len(large)} cohorts of over {LARGE:,}: {large.mean():.4f}")

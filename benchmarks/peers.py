@@ -64,7 +64,9 @@ class PyDTSPackage(Peer):
         from pydts.fitters import TwoStagesFitter
 
         frame = pd.DataFrame(x).add_prefix("x").assign(X=np.ceil(outcomes.time), J=outcomes.event)
-        last, causes = int(frame["X"].max()), range(1, len(outcomes.causes) + 1)
+        # PyDTS calls the time X and the cause J. Those who outlive the last step get one more.
+        last = int(frame["X"].max())
+        causes = range(1, len(outcomes.causes) + 1)
         frame.loc[(frame["X"] == last) & (frame["J"] == 0), "X"] += 1
         made_up = [frame[:1].assign(X=t, J=j) for t in range(1, last + 1) for j in causes]
         frame = pd.concat([frame, *made_up], ignore_index=True).astype({"X": int})
@@ -75,25 +77,45 @@ class PyDTSPackage(Peer):
 class PycoxDeepHit(Peer):
     """pycox, stopped early, on its likelihood alone: its ranking loss distorts risks."""
 
+    STEPS = 30  # as our models have by default
+    HIDDEN_UNITS = (64, 64)
+    LEARNING_RATE = 0.003
+    BATCH_SIZE = 256
+    MOST_EPOCHS = 200
+    HOLD_OUT_ONE_IN = 6  # people, to decide when to stop
+
     def _fit(self, x, outcomes):
         import torchtuples as tt
         from pycox.models import DeepHit
 
-        self.grid_ = TimeGrid.fit(outcomes, 30)
+        self.grid_ = TimeGrid.fit(outcomes, self.STEPS)
         shape = (len(outcomes.causes), len(self.grid_.ends))
-        step = np.maximum((self.grid_.tally(outcomes)[0] >= 0.5).sum(1) - 1, 0)
-        body = tt.practical.MLPVanilla(x.shape[1], [64, 64], shape[0] * shape[1], dropout=0.1)
+        exposure, _ = self.grid_.tally(outcomes)
+        # pycox takes whole steps, so a person's last is the last of which they lived half.
+        step = np.maximum((exposure >= 0.5).sum(1) - 1, 0)
+        body = tt.practical.MLPVanilla(
+            x.shape[1], list(self.HIDDEN_UNITS), shape[0] * shape[1], dropout=0.1
+        )
         network = torch.nn.Sequential(body, torch.nn.Unflatten(1, shape))
-        self.model_ = DeepHit(network, tt.optim.Adam(0.003), alpha=1.0, device="cpu")
-        held_out, kept = np.split(np.random.default_rng(0).permutation(len(x)), [len(x) // 6])
-        kept = kept[len(kept) % 256 == 1 :]  # batch norm cannot take a batch of one
+        self.model_ = DeepHit(network, tt.optim.Adam(self.LEARNING_RATE), alpha=1.0, device="cpu")
+        shuffled = np.random.default_rng(0).permutation(len(x))
+        held_out, kept = np.split(shuffled, [len(x) // self.HOLD_OUT_ONE_IN])
+        if len(kept) % self.BATCH_SIZE == 1:  # batch norm cannot take a batch of one
+            kept = kept[1:]
 
         def data(rows):
             return x[rows].astype("float32"), (step[rows], outcomes.event[rows])
 
         with TemporaryDirectory() as folder:
             stop = tt.callbacks.EarlyStopping(file_path=str(Path(folder, "weights.pt")))
-            self.model_.fit(*data(kept), 256, 200, [stop], verbose=False, val_data=data(held_out))
+            self.model_.fit(
+                *data(kept),
+                self.BATCH_SIZE,
+                self.MOST_EPOCHS,
+                [stop],
+                verbose=False,
+                val_data=data(held_out),
+            )
 
     def _risk(self, x, times):
         risk = self.model_.predict_cif(x.astype("float32")).transpose(2, 0, 1)
@@ -103,4 +125,4 @@ class PycoxDeepHit(Peer):
 def contenders():
     """Our models with their defaults, and the three peers."""
     peers = {"forest": Forest, "pycox": PycoxDeepHit, "survival_boost": SurvivalBoost}
-    return {name: kind() for name, kind in (dict(MODELS) | peers).items()}
+    return {name: model_class() for name, model_class in (dict(MODELS) | peers).items()}

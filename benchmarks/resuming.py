@@ -14,6 +14,7 @@ def resumed(function, jobs):
     """Return the tables of all jobs as one. Those done by this code before are not run again."""
     names = [f"{function.__name__}{job}" for job in jobs]
     left = [number for number, name in enumerate(names) if CHECKPOINTS.get(name) is None]
-    for place, table in run_all(function, [jobs[k] for k in left], Compute(), function.__name__):
+    jobs_left = [jobs[number] for number in left]
+    for place, table in run_all(function, jobs_left, Compute(), function.__name__):
         CHECKPOINTS.put(names[left[place]], table)
     return pd.concat(map(CHECKPOINTS.get, names), ignore_index=True)

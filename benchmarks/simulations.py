@@ -16,6 +16,8 @@ from hazardformer.validation.study import Replicate, run_study
 REPEATS = 3
 SEED = 1
 SIZES = {"paper": [2000, 5000, 10_000, 20_000, 50_000], "registry": [10_000, 62_500]}
+USUAL_SIZES = [2000, 10_000]  # for every other family
+SIZE_SHOWN_BY_TIME = 10_000
 
 
 def wanted(name, family, people):
@@ -35,18 +37,20 @@ def against_best_peer(means):
 
 if __name__ == "__main__":
     jobs = [
-        (Replicate(name, family, people, repeat, SEED), kind())
+        (Replicate(name, family, people, repeat, SEED), model_class())
         for family in sys.argv[1:] or [*FAMILIES, "markers", "registry"]
-        for people in SIZES.get(family, [2000, 10_000])
+        for people in SIZES.get(family, USUAL_SIZES)
         for repeat in range(REPEATS)
-        for name, kind in MODELS.items()
+        for name, model_class in MODELS.items()
         if wanted(name, family, people)
     ]
     errors = run_study(jobs, Compute(), CHECKPOINTS)
-    keys = ["metric", "family", "people", "model"]
+    task = ["metric", "family", "people"]
+    keys = [*task, "model"]
+    # A row without a time summarises all times.
     by_repeat = errors[errors["time"].isna()].groupby([*keys, "repeat"], sort=False)["value"].mean()
     means = by_repeat.groupby(keys, sort=False).mean().unstack()
-    spread = by_repeat.xs("transformer", level="model").groupby(keys[:3]).std()
+    spread = by_repeat.xs("transformer", level="model").groupby(task).std()
     for metric, scale in (("hazard_mae", 1000), ("risk_mae", 1000), ("peak_time_mae", 1)):
         if metric in means.index:
             table = against_best_peer(scale * means.loc[metric]).assign(
@@ -60,7 +64,7 @@ if __name__ == "__main__":
     for rows, by in (
         (paper[paper["time"].isna()], ["people"]),
         (paper[paper["time"].isna()], ["people", "cause"]),
-        (paper[paper["people"] == 10_000], ["time"]),
+        (paper[paper["people"] == SIZE_SHOWN_BY_TIME], ["time"]),
     ):
         table = 1000 * rows.pivot_table("value", by, "model")
         print(f"\nThe paper's simulation: hazard_mae x 1000\n{table.round(2).to_string()}")

@@ -18,6 +18,12 @@ import pandas as pd
 import hazardformer as hf
 
 SEED = 11
+WARM_UP_PEOPLE = 200
+TRAINING_PEOPLE = 1500  # too few for the Transformer to merge its posterior draws
+# A time is the median of several calls. The shortest calls are the noisiest.
+REPEATS = 3
+REPEATS_FOR_ONE_PERSON = 101
+FITTED_ONCE_FROM = 20_000  # people
 
 
 def median_time(job, repeats):
@@ -30,6 +36,7 @@ def median_time(job, repeats):
 
 
 def model(name):
+    """Return a new model of ours or, failing that, of a peer, by the name of its class."""
     if name in dir(hf):
         return getattr(hf, name)()
     import peers
@@ -37,30 +44,41 @@ def model(name):
     return getattr(peers, name)()
 
 
+def saved_and_loaded(name, cohort):
+    with TemporaryDirectory() as folder:
+        model(name).fit(cohort.X, cohort.y).save(folder)
+        return hf.load(folder)
+
+
 def fit(name, family, people):
-    small, cohort = hf.simulate(200, family, SEED), hf.simulate(int(people), family, SEED)
+    small = hf.simulate(WARM_UP_PEOPLE, family, SEED)
+    cohort = hf.simulate(int(people), family, SEED)
     model(name).fit(small.X, small.y)
-    return median_time(
-        lambda: model(name).fit(cohort.X, cohort.y), 3 if len(cohort) < 20_000 else 1
-    )
+    repeats = REPEATS if len(cohort) < FITTED_ONCE_FROM else 1
+    return median_time(lambda: model(name).fit(cohort.X, cohort.y), repeats)
 
 
 def predict(name, rows):
-    """Predict with a loaded model of 1,500 people, too few for the Transformer to merge draws."""
-    cohort, new = hf.simulate(1500, seed=SEED), hf.simulate(int(rows), seed=SEED + 1).X
-    with TemporaryDirectory() as folder:
-        model(name).fit(cohort.X, cohort.y).save(folder)
-        loaded = hf.load(folder)
-    return median_time(lambda: loaded.predict_risk(new, [10, 20, 30]), 101 if len(new) == 1 else 3)
+    """Predict with a loaded model of a simulated cohort."""
+    loaded = saved_and_loaded(name, hf.simulate(TRAINING_PEOPLE, seed=SEED))
+    new = hf.simulate(int(rows), seed=SEED + 1).X
+    repeats = REPEATS_FOR_ONE_PERSON if len(new) == 1 else REPEATS
+    return median_time(lambda: loaded.predict_risk(new, [10, 20, 30]), repeats)
 
 
 def predict_flchain(name):
-    """Predict for one person of the bundled cohort, which has text and gaps."""
+    """Predict for one person of the bundled cohort, which has text and missing values."""
     cohort = hf.read_cohort(Path(hf.__file__).parent / "data/flchain.csv")
-    with TemporaryDirectory() as folder:
-        model(name).fit(cohort.X, cohort.y).save(folder)
-        loaded, person = hf.load(folder), cohort.X[:1]
-    return median_time(lambda: loaded.predict_risk(person, [1000, 2000, 3000]), 101)
+    loaded = saved_and_loaded(name, cohort)
+    person = cohort.X[:1]
+    return median_time(
+        lambda: loaded.predict_risk(person, [1000, 2000, 3000]), REPEATS_FOR_ONE_PERSON
+    )
+
+
+def seconds_of_child_processes():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def run(people):
@@ -69,28 +87,30 @@ def run(people):
     with TemporaryDirectory() as folder:
         cohort.y.join(cohort.X).to_csv(Path(folder, "cohort.csv"))
         command = ["-m", "hazardformer", "run", "cohort.csv", "--out", "out", "--workers", "1"]
-        before = os.times()
+        before = seconds_of_child_processes()
         subprocess.run([sys.executable, *command], cwd=folder, check=True, capture_output=True)
-    return sum(os.times()[2:4]) - sum(before[2:4])
+    return seconds_of_child_processes() - before
 
 
 def measured(other, *task):
     """Time a task in this version, or else in the `other`."""
-    settings = os.environ | {"OMP_NUM_THREADS": "1"} | ({"PYTHONPATH": other} if other else {})
+    settings = os.environ | {"OMP_NUM_THREADS": "1"}
+    if other:
+        settings["PYTHONPATH"] = other
     command = [sys.executable, __file__, "--task", *map(str, task)]
     done = subprocess.run(command, env=settings, check=True, stdout=subprocess.PIPE, text=True)
     row = {"task": " ".join(map(str, task)), "version": "other" if other else "this"}
     return pd.DataFrame([row | {"seconds": float(done.stdout.split()[-1])}])
 
 
-BOTH = [
+TASKS_OF_BOTH_VERSIONS = [
     *(("fit", "HazardTransformer", "paper", people) for people in (500, 10_000)),
     *(("predict", name, 1) for name in ("HazardTransformer", "CauseSpecificCox")),
     *(("predict_flchain", name) for name in ("HazardTransformer", "CauseSpecificCox")),
     ("predict", "HazardTransformer", 20_000),
     ("run", 1000),
 ]
-THIS = [
+TASKS_OF_THIS_VERSION = [
     *(("fit", name, "paper", 10_000) for name in ("Forest", "PycoxDeepHit", "PyDTSPackage")),
     *(("fit", name, "registry", 50_000) for name in ("HazardTransformer", "GradientBoosting")),
     ("fit", "HazardTransformer", "paper", 1_000_000),
@@ -104,6 +124,7 @@ if __name__ == "__main__":
         from resuming import resumed
 
         versions = ["", *(str(Path(other).resolve()) for other in sys.argv[1:2])]
-        jobs = [(v, *task) for task in BOTH for v in versions] + [("", *task) for task in THIS]
+        jobs = [(version, *task) for task in TASKS_OF_BOTH_VERSIONS for version in versions]
+        jobs += [("", *task) for task in TASKS_OF_THIS_VERSION]
         table = resumed(measured, jobs).pivot(index="task", columns="version", values="seconds")
         print(table.round(4).to_string())

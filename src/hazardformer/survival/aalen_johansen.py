@@ -51,12 +51,12 @@ class AalenJohansenCurve:
     def standard_errors(self, times: np.ndarray) -> np.ndarray:
         """Return the infinitesimal-jackknife errors of `at`, as R's `survfit` does."""
         outcomes = self.outcomes
-        places = self.sets.passed(times)
+        passed = self.sets.passed(times)
         if outcomes.entry is None and outcomes.is_simple_sample:
-            return np.sqrt(self._simple_variance(places).clip(0))
+            return np.sqrt(self._simple_variance(passed).clip(0))
         return np.array(
             [
-                [np.linalg.norm(outcomes.by_cluster(self.influence(k, at))) for at in places]
+                [np.linalg.norm(outcomes.by_cluster(self.influence(k, at))) for at in passed]
                 for k in range(len(self.hazard))
             ]
         )
@@ -70,35 +70,39 @@ class AalenJohansenCurve:
         later = np.logaddexp.accumulate(jumps[:, ::-1], axis=1)[:, ::-1]
         return log_survival, np.exp(later - log_survival)
 
-    def influence(self, k: int, place: int) -> np.ndarray:
-        """Return w dF/dw for each person, where F is `incidence[k, place]`.
+    def influence(self, cause_index: int, passed: int) -> np.ndarray:
+        """Return each person's influence w dF/dw on F(t) = `incidence[cause_index, passed]`.
 
-        That is w times the sum over u <= t of (S(u-) dMk - (F(t) - F(u)) dM / (1 - h)) / Y, where
+        With w the person's weight, Y the weight at risk and h the hazard of any cause, that is::
+
+            w * sum over u <= t of (S(u-) dMk(u) - (F(t) - F(u)) dM(u) / (1 - h(u))) / Y(u)
+
         dMk is the person's event of the cause less its hazard, and dM the same for any cause.
         """
         sets = self.sets
         event = self.outcomes.event
-        incidence = self.incidence[k]
-        per_person = (np.arange(len(sets.times)) < place) * self.hazard.any(0) / sets.at_risk
+        incidence = self.incidence[cause_index]
+        per_person = (np.arange(len(sets.times)) < passed) * self.hazard.any(0) / sets.at_risk
         # An event of the cause adds to F now. Any event removes someone who could add to it later.
         gain = per_person * self.survival[:-1]
-        later_risk = incidence[place] - incidence[1:]
+        later_risk = incidence[passed] - incidence[1:]
         loss = per_person * later_risk / self._event_free.clip(_ROUNDING_ERROR)
-        observed = (event == k + 1) * gain[sets.position] - (event > 0) * loss[sets.position]
-        expected = sets.accumulated(gain * self.hazard[k] - loss * (1 - self._event_free))
+        observed = (event == cause_index + 1) * gain[sets.position]
+        observed = observed - (event > 0) * loss[sets.position]
+        expected = sets.accumulated(gain * self.hazard[cause_index] - loss * (1 - self._event_free))
         return self.outcomes.weights * (observed - expected)
 
-    def _simple_variance(self, places: np.ndarray) -> np.ndarray:
+    def _simple_variance(self, passed: np.ndarray) -> np.ndarray:
         """Return a simple sample's variances by the delta method, in one pass for all times."""
 
         def total(terms: np.ndarray) -> np.ndarray:
-            return np.pad(np.atleast_2d(terms).cumsum(1), ((0, 0), (1, 0)))[:, places]
+            return np.pad(np.atleast_2d(terms).cumsum(1), ((0, 0), (1, 0)))[:, passed]
 
         at_risk = self.sets.at_risk
         survival_before = self.survival[:-1]
         greenwood = (1 - self._event_free) / np.maximum(at_risk * self._event_free, 1)
         jump_per_person = survival_before * self.hazard / at_risk
-        final = self.incidence[:, places]
+        final = self.incidence[:, passed]
         so_far = self.incidence[:, 1:]
         return (
             final**2 * total(greenwood)

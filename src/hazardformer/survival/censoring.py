@@ -38,7 +38,11 @@ def censorings_passed(outcomes: Outcomes, sets: RiskSets, time: float) -> int:
 
 
 def censoring_as_event(outcomes: Outcomes, last: float) -> Outcomes:
-    """Return outcomes whose event is being censored by `last`, and whose time is a rank."""
+    """Return outcomes whose event is being censored by `last`, and whose time is a rank.
+
+    At the i-th distinct time, events have the rank 2i and censorings 2i + 1. So someone with an
+    event is no longer at risk of being censored at the same time.
+    """
     rank = 2 * np.unique(outcomes.time, return_inverse=True)[1] + (outcomes.event == 0)
     return replace(outcomes, time=rank, event=censored_by(outcomes, last).astype(int), causes=[1])
 
@@ -83,7 +87,7 @@ class MarginalCensoring:
         if exact:
             at_risk = self._staying + self._leaving
             jump = later_terms / self._staying
-            exposed = position + (self._outcomes.event == 0)
+            exposed = _times_exposed(self._outcomes, self._sets)
         else:
             at_risk = self._sets.at_risk
             jump = later_terms / at_risk
@@ -96,7 +100,8 @@ class MarginalCensoring:
 class CoxCensoring:
     """An unpenalised Cox model of censoring by the time `last`, as in R's riskRegression.
 
-    ``G(t | x) = exp(-H(t) r)``, where ``r = exp(b x)``. Ties are Efron's.
+    ``G(t | x) = exp(-H(t) r)``, where H is the cumulative baseline hazard of censoring and
+    ``r = exp(b x)`` the relative hazard. Ties are handled by Efron's method.
     """
 
     def __init__(self, outcomes: Outcomes, sets: RiskSets, x: np.ndarray, last: float) -> None:
@@ -104,23 +109,28 @@ class CoxCensoring:
         self._position = sets.position
         self._exposed = _times_exposed(outcomes, sets)
         self._censored = censored_by(outcomes, last)
-        self._fit = fit = PartialLikelihood(x, censoring_as_event(outcomes, last))
+        fit = PartialLikelihood(x, censoring_as_event(outcomes, last))
+        self._fit = fit
         self._x = x - fit.centre
         self.coefficients = fit.maximise()
-        self._relative = np.exp(self._x @ self.coefficients)
-        self._jumps = np.bincount(fit.times // 2, fit.jumps, len(sets.times))
+        self._relative_hazard = np.exp(self._x @ self.coefficients)
+        time_index = fit.times // 2  # the ranks of `censoring_as_event` are doubled
+        self._jumps = np.bincount(time_index, fit.jumps, len(sets.times))
         self._hazard = np.append(0, self._jumps.cumsum())
         # No stabilised weight exceeds the number of people, so none is infinite.
         self._floor = MarginalCensoring(outcomes, sets).curve / len(outcomes)
 
     def survival(self, passed: np.ndarray | int) -> np.ndarray:
         """Return each person's G at one time for all, or at one time for each."""
-        return np.maximum(np.exp(-self._hazard[passed] * self._relative), self._floor[passed])
+        return np.maximum(
+            np.exp(-self._hazard[passed] * self._relative_hazard), self._floor[passed]
+        )
 
     def influence(self, terms: np.ndarray, passed: np.ndarray, exact: bool = False) -> np.ndarray:
         """Return each person's influence, through G, on the mean of terms q that hold 1 / G(s).
 
-        With B the person's influence on b, S0 the sum of r at risk and E the mean of x under it::
+        Person j's term is q[j], at the time s[j]. B is the person's influence on b, and dM their
+        censoring less its hazard. S0 is the sum of r at risk, and E the mean of x weighted by r::
 
             sum over j of q[j] r[j] (K(s[j]) + H(s[j]) x[j] B)
             K(s) = sum over u <= s of dM(u) / S0(u) - E(u) B dH(u)
@@ -128,20 +138,24 @@ class CoxCensoring:
         `exact` changes nothing here.
         """
         weight = self._weight
-        terms = terms * self._relative * (self.survival(passed) > self._floor[passed])
+        terms = terms * self._relative_hazard * (self.survival(passed) > self._floor[passed])
         jump = _sum_past_each_time(terms, passed, len(self._hazard)) / self._at_risk
         accumulated = np.append(0, np.cumsum(jump * self._jumps))
-        expected = weight * self._relative * accumulated[self._exposed]
+        expected = weight * self._relative_hazard * accumulated[self._exposed]
         influence = weight * self._censored * jump[self._position] - expected
-        influence += self._on_coefficients @ ((terms * self._hazard[passed] - expected) @ self._x)
+        influence += self._coefficient_influence @ (
+            (terms * self._hazard[passed] - expected) @ self._x
+        )
         return influence - weight * influence.sum() / weight.sum()
 
     @cached_property
     def _at_risk(self) -> np.ndarray:
-        return _at_risk_of_censoring(self._weight * self._relative, self._exposed, len(self._jumps))
+        return _at_risk_of_censoring(
+            self._weight * self._relative_hazard, self._exposed, len(self._jumps)
+        )
 
     @cached_property
-    def _on_coefficients(self) -> np.ndarray:
+    def _coefficient_influence(self) -> np.ndarray:
         return self._fit.influence
 
 

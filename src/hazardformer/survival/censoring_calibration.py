@@ -32,6 +32,7 @@ _INTERCEPT_RIDGE = 1e-12
 _NEWTON_STEPS = 50
 _LONGEST_STEP = 2  # on the log scale of the weights
 _CONVERGED = 1e-7
+_SINGULAR = 1e-9  # a singular value below this share of the largest counts as 0
 _LARGEST_EXPONENT = 300  # far past truncation, and short of overflow
 
 
@@ -59,7 +60,7 @@ class CalibratedCensoring:
         effects = effects - np.average(effects, axis=0, weights=self._weight)
         self._relative = np.exp(effects.sum(1))
         self._hazard = breslow_hazard(outcomes, sets, self._relative)
-        self._largest = LARGEST_STABILISED_WEIGHT / MarginalCensoring(outcomes, sets).curve
+        self._largest_weight = LARGEST_STABILISED_WEIGHT / MarginalCensoring(outcomes, sets).curve
         self._z = _balanced_terms(effects)
         self._ridge = len(outcomes) * np.diag([_INTERCEPT_RIDGE] + [_RIDGE] * (len(self._z) - 1))
         self._ends = _period_ends(outcomes, sets, last)
@@ -74,8 +75,8 @@ class CalibratedCensoring:
     def survival(self, passed: np.ndarray | int) -> np.ndarray:
         """Return each person's G at one time for all, or at one time for each."""
         coefficients = self._coefficients[:, np.atleast_1d(passed)]
-        adjusted = self._plain_excess(passed) * _exp((coefficients * self._z).sum(0))
-        return 1 / np.minimum(1 + adjusted, self._largest[passed])
+        adjusted = self._plain_excess(passed) * _capped_exp((coefficients * self._z).sum(0))
+        return 1 / np.minimum(1 + adjusted, self._largest_weight[passed])
 
     def influence(self, terms: np.ndarray, passed: np.ndarray, exact: bool = False) -> np.ndarray:
         """Return each person's influence, through G, on the mean of terms that hold 1 / G(passed).
@@ -84,16 +85,16 @@ class CalibratedCensoring:
         plain weights count as known: calibration cancels most of their error. `exact` changes
         nothing here.
         """
-        excess, inverse_slopes = self._calibration_equations
+        excess, inverse_jacobian = self._calibration_equations
         slopes = self._slopes(terms, passed)
         used = np.flatnonzero(slopes.any(1)).max(initial=-1) + 1  # later periods move nothing
-        multipliers = (slopes.ravel() @ inverse_slopes).reshape(slopes.shape)
+        multipliers = (slopes.ravel() @ inverse_jacobian).reshape(slopes.shape)
         influence = -np.einsum("ij,ij->j", multipliers[:used].T @ excess[:used], self._z)
         return influence - self._weight * influence.sum() / self._weight.sum()
 
     def _plain_excess(self, passed: np.ndarray | int) -> np.ndarray:
         """Return each person's truncated Cox weight, less 1."""
-        largest = np.log(self._largest[passed])
+        largest = np.log(self._largest_weight[passed])
         return np.expm1(np.minimum(self._hazard[passed] * self._relative, largest))
 
     def _known_at(self, period: int) -> tuple[np.ndarray, np.ndarray]:
@@ -113,11 +114,11 @@ class CalibratedCensoring:
         at_start = self._coefficients[:, self._ends[max(period - 1, 0)]].copy()
         plain = self._plain_excess(passed)[adjustable]
         carried_over = (1 - progress) * (at_start @ z)
-        largest = self._largest[passed[adjustable]] - 1
+        largest = self._largest_weight[passed[adjustable]] - 1
 
         def imbalance(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Return the penalised imbalance of z, and its derivative."""
-            excess = plain * _exp(carried_over + progress * (coefficients @ z))
+            excess = plain * _capped_exp(carried_over + progress * (coefficients @ z))
             total = z @ (weight * np.minimum(excess, largest)) + self._ridge @ coefficients
             slope = weight * progress * excess * (excess < largest)
             return total - shortfall, (z * slope) @ z.T
@@ -144,7 +145,7 @@ class CalibratedCensoring:
         """Differentiate a sum of terms that hold 1 / G(passed) in the coefficients (periods, z)."""
         if passed is not self._prepared_for:  # every metric of a horizon asks for the same times
             survival = self.survival(passed)
-            truncated = survival <= 1 / self._largest[passed]
+            truncated = survival <= 1 / self._largest_weight[passed]
             self._log_weight_slopes = self._z * np.where(truncated, 0, 1 - survival)
             self._period_shares = self._interpolation[passed].T
             self._prepared_for = passed
@@ -152,7 +153,11 @@ class CalibratedCensoring:
 
     @cached_property
     def _calibration_equations(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each weight's excess at each period's end, and the equations' inverse derivative."""
+        """Return the calibration equations' residuals, and the inverse of their Jacobian.
+
+        A residual (periods, people) is a person's weight at the end of a period, which is 0 if
+        they were censored, less their sampling weight.
+        """
         periods = len(self._ends)
         excess = np.empty((periods, len(self._weight)))
         slopes = []
@@ -162,10 +167,10 @@ class CalibratedCensoring:
             excess[period] = weight - self._weight
             slopes += [self._slopes(weight * term, passed).ravel() for term in self._z]
         derivative = np.array(slopes) + np.kron(np.eye(periods), self._ridge)
-        return excess, np.linalg.pinv(derivative, rcond=1e-9)
+        return excess, np.linalg.pinv(derivative, rcond=_SINGULAR)
 
 
-def _exp(exponent: np.ndarray) -> np.ndarray:
+def _capped_exp(exponent: np.ndarray) -> np.ndarray:
     return np.exp(np.minimum(exponent, _LARGEST_EXPONENT))
 
 

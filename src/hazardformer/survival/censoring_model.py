@@ -34,17 +34,20 @@ from hazardformer.survival.censoring_terms import (
     sampled_rows,
 )
 from hazardformer.survival.cox import PartialLikelihood
+from hazardformer.survival.likelihood import ROUGH_TOLERANCE
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 from hazardformer.survival.splines import EVENTS_PER_TERM, FEWEST_KNOTS, affordable_knots
 
 # The lasso's penalty is such that, if censoring is independent, it keeps a term about this often.
 _FALSE_INCLUSION_RATE = 0.05
+_NO_EFFECT = 1e-6  # in standard errors: a smaller coefficient is one that the lasso set to 0
 # The ridge penalty of a standardised term is that of a standard normal prior, plus this much for
 # each person censored. It shrinks an ordinary effect by about 1%, and keeps an effect finite if
 # it decides the time of censoring, as the date of entry does under one closing date.
 _RIDGE_PER_CENSORED = 0.01
-# Positivity may fail for this share of the people: the others are "nearly everyone".
+# Positivity means that everyone has some chance of being followed to the last time. It is checked
+# in this share of the people: those who are the likeliest to be censored.
 UNFOLLOWED_SHARE = 0.1
 # Plain weights should have a mean of 1. One that is further off than this shows that the model is
 # wrong, or that positivity fails (Cole and Hernán 2008).
@@ -158,6 +161,7 @@ def fit_censoring(
 
 
 def _fit_penalised(X: pd.DataFrame, outcomes: Outcomes, last: float) -> CensoringModel:
+    """Select variables by the lasso in a sample, and refit those to everyone with a ridge."""
     marginal = CensoringModel(list(X), last=last)
     rows = sampled_rows(len(X))
     kept = _kept_by_lasso(X.iloc[rows], outcomes[rows], last)
@@ -188,8 +192,8 @@ def _kept_by_lasso(X: pd.DataFrame, outcomes: Outcomes, last: float) -> list[str
     penalty = score_sd * ndtri(1 - _FALSE_INCLUSION_RATE / (2 * len(score_sd)))
     if (abs(fit.score()) <= penalty).all():  # then no effect at all is the lasso's solution
         return []
-    in_errors = fit.maximise(_ridge(fit), penalty, tolerance=1) * score_sd
-    has_effect = _by_variable(~np.isclose(in_errors, 0, atol=1e-6), terms)
+    z_scores = fit.maximise(_ridge(fit), penalty, tolerance=ROUGH_TOLERANCE) * score_sd
+    has_effect = _by_variable(~np.isclose(z_scores, 0, atol=_NO_EFFECT), terms)
     return [name for name in terms if has_effect[name].any()]
 
 

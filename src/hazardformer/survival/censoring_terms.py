@@ -10,7 +10,10 @@ Terms = dict[str, np.ndarray]  # for each variable, its standardised terms (peop
 
 FEWEST_CENSORED = 10  # with fewer, censoring is neither modelled nor tested
 _FEWEST_EXPECTED = 5  # censorings in a level: Cochran's rule for a chi-square test
-_MOST_LEVELS = 30
+_MOST_LEVELS = 30  # of a category: the rarer ones are pooled, which bounds the number of terms
+# The range of a number leaves out this share at each end. A value that lies more than the range's
+# width outside it is an outlier, and is moved in to that distance.
+_TAIL = 0.01
 _MOST_PEOPLE = 50_000  # more would only find dependence that is too weak to matter
 
 
@@ -64,15 +67,15 @@ def _number_terms(
     values: np.ndarray, missing: np.ndarray, fewest_people: float, knots: int
 ) -> np.ndarray:
     """Return a linear term, and any nonlinear ones. The terms are uncorrelated."""
-    low, median, high = np.quantile(values[~missing], [0.01, 0.5, 0.99])
-    width = high - low or np.inf
+    low, median, high = np.quantile(values[~missing], [_TAIL, 0.5, 1 - _TAIL])
+    width = high - low or np.inf  # without a range, nothing is an outlier
     values = np.where(missing, median, values).clip(low - width, high + width)  # winsorised
     if np.count_nonzero(values != median) < fewest_people:
         return np.empty((len(values), 0))
-    curved = nonlinear_terms(values, spline_knots(values[~missing], knots))
-    if not curved.size:
+    nonlinear = nonlinear_terms(values, spline_knots(values[~missing], knots))
+    if not nonlinear.size:
         return values[:, None]
-    basis = np.column_stack([values, curved])
+    basis = np.column_stack([values, nonlinear])
     return np.linalg.qr(basis - basis.mean(0))[0]
 
 

@@ -12,7 +12,8 @@ _COLLINEAR = 1e-8  # the share of a column's variance that earlier columns leave
 class PartialLikelihood(Likelihood):
     """The partial likelihood of one cause (Cox 1972), with ties as in Efron 1977.
 
-    With r = w exp(b x), a time with m tied cases of mean weight v adds::
+    A person has the sampling weight w, the terms x and the weighted hazard ratio r = w exp(b x).
+    A time with m tied cases of mean weight v adds this to the log-likelihood::
 
         sum over the cases of w b x  -  v * sum over j < m of log A[j]
         A[j] = sum of r at risk  -  (j / m) * sum of r over the tied cases
@@ -36,19 +37,20 @@ class PartialLikelihood(Likelihood):
         )
         self._sum_by_time = sum_by(self._time_of_case, len(self.times))
         place_in_tie = np.arange(len(self.cases)) - first[self._time_of_case]
-        share_gone = place_in_tie / self._tied[self._time_of_case]  # j / m
-        self._share_gone = np.zeros_like(share_gone) if breslow else share_gone
+        efron_fraction = place_in_tie / self._tied[self._time_of_case]  # j / m
+        self._efron_fraction = np.zeros_like(efron_fraction) if breslow else efron_fraction
         self._mean_weight = self._mean_in_tie(self.case_weights)  # v
         self.move_to(np.zeros(x.shape[1]))
 
     def move_to(self, beta: np.ndarray) -> float:
-        linear = self.x @ beta
+        linear_predictor = self.x @ beta
         self.beta = beta
-        self._relative = self.weight * np.exp(linear)  # r
-        self._denominator = self._sum_at_risk(self._relative)  # A
-        self._known_means: np.ndarray | None = None
+        self._weighted_ratio = self.weight * np.exp(linear_predictor)  # r
+        self._denominator = self._sum_at_risk(self._weighted_ratio)  # A
+        self._cached_means: np.ndarray | None = None
         log_denominator = np.log(self._denominator)
-        return float(self.case_weights @ linear[self.cases] - self._mean_weight @ log_denominator)
+        of_cases = self.case_weights @ linear_predictor[self.cases]
+        return float(of_cases - self._mean_weight @ log_denominator)
 
     def score(self, g: PerCase = 1.0) -> np.ndarray:
         observed = (g * self.case_weights) @ self.x[self.cases]
@@ -56,7 +58,7 @@ class PartialLikelihood(Likelihood):
 
     def information(self, g: PerCase = 1.0) -> np.ndarray:
         """Sum the covariances of the terms in each case's risk set."""
-        expected = self._relative * self._sum_while_at_risk(g * self._case_jumps)
+        expected = self._weighted_ratio * self._sum_while_at_risk(g * self._case_jumps)
         squares = self.x.T @ scale_rows(expected, self.x)
         return squares - self._means.T @ scale_rows(g * self._mean_weight, self._means)
 
@@ -66,22 +68,27 @@ class PartialLikelihood(Likelihood):
         mean_jumps = scale_rows(jumps, self._means)
         shares = self._sum_while_at_risk(mean_jumps)
         shares -= scale_rows(self._sum_while_at_risk(jumps), self.x)
-        shares *= self._relative[:, None]
+        shares *= self._weighted_ratio[:, None]
         shares[self.cases] += scale_rows(g * self.case_weights, self.schoenfeld_residuals)
         shares += self._sets.score_through_weights(
-            self.x, self._relative, self._sum_by_time @ jumps, self._sum_by_time @ mean_jumps
+            self.x, self._weighted_ratio, self._sum_by_time @ jumps, self._sum_by_time @ mean_jumps
         )
         return shares
 
     def firth_score(self) -> np.ndarray:
-        """Return the gradient of half the log determinant of the information (Firth 1993)."""
+        """Return the gradient of half the log determinant of the information (Firth 1993).
+
+        With V the `variance`, component k is half the trace of V times the derivative of the
+        information in b[k]. That derivative sums the third central moments of x in the risk sets.
+        They are expanded here into sums over people and over cases.
+        """
         variance = self.variance
         jumps = self._case_jumps
         distance = ((self.x @ variance) * self.x).sum(1)  # x' V x of each person
         scaled_means = self._means @ variance
         cross = (self.x * self._sum_while_at_risk(scale_rows(jumps, scaled_means))).sum(1)
-        by_person = self._relative * (distance * self._sum_while_at_risk(jumps) - 2 * cross)
-        mean_distance = self._sum_at_risk(self._relative * distance) / self._denominator
+        by_person = self._weighted_ratio * (distance * self._sum_while_at_risk(jumps) - 2 * cross)
+        mean_distance = self._sum_at_risk(self._weighted_ratio * distance) / self._denominator
         by_case = mean_distance - 2 * (scaled_means * self._means).sum(1)
         return (by_person @ self.x - (self._mean_weight * by_case) @ self._means) / 2
 
@@ -89,10 +96,10 @@ class PartialLikelihood(Likelihood):
         per_jump = periods / (self.jumps @ periods)
         squared = self._case_jumps / self._denominator
         shares = self._sets.accumulated(scale_rows(self._sum_by_time @ squared, per_jump))
-        shares *= -self._relative[:, None]
-        gone = (self._sum_by_time @ (self._share_gone * squared))[self._time_of_case]
+        shares *= -self._weighted_ratio[:, None]
+        tie_correction = (self._sum_by_time @ (self._efron_fraction * squared))[self._time_of_case]
         own_event = self.case_weights * self._mean_in_tie(1 / self._denominator)
-        own_event += self._relative[self.cases] * gone
+        own_event += self._weighted_ratio[self.cases] * tie_correction
         shares[self.cases] += scale_rows(own_event, per_jump[self._time_of_case])
         mean_jumps = self._sum_by_time @ scale_rows(self._case_jumps, self._means)
         return shares, -mean_jumps.T @ per_jump - self.centre[:, None]
@@ -108,7 +115,7 @@ class PartialLikelihood(Likelihood):
 
     @property
     def expected(self) -> np.ndarray:
-        return self._relative / self.weight * self._sum_while_at_risk(self._case_jumps)
+        return self._weighted_ratio / self.weight * self._sum_while_at_risk(self._case_jumps)
 
     @property
     def _case_jumps(self) -> np.ndarray:
@@ -118,21 +125,21 @@ class PartialLikelihood(Likelihood):
     @property
     def _means(self) -> np.ndarray:
         """The mean of each term over the people in each case's denominator: (cases, terms)."""
-        if self._known_means is None:
-            sums = self._sum_at_risk(scale_rows(self._relative, self.x))
-            self._known_means = sums / self._denominator[:, None]
-        return self._known_means
+        if self._cached_means is None:
+            sums = self._sum_at_risk(scale_rows(self._weighted_ratio, self.x))
+            self._cached_means = sums / self._denominator[:, None]
+        return self._cached_means
 
     def _sum_at_risk(self, values: np.ndarray) -> np.ndarray:
         """Sum a value of each person as each case's denominator does."""
         tied = (self._sum_by_time @ values[self.cases])[self._time_of_case]
-        return self._sets.total(values)[self._time_of_case] - scale_rows(self._share_gone, tied)
+        return self._sets.total(values)[self._time_of_case] - scale_rows(self._efron_fraction, tied)
 
     def _sum_while_at_risk(self, values: np.ndarray) -> np.ndarray:
         """Sum a value of each case for each person, by their share in its denominator."""
         sums = self._sets.accumulated(self._sum_by_time @ values)
-        gone = self._sum_by_time @ scale_rows(self._share_gone, values)
-        sums[self.cases] -= gone[self._time_of_case]
+        tie_correction = self._sum_by_time @ scale_rows(self._efron_fraction, values)
+        sums[self.cases] -= tie_correction[self._time_of_case]
         return sums
 
     def _mean_in_tie(self, values: np.ndarray) -> np.ndarray:
@@ -141,7 +148,10 @@ class PartialLikelihood(Likelihood):
 
 
 def independent_terms(x: np.ndarray) -> np.ndarray:
-    """Tell which columns vary in a way that earlier ones do not determine."""
+    """Tell which columns vary in a way that earlier ones do not determine.
+
+    This is Gaussian elimination of the correlation matrix, which skips a pivot near 0.
+    """
     varying = np.ptp(x, axis=0) > 0
     x = np.divide(x - x.mean(0), x.std(0), out=np.zeros(x.shape), where=varying)
     unexplained = x.T @ x / len(x)

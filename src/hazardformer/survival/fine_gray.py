@@ -65,7 +65,7 @@ class _Stratum:
         self.competing = rows[is_competing]
         self._times = times
         self._competing_times = own.time[is_competing]
-        self._own = own
+        self._outcomes = own
 
         self._censoring = CaseRiskSets(own, cause=0)
         self._at_risk = self._censoring.total(own.weights)
@@ -76,31 +76,33 @@ class _Stratum:
         curve = np.append(1, np.cumprod(1 - self._censored / exposed))
 
         self._followed = curve[np.searchsorted(self._censoring.times, times)]  # G(u-)
-        self._inverse = 1 / curve[np.searchsorted(self._censoring.times, self._competing_times)]
+        self._inverse_followed = (
+            1 / curve[np.searchsorted(self._censoring.times, self._competing_times)]
+        )
         self._first_after = np.searchsorted(times, self._competing_times, side="right")
         self._sum_by_time = sum_by(self._first_after, len(times) + 1)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum value G(u-) / G(T-) over the competing events before each time u."""
-        earlier = (self._sum_by_time @ scale_rows(self._inverse, values)).cumsum(0)[:-1]
+        earlier = (self._sum_by_time @ scale_rows(self._inverse_followed, values)).cumsum(0)[:-1]
         return scale_rows(self._followed, earlier)
 
     def accumulated(self, jumps: np.ndarray) -> np.ndarray:
         """Sum jump G(u-) / G(T-) over the times u after each competing event."""
-        return scale_rows(self._inverse, self._from_each_time(jumps)[self._first_after])
+        return scale_rows(self._inverse_followed, self._from_each_time(jumps)[self._first_after])
 
     def score(
         self, x: np.ndarray, relative: np.ndarray, jumps: np.ndarray, mean_jumps: np.ndarray
     ) -> np.ndarray:
         """Return each row's share of the score through G: the sum of w Q(s) / Y(s) dM(s).
 
-        M is the row's martingale of censoring, and Y the weight at risk. Q(s) sums
-        r (x - mean) jump(u) G(u-) / G(T-) over competing events before s and times u from s on.
-        That is a difference of two products of running sums.
+        M is the row's martingale of censoring, and Y the weight at risk. w is the sampling weight,
+        and r is `relative`. Q(s) sums r (x - mean) jump(u) G(u-) / G(T-) over competing events
+        before s and times u from s on. That is a difference of two products of running sums.
         """
         times = self._censoring.times
         by_time = sum_by(np.searchsorted(times, self._competing_times, "right"), len(times) + 1)
-        relative = relative * self._inverse
+        relative = relative * self._inverse_followed
         earlier = (by_time @ relative).cumsum()[:-1]
         earlier_terms = (by_time @ scale_rows(relative, x)).cumsum(0)[:-1]
         first = np.searchsorted(self._times, times)
@@ -108,7 +110,7 @@ class _Stratum:
         q -= scale_rows(earlier, self._from_each_time(mean_jumps)[first])
         q /= self._at_risk[:, None]
 
-        own = self._own
+        own = self._outcomes
         shares = np.zeros((len(own), x.shape[1]))
         if len(times):
             shares -= self._censoring.accumulated(scale_rows(self._censored / self._at_risk, q))
@@ -123,6 +125,6 @@ class _Stratum:
     def _weight_leaving(self, leaves: np.ndarray) -> np.ndarray:
         """Sum the weights of some rows that leave at each time of a censoring."""
         times = self._censoring.times
-        rows = leaves & np.isin(self._own.time, times)
-        place = np.searchsorted(times, self._own.time[rows])
-        return np.bincount(place, self._own.weights[rows], len(times))
+        rows = leaves & np.isin(self._outcomes.time, times)
+        place = np.searchsorted(times, self._outcomes.time[rows])
+        return np.bincount(place, self._outcomes.weights[rows], len(times))

@@ -41,16 +41,15 @@ def gray_test(outcomes: Outcomes, group: np.ndarray, cause: int) -> ChiSquare:
     """
     outcomes = outcomes.since_entry()
     members = [group == label for label in np.unique(group)]
+    nothing_to_compare = ChiSquare(np.nan, 0, np.nan)
     if len(members) < 2 or not (outcomes.event == cause).any():
-        return ChiSquare(np.nan, 0, np.nan)
+        return nothing_to_compare
     statistic = _gray_scores if outcomes.is_simple_sample else _area_differences
     contrast, covariance = statistic(outcomes, members, cause)
     df = int(np.linalg.matrix_rank(covariance, hermitian=True))
     chisq = float(contrast @ np.linalg.pinv(covariance, hermitian=True) @ contrast)
     if outcomes.cluster is None:
-        return (
-            ChiSquare(chisq, df, float(chdtrc(df, chisq))) if df else ChiSquare(np.nan, 0, np.nan)
-        )
+        return ChiSquare(chisq, df, float(chdtrc(df, chisq))) if df else nothing_to_compare
     # Hotelling's F, as the covariance may rest on few clusters.
     clusters = len(np.unique(outcomes.cluster))
     ratio = chisq * (clusters - df) / (clusters * max(df, 1))
@@ -116,8 +115,8 @@ def _area_differences(
     for g, member in enumerate(members):
         curve = AalenJohansenCurve(outcomes[member])
         area[g] = curve.at(times)[cause - 1].mean()
-        for place in curve.sets.passed(times):
-            influence[g, member] += curve.influence(cause - 1, place) / len(times)
+        for passed in curve.sets.passed(times):
+            influence[g, member] += curve.influence(cause - 1, passed) / len(times)
     sums = outcomes.by_cluster(influence[:-1] - influence[-1])
     return area[:-1] - area[-1], sums @ sums.T
 

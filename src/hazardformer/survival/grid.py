@@ -88,8 +88,9 @@ class TimeGrid:
         """Return the exposure (people, steps) and the events (people, causes, steps), unweighted.
 
         Someone who enters or is censored inside a step is exposed for the share of it lived.
-        A case counts for its whole step, even after entering at a share a of it: the chance of an
-        event is then q = h (1 - a) / (1 - a h), and the mean exposure 1 - a + a q = q / h.
+        A case counts for its whole step, even after entering at a share a of it. That is unbiased
+        for the step's hazard h: the chance of an event is then q = h (1 - a) / (1 - a h), and the
+        mean exposure is 1 - a + a q = q / h.
         """
         exposure = self._shares_passed(outcomes.time)
         if outcomes.entry is not None:

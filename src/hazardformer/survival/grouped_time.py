@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from hazardformer.survival.likelihood import CaseRiskSets, Likelihood, scale_rows, sum_by
+from hazardformer.survival.likelihood import (
+    ROUGH_TOLERANCE,
+    CaseRiskSets,
+    Likelihood,
+    scale_rows,
+    sum_by,
+)
 from hazardformer.survival.outcomes import Outcomes
 
 # Whoever has an event also counts as event-free for this share of the wave. That keeps the
@@ -12,6 +18,7 @@ from hazardformer.survival.outcomes import Outcomes
 _LEAST_SURVIVAL = 1e-9
 _SMALL_HAZARD = 1e-3  # below this, the moments of the time of an event come from their series
 _BASELINE_STEPS = 50
+_LONGEST_BASELINE_STEP = 1  # on the log scale: Newton's method can overshoot far from the maximum
 _BASELINE_TOLERANCE = 1e-16  # on the squared length of Newton's step, in standard errors
 # The causes are fitted in turn, until a round moves the hazards by less than this for each event.
 _COMPETING_TOLERANCE = 0.01
@@ -63,10 +70,10 @@ class GroupedLikelihood(Likelihood):
     def move_to(self, beta: np.ndarray) -> float:
         self.beta = beta
         self._ratio = np.exp(self.x @ beta)
-        self._relative = self.weight * self._ratio
-        self._known_means: np.ndarray | None = None
-        at_risk = self._sets.total(self._relative)
-        ending = self._sum_by_wave @ self._relative[self._ending]
+        self._weighted_ratio = self.weight * self._ratio
+        self._cached_means: np.ndarray | None = None
+        at_risk = self._sets.total(self._weighted_ratio)
+        ending = self._sum_by_wave @ self._weighted_ratio[self._ending]
         event_free = (at_risk - ending).clip(min=0) + _LEAST_SURVIVAL * ending
         self._fit_baseline(self._crude_total / at_risk, event_free)
 
@@ -79,7 +86,7 @@ class GroupedLikelihood(Likelihood):
         return observed - (self.weight * self.expected) @ self.x
 
     def information(self) -> np.ndarray:
-        curvature = self._relative * self._sets.accumulated(self._baseline)
+        curvature = self._weighted_ratio * self._sets.accumulated(self._baseline)
         curvature[self._ending] -= self._curvature_lost
         squares = self.x.T @ scale_rows(curvature, self.x)
         return squares - self._means.T @ scale_rows(self._curvature, self._means)
@@ -88,11 +95,11 @@ class GroupedLikelihood(Likelihood):
         mean_jumps = scale_rows(self._baseline, self._means)
         shares = self._sets.accumulated(mean_jumps)
         shares -= scale_rows(self._sets.accumulated(self._baseline), self.x)
-        shares *= self._relative[:, None]
+        shares *= self._weighted_ratio[:, None]
         centred = self.x[self._ending] - self._means[self._wave]
         shares[self._ending] += scale_rows(self._event_residuals, centred)
         shares += self._sets.score_through_weights(
-            self.x, self._relative, self._baseline, mean_jumps
+            self.x, self._weighted_ratio, self._baseline, mean_jumps
         )
         return shares
 
@@ -100,7 +107,7 @@ class GroupedLikelihood(Likelihood):
         share_of_period = scale_rows(self._baseline, periods) / (self._baseline @ periods)
         per_residual = share_of_period / self._curvature[:, None]
         shares = self._sets.accumulated(scale_rows(self._baseline, per_residual))
-        shares *= -self._relative[:, None]
+        shares *= -self._weighted_ratio[:, None]
         shares[self._ending] += scale_rows(self._event_residuals, per_residual[self._wave])
         return shares, -self._means.T @ share_of_period - self.centre[:, None]
 
@@ -129,12 +136,12 @@ class GroupedLikelihood(Likelihood):
     @property
     def _means(self) -> np.ndarray:
         """The mean of each term in each wave, weighted by the curvature: (waves, terms)."""
-        if self._known_means is None:
-            at_risk = self._sets.total(scale_rows(self._relative, self.x))
+        if self._cached_means is None:
+            at_risk = self._sets.total(scale_rows(self._weighted_ratio, self.x))
             lost = self._sum_by_wave @ scale_rows(self._curvature_lost, self.x[self._ending])
             sums = scale_rows(self._baseline, at_risk) - lost
-            self._known_means = sums / self._curvature[:, None]
-        return self._known_means
+            self._cached_means = sums / self._curvature[:, None]
+        return self._cached_means
 
     def _fit_baseline(self, baseline: np.ndarray, event_free: np.ndarray) -> None:
         """Maximise over each wave's log a by Newton's method, from a first `baseline`.
@@ -144,7 +151,8 @@ class GroupedLikelihood(Likelihood):
         ratio = self._ratio[self._ending]
         for _ in range(_BASELINE_STEPS):
             self._baseline = baseline
-            hazard = self._hazard = baseline[self._wave] * ratio
+            hazard = baseline[self._wave] * ratio
+            self._hazard = hazard
             mean, variance = _share_of_wave_lived(hazard + self._competing)
             expected = baseline * event_free + self._sum_by_wave @ (self._weight * hazard * mean)
             # The information that is missing because the time within the wave is not known.
@@ -154,13 +162,16 @@ class GroupedLikelihood(Likelihood):
             step = (self._events - expected) / self._curvature
             if not step**2 @ self._curvature > _BASELINE_TOLERANCE:
                 break
-            baseline = baseline * np.exp(step.clip(-1, 1))
+            baseline = baseline * np.exp(step.clip(-_LONGEST_BASELINE_STEP, _LONGEST_BASELINE_STEP))
         self._hazard_not_lived = hazard * (1 - mean - _LEAST_SURVIVAL)
         self._curvature_lost = self._weight * self._hazard_not_lived + missing
 
 
 def _share_of_wave_lived(total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and the variance of an exponential time with this rate, if it is below 1."""
+    """Return the mean and the variance of the share of a wave that passes before an event in it.
+
+    That share is an exponential time with the rate `total`, truncated at 1.
+    """
     is_small = total < _SMALL_HAZARD
     inverse = 1 / np.maximum(total, _SMALL_HAZARD)
     odds_of_none = -1 / np.expm1(-np.maximum(total, _SMALL_HAZARD)) - 1
@@ -193,7 +204,9 @@ def competing_hazards(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
         for cause in causes:
             others = np.delete(hazards, cause - 1, axis=0).sum(0)
             fit = GroupedLikelihood(x, outcomes, cause, competing=others)
-            betas[cause - 1] = fit.maximise(ridge, start=betas[cause - 1], tolerance=1)
+            betas[cause - 1] = fit.maximise(
+                ridge, start=betas[cause - 1], tolerance=ROUGH_TOLERANCE
+            )
             hazards[cause - 1] = fit.hazard_at_event
         if abs(hazards - before).sum() <= _COMPETING_TOLERANCE * np.count_nonzero(outcomes.event):
             break

@@ -11,6 +11,10 @@ from hazardformer.common.errors import FitError
 from hazardformer.survival.outcomes import Outcomes, effective_size
 
 PerTerm = float | np.ndarray
+# Tolerances of `maximise`: the squared length of Newton's last step, in standard errors.
+_FINE_TOLERANCE = 1e-7
+ROUGH_TOLERANCE = 1  # enough for a fit that only prepares another, or selects its terms
+_LASSO_TOLERANCE = 1e-14  # near machine precision, so that a dropped term ends at 0
 _NEWTON_STEPS = 100
 _ROUNDING = 1e-10  # a relative fall in the log-likelihood that is no worse than rounding
 # A precision on the effect across a term's whole range. It moves no estimate that exists, and
@@ -41,6 +45,7 @@ class CaseRiskSets:
 
     def __init__(self, outcomes: Outcomes, cause: int) -> None:
         self.times = np.unique(outcomes.time[outcomes.event == cause])
+        # Summed backwards in time, a person joins the sets at their exit and leaves at their entry.
         self._changes = self._sum_by_time(outcomes.time)
         if outcomes.entry is not None:
             self._changes = self._changes - self._sum_by_time(outcomes.entry)
@@ -157,14 +162,15 @@ class Likelihood(ABC):
         ridge: PerTerm = 0,
         lasso: PerTerm = 0,
         start: np.ndarray | None = None,
-        tolerance: float = 1e-7,
+        tolerance: float = _FINE_TOLERANCE,
     ) -> np.ndarray:
         """Move to the maximum of log-likelihood - ridge b² / 2 - lasso |b|, and return b.
 
         Terms that are collinear or separate the cases raise nothing: see `unbounded`. The last
         step is the first whose squared length, in standard errors, is below `tolerance`.
         """
-        ridge = self.ridge = _LEAST_RIDGE * self._span**2 + ridge
+        self.ridge = _LEAST_RIDGE * self._span**2 + ridge
+        ridge = self.ridge
         beta = self.beta if start is None else start
         step = np.zeros_like(beta)
         highest = -np.inf
@@ -226,7 +232,10 @@ def _newton_step(
     """
     root = cholesky(curvature, lower=True)
     if np.any(lasso):
-        pull = solve_triangular(root, lasso * np.eye(len(beta)), lower=True)
+        lasso_design = solve_triangular(root, lasso * np.eye(len(beta)), lower=True)
         target = solve_triangular(root, slope, lower=True) + beta @ root
-        slope = slope - lasso * lsq_linear(pull, target, (-1, 1), "bvls", tol=1e-14).x
+        slope = (
+            slope
+            - lasso * lsq_linear(lasso_design, target, (-1, 1), "bvls", tol=_LASSO_TOLERANCE).x
+        )
     return cho_solve((root, True), slope)

@@ -7,7 +7,7 @@ from hazardformer.survival.censoring import censoring_as_event
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.fine_gray import SubdistributionSets
 from hazardformer.survival.grouped_time import GroupedLikelihood, competing_hazards
-from hazardformer.survival.likelihood import Likelihood
+from hazardformer.survival.likelihood import ROUGH_TOLERANCE, Likelihood
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 from hazardformer.survival.shrinkage import adaptive_ridge
@@ -16,7 +16,7 @@ from hazardformer.survival.shrinkage import adaptive_ridge
 LIGHT_TIES = 0.1
 # Where censoring is independent, the weights differ from those of R's crr only this often.
 _CENSORING_TEST_LEVEL = 0.001
-_CENSORING_STRATA = 10
+_CENSORING_STRATA = 10  # each has its own Kaplan-Meier curve of censoring
 _STRATA_TAIL = 0.005  # the people beyond this quantile at each end do not widen the strata
 
 
@@ -101,6 +101,6 @@ def _censoring_strata(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     if (fit.score() ** 2 <= critical**2 * (np.diag(fit.information()) + fit.ridge)).all():
         return one_stratum
 
-    log_hazard = fit.x @ fit.maximise(adaptive_ridge(fit).precision, tolerance=1)
+    log_hazard = fit.x @ fit.maximise(adaptive_ridge(fit).precision, tolerance=ROUGH_TOLERANCE)
     low, high = np.quantile(log_hazard, [_STRATA_TAIL, 1 - _STRATA_TAIL])
     return np.digitize(log_hazard, np.linspace(low, high, _CENSORING_STRATA + 1)[1:-1])

@@ -1,4 +1,7 @@
-"""A robust covariance that also holds with few clusters: CR2, with Student's t."""
+"""A robust covariance that also holds with few clusters.
+
+It is the bias-reduced cluster-robust estimate, known as CR2, with Student's t for its intervals.
+"""
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -50,7 +53,7 @@ class Sandwich:
         self._root = cholesky(design.T @ design + np.diag(np.append(0, fit.ridge)), lower=True)
         self._inverse_root = solve_triangular(self._root, np.eye(len(self._root)), lower=True)
         self._design = design @ self._inverse_root.T
-        self._owner, self._leverage, self._direction = _leverages(self._design, self.unit)
+        self._leverage_unit, self._leverage, self._direction = _leverages(self._design, self.unit)
 
         residuals = -expected
         residuals[fit.cases] += fit.case_weights
@@ -71,10 +74,10 @@ class Sandwich:
     def _correction(self, scores: np.ndarray) -> np.ndarray:
         """Return what CR2 adds to the units' scores, and then the rows of the model's variance."""
         is_full = self._leverage > _FULL_LEVERAGE
-        along = ((scores @ self._inverse_root.T)[self._owner] * self._direction).sum(1)
+        along = ((scores @ self._inverse_root.T)[self._leverage_unit] * self._direction).sum(1)
         factor = np.where(is_full, 0, (1 - self._leverage.clip(max=_FULL_LEVERAGE)) ** -0.5)
         added = scale_rows((factor - 1) * along, self._direction)
-        by_unit = sum_by(self._owner, len(scores)) @ added
+        by_unit = sum_by(self._leverage_unit, len(scores)) @ added
         return np.vstack([by_unit, self._direction[is_full]]) @ self._root.T
 
     def _satterthwaite(self, contrasts: np.ndarray) -> np.ndarray:
@@ -87,7 +90,7 @@ class Sandwich:
         contrasts = self._inverse_root @ contrasts.T
         parts = self._sum_by_unit @ (self._design @ contrasts) ** 2
         along = self._direction @ contrasts
-        by_unit = sum_by(self._owner, len(parts))
+        by_unit = sum_by(self._leverage_unit, len(parts))
         is_full = self._leverage > _FULL_LEVERAGE
         known = by_unit @ scale_rows(is_full * self._leverage, along**2)
         # A sampling weight enters the information once, but the variance twice.
@@ -95,10 +98,10 @@ class Sandwich:
         squares = weight**2 @ (parts - known).clip(min=0) ** 2
 
         largest = np.argsort(-(by_unit @ self._leverage))[:_UNITS_THAT_COVARY]
-        rows = np.flatnonzero(np.isin(self._owner, largest) & ~is_full)
+        rows = np.flatnonzero(np.isin(self._leverage_unit, largest) & ~is_full)
         leverage = self._leverage[rows]
-        factor = weight[self._owner[rows]] ** 0.5 * leverage / (1 - leverage) ** 0.5
-        belongs = self._owner[rows] == largest[:, None]
+        factor = weight[self._leverage_unit[rows]] ** 0.5 * leverage / (1 - leverage) ** 0.5
+        belongs = self._leverage_unit[rows] == largest[:, None]
         for k, own in enumerate(along[rows].T):
             projected = (belongs * (factor * own)) @ self._direction[rows]
             covariances = projected @ projected.T
@@ -121,7 +124,10 @@ def _with_intercept(x: np.ndarray) -> np.ndarray:
 
 
 def _leverages(design: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the eigenvalues and eigenvectors of the units' leverages, each after its unit."""
+    """Decompose the leverage of each unit for which it is not negligible.
+
+    The three results have a row for each eigenvalue: its unit, the eigenvalue, and its eigenvector.
+    """
     size = np.bincount(unit)
     matters = np.bincount(unit, np.einsum("ij,ij->i", design, design)) > _NEGLIGIBLE_LEVERAGE
     rows_by_unit = np.argsort(unit, kind="stable")

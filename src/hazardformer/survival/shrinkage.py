@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from hazardformer.survival.likelihood import Likelihood
+from hazardformer.survival.likelihood import ROUGH_TOLERANCE, Likelihood
 
 # Standard deviations of effects, for coded columns: those have a scale of about 1.
 _SPIKE_SCALES = np.array([0.0125, 0.025, 0.05, 0.1, 0.2, 0.4])
@@ -45,10 +45,12 @@ def adaptive_ridge(
     1993). The terms of a family share the spike's scale and the slab's odds, and both are
     averaged over. So many weak effects shrink each other, while a strong one stays as it is.
 
-    Given the priors of the others, the log-likelihood of one effect b is about q b - s b² / 2.
-    Under the scale t, its posterior variance is V = t² / (1 + s t²), and the evidence for that
-    scale is exp(q² V / 2) √V / t. The posterior mean is q times the mean of V, which the precision
-    1 / (mean of V) - s reproduces. That is repeated as in expectation propagation (Minka 2001).
+    Given the priors of the others, the log-likelihood of one effect b is about q b - s b² / 2,
+    where q is its slope at 0 and s its curvature.
+    If the prior has the standard deviation t, the posterior variance is V = t² / (1 + s t²), and
+    the evidence for that t is exp(q² V / 2) √V / t. The posterior mean is q times the mean of V,
+    which the precision 1 / (mean of V) - s reproduces. That is repeated as in expectation
+    propagation (Minka 2001).
 
     Parameters
     ----------
@@ -76,21 +78,21 @@ def adaptive_ridge(
 
     precision = 1 / (rarity * _FIRST_SCALE**2)
     for _ in range(_EXPANSIONS):
-        fit.maximise(precision / power, tolerance=1)
+        fit.maximise(precision / power, tolerance=ROUGH_TOLERANCE)
         information = power * fit.information()
         slope_at_zero = information @ fit.beta + power * fit.score()
         for _ in range(_ROUNDS):
             covariance = np.linalg.inv(information + np.diag(precision))
-            s = (1 / np.diag(covariance) - precision).clip(min=0)
-            q = covariance @ slope_at_zero / np.diag(covariance)
-            variance = 1 / (s[:, None] + scales**-2)
-            log_evidence = q[:, None] ** 2 * variance / 2 + np.log(variance**0.5 / scales)
+            curvature = (1 / np.diag(covariance) - precision).clip(min=0)
+            slope = covariance @ slope_at_zero / np.diag(covariance)
+            variance = 1 / (curvature[:, None] + scales**-2)
+            log_evidence = slope[:, None] ** 2 * variance / 2 + np.log(variance**0.5 / scales)
             chances = _chances_of_scales(log_evidence, family, log_prior, odds)
             mean_variance = (chances * variance).sum(1)
-            matched = 1 / mean_variance - s
+            matched = 1 / mean_variance - curvature
             # Half a step, or two correlated terms would take turns to explain the same thing.
             precision = np.sqrt(precision * matched.clip(min=slab**-2))
-    excess = q**2 * (chances * (variance - mean_variance[:, None]) ** 2).sum(1)
+    excess = slope**2 * (chances * (variance - mean_variance[:, None]) ** 2).sum(1)
     return Shrinkage(precision / power, excess)
 
 

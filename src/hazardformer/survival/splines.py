@@ -41,7 +41,8 @@ def nonlinear_terms(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """
     if not len(knots):
         return np.empty((len(values), 0))
-    inner, next_to_last, last = knots[:-2], knots[-2], knots[-1]
+    inner = knots[:-2]
+    next_to_last, last = knots[-2:]
     # The tail is written as the straight line that it is: large cubes would not cancel exactly.
     inside = np.minimum(values, last)[:, None]
     beyond = values[:, None] - inside

@@ -11,7 +11,7 @@ from hazardformer.survival.risk_sets import RiskSets
 _MOST_JUMPS = 2000  # keeps a saved model small, and moves no risk by more than a few jumps
 # About the 90th centile of n D², for Kolmogorov's distance D of n evenly spread events.
 _DISTANCE_BY_CHANCE = 1.5
-_LEAST_SQUARED_DISTANCE = 1e-100
+_LEAST_SQUARED_DISTANCE = 1e-100  # keeps a denominator above 0
 # Someone may enter after all at risk have had an event, so survival must stay above 0.
 _LEAST_SURVIVAL = 1e-9
 
@@ -34,7 +34,7 @@ def step_shapes(outcomes: Outcomes, edges: np.ndarray, smooth: bool) -> np.ndarr
     """Return the `shapes` of a `TimeGrid` with these edges, or None if all steps are straight.
 
     A step's shape is its Aalen-Johansen curve, scaled to end at 1. To `smooth` it, a share
-    min(1, (1.5 / n D²)²) is a straight line instead. D is the greatest distance between the curve
+    min(1, (1.5 / (n D²))²) is a straight line instead. D is the greatest distance between the curve
     and the line, and n the effective number of events. So only a clear departure shows.
     """
     sets = RiskSets(outcomes)
@@ -92,6 +92,7 @@ def _split_into_jumps_and_line(
 
 
 def _jumps(sets: RiskSets, ends: np.ndarray) -> _Jumps:
+    """Return the jumps of each cause's Aalen-Johansen curve, which restarts at each step."""
     has_event = sets.events.any(0)
     times = sets.times[has_event]
     hazard = (sets.events / sets.at_risk)[:, has_event]
