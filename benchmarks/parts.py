@@ -1,5 +1,7 @@
 """What each part of the Transformer buys: its error without it, and with parts that it lacks.
 
+The added parts have priors of the same kind as the network's own.
+
 Usage: python benchmarks/parts.py
 """
 
@@ -8,20 +10,22 @@ from resuming import CHECKPOINTS
 
 from hazardformer import HazardTransformer
 from hazardformer.common.jobs import Compute
+from hazardformer.models.transformer.layers import Layers
 from hazardformer.models.transformer.legacy import feed_forward
-from hazardformer.models.transformer.network import Network
-from hazardformer.models.transformer.shrinkage import WIDE
-from hazardformer.models.transformer.tokens import Tokens
+from hazardformer.models.transformer.priors import part_groups
 from hazardformer.validation.study import Replicate, run_study
 
 FAMILIES = ["paper", "interactions", "periodic", "spikes", "irrelevant", "registry"]
-PEOPLE, REPEATS, SEED = 10_000, 2, 1
+PEOPLE = 10_000
+REPEATS = 2
+SEED = 1
+FIXED = -np.inf  # the log scale of a weight that stays at its mean
 
 
-class Changed(Network):
-    """A network with more weights, which `declare` adds for c causes."""
+class Changed(Layers):
+    """A network with more weights, which `declare` adds to the prior."""
 
-    def declare(self, prior, c, size):
+    def declare(self, prior, causes, size):
         pass
 
 
@@ -29,8 +33,8 @@ def without(name, value=0.0):
     """Return a network in which these weights are fixed."""
 
     class Without(Changed):
-        def declare(self, prior, c, size):
-            prior.add("fixed", prior.places[name].shape, -np.inf, mean=value)
+        def declare(self, prior, causes, size):
+            prior.add("fixed", prior.places[name].shape, FIXED, mean=value)
 
         def graph(self, w):
             return super().graph(w | {name: w["fixed"]})
@@ -41,90 +45,97 @@ def without(name, value=0.0):
 class FeedForward(Changed):
     """A gated feed-forward layer after the pooling."""
 
-    def declare(self, prior, c, size):
-        q, h, group = size.width, 8, prior.groups
-        unit, part = group(c, 1, h), group(c, 1, 1, spread=WIDE)
-        prior.add("expand", (c, q, h), -0.5, unit, start=0.8)
-        prior.add("expand_bias", (c, 1, h), -0.5, unit, start=0.8)
-        prior.add("gate", (c, q, h), -0.5, unit)
-        prior.add("gate_bias", (c, 1, h), -np.inf, mean=1)
-        prior.add("contract", (c, h, q), -1.5, part, unit.mT, group(c, 1, q))
-        prior.add("contract_shift", (c, h, 1), -1.5, part, unit.mT, group(c, 1, 1))
+    units = 8
 
-    def pool(self, graph, w, k, features, bent):
-        return feed_forward(graph, w, k, *super().pool(graph, w, k, features, bent))
+    def declare(self, prior, causes, size):
+        by_unit = prior.groups(causes, 1, self.units)
+        inward = (causes, size.width, self.units)
+        prior.add("expand", inward, -0.5, [by_unit], start=0.8)
+        prior.add("expand_bias", by_unit.shape, -0.5, [by_unit], start=0.8)
+        prior.add("gate", inward, -0.5, [by_unit])
+        prior.add("gate_bias", by_unit.shape, FIXED, mean=1)
+        shared = [part_groups(prior, causes, 1, 1), by_unit.mT]
+        for name, outputs in {"contract": size.width, "contract_shift": 1}.items():
+            groups = [*shared, prior.groups(causes, 1, outputs)]
+            prior.add(name, (causes, self.units, outputs), -1.5, groups)
+
+    def pool(self, graph, w, k, features, thresholds):
+        return feed_forward(graph, w, k, *super().pool(graph, w, k, features, thresholds))
 
 
 class SoftmaxPooling(Changed):
-    """Each cause's query weighs the tokens, by a softmax of scores that each has on its own."""
+    """Each cause weighs the tokens, by a softmax of scores that each token has on its own."""
 
-    def declare(self, prior, c, size):
-        p, own = len(self.tokens), self.tokens.features(size.embedding, size.knots)
-        each = prior.groups(c, p)[:, own.owner[own.heard]]
-        prior.add("score", each.shape, -2.0, prior.groups(c, 1, spread=WIDE), each)
-        prior.add("count", own.owner.shape, -np.inf, mean=p)
+    def declare(self, prior, causes, size):
+        count = len(self.tokens)
+        index = self.tokens.features(size.embedding, size.knots)
+        by_token = prior.groups(causes, count)[:, index.token[index.pair_inputs]]
+        prior.add("score", by_token.shape, -2.0, [part_groups(prior, causes, 1), by_token])
+        prior.add("count", index.token.shape, FIXED, mean=count)
 
-    def pool(self, graph, w, k, features, bent):
-        own = self.tokens.features(w["embedding"].shape[1], w["knot"].shape[1])
-        shares = graph.softmax(self.project(graph, w, features, w["score"][k]), len(self.tokens))
-        weighed = graph.product(features, graph.sparse(shares, own.owner, weight=w["count"]))
-        return super().pool(graph, w, k, weighed, graph.sparse(weighed, np.flatnonzero(own.bent)))
+    def pool(self, graph, w, k, features, thresholds):
+        index = self.tokens.features(w["embedding"].shape[1], w["knot"].shape[1])
+        shares = graph.softmax(self.factor(graph, w, features, w["score"][k]), len(self.tokens))
+        weighted = graph.product(features, graph.sparse(shares, index.token, weight=w["count"]))
+        thresholds = graph.sparse(weighted, np.flatnonzero(index.is_threshold))
+        return super().pool(graph, w, k, weighted, thresholds)
 
 
 class DotProduct(Changed):
     """Self-attention as usual: a softmax over the dot products of queries and keys, two wide."""
 
-    def declare(self, prior, c, size):
-        p, heard = len(self.tokens), prior.places["query"].shape[1]
-        speaker = self.tokens.features(size.embedding, size.knots).speaker
-        each = prior.groups(c, 2, 1, p, spread=1.2)[..., speaker]
-        prior.add("query_and_key", (c, 2, 2, heard), -0.7, each, start=0.5)
-        prior.add("gain", (c, p), -1.0, prior.groups(c, 1, spread=WIDE), prior.groups(c, p))
+    def declare(self, prior, causes, size):
+        count = len(self.tokens)
+        tokens = self.tokens.features(size.embedding, size.knots).pair_tokens
+        by_token = prior.groups(causes, 2, 1, count, spread=1.2)[..., tokens]
+        prior.add("query_and_key", (causes, 2, 2, len(tokens)), -0.7, [by_token], start=0.5)
+        groups = [part_groups(prior, causes, 1), prior.groups(causes, count)]
+        prior.add("gain", (causes, count), -1.0, groups)
 
-    def attend(self, graph, w, k, features):
-        p = len(self.tokens)
-        i, j = np.divmod(np.arange(p * p), p)
+    def pairs(self, graph, w, k, features):
+        count = len(self.tokens)
+        cells = np.arange(count**2)
+        i, j = np.divmod(cells, count)
         first, second = (
             graph.product(
-                graph.sparse(self.project(graph, w, features, query), i),
-                graph.sparse(self.project(graph, w, features, key), j),
+                graph.sparse(self.factor(graph, w, features, query), i),
+                graph.sparse(self.factor(graph, w, features, key), j),
             )
             for query, key in w["query_and_key"][k].swapaxes(0, 1)
         )
-        attention = graph.softmax(graph.sparse(second, np.arange(p * p), plus=first), p)
-        values = graph.sparse(self.project(graph, w, features, w["value"][k]), j)
-        attended = graph.sparse(graph.product(attention, values), np.arange(p * p), i)
-        return graph.sparse(attended, np.arange(p), weight=w["gain"][k])
+        attention = graph.softmax(graph.sparse(second, cells, plus=first), count)
+        values = graph.sparse(self.factor(graph, w, features, w["right"][k]), j)
+        attended = graph.sparse(graph.product(attention, values), cells, i)
+        return graph.sparse(attended, np.arange(count), weight=w["gain"][k])
 
 
 class SoftmaxOfPairs(Changed):
-    """Our scores through a softmax, scaled so that it equals our attention where they are small."""
+    """The pairs' scores through a softmax, scaled to equal the pairwise layer if they are small."""
 
-    def declare(self, prior, c, size):
-        p = len(self.tokens)
-        prior.add("count", (p, p), -np.inf, mean=p)
-        prior.add("minus", (p, p), -np.inf, mean=-1)
+    def declare(self, prior, causes, size):
+        count = len(self.tokens)
+        prior.add("count", (count, count), FIXED, mean=count)
+        prior.add("minus", (count, count), FIXED, mean=-1)
 
-    def attend(self, graph, w, k, features):
-        p = len(self.tokens)
-        i, j = np.divmod(np.arange(p * p), p)
-        query, value = (self.project(graph, w, features, w[name][k]) for name in ("query", "value"))
-        attention = graph.softmax(graph.sparse(query, i, weight=w["pair"][k]), p)
-        terms, even = (
-            graph.product(attention, graph.sparse(value, j)),
-            graph.dense(value, w["minus"]),
-        )
-        return graph.sparse(terms, np.arange(p * p), i, w["count"], plus=even)
+    def pairs(self, graph, w, k, features):
+        count = len(self.tokens)
+        cells = np.arange(count**2)
+        i, j = np.divmod(cells, count)
+        left = self.factor(graph, w, features, w["left"][k])
+        right = self.factor(graph, w, features, w["right"][k])
+        attention = graph.softmax(graph.sparse(left, i, weight=w["pair"][k]), count)
+        terms = graph.product(attention, graph.sparse(right, j))
+        return graph.sparse(terms, cells, i, w["count"], plus=graph.dense(right, w["minus"]))
 
 
-def transformer(kind):
+def transformer(changed):
     class Variant(HazardTransformer):
-        def _network(self, attending):
-            return kind(Tokens.of(self.preprocessor_, attending))
+        def _layers(self, tokens):
+            return changed(tokens)
 
-        def _prior(self, tokens, size, rows):
-            prior = super()._prior(tokens, size, rows)
-            kind(tokens).declare(prior, len(self.causes_), size)
+        def _prior(self, priors):
+            prior = priors.mixture()
+            changed(priors.tokens).declare(prior, priors.causes, priors.size)
             return prior
 
     return Variant()
@@ -132,7 +143,7 @@ def transformer(kind):
 
 VARIANTS = {
     "as it is": Changed,
-    "without attention": without("pair"),
+    "without pairwise interactions": without("pair"),
     "without thresholds": without("sharpness", -20),
     "without profiles": without("profile"),
     "without ramps": without("height"),

@@ -1,112 +1,194 @@
-"""The compiled layers and the sampler's arithmetic, against torch and closed forms."""
+"""The compiled layers against the network in torch, and the sampler against closed forms."""
 
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional as F
 
-from hazardformer.models.transformer.graph import Graph
-from hazardformer.models.transformer.langevin import Langevin
-from hazardformer.models.transformer.passes import (
-    Logits,
-    Rows,
-    likelihood_gradient,
-    likelihood_gradient_in_torch,
-)
-from hazardformer.models.transformer.prior import Prior
+from hazardformer.models.threads import CPU
+from hazardformer.models.transformer.dynamics import Chains
+from hazardformer.models.transformer.gradients import named, torch_gradient
+from hazardformer.models.transformer.graph import Graph, clock
+from hazardformer.models.transformer.layers import Layers
+from hazardformer.models.transformer.multinomial import NO_ROW, Rows, likelihood_gradient
+from hazardformer.models.transformer.network import Network, loss
+from hazardformer.models.transformer.passes import Logits
+from hazardformer.models.transformer.priors import Priors
+from hazardformer.models.transformer.sampling import BatchGradients
+from hazardformer.models.transformer.scale_mixture import ScaleMixture
+from hazardformer.models.transformer.size import NetworkSize
+from hazardformer.models.transformer.tokens import Tokens
+from hazardformer.survival.grid import TimeGrid
 
-PEOPLE, COLUMNS, STEPS = 150, 4, 7
+PEOPLE = 150
+STEPS = 7
+CHAINS = 3
 WORTH = np.float32([1, 0.4])
+SIZE = NetworkSize(width=3, ramps=4, knots=2, embedding=2)
+ROLES = [
+    ["shaped", "linear", "outlier", "gap"],
+    ["level"] * 9,
+    ["binary"],
+    ["level"] * 10 + ["gap"],
+    ["linear"],
+    ["level"] * 3,
+]
 
 
-def every_kind_of_layer(scale):
-    """Return a graph of two causes, weights for three chains, and training rows."""
-    graph, prior, random = Graph(COLUMNS, STEPS), Prior(np.eye(STEPS)), np.random.default_rng(0)
+def tokens_of(roles, paired):
+    of_column = np.array([token for token, own in enumerate(roles) for _ in own], int)
+    role = np.array([role for own in roles for role in own], str)
+    return Tokens(of_column, role, np.array(paired, int))
 
-    def new(*shape):
-        return prior.add(str(prior.size), shape, 0.0)
 
-    x = graph.columns
-    bent = graph.threshold(graph.sparse(x, np.array([0, 0, 1, 3, 2, 2])), new(6), new(6))
-    mixed = graph.sparse(bent, np.arange(6), np.array([0, 1, 1, 3, 2, 0]), new(6), plus=x)
-    both = graph.join(graph.product(graph.softmax(mixed, 2), x), graph.silu(bent, new(6)))
-    for _ in WORTH:
-        state = graph.dense(both, new(10, 4), new(4), plus=x)
-        curve = graph.dense(state, new(4, STEPS), new(STEPS), graph.dense(x, new(4, 1)), True)
-        graph.logits.append(graph.ramps(state, new(4), new(2, 4), plus=curve))
+EVERY_PART = tokens_of(ROLES, paired=[0, 1, 2, 4])
+NETWORKS = {
+    "every part": EVERY_PART,
+    "one binary covariate": tokens_of([["binary"]], paired=[]),
+    "no covariate": tokens_of([], paired=[]),
+}
+
+
+def random_problem(tokens, scale):
+    """Return the places of the weights, weights for each chain, and training rows."""
+    random = np.random.default_rng(0)
     step = np.sort(random.integers(0, STEPS, PEOPLE))
     rows = Rows(
-        np.float32(random.normal(size=(PEOPLE, COLUMNS))),
-        np.float32(random.uniform(size=(PEOPLE, STEPS)) * (np.arange(STEPS) <= step[:, None])),
-        random.integers(0, 3, PEOPLE),
-        step,
-        np.float32(random.uniform(0.2, 3, PEOPLE)),
+        x=np.float32(random.normal(size=(PEOPLE, len(tokens.of_column)))),
+        exposure=np.float32(random.random((PEOPLE, STEPS)) * (np.arange(STEPS) <= step[:, None])),
+        cause=random.integers(0, 3, PEOPLE),
+        step=step,
+        weight=np.float32(random.uniform(0.2, 3, PEOPLE)),
     )
-    return graph, np.float32(random.normal(0, scale, (3, prior.size))), rows
+    grid = TimeGrid(np.arange(1.0, STEPS + 1), discrete=True)
+    prior = Priors(tokens, SIZE, grid, rows, WORTH).mixture()
+    return prior.places, np.float32(random.normal(0, scale, (CHAINS, prior.size))), rows
 
 
-def assert_close(ours, theirs):
-    assert abs(ours - theirs).max() < 3e-5 * abs(theirs).max()
+def assert_close(compiled, expected):
+    assert abs(compiled - expected).max() < 3e-5 * abs(expected).max()
 
 
-@pytest.mark.parametrize("scale", [0.05, 0.4])
-def test_the_gradient_of_the_likelihood_is_torch_s(scale):
-    graph, weights, rows = every_kind_of_layer(scale)
-    chosen = np.arange(3 * 100, dtype=np.int32).reshape(3, -1) % PEOPLE
-    assert_close(
-        likelihood_gradient(graph.program(), rows, WORTH, weights, chosen),
-        likelihood_gradient_in_torch(graph, torch.device("cpu"), rows, WORTH, weights, chosen),
-    )
+def assert_same_logits_and_gradient(graph, weights, x, expected):
+    """Compare with `expected` (draws, people, causes, steps), which torch computed from x."""
+    compiled = Logits.apply(x.mT, graph.program(), weights).movedim(3, 1)
+    assert_close(compiled, expected)
+    by_logit = expected.detach().sin()
+    assert_close(*(torch.autograd.grad(own, x, by_logit)[0] for own in (compiled, expected)))
+
+
+@pytest.mark.parametrize("scale", [0.05, 0.3])
+@pytest.mark.parametrize("tokens", NETWORKS.values(), ids=NETWORKS)
+def test_the_compiled_gradient_is_that_of_the_loss(tokens, scale):
+    places, weights, rows = random_problem(tokens, scale)
+    chosen = np.arange(CHAINS * 100, dtype=np.int32).reshape(CHAINS, -1) % PEOPLE
+    chosen[:, :2] = NO_ROW
+    program = Layers(tokens).graph(places).program()
+    compiled = likelihood_gradient(program, rows, WORTH, weights, chosen)
+    expected = torch_gradient(tokens, places, rows, WORTH, CPU)(weights, chosen)
+    for place in places.values():
+        if place.size and expected[:, place].any():
+            assert_close(compiled[:, place], expected[:, place])
+    assert_close(compiled, expected)
+
+
+def test_the_loss_is_minus_the_log_of_the_chance_of_what_happened():
+    """One person is event-free in the first step, and has cause 2 in the second."""
+    hazard = torch.tensor([[0.1, 0.2], [0.3, 0.4]])
+    logits = (hazard / (1 - hazard.sum(0))).log()[None, None]
+    events = torch.tensor([[0.0, 0], [0, 1]])[None, None]
+    value = loss(logits, torch.ones(1, 1, 2), events, torch.tensor(WORTH))
+    assert value.item() == pytest.approx(-np.log(0.6 * 0.4))
+
+
+@pytest.mark.parametrize("scale", [0.05, 1])
+@pytest.mark.parametrize("inputs", [1, CHAINS])
+def test_compiled_logits_and_their_gradient_by_the_columns_are_the_network_s(scale, inputs):
+    places, weights, rows = random_problem(EVERY_PART, scale)
+    x = (torch.tensor(rows.x) + torch.arange(inputs)[:, None, None]).requires_grad_()
+    network = Network(EVERY_PART, SIZE.embedding, SIZE.knots, STEPS).double()
+    w = named(torch.tensor(weights).double(), places)
+    expected = network(w, x.double().expand(CHAINS, -1, -1))
+    assert_same_logits_and_gradient(Layers(EVERY_PART).graph(places), weights, x, expected)
 
 
 @pytest.mark.parametrize("scale", [0.05, 1, 5])
-@pytest.mark.parametrize("own_inputs", [1, 3])
-def test_logits_and_their_gradient_by_the_inputs_are_torch_s(scale, own_inputs):
-    graph, weights, rows = every_kind_of_layer(scale)
-    x = (torch.tensor(rows.x) + torch.arange(own_inputs)[:, None, None]).requires_grad_()
-    ours = Logits.apply(x.mT, graph.program(), weights).movedim(3, 1)
-    theirs = graph.evaluate(torch.tensor(weights).double(), x.double().expand(3, -1, -1))
-    assert_close(ours, theirs)
-    assert_close(*(torch.autograd.grad(own, x, theirs.detach().sin())[0] for own in (ours, theirs)))
+def test_the_softmax_and_silu_layers_of_older_formats_are_torch_s(scale):
+    graph = Graph(columns=6, steps=6)
+    graph.logits.append(graph.softmax(graph.silu(graph.columns, np.arange(6)), among=3))
+    random = np.random.default_rng(0)
+    weights = np.float32(random.normal(0, scale, (1, 6)))
+    x = torch.tensor(np.float32(random.normal(0, scale, (1, PEOPLE, 6))), requires_grad=True)
+    bias = torch.tensor(weights, requires_grad=True)
+    logits = (
+        (F.silu(x + bias) - F.silu(bias)).unflatten(2, (2, 3)).softmax(3).flatten(2)[:, :, None]
+    )
+
+    first = np.zeros(PEOPLE, int)
+    exposure = np.ones((PEOPLE, 6), np.float32)
+    rows = Rows(x[0].detach().numpy(), exposure, first, first + 5, np.ones(PEOPLE, np.float32))
+    chosen = np.arange(PEOPLE, dtype=np.int32)[None]
+    by_bias = torch.autograd.grad(F.softplus(logits).sum(), bias, retain_graph=True)[0]
+    compiled = likelihood_gradient(graph.program(), rows, WORTH[:1], weights, chosen)
+    np.testing.assert_allclose(compiled, by_bias, atol=1e-4)
+    assert_same_logits_and_gradient(graph, weights, x, logits)
 
 
 @pytest.mark.parametrize("pace", [3, 19, 21, 300])
 def test_steep_ramps_are_exact(pace):
-    graph, x = Graph(1, STEPS), torch.linspace(-4 * pace, 4 * pace, 99, requires_grad=True)
-    nothing = graph.dense(graph.columns, np.arange(3, 3 + STEPS)[None])
-    graph.logits.append(graph.ramps(graph.columns, np.array([0]), np.array([1, 2]), nothing))
+    graph = Graph(columns=1, steps=STEPS)
+    zeros = graph.dense(graph.columns, np.arange(3, 3 + STEPS)[None])
+    graph.logits.append(graph.ramps(graph.columns, np.array([0]), np.array([1, 2]), zeros))
     weights = np.float32([[1, 0.5, pace] + [0] * STEPS])
-    ours = Logits.apply(x[None, None], graph.program(), weights).movedim(3, 1)
-    theirs = graph.evaluate(torch.tensor(weights), x[None, :, None])
-    assert_close(ours, theirs)
-    assert_close(*(torch.autograd.grad(own.sum(), x)[0] for own in (ours, theirs)))
+    x = torch.linspace(-4 * pace, 4 * pace, 99)[None, :, None].requires_grad_()
+    expected = F.silu(x + 0.5 + pace * torch.tensor(clock(STEPS))) - F.silu(torch.tensor(0.5))
+    compiled = Logits.apply(x.mT, graph.program(), weights).movedim(3, 1)
+    assert_close(compiled, expected[:, :, None])
+    assert_close(*(torch.autograd.grad(own.sum(), x)[0] for own in (compiled, expected)))
 
 
 def test_the_path_for_a_gpu_keeps_every_tensor_on_its_device():
     """The meta device refuses to mix with the CPU as a GPU does, and fails only when read."""
-    graph, weights, rows = every_kind_of_layer(1)
-    chosen = np.arange(30).reshape(3, -1)
+    places, weights, rows = random_problem(EVERY_PART, scale=1)
+    gradient = torch_gradient(EVERY_PART, places, rows, WORTH, torch.device("meta"))
     with pytest.raises(NotImplementedError, match="copy out of meta tensor"):
-        likelihood_gradient_in_torch(graph, torch.device("meta"), rows, WORTH, weights, chosen)
+        gradient(weights, np.arange(30).reshape(CHAINS, -1))
 
 
 def test_a_gradient_pulled_back_through_the_prior_is_the_numerical_one():
     random = np.random.default_rng(0)
-    prior = Prior(random.normal(size=(5, 3)))
-    shared = prior.groups(2, 1, spread=0.7)
-    prior.add("curves", (2, 3), -1.0, shared, prior.groups(1, 5), mean=2.0, curves=True)
-    prior.add("plain", (2, 4), 0.3, shared, prior.groups(4), prior.groups(1), prior.groups(2, 4))
-    at = np.float32(random.normal(0, 0.5, prior.initial(1, random).shape))
-    slope, nudges = np.float32(random.normal(size=prior.size)), np.float32(np.eye(at.size) / 100)
-    numerical = 50 * (prior.weights(at + nudges)[0] - prior.weights(at - nudges)[0]) @ slope
-    pulled = prior.pull_back(slope[None], at, prior.weights(at)[1])
+    prior = ScaleMixture(random.normal(size=(5, 3)))
+    shared = prior.groups(2, 1, spread=0.7, ceiling=2)
+    prior.add("curves", (2, 3), -1.0, [shared, prior.groups(1, 5)], mean=2.0, curves=True)
+    prior.add("plain", (2, 4), 1.0, [shared, prior.groups(4), prior.groups(1), prior.groups(2, 4)])
+    z = np.float32(random.normal(0, 0.5, prior.initial(1, random).shape))
+    slope = np.float32(random.normal(size=prior.size))
+    nudges = np.float32(np.eye(z.size) / 100)
+    numerical = 50 * (prior.weights(z + nudges)[0] - prior.weights(z - nudges)[0]) @ slope
+    pulled = prior.pull_back(slope[None], z, prior.weights(z)[1])
     np.testing.assert_allclose(pulled[0], numerical, atol=2e-3)
 
 
-def test_the_sampler_draws_from_a_normal_posterior():
+def test_the_chains_draw_from_a_normal_posterior():
     """A likelihood of precision 24 around 1, under the standard normal prior."""
-    sampler, draws = Langevin(np.zeros((3, 200), np.float32), np.random.default_rng(0)), []
+    chains = Chains(np.zeros((3, 200), np.float32), np.random.default_rng(0))
+    draws = []
     for _ in range(1500):
-        sampler.step(24 * (sampler.coordinates - 1), 0.03, 1.0)
-        draws.append(sampler.coordinates.copy())
+        chains.update(24 * (chains.coordinates - 1), rate=0.03, temperature=1.0)
+        draws.append(chains.coordinates.copy())
     assert np.mean(draws[500:]) == pytest.approx(24 / 25, abs=0.005)
     assert np.std(draws[500:]) == pytest.approx(1 / 5, rel=0.03)
+
+
+@pytest.mark.parametrize("reduce_variance", [False, True])
+def test_the_batches_of_a_pass_give_the_gradient_on_all_rows(reduce_variance):
+    """With variance reduction, each batch alone gives it, as long as the weights have not moved."""
+    of_row = np.random.default_rng(0).normal(size=103)
+
+    def gradient(_, chosen):
+        return (of_row[chosen] * (chosen != NO_ROW)).sum(1, keepdims=True)
+
+    gradients = BatchGradients(gradient, rows=103, batches=5, random=np.random.default_rng(0))
+    estimates = np.array([gradients(np.zeros((2, 1)), reduce_variance) for _ in range(5)])
+    np.testing.assert_allclose(estimates.mean(0), of_row.sum(), rtol=1e-5)
+    assert (estimates.std() < 1e-4) == reduce_variance

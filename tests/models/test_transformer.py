@@ -1,3 +1,5 @@
+"""The default network: its risks and intervals against known truths."""
+
 from copy import copy
 from pathlib import Path
 
@@ -5,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.special import expit, logit
 from support import people, quick
 
 from hazardformer import CauseSpecificCox, HazardTransformer, load, simulate
-from hazardformer.models.transformer.posterior import NOT_DRAWN
+from hazardformer.models.transformer.estimator import NOT_DRAWN
 from hazardformer.models.transformer.sampling import split_r_hat
 from hazardformer.survival.hazards import risk_from_hazard
 
@@ -17,7 +20,8 @@ STEPS = np.arange(1, 31)
 
 @pytest.fixture(scope="module")
 def trained():
-    train, test = simulate(3000, seed=7), simulate(500, seed=8)
+    train = simulate(3000, seed=7)
+    test = simulate(500, seed=8)
     return HazardTransformer().fit(train.X, train.y), train, test
 
 
@@ -33,10 +37,11 @@ def test_it_halves_the_error_of_cox_where_hazards_are_not_proportional(trained):
 def test_intervals_hold_the_prediction_and_mostly_the_truth(trained):
     model, _, test = trained
     lower, upper = model.predict_risk_interval(test.X, STEPS)
-    risk, truth = model.predict_risk(test.X, STEPS), risk_from_hazard(test.true_hazards)
+    risk = model.predict_risk(test.X, STEPS)
+    truth = risk_from_hazard(test.true_hazards)
     assert (lower <= risk + 1e-9).all()
     assert (risk <= upper + 1e-9).all()
-    assert ((lower <= truth) & (truth <= upper)).mean() > 0.87
+    assert 0.9 < ((lower <= truth) & (truth <= upper)).mean() < 0.98
     assert (upper - lower).mean() < 0.1
 
 
@@ -52,7 +57,9 @@ def test_attributions_add_up_to_the_difference_in_risk(name):
 
 
 def test_the_number_of_threads_changes_no_result():
-    cohort, before, risks = simulate(1100, "registry"), torch.get_num_threads(), []
+    cohort = simulate(1100, "registry")
+    before = torch.get_num_threads()
+    risks = []
     for threads in (1, 3):
         torch.set_num_threads(threads)
         model = HazardTransformer(width=24, updates=40)  # large enough to train on two threads
@@ -61,18 +68,9 @@ def test_the_number_of_threads_changes_no_result():
     np.testing.assert_array_equal(*risks)
 
 
-def test_merging_draws_leaves_each_risk_well_inside_its_interval(trained):
-    model, _, test = trained
-    assert model.weights_["blend"] > 1
-    exact = copy(model)
-    exact.weights_ = model.weights_ | {"blend": np.array([1])}
-    lower, upper = exact.predict_risk_interval(test.X, STEPS)
-    change = abs(model.predict_risk(test.X, STEPS) - exact.predict_risk(test.X, STEPS))
-    assert change.mean() < 0.08 * (upper - lower).mean()
-
-
 def test_it_learns_the_course_of_a_marker():
-    train, test = simulate(2500, "markers", seed=7), simulate(500, "markers", seed=8)
+    train = simulate(2500, "markers", seed=7)
+    test = simulate(500, "markers", seed=8)
     ours, cox = (
         abs(
             kind()
@@ -85,16 +83,23 @@ def test_it_learns_the_course_of_a_marker():
     assert ours < cox / 2
 
 
-def test_a_risk_is_the_mean_of_the_risks_under_each_draw():
-    data = people(60)
-    model = quick("transformer").fit(data, data)
-    weights, risks = model.weights_, []
-    weights["blend"][:] = 1
-    together = model.predict_risk(data, [12])
-    for draw in range(len(weights["baseline"])):
-        model.weights_ = {n: w if n in NOT_DRAWN else w[[draw]] for n, w in weights.items()}
-        risks.append(model.predict_risk(data, [12]))
-    np.testing.assert_allclose(together, np.mean(risks, axis=0), atol=1e-6)
+def test_a_risk_and_its_limits_are_the_mean_and_the_quantiles_over_the_draws(trained):
+    model, _, test = trained
+    X = test.X[:20]
+    times = [5, 12]
+    single = copy(model)
+    risks = []
+    for draw in range(len(model.weights_["baseline"])):
+        single.weights_ = {n: w if n in NOT_DRAWN else w[[draw]] for n, w in model.weights_.items()}
+        risks.append(single.predict_risk(X, times))
+    np.testing.assert_allclose(model.predict_risk(X, times), np.mean(risks, axis=0), rtol=1e-4)
+    for level in (0.5, 0.95):
+        quantiles = expit(np.quantile(logit(risks), [(1 - level) / 2, (1 + level) / 2], axis=0))
+        limits = np.array(model.predict_risk_interval(X, times, level=level))
+        np.testing.assert_allclose(limits[..., 0, :], quantiles[..., 0, :], rtol=1e-3)
+    lower, upper = model.predict_risk_interval(X, times, level=0.999)
+    assert (lower[:, 0] < limits[0, :, 0]).all()
+    assert (upper[:, 0] > limits[1, :, 0]).all()
 
 
 def exponential(X, log_rate, seed=0):
@@ -103,7 +108,7 @@ def exponential(X, log_rate, seed=0):
     return pd.DataFrame({"time": time.clip(max=1), "event": (time < 1).astype(int)}, X.index)
 
 
-def test_attention_finds_an_interaction_of_a_category_a_gap_and_a_number():
+def test_it_finds_interactions_of_a_category_a_missing_value_and_numbers():
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(3000, 4)), columns=list("abcd"))
     X["site"] = random.choice(list("ABCDEFGHIJKL"), len(X))
@@ -112,48 +117,120 @@ def test_attention_finds_an_interaction_of_a_category_a_gap_and_a_number():
     log_rate = (
         -0.5 + 0.6 * high * np.where(X["site"] < "G", 1, -1) + 0.8 * X["b"].isna() * np.sign(X["c"])
     )
-    y, truth = exponential(X, log_rate), 1 - np.exp(-np.exp(log_rate))
+    y = exponential(X, log_rate)
+    truth = 1 - np.exp(-np.exp(log_rate))
     model = HazardTransformer().fit(X, y)
-    assert "attention between 5 tokens" in model.describe()
+    assert "pairwise interactions between 5 inputs" in model.describe()
     error = abs(model.predict_risk(X, [1])[:, 0, 0] - truth).mean()
     assert error < abs(truth - truth.mean()).mean() / 3
 
 
-def test_of_many_tokens_those_that_matter_attend():
+def test_of_many_tokens_those_that_matter_are_paired():
     X = pd.DataFrame(np.random.default_rng(1).normal(size=(1500, 200))).add_prefix("x")
     model = HazardTransformer(updates=2).fit(X, exponential(X, 0.4 * X["x7"] - abs(X["x150"])))
-    chosen = np.array(model.preprocessor_.covariates.names)[model.weights_["attending"]]
+    chosen = np.array(model.preprocessor_.covariates.names)[model.weights_["paired"]]
     assert len(chosen) == 64
     assert {"x7", "x150"} <= set(chosen)
 
 
-def test_a_small_cohort_has_no_attention_and_stops_when_the_chains_agree():
+def test_the_description_names_only_the_parts_that_the_fit_has():
     data = people(150)
-    model = HazardTransformer(updates=6000).fit(data[["age"]], data)
-    assert "no attention between tokens" in model.describe()
-    assert 3900 < model.weights_["updates"] < 6000
-    assert model.weights_["r_hat"] < 1.06
+    binary = quick("transformer").fit(data[["sex"]], data).describe()
+    number = quick("transformer").fit(data[["sex", "age"]], data).describe()
+    assert "thresholds" in number
+    assert "thresholds" not in binary
+    for absent in ("pairwise", "attention", "embedding", "visits"):
+        assert absent not in number
 
 
-def test_a_cause_that_has_not_struck_yet_has_a_low_upper_limit():
+def risk_by_time_1(model, X):
+    return model.predict_risk(X, [1])[:, 0, 0]
+
+
+def normal_covariates(rows, columns, seed):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, columns))).add_prefix("x")
+
+
+def test_a_rare_strong_effect_is_hardly_shrunk():
+    """The reference is the carriers' own rate of events, so it has the same sampling error."""
+    X = normal_covariates(3000, 10, seed=2).assign(carrier=np.arange(3000) < 30)
+    y = exponential(X, np.log(0.12) + np.log(5) * X["carrier"])
+    carriers = y[X["carrier"]]
+    unshrunk = 1 - np.exp(-carriers["event"].sum() / carriers["time"].sum())
+    risk = risk_by_time_1(HazardTransformer().fit(X, y), X[X["carrier"]]).mean()
+    assert risk == pytest.approx(unshrunk, rel=0.15)
+
+
+@pytest.mark.filterwarnings("ignore::hazardformer.RangeWarning")
+def test_with_few_people_and_many_covariates_the_calibration_slope_is_near_1():
+    effects = np.append([0.7, -0.5, 0.4], np.zeros(77))
+    new = normal_covariates(300, 80, seed=99)
+    predicted = []
+    for seed in range(6):
+        X = normal_covariates(100, 80, seed + 10)
+        model = HazardTransformer().fit(X, exponential(X, X @ effects - 0.5, seed))
+        log_rate = np.log(-np.log1p(-risk_by_time_1(model, new)))
+        predicted.append(log_rate - log_rate.mean())
+    slope = np.polyfit(np.concatenate(predicted), np.tile(new @ effects, 6), 1)[0]
+    assert 0.75 < slope < 1.35
+
+
+@pytest.mark.parametrize(
+    ("missing", "lowest", "highest"), [(19, 0.14, 0.28), (200, 0.39, 0.49), (600, 0.41, 0.49)]
+)
+def test_a_missing_value_counts_as_far_as_its_evidence_goes(missing, lowest, highest):
+    """Of those with a missing value, 45% have the event. Of the rest, 15% do."""
+    X = normal_covariates(4000, 5, seed=3)
+    y = exponential(X, np.full(len(X), np.log(-np.log(0.85))))
+    X.loc[: missing - 1, "x0"] = np.nan
+    time = -np.log1p(-(np.arange(missing) + 0.5) / missing) / -np.log(0.55)
+    y.loc[: missing - 1, "time"] = time.clip(max=1)
+    y.loc[: missing - 1, "event"] = (time < 1).astype(int)
+    assert lowest < risk_by_time_1(HazardTransformer().fit(X, y), X[:missing]).mean() < highest
+
+
+def test_a_burst_of_events_just_after_entry_is_not_smoothed_away():
+    X = normal_covariates(5000, 3, seed=4)
+    y = exponential(X, np.log(0.3) + 0.4 * X["x0"])
+    y.loc[:49, "time"] = np.linspace(1e-4, 1e-3, 50)
+    y.loc[:49, "event"] = 1
+    model = HazardTransformer().fit(X, y)
+    end = model.time_grid_[0]
+    observed = ((y["time"] <= end) & (y["event"] == 1)).mean()
+    assert model.predict_risk(X, [end]).mean() == pytest.approx(observed, rel=0.08)
+
+
+def test_on_a_large_cohort_the_mean_risk_is_as_uncertain_as_a_proportion():
+    """Noisy gradients would spread the draws much further than the binomial error."""
+    X = normal_covariates(20_000, 2, seed=5)
+    y = exponential(X, np.full(len(X), -0.5))
+    model = HazardTransformer().fit(X, y)
+    hazards = np.concatenate(list(model._draws(model.preprocessor_.transform(X[:500]))))
+    mean_risk = (1 - (1 - hazards[:, :, 0]).prod(-1)).mean(1)
+    binomial_error = y["event"].std() / np.sqrt(len(y))
+    assert mean_risk.std() == pytest.approx(binomial_error, rel=0.3)
+
+
+def test_a_cause_that_has_not_occurred_yet_has_a_low_upper_limit():
     data = people(1500)
     data.loc[data.query("event == 0 and time > 12").index[:12], "event"] = 3
     model = HazardTransformer().fit(data, data)
     _, upper = model.predict_risk_interval(data, [1, 5])
     # No case in 1,500 people rules out a risk of more than 3 in 1,500, on average.
     assert np.median(upper[:, 2]) < 0.01
-    assert model.standardise(data, "sex", "F", [1, 5]).query("cause == 3")["upper"].max() < 0.02
 
 
 def test_r_hat_tells_chains_that_disagree_or_drift():
     draws = np.random.default_rng(0).normal(size=(400, 4, 2, 10))
-    apart, drift = np.array([-1, 1, -1, 1])[:, None, None], np.repeat([-1, 1], 200)
+    apart = np.array([-1, 1, -1, 1])[:, None, None]
+    drift = np.repeat([-1, 1], 200)
     assert split_r_hat(draws) < 1.01
-    assert split_r_hat(draws + apart) == pytest.approx(2**0.5, rel=0.02)
-    assert split_r_hat(draws + drift[:, None, None, None]) == pytest.approx(2**0.5, rel=0.02)
+    expected = np.sqrt(1 + 8 / 7)  # eight halves, with means of 1 and -1
+    assert split_r_hat(draws + apart) == pytest.approx(expected, rel=0.02)
+    assert split_r_hat(draws + drift[:, None, None, None]) == pytest.approx(expected, rel=0.02)
 
 
-def with_a_category_and_gaps(cohort):
+def with_a_category_and_missing_values(cohort):
     place = np.arange(len(cohort))
     return cohort.X.assign(
         site=[f"s{k % 9}" for k in place], x1=cohort.X["x1"].mask(place % 4 == 0)
@@ -162,10 +239,9 @@ def with_a_category_and_gaps(cohort):
 
 def test_a_model_of_format_3_still_predicts_the_same():
     """It was fitted to 700 people of the same kind, in 60 updates of one chain."""
-    cohort, stored = simulate(4, "markers"), Path(__file__).parent / "format_3"
-    model, new = (
-        load(stored / "transformer"),
-        (with_a_category_and_gaps(cohort), [5, 20], cohort.visits),
-    )
+    cohort = simulate(4, "markers")
+    stored = Path(__file__).parent / "format_3"
+    model = load(stored / "transformer")
+    new = (with_a_category_and_missing_values(cohort), [5, 20], cohort.visits)
     found = np.array([model.predict_risk(*new), *model.predict_risk_interval(*new)])
     np.testing.assert_allclose(found.reshape(3, -1).T, pd.read_csv(stored / "risks.csv"), atol=1e-5)

@@ -96,7 +96,7 @@ class HazardModel(RiskModel):
 class IntervalModel(HazardModel):
     """A model that also gives intervals for its predictions. A subclass supplies `_draws`.
 
-    Limits are symmetric in the log odds of a probability p::
+    By default, limits are symmetric in the log odds of a probability p::
 
         expit(logit(p) ± z se),    se = the standard deviation of logit(p) over the draws
 
@@ -230,15 +230,23 @@ class IntervalModel(HazardModel):
 
         def limits(rows: slice) -> np.ndarray:
             drawn = [quantity(some, rows) for some in self._calibrated_draws(inputs[rows])]
-            error = self._deviation(log_odds(np.concatenate(drawn)))
+            other_error = np.zeros(())
             if self.calibration_ is not None:
                 variants = quantity(self.calibration_.variants(hazard[rows]), rows)
-                error = np.hypot(error, self.calibration_.deviation(log_odds(variants)))
+                other_error = self.calibration_.deviation(log_odds(variants))
             estimate = quantity(calibrated[rows], rows)
-            return np.stack(normal_limits(estimate, error, level, self._degrees_of_freedom))
+            drawn_log_odds = log_odds(np.concatenate(drawn))
+            return np.stack(self._limits_from_draws(estimate, drawn_log_odds, other_error, level))
 
         lower, upper = np.concatenate(_for_each_block(limits, inputs), axis=1)
         return lower, upper
+
+    def _limits_from_draws(
+        self, estimate: np.ndarray, drawn: np.ndarray, other_error: np.ndarray, level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return limits from draws of the log odds, and the standard error of a recalibration."""
+        error = np.hypot(self._deviation(drawn), other_error)
+        return normal_limits(estimate, error, level, self._degrees_of_freedom)
 
     def _error_of_mean(self, inputs: Inputs, window: Window, weight: np.ndarray) -> np.ndarray:
         if not self.has_intervals:

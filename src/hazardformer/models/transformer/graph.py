@@ -1,18 +1,18 @@
 """A network as a list of layers, each of one of seven kinds.
 
 A layer reads rows of numbers for each person, and weights from one flat vector, and writes new
-rows. `kernels` runs the list on a CPU, and `Graph.evaluate` in torch, on any device.
+rows. `kernels` runs the list. Softmax and SiLU layers are only in models of formats 1 and 2.
 """
 
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-NONE = range(-1, -1)
+# Where each named array of weights lies in the flat vector.
+Places = dict[str, np.ndarray]
+
+NONE = range(-1, -1)  # no rows
 
 
 class Kind(IntEnum):
@@ -31,17 +31,17 @@ class Layer(NamedTuple):
     """Where a layer finds its operands. Rows and weights are given by their first, or -1."""
 
     kind: int
-    out: int
+    out: int  # the first of the `outputs` rows that it writes
     outputs: int
-    x: int
+    x: int  # the first of the `inputs` rows that it reads
     inputs: int
-    other: int  # a second operand's rows
+    other: int  # the first of the `others` rows of a second operand
     others: int
     weight: int
     bias: int
-    link: int  # a sparse layer's links
-    links: int
-    timed: int  # whether its rows are the steps, so that those that nobody reached can be skipped
+    link: int  # the first of a sparse layer's `links`
+    links: int  # for a softmax, the length of each run
+    timed: int  # whether it writes a row for each step. Steps that nobody reached are skipped
 
 
 class Program(NamedTuple):
@@ -55,7 +55,7 @@ class Program(NamedTuple):
 
 
 def clock(steps: int) -> np.ndarray:
-    """Return evenly spaced numbers with a mean of 0 and a standard deviation of 2."""
+    """Return the time of each step as ramps see it: evenly spaced, with mean 0 and deviation 2."""
     place = np.arange(steps) - (steps - 1) / 2
     return (2 * place / (place.std() or 1)).astype(np.float32)
 
@@ -64,7 +64,8 @@ class Graph:
     """Records layers. Rows are ranges, and weights are arrays of their successive places."""
 
     def __init__(self, columns: int, steps: int) -> None:
-        self.columns, self.rows = range(columns), columns
+        self.columns = range(columns)
+        self.rows = columns
         self.layers: list[Layer] = []
         self.links = np.empty((0, 2), np.int64)
         self.logits: list[range] = []
@@ -131,40 +132,6 @@ class Graph:
         firsts = np.array([rows.start for rows in self.logits])
         return Program(np.array(self.layers, fields), self.links, firsts, self.clock, self.rows)
 
-    def evaluate(self, weights: Tensor, x: Tensor) -> Tensor:
-        """Map weights and x (draws, people, columns) to logits (draws, people, causes, steps)."""
-        found = {(0, len(self.columns)): x}
-        for layer in self.layers:
-            operands = found[layer.x, layer.inputs], found.get((layer.other, layer.others))
-            found[layer.out, layer.outputs] = self._apply(layer, weights[:, None], *operands)
-        return torch.stack([found[rows.start, len(rows)] for rows in self.logits], dim=2)
-
-    def _apply(self, layer: Layer, weights: Tensor, x: Tensor, other: Tensor | None) -> Tensor:
-        n, m = layer.inputs, layer.outputs
-        weight, bias = weights[..., layer.weight :], weights[..., layer.bias :]
-        plus = x.new_zeros(*x.shape[:2], 1) if other is None else other
-        match layer.kind:
-            case Kind.DENSE:
-                y = x @ weight[:, 0, : n * m].reshape(len(weight), n, m) + plus
-                return y if layer.bias < 0 else y + bias[..., :m]
-            case Kind.SPARSE:
-                links = self.links[layer.link : layer.link + layer.links]
-                sources, targets = torch.as_tensor(links, device=x.device).T
-                terms = x[..., sources] * (1 if layer.weight < 0 else weight[..., : len(links)])
-                return F.pad(plus, (0, m - plus.shape[2])).index_add(2, targets, terms)
-            case Kind.PRODUCT:
-                return x * plus
-            case Kind.THRESHOLD:
-                return (weight[..., :n].exp() * (x + bias[..., :n])).tanh() - bias[..., :n].tanh()
-            case Kind.SILU:
-                return F.silu(x + bias[..., :n]) - F.silu(bias[..., :n])
-            case Kind.SOFTMAX:
-                return x.unflatten(2, (-1, layer.links)).softmax(3).flatten(2)
-        ticks = torch.as_tensor(self.clock, device=x.device)
-        start, pace = bias[..., :n, None], bias[..., n : 2 * n, None]
-        units = F.silu(x[..., None] + start + pace * ticks) - F.silu(start)
-        return plus + (weight[..., :n, None] * units).sum(2)
-
     def _add(
         self,
         kind: Kind,
@@ -177,8 +144,24 @@ class Graph:
         timed: bool = False,
     ) -> range:
         rows = range(self.rows, self.rows + outputs)
-        operands = (number for own in (rows, x, other) for number in (own.start, len(own)))
-        firsts = (-1 if own is None or not own.size else own.flat[0] for own in (weight, bias))
-        self.layers.append(Layer._make([kind, *operands, *firsts, len(self.links), links, timed]))
+        layer = Layer(
+            kind=kind,
+            out=rows.start,
+            outputs=outputs,
+            x=x.start,
+            inputs=len(x),
+            other=other.start,
+            others=len(other),
+            weight=_first_place(weight),
+            bias=_first_place(bias),
+            link=len(self.links),
+            links=links,
+            timed=timed,
+        )
+        self.layers.append(layer)
         self.rows = rows.stop
         return rows
+
+
+def _first_place(places: np.ndarray | None) -> int:
+    return -1 if places is None or not places.size else places.flat[0]

@@ -1,7 +1,16 @@
 """Each kind of layer and its derivatives on a CPU, for a tile of 64 people at a time.
 
-`v` holds the rows' values and `g` the gradients by them, both (rows, LANES). `w` is the vector of
-weights, and `d` the gradient by it. Only the first `steps` steps are worked out.
+The methods of `Graph` give the formulas. In all functions here:
+
+=======  =================================================================
+`v`      the values of all rows, (rows, LANES)
+`g`      the gradient by those values, likewise
+`w`      the flat vector of weights
+`d`      the gradient by the weights, to which a backward pass adds
+`steps`  how many of the first steps to compute
+=======  =================================================================
+
+An index is made unsigned where Numba's test for a negative one would slow an inner loop.
 """
 
 import math
@@ -13,9 +22,11 @@ from numpy import float32, ndarray
 
 from hazardformer.models.transformer.graph import Kind, Program
 from hazardformer.models.transformer.lanes import (
+    LARGEST_EXPONENT,
     Lanes,
     at_least,
     exp,
+    exp_within,
     inlined,
     load,
     repeated,
@@ -23,174 +34,265 @@ from hazardformer.models.transformer.lanes import (
     total,
 )
 
-_part = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_STEEP_RAMP = 60  # above this pace times clock, the two factors of a ramp could overflow a float32
+
+# Only compiled code calls these functions, and leaving out the wrappers shortens compiling.
+_internal = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-@_part
+@_internal
 def forward(program: Program, w: ndarray, v: ndarray, steps: int) -> None:
-    """Fill in the rows after the columns."""
+    """Fill in the rows after the input columns."""
     for layer in program.layers:
-        out, x = layer.out, layer.x
         if layer.kind == Kind.DENSE:
-            for i in range(steps if layer.timed else layer.outputs):
-                y = repeated(w[layer.bias + i] if layer.bias >= 0 else float32(0))
-                if layer.others:
-                    y = y + load(v, layer.other + min(i, layer.others - 1))
-                for j in range(layer.inputs):
-                    y = y + w[np.uintp(layer.weight + j * layer.outputs + i)] * load(v, x + j)
-                store(v, out + i, y)
+            _dense(layer, w, v, steps if layer.timed else layer.outputs)
         elif layer.kind == Kind.SPARSE:
-            for i in range(layer.outputs):
-                store(v, out + i, load(v, layer.other + i) if i < layer.others else repeated(0))
-            for k in range(layer.links):
-                j, i = program.links[layer.link + k, 0], program.links[layer.link + k, 1]
-                weight = w[layer.weight + k] if layer.weight >= 0 else float32(1)
-                _add(v, out + i, weight * load(v, x + j))
+            _sparse(layer, program.links, w, v)
         elif layer.kind == Kind.PRODUCT:
-            for i in range(layer.outputs):
-                store(v, out + i, load(v, x + i) * load(v, layer.other + i))
+            _product(layer, v)
         elif layer.kind == Kind.THRESHOLD:
-            for i in range(layer.outputs):
-                slope, knot = math.exp(w[layer.weight + i]), w[layer.bias + i]
-                rising = _sigmoid(2 * slope * (load(v, x + i) + knot))
-                store(v, out + i, 2 * rising - 2 * _logistic(knot + knot))
+            _threshold(layer, w, v)
         elif layer.kind == Kind.SILU:
-            for i in range(layer.outputs):
-                bias = w[layer.bias + i]
-                z = load(v, x + i) + bias
-                store(v, out + i, z * _sigmoid(z) - bias * _logistic(bias))
+            _silu(layer, w, v)
         elif layer.kind == Kind.SOFTMAX:
-            for first in range(0, layer.outputs, layer.links):
-                highest, whole = load(v, x + first), repeated(0)
-                for i in range(first, first + layer.links):
-                    highest = at_least(highest, load(v, x + i))
-                for i in range(first, first + layer.links):
-                    store(v, out + i, exp(load(v, x + i) - highest, 30))
-                    whole = whole + load(v, out + i)
-                share = 1 / whole
-                for i in range(first, first + layer.links):
-                    store(v, out + i, load(v, out + i) * share)
+            _softmax(layer, v)
         else:
             _ramps(layer, program.clock, w, v, steps)
 
 
-@_part
+@_internal
 def backward(program: Program, w: ndarray, v: ndarray, g: ndarray, d: ndarray, steps: int) -> None:
     """Pass the gradient from the logits' rows of `g` to its other rows, and add to `d`."""
     for layer in program.layers[::-1]:
-        out, x = layer.out, layer.x
         if layer.kind == Kind.DENSE:
-            outputs = steps if layer.timed else layer.outputs
-            for i in range(outputs):
-                if layer.bias >= 0:
-                    d[layer.bias + i] += total(load(g, out + i))
-                if layer.others:
-                    _add(g, layer.other + min(i, layer.others - 1), load(g, out + i))
-            for j in range(layer.inputs):
-                first, own = layer.weight + j * layer.outputs, load(v, x + j)
-                for i in range(outputs):
-                    d[np.uintp(first + i)] += total(own * load(g, out + i))
-                passed = load(g, x + j)
-                for i in range(outputs):
-                    passed = passed + w[np.uintp(first + i)] * load(g, out + i)
-                store(g, x + j, passed)
+            _dense_backward(layer, w, v, g, d, steps if layer.timed else layer.outputs)
         elif layer.kind == Kind.SPARSE:
-            for i in range(layer.others):
-                _add(g, layer.other + i, load(g, out + i))
-            for k in range(layer.links):
-                j, i = program.links[layer.link + k, 0], program.links[layer.link + k, 1]
-                weight = float32(1)
-                if layer.weight >= 0:
-                    weight = w[layer.weight + k]
-                    d[layer.weight + k] += total(load(v, x + j) * load(g, out + i))
-                _add(g, x + j, weight * load(g, out + i))
+            _sparse_backward(layer, program.links, w, v, g, d)
         elif layer.kind == Kind.PRODUCT:
-            for i in range(layer.outputs):
-                _add(g, x + i, load(g, out + i) * load(v, layer.other + i))
-                _add(g, layer.other + i, load(g, out + i) * load(v, x + i))
+            _product_backward(layer, v, g)
         elif layer.kind == Kind.THRESHOLD:
-            for i in range(layer.outputs):
-                slope, knot = math.exp(w[layer.weight + i]), w[layer.bias + i]
-                centre = 2 * _logistic(knot + knot) - 1
-                tanh = load(v, out + i) + centre
-                passed = load(g, out + i) * (1 - tanh * tanh) * slope
-                _add(g, x + i, passed)
-                d[layer.weight + i] += total(passed * (load(v, x + i) + knot))
-                d[layer.bias + i] += total(passed - load(g, out + i) * (1 - centre * centre))
+            _threshold_backward(layer, w, v, g, d)
         elif layer.kind == Kind.SILU:
-            for i in range(layer.outputs):
-                bias = w[layer.bias + i]
-                z = load(v, x + i) + bias
-                passed = load(g, out + i) * _silu_slope(z, _sigmoid(z))
-                _add(g, x + i, passed)
-                centre = _silu_slope(bias, _logistic(bias))
-                d[layer.bias + i] += total(passed - load(g, out + i) * centre)
+            _silu_backward(layer, w, v, g, d)
         elif layer.kind == Kind.SOFTMAX:
-            for first in range(0, layer.outputs, layer.links):
-                mean = repeated(0)
-                for i in range(first, first + layer.links):
-                    mean = mean + load(g, out + i) * load(v, out + i)
-                for i in range(first, first + layer.links):
-                    _add(g, x + i, load(v, out + i) * (load(g, out + i) - mean))
+            _softmax_backward(layer, v, g)
         else:
             _ramps_backward(layer, program.clock, w, v, g, d, steps)
 
 
-@_part
+@inlined
+def clear(rows: ndarray) -> None:
+    """Set all rows to 0."""
+    for row in range(len(rows)):
+        store(rows, row, repeated(0))
+
+
+@_internal
+def _dense(layer: Any, w: ndarray, v: ndarray, outputs: int) -> None:
+    for i in range(outputs):
+        y = repeated(w[layer.bias + i] if layer.bias >= 0 else float32(0))
+        if layer.others:
+            y = y + load(v, layer.other + min(i, layer.others - 1))
+        for j in range(layer.inputs):
+            y = y + w[np.uintp(layer.weight + j * layer.outputs + i)] * load(v, layer.x + j)
+        store(v, layer.out + i, y)
+
+
+@_internal
+def _dense_backward(
+    layer: Any, w: ndarray, v: ndarray, g: ndarray, d: ndarray, outputs: int
+) -> None:
+    out = layer.out
+    for i in range(outputs):
+        if layer.bias >= 0:
+            d[layer.bias + i] += total(load(g, out + i))
+        if layer.others:
+            _add(g, layer.other + min(i, layer.others - 1), load(g, out + i))
+    for j in range(layer.inputs):
+        first_weight = layer.weight + j * layer.outputs
+        x = load(v, layer.x + j)
+        for i in range(outputs):
+            d[np.uintp(first_weight + i)] += total(x * load(g, out + i))
+        by_x = load(g, layer.x + j)
+        for i in range(outputs):
+            by_x = by_x + w[np.uintp(first_weight + i)] * load(g, out + i)
+        store(g, layer.x + j, by_x)
+
+
+@_internal
+def _sparse(layer: Any, links: ndarray, w: ndarray, v: ndarray) -> None:
+    for i in range(layer.outputs):
+        store(v, layer.out + i, load(v, layer.other + i) if i < layer.others else repeated(0))
+    for k in range(layer.links):
+        source = layer.x + links[layer.link + k, 0]
+        target = layer.out + links[layer.link + k, 1]
+        weight = w[layer.weight + k] if layer.weight >= 0 else float32(1)
+        _add(v, target, weight * load(v, source))
+
+
+@_internal
+def _sparse_backward(
+    layer: Any, links: ndarray, w: ndarray, v: ndarray, g: ndarray, d: ndarray
+) -> None:
+    for i in range(layer.others):
+        _add(g, layer.other + i, load(g, layer.out + i))
+    for k in range(layer.links):
+        source = layer.x + links[layer.link + k, 0]
+        target = layer.out + links[layer.link + k, 1]
+        weight = float32(1)
+        if layer.weight >= 0:
+            weight = w[layer.weight + k]
+            d[layer.weight + k] += total(load(v, source) * load(g, target))
+        _add(g, source, weight * load(g, target))
+
+
+@_internal
+def _product(layer: Any, v: ndarray) -> None:
+    for i in range(layer.outputs):
+        store(v, layer.out + i, load(v, layer.x + i) * load(v, layer.other + i))
+
+
+@_internal
+def _product_backward(layer: Any, v: ndarray, g: ndarray) -> None:
+    for i in range(layer.outputs):
+        _add(g, layer.x + i, load(g, layer.out + i) * load(v, layer.other + i))
+        _add(g, layer.other + i, load(g, layer.out + i) * load(v, layer.x + i))
+
+
+@_internal
+def _threshold(layer: Any, w: ndarray, v: ndarray) -> None:
+    # tanh(z) = 2 sigmoid(2 z) - 1
+    for i in range(layer.outputs):
+        steepness = math.exp(w[layer.weight + i])
+        knot = w[layer.bias + i]
+        rising = _sigmoid(2 * steepness * (load(v, layer.x + i) + knot))
+        store(v, layer.out + i, 2 * rising - 2 * _scalar_sigmoid(knot + knot))
+
+
+@_internal
+def _threshold_backward(layer: Any, w: ndarray, v: ndarray, g: ndarray, d: ndarray) -> None:
+    for i in range(layer.outputs):
+        steepness = math.exp(w[layer.weight + i])
+        knot = w[layer.bias + i]
+        centre = 2 * _scalar_sigmoid(knot + knot) - 1
+        tanh = load(v, layer.out + i) + centre
+        by_output = load(g, layer.out + i)
+        by_x = by_output * (1 - tanh * tanh) * steepness
+        _add(g, layer.x + i, by_x)
+        d[layer.weight + i] += total(by_x * (load(v, layer.x + i) + knot))
+        d[layer.bias + i] += total(by_x - by_output * (1 - centre * centre))
+
+
+@_internal
+def _silu(layer: Any, w: ndarray, v: ndarray) -> None:
+    for i in range(layer.outputs):
+        bias = w[layer.bias + i]
+        z = load(v, layer.x + i) + bias
+        store(v, layer.out + i, z * _sigmoid(z) - bias * _scalar_sigmoid(bias))
+
+
+@_internal
+def _silu_backward(layer: Any, w: ndarray, v: ndarray, g: ndarray, d: ndarray) -> None:
+    for i in range(layer.outputs):
+        bias = w[layer.bias + i]
+        z = load(v, layer.x + i) + bias
+        by_output = load(g, layer.out + i)
+        by_x = by_output * _silu_slope(z, _sigmoid(z))
+        _add(g, layer.x + i, by_x)
+        d[layer.bias + i] += total(by_x - by_output * _silu_slope(bias, _scalar_sigmoid(bias)))
+
+
+@_internal
+def _softmax(layer: Any, v: ndarray) -> None:
+    for first in range(0, layer.outputs, layer.links):
+        end = first + layer.links
+        highest = load(v, layer.x + first)
+        for i in range(first, end):
+            highest = at_least(highest, load(v, layer.x + i))
+        summed = repeated(0)
+        for i in range(first, end):
+            store(v, layer.out + i, exp(load(v, layer.x + i) - highest))
+            summed = summed + load(v, layer.out + i)
+        inverse = 1 / summed
+        for i in range(first, end):
+            store(v, layer.out + i, load(v, layer.out + i) * inverse)
+
+
+@_internal
+def _softmax_backward(layer: Any, v: ndarray, g: ndarray) -> None:
+    for first in range(0, layer.outputs, layer.links):
+        end = first + layer.links
+        mean = repeated(0)
+        for i in range(first, end):
+            mean = mean + load(g, layer.out + i) * load(v, layer.out + i)
+        for i in range(first, end):
+            _add(g, layer.x + i, load(v, layer.out + i) * (load(g, layer.out + i) - mean))
+
+
+@_internal
 def _ramps(layer: Any, clock: ndarray, w: ndarray, v: ndarray, steps: int) -> None:
     centre = 0.0
-    for u in range(layer.inputs):
-        centre += w[layer.weight + u] * w[layer.bias + u] * _logistic(w[layer.bias + u])
+    for r in range(layer.inputs):
+        bias = w[layer.bias + r]
+        centre += w[layer.weight + r] * bias * _scalar_sigmoid(bias)
     for t in range(steps):
         store(v, layer.out + t, load(v, layer.other + t) - centre)
-    for u in range(layer.inputs):
-        height, pace = w[layer.weight + u], w[layer.bias + layer.inputs + u]
-        shift = load(v, layer.x + u) + w[layer.bias + u]
-        own, factor, ratio, steep = _factors(shift, pace, clock)
+    for r in range(layer.inputs):
+        height = w[layer.weight + r]
+        pace = w[layer.bias + layer.inputs + r]
+        onset = load(v, layer.x + r) + w[layer.bias + r]
+        of_person, of_step, ratio, is_steep = _ramp_factors(onset, pace, clock)
         for t in range(steps):
-            z = shift + pace * clock[t]
-            _add(v, layer.out + t, height * z / (1 + (exp(0 - z, 30) if steep else own * factor)))
-            factor *= ratio
+            z = onset + pace * clock[t]
+            exp_minus_z = exp(0 - z) if is_steep else of_person * of_step
+            _add(v, layer.out + t, height * z / (1 + exp_minus_z))
+            of_step *= ratio
 
 
-@_part
+@_internal
 def _ramps_backward(
     layer: Any, clock: ndarray, w: ndarray, v: ndarray, g: ndarray, d: ndarray, steps: int
 ) -> None:
-    whole = 0.0
+    by_all_outputs = 0.0
     for t in range(steps):
         _add(g, layer.other + t, load(g, layer.out + t))
-        whole += total(load(g, layer.out + t))
-    for u in range(layer.inputs):
-        height, bias = w[layer.weight + u], w[layer.bias + u]
-        pace, shift = w[layer.bias + layer.inputs + u], load(v, layer.x + u) + bias
-        own, factor, ratio, steep = _factors(shift, pace, clock)
-        by_height = by_shift = by_pace = repeated(0)
+        by_all_outputs += total(load(g, layer.out + t))
+    for r in range(layer.inputs):
+        height = w[layer.weight + r]
+        bias = w[layer.bias + r]
+        pace = w[layer.bias + layer.inputs + r]
+        onset = load(v, layer.x + r) + bias
+        of_person, of_step, ratio, is_steep = _ramp_factors(onset, pace, clock)
+        by_height = by_onset = by_pace = repeated(0)
         for t in range(steps):
-            z = shift + pace * clock[t]
-            sigmoid = 1 / (1 + (exp(0 - z, 30) if steep else own * factor))
-            passed = load(g, layer.out + t) * sigmoid
-            value = passed * z
-            slope = passed + value - value * sigmoid
-            by_height, by_shift = by_height + value, by_shift + slope
-            by_pace = by_pace + slope * clock[t]
-            factor *= ratio
-        _add(g, layer.x + u, height * by_shift)
-        centre = _logistic(bias)
-        d[layer.weight + u] += total(by_height) - whole * bias * centre
-        d[layer.bias + u] += height * (total(by_shift) - whole * _silu_slope(bias, centre))
-        d[layer.bias + layer.inputs + u] += height * total(by_pace)
+            z = onset + pace * clock[t]
+            sigmoid = 1 / (1 + (exp(0 - z) if is_steep else of_person * of_step))
+            times_sigmoid = load(g, layer.out + t) * sigmoid
+            times_silu = times_sigmoid * z
+            by_z = times_sigmoid + times_silu - times_silu * sigmoid
+            by_height = by_height + times_silu
+            by_onset = by_onset + by_z
+            by_pace = by_pace + by_z * clock[t]
+            of_step *= ratio
+        _add(g, layer.x + r, height * by_onset)
+        at_bias = _scalar_sigmoid(bias)
+        by_centre = by_all_outputs * _silu_slope(bias, at_bias)
+        d[layer.weight + r] += total(by_height) - by_all_outputs * bias * at_bias
+        d[layer.bias + r] += height * (total(by_onset) - by_centre)
+        d[layer.bias + layer.inputs + r] += height * total(by_pace)
 
 
 @inlined
-def _factors(shift: Lanes, pace: float, clock: ndarray) -> tuple[Lanes, float, float, bool]:
-    """Split exp(-shift - pace clock) into a person's factor and the first step's.
+def _ramp_factors(onset: Lanes, pace: float, clock: ndarray) -> tuple[Lanes, float, float, bool]:
+    """Split exp(-onset - pace clock) into each person's factor and the first step's factor.
 
-    Each later step's is the third result times the one before, so the loop over steps needs no
-    exponential. The last result says that the ramp is too steep for float32 to hold the factors.
+    The third result is the ratio of each step's factor to the one before, so the loop over steps
+    needs no exponential. The last says that the ramp is too steep for this.
     """
-    first, tick = 1.0 * pace * clock[0], 1.0 * pace * (clock[min(1, len(clock) - 1)] - clock[0])
-    return exp(0 - shift, 87), math.exp(-first), math.exp(-tick), abs(first) > 60
+    first = np.float64(pace) * clock[0]
+    tick = np.float64(pace) * (clock[min(1, len(clock) - 1)] - clock[0])
+    of_person = exp_within(0 - onset, LARGEST_EXPONENT)
+    return of_person, math.exp(-first), math.exp(-tick), abs(first) > _STEEP_RAMP
 
 
 @inlined
@@ -200,11 +302,11 @@ def _add(rows: ndarray, row: int, value: Lanes) -> None:
 
 @inlined
 def _sigmoid(z: Lanes) -> Lanes:
-    return 1 / (1 + exp(0 - z, 30))
+    return 1 / (1 + exp(0 - z))
 
 
 @inlined
-def _logistic(z: float32) -> float32:
+def _scalar_sigmoid(z: float32) -> float32:
     return float32(1) / (float32(1) + math.exp(-z))
 
 

@@ -16,8 +16,15 @@ LANES = 64
 Lanes = Any
 
 inlined = njit(forceinline=True, error_model="numpy")
-_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
-_FUSE = ("contract",)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_FUSE = ("contract",)  # lets a multiplication and an addition become one instruction
+
+# A float32 has 23 bits of fraction, and stores its exponent plus 127.
+_FRACTION_BITS = 23
+_EXPONENT_BIAS = 127
+LARGEST_EXPONENT = 87  # exp of more than this overflows
+_USUAL_EXPONENT = 30  # a sigmoid is 0 or 1 beyond it, and a product of two such is still finite
 
 
 class _LanesType(types.Type):
@@ -29,6 +36,7 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 
 
 def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
+    """Return a vector of the lanes with these numbers."""
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
     return builder.shuffle_vector(vector, vector, mask)
 
@@ -72,6 +80,7 @@ _define(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered("<",
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Point to a row of an array, which are the first two arguments. Bounds are not checked."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     rows = builder.bitcast(data, _FLOATS.as_pointer())
     return builder.gep(rows, [values[1]], source_etype=_FLOATS)
@@ -101,9 +110,11 @@ def store(_: Any, rows: Any, row: Any, value: Any) -> Any:
 @intrinsic
 def repeated(_: Any, scalar: Any) -> Any:
     """Return a scalar in every lane."""
-    return _lanes(scalar), lambda context, builder, _, values: _as_lanes(
-        context, builder, values[0], scalar
-    )
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _as_lanes(context, builder, values[0], scalar)
+
+    return _lanes(scalar), emit
 
 
 @intrinsic
@@ -112,8 +123,10 @@ def total(_: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]
-        while half := vector.type.count // 2:
-            low, high = (_pick(builder, vector, range(at, at + half)) for at in (0, half))
+        while vector.type.count > 1:
+            half = vector.type.count // 2
+            low = _pick(builder, vector, range(half))
+            high = _pick(builder, vector, range(half, 2 * half))
             vector = builder.fadd(low, high, flags=_FUSE)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
@@ -122,19 +135,30 @@ def total(_: Any, value: Any) -> Any:
 
 @intrinsic
 def _low_bits_as_exponent(_: Any, value: Any) -> Any:
+    """Return the power of 2 whose stored exponent is in the lowest bits of the value."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.shl(builder.bitcast(values[0], _INTEGERS), _INTEGERS([23] * LANES))
+        bits = builder.shl(
+            builder.bitcast(values[0], _INTEGERS), _INTEGERS([_FRACTION_BITS] * LANES)
+        )
         return builder.bitcast(bits, _FLOATS)
 
     return _lanes(_lanes), emit
 
 
 @inlined
-def exp(z: Lanes, bound: float) -> Lanes:
-    """Return exp(z) for z held within ±bound, at most 87: 2^k exp(r), with k whole and r small."""
+def exp_within(z: Lanes, bound: float) -> Lanes:
+    """Return exp(z) for z held within ±bound, as 2^k exp(r) with k whole and r small."""
     z = at_least(at_most(z, bound), -bound)
-    rounder = 1.5 * 2**23 + 127  # adding it leaves k + 127, a float's exponent, in the lowest bits
+    # Adding this number rounds to a whole k, and leaves k's stored exponent in the lowest bits.
+    rounder = 1.5 * 2**_FRACTION_BITS + _EXPONENT_BIAS
     rounded = z * (1 / math.log(2)) + rounder
     r = z - (rounded - rounder) * math.log(2)
     series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
     return series * _low_bits_as_exponent(rounded)
+
+
+@inlined
+def exp(z: Lanes) -> Lanes:
+    """Return exp(z), held within a range in which sums and products stay finite."""
+    return exp_within(z, _USUAL_EXPONENT)

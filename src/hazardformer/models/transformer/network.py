@@ -1,70 +1,90 @@
-"""The network: a token for each covariate, attention between them, and a decoder over time."""
+"""The network and its loss, in plain torch.
 
-from dataclasses import dataclass
+This file is the specification. A GPU runs it as it is. A CPU runs the much faster kernels, which
+the tests hold to this file.
+
+The letters of the axes are: d draws of the weights, n people, k causes, t time steps,
+c coded columns, f features, i and j paired tokens, s elements of a state, r ramps.
+"""
+
+from collections.abc import Mapping
 
 import numpy as np
+import torch
+from torch import Tensor, einsum, nn
+from torch.nn import functional as F
 
-from hazardformer.models.model_file import Weights
-from hazardformer.models.transformer.graph import Graph
+from hazardformer.models.transformer.graph import clock
 from hazardformer.models.transformer.tokens import Tokens
 
 
-@dataclass(frozen=True)
-class Network:
-    """Lays out the layers, given the places `w` of the named weights in their vector.
+class Network(nn.Module):
+    """From coded columns to each cause's logit in each step, under several draws of the weights."""
 
-    Each cause has a state, which can change the course of its hazard, and a shift, which moves
-    its logit alike at all times.
+    def __init__(self, tokens: Tokens, embedding: int, knots: int, steps: int) -> None:
+        super().__init__()
+        features = tokens.features(embedding, knots)
+        self.direct = _buffer(tokens.direct)
+        self.levels = _buffer(tokens.embedded)
+        self.numbers = _buffer(tokens.numbers)
+        self.pair_inputs = _buffer(features.pair_inputs)
+        self.clock = _buffer(clock(steps))
+        # Matrices of 0 and 1, which add up the levels of a category and the features of a token.
+        self.category_of_level = _membership(tokens.embedded_category, tokens.embedded_count)
+        self.token_of_input = _membership(features.pair_tokens, len(tokens.paired))
+
+    def forward(self, w: Mapping[str, Tensor], x: Tensor) -> Tensor:
+        """Map the named weights (d, ...) and the columns (d, n, c) to logits (d, n, k, t)."""
+        # Features: the columns, embeddings of large categories, and soft thresholds of numbers.
+        levels = x[..., self.levels]
+        embeddings = einsum("dnc,dce,cg->dnge", levels, w["embedding"], self.category_of_level)
+        knot = w["knot"][:, None]
+        steepness = w["sharpness"][:, None].exp()
+        thresholds = (steepness * (x[..., self.numbers, None] + knot)).tanh() - knot.tanh()
+        thresholds = thresholds.flatten(2)
+        features = torch.cat([x[..., self.direct], embeddings.flatten(2), thresholds], dim=2)
+
+        # Factorised pairwise interactions: left[i] times the sum over j of pair[j, i] right[j].
+        inputs = features[:, :, None, self.pair_inputs]
+        left = (inputs * w["left"][:, None]) @ self.token_of_input
+        right = (inputs * w["right"][:, None]) @ self.token_of_input
+        pairs = left * einsum("dnkj,dkji->dnki", right, w["pair"])
+
+        # The shift moves the logit alike at all times. The state can change its course.
+        shift = (
+            einsum("dnc,dkcs->dnks", x, w["proportional"])
+            + einsum("dnf,dkfs->dnks", thresholds, w["nonlinear"])
+            + einsum("dnki,dkis->dnks", pairs, w["pairs_to_shift"])
+        )
+        state = einsum("dnf,dkfs->dnks", features, w["pool"])
+        state = state + einsum("dnki,dkis->dnks", pairs, w["pairs_to_state"])
+
+        # The decoder: the state scales profiles over time, and moves ramps along it.
+        profiles = einsum("dnks,dkst->dnkt", state, w["profile"])
+        onset = einsum("dnks,dksr->dnkr", state, w["onset"])[..., None]
+        bias, pace = w["ramp"][:, None, ..., None].unbind(3)
+        ramps = F.silu(onset + bias + pace * self.clock) - F.silu(bias)
+        height = w["height"][:, None, :, 0, :, None]
+        return w["baseline"][:, None, :, 0] + shift + profiles + (height * ramps).sum(3)
+
+
+def loss(logits: Tensor, exposure: Tensor, events: Tensor, cause_factor: Tensor) -> Tensor:
+    """Return minus the multinomial log-likelihood of each step's outcome, for each draw.
+
+    `exposure` (d, n, t) is the share of each step for which a person was at risk. `events`
+    (d, n, k, t) is 1 at their event. Both are multiplied by any sampling weight.
+
+    Each cause's `cause_factor`, such as its inverse design effect, multiplies the gradient by
+    that cause's logits, and leaves the value as it is.
     """
+    logits = logits.detach() + cause_factor[:, None] * (logits - logits.detach())
+    minus_log_event_free = F.pad(logits, (0, 0, 1, 0)).logsumexp(2)  # log(1 + sum of the odds)
+    return (exposure * minus_log_event_free).sum((1, 2)) - (events * logits).sum((1, 2, 3))
 
-    tokens: Tokens
 
-    def graph(self, w: Weights) -> Graph:
-        """Return the layers from the coded columns to each cause's logits."""
-        graph = Graph(len(self.tokens.owner), w["baseline"].shape[-1])
-        for k, (state, shift) in enumerate(self.states(graph, w)):
-            # The state scales learned profiles over time, and moves learned ramps along it.
-            scaled = graph.dense(state, w["profile"][k], w["baseline"][k], shift, timed=True)
-            onset = graph.dense(state, w["onset"][k])
-            graph.logits.append(graph.ramps(onset, w["height"][k], w["ramp"][k], plus=scaled))
-        return graph
+def _buffer(array: np.ndarray) -> Tensor:
+    return nn.parameter.Buffer(torch.tensor(array))
 
-    def states(self, graph: Graph, w: Weights) -> list[tuple[range, range]]:
-        """Return each cause's state and shift."""
-        embedded = self.embed(graph, w)
-        return [self.pool(graph, w, k, *embedded) for k in range(len(w["pool"]))]
 
-    def pool(
-        self, graph: Graph, w: Weights, k: int, features: range, bent: range
-    ) -> tuple[range, range]:
-        """Sum the tokens' features, and what attention adds, into cause k's state and shift."""
-        state = graph.dense(features, w["pool"][k])
-        shift = graph.dense(
-            bent, w["bend"][k], plus=graph.dense(graph.columns, w["proportional"][k])
-        )
-        attended = self.attend(graph, w, k, features)
-        return (
-            graph.dense(attended, w["attended_to_state"][k], plus=state),
-            graph.dense(attended, w["attended_to_shift"][k], plus=shift),
-        )
-
-    def embed(self, graph: Graph, w: Weights) -> tuple[range, range]:
-        """Return all the tokens' features, and the soft thresholds among them."""
-        tokens, x, width = self.tokens, graph.columns, w["embedding"].shape[1]
-        direct, levels = graph.sparse(x, tokens.direct), tokens.embedded
-        category = np.unique(tokens.owner[levels], return_inverse=True)[1]
-        targets = len(direct) + width * category[:, None] + np.arange(width)
-        straight = graph.sparse(x, levels[:, None], targets, w["embedding"], plus=direct)
-        numbers = graph.sparse(x, tokens.numbers.repeat(w["knot"].shape[1]))
-        bent = graph.threshold(numbers, w["sharpness"], w["knot"])
-        return graph.join(straight, bent), bent
-
-    def attend(self, graph: Graph, w: Weights, k: int, features: range) -> range:
-        """Return, for each attending token i, query_i times the sum over j of pair_ji value_j."""
-        query, value = (self.project(graph, w, features, w[name][k]) for name in ("query", "value"))
-        return graph.product(query, graph.dense(value, w["pair"][k]))
-
-    def project(self, graph: Graph, w: Weights, features: range, weight: np.ndarray) -> range:
-        """Return one number for each attending token: a weighted sum of its own features."""
-        own = self.tokens.features(w["embedding"].shape[1], w["knot"].shape[1])
-        return graph.sparse(features, own.heard, own.speaker, weight)
+def _membership(group: np.ndarray, groups: int) -> Tensor:
+    return _buffer(np.eye(groups, dtype=np.float32)[group])

@@ -1,87 +1,84 @@
-"""Predicting from a sample of the weights' posterior."""
+"""Predicting from draws of the weights."""
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 import torch
+from scipy.special import ndtri
 from torch import Tensor
 
+from hazardformer.models.interval_limits import log_odds, normal_limits
 from hazardformer.models.model_file import Weights
-from hazardformer.models.transformer import legacy
-from hazardformer.models.transformer.network import Network
+from hazardformer.models.transformer.layers import Layers
 from hazardformer.models.transformer.passes import Logits
-from hazardformer.models.transformer.tokens import VISIT_HEADS, columns
-from hazardformer.survival.grid import TimeGrid
+from hazardformer.models.transformer.tokens import VISIT_HEADS, input_columns
 
-NOT_DRAWN = ("attending", "blend", "level", "r_hat", "updates", "widening")
-_AT_A_TIME = 4096  # draws times people, whose logits stay in the cache
+_AT_A_TIME = 4096  # draws times people, whose logits stay in the processor's cache
+_LEAST_SURVIVAL = 1e-20  # keeps late hazards defined for those with no chance of getting there
+_LARGEST_LOG2_ODDS = 50  # keeps single precision from overflowing
+_HIGHEST_DRAWN_LEVEL = 0.95  # 64 draws are too few to show the quantiles of a higher level
 
 
 class Posterior:
-    """A network under each saved draw, or the mean of each `blend` successive ones of a chain.
+    """A network under each of some draws of its weights, which are named arrays (draws, ...)."""
 
-    The draws come round by round, one from each chain.
-    """
-
-    def __init__(
-        self, network: Network, grid: TimeGrid, saved: Weights, chains: int, blend: int = 1
-    ) -> None:
-        self._arguments = network, grid, saved, chains
-        weights = {
-            name: _merged(draws, chains, blend)
-            for name, draws in saved.items()
-            if name not in NOT_DRAWN
-        }
-        if legacy.is_legacy(saved):
-            network = legacy.AttentionPooling(network.tokens)
-            weights = legacy.migrated(weights, saved["level"], grid)
-        self._queries = torch.tensor(weights.pop("visit_query", VISIT_HEADS[None, None]))
-        places, size = {}, 0
-        for name, (first, *_) in weights.items():
-            places[name], size = (
-                size + np.arange(first.size).reshape(first.shape),
-                size + first.size,
-            )
-        flat = [draws.reshape(len(draws), -1) for draws in weights.values()]
+    def __init__(self, layers: Layers, draws: Weights) -> None:
+        draws = dict(draws)
+        self._visit_heads = torch.tensor(draws.pop("visit_query", VISIT_HEADS[None, None]))
+        places = {}
+        size = 0
+        for name, array in draws.items():
+            places[name] = size + np.arange(array[0].size).reshape(array.shape[1:])
+            size += array[0].size
+        flat = [array.reshape(len(array), -1) for array in draws.values()]
         self._weights = np.ascontiguousarray(np.hstack(flat), np.float32)
-        self._program = network.graph(places).program()
-
-    @cached_property
-    def unblended(self) -> "Posterior":
-        """The network under each draw."""
-        return Posterior(*self._arguments)
-
-    def logits(self, *tensors: Tensor) -> Iterator[Tensor]:
-        """Yield the logits (draws, causes, steps, people), for some draws at a time."""
-        x, count = columns(self._queries, *tensors), max(_AT_A_TIME // max(len(tensors[0]), 1), 1)
-        for first in range(0, len(self._weights), count):
-            some = slice(first, first + count)
-            yield Logits.apply(x[some] if len(x) > 1 else x, self._program, self._weights[some])
+        self._program = layers.graph(places).program()
 
     def __call__(self, *tensors: Tensor) -> Tensor:
         """Return the hazards (people, causes, steps) whose risks are the mean of the draws' risks.
 
-        The plain mean of hazards would overstate risks wherever the draws disagree.
+        The plain mean of the hazards would overstate risks wherever the draws disagree.
         """
-        struck = spared = torch.zeros((), dtype=torch.float64)
-        for logits in self.logits(*tensors):
-            odds = odds_from_logits(logits)
-            # The floor keeps late hazards defined for those with no chance of getting there.
-            survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + 1e-20
-            struck = struck + (odds * survival).sum(0).double()
-            spared = spared + survival.sum(0).double()
-        return (struck / (struck.sum(0) + spared)).movedim(2, 0).contiguous()
+        events = torch.zeros((), dtype=torch.float64)
+        event_free = torch.zeros((), dtype=torch.float64)
+        for odds in self.odds(input_columns(self._visit_heads, *tensors)):
+            survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + _LEAST_SURVIVAL
+            events = events + (odds * survival).sum(0).double()
+            event_free = event_free + survival.sum(0).double()
+        return (events / (events.sum(0) + event_free)).movedim(2, 0).contiguous()
+
+    def hazards_of_draws(self, *tensors: Tensor) -> Iterator[np.ndarray]:
+        """Yield the hazards (draws, people, causes, steps), for some draws at a time."""
+        for odds in self.odds(input_columns(self._visit_heads, *tensors)):
+            odds = odds.double()
+            yield (odds / (1 + odds.sum(1, keepdim=True))).movedim(3, 1).numpy()
+
+    def odds(self, x: Tensor) -> Iterator[Tensor]:
+        """Yield each cause's odds against no event (draws, causes, steps, people), likewise.
+
+        `x` is (draws or 1, columns, people).
+        """
+        count = max(_AT_A_TIME // max(x.shape[2], 1), 1)
+        for first in range(0, len(self._weights), count):
+            some = slice(first, first + count)
+            logits = Logits.apply(x[some] if len(x) > 1 else x, self._program, self._weights[some])
+            log2_odds = logits * math.log2(math.e)  # on a CPU, torch's exp2 is faster than its exp
+            yield log2_odds.clamp_(-_LARGEST_LOG2_ODDS, _LARGEST_LOG2_ODDS).exp2_()
 
 
-def _merged(draws: np.ndarray, chains: int, blend: int) -> np.ndarray:
-    if blend == 1:
-        return draws
-    rounds = draws.reshape(len(draws) // chains, chains, *draws.shape[1:])
-    return np.concatenate([rounds[at : at + blend].mean(0) for at in range(0, len(rounds), blend)])
+def quantile_limits(
+    estimate: np.ndarray, drawn: np.ndarray, other_error: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the equal-tailed posterior interval of a probability, from draws of its log odds.
 
-
-def odds_from_logits(logits: Tensor) -> Tensor:
-    """Return each cause's odds against "no event". On a CPU `exp` is slow, most of all near 0."""
-    return (logits * math.log2(math.e)).clamp_(-50, 50).exp2_()
+    Each limit's distance from the estimate is treated as that of a normal distribution. So it can
+    be combined with an independent standard error, and extended to the highest levels.
+    """
+    drawn_level = level if 0 < level < _HIGHEST_DRAWN_LEVEL else _HIGHEST_DRAWN_LEVEL
+    tail = (1 - drawn_level) / 2
+    low, high = np.quantile(drawn, [tail, 1 - tail], axis=0) - log_odds(estimate)
+    z = ndtri(1 - tail)
+    lower, _ = normal_limits(estimate, np.hypot(low.clip(max=0) / z, other_error), level)
+    _, upper = normal_limits(estimate, np.hypot(high.clip(min=0) / z, other_error), level)
+    return lower, upper

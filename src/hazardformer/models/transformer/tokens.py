@@ -1,4 +1,7 @@
-"""Which of the coded columns make up each token, and the tokens of repeated measurements."""
+"""Which coded columns make up each token, and the tokens of repeated measurements.
+
+A token is one covariate: all its coded columns, and the features that the network makes of them.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -9,83 +12,98 @@ from torch import Tensor
 
 from hazardformer.preprocessing.preprocessor import Preprocessor
 
-# The queries over visits, as scores for (value, age): highest, lowest, early, late.
+# Each head takes a softmax-weighted mean of a measurement's visits. Its scores are these numbers
+# times the visit's (value, age), so the heads give the highest, lowest, early and late values.
 VISIT_HEADS = np.array([(5, 0), (-5, 0), (0, 3), (0, -3)], np.float32)
-_FEW_LEVELS = 8
-_UNBOUNDED = ["linear", "shaped"]
+_PADDING_PENALTY = 1e4  # taken off the score of a visit that only pads, so that it has no weight
+_MOST_DIRECT_LEVELS = 8  # a category with more levels is cheaper as an embedding
+NUMBER_ROLES = ["linear", "shaped"]
 
 
 class Features(NamedTuple):
-    """The token of each feature, and whether it is a threshold.
+    """The `token` of each feature, and whether the feature `is_threshold`.
 
-    Attention reads those `heard`, whose `speaker` is their token's place among those that attend.
+    The pairwise layer reads the features numbered `pair_inputs`. For each of those, `pair_tokens`
+    has the place of its token among the paired tokens.
     """
 
-    owner: np.ndarray
-    bent: np.ndarray
-    heard: np.ndarray
-    speaker: np.ndarray
+    token: np.ndarray
+    is_threshold: np.ndarray
+    pair_inputs: np.ndarray
+    pair_tokens: np.ndarray
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """The token and the role of each column that the network reads, and the tokens that attend."""
+    """The token and the role of each column, and the tokens that are `paired` to interact."""
 
-    owner: np.ndarray
+    of_column: np.ndarray
     role: np.ndarray
-    attending: np.ndarray
+    paired: np.ndarray
 
     @classmethod
-    def of(cls, preprocessor: Preprocessor, attending: np.ndarray | None = None) -> Self:
-        """Give one to each covariate, and one to each head over each measurement's visits."""
-        pooled = len(preprocessor.channels) * len(VISIT_HEADS)
-        roles = [column.roles for column in preprocessor.covariates.columns] + [["linear"]] * pooled
-        owner = [token for token, own in enumerate(roles) for _ in own]
+    def of(cls, preprocessor: Preprocessor, paired: np.ndarray | None = None) -> Self:
+        """Give a token to each covariate, and to each head over each measurement's visits."""
+        roles = [column.roles for column in preprocessor.covariates.columns]
+        roles += [["linear"]] * (len(preprocessor.channels) * len(VISIT_HEADS))
+        of_column = np.array([token for token, own in enumerate(roles) for _ in own], int)
         role = np.array([role for own in roles for role in own], str)
-        return cls(np.array(owner, int), role, np.arange(0) if attending is None else attending)
+        return cls(of_column, role, np.arange(0) if paired is None else paired)
 
     def __len__(self) -> int:
-        return int(self.owner.max(initial=-1)) + 1
+        return int(self.of_column.max(initial=-1)) + 1
 
     @property
     def numbers(self) -> np.ndarray:
         """The main column of each covariate that is a number with more than two values."""
-        first = np.diff(self.owner, prepend=-1) > 0
-        return np.flatnonzero(first & np.isin(self.role, _UNBOUNDED))
+        is_first = np.diff(self.of_column, prepend=-1) > 0
+        return np.flatnonzero(is_first & np.isin(self.role, NUMBER_ROLES))
 
     @property
     def embedded(self) -> np.ndarray:
-        """The columns of levels that are many enough to be embedded in fewer numbers."""
-        level = self.role == "level"
-        return np.flatnonzero(level & (np.bincount(self.owner, level) > _FEW_LEVELS)[self.owner])
+        """The columns that are levels of a large category."""
+        is_level = self.role == "level"
+        is_large = np.bincount(self.of_column, is_level) > _MOST_DIRECT_LEVELS
+        return np.flatnonzero(is_level & is_large[self.of_column])
+
+    @property
+    def embedded_category(self) -> np.ndarray:
+        """The category of each `embedded` column, numbered from 0."""
+        return np.unique(self.of_column[self.embedded], return_inverse=True)[1]
+
+    @property
+    def embedded_count(self) -> int:
+        """The number of large categories."""
+        return int(self.embedded_category.max(initial=-1)) + 1
 
     @property
     def direct(self) -> np.ndarray:
-        """The columns that their tokens hold as they are."""
-        return np.setdiff1d(np.arange(len(self.owner)), self.embedded)
+        """The columns that are features as they are."""
+        return np.setdiff1d(np.arange(len(self.of_column)), self.embedded)
 
     def features(self, embedding: int, knots: int) -> Features:
         """List the features: direct columns, then embeddings, then thresholds.
 
-        Attention reads only bounded ones, so that two outlying values are never multiplied.
+        The pairwise layer reads only bounded ones, so that two outliers are never multiplied.
         """
-        large, numbers = np.unique(self.owner[self.embedded]), self.owner[self.numbers]
-        owner = np.r_[self.owner[self.direct], large.repeat(embedding), numbers.repeat(knots)]
-        bent = np.arange(len(owner)) >= len(owner) - knots * len(numbers)
-        unbounded = np.flatnonzero(np.isin(self.role[self.direct], _UNBOUNDED))
-        heard = np.setdiff1d(np.flatnonzero(np.isin(owner, self.attending)), unbounded)
-        return Features(owner, bent, heard, np.searchsorted(self.attending, owner[heard]))
+        of_embeddings = np.unique(self.of_column[self.embedded]).repeat(embedding)
+        of_thresholds = self.of_column[self.numbers].repeat(knots)
+        token = np.concatenate([self.of_column[self.direct], of_embeddings, of_thresholds])
+        is_threshold = np.arange(len(token)) >= len(token) - len(of_thresholds)
+        unbounded = np.flatnonzero(np.isin(self.role[self.direct], NUMBER_ROLES))
+        inputs = np.setdiff1d(np.flatnonzero(np.isin(token, self.paired)), unbounded)
+        return Features(token, is_threshold, inputs, np.searchsorted(self.paired, token[inputs]))
 
 
-def columns(queries: Tensor, x: Tensor, *history: Tensor) -> Tensor:
-    """Return (draws or 1, columns, people): x, and each head's pooling of each measurement.
+def input_columns(heads: Tensor, x: Tensor, *history: Tensor) -> Tensor:
+    """Return (draws or 1, columns, people): x, and then each head's mean of each measurement.
 
-    A visit's score is its value and age times a query: (draws or 1, channels or 1, heads, 2).
+    `heads` is (draws or 1, measurements or 1, heads, 2). Only formats 1 and 2 learned them.
     """
     if not history:
         return x.T[None]
-    value, age, real = (tensor.permute(1, 2, 0).contiguous()[:, None] for tensor in history)
-    by_value, by_age = queries[..., None, None].unbind(3)
-    attention = (by_value * value + by_age * age - 1e4 * (1 - real)).softmax(3)
-    pooled = (attention * value).sum(3).flatten(1, 2)
+    value, age, is_real = (tensor.permute(1, 2, 0).contiguous()[:, None] for tensor in history)
+    by_value, by_age = heads[..., None, None].unbind(3)
+    scores = by_value * value + by_age * age - _PADDING_PENALTY * (1 - is_real)
+    pooled = (scores.softmax(3) * value).sum(3).flatten(1, 2)
     return torch.cat([x.T.expand(len(pooled), -1, -1), pooled], dim=1)

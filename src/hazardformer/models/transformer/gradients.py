@@ -1,0 +1,67 @@
+"""The gradient of the loss by the weights: from the kernels on a CPU, or from torch on a GPU."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from hazardformer.models.threads import Spread
+from hazardformer.models.transformer.graph import Places, Program
+from hazardformer.models.transformer.multinomial import NO_ROW, Rows, likelihood_gradient
+from hazardformer.models.transformer.network import Network, loss
+from hazardformer.models.transformer.tokens import Tokens
+
+# From each chain's weights (chains, weights) and chosen rows (chains, rows) to its gradient.
+Gradient = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+# From this many weights times rows, two threads save more time than starting them costs.
+_LEAST_WORK_FOR_THREADS = 1_000_000
+
+
+def compiled_gradient(program: Program, rows: Rows, worth: np.ndarray, spread: Spread) -> Gradient:
+    """Return the gradient by the kernels. `worth` has each cause's inverse design effect."""
+    of_chains = partial(likelihood_gradient, program, rows, worth.astype(np.float32))
+
+    def gradient(weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        if weights.shape[1] * chosen.shape[1] < _LEAST_WORK_FOR_THREADS:
+            return of_chains(weights, chosen)
+        middle = len(weights) // 2
+        halves = [slice(middle), slice(middle, None)]
+        return np.vstack(spread(lambda half: of_chains(weights[half], chosen[half]), halves))
+
+    return gradient
+
+
+def torch_gradient(
+    tokens: Tokens, places: Places, rows: Rows, worth: np.ndarray, device: torch.device
+) -> Gradient:
+    """Return the same gradient by automatic differentiation, on any device."""
+    steps = rows.exposure.shape[1]
+    network = Network(tokens, places["embedding"].shape[1], places["knot"].shape[1], steps)
+    network.to(device)
+    on_device = [torch.as_tensor(array, device=device) for array in rows]
+    cause_factor = torch.as_tensor(worth, dtype=torch.float32, device=device)
+
+    def gradient(weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        index = torch.as_tensor(chosen, device=device)
+        x, exposure, cause, step, weight = (tensor[index] for tensor in on_device)
+        weight = (weight * (index != NO_ROW))[..., None]
+        is_cause = F.one_hot(cause, len(worth) + 1)[..., 1:]
+        events = (weight * is_cause)[..., None] * F.one_hot(step, steps)[..., None, :]
+
+        flat = torch.tensor(weights, device=device, requires_grad=True)
+        total = loss(network(named(flat, places), x), weight * exposure, events, cause_factor).sum()
+        return torch.autograd.grad(total, flat)[0].cpu().numpy()
+
+    return gradient
+
+
+def named(flat: torch.Tensor, places: Places) -> dict[str, torch.Tensor]:
+    """Split flat vectors of weights (draws, weights) into their named arrays (draws, ...)."""
+    parts = flat.split([place.size for place in places.values()], dim=1)
+    return {
+        name: part.reshape(len(flat), *place.shape)
+        for (name, place), part in zip(places.items(), parts, strict=True)
+    }
