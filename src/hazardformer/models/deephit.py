@@ -58,7 +58,8 @@ class DeepHit(EarlyStopped):
     Lee C, Zame WR, Yoon J, van der Schaar M (2018). DeepHit: a deep learning approach to survival
     analysis with competing risks. AAAI 32.
 
-    Oliver et al. (2024). BMC Bioinformatics 25:175.
+    Oliver M et al. (2024). A transformer model for cause-specific hazard prediction. BMC
+    Bioinformatics 25:175.
 
     Examples
     --------

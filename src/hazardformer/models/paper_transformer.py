@@ -51,7 +51,8 @@ class PaperTransformer(EarlyStopped):
 
     References
     ----------
-    Oliver et al. (2024). BMC Bioinformatics 25:175.
+    Oliver M et al. (2024). A transformer model for cause-specific hazard prediction. BMC
+    Bioinformatics 25:175.
 
     Vaswani A et al. (2017). Attention is all you need. NeurIPS 30.
 
