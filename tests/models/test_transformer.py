@@ -102,6 +102,14 @@ def test_a_risk_and_its_limits_are_the_mean_and_the_quantiles_over_the_draws(tra
     assert (upper[:, 0] > limits[1, :, 0]).all()
 
 
+def test_predictions_and_explanations_compute_the_same_hazards(trained):
+    model, _, test = trained
+    (x,) = model.tensors(model.preprocessor_.transform(test.X[:70]))
+    compiled = model.hazard_function()(x)
+    in_torch = model.hazard_function()(x.clone().requires_grad_())
+    np.testing.assert_allclose(compiled, in_torch.detach(), rtol=2e-5)
+
+
 def exponential(X, log_rate, seed=0):
     """Return outcomes with these constant rates, followed up to time 1."""
     time = np.random.default_rng(seed).exponential(np.exp(-np.asarray(log_rate)))

@@ -107,7 +107,7 @@ def _dense_backward(
         if layer.bias >= 0:
             d[layer.bias + i] += total(load(g, out + i))
         if layer.others:
-            _add(g, layer.other + min(i, layer.others - 1), load(g, out + i))
+            add_to(g, layer.other + min(i, layer.others - 1), load(g, out + i))
     for j in range(layer.inputs):
         first_weight = layer.weight + j * layer.outputs
         x = load(v, layer.x + j)
@@ -127,7 +127,7 @@ def _sparse(layer: Any, links: ndarray, w: ndarray, v: ndarray) -> None:
         source = layer.x + links[layer.link + k, 0]
         target = layer.out + links[layer.link + k, 1]
         weight = w[layer.weight + k] if layer.weight >= 0 else float32(1)
-        _add(v, target, weight * load(v, source))
+        add_to(v, target, weight * load(v, source))
 
 
 @_internal
@@ -135,7 +135,7 @@ def _sparse_backward(
     layer: Any, links: ndarray, w: ndarray, v: ndarray, g: ndarray, d: ndarray
 ) -> None:
     for i in range(layer.others):
-        _add(g, layer.other + i, load(g, layer.out + i))
+        add_to(g, layer.other + i, load(g, layer.out + i))
     for k in range(layer.links):
         source = layer.x + links[layer.link + k, 0]
         target = layer.out + links[layer.link + k, 1]
@@ -143,7 +143,7 @@ def _sparse_backward(
         if layer.weight >= 0:
             weight = w[layer.weight + k]
             d[layer.weight + k] += total(load(v, source) * load(g, target))
-        _add(g, source, weight * load(g, target))
+        add_to(g, source, weight * load(g, target))
 
 
 @_internal
@@ -155,8 +155,8 @@ def _product(layer: Any, v: ndarray) -> None:
 @_internal
 def _product_backward(layer: Any, v: ndarray, g: ndarray) -> None:
     for i in range(layer.outputs):
-        _add(g, layer.x + i, load(g, layer.out + i) * load(v, layer.other + i))
-        _add(g, layer.other + i, load(g, layer.out + i) * load(v, layer.x + i))
+        add_to(g, layer.x + i, load(g, layer.out + i) * load(v, layer.other + i))
+        add_to(g, layer.other + i, load(g, layer.out + i) * load(v, layer.x + i))
 
 
 @_internal
@@ -178,7 +178,7 @@ def _threshold_backward(layer: Any, w: ndarray, v: ndarray, g: ndarray, d: ndarr
         tanh = load(v, layer.out + i) + centre
         by_output = load(g, layer.out + i)
         by_x = by_output * (1 - tanh * tanh) * steepness
-        _add(g, layer.x + i, by_x)
+        add_to(g, layer.x + i, by_x)
         d[layer.weight + i] += total(by_x * (load(v, layer.x + i) + knot))
         d[layer.bias + i] += total(by_x - by_output * (1 - centre * centre))
 
@@ -198,7 +198,7 @@ def _silu_backward(layer: Any, w: ndarray, v: ndarray, g: ndarray, d: ndarray) -
         z = load(v, layer.x + i) + bias
         by_output = load(g, layer.out + i)
         by_x = by_output * _silu_slope(z, _sigmoid(z))
-        _add(g, layer.x + i, by_x)
+        add_to(g, layer.x + i, by_x)
         d[layer.bias + i] += total(by_x - by_output * _silu_slope(bias, _scalar_sigmoid(bias)))
 
 
@@ -226,7 +226,7 @@ def _softmax_backward(layer: Any, v: ndarray, g: ndarray) -> None:
         for i in range(first, end):
             mean = mean + load(g, layer.out + i) * load(v, layer.out + i)
         for i in range(first, end):
-            _add(g, layer.x + i, load(v, layer.out + i) * (load(g, layer.out + i) - mean))
+            add_to(g, layer.x + i, load(v, layer.out + i) * (load(g, layer.out + i) - mean))
 
 
 @_internal
@@ -245,7 +245,7 @@ def _ramps(layer: Any, clock: ndarray, w: ndarray, v: ndarray, steps: int) -> No
         for t in range(steps):
             z = onset + pace * clock[t]
             exp_minus_z = exp(0 - z) if is_steep else of_person * of_step
-            _add(v, layer.out + t, height * z / (1 + exp_minus_z))
+            add_to(v, layer.out + t, height * z / (1 + exp_minus_z))
             of_step *= ratio
 
 
@@ -255,7 +255,7 @@ def _ramps_backward(
 ) -> None:
     by_all_outputs = 0.0
     for t in range(steps):
-        _add(g, layer.other + t, load(g, layer.out + t))
+        add_to(g, layer.other + t, load(g, layer.out + t))
         by_all_outputs += total(load(g, layer.out + t))
     for r in range(layer.inputs):
         height = w[layer.weight + r]
@@ -274,7 +274,7 @@ def _ramps_backward(
             by_onset = by_onset + by_z
             by_pace = by_pace + by_z * clock[t]
             of_step *= ratio
-        _add(g, layer.x + r, height * by_onset)
+        add_to(g, layer.x + r, height * by_onset)
         at_bias = _scalar_sigmoid(bias)
         by_centre = by_all_outputs * _silu_slope(bias, at_bias)
         d[layer.weight + r] += total(by_height) - by_all_outputs * bias * at_bias
@@ -296,7 +296,8 @@ def _ramp_factors(onset: Lanes, pace: float, clock: ndarray) -> tuple[Lanes, flo
 
 
 @inlined
-def _add(rows: ndarray, row: int, value: Lanes) -> None:
+def add_to(rows: ndarray, row: int, value: Lanes) -> None:
+    """Add a value to one row."""
     store(rows, row, load(rows, row) + value)
 
 

@@ -1,5 +1,6 @@
-"""Running the kernels over people to predict: their logits, and the gradient by their columns."""
+"""Running the kernels over people to predict: logits, their gradient, and sums over draws."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ from torch import Tensor
 
 from hazardformer.common.compiled import compiled
 from hazardformer.models.transformer.graph import Program
-from hazardformer.models.transformer.kernels import backward, clear, forward
-from hazardformer.models.transformer.lanes import LANES
+from hazardformer.models.transformer.kernels import add_to, backward, clear, forward
+from hazardformer.models.transformer.lanes import LANES, exp_within, load, repeated, store
+
+LARGEST_LOGIT = 50 * math.log(2)  # keeps single precision from overflowing
+LEAST_SURVIVAL = 1e-20  # keeps late hazards defined for those with no chance of getting there
 
 _kernel = compiled(nogil=True, error_model="numpy")
 
@@ -47,6 +51,41 @@ def _fill_logits(program: Program, weights: ndarray, x: ndarray, logits: ndarray
             forward(program, weights[draw], values, steps)
             for cause, row in enumerate(program.logits):
                 _copy_people(values[row : row + steps], 0, logits[draw, cause], first, count)
+
+
+@_kernel
+def summed_chances(program: Program, weights: ndarray, x: ndarray) -> ndarray:
+    """Sum over the draws the chance of each cause in each step, and of being event-free after it.
+
+    The result is (causes + 1, steps, people), with the chance of being event-free last.
+    """
+    _, columns, people = x.shape
+    causes = len(program.logits)
+    steps = len(program.clock)
+    values = np.zeros((program.rows, LANES), float32)
+    sums = np.zeros(((causes + 1) * steps, LANES), float32)
+    result = np.empty((len(sums), people), float32)
+    for first in range(0, people, LANES):
+        count = min(LANES, people - first)
+        clear(sums)
+        for draw in range(len(weights)):
+            if draw < len(x):
+                _copy_people(x[draw], first, values[:columns], 0, count)
+            forward(program, weights[draw], values, steps)
+            survival = repeated(1)
+            for t in range(steps):
+                total_odds = repeated(1)
+                for row in program.logits:
+                    odds = exp_within(load(values, row + t), LARGEST_LOGIT)
+                    store(values, row + t, odds)
+                    total_odds = total_odds + odds
+                survival = survival / total_odds
+                event_free = survival + LEAST_SURVIVAL
+                add_to(sums, causes * steps + t, event_free)
+                for cause, row in enumerate(program.logits):
+                    add_to(sums, cause * steps + t, load(values, row + t) * event_free)
+        _copy_people(sums, 0, result, first, count)
+    return result.reshape(causes + 1, steps, people)
 
 
 @_kernel

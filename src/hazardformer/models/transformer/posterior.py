@@ -11,12 +11,15 @@ from torch import Tensor
 from hazardformer.models.interval_limits import log_odds, normal_limits
 from hazardformer.models.model_file import Weights
 from hazardformer.models.transformer.layers import Layers
-from hazardformer.models.transformer.passes import Logits
+from hazardformer.models.transformer.passes import (
+    LARGEST_LOGIT,
+    LEAST_SURVIVAL,
+    Logits,
+    summed_chances,
+)
 from hazardformer.models.transformer.tokens import VISIT_HEADS, input_columns
 
 _AT_A_TIME = 4096  # draws times people, whose logits stay in the processor's cache
-_LEAST_SURVIVAL = 1e-20  # keeps late hazards defined for those with no chance of getting there
-_LARGEST_LOG2_ODDS = 50  # keeps single precision from overflowing
 _HIGHEST_DRAWN_LEVEL = 0.95  # 64 draws are too few to show the quantiles of a higher level
 
 
@@ -40,13 +43,13 @@ class Posterior:
 
         The plain mean of the hazards would overstate risks wherever the draws disagree.
         """
-        events = torch.zeros((), dtype=torch.float64)
-        event_free = torch.zeros((), dtype=torch.float64)
-        for odds in self.odds(input_columns(self._visit_heads, *tensors)):
-            survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + _LEAST_SURVIVAL
-            events = events + (odds * survival).sum(0).double()
-            event_free = event_free + survival.sum(0).double()
-        return (events / (events.sum(0) + event_free)).movedim(2, 0).contiguous()
+        x = input_columns(self._visit_heads, *tensors)
+        if x.requires_grad:
+            chances = sum(map(_summed_chances_in_torch, self.odds(x)), torch.zeros(()))
+        else:
+            array = summed_chances(self._program, self._weights, x.contiguous().numpy())
+            chances = torch.from_numpy(array).double()
+        return (chances[:-1] / chances.sum(0)).movedim(2, 0).contiguous()
 
     def hazards_of_draws(self, *tensors: Tensor) -> Iterator[np.ndarray]:
         """Yield the hazards (draws, people, causes, steps), for some draws at a time."""
@@ -63,8 +66,14 @@ class Posterior:
         for first in range(0, len(self._weights), count):
             some = slice(first, first + count)
             logits = Logits.apply(x[some] if len(x) > 1 else x, self._program, self._weights[some])
-            log2_odds = logits * math.log2(math.e)  # on a CPU, torch's exp2 is faster than its exp
-            yield log2_odds.clamp_(-_LARGEST_LOG2_ODDS, _LARGEST_LOG2_ODDS).exp2_()
+            bounded = logits.clamp(-LARGEST_LOGIT, LARGEST_LOGIT)
+            yield bounded.mul_(math.log2(math.e)).exp2_()  # on a CPU, exp2 is faster than exp
+
+
+def _summed_chances_in_torch(odds: Tensor) -> Tensor:
+    """Return what `summed_chances` does, more slowly, in a way that torch can differentiate."""
+    event_free = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + LEAST_SURVIVAL
+    return torch.cat([(odds * event_free).sum(0), event_free.sum(0)]).double()
 
 
 def quantile_limits(
