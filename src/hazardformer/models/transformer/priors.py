@@ -39,7 +39,7 @@ _EMBEDDING_SCALE = -0.7  # a level is coded 2, so its features are about 1
 _KNOT_SCALE = -0.5  # a knot moves about as far as its neighbour
 _SHARPNESS_SCALE = 0.0  # a threshold can be anything from nearly a line to nearly a step
 _SHARPNESS_PER_KNOT = 0.5  # more knots lie closer together, so each must be steeper
-_SHARPNESS_OF_ONE_KNOT = 0.7
+_SHARPNESS_OF_ONE_KNOT = 0.7  # it then rises over about one standard deviation
 _OUTERMOST_KNOT = {2: 0.6, 3: 1.0, 4: 1.0}  # in standard deviations, by the number of knots
 
 # Pairwise interactions. The pair's own weight sets their size, so the other weights are near 1.
@@ -47,7 +47,7 @@ _PAIR_SCALE = -3.0  # interactions are smaller than main effects
 _FACTOR_MEAN = 0.5  # thresholds that are summed with like signs rise with their number
 _FACTOR_SCALE = -0.7  # as large as the mean, so a factor can also be U-shaped
 _PAIRS_TO_SHIFT_SCALE = -1.5  # around 1: an interaction is proportional unless shown otherwise
-_PAIRS_TO_STATE_SCALE = -1.0
+_PAIRS_TO_STATE_SCALE = -1.0  # around 0, for the same reason
 
 # Ramps. Their inputs are of the order of 1, where a ramp bends. The height sets their size.
 _ONSET_SCALE = -0.5
@@ -55,14 +55,14 @@ _RAMP_SCALE = 0.0
 _HEIGHT_SCALE = -1.0
 
 # Functions of time. The baseline is on all people, so it can be more detailed than a profile.
-_LEVEL_SCALE = 0.0
+_LEVEL_SCALE = 0.0  # covariates move the mean log hazard by up to about 1
 _TREND_SCALE = -1.5  # hazards commonly halve or double over the follow-up
 _WAVE_SCALE = -1.5  # of the slowest cosine. The m-th has 1/m of it, as in Brownian motion
 _SPIKE_SCALE = -5.5  # spikes and changes of level are rare in continuous time
 _DISCRETE_SPIKE_SCALE = -4.0  # and less rare at waves, where the protocol can change
-_DISCRETE_CHANGE_SCALE = -4.5
+_DISCRETE_CHANGE_SCALE = -4.5  # a change lasts, so it counts for more than a spike
 _FIRST_STEP_SCALE = -2.0  # hazards are often far higher just after entry, as after surgery
-_BASELINE_EXTRA_SCALE = 0.5
+_BASELINE_EXTRA_SCALE = 0.5  # added to each of the scales above
 _EXTRA_EVENTS = 0.1  # gives a cause without events a finite overall rate
 
 # How the scales follow the cohort.
@@ -73,8 +73,8 @@ _MISSING_FOR_HALF_SCALE = 100  # a few missing values are mostly accidents, and 
 
 # Where chains start, as a multiple of a draw from the median prior. A product of two weights has
 # no gradient while both are 0, so one of each such pair starts well away from it.
-_AT_MEAN = 0.0
-_NEAR_MEAN = 0.1
+_AT_MEAN = 0.0  # for weights that the data pin down at once
+_NEAR_MEAN = 0.1  # for weights that would disturb the first updates
 _AWAY = 0.7
 
 
