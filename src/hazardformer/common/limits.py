@@ -11,7 +11,8 @@ LIMITS = {
     "category levels": 200,
     "causes": 20,
     "steps": 200,
-    "visits of one person": 1_000,
+    "codes": 20_000,
+    "measurements": 200,
     "landmarks": 50,
     "centres": 100,
 }

@@ -50,7 +50,7 @@ class Encoder:
         coded column.
         """
         check_limit("covariates", frame.shape[1], "Choose fewer (--covariates, --exclude).")
-        typed = _typed(frame)
+        typed = typed_covariates(frame)
         self = cls(columns=[], set_aside=[])
         for name in sorted(typed.columns, key=name_key):
             column = as_covariate(typed[name])
@@ -66,6 +66,11 @@ class Encoder:
         coded = sum(max(column.roles.count("level"), 1) for column in self.columns)
         check_limit("columns after coding categories", coded, "Merge or exclude some.")
         return self
+
+    def joined(self, other: "Encoder") -> "Encoder":
+        """Return the coding of both encoders' columns."""
+        columns = sorted(self.columns + other.columns, key=lambda column: name_key(column.name))
+        return Encoder(columns, self.set_aside + other.set_aside)
 
     @property
     def names(self) -> list[str]:
@@ -117,7 +122,7 @@ class Encoder:
             if isinstance(column, Number) and not is_plain(given[column.name])
         }
         if untyped:
-            given |= _typed(pd.DataFrame(untyped)).items()
+            given |= typed_covariates(pd.DataFrame(untyped)).items()
         values = np.empty((len(self.columns), len(frame)))
         unusual = []
         for place, column in enumerate(self.columns):
@@ -194,7 +199,7 @@ class Encoder:
         return frame
 
 
-def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+def typed_covariates(frame: pd.DataFrame) -> pd.DataFrame:
     """Type each column, with durations as days."""
     durations = frame.select_dtypes("timedelta")
     in_days = {name: column / pd.Timedelta(days=1) for name, column in durations.items()}

@@ -1,148 +1,157 @@
-"""Repeated measurements up to a landmark, and each person's slope in them."""
+"""What was known of each row at its landmark. A row is one person at one landmark."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import pandas as pd
+from scipy import sparse
 
-_SAME_TIME = 1e-10  # visits whose times vary by less, relative to their size, give no slope
-_LOG_RATIO_RANGE = 12  # how far to search on each side of a typical person's reliability of 1/2
+from hazardformer.preprocessing.encoder import Encoder
 
 
-class Trends(NamedTuple):
-    """A least-squares line through each series of measurements. Arrays are (rows, channels).
+@dataclass(frozen=True)
+class Series:
+    """One code's records for each of the `rows` that has any, in order of time.
 
-    `slope` is NaN without two distinct times. Its variance is that of one measurement, divided by
-    `time_squares`: the sum of the squared deviations of the times.
+    `value` and `age` hold the series one after another, each with `count` records. The age is
+    the time from the record to the landmark, in the history's `time_unit`.
     """
 
-    slope: np.ndarray
-    time_squares: np.ndarray
-    residual_squares: np.ndarray
+    rows: np.ndarray
     count: np.ndarray
+    value: np.ndarray
+    age: np.ndarray
 
+    @cached_property
+    def first(self) -> np.ndarray:
+        """The place of each series' first record."""
+        return self.count.cumsum() - self.count
 
-@dataclass
-class SlopePrior:
-    """How true slopes vary between people, in a random-slope model (Laird and Ware 1982).
+    @property
+    def last(self) -> np.ndarray:
+        """The place of each series' last record."""
+        return self.first + self.count - 1
 
-    A person's best linear unbiased prediction (BLUP) is::
+    def sums(self, terms: np.ndarray) -> np.ndarray:
+        """Add up a term of each record, within each series."""
+        return np.add.reduceat(terms, self.first, dtype=float)
 
-        mean + reliability (slope - mean),   reliability = time_squares / (time_squares + ratio)
+    def measured(self) -> "Series":
+        """Leave out the records without a value."""
+        has_value = ~np.isnan(self.value)
+        if has_value.all():
+            return self
+        count = self.sums(has_value).astype(int)
+        left = count > 0
+        return Series(self.rows[left], count[left], self.value[has_value], self.age[has_value])
 
-    `ratio` is the variance of measurement error over that of true slopes. So two visits close
-    together, which say little about a slope, give about the `mean`.
-    """
-
-    mean: float = 0.0
-    ratio: float = 0.0
-
-    @classmethod
-    def fit(cls, trends: Trends, channel: int) -> Self:
-        """Estimate the mean and the ratio of one channel by maximum likelihood."""
-        has_slope = ~np.isnan(trends.slope[:, channel])
-        slope, time_squares, residual_squares, count = (
-            array[has_slope, channel] for array in trends
-        )
-        if len(np.unique(slope)) < 2:
-            return cls()
-        observations = (count - 1).sum()
-        typical = np.median(time_squares)
-
-        def profile(log_ratio: float) -> tuple[float, float]:
-            """Return the deviance at the best mean and error variance, and that mean."""
-            variance = np.exp(-log_ratio) / typical + 1 / time_squares
-            mean = np.average(slope, weights=1 / variance)
-            squares = ((slope - mean) ** 2 / variance).sum() + residual_squares.sum()
-            deviance = observations * np.log(squares) + np.log(variance).sum()
-            # A Beta(2, 2) prior on the typical reliability keeps it off 0 and 1 (Chung et al.
-            # 2013), and decides where everyone has the same two visits.
-            deviance += 4 * np.logaddexp(0, log_ratio) - 2 * log_ratio
-            return deviance, mean
-
-        bounds = (-_LOG_RATIO_RANGE, _LOG_RATIO_RANGE)
-        best = minimize_scalar(lambda log_ratio: profile(log_ratio)[0], bounds=bounds).x
-        return cls(float(profile(best)[1]), float(typical * np.exp(best)))
+    def changes(self) -> "Series":
+        """Subtract each series' first value, so that no change is exactly 0."""
+        return replace(self, value=self.value - self.value[self.first].repeat(self.count))
 
 
 @dataclass(frozen=True)
 class History:
-    """One series of values, in order of time, for each row and channel (a coded measurement).
+    """Records, and how far each row may read in them.
 
-    `start` and `count`, both (rows, channels), point into the flat `value` and `age`. The age is
-    the time from the visit to the landmark. So memory grows with the number of measurements, and
-    not with the longest series.
+    Codes are numbered as in `codes`, where the `measurements` come first. `time`, `value` and
+    `first` have an entry for each record, sorted by code, person and time. `first` is the place of
+    that person's first record of that code. `end` (rows, codes) is the place after a row's last
+    known record, or empty. So rows share their records, and more landmarks take little memory.
     """
 
+    codes: list[str]
+    measurements: Encoder
+    time: np.ndarray
     value: np.ndarray
-    age: np.ndarray
-    start: np.ndarray
-    count: np.ndarray
+    first: np.ndarray
+    end: sparse.csr_array
+    landmark: np.ndarray
+    time_unit: float
 
     @classmethod
-    def gather(cls, values: np.ndarray, row: np.ndarray, age: np.ndarray, rows: int) -> Self:
-        """Collect visits, which come sorted by row and time. `values` is (visits, channels)."""
-        channel, visit = np.nonzero(~np.isnan(values.T))
-        count = np.bincount(channel * rows + row[visit], minlength=values.shape[1] * rows)
-        start = count.cumsum() - count
-        # The extra 0 at the end is what `padded` fills with.
-        return cls(
-            value=np.append(values[visit, channel], 0),
-            age=np.append(age[visit], 0),
-            start=start.reshape(-1, rows).T,
-            count=count.reshape(-1, rows).T,
-        )
+    def of(
+        cls,
+        codes: list[str],
+        measurements: Encoder,
+        records: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]],
+        row_person: np.ndarray,
+        landmark: np.ndarray,
+        time_unit: float,
+    ) -> Self:
+        """Collect each code's `records` of (person, time, value), sorted by person and time."""
+        empty = (np.empty(0, np.int32), np.empty(0), np.empty(0))
+        by_code = list(records)
+        person, time, value = map(np.concatenate, zip(*by_code, empty, strict=True))
+        code = np.arange(len(by_code), dtype=np.int32).repeat([len(own[0]) for own in by_code])
+        starts = np.flatnonzero(np.diff(person, prepend=-1) | np.diff(code, prepend=-1))
+        first = starts.astype(np.int32).repeat(np.diff(starts, append=len(time)))
+
+        # Each pass takes one row of every person, and counts the records up to its landmark.
+        turn = pd.Series(row_person).groupby(row_person).cumcount().to_numpy()
+        entries = [(np.empty(0, np.int32),) * 3]
+        for number in range(turn.max(initial=-1) + 1 if len(time) else 0):
+            rows = np.flatnonzero(turn == number)
+            row_of = np.full(row_person.max() + 1, -1, np.int32)
+            row_of[row_person[rows]] = rows
+            until = np.append(landmark, -np.inf)[row_of]
+            count = np.add.reduceat(time <= until[person], starts, dtype=np.int32)
+            known = starts[count > 0].astype(np.int32)
+            entries.append((known + count[count > 0], row_of[person[known]], code[known]))
+        ends, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        end = sparse.csr_array((ends, (rows, columns)), (len(landmark), len(codes)))
+        return cls(codes, measurements, time, value, first, end, landmark, time_unit)
+
+    def __len__(self) -> int:
+        return len(self.landmark)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "History":
-        return replace(self, start=self.start[rows], count=self.count[rows])
+        return replace(self, end=self.end[rows], landmark=self.landmark[rows])
+
+    def series(self, code: int) -> Series:
+        """Return the records of one code, with values in their own unit or as levels' numbers."""
+        entries = slice(*self._by_code.indptr[code : code + 2])
+        rows = self._by_code.indices[entries]
+        end = self._by_code.data[entries]
+        count = end - self.first[end - 1]
+        places = np.arange(count.sum()) + (end - count.cumsum()).repeat(count)
+        age = (self.landmark[rows].repeat(count) - self.time[places]) / self.time_unit
+        return Series(rows, count, self.value[places], age)
+
+    def coded_series(self, code: int) -> list[Series]:
+        """Return a measurement's series in each of its coded columns, which are its channels."""
+        series = self.series(code).measured()
+        coded = self.measurements.columns[code].encode(series.value)
+        return [replace(series, value=value) for value in coded]
+
+    def latest_ages(self) -> sparse.csr_array:
+        """Return the age of each row's last record of each code. An age of 0 is stored too."""
+        landmark = self.landmark.repeat(np.diff(self.end.indptr))
+        age = (landmark - self.time[self.end.data - 1]) / self.time_unit
+        return sparse.csr_array((age, self.end.indices, self.end.indptr), self.end.shape)
+
+    def counts(self) -> sparse.csr_array:
+        """Return each row's number of records of each code."""
+        count = self.end.data - self.first[self.end.data - 1]
+        return sparse.csr_array((count, self.end.indices, self.end.indptr), self.end.shape)
 
     def padded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return values, ages and which of them are real, each (..., channels, longest series)."""
-        place = np.arange(self.count.max(initial=1))
-        real = place < self.count[..., None]
-        index = np.where(real, self.start[..., None] + place, -1)
-        return self.value[index], self.age[index], real
+        """Return coded values, ages and which are real, each (rows, channels, longest series)."""
+        measurements = range(len(self.measurements.columns))
+        channels = [series for code in measurements for series in self.coded_series(code)]
+        longest = max((series.count.max(initial=1) for series in channels), default=1)
+        value, age, real = np.zeros((3, len(self), len(channels), longest))
+        for channel, series in enumerate(channels):
+            place = np.arange(len(series.value)) - series.first.repeat(series.count)
+            cells = (series.rows.repeat(series.count), channel, place)
+            value[cells] = series.value
+            age[cells] = series.age
+            real[cells] = 1
+        return value, age, real.astype(bool)
 
-    def fit_slope_priors(self) -> list[SlopePrior]:
-        """Learn each channel's prior from these training rows."""
-        trends = self._trends(self._changes())
-        return [SlopePrior.fit(trends, channel) for channel in range(self.count.shape[1])]
-
-    def slopes(self, priors: Sequence[SlopePrior] = ()) -> np.ndarray:
-        """Return each series' slope, shrunk by its precision, or NaN without two distinct times.
-
-        Models of formats 1 to 3 have no `priors`, and take plain least-squares slopes.
-        """
-        if not priors:
-            return self._trends(self.value).slope
-        trends = self._trends(self._changes())
-        mean = np.array([prior.mean for prior in priors])
-        ratio = np.array([prior.ratio for prior in priors])
-        return mean + (trends.slope - mean) * trends.time_squares / (trends.time_squares + ratio)
-
-    def _changes(self) -> np.ndarray:
-        """Subtract each series' first value, so that no change gives a slope of exactly 0."""
-        first = np.repeat(self.start.T.ravel(), self.count.T.ravel())
-        return self.value - np.append(self.value[first], 0)
-
-    def _trends(self, value: np.ndarray) -> Trends:
-        time = -self.age
-        count = self.count
-        sum_time = self._sums(time)
-        sum_time_squared = self._sums(time**2)
-        sum_value = self._sums(value)
-        # These three are centred sums of squares and products, each times the count.
-        time_time = count * sum_time_squared - sum_time**2
-        time_value = count * self._sums(time * value) - sum_time * sum_value
-        value_value = count * self._sums(value**2) - sum_value**2
-        time_time = np.where(time_time > _SAME_TIME * sum_time_squared, time_time, np.nan)
-        slope = time_value / time_time
-        residual_squares = (value_value - slope * time_value).clip(min=0) / count
-        return Trends(slope, time_time / count, residual_squares, count)
-
-    def _sums(self, terms: np.ndarray) -> np.ndarray:
-        """Add up the terms of each series."""
-        sums = np.add.reduceat(terms, self.start.T.ravel())
-        return np.where(self.count > 0, sums.reshape(self.start.T.shape).T, 0)
+    @cached_property
+    def _by_code(self) -> sparse.csc_array:
+        return self.end.tocsc()

@@ -1,5 +1,6 @@
 """Coding a column of numbers."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
@@ -16,6 +17,7 @@ _QUARTILES = [0.25, 0.5, 0.75]
 _HIGHLY_SKEWED = 1  # the usual bound on skewness, above which a column is transformed
 _FEW_VALUES = 5  # a column with no more distinct values has no shape to transform
 _POWERS = (-1, 3)  # beyond these, a power flattens one end of the range
+_ENOUGH_FOR_A_POWER = 50_000  # values; more would only cost time
 _EXTRAPOLATION = 0.5  # of the training range: how far past it a new value still counts
 _UNREMARKED = 0.25  # of the training range: how far past it a new value gets no warning
 _LARGEST_PLAIN = 1e15  # a larger number may be infinite or an id, and is checked as text is
@@ -100,7 +102,8 @@ class Number:
             outlier_shares=(share_below, share_above),
         )
         if len(distinct) > _FEW_VALUES and abs(stats.skew(inliers)) > _HIGHLY_SKEWED:
-            power = stats.yeojohnson_normmax((inliers - low) / self.unit)
+            some = inliers[:: math.ceil(len(inliers) / _ENOUGH_FOR_A_POWER)]
+            power = stats.yeojohnson_normmax((some - low) / self.unit)
             self.power = float(np.clip(power, *_POWERS))
             self.linear = None if plain else (float(inliers.mean()), float(inliers.std()))
         transformed = self._transformed(inliers)

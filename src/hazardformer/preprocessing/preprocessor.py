@@ -10,12 +10,21 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, RangeWarning, in_rows, listed
 from hazardformer.io.columns import blank_codes
-from hazardformer.io.text import name_key
+from hazardformer.io.text import find_columns, name_key
+from hazardformer.preprocessing.codes import learn_codes, read_codes
 from hazardformer.preprocessing.design_effect import worth_of_rows
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
-from hazardformer.preprocessing.history import History, SlopePrior
+from hazardformer.preprocessing.history import History
+from hazardformer.preprocessing.records import CodeRecords, RecordColumns, records_by_code
+from hazardformer.preprocessing.screening import (
+    basic_summaries,
+    further_summaries,
+    last_values_and_slopes,
+)
+from hazardformer.preprocessing.slopes import SlopePrior
+from hazardformer.preprocessing.summaries import ANY_CODE, Summariser, Summary, typical_age
 from hazardformer.preprocessing.tables import as_frame, covariates_of, like_training, paired
-from hazardformer.preprocessing.visits import Visits, check_landmarks, visit_ids
+from hazardformer.preprocessing.visits import check_landmarks, visit_ids
 from hazardformer.survival.near_ties import elapsed, snap
 from hazardformer.survival.outcomes import Cause, Outcomes
 
@@ -54,11 +63,17 @@ class Preprocessor:
     Attributes
     ----------
     covariates : Encoder
-        The coding of the covariates. With visits, also of each measurement's last value and slope.
+        The coding of the covariates. With visits, also of the `summaries` of the history.
     measurements : Encoder or None
-        The coding of the visits' columns.
-    slope_priors : list of SlopePrior
-        How far to shrink the slope of each coded measurement.
+        The coding of the codes that have values. None without visits.
+    event_codes : list of str
+        The codes without values, such as diagnoses.
+    summaries : list of Summary
+        The summaries of the history that were chosen as covariates.
+    slope_priors : dict
+        How far to shrink the slope of each measurement.
+    typical_age : float
+        The scale of a record's recency, in `time_unit`.
     landmarks : list of float
         The landmarks of training, in the order given.
     keeps_to_landmarks : bool
@@ -75,7 +90,10 @@ class Preprocessor:
 
     covariates: Encoder
     measurements: Encoder | None = None
-    slope_priors: list[SlopePrior] = field(default_factory=list)
+    event_codes: list[str] = field(default_factory=list)
+    summaries: list[Summary] = field(default_factory=list)
+    slope_priors: dict[str, SlopePrior] = field(default_factory=dict)
+    typical_age: float = 1.0
     landmarks: list[float] = field(default_factory=list)
     keeps_to_landmarks: bool = False
     time_unit: float = 1.0
@@ -86,6 +104,10 @@ class Preprocessor:
     stamp: str = ""
     missing: list[float | str] | dict[str, list[float | str]] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        if self.measurements is not None and not self.summaries:  # formats 1 to 3 list none
+            self.summaries = last_values_and_slopes(self.measurements)
+
     @property
     def channels(self) -> list[str]:
         """The measurement behind each series of a history."""
@@ -93,8 +115,8 @@ class Preprocessor:
 
     @property
     def origins(self) -> dict[str, str]:
-        """The user's column behind each covariate."""
-        derived = {f"{name} ({how})": name for name in self.channels for how in ("last", "slope")}
+        """The user's column or code behind each covariate."""
+        derived = {summary.name: summary.code for summary in self.summaries}
         names = [name for name in self.covariates.names if name != LANDMARK_COLUMN]
         return {name: derived.get(name, name) for name in names}
 
@@ -110,9 +132,15 @@ class Preprocessor:
         return self.baseline.columns + (self.measurements.columns if self.measurements else [])
 
     def reference(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the person with the median or most frequent value of all but these columns."""
+        """Return the person with the median or most frequent value of all but these columns.
+
+        That person has had no event code, which is written as 0.
+        """
         changes = dict(changes)
         person = {column.name: column.fill for column in self.columns}
+        person |= dict.fromkeys(self.event_codes, 0)
+        if ANY_CODE in self.origins.values():
+            person[ANY_CODE] = 0
         spelling = {name_key(name): name for name in person}
         unknown = [repr(name) for name in changes if name_key(name) not in spelling]
         if unknown:
@@ -206,34 +234,62 @@ class Preprocessor:
             return frame, None
         if visits is None:
             raise InputError("The model was trained with visits. Give the visits (--visits).")
+        visits = as_frame(visits)
+        assert self.measurements is not None
+        if RecordColumns.of(visits).code is None:
+            find_columns(
+                visits, [*self.measurements.names, *self.event_codes], "The model needs it."
+            )
+        ids = visit_ids(X)
         landmarks = np.full(len(X), landmark)
-        seen = Visits.of(visits, visit_ids(X), landmarks, self.missing)
-        return self._with_history(frame, seen, landmarks)
+        history = self._history(
+            records_by_code(visits, ids, landmarks, self.missing), ids, landmarks
+        )
+        return self._with_summaries(frame, history), history
 
-    def _with_history(
-        self, frame: pd.DataFrame, visits: Visits, landmarks: np.ndarray, training: bool = False
-    ) -> tuple[pd.DataFrame, History]:
-        """Add to each row the last value and the slope of each measurement, up to its landmark."""
-        encoder = self.measurements
-        assert encoder is not None
-        values, _ = encoder.read(visits.measurements)
-        coded = encoder.encode(encoder.winsorised(values) if training else values, keep_gaps=True)
-        age = (landmarks[visits.row] - visits.time) / self.time_unit
-        history = History.gather(coded, visits.row, age, len(frame))
-        if training:
-            self.slope_priors = history.fit_slope_priors()
+    def _history(
+        self, records: Mapping[str, CodeRecords], ids: pd.Series, landmarks: np.ndarray
+    ) -> History:
+        assert self.measurements is not None
+        return History.of(
+            codes=[*self.measurements.names, *self.event_codes],
+            measurements=self.measurements,
+            records=read_codes(records, self.measurements, self.event_codes),
+            row_person=pd.factorize(ids)[0],
+            landmark=landmarks,
+            time_unit=self.time_unit,
+        )
 
-        measured = encoder.table(values, visits.measurements.index)
-        last = measured.groupby(visits.row).last().reindex(range(len(frame)))
-        slopes = history.slopes(self.slope_priors) / self.time_unit
-        numbers = [column.name for column in encoder.columns if column.kind == "number"]
-        slope_table = pd.DataFrame(slopes, columns=encoder.sources)[numbers]
-        summary = last.add_suffix(" (last)").join(slope_table.add_suffix(" (slope)"))
+    def _learn_history(self, visits: Any, ids: pd.Series, landmarks: np.ndarray) -> History:
+        """Learn the codes and their scales from the training rows, and take the basic summaries."""
+        records = records_by_code(visits, ids, landmarks)
+        times = [own.time.min() for own in records.values() if len(own.time)]
+        if not times:
+            raise InputError("There are no visits up to the landmark. Leave out the visits.")
+        self.measurements, self.event_codes = learn_codes(records)
+        self.time_unit = float(landmarks.max() - min(times)) or 1.0
+        history = self._history(records, ids, landmarks)
+        self.typical_age = typical_age(history)
+        self.slope_priors = {
+            column.name: SlopePrior.fit(history.coded_series(code)[0])
+            for code, column in enumerate(self.measurements.columns)
+            if isinstance(column, Number)
+        }
+        self.summaries = basic_summaries(history)
+        return history
+
+    def summariser(self, history: History) -> Summariser:
+        """Return what computes any summary of these rows."""
+        return Summariser(history, self.slope_priors, self.typical_age)
+
+    def _with_summaries(self, frame: pd.DataFrame, history: History) -> pd.DataFrame:
+        """Add to each row the summaries of its history, and its landmark."""
+        table = self.summariser(history).table(self.summaries)
         if len(self.landmarks) > 1:
-            restarts = self.last_landmark(landmarks) if self.keeps_to_landmarks else landmarks
-            summary[LANDMARK_COLUMN] = restarts
-        summary = self.covariates.blank_unseen(summary)  # a level may have been nobody's last
-        return pd.concat([frame, summary.set_axis(frame.index)], axis=1), history
+            own = history.landmark
+            table[LANDMARK_COLUMN] = self.last_landmark(own) if self.keeps_to_landmarks else own
+        table = self.covariates.blank_unseen(table)  # a level may have been nobody's last
+        return pd.concat([frame, table.set_axis(frame.index)], axis=1)
 
 
 @dataclass(frozen=True)
@@ -304,18 +360,22 @@ def prepare(
     if visits is not None:
         which, people = np.nonzero([outcomes.followed_past(time) for time in landmarks])
         row_landmarks = np.array(landmarks)[which]
-        seen = Visits.of(visits, visit_ids(X).iloc[people], row_landmarks)
-        if not len(seen.row):
-            raise InputError("There are no visits up to the landmark. Leave out the visits.")
-        preprocessor.measurements = Encoder.fit(seen.measurements, None, people[seen.row], True)
-        preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
-        frame, history = preprocessor._with_history(
-            frame.iloc[people], seen, row_landmarks, training=True
-        )
+        history = preprocessor._learn_history(visits, visit_ids(X).iloc[people], row_landmarks)
+        frame = preprocessor._with_summaries(frame.iloc[people], history)
         if len(landmarks) > 1 and outcomes.entry is None:
             stacked_landmarks = row_landmarks
         outcomes = _stacked(outcomes, people, row_landmarks)
-    encoder = preprocessor.covariates = Encoder.fit(frame, outcomes.weight, people)
+    encoder = Encoder.fit(frame, outcomes.weight, people)
+    if history is not None and people is not None:
+        summariser = preprocessor.summariser(history)
+        x = encoder.encode(encoder.winsorised(encoder.read(frame)[0]))
+        cases = len(np.unique(people[outcomes.event > 0]))
+        chosen = further_summaries(summariser, preprocessor.summaries, x, outcomes, cases)
+        further = summariser.table(chosen).set_axis(frame.index)
+        preprocessor.summaries += chosen
+        encoder = encoder.joined(Encoder.fit(further, outcomes.weight, people))
+        frame = pd.concat([frame, further], axis=1)
+    preprocessor.covariates = encoder
     values = encoder.winsorised(encoder.read(frame)[0])
     inputs = Inputs(np.ascontiguousarray(encoder.encode(values)), values, history)
     worth = worth_of_rows(inputs.x, outcomes)

@@ -1,0 +1,163 @@
+"""The log of what happened to people: a person, a time, a code and perhaps a value.
+
+A table of visits, with a column for each measurement, is read as such a log too: each cell is a
+record, whose code is its column's name.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.errors import InputError, refuse
+from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_columns
+from hazardformer.io.numbers import Decimal
+from hazardformer.io.text import RESERVED, identifier, name_key
+from hazardformer.preprocessing.tables import as_frame
+from hazardformer.survival.near_ties import snap
+
+NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."
+
+# The names of each role, the preferred first. The last ones are those of the MEDS standard.
+_NAMES = {
+    "id": ["id", "subject_id"],
+    "time": ["visit_time", "time"],
+    "code": ["code"],
+    "value": ["value", "numeric_value"],
+    "text": ["text_value"],
+}
+
+
+@dataclass(frozen=True)
+class RecordColumns:
+    """A table's own names for its columns. Without a `code`, it is a table of visits."""
+
+    id: str
+    time: str
+    code: str | None = None
+    value: str | None = None
+    text: str | None = None
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> Self:
+        """Recognise records by a column `code`, with a value or with nothing else."""
+        spelling = {name_key(name): name for name in table.columns}
+        found = {}
+        for role, names in _NAMES.items():
+            present = [spelling[key] for key in map(name_key, names) if key in spelling]
+            if present:
+                found[role] = present[0]
+        for role in ("id", "time"):
+            if role not in found:
+                raise InputError(
+                    f"There is no column {_NAMES[role][0]!r} among the {table.shape[1]} found. "
+                    "Visits need an id and a visit_time. Records need an id, a time and a code."
+                )
+        has_values = "value" in found or "text" in found
+        if "code" in found and (has_values or len(found) == table.shape[1]):
+            return cls(**found)
+        return cls(found["id"], found["time"])
+
+    def measurements(self, table: pd.DataFrame) -> list[str]:
+        """Return the columns of a table of visits that hold measurements."""
+        keys = (*RESERVED, name_key(self.id), name_key(self.time))
+        return [name for name in table.columns if name_key(name) not in keys]
+
+
+@dataclass(frozen=True)
+class CodeRecords:
+    """One code's records, sorted by person and time.
+
+    `cells` gives their values as they were written, or None if the log has no values for them.
+    If the code `is_column` of a table of visits, an empty cell is no record.
+    """
+
+    code: str
+    person: np.ndarray
+    time: np.ndarray
+    cells: Callable[[], pd.Series | None]
+    is_column: bool
+
+
+def records_by_code(
+    visits: Any, ids: pd.Series, landmarks: np.ndarray, missing: MissingCodes = ()
+) -> dict[str, CodeRecords]:
+    """Return what was known of some people at their latest landmark, by the key of each code.
+
+    `ids` and `landmarks` have one entry for each row, and may repeat a person. People are
+    numbered in the order of their first row. No later record is kept, so none can have an effect.
+    """
+    table = as_frame(visits)
+    columns = RecordColumns.of(table)
+    row_person, people = pd.factorize(ids)
+    latest = np.full(len(people) + 1, -np.inf)  # the last entry is for everyone else
+    np.maximum.at(latest, row_person, landmarks)
+
+    of_records = record_ids(table[columns.id])
+    person = people.get_indexer(of_records.categories).astype(np.int32)[of_records.codes]
+    time = snap(record_times(table[columns.time]), np.unique(landmarks))
+    known = np.flatnonzero(time <= latest[person])
+    if len(table) and not len(known) and len(people) > 1:
+        raise InputError(NO_MATCH)
+
+    def of_code(code: str, places: np.ndarray, names: list[str]) -> CodeRecords:
+        def cells() -> pd.Series | None:
+            if not names:
+                return None
+            values, *texts = (table[name].iloc[places] for name in names)
+            if texts and texts[0].notna().any():
+                values = values.astype(object).where(values.notna(), texts[0].astype(object))
+            values = values.rename(code)
+            return blank_codes(values.to_frame(), missing)[code] if missing else values
+
+        return CodeRecords(code, person[places], time[places], cells, columns.code is None)
+
+    if columns.code is None:
+        known = known[np.lexsort((time[known], person[known]))]
+        return {name_key(n): of_code(n, known, [n]) for n in columns.measurements(table)}
+
+    code, names = _codes(table[columns.code])
+    known = known[np.lexsort((time[known], person[known], code[known]))]
+    groups = np.split(known, np.bincount(code[known], minlength=len(names)).cumsum()[:-1])
+    value_columns = [name for name in (columns.value, columns.text) if name is not None]
+    has_value = table[value_columns].notna().any(axis=1).to_numpy()
+    return {
+        name_key(name): of_code(name, places, value_columns if has_value[places].any() else [])
+        for name, places in zip(names, groups, strict=False)
+        if len(places)
+    }
+
+
+def record_ids(column: pd.Series) -> pd.Categorical:
+    """Return each record's id in the spelling of `identifier`, which sees each id only once."""
+    places, distinct = pd.factorize(column)
+    spelled = pd.Categorical(identifier(pd.Series(np.asarray(distinct))))
+    codes = np.append(spelled.codes, -1)[places]
+    refuse(
+        pd.Series(codes < 0, column.index, name=column.name),
+        "is missing",
+        "Give each visit the id of its person.",
+    )
+    return pd.Categorical.from_codes(codes, spelled.categories)
+
+
+def record_times(column: pd.Series, decimal: Decimal | None = None) -> np.ndarray:
+    """Return each record's checked time since entry."""
+    times = type_columns(column.to_frame(), decimal).iloc[:, 0]
+    if times.dtype.kind in "mM":
+        raise InputError(f"Column {times.name!r} holds dates. Give each visit's time since entry.")
+    times = as_numbers(times, "Give the time since entry.")
+    refuse(times.isna(), "is missing", "Give each visit its time since entry.")
+    return times.to_numpy()
+
+
+def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Number the codes, and name each. Letter case and spacing do not make another code."""
+    places, distinct = pd.factorize(column)
+    names = identifier(pd.Series(np.asarray(distinct)))
+    numbers, _ = pd.factorize(names.map(name_key, na_action="ignore"))
+    code = np.append(numbers, -1).astype(np.int32)[places]
+    refuse(pd.Series(code < 0, column.index, name=column.name), "is missing", "Give its code.")
+    return code, names[numbers >= 0].groupby(numbers[numbers >= 0]).min().tolist()
