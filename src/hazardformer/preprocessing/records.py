@@ -156,7 +156,9 @@ def record_times(column: pd.Series, decimal: Decimal | None = None) -> np.ndarra
 def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Number the codes, and name each. Letter case and spacing do not make another code."""
     places, distinct = pd.factorize(column)
-    names = identifier(pd.Series(np.asarray(distinct)))
+    written = pd.Series(np.asarray(distinct))
+    # `identifier` reads "Na" as missing, but as a code it is sodium.
+    names = identifier(written).fillna(written.astype(str).str.strip().replace("", None))
     numbers, _ = pd.factorize(names.map(name_key, na_action="ignore"))
     code = np.append(numbers, -1).astype(np.int32)[places]
     refuse(pd.Series(code < 0, column.index, name=column.name), "is missing", "Give its code.")
