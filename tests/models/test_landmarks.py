@@ -46,7 +46,7 @@ def test_a_saved_model_follows_new_visits_within_its_landmarks(tmp_path):
         model.predict_risk(X, [9], landmark=8)
 
 
-def test_last_values_slopes_and_stacking_by_hand():
+def test_last_values_and_stacking_by_hand():
     people, y = pd.DataFrame({"id": list("abcd")}), outcomes([3, 9, 9, 8], [1, 1, 0, 1])
     visits = pd.DataFrame(
         {
@@ -68,5 +68,3 @@ def test_last_values_slopes_and_stacking_by_hand():
     table = fitted.tabulate(people, visits, 4)[0]
     np.testing.assert_array_equal(table["m (last)"], [1, 4, 2, np.nan])
     assert table["smokes (last)"].tolist()[:3] == ["x", "y", "x"]
-    sd = np.std([1, 0, 1, 2, 0, 1, 4, 2])
-    np.testing.assert_allclose(table["m (slope)"], [np.nan, 1 / sd, np.nan, np.nan])

@@ -69,8 +69,9 @@ def test_a_mistyped_measurement_stays_in_the_history_and_is_bounded():
     data = people(100)
     visits = pd.DataFrame({"id": data["id"], "visit_time": 0, "pulse": [999, *data["age"][1:]]})
     history = prepare(data, data, visits, 0).inputs.history
-    assert history.count[:2, 0].tolist() == [1, 1]
-    assert history.value[0] == history.value.max() < 2
+    (pulse,) = history.coded_series(0)
+    assert pulse.count[:2].tolist() == [1, 1]
+    assert pulse.value[0] == pulse.value.max() < 4
     with pytest.warns(RangeWarning, match="'pulse' has, in the visits, "):
         quick("cox").fit(data, data, visits, 0)
 

@@ -7,7 +7,8 @@ from support import outcomes
 
 from hazardformer import CauseSpecificCox
 from hazardformer.models import MODELS
-from hazardformer.preprocessing.history import History
+from hazardformer.preprocessing.history import Series
+from hazardformer.preprocessing.slopes import SlopePrior, slopes
 
 pytestmark = pytest.mark.filterwarnings("ignore::hazardformer.RangeWarning")
 HORIZON = 5
@@ -77,13 +78,12 @@ def noisy_visits(random, people, visits):
 @pytest.mark.parametrize("visits", [2, 4])
 def test_the_prior_of_slopes_is_that_of_the_simulation(visits):
     slope, time, value = noisy_visits(np.random.default_rng(3), 5000, visits)
-    row = np.repeat(np.arange(5000), visits)
-    history = History.gather(value.reshape(-1, 1), row, 4 - time.ravel(), 5000)
-    priors = history.fit_slope_priors()
-    assert priors[0].mean == pytest.approx(0.2, abs=0.05)
-    assert priors[0].ratio == pytest.approx(1 / 0.5**2, rel=0.3)
+    series = Series(np.arange(5000), np.full(5000, visits), value.ravel(), 4 - time.ravel())
+    prior = SlopePrior.fit(series)
+    assert prior.mean == pytest.approx(0.2, abs=0.05)
+    assert prior.ratio == pytest.approx(1 / 0.5**2, rel=0.3)
     # A best linear unbiased prediction is calibrated: the truth regresses on it with slope 1.
-    shrunk = history.slopes(priors)[:, 0]
+    shrunk = slopes(series, prior)
     known = ~np.isnan(shrunk)
     assert np.polyfit(shrunk[known], slope[known], 1)[0] == pytest.approx(1, abs=0.2)
 

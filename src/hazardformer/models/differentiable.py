@@ -123,7 +123,7 @@ class DifferentiableModel(HazardModel):
         )
 
         covariates = map(preprocessor.origins.get, self._sources(reference_inputs))
-        table = _summed_by_name(contributions, [*covariates, *preprocessor.channels], query.X.index)
+        table = _summed_by_name(contributions, [*covariates, *self._codes_read], query.X.index)
         table = table.reindex(columns=list(reference_person), fill_value=0.0)
         risks = reference_risk.tolist()
         differs = np.ndim(given) or np.ndim(entry)
@@ -159,12 +159,11 @@ class DifferentiableModel(HazardModel):
         DataFrame
             A row for each person, and a column for each pair (cause, covariate).
         """
-        preprocessor = self.preprocessor_
         query = self._framed(Query(X, visits, landmark, entry=entry))
         inputs = self._inputs_for(query)
         window = self._window_for(query, [time])
         fit = self.fit_for(landmark)
-        names = [*self._sources(inputs), *(f"{name} (history)" for name in preprocessor.channels)]
+        names = [*self._sources(inputs), *(f"{name} (history)" for name in self._codes_read)]
         by_cause = {}
         for cause in self.causes_:
             contributions, _ = fit._contributions(inputs, None, cause, window)
@@ -208,6 +207,11 @@ class DifferentiableModel(HazardModel):
         """Name the covariate behind each column that the model reads."""
         columns_read = self.tensors(inputs[:1])[0].shape[1]
         return self.preprocessor_.covariates.sources[:columns_read]
+
+    @property
+    def _codes_read(self) -> list[str]:
+        """The code behind each of the `_contributions` that follow those of the covariates."""
+        return self.preprocessor_.channels
 
     def _contributions(
         self, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window

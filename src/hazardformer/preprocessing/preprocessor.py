@@ -261,7 +261,7 @@ class Preprocessor:
         )
 
     def _learn_history(self, visits: Any, ids: pd.Series, landmarks: np.ndarray) -> History:
-        """Learn the codes and their scales from the training rows, and take the basic summaries."""
+        """Learn the codes and their scales from the training rows."""
         records = records_by_code(visits, ids, landmarks)
         times = [own.time.min() for own in records.values() if len(own.time)]
         if not times:
@@ -275,7 +275,6 @@ class Preprocessor:
             for code, column in enumerate(self.measurements.columns)
             if isinstance(column, Number)
         }
-        self.summaries = basic_summaries(history)
         return history
 
     def summariser(self, history: History) -> Summariser:
@@ -361,6 +360,8 @@ def prepare(
         which, people = np.nonzero([outcomes.followed_past(time) for time in landmarks])
         row_landmarks = np.array(landmarks)[which]
         history = preprocessor._learn_history(visits, visit_ids(X).iloc[people], row_landmarks)
+        cases = len(np.unique(people[outcomes.event[people] > 0]))
+        preprocessor.summaries = basic_summaries(history, cases, frame.shape[1])
         frame = preprocessor._with_summaries(frame.iloc[people], history)
         if len(landmarks) > 1 and outcomes.entry is None:
             stacked_landmarks = row_landmarks
@@ -369,7 +370,6 @@ def prepare(
     if history is not None and people is not None:
         summariser = preprocessor.summariser(history)
         x = encoder.encode(encoder.winsorised(encoder.read(frame)[0]))
-        cases = len(np.unique(people[outcomes.event > 0]))
         chosen = further_summaries(summariser, preprocessor.summaries, x, outcomes, cases)
         further = summariser.table(chosen).set_axis(frame.index)
         preprocessor.summaries += chosen

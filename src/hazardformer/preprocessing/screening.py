@@ -1,10 +1,11 @@
 """Choosing the summaries of a history to suit the cohort's size.
 
 Every cohort gets the basic ones. Many more would help a large cohort, and hurt a small one. So each
-further summary must add to the basic ones by a score test, under control of the false discovery
-rate (Benjamini and Hochberg 1995).
+further summary must add to the basic ones by a score test.
 """
 
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -23,13 +24,17 @@ from hazardformer.preprocessing.summaries import (
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
-_BASIC_EVENTS = 50  # the commonest events, which get "ever" without a test
+_CASES_PER_TERM = 10  # the usual rule for the size of a regression (Peduzzi et al. 1995)
+_BASIC_EVENTS = (10, 50)  # the fewest and the most events that get "ever" without a test
+_TESTED_EVENTS = 1_000  # the commonest; rarer ones would cost time, and hardly ever pass
 _FALSE_DISCOVERIES = 0.1  # the models' priors deal with these few
+_FAMILY_WISE_ERROR = 0.05
 _MOST_FURTHER = 150  # more cost time, and mostly repeat each other
-_EVENTS_PER_TERM = 10  # the usual rule for the size of a regression (Peduzzi et al. 1995)
+_MOST_WITHOUT_ROOM = 5  # further summaries, in a cohort that has too few cases for any
+_MOST_ROWS = 100_000  # a sample of this size finds every effect that matters
 _RIDGE = 10  # on standardised effects: a prior SD of 0.3, which keeps a small cohort's fit stable
 _FARTHEST = 4  # standard deviations, so that a few extreme rows do not decide a test
-_AT_A_TIME = 64  # summaries, which bounds the memory
+_AT_A_TIME = 32  # candidates, which bounds the memory
 
 
 def last_values_and_slopes(measurements: Encoder) -> list[Summary]:
@@ -42,43 +47,93 @@ def last_values_and_slopes(measurements: Encoder) -> list[Summary]:
     return summaries
 
 
-def basic_summaries(history: History) -> list[Summary]:
-    """Return the last values and slopes, and whether each common event has happened."""
+def basic_summaries(history: History, cases: int, covariates: int) -> list[Summary]:
+    """Return the last values, whether each common event has happened, and perhaps the slopes.
+
+    `cases` is the number of people with an event. Slopes are noisy, so they are basic only where
+    there are enough cases for all terms.
+    """
+    terms = cases // _CASES_PER_TERM
+    events = _commonest_events(history, int(np.clip(terms, *_BASIC_EVENTS)))
     summaries = last_values_and_slopes(history.measurements)
-    measured = len(history.measurements.columns)
-    rows_with = np.bincount(history.end.indices, minlength=len(history.codes))[measured:]
-    commonest = np.sort(np.argsort(-rows_with, kind="stable")[:_BASIC_EVENTS])
-    return summaries + [Summary(history.codes[measured + event], "ever") for event in commonest]
+    summaries += [Summary(event, "ever") for event in events]
+    if covariates + len(summaries) <= terms:
+        return summaries
+    return [summary for summary in summaries if summary.kind != "slope"]
 
 
 def further_summaries(
     summariser: Summariser, basic: list[Summary], x: np.ndarray, outcomes: Outcomes, cases: int
 ) -> list[Summary]:
-    """Return the summaries that add to a Cox model of `x`: the covariates and `basic` summaries.
-
-    `cases` is the number of people with an event, each counted once.
-    """
-    room = cases // _EVENTS_PER_TERM - x.shape[1]
-    if room <= 0:
-        return []
+    """Return the summaries that add to a Cox model of `x`: the covariates and `basic` summaries."""
     known = set(basic)
     candidates = [summary for summary in _every_summary(summariser.history) if summary not in known]
-    residuals, expected = _martingale_residuals(x, outcomes)
-    design = np.column_stack([np.ones(len(x)), x])
-    weighted = design.T * (outcomes.weights * expected.sum(0))
-    projection = np.linalg.solve(weighted @ design + _RIDGE * np.eye(len(weighted)), weighted)
+    test = ScoreTest(x, outcomes)
+    sampled = replace(summariser, history=summariser.history[test.rows])
+    chosen = test.discoveries(map(sampled.column, candidates), cases)
+    return [candidates[number] for number in chosen]
 
-    chisq = []
-    remaining = iter(candidates)
-    while some := list(islice(remaining, _AT_A_TIME)):
-        z = _standardised(np.array([summariser.column(summary) for summary in some]))
-        z -= (z @ projection.T) @ design.T  # what the model does not have already
-        chisq.append(_score_statistics(z, residuals, expected, outcomes))
-    statistics = np.concatenate(chisq)
-    p = stats.chi2.sf(statistics, len(outcomes.causes))
-    discovered = np.sum(stats.false_discovery_control(p) <= _FALSE_DISCOVERIES)
-    chosen = np.argsort(-statistics, kind="stable")[: min(discovered, room, _MOST_FURTHER)]
-    return [candidates[number] for number in np.sort(chosen)]
+
+class ScoreTest:
+    """Tests whether a column adds to the cause-specific Cox models of `x`.
+
+    A candidate column has a value for each of `rows`, which are all rows or a large sample.
+    """
+
+    def __init__(self, x: np.ndarray, outcomes: Outcomes) -> None:
+        self.rows = np.sort(np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS])
+        self._outcomes = outcomes[self.rows]
+        self._residuals, self._expected = _martingale_residuals(x[self.rows], self._outcomes)
+        self._design = np.column_stack([np.ones(len(self.rows)), x[self.rows]])
+        weighted = self._design.T * (self._outcomes.weights * self._expected.sum(0))
+        information = weighted @ self._design + _RIDGE * np.eye(len(weighted))
+        self._projection = np.linalg.solve(information, weighted)
+
+    def statistics(self, candidates: Iterable[np.ndarray]) -> np.ndarray:
+        """Return each candidate's chi-squared statistic, with a degree of freedom for each cause."""
+        statistics = [np.empty(0)]
+        remaining = iter(candidates)
+        while some := list(islice(remaining, _AT_A_TIME)):
+            z = _standardised(np.array(some, float))
+            z -= (z @ self._projection.T) @ self._design.T  # what the model does not have already
+            statistics.append(self._summed_over_causes(z))
+        return np.concatenate(statistics)
+
+    def discoveries(self, candidates: Iterable[np.ndarray], cases: int) -> np.ndarray:
+        """Return the numbers of the candidates to add, in order.
+
+        As far as the `cases` leave room for terms, the false discovery rate is controlled
+        (Benjamini and Hochberg 1995). Beyond that, a few may enter by Bonferroni's stricter rule.
+        """
+        statistics = self.statistics(candidates)
+        p = stats.chi2.sf(statistics, len(self._outcomes.causes))
+        room = min(cases // _CASES_PER_TERM - self._design.shape[1], _MOST_FURTHER)
+        likely = np.sum(stats.false_discovery_control(p) <= _FALSE_DISCOVERIES)
+        certain = np.sum(p * len(p) <= _FAMILY_WISE_ERROR)
+        count = max(min(likely, room), min(certain, _MOST_WITHOUT_ROOM))
+        return np.sort(np.argsort(-statistics, kind="stable")[:count])
+
+    def _summed_over_causes(self, z: np.ndarray) -> np.ndarray:
+        """Add up each candidate's squared score over its variance.
+
+        The variance is the robust one, since landmarks repeat people. That is too small for a rare
+        code without events, so the model's own variance is a floor.
+        """
+        weights = self._outcomes.weights
+        squares = z**2
+        total = np.zeros(len(z))
+        for residual, expected in zip(self._residuals, self._expected, strict=True):
+            scores = self._outcomes.by_cluster(z * (weights * residual))
+            variance = np.maximum((scores**2).sum(1), squares @ (weights**2 * expected))
+            total += np.divide(scores.sum(1) ** 2, variance, np.zeros(len(z)), where=variance > 0)
+        return total
+
+
+def _commonest_events(history: History, count: int) -> list[str]:
+    measured = len(history.measurements.columns)
+    rows_with = np.bincount(history.end.indices, minlength=len(history.codes))[measured:]
+    commonest = np.sort(np.argsort(-rows_with, kind="stable")[:count])
+    return [history.codes[measured + event] for event in commonest]
 
 
 def _every_summary(history: History) -> list[Summary]:
@@ -86,7 +141,7 @@ def _every_summary(history: History) -> list[Summary]:
     for column in history.measurements.columns:
         kinds = [*(OF_VALUES if isinstance(column, Number) else []), "count", "recency"]
         summaries += [Summary(column.name, kind) for kind in kinds]
-    events = history.codes[len(history.measurements.columns) :]
+    events = _commonest_events(history, _TESTED_EVENTS)
     return summaries + [Summary(event, kind) for event in events for kind in OF_OCCURRENCE]
 
 
@@ -113,19 +168,3 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     centred = (values - values.sum(1, keepdims=True) / count) * known
     sd = np.sqrt((centred**2).sum(1, keepdims=True) / count)
     return np.divide(centred, sd, np.zeros_like(centred), where=sd > 0).clip(-_FARTHEST, _FARTHEST)
-
-
-def _score_statistics(
-    z: np.ndarray, residuals: np.ndarray, expected: np.ndarray, outcomes: Outcomes
-) -> np.ndarray:
-    """Add up each candidate's squared score over its variance, over the causes.
-
-    The variance is the robust one, since landmarks repeat people. That is too small for a rare
-    code without events, so the model's own variance is a floor.
-    """
-    total = np.zeros(len(z))
-    for residual, cause_expected in zip(residuals, expected, strict=True):
-        scores = outcomes.by_cluster(z * (outcomes.weights * residual))
-        variance = np.maximum((scores**2).sum(1), z**2 @ (outcomes.weights**2 * cause_expected))
-        total += np.divide(scores.sum(1) ** 2, variance, np.zeros(len(z)), where=variance > 0)
-    return total

@@ -1,7 +1,7 @@
 """Summaries of a history, which every model takes as covariates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -54,7 +54,7 @@ class Summariser:
     history: History
     slope_priors: Mapping[str, SlopePrior]
     typical_age: float
-    _current: tuple[str, Series] | None = None
+    _current: tuple[str, Series] | None = field(default=None, init=False)
 
     def table(self, summaries: Sequence[Summary]) -> pd.DataFrame:
         """Return a column for each summary. Keep those of one code together, which is faster."""

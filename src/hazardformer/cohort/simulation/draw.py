@@ -5,6 +5,7 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.simulation.coded_records import draw_records
 from hazardformer.cohort.simulation.families import FAMILIES, STEPS, Hazards
 from hazardformer.cohort.simulation.markers import LANDMARK, draw_markers
 from hazardformer.cohort.simulation.registry_like import draw_registry
@@ -12,6 +13,7 @@ from hazardformer.common.errors import InputError
 from hazardformer.common.labels import Wording
 
 LAST_CENSORING_TIME = 49  # as in the simulation of Oliver et al. 2024
+_WITH_VISITS = {"markers": draw_markers, "records": draw_records}
 
 
 def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> Cohort:
@@ -40,7 +42,9 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
         - "rare": one common and one rare cause;
         - "registry": 40 numbers and a category of 60 levels, with missing values;
         - "markers": hazards that depend on repeated measurements. The cohort has `visits`, and
-          its steps start at its `landmark`.
+          its steps start at its `landmark`;
+        - "records": as "markers", but `visits` is a log of 1,000 codes in 40 hidden families.
+          Hazards depend on their presence, recency and order, and on a laboratory value.
     seed : int or list of int
         The same seed gives the same cohort.
 
@@ -66,8 +70,8 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
     ids = pd.RangeIndex(1, people + 1, name="id")
     visits = None
     layout = Layout()
-    if family == "markers":
-        x, visits, by_cause = draw_markers(ids, random)
+    if family in _WITH_VISITS:
+        x, visits, by_cause = _WITH_VISITS[family](ids, random)
         layout = Layout(landmark=[LANDMARK])
     elif family == "registry":
         x, by_cause = draw_registry(ids, random)
@@ -76,9 +80,8 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
         x = chosen.covariates(random.uniform(size=(people, chosen.width)))
         by_cause = chosen.hazards(x.T[:, :, None])
     else:
-        raise InputError(
-            f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}, markers, registry."
-        )
+        names = ", ".join([*FAMILIES, *_WITH_VISITS, "registry"])
+        raise InputError(f"There is no family {family!r}. Choose from {names}.")
     y, hazards = _draw_outcomes(by_cause, random)
     if layout.landmark:
         y["time"] += LANDMARK
