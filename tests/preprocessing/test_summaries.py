@@ -124,7 +124,8 @@ def test_diabetes_stays_in_the_histories_of_nafld():
     people, records = (pd.read_csv(folder / f"{part}.csv.gz") for part in ("people", "records"))
     records = records[records["code"].isin(["diabetes", "chol"])]
     table = prepare(people[["id"]], people[["time", "event"]], records, 0).table
-    assert table["diabetes (ever)"].sum() == 1665
+    diagnosed = records.query("code == 'diabetes' and time <= 0")["id"]
+    assert table["diabetes (ever)"].tolist() == people["id"].isin(diagnosed).tolist()
 
 
 @pytest.mark.parametrize("effect", [0, 1.2])

@@ -100,5 +100,8 @@ def test_two_visits_a_week_apart_say_little_and_no_change_is_no_slope():
     assert "height (slope)" not in model.preprocessor_.covariates.names
 
     week = pd.DataFrame({"id": [0, 0, 1, 1], "visit_time": [3.98, 4] * 2, "height": 170})
-    steady, rising = model.predict_risk(X[:2], [HORIZON], week.assign(marker=[1, 1, 0.7, 1]))
-    assert rising == pytest.approx(steady, rel=0.02)
+    week["marker"] = [1, 1, 0.7, 1]
+    steady, rising = model.preprocessor_.tabulate(X[:2], week)[0]["marker (slope)"]
+    assert np.exp(1.5 * value.std() * (rising - steady)) == pytest.approx(1, abs=0.02)
+    steady, rising = model.predict_risk(X[:2], [HORIZON], week)
+    assert 0.95 * steady < rising < 1.02 * steady  # the lower first value counts a little too

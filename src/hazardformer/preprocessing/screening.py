@@ -90,7 +90,7 @@ class ScoreTest:
         self._projection = np.linalg.solve(information, weighted)
 
     def statistics(self, candidates: Iterable[np.ndarray]) -> np.ndarray:
-        """Return each candidate's chi-squared statistic, with a degree of freedom for each cause."""
+        """Return each candidate's chi-squared, with a degree of freedom for each cause."""
         statistics = [np.empty(0)]
         remaining = iter(candidates)
         while some := list(islice(remaining, _AT_A_TIME)):
