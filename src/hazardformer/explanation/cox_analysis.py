@@ -68,10 +68,12 @@ class CoxAnalysis:
     @property
     def notes(self) -> list[str]:
         """The remarks as sentences."""
-        return [text if cause is None else f"Cause {cause}: {text}" for cause, text in self.said]
+        return [
+            text if cause is None else f"Cause {cause}: {text}" for cause, text in self.sentences
+        ]
 
     @property
-    def said(self) -> list[tuple[Cause | None, str]]:
+    def sentences(self) -> list[tuple[Cause | None, str]]:
         """Each sentence of the remarks, after its cause or None."""
         about: dict[tuple, list[str]] = {}
         for cause, note, term in self.remarks[["cause", "note", "term"]].to_numpy():
@@ -179,7 +181,7 @@ def _analyse(training: TrainingSet, textbook: bool) -> CoxAnalysis:
         "weights": outcomes.weight is not None,
         "entry": outcomes.entry is not None,
         "splines": any(design.splines.values()),
-        "firth": analyses.used_firth,
+        "firth": bool(analyses.used_firth),
         "grouped": analyses.cox.grouped,
         "censoring_strata": fine_gray is not None and bool(fine_gray.censoring_strata.any()),
     }

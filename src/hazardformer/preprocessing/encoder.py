@@ -138,10 +138,10 @@ class Encoder:
             unusual.append(Unusual(column.name, column.problem, rows))
         return values.T, unusual
 
-    def encode(self, values: np.ndarray, keep_gaps: bool = False) -> np.ndarray:
-        """Code the values (rows, coded columns). With `keep_gaps`, missing values stay NaN."""
+    def encode(self, values: np.ndarray, keep_missing: bool = False) -> np.ndarray:
+        """Code the values (rows, coded columns). With `keep_missing`, missing values stay NaN."""
         blocks = [
-            column.encode(column_values, keep_gaps)
+            column.encode(column_values, keep_missing)
             for column, column_values in zip(self.columns, values.T, strict=True)
         ]
         return np.vstack([np.empty((0, len(values))), *blocks]).T
@@ -170,15 +170,6 @@ class Encoder:
             if isinstance(column, Number) and column.outliers:
                 column_values[:] = column.winsorised(column_values)
         return values
-
-    # Going: the three below.
-    def cleaned(self, training: pd.DataFrame) -> pd.DataFrame:
-        return self.table(self.winsorised(self.read(training)[0]), training.index)
-
-    wild = find_outliers
-
-    def tamed(self, values: np.ndarray, training: bool = True) -> np.ndarray:
-        return self.winsorised(values) if training else values
 
     def table(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
         """Return values as a table of numbers and categories."""

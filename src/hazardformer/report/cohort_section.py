@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.cells import counted, percent, value
-from hazardformer.common.labels import Wording
+from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_cohort import (
     Characteristic,
@@ -28,10 +28,12 @@ def cohort_section(findings: SharedFindings) -> Section:
     say = sentences("cohort", labels)
     cohort = findings.cohort
     parts: list[Part] = [overview_text(cohort.overview, labels), flow_table(cohort.flow, labels)]
-    if table := cohort.characteristics:
+    table = cohort.characteristics
+    if table:
         caption = say("characteristics_caption")
         parts.append(characteristics_table("characteristics", caption, table, labels))
-    if table := cohort.second_characteristics:
+    table = cohort.second_characteristics
+    if table:
         caption = say("second_characteristics_caption", table.cohort_name)
         parts.append(characteristics_table("second_cohort", caption, table, labels))
     if cohort.missing_values:
@@ -45,7 +47,7 @@ def cohort_section(findings: SharedFindings) -> Section:
     return Section("The cohort", [*parts, *(Text(note, "note") for note in notes)])
 
 
-def overview_text(overview: Overview, labels: Wording) -> Text:
+def overview_text(overview: Overview, labels: StudyLabels) -> Text:
     """Count the people and their outcomes."""
     say = sentences("cohort", labels)
     _, year = time_axis(labels, overview.median_follow_up)
@@ -54,7 +56,7 @@ def overview_text(overview: Overview, labels: Wording) -> Text:
     return Text(say("overview", overview, median, in_years=year > 1, outcomes=outcomes))
 
 
-def flow_table(flow: Flow, labels: Wording) -> ReportTable:
+def flow_table(flow: Flow, labels: StudyLabels) -> ReportTable:
     """List the people who remain after each exclusion."""
     say = sentences("cohort", labels)
     rows = [
@@ -69,7 +71,7 @@ def flow_table(flow: Flow, labels: Wording) -> ReportTable:
 
 
 def characteristics_table(
-    name: str, caption: str, table: Characteristics, labels: Wording
+    name: str, caption: str, table: Characteristics, labels: StudyLabels
 ) -> ReportTable:
     """Tabulate each covariate for everyone, and for those with each outcome."""
     outcomes = [
@@ -107,7 +109,7 @@ def _row_label(row: Characteristic) -> str:
     return name if row.level is None else f"{name} = {row.level}"
 
 
-def _missing_values(missing: MissingValues, labels: Wording) -> ReportTable | Text:
+def _missing_values(missing: MissingValues, labels: StudyLabels) -> ReportTable | Text:
     say = sentences("cohort", labels)
     if not missing.counts:
         return Text(say("nothing_missing"))
