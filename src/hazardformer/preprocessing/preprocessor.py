@@ -15,6 +15,7 @@ from hazardformer.preprocessing.codes import learn_codes, read_codes
 from hazardformer.preprocessing.design_effect import worth_of_rows
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
 from hazardformer.preprocessing.history import History
+from hazardformer.preprocessing.input_frames import as_frame, covariates_of, like_training, paired
 from hazardformer.preprocessing.records import CodeRecords, RecordColumns, records_by_code
 from hazardformer.preprocessing.screening import (
     basic_summaries,
@@ -23,7 +24,6 @@ from hazardformer.preprocessing.screening import (
 )
 from hazardformer.preprocessing.slopes import SlopePrior
 from hazardformer.preprocessing.summaries import ANY_CODE, Summariser, Summary, typical_age
-from hazardformer.preprocessing.tables import as_frame, covariates_of, like_training, paired
 from hazardformer.preprocessing.visits import check_landmarks, visit_ids
 from hazardformer.survival.near_ties import elapsed, snap
 from hazardformer.survival.outcomes import Cause, Outcomes

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError, refuse
+from hazardformer.io import Decimal
 from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_columns
-from hazardformer.io.numbers import Decimal
 from hazardformer.io.text import RESERVED, identifier, name_key
-from hazardformer.preprocessing.tables import as_frame
+from hazardformer.preprocessing.input_frames import as_frame
 from hazardformer.survival.near_ties import snap
 
 NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."

@@ -22,7 +22,7 @@ class _Trends(NamedTuple):
     slope: np.ndarray
     time_squares: np.ndarray
     residual_squares: np.ndarray
-    count: np.ndarray
+    visits: np.ndarray
 
 
 @dataclass

@@ -9,11 +9,11 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError
 from hazardformer.common.limits import check_limit
-from hazardformer.io.numbers import Decimal
+from hazardformer.io import Decimal
 from hazardformer.io.text import identifier
+from hazardformer.preprocessing.input_frames import as_frame, ids_of
 from hazardformer.preprocessing.records import NO_MATCH as NO_MATCH
 from hazardformer.preprocessing.records import RecordColumns, record_ids, record_times
-from hazardformer.preprocessing.tables import as_frame, ids_of
 from hazardformer.survival.near_ties import merge_near_ties
 from hazardformer.survival.outcomes import Outcomes
 
