@@ -114,5 +114,5 @@ def test_a_model_is_not_saved_onto_a_store(inside, tmp_path):
 
 
 def test_the_labels_of_format_3_are_read_under_their_old_key():
-    provenance = Provenance.model_validate({"labels": {"time_unit": "days"}})
+    provenance = Provenance.model_validate({"wording": {"time_unit": "days"}})
     assert provenance.labels.time_unit == "days"

@@ -47,7 +47,7 @@ class Provenance(BaseModel):
     data: dict[str, str] = {}
     # Formats 2 and 3 saved these under the second name.
     labels: StudyLabels = Field(
-        default=StudyLabels(), validation_alias=AliasChoices("labels", "labels")
+        default=StudyLabels(), validation_alias=AliasChoices("labels", "wording")
     )
     design: str = ""
     scores: list[Score] = []

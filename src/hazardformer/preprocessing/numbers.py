@@ -26,7 +26,7 @@ _UNBOUNDED = 1e300  # JSON has no infinity
 
 # Format 3 saved this field under the second name.
 MissingIndicator = Annotated[
-    bool, Field(validation_alias=AliasChoices("has_missing_indicator", "has_missing_indicator"))
+    bool, Field(validation_alias=AliasChoices("has_missing_indicator", "marks_gaps"))
 ]
 
 
