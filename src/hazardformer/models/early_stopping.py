@@ -97,7 +97,7 @@ class EarlyStopped(NeuralModel):
         exposure, events = self._targets(training, device)
 
         with reproducible(self.random_state, device):
-            held_out, kept = _set_aside(len(x), training.outcomes.cluster)
+            held_out, kept = set_aside(len(x), training.outcomes.cluster)
             offset = _logits_without_covariates(exposure[kept], events[kept])
 
             def loss(network: nn.Module, rows: Tensor) -> Tensor:
@@ -126,10 +126,12 @@ class EarlyStopped(NeuralModel):
         self, network: nn.Module, loss: Loss, kept: Tensor, held_out: Tensor
     ) -> dict[str, Tensor]:
         """Train, and return the moving average of the weights at its best on the held-out rows."""
-        update = _adam(list(network.parameters()), self.learning_rate)
+        update = adam_update(list(network.parameters()), self.learning_rate)
         updates_per_epoch = max(1, len(kept) // self.batch_size)
         between_checks = min(updates_per_epoch, _MOST_UPDATES_BETWEEN_CHECKS)
-        batches = islice(_batches(len(kept), updates_per_epoch), self.epochs * updates_per_epoch)
+        batches = islice(
+            shuffled_batches(len(kept), updates_per_epoch), self.epochs * updates_per_epoch
+        )
 
         average = deepcopy(network)
         best_state = deepcopy(network.state_dict())
@@ -179,13 +181,13 @@ def _logits_without_covariates(exposure: Tensor, events: Tensor) -> Tensor:
     return ((observed + _EXTRA_EVENTS_OF_A_STEP) / event_free).log()
 
 
-def _batches(rows: int, batches_per_epoch: int) -> Iterator[Tensor]:
+def shuffled_batches(rows: int, batches_per_epoch: int) -> Iterator[Tensor]:
     """Yield batches of shuffled row numbers without end."""
     while True:
         yield from torch.randperm(rows).tensor_split(batches_per_epoch)
 
 
-def _set_aside(rows: int, cluster: np.ndarray | None) -> tuple[Tensor, ...]:
+def set_aside(rows: int, cluster: np.ndarray | None) -> tuple[Tensor, ...]:
     """Split the rows at random into those held out and the rest, keeping clusters whole."""
     count = min(rows // _HOLD_OUT_ONE_IN, _MOST_HELD_OUT)
     if cluster is not None:
@@ -197,7 +199,7 @@ def _set_aside(rows: int, cluster: np.ndarray | None) -> tuple[Tensor, ...]:
     return torch.randperm(rows).tensor_split([count])
 
 
-def _adam(weights: list[Any], rate: float) -> Callable[[Tensor], None]:
+def adam_update(weights: list[Any], rate: float) -> Callable[[Tensor], None]:
     """Return Adam's step on a loss. `torch.optim.Adam` would start CUDA even for a CPU's fit."""
     means = [torch.zeros_like(weight) for weight in weights]
     squares = [torch.zeros_like(weight) for weight in weights]
