@@ -1,6 +1,7 @@
 """What every model shares: fitting, predicting, scoring and saving."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hazardformer.common.errors import FitError, InputError, listed, range_unchecked
-from hazardformer.evaluation.times import Schedule, default_horizons
+from hazardformer.evaluation.times import default_horizons
 from hazardformer.io.text import name_key
 from hazardformer.models.calibration import Calibration
 from hazardformer.models.declarations import EVERY_DESIGN, EstimatorMetadata
@@ -22,16 +23,18 @@ from hazardformer.models.landmark_fits import fit_each_landmark, has_landmark_fi
 from hazardformer.models.model_file import Header, Weights, write
 from hazardformer.models.provenance import Provenance
 from hazardformer.models.query import Query
+from hazardformer.models.scoring import integrated_brier
 from hazardformer.models.standardising import sampling, standardised
-from hazardformer.models.window import Window
+from hazardformer.models.window import Window, unknown_risks
 from hazardformer.models.zero_events import TrainingCounts
 from hazardformer.preprocessing.input_frames import as_frame, paired
-from hazardformer.preprocessing.preprocessor import Inputs, Landmarks, TrainingSet, prepare
+from hazardformer.preprocessing.landmarks import landmark_of_each
+from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet, prepare
 from hazardformer.preprocessing.visits import SpareVisits
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import hazard_from_risk
 from hazardformer.survival.near_ties import elapsed
-from hazardformer.survival.outcomes import Cause, Outcomes, plain_label
+from hazardformer.survival.outcomes import Cause, Outcomes, check_horizons, plain_label
 
 __all__ = ["EVERY_DESIGN", "RiskModel", "Weights"]
 
@@ -126,7 +129,7 @@ class RiskModel(EstimatorMetadata, ABC):
         X: Any,
         y: Any,
         visits: pd.DataFrame | None = None,
-        landmark: Landmarks = None,
+        landmark: Any = None,
         sample_weight: Any = None,
     ) -> Self:
         """Fit the model to a cohort.
@@ -140,10 +143,16 @@ class RiskModel(EstimatorMetadata, ABC):
             Columns `time` and `event`, where 0 is censored, and perhaps `entry`, `weight` and
             `cluster`. Rows are matched to X's by id if both have one, and else in order.
         visits : DataFrame, optional
-            Columns `id`, `visit_time` and measurements. `X` then needs a column or index `id`.
-        landmark : float or list of float, optional
-            With `visits`: how long after entry predictions start. Only visits up to then are
-            used. With several, the model can predict from any time between them.
+            People's histories. Either records, with columns `id`, `time`, `code` and perhaps
+            `value`, or visits, with `id`, `visit_time` and a column for each measurement. Times
+            count from each person's entry, and may be negative: `since_entry` converts dates.
+            `X` then needs a column or index `id`.
+        landmark : float, list of float or Series, optional
+            With `visits`: how long after entry predictions start. A prediction uses only the
+            records up to its landmark. The model can predict from any time between its lowest
+            and highest landmark. By default it chooses up to six, which span the records. A list
+            holds landmarks for all people. A Series or array with one for each person gives them
+            their own, which must not depend on what happened to them later.
         sample_weight : array, optional
             Sampling weights, in place of y's `weight`.
 
@@ -246,7 +255,7 @@ class RiskModel(EstimatorMetadata, ABC):
         self,
         X: Any,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         entry: Any = None,
     ) -> np.ndarray:
         """Predict each cause's risk by the model's `horizon`, for scikit-learn's tools.
@@ -258,8 +267,8 @@ class RiskModel(EstimatorMetadata, ABC):
         ----------
         X, visits
             As for `predict_risk`.
-        landmark : float, optional
-            By default, the first that `fit` was given.
+        landmark : float, array or Series, optional
+            As for `predict_risk`. By default, the first of training.
         entry : float or array, optional
             For a model with `delayed_entry`. By default, X's column `entry`.
 
@@ -279,7 +288,7 @@ class RiskModel(EstimatorMetadata, ABC):
         query = replace(query, entry=self._entry(query.X, entry))
         horizon = self.horizon
         if horizon is None:
-            horizon = min(self.horizons_[-1], self.follow_up(query.landmark))
+            horizon = min(self.horizons_[-1], self._longest_horizon(query.landmark))
         return LabelledRisks.of(self.risk_for(query, [horizon])[..., 0], self.causes_, horizon)
 
     def predict_risk(
@@ -287,7 +296,7 @@ class RiskModel(EstimatorMetadata, ABC):
         X: Any,
         times: Any,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         given: Any = None,
         entry: Any = None,
     ) -> np.ndarray:
@@ -302,10 +311,14 @@ class RiskModel(EstimatorMetadata, ABC):
             `delayed_entry` they are on its own scale, such as age, unless `entry` is given.
             If training was in waves, a time between two waves has the risk by the earlier.
         visits : DataFrame, optional
-            For a model that was trained with visits: `id`, `visit_time` and the measurements.
-        landmark : float, optional
+            For a model that was trained with them: records or visits, as for `fit`. A person may
+            have none. Codes that training lacked are ignored.
+        landmark : float, array or Series, optional
             The time since entry to predict from, for people who are event-free then. It is needed
-            if training had several, and must lie within their range.
+            if training had several. One number must lie within their range. Or give one for each
+            row of X, which may then repeat a person; a Series is matched by id or index. A risk is
+            then NaN, with a `RangeWarning`, if that person's landmark is missing or outside the
+            range, or if the horizon from it passes the `follow_up`.
         given : float or array, optional
             The time up to which each person is known to be event-free, counted as `times` are.
         entry : float or array, optional
@@ -337,7 +350,7 @@ class RiskModel(EstimatorMetadata, ABC):
         X: Any,
         times: Any,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         given: Any = None,
         entry: Any = None,
     ) -> np.ndarray:
@@ -370,7 +383,7 @@ class RiskModel(EstimatorMetadata, ABC):
         X: Any,
         times: Any,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         entry: Any = None,
     ) -> np.ndarray:
         """Predict risks for people to validate on.
@@ -407,7 +420,11 @@ class RiskModel(EstimatorMetadata, ABC):
         """
         query = self._framed(query)
         inputs = self._inputs_for(query)
-        return self.fit_for(query.landmark)._risk_in(inputs, self._window_for(query, times))
+        window = self._window_for(query, times)
+        risk = self._by_fit(
+            query.landmark, lambda fit, rows: fit._risk_in(inputs[rows], window[rows])
+        )
+        return window.blanked(risk)
 
     def standardise(
         self,
@@ -416,7 +433,7 @@ class RiskModel(EstimatorMetadata, ABC):
         values: Any,
         times: Any,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         *,
         given: Any = None,
         entry: Any = None,
@@ -473,8 +490,7 @@ class RiskModel(EstimatorMetadata, ABC):
         people = sampling(query.X, sample_weight, cluster, self.provenance_.weighted)
         window = self._window_for(query, times)
         values = list(values) if pd.api.types.is_list_like(values) else [values]
-        fit = self.fit_for(query.landmark)
-        return standardised(fit, query, column, values, window, people, level)
+        return standardised(self, query, column, values, window, people, level)
 
     def score(
         self,
@@ -482,7 +498,7 @@ class RiskModel(EstimatorMetadata, ABC):
         y: Any,
         sample_weight: Any = None,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
     ) -> float:
         """Score the model on a cohort, for scikit-learn's tools. Higher is better.
 
@@ -494,8 +510,9 @@ class RiskModel(EstimatorMetadata, ABC):
         ----------
         X, y, sample_weight, visits
             As for `fit`.
-        landmark : float, optional
-            By default, the first that `fit` was given. Only those event-free then are scored.
+        landmark : float, array or Series, optional
+            As for `predict_risk`. Only those event-free then are scored. By default, the first
+            that `fit` was given. If `fit` chose the landmarks, their scores are averaged.
 
         Returns
         -------
@@ -509,42 +526,25 @@ class RiskModel(EstimatorMetadata, ABC):
         >>> -0.1 < model.score(cohort.X[300:], cohort.y[300:]) < 0
         True
         """
-        # Imported here, because other metrics load Numba, which fitting does not need.
-        from hazardformer.evaluation.metrics.mean_integrated_brier import mean_integrated_brier
-
         query = self._with_defaults(Query(X, visits, landmark))
         outcomes = Outcomes.from_frame(paired(query.X, y, sample_weight), self.causes_)
-        unknown = outcomes.causes[len(self.causes_) :]
-        if unknown:
-            raise InputError(
-                f"The outcomes have the cause {listed(unknown)}, which training lacked. Use the "
-                "causes of training. In cross-validation, stratify the folds by event, and merge "
-                "a cause that has a single event with another."
-            )
-        entry = outcomes.entry
-        if entry is None and self.delayed_entry:
-            entry = self._entry(query.X, None if self.grid_.start else 0)
-        rows = np.arange(len(outcomes))
-        if query.landmark is not None:
-            rows = rows[outcomes.followed_past(query.landmark)]
-        scored = outcomes.since_entry()[rows].from_landmark(query.landmark or 0)
-        horizons = [] if self.horizon is None else [self.horizon]
-        times = Schedule.plan(scored, horizons, self.follow_up(query.landmark)).times
-        risk = self.predict_held_out(query.X, times, query.visits, query.landmark, entry)
-        return -mean_integrated_brier(scored, risk[rows], times)
+        at_all_landmarks = landmark is None and self.preprocessor_.chose_landmarks
+        landmarks = self.preprocessor_.landmarks if at_all_landmarks else [query.landmark]
+        return -integrated_brier(self, query, outcomes, landmarks)
 
-    def follow_up(self, landmark: float | None = None) -> float:
+    def follow_up(self, landmark: Any = None) -> Any:
         """Return the longest horizon that the training data reach.
 
         Parameters
         ----------
-        landmark : float, optional
+        landmark : float or array, optional
             As for `predict_risk`.
 
         Returns
         -------
-        float
-            The time from entry, or from the landmark.
+        float or ndarray
+            The time from entry, or from each landmark. In an array, it is NaN for a landmark
+            outside the range of training.
 
         Examples
         --------
@@ -555,7 +555,15 @@ class RiskModel(EstimatorMetadata, ABC):
         """
         check_is_fitted(self, "weights_")
         longest = self.since_entry_ or self.time_grid_[-1]
-        return float(elapsed(self._after_earliest_landmark(landmark), longest))
+        fitted = self.preprocessor_
+        start = fitted.resolve(landmark)
+        if start is None:
+            return float(longest)
+        if fitted.followed_until is None:
+            left = elapsed(elapsed(min(fitted.landmarks), start), longest)
+        else:
+            left = np.minimum(elapsed(start, fitted.followed_until), longest)
+        return np.where(fitted.covers(landmark), left, np.nan) if np.ndim(start) else float(left)
 
     def fit_for(self, landmark: float | None) -> Self:
         """Return the model whose `weights_` serve a landmark.
@@ -674,68 +682,103 @@ class RiskModel(EstimatorMetadata, ABC):
             raise FitError(f"it cannot allow for {' or '.join(unsupported)}")
 
     def _framed(self, query: Query) -> Query:
-        """Return the query with X as a table that has the names of training."""
+        """Return the query with X under the names of training, and any landmarks in its order."""
         check_is_fitted(self, "weights_")
-        return replace(query, X=self.preprocessor_.frame(query.X))
+        X = self.preprocessor_.frame(query.X)
+        landmark = query.landmark
+        if landmark is None and self.preprocessor_.landmark_column in X.columns:
+            landmark = X[self.preprocessor_.landmark_column]
+        return replace(query, X=X, landmark=landmark_of_each(landmark, X))
 
     def _with_defaults(self, query: Query) -> Query:
         """Supply what scikit-learn's tools cannot pass: the visits and the landmark."""
         query = self._framed(query)
         if query.visits is None and self._spare_visits is not None:
             query = replace(query, visits=self._spare_visits.of_people(query.X))
-        if query.landmark is None and self.preprocessor_.landmarks:
-            query = replace(query, landmark=self.preprocessor_.landmarks[0])
+        fitted = self.preprocessor_
+        if query.landmark is None and fitted.landmarks:
+            first = fitted.resolve(None) if fitted.has_own_landmarks else fitted.landmarks[0]
+            query = replace(query, landmark=first)
         return query
 
     def _inputs_for(self, query: Query) -> Inputs:
         check_is_fitted(self, "weights_")
         return self.preprocessor_.transform(query.X, query.visits, query.landmark)
 
+    def _fits_for(self, landmark: Any) -> list[tuple[Self, Any]]:
+        """Return each fit that serves some of the people with these landmarks, and their rows."""
+        if not np.ndim(landmark):
+            return [(self.fit_for(landmark), slice(None))]
+        if not (has_landmark_fits(self.weights_) and len(landmark)):
+            return [(self, slice(None))]
+        served_by = self.preprocessor_.last_landmark(self.preprocessor_.resolve(landmark))
+        return [(self.fit_for(at), np.flatnonzero(served_by == at)) for at in np.unique(served_by)]
+
+    def _by_fit(self, landmark: Any, compute: Callable[[Self, Any], np.ndarray]) -> np.ndarray:
+        """Compute an array (people, ...) from each fit and its rows, and restore their order."""
+        fits = self._fits_for(landmark)
+        parts = [compute(fit, rows) for fit, rows in fits]
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate(parts)[np.concatenate([rows for _, rows in fits]).argsort()]
+
+    def _longest_horizon(self, landmark: Any) -> float:
+        """Return the `follow_up` of one landmark or, for an array, the longest of any landmark."""
+        if np.ndim(landmark):
+            landmark = min(self.preprocessor_.landmarks, default=0)
+        return self.follow_up(landmark)
+
     def _window_for(self, query: Query, times: Any) -> Window:
-        people = len(self.preprocessor_.frame(query.X))
-        last = self.follow_up(query.landmark)
+        """Return the window of a query that is `_framed`."""
+        people = len(query.X)
         offset = self._clock_at(query.landmark)
-        if query.entry is None and (self.delayed_entry or not offset):
-            last = self.time_grid_[-1] if self.delayed_entry else last
+        last = self._longest_horizon(query.landmark)
+        on_age_scale = self.delayed_entry and query.entry is None
+        if on_age_scale:
+            last = self.time_grid_[-1]
+        unknown = None
+        if np.ndim(query.landmark):
+            follow_up = self.follow_up(query.landmark)
+            if on_age_scale:
+                follow_up = np.where(np.isnan(follow_up), np.nan, last)
+            unknown = unknown_risks(query.X.index, check_horizons(times, last), follow_up)
+        if on_age_scale or (query.entry is None and not np.any(offset)):
             window = Window.on_own_scale(self.grid_, times, query.given, people, last)
         else:
             entry = 0 if query.entry is None else query.entry
-            window = Window.from_entry(self.grid_, times, query.given, people, last, entry, offset)
-        return replace(window, calibration=self.calibration_)
+            window = Window.from_entry(
+                self.grid_, times, query.given, people, last, entry, offset, unknown
+            )
+        return replace(window, calibration=self.calibration_, unknown=unknown)
 
-    def _on_grid(self, outcomes: Outcomes, landmark: float | None) -> Outcomes:
-        """Put people who are followed past a landmark on the time scale of `grid_`."""
+    def _on_grid(self, outcomes: Outcomes, landmark: Any) -> Outcomes:
+        """Put people who are followed past their landmark on the time scale of `grid_`."""
+        start = 0 if landmark is None else landmark
         if self.delayed_entry:
-            if landmark and outcomes.entry is None:
+            if np.any(start) and outcomes.entry is None:
                 outcomes = replace(outcomes, entry=np.zeros(len(outcomes)))
-            outcomes = outcomes.from_landmark(landmark or 0)
+            outcomes = outcomes.from_landmark(start)
         else:
-            outcomes = outcomes.since_entry().from_landmark(landmark or 0)
-            offset = self._clock_at(landmark)
-            if offset:
-                start = np.full(len(outcomes), offset)
-                outcomes = replace(outcomes, time=start + outcomes.time, entry=start)
+            outcomes = outcomes.since_entry().from_landmark(start)
+            offset = np.full(len(outcomes), self._clock_at(landmark))
+            if offset.any():
+                outcomes = replace(outcomes, time=offset + outcomes.time, entry=offset)
         entry = None if outcomes.entry is None else self.grid_.aligned(outcomes.entry)
         return replace(outcomes, time=self.grid_.aligned(outcomes.time), entry=entry)
 
-    def _clock_at(self, landmark: float | None) -> float:
-        """Return how far the grid's clock has run at a landmark, from each person's entry."""
-        landmark = self.preprocessor_.resolve(landmark)
+    def _clock_at(self, landmark: Any) -> Any:
+        """Return how far the grid's clock has run at each landmark, from that person's entry."""
+        fitted = self.preprocessor_
+        landmark = fitted.resolve(landmark)
         if landmark is None:
             return 0.0
         if self.delayed_entry:
             return landmark
         if self.shared_clock_:
-            return self._after_earliest_landmark(landmark)
-        if self.preprocessor_.keeps_to_landmarks:
-            return float(elapsed(self.preprocessor_.last_landmark(landmark), landmark))
-        return 0.0  # formats 1 to 3 restart the clock at any landmark
-
-    def _after_earliest_landmark(self, landmark: float | None) -> float:
-        landmark = self.preprocessor_.resolve(landmark)
-        if landmark is None:
-            return 0.0
-        return float(elapsed(min(self.preprocessor_.landmarks), landmark))
+            return elapsed(min(fitted.landmarks), landmark)
+        if fitted.keeps_to_landmarks:
+            return elapsed(fitted.last_landmark(landmark), landmark)
+        return 0.0  # with people's own landmarks, and in formats 1 to 3, it restarts at any
 
     def _entry(self, X: pd.DataFrame, entry: Any) -> Any:
         """Return the times of entry, where horizons since entry need them."""

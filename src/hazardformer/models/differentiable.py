@@ -85,7 +85,7 @@ class DifferentiableModel(HazardModel):
         cause: Cause,
         time: float,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         given: Any = None,
         reference: Mapping[str, Any] | None = None,
         entry: Any = None,
@@ -109,26 +109,33 @@ class DifferentiableModel(HazardModel):
         Returns
         -------
         DataFrame
-            A row for each person, and a column for each covariate or measurement. A row sums to
+            A row for each person, and a column for each covariate or measurement. Then come the
+            event codes that contribute for any of these people, the largest first. A row sums to
             that person's risk less the reference person's. ``attrs["reference"]`` holds the
-            reference person and ``attrs["reference_risk"]`` their risk, which is a list where
-            `given` or `entry` differs between people.
+            reference person, who has no event codes. ``attrs["reference_risk"]`` is their risk,
+            which is a list where `landmark`, `given` or `entry` differs between people.
         """
         preprocessor = self.preprocessor_
         query = self._framed(Query(X, visits, landmark, given, entry))
         reference_person = preprocessor.reference(reference or {})
-        reference_inputs = preprocessor.alone(reference_person, landmark)
-        contributions, reference_risk = self.fit_for(landmark)._contributions(
-            self._inputs_for(query), reference_inputs, cause, self._window_for(query, [time])
+        reference_inputs = preprocessor.alone(reference_person, query.landmark)
+        inputs = self._inputs_for(query)
+        contributions, reference_risk = self._contributions_by_fit(
+            query.landmark, inputs, reference_inputs, cause, self._window_for(query, [time])
         )
 
         covariates = map(preprocessor.origins.get, self._sources(reference_inputs))
         table = _summed_by_name(contributions, [*covariates, *self._codes_read], query.X.index)
-        table = table.reindex(columns=list(reference_person), fill_value=0.0)
+        codes = set(preprocessor.event_codes) - set(preprocessor.baseline.names)
+        sizes = table[[name for name in table if name in codes]].abs().sum()
+        contributing = sizes[sizes > 0].sort_values(ascending=False, kind="stable").index
+        others = [name for name in reference_person if name not in codes]
+        table = table.reindex(columns=[*others, *contributing], fill_value=0.0)
+        table.loc[np.isnan(reference_risk)] = np.nan
         risks = reference_risk.tolist()
-        differs = np.ndim(given) or np.ndim(entry)
+        differs = np.ndim(query.landmark) or np.ndim(given) or np.ndim(entry)
         table.attrs = {
-            "reference": reference_person,
+            "reference": {n: own for n, own in reference_person.items() if n not in codes or own},
             "reference_risk": risks if differs else next(iter(risks), np.nan),
         }
         return table
@@ -138,7 +145,7 @@ class DifferentiableModel(HazardModel):
         X: Any,
         time: float,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         entry: Any = None,
     ) -> pd.DataFrame:
         """Return contributions to every cause, from the mean of the coded training columns.
@@ -162,11 +169,12 @@ class DifferentiableModel(HazardModel):
         query = self._framed(Query(X, visits, landmark, entry=entry))
         inputs = self._inputs_for(query)
         window = self._window_for(query, [time])
-        fit = self.fit_for(landmark)
         names = [*self._sources(inputs), *(f"{name} (history)" for name in self._codes_read)]
         by_cause = {}
         for cause in self.causes_:
-            contributions, _ = fit._contributions(inputs, None, cause, window)
+            contributions, _ = self._contributions_by_fit(
+                query.landmark, inputs, None, cause, window
+            )
             by_cause[cause] = _summed_by_name(contributions, names, query.X.index)
         return pd.concat(by_cause, axis=1, names=["cause", "covariate"])
 
@@ -175,7 +183,7 @@ class DifferentiableModel(HazardModel):
         person: Any,
         time: float | None = None,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         entry: float | None = None,
     ) -> "Figure":
         """Draw one person's hazards and risks, and what raised or lowered them.
@@ -213,12 +221,25 @@ class DifferentiableModel(HazardModel):
         """The code behind each of the `_contributions` that follow those of the covariates."""
         return self.preprocessor_.channels
 
+    def _contributions_by_fit(
+        self, landmark: Any, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each person's `_contributions`, from the fit that serves their landmark."""
+
+        def of_fit(fit: DifferentiableModel, rows: Any) -> np.ndarray:
+            own = reference if reference is None or len(reference) == 1 else reference[rows]
+            return np.column_stack(fit._contributions(inputs[rows], own, cause, window[rows]))
+
+        both = window.blanked(self._by_fit(landmark, of_fit)[..., None])[..., 0]
+        return both[:, :-1], both[:, -1]
+
     def _contributions(
         self, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the integrated gradients (people, inputs), and the reference's risk for each.
 
-        Without a `reference`, the path starts at 0: the mean of the coded training columns.
+        The `reference` has one row, or one for each person. Without it, the path starts at 0: the
+        mean of the coded training columns.
         """
         import torch
 
@@ -229,12 +250,14 @@ class DifferentiableModel(HazardModel):
         cause_number = self._cause_number(cause)
         if not len(inputs):
             return np.empty((0, 0)), np.empty(0)
-        if reference is None:
-            start_x, *start_history = map(torch.zeros_like, self.tensors(inputs[:1]))
-        else:
-            start_x, *start_history = self.tensors(reference)
-        # A measurement starts from the reference's one value, at each of the person's visits.
-        starts = [start_x, start_history[0][..., :1]] if start_history else [start_x]
+
+        def starts_of(rows: slice) -> "list[Tensor]":
+            if reference is None:
+                x, *history = map(torch.zeros_like, self.tensors(inputs[:1]))
+            else:
+                x, *history = self.tensors(reference if len(reference) == 1 else reference[rows])
+            # A measurement starts from the reference's one value, at each of the person's visits.
+            return [x, history[0][..., :1]] if history else [x]
 
         def risk(*arguments: "Tensor") -> "Tensor":
             *tensors, rows = arguments
@@ -242,6 +265,7 @@ class DifferentiableModel(HazardModel):
 
         def of_block(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             tensors = self.tensors(inputs[rows])
+            starts = starts_of(rows)
             moving = tensors[: len(starts)]  # covariates and measured values, not visit times
             fixed = (*tensors[len(starts) :], torch.arange(*rows.indices(len(inputs))))
             references = tuple(map(torch.Tensor.expand_as, starts, moving))
@@ -294,4 +318,4 @@ class DifferentiableModel(HazardModel):
 def _summed_by_name(contributions: np.ndarray, names: list, index: pd.Index) -> pd.DataFrame:
     """Add up the inputs of one name. A model that reads no visits has fewer inputs than names."""
     table = pd.DataFrame(contributions.T, names[: contributions.shape[1]])
-    return table.groupby(level=0, sort=False).sum().T.set_axis(index)
+    return table.groupby(level=0, sort=False).sum(min_count=1).T.set_axis(index)

@@ -14,7 +14,7 @@ from hazardformer.common.errors import InputError
 from hazardformer.models.base import RiskModel
 from hazardformer.models.interval_limits import log_odds, normal_limits
 from hazardformer.models.query import Query
-from hazardformer.models.window import Window
+from hazardformer.models.window import Window, unknown_risks
 from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.survival.hazards import risk_from_hazard
 
@@ -57,7 +57,7 @@ class HazardModel(RiskModel):
         """Return the hazards (people, causes, steps), which sum to at most 1 over the causes."""
 
     def predict_hazard(
-        self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+        self, X: Any, visits: pd.DataFrame | None = None, landmark: Any = None
     ) -> np.ndarray:
         """Predict the chance of each cause in each step, for someone event-free at its start.
 
@@ -79,18 +79,24 @@ class HazardModel(RiskModel):
         >>> CauseSpecificCox().fit(cohort.X, cohort.y).predict_hazard(cohort.X).shape
         (300, 3, 30)
         """
-        inputs = self._inputs_for(Query(X, visits, landmark))
-        window = self._window_of_steps(landmark, len(inputs))
-        return window.step_hazards(self.fit_for(landmark)._hazard(inputs), slice(None))
+        query = self._framed(Query(X, visits, landmark))
+        inputs = self._inputs_for(query)
+        window = self._window_of_steps(query)
+        hazard = self._by_fit(query.landmark, lambda fit, rows: fit._hazard(inputs[rows]))
+        return window.blanked(window.step_hazards(hazard, slice(None)))
 
     def _risk(self, inputs: Inputs) -> np.ndarray:
         return risk_from_hazard(self._hazard(inputs))
 
-    def _window_of_steps(self, landmark: float | None, people: int) -> Window:
+    def _window_of_steps(self, query: Query) -> Window:
         """Return the window whose times are `time_grid_`."""
-        offset = 0 if self.delayed_entry else self._clock_at(landmark)
-        origin = self.grid_.aligned(np.full(people, offset)) if offset else None
-        return Window(self.grid_, self.time_grid_, origin, origin, self.calibration_)
+        offset = np.full(len(query.X), 0 if self.delayed_entry else self._clock_at(query.landmark))
+        origin = self.grid_.aligned(offset) if offset.any() else None
+        unknown = None
+        if np.ndim(query.landmark):
+            reach = np.where(self.preprocessor_.covers(query.landmark), self.time_grid_[-1], np.nan)
+            unknown = unknown_risks(query.X.index, self.time_grid_, reach)
+        return Window(self.grid_, self.time_grid_, origin, origin, self.calibration_, unknown)
 
 
 class IntervalModel(HazardModel):
@@ -129,7 +135,7 @@ class IntervalModel(HazardModel):
         X: Any,
         times: Any,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         level: float = 0.95,
         given: Any = None,
         entry: Any = None,
@@ -162,13 +168,13 @@ class IntervalModel(HazardModel):
         inputs = self._inputs_for(query)
         window = self._window_for(query, times)
         starts = np.array([[self.grid_.start]]) if window.since is None else window.since[:, None]
-        return self.fit_for(landmark)._interval(inputs, window, Window.risk, starts, level)
+        return self._intervals(query.landmark, inputs, window, Window.risk, starts, level)
 
     def predict_hazard_interval(
         self,
         X: Any,
         visits: pd.DataFrame | None = None,
-        landmark: float | None = None,
+        landmark: Any = None,
         level: float = 0.95,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Predict an interval for each person's hazards.
@@ -193,11 +199,30 @@ class IntervalModel(HazardModel):
         >>> upper.shape
         (2, 3, 30)
         """
-        inputs = self._inputs_for(Query(X, visits, landmark))
-        window = self._window_of_steps(landmark, len(inputs))
+        query = self._framed(Query(X, visits, landmark))
+        inputs = self._inputs_for(query)
+        window = self._window_of_steps(query)
         step_starts = np.append(self.grid_.start, self.time_grid_[:-1])
         starts = replace(window, times=step_starts).ends(slice(None))
-        return self.fit_for(landmark)._interval(inputs, window, Window.step_hazards, starts, level)
+        return self._intervals(query.landmark, inputs, window, Window.step_hazards, starts, level)
+
+    def _intervals(
+        self,
+        landmark: Any,
+        inputs: Inputs,
+        window: Window,
+        method: Callable[[Window, np.ndarray, slice], np.ndarray],
+        starts: np.ndarray,
+        level: float,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each person's `_interval`, from the fit that serves their landmark."""
+
+        def limits(fit: IntervalModel, rows: Any) -> np.ndarray:
+            own_starts = starts if len(starts) == 1 else starts[rows]
+            return np.stack(fit._interval(inputs[rows], window[rows], method, own_starts, level), 1)
+
+        lower, upper = self._by_fit(landmark, limits).swapaxes(0, 1)
+        return window.blanked(lower), window.blanked(upper)
 
     def _interval(
         self,

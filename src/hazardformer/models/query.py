@@ -15,6 +15,6 @@ class Query:
 
     X: Any
     visits: pd.DataFrame | None = None
-    landmark: float | None = None
+    landmark: Any = None
     given: Any = None
     entry: Any = None

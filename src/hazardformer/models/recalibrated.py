@@ -28,7 +28,7 @@ def recalibrate(
     X: Any,
     y: Any,
     visits: pd.DataFrame | None = None,
-    landmark: float | None = None,
+    landmark: Any = None,
     sample_weight: Any = None,
 ) -> Model:
     """Update a fitted model to new people, as far as their events justify.
@@ -47,8 +47,11 @@ def recalibrate(
     ----------
     model : RiskModel
         A fitted model. If it was recalibrated before, the new update builds on that one.
-    X, y, visits, landmark, sample_weight
+    X, y, visits, sample_weight
         The new people, as for `RiskModel.fit`. A category that the model lacks counts as missing.
+    landmark : float, array or Series, optional
+        As for `RiskModel.predict_risk`. People whose own landmark is outside the range of training
+        are left out. By default the first that `fit` was given, or all that it chose.
 
     Returns
     -------
@@ -71,15 +74,19 @@ def recalibrate(
     ['none', 'none', 'none']
     """
     query = model._with_defaults(Query(X, visits, landmark))
-    inputs, outcomes = _new_people(model, query, paired(query.X, y, sample_weight))
+    at_all_landmarks = landmark is None and model.preprocessor_.chose_landmarks
+    y = paired(query.X, y, sample_weight)
+    inputs, outcomes = _new_people(model, query, y, at_all_landmarks)
     updated = copy(model)
-    updated.calibration_ = _fit_calibration(model.fit_for(query.landmark), inputs, outcomes)
+    updated.calibration_ = _fit_calibration(model, inputs, outcomes)
     # The scores were those of the model before the update.
     updated.provenance_ = model.provenance_.model_copy(update={"scores": [], "design": ""})
     return updated
 
 
-def _new_people(model: RiskModel, query: Query, y: pd.DataFrame) -> tuple[Inputs, Outcomes]:
+def _new_people(
+    model: RiskModel, query: Query, y: pd.DataFrame, at_all_landmarks: bool
+) -> tuple[Inputs, Outcomes]:
     """Return those event-free at any landmark, with outcomes on the scale of the model's grid."""
     outcomes = Outcomes.from_frame(y, model.causes_)
     foreign = outcomes.causes[len(model.causes_) :]
@@ -91,9 +98,19 @@ def _new_people(model: RiskModel, query: Query, y: pd.DataFrame) -> tuple[Inputs
     if model.delayed_entry and outcomes.entry is None and model.grid_.start:
         raise InputError("The model was trained with delayed entry. Give y's `entry` (--entry).")
     rows = np.arange(len(outcomes))
-    if query.landmark is not None:
-        rows = rows[outcomes.followed_past(query.landmark)]
-    outcomes = model._on_grid(outcomes[rows], query.landmark)
+    landmark = query.landmark
+    if landmark is not None:
+        fitted = model.preprocessor_
+        starts = fitted.landmarks if at_all_landmarks else [landmark]
+        landmark = np.concatenate([np.broadcast_to(start, len(rows)) for start in starts])
+        rows = np.tile(rows, len(starts))
+        follow_up = model.follow_up(landmark if at_all_landmarks else query.landmark)
+        kept = outcomes[rows].followed_past(landmark) & ~np.isnan(follow_up)
+        rows = rows[kept]
+        landmark = landmark[kept]
+        if len(starts) > 1 and outcomes.cluster is None:
+            outcomes = replace(outcomes, cluster=np.arange(len(outcomes)))
+    outcomes = model._on_grid(outcomes[rows], landmark)
     on_grid = (outcomes.time >= model.grid_.start) & (outcomes.time <= model.grid_.ends[-1])
     outcomes = replace(outcomes, event=outcomes.event * on_grid)
     if not outcomes.event.any():
@@ -102,13 +119,14 @@ def _new_people(model: RiskModel, query: Query, y: pd.DataFrame) -> tuple[Inputs
         outcomes = replace(outcomes, cluster=None)  # within one centre, the people are what varies
     X, visits = model.preprocessor_.blank_unseen(query.X, query.visits)
     with range_unchecked():
-        inputs = model._inputs_for(replace(query, X=X, visits=visits))[rows]
+        inputs = model._inputs_for(Query(X.iloc[rows], visits, landmark))
     return inputs, outcomes
 
 
 def _fit_calibration(model: RiskModel, inputs: Inputs, outcomes: Outcomes) -> Calibration:
     """Add to the model's calibration, if it has one, what each cause's closed test supports."""
-    hazard = hazard_from_risk(model._risk(inputs))
+    landmark = None if inputs.history is None else inputs.history.landmark
+    hazard = hazard_from_risk(model._by_fit(landmark, lambda fit, rows: fit._risk(inputs[rows])))
     start = model.calibration_ or _no_change(hazard, outcomes.weights)
     log_odds = np.log(odds_of(start.apply(hazard)))
     distance = start.distance_from_centre(hazard)
@@ -132,7 +150,9 @@ def _fit_calibration(model: RiskModel, inputs: Inputs, outcomes: Outcomes) -> Ca
             slopes[k] += float(change[-1])
             levels[k] = float(np.average(shifts[k], weights=outcomes.weights @ own))
     fitted = Calibration(levels, slopes, shifts, start.centres, updates)
-    return _with_uncertainty(fitted, fits, model, inputs)
+    # Where each landmark has its own fit, the one that serves most people stands for all.
+    groups = [(fit, np.arange(len(inputs))[rows]) for fit, rows in model._fits_for(landmark)]
+    return _with_uncertainty(fitted, fits, inputs, *max(groups, key=lambda group: len(group[1])))
 
 
 def _no_change(hazard: np.ndarray, weights: np.ndarray) -> Calibration:
@@ -143,7 +163,11 @@ def _no_change(hazard: np.ndarray, weights: np.ndarray) -> Calibration:
 
 
 def _with_uncertainty(
-    calibration: Calibration, fits: dict[int, UpdateFit], model: RiskModel, inputs: Inputs
+    calibration: Calibration,
+    fits: dict[int, UpdateFit],
+    inputs: Inputs,
+    model: RiskModel,
+    rows: np.ndarray,
 ) -> Calibration:
     """Add the errors of the causes' `fits`, and their refits to each of the model's draws.
 
@@ -152,7 +176,7 @@ def _with_uncertainty(
     """
     if not (fits and isinstance(model, IntervalModel) and model.has_intervals):
         return calibration
-    rows = np.random.default_rng(0).permutation(len(inputs))[:_REFIT_PEOPLE]
+    rows = np.random.default_rng(0).permutation(rows)[:_REFIT_PEOPLE]
     estimate = np.log(odds_of(calibration.apply(model._hazard(inputs[rows]))))
     scores: dict[int, list[np.ndarray]] = {k: [] for k in fits}
     for drawn in model._draws(inputs[rows]):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.errors import InputError, listed
+from hazardformer.common.errors import InputError, in_rows, listed
 from hazardformer.io.text import find_columns, name_key
 from hazardformer.models.interval_limits import normal_limits
 from hazardformer.models.query import Query
@@ -63,6 +63,12 @@ def standardised(
         raise InputError(f"The model has no covariate {column!r}. It has {listed(names, 20)}.")
     if not len(values):
         raise InputError(f"Give one or more values to set {column!r} to.")
+    if window.unknown is not None and window.unknown.any():
+        raise InputError(
+            f"The model cannot predict these times from the landmarks "
+            f"{in_rows(query.X.index[window.unknown.any(1)])}. A mean needs everyone's risk: leave "
+            "those people out, or choose earlier times."
+        )
     unshrunk = model._without_shrinkage()
     if unshrunk is None:
         raise InputError(
@@ -73,20 +79,25 @@ def standardised(
         )
 
     own_name = find_columns(query.X, [column], "The model needs it.")[0]
-    weight = people.weights
-    sample = np.random.default_rng(0).permutation(len(people))[:_SAMPLE]
+    everyone = np.arange(len(people))
+    groups = [
+        (fit._without_shrinkage() or unshrunk, everyone[rows])
+        for fit, rows in model._fits_for(query.landmark)
+    ]
     rows = pd.MultiIndex.from_product([model.causes_, window.times], names=["cause", "time"])
-    freedom = unshrunk._degrees_of_freedom if unshrunk.has_intervals else np.inf
+    freedom = min(getattr(fit, "_degrees_of_freedom", np.inf) for fit, _ in groups)
     if people.cluster is not None:
         freedom = min(freedom, people.cluster.max() or np.inf)  # the clusters, less 1
     tables = []
     for value in values:
         inputs = model._inputs_for(with_column_set(query, own_name, value))
-        risk, of_sample = _mean_and_error(unshrunk._risk_in(inputs, window), people)
-        of_model = unshrunk._error_of_mean(inputs[sample], window[sample], weight[sample])
+        risks = np.empty((len(people), len(model.causes_), len(window.times)))
+        for fit, own in groups:
+            risks[own] = fit._risk_in(inputs[own], window[own])
+        risk, of_sample = _mean_and_error(risks, people)
+        of_model, least = _error_and_least_limit(groups, inputs, window, risks, people, level)
         lower, upper = normal_limits(risk, np.hypot(of_sample, of_model), level, freedom)
-        least = _limit_without_events(unshrunk, inputs[sample], window[sample], level)
-        upper = np.maximum(upper, np.average(least, 0, weight[sample]))
+        upper = np.maximum(upper, least)
         found = {"risk": risk, "lower": lower, "upper": upper}
         tables.append(pd.DataFrame({name: array.ravel() for name, array in found.items()}, rows))
     table = pd.concat(tables).reset_index()
@@ -100,6 +111,36 @@ def with_column_set(query: Query, column: str, value: Any) -> Query:
         return replace(query, X=query.X.assign(**{column: value}))
     assert query.visits is not None
     return replace(query, visits=query.visits.assign(**{column: value}))
+
+
+def _error_and_least_limit(
+    groups: "list[tuple[RiskModel, np.ndarray]]",
+    inputs: Inputs,
+    window: Window,
+    risks: np.ndarray,
+    people: Outcomes,
+    level: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the model's error of the log odds of the mean risk, and its least upper limit.
+
+    Each group of people has its own fit. Fits at several landmarks share their training people,
+    so their errors are added as if they were perfectly correlated.
+    """
+    weight = people.weights / people.weights.sum()
+
+    def risk_per_log_odds(rows: np.ndarray | slice) -> np.ndarray:
+        mean = np.average(risks[rows], 0, weight[rows])
+        return np.maximum(mean * (1 - mean), _TINY)
+
+    error = least = np.zeros(risks.shape[1:])
+    for fit, rows in groups:
+        sample = np.random.default_rng(0).permutation(rows)[:_SAMPLE]
+        share = weight[rows].sum()
+        own_error = fit._error_of_mean(inputs[sample], window[sample], people.weights[sample])
+        error = error + share * own_error * risk_per_log_odds(rows)
+        limits = _limit_without_events(fit, inputs[sample], window[sample], level)
+        least = least + share * np.average(limits, 0, weight[sample])
+    return error / risk_per_log_odds(slice(None)), least
 
 
 def _limit_without_events(

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.errors import InputError, RangeWarning, refuse
+from hazardformer.common.errors import InputError, RangeWarning, in_rows, refuse
 from hazardformer.models.calibration import Calibration
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import Array, event_chances, hazard_from_risk
@@ -31,6 +31,7 @@ class Window:
     """The `times` to give risks by, counted from each person's `origin` on the grid's scale.
 
     People are known to be event-free until `since`, which is on the grid's scale too.
+    `unknown` (people, times) marks the risks that training does not support.
     """
 
     grid: TimeGrid
@@ -38,11 +39,13 @@ class Window:
     origin: np.ndarray | None = None
     since: np.ndarray | None = None
     calibration: Calibration | None = None
+    unknown: np.ndarray | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         origin = None if self.origin is None else self.origin[rows]
         since = None if self.since is None else self.since[rows]
-        return replace(self, origin=origin, since=since)
+        unknown = None if self.unknown is None else self.unknown[rows]
+        return replace(self, origin=origin, since=since, unknown=unknown)
 
     @classmethod
     def on_own_scale(cls, grid: TimeGrid, times: Any, given: Any, people: int, last: float) -> Self:
@@ -69,7 +72,8 @@ class Window:
         people: int,
         last: float,
         entry: Any,
-        offset: float,
+        offset: float | np.ndarray,
+        unknown: np.ndarray | None = None,
     ) -> Self:
         """Check times that count from `offset` after each person's entry, up to `last`."""
         times = check_horizons(times, last)
@@ -83,7 +87,8 @@ class Window:
                 f"Every entry is far past {end:g}, the last time in training. Give `entry` on the "
                 "scale and in the unit of the training times."
             )
-        late = grid.aligned(origin + times.max()) > end
+        passes_the_end = grid.aligned(origin[:, None] + times) > end
+        late = (passes_the_end if unknown is None else passes_the_end & ~unknown).any(1)
         if late.any():
             _warn(
                 f"For {late.sum():,} of {people:,} people the horizon passes {end:g}, the last "
@@ -91,6 +96,10 @@ class Window:
             )
         event_free_for = 0 if given is None else _time_of_each_person(given, "given", people, last)
         return cls(grid, times, origin, grid.aligned(origin + event_free_for))
+
+    def blanked(self, values: np.ndarray) -> np.ndarray:
+        """Put NaN in the `unknown` places of values (people, any, times)."""
+        return values if self.unknown is None else np.where(self.unknown[:, None], np.nan, values)
 
     def ends(self, rows: slice | np.ndarray) -> np.ndarray:
         """Return the times of some rows on the grid's scale: (people or 1, times)."""
@@ -153,6 +162,23 @@ class Window:
         shares = by_cause / by_cause.sum(-1)[..., None].clip(min=_LEAST_HAZARD)
         any_event = 1 - survival[..., None] ** (overrun / self.grid.widths[last].sum())
         return shares[..., None] * any_event[..., None, :]
+
+
+def unknown_risks(people: pd.Index, times: np.ndarray, follow_up: np.ndarray) -> np.ndarray:
+    """Mark the times (people, times) past each person's follow-up, which may be NaN, and warn."""
+    unknown = ~(times <= snap(follow_up, times)[:, None])
+    outside = np.isnan(follow_up)
+    problems = {
+        "the landmark is missing, or outside the range of training": outside,
+        "a horizon from the landmark passes the follow-up of training": unknown.any(1) & ~outside,
+    }
+    for problem, rows in problems.items():
+        if rows.any():
+            _warn(
+                f"For {rows.sum():,} of {len(people):,} people, {in_rows(people[rows])}, "
+                f"{problem}. Those predictions are NaN."
+            )
+    return unknown
 
 
 def _time_of_each_person(times: Any, name: str, people: int, last: float) -> np.ndarray:

@@ -16,6 +16,12 @@ from hazardformer.preprocessing.design_effect import worth_of_rows
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
 from hazardformer.preprocessing.history import History
 from hazardformer.preprocessing.input_frames import as_frame, covariates_of, like_training, paired
+from hazardformer.preprocessing.landmarks import (
+    check_landmarks,
+    choose_landmarks,
+    landmark_of_each,
+    own_landmarks,
+)
 from hazardformer.preprocessing.records import CodeRecords, RecordColumns, records_by_code
 from hazardformer.preprocessing.screening import (
     basic_summaries,
@@ -24,11 +30,10 @@ from hazardformer.preprocessing.screening import (
 )
 from hazardformer.preprocessing.slopes import SlopePrior
 from hazardformer.preprocessing.summaries import ANY_CODE, Summariser, Summary, typical_age
-from hazardformer.preprocessing.visits import check_landmarks, visit_ids
+from hazardformer.preprocessing.visits import visit_ids
 from hazardformer.survival.near_ties import elapsed, snap
 from hazardformer.survival.outcomes import Cause, Outcomes
 
-Landmarks = float | Sequence[float] | None
 LANDMARK_COLUMN = "(landmark)"  # a covariate wherever several landmarks are stacked
 
 
@@ -75,7 +80,14 @@ class Preprocessor:
     typical_age : float
         The scale of a record's recency, in `time_unit`.
     landmarks : list of float
-        The landmarks of training, in the order given.
+        The landmarks of training, in the order given. If each person had their own, the lowest
+        and the highest.
+    chose_landmarks : bool
+        Whether training chose them. The first is then no more important than the others.
+    followed_until : float or None
+        If each person had their own landmark, the longest follow-up since entry.
+    landmark_column : str or None
+        The column of X that held those landmarks.
     keeps_to_landmarks : bool
         Whether a prediction from between two of these landmarks continues from the earlier. That
         is so where the clock restarts at each, or where each has its own fit.
@@ -83,9 +95,9 @@ class Preprocessor:
         The span of the training visits, which scales the ages in a `History`.
     given : list of str
         All columns of the training X.
-    id_column, entry_column, origin_column, missing, stamp
-        From a run: its file's names for these columns, its missing-value codes, and the word that
-        marks made-up data.
+    id_column, entry_column, origin_column, entry_date_column, calendar_unit, missing, stamp
+        From a run: its file's names for these columns, the unit in which dates become times, its
+        missing-value codes, and the word that marks made-up data.
     """
 
     covariates: Encoder
@@ -95,18 +107,28 @@ class Preprocessor:
     slope_priors: dict[str, SlopePrior] = field(default_factory=dict)
     typical_age: float = 1.0
     landmarks: list[float] = field(default_factory=list)
+    chose_landmarks: bool = False
+    followed_until: float | None = None
+    landmark_column: str | None = None
     keeps_to_landmarks: bool = False
     time_unit: float = 1.0
     given: list[str] = field(default_factory=list)
     id_column: str | None = None
     entry_column: str | None = None
     origin_column: str | None = None
+    entry_date_column: str | None = None
+    calendar_unit: str | None = None
     stamp: str = ""
     missing: list[float | str] | dict[str, list[float | str]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.measurements is not None and not self.summaries:  # formats 1 to 3 list none
             self.summaries = last_values_and_slopes(self.measurements)
+
+    @property
+    def has_own_landmarks(self) -> bool:
+        """Whether each person in training had their own landmark."""
+        return self.followed_until is not None
 
     @property
     def channels(self) -> list[str]:
@@ -138,7 +160,7 @@ class Preprocessor:
         """
         changes = dict(changes)
         person = {column.name: column.fill for column in self.columns}
-        person |= dict.fromkeys(self.event_codes, 0)
+        person |= {code: 0 for code in self.event_codes if code not in person}
         if ANY_CODE in self.origins.values():
             person[ANY_CODE] = 0
         spelling = {name_key(name): name for name in person}
@@ -147,25 +169,34 @@ class Preprocessor:
             raise InputError(f"The reference has {listed(unknown)}, which the model does not use.")
         return person | {spelling[name_key(name)]: value for name, value in changes.items()}
 
-    def alone(self, person: Mapping[str, Any], landmark: float | None) -> Inputs:
-        """Prepare one person, whose measurements are those of one visit at the landmark."""
+    def alone(self, person: Mapping[str, Any], landmark: Any) -> Inputs:
+        """Prepare one person, whose measurements are those of one visit at the landmark.
+
+        An array of landmarks gives a row for each.
+        """
         landmark = self.resolve(landmark)
-        row = pd.DataFrame([{**person, "id": 1}])
-        visit = None if landmark is None else row.assign(visit_time=landmark)
-        return self._coded(*self._tabulate(row[["id", *self.baseline.names]], visit, landmark))
+        if landmark is None:
+            return self._coded(*self._tabulate(pd.DataFrame([person]), None, None))
+        distinct, rows = np.unique(landmark, return_inverse=True)
+        copies = np.arange(len(distinct))
+        # Most event codes are absent, and to read each would be slow.
+        codes = [*self.channels, *(code for code in self.event_codes if person.get(code))]
+        records = {name_key(c): CodeRecords.repeated(c, person[c], distinct) for c in set(codes)}
+        history = self._history(records, pd.Series(copies), distinct)
+        frame = pd.DataFrame({name: person[name] for name in self.baseline.names}, copies)
+        frame = self._with_summaries(frame, history)
+        return self._coded(frame, history)[rows.ravel()]
 
     def frame(self, X: Any) -> pd.DataFrame:
         """Return new people, in any form, as a table with the names of training."""
         return like_training(X, self.given)
 
-    def transform(
-        self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
-    ) -> Inputs:
+    def transform(self, X: Any, visits: pd.DataFrame | None = None, landmark: Any = None) -> Inputs:
         """Prepare new people."""
         return self._coded(*self.tabulate(X, visits, landmark))
 
     def tabulate(
-        self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+        self, X: Any, visits: pd.DataFrame | None = None, landmark: Any = None
     ) -> tuple[pd.DataFrame, History | None]:
         """Return one row of covariates for each person, not yet imputed, and their history."""
         return self._tabulate(self.frame(X), visits, landmark)
@@ -193,20 +224,30 @@ class Preprocessor:
                     stacklevel=3,
                 )
 
-    def resolve(self, landmark: float | None) -> float | None:
-        """Return the landmark to predict from, which must lie in the range of training."""
+    def covers(self, landmark: Any) -> np.ndarray:
+        """Tell which landmarks lie in the range of training. A missing one does not."""
+        landmark = snap(landmark, self.landmarks)
+        return (min(self.landmarks) <= landmark) & (landmark <= max(self.landmarks))
+
+    def resolve(self, landmark: Any) -> Any:
+        """Return the landmark to predict from, which must lie in the range of training.
+
+        In an array, a landmark that the range does not cover is moved into it, so that the
+        others can be predicted. The caller must discard what follows from it.
+        """
         if landmark is None and len(self.landmarks) <= 1:
             return next(iter(self.landmarks), None)
         if not self.landmarks:
             raise InputError("The model was trained without visits. Leave out the landmark.")
-        if landmark is not None:
-            landmark = float(snap(landmark, self.landmarks))
-        if landmark is None or not min(self.landmarks) <= landmark <= max(self.landmarks):
+        if np.ndim(landmark):
+            own = np.nan_to_num(snap(landmark, self.landmarks))
+            return own.clip(min(self.landmarks), max(self.landmarks))
+        if landmark is None or not self.covers(landmark):
             raise InputError(
                 f"Give a landmark (--landmark) from {min(self.landmarks):g} to "
                 f"{max(self.landmarks):g}, the range that the model was trained on."
             )
-        return landmark
+        return float(snap(landmark, self.landmarks))
 
     def last_landmark(self, times: float | np.ndarray) -> np.ndarray:
         """Return the last landmark of training up to each time."""
@@ -222,10 +263,10 @@ class Preprocessor:
         return Inputs(self.covariates.encode(values), values, history)
 
     def _tabulate(
-        self, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: float | None
+        self, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: Any
     ) -> tuple[pd.DataFrame, History | None]:
         frame = blank_codes(X, self.missing) if self.missing else X
-        landmark = self.resolve(landmark)
+        landmark = self.resolve(landmark_of_each(landmark, X))
         if landmark is None:
             if visits is not None:
                 raise InputError(
@@ -340,34 +381,39 @@ def prepare(
     X: Any,
     y: Any,
     visits: pd.DataFrame | None = None,
-    landmark: Landmarks = None,
+    landmark: Any = None,
     causes: Sequence[Cause] | None = None,
     sample_weight: Any = None,
     covariates: Collection[str] = (),
+    screen: bool = True,
 ) -> TrainingSet:
     """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark.
 
     Columns of X that are called `time` or `event` are left out, unless `covariates` names them.
+    Without `screen`, a history gives only its basic summaries.
     """
     X = as_frame(X)
     y = paired(X, y, sample_weight)
     frame = covariates_of(X, y, covariates)
     outcomes = Outcomes.from_frame(y, causes)
-    landmarks = check_landmarks(landmark, visits, outcomes)
-    preprocessor = Preprocessor(Encoder([], []), landmarks=landmarks, given=list(X.columns))
+    preprocessor = Preprocessor(Encoder([], []), given=list(X.columns))
     people = history = stacked_landmarks = None
-    if visits is not None:
-        which, people = np.nonzero([outcomes.followed_past(time) for time in landmarks])
-        row_landmarks = np.array(landmarks)[which]
+    if visits is None:
+        check_landmarks(landmark, visits, outcomes)
+    else:
+        people, row_landmarks = _rows_at_landmarks(preprocessor, X, outcomes, visits, landmark)
+        frame = frame[[name for name in frame if name != preprocessor.landmark_column]]
         history = preprocessor._learn_history(visits, visit_ids(X).iloc[people], row_landmarks)
         cases = len(np.unique(people[outcomes.event[people] > 0]))
         preprocessor.summaries = basic_summaries(history, cases, frame.shape[1])
         frame = preprocessor._with_summaries(frame.iloc[people], history)
-        if len(landmarks) > 1 and outcomes.entry is None:
-            stacked_landmarks = row_landmarks
-        outcomes = _stacked(outcomes, people, row_landmarks)
+        if preprocessor.has_own_landmarks or len(preprocessor.landmarks) == 1:
+            outcomes = outcomes[people].from_landmark(row_landmarks)
+        else:
+            stacked_landmarks = row_landmarks if outcomes.entry is None else None
+            outcomes = _stacked(outcomes, people, row_landmarks)
     encoder = Encoder.fit(frame, outcomes.weight, people)
-    if history is not None and people is not None:
+    if screen and history is not None:
         summariser = preprocessor.summariser(history)
         x = encoder.encode(encoder.winsorised(encoder.read(frame)[0]))
         chosen = further_summaries(summariser, preprocessor.summaries, x, outcomes, cases)
@@ -382,6 +428,28 @@ def prepare(
     return TrainingSet(preprocessor, inputs, outcomes, worth, frame, stacked_landmarks)
 
 
+def _rows_at_landmarks(
+    preprocessor: Preprocessor, X: pd.DataFrame, outcomes: Outcomes, visits: Any, landmark: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Set the preprocessor's landmarks, and return the person and the landmark of each row."""
+    own = own_landmarks(landmark, X)
+    if own is None:
+        landmarks = check_landmarks(landmark, visits, outcomes)
+        preprocessor.chose_landmarks = not landmarks
+        preprocessor.landmarks = landmarks or choose_landmarks(outcomes, visit_ids(X), visits)
+        which, people = np.nonzero([outcomes.followed_past(t) for t in preprocessor.landmarks])
+        return people, np.array(preprocessor.landmarks)[which]
+    people = np.flatnonzero(outcomes.followed_past(own))
+    if not outcomes.event[people].any():
+        raise InputError("Nobody has an event after their landmark. Give earlier landmarks.")
+    preprocessor.landmarks = np.unique([own[people].min(), own[people].max()]).tolist()
+    preprocessor.followed_until = float(outcomes.since_entry().time[people].max())
+    name = getattr(landmark, "name", None)
+    if name in X.columns and X[name].tolist() == own.tolist():
+        preprocessor.landmark_column = name
+    return people, own[people]
+
+
 def _stacked(outcomes: Outcomes, people: np.ndarray, landmarks: np.ndarray) -> Outcomes:
     """Return a row for each of the `people`, at risk from that row's landmark.
 
@@ -389,8 +457,6 @@ def _stacked(outcomes: Outcomes, people: np.ndarray, landmarks: np.ndarray) -> O
     that restarted at each landmark would force the same baseline hazard on early and late times.
     """
     rows = outcomes[people]
-    if not np.ptp(landmarks):
-        return rows.from_landmark(landmarks)
     if rows.cluster is None:
         rows = replace(rows, cluster=people)
     if rows.entry is not None:

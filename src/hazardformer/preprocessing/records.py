@@ -18,7 +18,7 @@ from hazardformer.io.text import RESERVED, identifier, name_key
 from hazardformer.preprocessing.input_frames import as_frame
 from hazardformer.survival.near_ties import snap
 
-NO_MATCH = "No visit up to the landmark has the id of a person. Check the ids."
+NO_MATCH = "No visit has the id of a person. Check the ids."
 
 # The names of each role, the preferred first. The last ones are those of the MEDS standard.
 _NAMES = {
@@ -60,6 +60,14 @@ class RecordColumns:
             return cls(**found)
         return cls(found["id"], found["time"])
 
+    def has_static_rows(self, time: pd.Series) -> bool:
+        """Tell whether some records have no time and are known from entry on, as MEDS allows.
+
+        In any other table a missing time is an error: the record may be from after a landmark.
+        """
+        is_meds = self.code is not None and name_key(self.id) == name_key("subject_id")
+        return is_meds and time.hasnans and time.dtype.kind not in "mM"
+
     def measurements(self, table: pd.DataFrame) -> list[str]:
         """Return the columns of a table of visits that hold measurements."""
         keys = (*RESERVED, name_key(self.id), name_key(self.time))
@@ -80,6 +88,12 @@ class CodeRecords:
     cells: Callable[[], pd.Series | None]
     is_column: bool
 
+    @classmethod
+    def repeated(cls, code: str, value: Any, times: np.ndarray) -> Self:
+        """Return one record with this value for each of as many people as there are `times`."""
+        cells = pd.Series([value] * len(times), name=code)
+        return cls(code, np.arange(len(times), dtype=np.int32), times, lambda: cells, True)
+
 
 def records_by_code(
     visits: Any, ids: pd.Series, landmarks: np.ndarray, missing: MissingCodes = ()
@@ -95,12 +109,9 @@ def records_by_code(
     latest = np.full(len(people) + 1, -np.inf)  # the last entry is for everyone else
     np.maximum.at(latest, row_person, landmarks)
 
-    of_records = record_ids(table[columns.id])
-    person = people.get_indexer(of_records.categories).astype(np.int32)[of_records.codes]
-    time = snap(record_times(table[columns.time]), np.unique(landmarks))
+    person, time = people_and_times(table, people)
+    time = snap(time, np.unique(landmarks))
     known = np.flatnonzero(time <= latest[person])
-    if len(table) and not len(known) and len(people) > 1:
-        raise InputError(NO_MATCH)
 
     def of_code(code: str, places: np.ndarray, names: list[str]) -> CodeRecords:
         def cells() -> pd.Series | None:
@@ -130,6 +141,17 @@ def records_by_code(
     }
 
 
+def people_and_times(table: pd.DataFrame, people: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+    """Return each record's place among the ids of some `people`, or -1, and its time."""
+    columns = RecordColumns.of(table)
+    ids = record_ids(table[columns.id])
+    person = people.get_indexer(ids.categories).astype(np.int32)[ids.codes]
+    if len(table) and len(people) > 1 and (person < 0).all():
+        raise InputError(NO_MATCH)
+    time = table[columns.time]
+    return person, record_times(time.fillna(0) if columns.has_static_rows(time) else time)
+
+
 def record_ids(column: pd.Series) -> pd.Categorical:
     """Return each record's id in the spelling of `identifier`, which sees each id only once."""
     places, distinct = pd.factorize(column)
@@ -147,7 +169,10 @@ def record_times(column: pd.Series, decimal: Decimal | None = None) -> np.ndarra
     """Return each record's checked time since entry."""
     times = type_columns(column.to_frame(), decimal).iloc[:, 0]
     if times.dtype.kind in "mM":
-        raise InputError(f"Column {times.name!r} holds dates. Give each visit's time since entry.")
+        raise InputError(
+            f"Column {times.name!r} holds dates. Give each visit's time since entry, as "
+            "since_entry(visits, entry_dates) returns it."
+        )
     times = as_numbers(times, "Give the time since entry.")
     refuse(times.isna(), "is missing", "Give each visit its time since entry.")
     return times.to_numpy()
@@ -157,8 +182,9 @@ def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Number the codes, and name each. Letter case and spacing do not make another code."""
     places, distinct = pd.factorize(column)
     written = pd.Series(np.asarray(distinct))
-    # `identifier` reads "Na" as missing, but as a code it is sodium.
-    names = identifier(written).fillna(written.astype(str).str.strip().replace("", None))
+    # Text stays as written: "250.0" and "250.00" are two diagnoses, and "Na" is sodium.
+    is_text = written.map(lambda code: isinstance(code, str)).astype(bool)
+    names = identifier(written).mask(is_text, written.astype(str).str.strip()).replace("", None)
     numbers, _ = pd.factorize(names.map(name_key, na_action="ignore"))
     code = np.append(numbers, -1).astype(np.int32)[places]
     refuse(pd.Series(code < 0, column.index, name=column.name), "is missing", "Give its code.")

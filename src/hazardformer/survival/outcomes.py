@@ -124,7 +124,7 @@ class Outcomes:
         entry = None if self.entry is None else snap(self.entry, horizons)
         return replace(self, time=snap(self.time, horizons), entry=entry)
 
-    def followed_past(self, landmark: float) -> np.ndarray:
+    def followed_past(self, landmark: float | np.ndarray) -> np.ndarray:
         """Tell who is event-free and still followed after this time since their entry."""
         start = landmark if self.entry is None else self.entry + landmark
         return elapsed(start, self.time) > 0
