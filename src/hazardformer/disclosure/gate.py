@@ -11,6 +11,7 @@ from hazardformer.cohort.splits import Splits
 from hazardformer.common.errors import NotFitted
 from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure import shared_methods
+from hazardformer.disclosure.rare_codes import RareCodes
 from hazardformer.disclosure.shared_cohort import SharedCohort, share_cohort
 from hazardformer.disclosure.shared_comparisons import (
     SharedAddedValue,
@@ -21,6 +22,12 @@ from hazardformer.disclosure.shared_comparisons import (
 from hazardformer.disclosure.shared_effects import SharedEffects, share_effects
 from hazardformer.disclosure.shared_equations import SharedEquation, share_equations
 from hazardformer.disclosure.shared_external import SharedExternal, share_external
+from hazardformer.disclosure.shared_landmarks import (
+    SharedHistory,
+    SharedLandmarks,
+    share_history,
+    share_landmarks,
+)
 from hazardformer.disclosure.shared_methods import SharedMethods
 from hazardformer.disclosure.shared_scores import (
     SharedCurves,
@@ -92,6 +99,8 @@ class SharedFindings:
     curves: SharedCurves
     methods: SharedMethods
     recommendation: Recommendation | None = None
+    landmarks: SharedLandmarks | None = None
+    history: SharedHistory | None = None
     subgroups: SharedSubgroups | None = None
     added_value: SharedAddedValue | None = None
     existing_scores: Sequence[SharedExistingScore] = ()
@@ -109,7 +118,8 @@ def release_run(results: RunResults, labels: StudyLabels) -> SharedFindings:
     splits = results.splits
     cohort = splits.cohort
     assessment = results.assessment
-    recommendation = recommend(assessment.scores, assessment.options.margin)
+    rare = RareCodes.of(cohort, smallest)
+    recommendation = recommend(assessment.overall, assessment.options.margin)
     first = recommendation.model
     model = results.models[first]
     skipped = {name: failure.reason for name, failure in results.failures.items()}
@@ -121,14 +131,22 @@ def release_run(results: RunResults, labels: StudyLabels) -> SharedFindings:
         fit_seconds=results.fit_seconds,
     )
     described = share_cohort(
-        cohort, assessment, labels, model.preprocessor_, splits.second, results.importance.ranked
+        cohort,
+        assessment,
+        labels,
+        model.preprocessor_,
+        splits.second,
+        results.importance.ranked,
+        rare,
     )
     incomplete = described.missing_values.incomplete if described.missing_values else None
     return replace(
-        _release(cohort, described, assessment, first, methods, labels, results.further),
+        _release(cohort, described, assessment, first, methods, labels, results.further, rare=rare),
         recommendation=recommendation,
-        effects=share_effects(results.importance, results.cox, smallest, incomplete),
-        equations=share_equations(results.models, cohort, assessment.horizons.tolist(), smallest),
+        effects=share_effects(results.importance, results.cox, smallest, incomplete, rare),
+        equations=share_equations(
+            results.models, cohort, assessment.horizons.tolist(), smallest, rare
+        ),
         simulated_hazards=simulated_hazards(splits.tests[0], assessment, results.models),
         study=summarise_study(results.study_errors),
     )
@@ -169,10 +187,11 @@ def release_validation(
         data=cohort.hashes() | training_data,
         models=shared_methods.model_methods({model.name: model}),
     )
-    described = share_cohort(cohort, assessment, labels, model.preprocessor_)
+    rare = RareCodes.of(cohort, smallest)
+    described = share_cohort(cohort, assessment, labels, model.preprocessor_, rare=rare)
     against = model.name if recalibration else None
     return replace(
-        _release(cohort, described, assessment, first, methods, labels, further, against),
+        _release(cohort, described, assessment, first, methods, labels, further, against, rare),
         stamp=cohort.stamp or model.preprocessor_.stamp,
         external=external,
     )
@@ -190,9 +209,10 @@ def release_retraining(
         models=shared_methods.model_methods({version.model: candidate}),
         development=shared_methods.development(plan.splits, candidate),
     )
-    described = share_cohort(cohort, assessment, labels, candidate.preprocessor_)
+    rare = RareCodes.of(cohort, labels.smallest_cell)
+    described = share_cohort(cohort, assessment, labels, candidate.preprocessor_, rare=rare)
     return replace(
-        _release(cohort, described, assessment, first, methods, labels, against=IN_USE),
+        _release(cohort, described, assessment, first, methods, labels, against=IN_USE, rare=rare),
         retraining=SharedRetraining(
             version, plan.rules, comparison.covariate_drift, comparison.calibration_drift
         ),
@@ -216,23 +236,28 @@ def _release(
     labels: StudyLabels,
     further: FurtherResults | None = None,
     against: str | None = None,
+    rare: RareCodes | None = None,
 ) -> SharedFindings:
     """Release the parts that every report has, and the results of any `further` analyses."""
     smallest = labels.smallest_cell
     thresholds = further.questions.thresholds if further else ()
+    rare = rare or RareCodes.of(cohort, smallest)
+    curves = share_curves(assessment, first, labels, thresholds)
     findings = SharedFindings(
         labels=labels,
         cohort_name=cohort.name,
         stamp=cohort.stamp,
         cohort=described,
         scores=share_scores(assessment, first, smallest, against),
-        curves=share_curves(assessment, first, labels, thresholds),
-        methods=methods,
+        curves=replace(curves, censoring_tests=rare.rows(curves.censoring_tests)),
+        methods=shared_methods.without_rare_codes(methods, rare),
+        landmarks=share_landmarks(cohort, assessment, smallest),
     )
     if further is None:
         return findings
     return replace(
         findings,
+        history=share_history(further.history, assessment.options.margin, smallest),
         subgroups=share_subgroups(further.subgroups, assessment, smallest),
         added_value=share_added_value(further, assessment, smallest),
         existing_scores=list(share_existing_scores(further, assessment, smallest)),

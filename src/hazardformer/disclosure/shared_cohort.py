@@ -10,6 +10,7 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.labels import StudyLabels
 from hazardformer.common.privacy import is_small, pool_small_groups, to_hide
+from hazardformer.disclosure.rare_codes import NO_RARE_CODES, RareCodes
 from hazardformer.disclosure.shared_counts import (
     part_of_total,
     share_quartiles,
@@ -126,6 +127,7 @@ class SharedCohort:
     """The description of a cohort. Without a model, no covariates are described.
 
     `rare_causes` have too few events for a verdict. `set_aside` are the columns not used.
+    `summaries_left_out` counts the summaries of a history that are not described.
     """
 
     overview: Overview
@@ -137,6 +139,7 @@ class SharedCohort:
     second_characteristics: Characteristics | None = None
     missing_values: MissingValues | None = None
     set_aside: Sequence[str] = ()
+    summaries_left_out: int = 0
 
 
 def share_cohort(
@@ -146,6 +149,7 @@ def share_cohort(
     fitted: Preprocessor | None = None,
     second: Cohort | None = None,
     by_importance: Sequence[str] = (),
+    rare: RareCodes = NO_RARE_CODES,
 ) -> SharedCohort:
     """Describe a cohort, the covariates that `fitted` uses, and any `second` cohort."""
     smallest = labels.smallest_cell
@@ -161,20 +165,27 @@ def share_cohort(
     )
     if fitted is None:
         return shared
-    covariates = description.covariates_in_use(people, fitted, by_importance)
+    names = [
+        n for n in description.main_covariates(people, fitted, by_importance) if not rare.hides(n)
+    ]
+    covariates = description.covariates_in_use(people, fitted)[names]
+    summaries = {summary.name for summary in fitted.summaries}
     encoders = filter(None, [fitted.covariates, fitted.measurements])
     shared = replace(
         shared,
         characteristics=share_characteristics(cohort.name, covariates, outcomes, smallest),
         missing_values=share_missing_values(covariates, smallest),
-        set_aside=[name for encoder in encoders for name in encoder.set_aside],
+        set_aside=[
+            name for encoder in encoders for name in encoder.set_aside if name not in summaries
+        ],
+        summaries_left_out=len(fitted.origins) - len(names),
     )
     if second is None:
         return shared
     others = second.at_landmark()
     table = share_characteristics(
         others.name,
-        description.covariates_in_use(others, fitted, by_importance),
+        description.covariates_in_use(others, fitted)[names],
         others.outcomes.with_causes(outcomes.causes),
         smallest,
     )

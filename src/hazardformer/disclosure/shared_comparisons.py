@@ -67,7 +67,7 @@ def share_added_value(
             gain.metrics["model"] == name, ["metric", "cause", "time", "value"]
         ]
         changes = changes.merge(scores.rename(columns={"value": column}), how="left")
-    verdict = paired_verdict(gain, model, WITHOUT, assessment.options.margin)
+    verdict = paired_verdict(further.pooled_gain or gain, model, WITHOUT, assessment.options.margin)
     return replace(shared, model=model, verdict=verdict, changes=changes)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from hazardformer.common.privacy import is_small
+from hazardformer.disclosure.rare_codes import NO_RARE_CODES, RareCodes
 from hazardformer.disclosure.shared_counts import as_range, part_of_total
 from hazardformer.explanation.cox_analysis import CoxAnalysis
 from hazardformer.explanation.importance import Importance
@@ -32,7 +33,11 @@ class SharedEffects:
 
 
 def share_effects(
-    importance: Importance, cox: CoxAnalysis, smallest: int, incomplete: int | None = None
+    importance: Importance,
+    cox: CoxAnalysis,
+    smallest: int,
+    incomplete: int | None = None,
+    rare: RareCodes = NO_RARE_CODES,
 ) -> SharedEffects:
     """Leave out each row that rests on fewer people, or fewer events, than the smallest cell.
 
@@ -48,6 +53,7 @@ def share_effects(
     }
 
     def shared(table: pd.DataFrame) -> pd.DataFrame:
+        table = rare.rows(table)
         for column in table.columns.intersection(list(left_out)):
             table = table[~table[column].isin(left_out[column])]
         return table[table["events"] >= smallest] if "events" in table else table
@@ -57,8 +63,9 @@ def share_effects(
     return SharedEffects(
         importance=replace(
             importance,
-            effects=_without_rare_values(importance.effects, smallest),
-            curves=_without_rare_values(importance.curves, smallest),
+            importance=rare.rows(importance.importance),
+            effects=_without_rare_values(rare.rows(importance.effects), smallest),
+            curves=_without_rare_values(rare.rows(importance.curves), smallest),
         ),
         hazard_ratios=shared(cox.hazard_ratios),
         subdistribution_ratios=shared(cox.subdistribution_ratios),
@@ -67,7 +74,7 @@ def share_effects(
         remarks=replace(cox, remarks=shared(cox.remarks)).sentences,
         method=method,
         complete_cases=_complete_cases(fitted, method["people"], incomplete, smallest),
-        rare_covariates=variables[is_rare].unique().tolist(),
+        rare_covariates=rare.names(variables[is_rare]),
         rare_causes=rare_causes,
     )
 

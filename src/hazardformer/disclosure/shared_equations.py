@@ -8,6 +8,7 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.privacy import counts_to_keep, is_small
+from hazardformer.disclosure.rare_codes import NO_RARE_CODES, RareCodes
 from hazardformer.explanation import equation_support
 from hazardformer.explanation.equation import baseline, baseline_times, coefficients
 from hazardformer.explanation.equation_support import SlopeDefinition
@@ -16,6 +17,7 @@ from hazardformer.models.landmark_fits import has_landmark_fits
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.preprocessor import LANDMARK_COLUMN
 from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.description import covariates_in_use
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class SharedEquation:
     The hazards are `subdistribution` hazards, or else cause-specific ones. `rare_covariates` have
     a term that is left out. With visits, the baseline counts from the landmark `origin`, and
     the equation is for risks from the `landmark` that was scored, or from `any_landmark`.
+    `summaries` defines each kind of summary of a history, with recency on the scale `typical_age`.
+    Some summaries hold a measurement's values within its `value_limits`.
     """
 
     model: str
@@ -39,10 +43,17 @@ class SharedEquation:
     reference_levels: dict[str, str]
     slopes: list[SlopeDefinition]
     rare_covariates: list[str]
+    summaries: dict[str, str]
+    typical_age: float
+    value_limits: dict[str, tuple[float, float]]
 
 
 def share_equations(
-    models: Mapping[str, RiskModel], cohort: Cohort, horizons: Sequence[float], smallest: int
+    models: Mapping[str, RiskModel],
+    cohort: Cohort,
+    horizons: Sequence[float],
+    smallest: int,
+    rare_codes: RareCodes = NO_RARE_CODES,
 ) -> list[SharedEquation]:
     """Release the models that have an equation: none, if any cause has few events."""
     outcomes = cohort.outcomes
@@ -50,15 +61,25 @@ def share_equations(
     events = [np.bincount(outcomes.event)[1:], np.bincount(outcomes.event[by_last_horizon])[1:]]
     if is_small(np.concatenate(events), smallest).any():
         return []
+    linear = {name: model for name, model in models.items() if equation_support.has_equation(model)}
+    if not linear:
+        return []
+    # The models of one run share their covariates, so a history is summarised once.
+    table = covariates_in_use(cohort.at_landmark(), next(iter(linear.values())).preprocessor_)
     return [
-        _share(name, model, cohort, horizons, smallest)
-        for name, model in models.items()
-        if equation_support.has_equation(model)
+        _share(name, model, cohort, table, horizons, smallest, rare_codes)
+        for name, model in linear.items()
     ]
 
 
 def _share(
-    name: str, model: LinearModel, cohort: Cohort, horizons: Sequence[float], smallest: int
+    name: str,
+    model: LinearModel,
+    cohort: Cohort,
+    covariates: pd.DataFrame,
+    horizons: Sequence[float],
+    smallest: int,
+    rare_codes: RareCodes,
 ) -> SharedEquation:
     separate_fits = has_landmark_fits(model.weights_)
     model = model.fit_for(cohort.landmark)
@@ -68,7 +89,11 @@ def _share(
     terms = coefficients(model)
     if separate_fits:  # within each fit, the landmark is a constant
         terms = terms[terms["covariate"] != LANDMARK_COLUMN]
-    rare = equation_support.people_behind_terms(terms, model, cohort) < smallest
+    rare = equation_support.people_behind_terms(terms, covariates) < smallest
+    rare |= terms["covariate"].map(rare_codes.hides).astype(bool)
+    levels = equation_support.reference_levels(model)
+    limits = equation_support.value_limits(model)
+    slopes = equation_support.slope_definitions(model)
     times = baseline_times(model, horizons)
     events = equation_support.events_behind_baseline(model, cohort, times)
     return SharedEquation(
@@ -81,9 +106,14 @@ def _share(
         any_landmark=model.shared_clock_ and not separate_fits,
         terms=terms[~rare],
         baseline=baseline(model, times, _exact_rows(events, times, horizons, smallest)),
-        reference_levels=equation_support.reference_levels(model),
-        slopes=list(equation_support.slope_definitions(model)),
-        rare_covariates=terms["covariate"][rare].unique().tolist(),
+        reference_levels={
+            name: level for name, level in levels.items() if not rare_codes.hides(name)
+        },
+        slopes=[slope for slope in slopes if not rare_codes.hides(slope.measurement)],
+        rare_covariates=rare_codes.names(terms["covariate"][rare]),
+        summaries=equation_support.summary_definitions(model),
+        value_limits={name: own for name, own in limits.items() if not rare_codes.hides(name)},
+        typical_age=model.preprocessor_.typical_age * model.preprocessor_.time_unit,
     )
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from hazardformer.common.privacy import to_hide
 from hazardformer.disclosure.shared_counts import share_quartiles
-from hazardformer.disclosure.shared_scores import without_few_events
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.description import (
     NumberShift,
@@ -67,7 +66,10 @@ def share_external(found: External, smallest: int) -> SharedExternal:
     assessment = found.assessment
     people = found.people.at_landmark()
     events = [events_by(assessment, c, assessment.horizons[-1]) for c in assessment.risks.causes]
-    faults = without_few_events(miscalibrations(assessment, model.name), assessment, smallest)
+    faults = miscalibrations(assessment, model.name)
+    faults = faults[faults["events"] >= smallest].drop(
+        columns=["people", "events"], errors="ignore"
+    )
     shifts = shifts_since_training(model.preprocessor_, people, people.outcomes)
     return SharedExternal(
         model=model.name,
@@ -89,7 +91,7 @@ def _recalibration(
     calibration = found.recalibrated.calibration_
     assessment = found.assessment
     verdict = paired_verdict(
-        assessment.scores, RECALIBRATED, found.model.name, assessment.options.margin
+        assessment.overall, RECALIBRATED, found.model.name, assessment.options.margin
     )
     helps = verdict.finding == "better" or (miscalibrated and verdict.change < 0)
     updates = {

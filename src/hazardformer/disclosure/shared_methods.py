@@ -1,7 +1,7 @@
 """The facts that the methods of a report state. Only their counts of events need protection."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,10 +9,12 @@ import numpy as np
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.privacy import is_small
+from hazardformer.disclosure.rare_codes import RareCodes
 from hazardformer.disclosure.shared_counts import as_range
 from hazardformer.evaluation.assessment import Assessment, Evaluation
 from hazardformer.models import RiskModel
 from hazardformer.models.landmark_fits import has_landmark_fits
+from hazardformer.preprocessing.summaries import OF_OCCURRENCE, OF_VALUES
 from hazardformer.survival.censoring_calibration import LARGEST_STABILISED_WEIGHT
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.description import count_parameters
@@ -59,7 +61,8 @@ class ScoringMethod:
 class ModelMethods:
     """The `predictors` of some models, how they were coded, and each model's description.
 
-    With several landmarks, `clocks` lists the models that count time in each way.
+    With several landmarks, `clocks` lists the models that count time in each way. With a history,
+    `codes` counts its measurements and events, and `summaries` those chosen of each kind.
     """
 
     predictors: list[str]
@@ -67,6 +70,8 @@ class ModelMethods:
     descriptions: dict[str, str]
     skipped: dict[str, str]
     clocks: dict[Clock, list[str]]
+    codes: tuple[int, int] = (0, 0)
+    summaries: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -138,13 +143,26 @@ def model_methods(
     clocks: dict[Clock, list[str]] = {}
     for name, model in models.items():
         clocks.setdefault(_clock(model), []).append(name)
+    kinds = [summary.kind for summary in fitted.summaries if summary.name in fitted.origins]
     return ModelMethods(
         predictors=[column.name for column in fitted.columns],
         coding=fitted.covariates.describe(),
         descriptions={name: model.describe() for name, model in models.items()},
         skipped=dict(skipped or {}),
         clocks=clocks,
+        codes=(len(fitted.columns) - len(fitted.baseline.columns), len(fitted.event_codes)),
+        summaries={kind: kinds.count(kind) for kind in OF_VALUES | OF_OCCURRENCE if kind in kinds},
     )
+
+
+def without_rare_codes(methods: SharedMethods, rare: RareCodes) -> SharedMethods:
+    """Name no rare code among the predictors, of events or of censoring."""
+    scoring = methods.scoring
+    scoring = replace(scoring, censoring_covariates=rare.names(scoring.censoring_covariates))
+    models = methods.models
+    if models is not None:
+        models = replace(models, predictors=rare.names(models.predictors))
+    return replace(methods, scoring=scoring, models=models)
 
 
 def development(splits: Splits, model: RiskModel) -> Development:

@@ -39,6 +39,9 @@ class SharedScores:
     The report is mainly about the `first` model. `ranked` lists the models from the best down, by
     the `main` endpoint. `changes` compares each model with each reference. `rare_causes` have too
     few events to show any score.
+
+    With several landmarks, `ranked`, `main`, `verdicts` and `changes` are over all of them, and
+    the rest is about the first, whose main endpoint is `main_of_first_landmark`.
     """
 
     models: list[str]
@@ -51,6 +54,7 @@ class SharedScores:
     people: int
     delayed_entry: bool
     main: pd.DataFrame
+    main_of_first_landmark: pd.DataFrame
     metrics: pd.DataFrame
     differences: pd.DataFrame
     verdicts: list[Verdict]
@@ -83,7 +87,8 @@ def share_scores(
     """Release the scores. Changes are `against` one model, or else the verdicts' references."""
     scores = assessment.scores
     risks = assessment.risks
-    found = verdicts(scores, assessment.options.margin)
+    overall = assessment.overall
+    found = verdicts(overall, assessment.options.margin)
     references = [verdict.reference for verdict in found]
     if against in risks.by_model:
         references = [against, *(n for n in references if not traits_of(n).uses_covariates)]
@@ -91,18 +96,19 @@ def share_scores(
     return SharedScores(
         models=list(risks.by_model),
         first=first,
-        ranked=list(main_scores(scores)),
+        ranked=list(main_scores(overall)),
         causes=risks.causes,
         rare_causes=[c for c in risks.causes if events_by(assessment, c, last) < smallest],
         times=risks.times.tolist(),
         horizons=assessment.horizons.tolist(),
         people=len(assessment.y),
         delayed_entry=assessment.sample.outcomes.entry is not None,
-        main=scores.metrics[scores.metrics["metric"] == MAIN],
+        main=overall.metrics[overall.metrics["metric"] == MAIN],
+        main_of_first_landmark=scores.metrics[scores.metrics["metric"] == MAIN],
         metrics=without_few_events(scores.metrics, assessment, smallest),
         differences=without_few_events(scores.differences, assessment, smallest),
         verdicts=found,
-        changes=changes_against(scores, references),
+        changes=changes_against(overall, references),
         notes=scores.notes,
     )
 

@@ -18,7 +18,7 @@ from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.scores import compare
-from hazardformer.evaluation.tabulation import Scores, tabulate
+from hazardformer.evaluation.tabulation import PooledScores, Scores, tabulate
 from hazardformer.evaluation.truth import truth_estimates
 from hazardformer.io.csv_output import stack
 from hazardformer.survival.censoring_model import CensoringModel, fit_censoring
@@ -50,6 +50,8 @@ class Assessment:
         What the people's censoring may depend on.
     known : Scores or None
         Scores that an earlier assessment found, which then need not be computed.
+    pooled : PooledScores or None
+        With several landmarks, the scores over all of them. All else is about the first.
     """
 
     y: pd.DataFrame
@@ -61,6 +63,7 @@ class Assessment:
     X: pd.DataFrame
     censoring: CensoringModel
     known: Scores | None = None
+    pooled: PooledScores | None = None
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -82,6 +85,11 @@ class Assessment:
             self.seed,
             self.censoring,
         )
+
+    @property
+    def overall(self) -> Scores:
+        """The scores that decide between models: those over all landmarks, if there are several."""
+        return self.pooled or self.scores
 
     @property
     def censoring_tests(self) -> pd.DataFrame:
@@ -142,6 +150,7 @@ class Assessment:
             X=self.X.iloc[rows],
             censoring=censoring.up_to(risks.times[-1]),
             known=None,
+            pooled=None,
         )
 
     def _risks_of(self, rows: np.ndarray, causes: list[Cause], times: np.ndarray | None) -> Risks:
@@ -178,6 +187,21 @@ def assess(
     scores: Scores | None = None,
 ) -> Assessment:
     """Score every model now, unless an earlier call's `scores` spare the work."""
+    assessment = replace(unscored(y, risks, horizons, refitting, options, seed, X), known=scores)
+    _ = assessment.scores  # so that faulty risks are refused here, and not when first drawn
+    return assessment
+
+
+def unscored(
+    y: pd.DataFrame,
+    risks: Risks,
+    horizons: np.ndarray,
+    refitting: Refitting,
+    options: Evaluation,
+    seed: int = 0,
+    X: pd.DataFrame | None = None,
+) -> Assessment:
+    """Model the censoring, and leave the scores until they are asked for."""
     if X is None and options.censoring == "cox" and "entry" not in y:
         raise InputError(
             "A Cox model of censoring needs covariates, and there are none. Choose "
@@ -189,9 +213,7 @@ def assess(
     censoring = CensoringModel()
     if options.censoring != "marginal":
         censoring = fit_censoring(X, outcomes, risks.times, penalised=options.censoring == "auto")
-    assessment = Assessment(y, risks, horizons, refitting, options, seed, X, censoring, scores)
-    _ = assessment.scores  # so that faulty risks are refused here, and not when first drawn
-    return assessment
+    return Assessment(y, risks, horizons, refitting, options, seed, X, censoring)
 
 
 def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:

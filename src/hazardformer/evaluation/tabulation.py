@@ -57,6 +57,17 @@ class Scores:
     censoring: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class PooledScores(Scores):
+    """The integrated Brier scores, and the AUC at the last time, over all landmarks together.
+
+    `by_landmark` has each `landmark`'s own metrics, and the `people` and `events` behind each. A
+    score over all times has the last of them as its `time`.
+    """
+
+    by_landmark: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
 def tabulate(
     rows: Iterable[Row], sample: Sample, refitting: Refitting, resamples: Resamples | None = None
 ) -> Scores:

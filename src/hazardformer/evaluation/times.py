@@ -59,7 +59,7 @@ def default_horizons(
     everyone could also have been followed so long (positivity).
     """
     followed = outcomes.since_entry()
-    last = min(_last_with_enough_at_risk(followed), limit)
+    last = min(last_with_enough_at_risk(followed), limit)
     if predictors is not None:
         model = fit_censoring(predictors, outcomes, np.array([last]))
         supported = min(model.follow_up_limits.values(), default=last)
@@ -88,7 +88,8 @@ def evaluation_times(outcomes: Outcomes, horizons: np.ndarray) -> np.ndarray:
     return np.union1d(times[(times > 0) & (times < last)], horizons)
 
 
-def _last_with_enough_at_risk(outcomes: Outcomes) -> float:
+def last_with_enough_at_risk(outcomes: Outcomes) -> float:
+    """Return the last time at which enough people are still event-free and followed."""
     people = len(outcomes)
     remaining = max(int(people * _SHARE_REMAINING), min(_FEWEST_REMAINING, people // 2), 1)
     time = np.sort(outcomes.time)

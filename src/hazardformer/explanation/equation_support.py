@@ -11,6 +11,7 @@ from hazardformer.models import CauseSpecificCox, FineGray, RiskModel
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.encoder import Category, Number
 from hazardformer.preprocessing.preprocessor import LANDMARK_COLUMN
+from hazardformer.preprocessing.summaries import OF_OCCURRENCE, OF_VALUES, Summary
 
 
 class SlopeDefinition(NamedTuple):
@@ -47,14 +48,13 @@ def baseline_origin(model: LinearModel, cohort: Cohort) -> float | None:
 
 
 def slope_definitions(model: LinearModel) -> Iterator[SlopeDefinition]:
-    """Define the slope of each repeated measurement that is a number."""
+    """Define the slope of each repeated measurement whose slope is a covariate."""
     fitted = model.preprocessor_
     if not fitted.measurements:
         return
-    priors = dict(zip(fitted.measurements.sources, fitted.slope_priors, strict=True))
     for column in fitted.measurements.columns:
-        if isinstance(column, Number):
-            prior = priors[column.name]
+        if isinstance(column, Number) and Summary(column.name, "slope").name in fitted.origins:
+            prior = fitted.slope_priors[column.name]
             yield SlopeDefinition(
                 measurement=column.name,
                 origin=column.low - column.unit,
@@ -68,11 +68,24 @@ def slope_definitions(model: LinearModel) -> Iterator[SlopeDefinition]:
             )
 
 
-def people_behind_terms(terms: pd.DataFrame, model: LinearModel, cohort: Cohort) -> pd.Series:
-    """Count the people whom each term sets apart from the most common value."""
+def summary_definitions(model: LinearModel) -> dict[str, str]:
+    """Say what each kind of summary among the model's covariates is."""
     fitted = model.preprocessor_
-    X, visits = fitted.blank_unseen(cohort.at_landmark().X, cohort.visits)
-    table = fitted.covariates.check(fitted.tabulate(X, visits, cohort.landmark)[0])
+    origins = fitted.origins
+    kinds = {summary.kind for summary in fitted.summaries if summary.name in origins}
+    return {kind: words for kind, words in (OF_VALUES | OF_OCCURRENCE).items() if kind in kinds}
+
+
+def value_limits(model: LinearModel) -> dict[str, tuple[float, float]]:
+    """Return the limits of each measurement whose values are held within them for a summary."""
+    fitted = model.preprocessor_
+    unlimited = ("last", "first", "slope", *OF_OCCURRENCE)
+    codes = {summary.code for summary in fitted.summaries if summary.kind not in unlimited}
+    return {c.name: c.limits for c in fitted.columns if c.name in codes and isinstance(c, Number)}
+
+
+def people_behind_terms(terms: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
+    """Count the people whom each term sets apart from the most common value in a `table`."""
 
     def count(term: Any) -> int:
         column = table[term.covariate]

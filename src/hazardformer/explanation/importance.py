@@ -15,6 +15,7 @@ from hazardformer.explanation.what_if import ExplainedPeople, ratios_over_time, 
 from hazardformer.models import DifferentiableModel
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.encoder import Encoder
+from hazardformer.preprocessing.summaries import Summary
 from hazardformer.survival.outcomes import Cause
 
 TOP = 7  # the covariates of each model and cause that the report ranks
@@ -80,7 +81,7 @@ def find_importance(
     names = [name for name in _USUAL_MODELS if name in explainable] or list(explainable)[:1]
     explained = {name: explainable[name] for name in names}
     sample = ExplainedPeople.drawn(cohort, people, seed)
-    if not (len(sample) and any(model.preprocessor_.columns for model in explained.values())):
+    if not (len(sample) and any(model.preprocessor_.origins for model in explained.values())):
         return Importance()
 
     keys = [(name, cause) for name, model in explained.items() for cause in model.causes_]
@@ -93,7 +94,9 @@ def find_importance(
     ]
     importance = pd.DataFrame(rows, columns=["model", "cause", "covariate", "importance"])
     ordered = importance.sort_values("importance", ascending=False, kind="stable")
-    pairs = ordered[["cause", "covariate"]].drop_duplicates()
+    fitted = next(iter(explained.values())).preprocessor_
+    has_values = ordered["covariate"].isin([column.name for column in fitted.columns])
+    pairs = ordered.loc[has_values, ["cause", "covariate"]].drop_duplicates()
     main = pairs.groupby("cause", sort=False).head(_MAIN).astype(object)
     effects, curves = _effects_and_curves(explained, sample[:_CURVE_PEOPLE], cohort, main, horizon)
     return Importance(importance, effects, curves, len(sample), float(horizon))
@@ -108,15 +111,15 @@ def _mean_attribution(
     Each share of the people is explained at one of a few evenly spaced times, because a covariate
     that only makes an event earlier may not change the risk by the last time.
     """
-    names = [column.name for column in model.preprocessor_.columns]
-    total = np.zeros(len(names))
+    totals = []
     for k in range(min(_TIMES, len(people))):
         share = people[k::_TIMES]
         time = horizon * (1 - k / _TIMES)
         X, visits = model.preprocessor_.blank_unseen(share.X, share.visits)
         attributions = model.explain(X, cause, time, visits, share.landmark, entry=share.entry)
-        total += share.weight @ abs(attributions.to_numpy())
-    return pd.Series(total / people.weight.sum(), names)
+        totals.append(pd.Series(share.weight @ abs(attributions.to_numpy()), attributions.columns))
+    # A code that nobody in a share has may be absent from it.
+    return pd.concat(totals, axis=1, sort=False).sum(axis=1) / people.weight.sum()
 
 
 def _effects_and_curves(
@@ -130,8 +133,13 @@ def _effects_and_curves(
     cohort = cohort.at_landmark()
     effects = []
     curves = []
-    for name in main["covariate"].unique():
-        column, event = _column_and_events(cohort, name)
+    names = main["covariate"].unique()
+    table = cohort.X
+    if not all(name in table for name in names):
+        fitted = next(iter(models.values())).preprocessor_
+        table = fitted.tabulate(*fitted.blank_unseen(table, cohort.visits), cohort.landmark)[0]
+    for name in names:
+        column, event = _column_and_events(cohort, table, name)
         if column is None or column.nunique() < 2:
             continue
         pair = contrast(column, event)
@@ -151,13 +159,18 @@ def _effects_and_curves(
     return of_main(effects), of_main(curves)
 
 
-def _column_and_events(cohort: Cohort, name: str) -> tuple[pd.Series | None, np.ndarray]:
-    """Return a column as the models read it, or None if they would not, and its rows' events."""
+def _column_and_events(
+    cohort: Cohort, table: pd.DataFrame, name: str
+) -> tuple[pd.Series | None, np.ndarray]:
+    """Return a column as the models read it, or None if they would not, and its rows' events.
+
+    The `table` has the cohort's covariates, and any summaries of its history.
+    """
     if name in cohort.X:
         given = cohort.X[[name]]
         event = cohort.outcomes.event
     else:  # a repeated measurement, of which each person's last counts
-        given = pd.DataFrame(cohort.visits).groupby("id")[[name]].last()
+        given = table[Summary(name, "last").name].rename(name).to_frame()
         event = np.zeros(len(given), int)
     encoder = Encoder.fit(given)
     values = encoder.winsorised(encoder.read(given)[0])

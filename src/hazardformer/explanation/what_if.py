@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.io.text import identifier
+from hazardformer.io.text import identifier, name_key
 from hazardformer.models import RiskModel
 from hazardformer.models.query import Query
 from hazardformer.models.standardising import with_column_set
+from hazardformer.preprocessing.records import RecordColumns, record_ids
 from hazardformer.survival.hazards import hazard_from_risk
 
 _MOST_PERIODS = 10  # of a ratio over time: shorter ones would be noisy
@@ -45,8 +46,10 @@ class ExplainedPeople:
         X = cohort.X.iloc[rows]
         visits = cohort.visits
         if visits is not None:
-            place = pd.Index(identifier(X.index.to_series())).get_indexer(identifier(visits["id"]))
-            visits = visits.assign(id=place)[place >= 0]
+            id_column = RecordColumns.of(visits).id
+            ids = record_ids(visits[id_column])
+            place = pd.Index(identifier(X.index.to_series())).get_indexer(ids.categories)[ids.codes]
+            visits = visits[place >= 0].drop(columns=id_column).assign(id=place[place >= 0])
         X = X.set_axis(pd.RangeIndex(len(X), name="id"))
         return cls(X, visits, cohort.landmark, outcomes[rows].entry, weight)
 
@@ -67,7 +70,7 @@ class ExplainedPeople:
     def risks(self, model: RiskModel, name: str, values: Sequence, times: Any) -> np.ndarray:
         """Return the risks (values, people, causes, times) with `name` at each of the values."""
         everyone = Query(self.X, self.visits, self.landmark, entry=self.entry)
-        queries = (with_column_set(everyone, name, value) for value in values)
+        queries = (_with_value(everyone, name, value) for value in values)
         return np.array(
             [model.predict_held_out(q.X, times, q.visits, q.landmark, q.entry) for q in queries]
         )
@@ -112,6 +115,27 @@ def ratios_over_time(
         if min(low[k, j], high[k, j]) > 0
     ]
     return _table(rows, ["cause", "covariate", "low", "high", "time", "hazard_ratio"])
+
+
+def _with_value(query: Query, name: str, value: Any) -> Query:
+    """Give everyone this value of a covariate or of a measurement, also in a log of records.
+
+    There, each record of the code gets the value. Anyone without one gets it at the landmark.
+    """
+    log = query.visits
+    if log is None or name in query.X:
+        return with_column_set(query, name, value)
+    columns = RecordColumns.of(log)
+    if columns.code is None:
+        return with_column_set(query, name, value)
+    codes = log[columns.code]
+    is_own = codes.isin([code for code in codes.unique() if name_key(code) == name_key(name)])
+    without = query.X.index.difference(log["id"][is_own])
+    added = pd.DataFrame({"id": without, columns.time: query.landmark})
+    own = pd.concat([log.loc[is_own, ["id", columns.time]], added])
+    in_text = columns.text is not None and (isinstance(value, str) or columns.value is None)
+    own = own.assign(**{columns.code: name, str(columns.text if in_text else columns.value): value})
+    return replace(query, visits=pd.concat([log[~is_own], own], ignore_index=True))
 
 
 def _table(rows: list[tuple], columns: list[str]) -> pd.DataFrame:

@@ -78,10 +78,10 @@ def no_risks(why: NotFitted) -> pd.DataFrame:
     return table
 
 
-def risks_table(fitted: Fitted, splits: Splits, schedule: Schedule) -> pd.DataFrame:
-    """Return a row for each person scored, and a column for each cause and time."""
+def risks_table(fitted: Fitted, schedule: Schedule) -> pd.DataFrame:
+    """Return a row for each person at each landmark, and a column for each cause and time."""
     names = [f"{cause} by {time}" for cause in fitted.model.causes_ for time in schedule.times]
-    table = pd.DataFrame(fitted.risk.reshape(len(fitted.risk), -1), splits.y.index, names)
+    table = pd.DataFrame(fitted.risk.reshape(len(fitted.risk), -1), fitted.ids, names)
     table.attrs = {"seconds": fitted.seconds, "shape": fitted.risk.shape}
     return table
 

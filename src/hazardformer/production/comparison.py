@@ -12,7 +12,6 @@ from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
-from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
@@ -27,6 +26,7 @@ from hazardformer.production.drift import calibration_drift
 from hazardformer.production.gate import CANDIDATE, IN_USE, Decision, decide
 from hazardformer.production.plan import Plan
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.validation.censoring_predictors import censoring_predictors
 from hazardformer.validation.held_out import held_out_risks
 from hazardformer.validation.verdict import Verdict, paired_verdict
 

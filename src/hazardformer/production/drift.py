@@ -9,12 +9,12 @@ from scipy.special import chdtri
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.privacy import SMALLEST_CELL, is_small, rounded
-from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.scores import compare
 from hazardformer.io.text import label_key, name_key
 from hazardformer.models import RiskModel
 from hazardformer.survival.censoring_model import fit_censoring
 from hazardformer.survival.outcomes import Outcomes, rescaled
+from hazardformer.validation.censoring_predictors import censoring_predictors
 
 FEWEST_NEW = 50  # new people; a smaller group is too small to look at on its own
 _NOTABLE_SHIFT = 0.1  # the usual bound for a population stability index that needs a look

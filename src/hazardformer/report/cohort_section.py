@@ -38,6 +38,7 @@ def cohort_section(findings: SharedFindings) -> Section:
         parts.append(characteristics_table("second_cohort", caption, table, labels))
     if cohort.missing_values:
         parts.append(_missing_values(cohort.missing_values, labels))
+    parts.append(Text(say("summaries_left_out", cohort.summaries_left_out)))
     parts.append(incidence_figure(cohort.incidence, labels))
     notes = [
         *cohort.notes,

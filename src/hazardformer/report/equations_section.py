@@ -17,6 +17,7 @@ from hazardformer.report.score_tables import of_cause
 from hazardformer.report.sentences import EMPTY, Say, sentences
 
 _ENOUGH = 5  # significant digits: rounding then moves no risk by 0.01 points
+_MOST_HISTORY_TERMS = 60  # a log of many codes gives more terms than anyone reads on a page
 _EXACT = 8  # for a number that a covariate's value is compared with, or is reduced by
 
 
@@ -24,10 +25,22 @@ def equations_section(findings: SharedFindings) -> Section | None:
     """Give the equation of each model that has one."""
     if not findings.equations:
         return None
-    parts: list[Part] = [Text(sentences("equations", findings.labels)("opening"))]
+    say = sentences("equations", findings.labels)
+    first = findings.equations[0]  # the models of one run share their summaries
+    limits = [f"{name}, {_limits(*own)}" for name, own in first.value_limits.items()]
+    parts: list[Part] = [
+        Text(say("opening")),
+        Text(say("summaries", first, _digits(first.typical_age), limits)),
+    ]
+    files = {}
     for equation in findings.equations:
-        parts += equation_parts(equation, findings.labels)
-    return Section("Equations", parts)
+        for part in equation_parts(equation, findings.labels):
+            if isinstance(part, ReportTable) and _is_too_long(part, equation):
+                files[part.name] = pd.DataFrame(part.data)
+                parts.append(Text(f"{say('in_file', part.name, len(part.shown))} {part.note}"))
+            else:
+                parts.append(part)
+    return Section("Equations", parts, files)
 
 
 def equation_parts(equation: SharedEquation, labels: StudyLabels) -> Iterator[Part]:
@@ -36,6 +49,11 @@ def equation_parts(equation: SharedEquation, labels: StudyLabels) -> Iterator[Pa
     yield Text(say("instructions", equation), lead=f"{model_label(equation.model)}.")
     yield _coefficients(equation, labels, say)
     yield _baseline(equation, labels, say)
+
+
+def _is_too_long(table: ReportTable, equation: SharedEquation) -> bool:
+    is_of_history = bool(equation.summaries) and table.name.endswith("_equation")
+    return is_of_history and len(table.shown) > _MOST_HISTORY_TERMS
 
 
 def _coefficients(equation: SharedEquation, labels: StudyLabels, say: Say) -> ReportTable:

@@ -8,11 +8,13 @@ from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_external import CovariateShift, SharedRecalibration
 from hazardformer.report.cohort_section import summary_cell
+from hazardformer.report.landmarks_section import landmarks_note
 from hazardformer.report.page import Part, ReportTable, Section, Text
 from hazardformer.report.sentences import EMPTY, HIDDEN, sentences
 from hazardformer.report.verdict_section import (
     at_a_glance_table,
     censoring_remarks,
+    first_landmark_summary,
     ranking_table,
 )
 from hazardformer.validation.description import LARGE_DIFFERENCE, Quartiles
@@ -35,19 +37,22 @@ def external_verdict_section(findings: SharedFindings) -> Section | None:
         evidence = say("recalibration_evidence", recalibration, faults)
         parts.append(Text(evidence, "finding", say("recalibration_lead", recalibration)))
     horizon = findings.scores.horizons[-1]
-    evidence = say("calibration_evidence", external, faults, horizon, CALIBRATION_TOLERANCE)
+    evidence = say(
+        "calibration_evidence", external, faults, horizon, CALIBRATION_TOLERANCE, findings.landmarks
+    )
     parts += [
         Text(evidence, "finding", say("calibration_lead", external, faults)),
         *(
             Text(say("unrecorded", cause, recalibration), "warning")
             for cause in external.unrecorded
         ),
+        landmarks_note(findings),
         *censoring_remarks(findings),
         at_a_glance_table(findings, findings.scores.models),
         ranking_table(findings),
         _updates_table(recalibration, findings.labels) if recalibration else None,
     ]
-    return Section("Verdict", parts)
+    return Section("Verdict", parts, first_landmark_summary(findings))
 
 
 def shifts_section(findings: SharedFindings) -> Section | None:

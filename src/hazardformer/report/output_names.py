@@ -11,12 +11,14 @@ _TABLES = """
     risk_by_value effects_over_time hazard_ratios subdistribution_ratios schoenfeld
     non_proportional binned_residuals errors_against_truth study_errors study_*_mae study_coverage
     study_seconds covariate_drift calibration_drift tripod_ai settings fit_seconds
+    summary_of_all_landmarks landmarks scores_by_landmark
 """
 _EQUATIONS = tuple(f"{model}_{part}.csv" for model in MODELS for part in ("equation", "baseline"))
 _TABLES_OF_A_CAUSE = "scores thresholds subgroups existing_score hazard_ratios"
-_FIGURES = (
-    "incidence risk_groups weights attributions true_hazards two_people study_error_over_time"
-)
+_FIGURES = """
+    incidence landmarks risk_groups weights attributions true_hazards two_people
+    study_error_over_time
+"""
 _FIGURES_OF_A_CAUSE = "scores calibration roc decisions subgroups risk_by_value effects residuals"
 
 

@@ -23,6 +23,7 @@ from hazardformer.report.comparison_sections import added_value_section, existin
 from hazardformer.report.effects_section import effects_section
 from hazardformer.report.equations_section import equations_section
 from hazardformer.report.external_sections import external_verdict_section, shifts_section
+from hazardformer.report.landmarks_section import landmarks_section
 from hazardformer.report.methods_section import methods_section
 from hazardformer.report.page import Page, Section
 from hazardformer.report.performance_section import performance_section
@@ -41,6 +42,7 @@ from hazardformer.validation.further_analyses import FurtherResults
 # A section function returns None where the findings have nothing for it.
 Sections = Sequence[Callable[[SharedFindings], Section | None]]
 _SCORES: Sections = (
+    landmarks_section,
     performance_section,
     subgroups_section,
     added_value_section,

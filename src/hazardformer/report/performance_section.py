@@ -35,6 +35,9 @@ def performance_section(findings: SharedFindings) -> Section:
     curves = findings.curves
     models = list(dict.fromkeys([scores.first, *scores.ranked]))
     parts: list[Part] = [
+        Text(say("first_landmark", findings.methods.design.landmark))
+        if findings.landmarks
+        else None,
         _over_all_times(findings, models),
         risk_groups_figure(curves.risk_groups, scores.first, scores.horizons[-1], labels),
     ]

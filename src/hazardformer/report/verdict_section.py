@@ -6,7 +6,9 @@ import pandas as pd
 
 from hazardformer.common.cells import interval
 from hazardformer.disclosure.gate import SharedFindings
+from hazardformer.disclosure.shared_scores import SharedScores
 from hazardformer.report.comparison_sections import added_value_finding, existing_score_findings
+from hazardformer.report.landmarks_section import history_finding, landmarks_note
 from hazardformer.report.model_labels import model_label, traits
 from hazardformer.report.page import Part, ReportTable, Section, Text
 from hazardformer.report.score_tables import AT_A_HORIZON, score_table
@@ -27,16 +29,21 @@ def verdict_section(findings: SharedFindings) -> Section:
     for verdict in scores.verdicts:
         headline, evidence = verdict.sentences(findings.labels)
         parts.append(Text(evidence, "finding", headline))
-    parts += [added_value_finding(findings), *existing_score_findings(findings)]
+    parts += [
+        history_finding(findings),
+        added_value_finding(findings),
+        *existing_score_findings(findings),
+    ]
     if fitted:
         parts += [Text(say("skipped", *item), "warning") for item in fitted.skipped.items()]
     parts += [
+        landmarks_note(findings),
         *censoring_remarks(findings),
         ranking_table(findings),
         _verdicts_by_cause(findings),
         at_a_glance_table(findings, [scores.first]),
     ]
-    return Section("Verdict", parts)
+    return Section("Verdict", parts, first_landmark_summary(findings))
 
 
 def censoring_remarks(findings: SharedFindings) -> Iterator[Text]:
@@ -50,8 +57,8 @@ def ranking_table(findings: SharedFindings) -> ReportTable:
     """Tabulate the main endpoint of each model, and its change against each reference."""
     say = sentences("verdict", findings.labels)
     scores = findings.scores
-    order = list(dict.fromkeys([scores.first, *scores.ranked]))
-    data = scores.main.set_index("model").loc[order, ["value", "lower", "upper"]]
+    data = _main_endpoint(scores.main, scores)
+    order = list(data.index)
     endpoint = "Integrated Brier score" if len(scores.times) > 1 else "Brier score"
     shown = {
         "Model": [model_label(name) for name in order],
@@ -60,9 +67,23 @@ def ranking_table(findings: SharedFindings) -> ReportTable:
     for reference, changes in scores.changes.items():
         heading = say("change_heading", reference, traits(reference).uses_covariates)
         shown[heading] = [_change(changes[n]) if n in changes else "reference" for n in order]
-    caption = say("ranking_caption", scores)
+    caption = say("ranking_caption", scores, findings.landmarks)
     note = say("ranking_note", scores)
-    return ReportTable("summary", caption, pd.DataFrame(shown), note, data.reset_index())
+    name = "summary_of_all_landmarks" if findings.landmarks else "summary"
+    return ReportTable(name, caption, pd.DataFrame(shown), note, data.reset_index())
+
+
+def first_landmark_summary(findings: SharedFindings) -> dict[str, pd.DataFrame]:
+    """Return the file `summary`, if the page has that of all landmarks in its place."""
+    if findings.landmarks is None:
+        return {}
+    scores = findings.scores
+    return {"summary": _main_endpoint(scores.main_of_first_landmark, scores).reset_index()}
+
+
+def _main_endpoint(main: pd.DataFrame, scores: SharedScores) -> pd.DataFrame:
+    order = list(dict.fromkeys([scores.first, *scores.ranked]))
+    return main.set_index("model").loc[order, ["value", "lower", "upper"]]
 
 
 def at_a_glance_table(findings: SharedFindings, models: Sequence[str]) -> ReportTable:
@@ -73,7 +94,10 @@ def at_a_glance_table(findings: SharedFindings, models: Sequence[str]) -> Report
     rows = scores.metrics[scores.metrics["time"] == last]
     keys = {"cause": scores.causes, "model": models}
     shown = score_table(rows, keys, AT_A_HORIZON, findings.labels)
-    return ReportTable("at_a_glance", say("glance_caption", last), shown, say("glance_note"))
+    landmark = findings.methods.design.landmark if findings.landmarks else None
+    return ReportTable(
+        "at_a_glance", say("glance_caption", last, landmark), shown, say("glance_note")
+    )
 
 
 def _verdicts_by_cause(findings: SharedFindings) -> ReportTable | None:

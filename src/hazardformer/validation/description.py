@@ -60,17 +60,29 @@ class ShareShift:
         return (self.here - self.training) / np.sqrt(np.where(variance > 0, variance, np.nan))
 
 
-def covariates_in_use(
-    people: Cohort, fitted: Preprocessor, by_importance: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Return the covariates that a model uses: in the file's order, or if many, by importance."""
+def covariates_in_use(people: Cohort, fitted: Preprocessor) -> pd.DataFrame:
+    """Return the covariates that a model uses, in the user's units."""
     X, visits = fitted.blank_unseen(people.X, people.visits)
-    table = fitted.covariates.check(fitted.tabulate(X, visits, people.landmark)[0])
+    return fitted.covariates.check(fitted.tabulate(X, visits, people.landmark)[0])
+
+
+def main_covariates(
+    people: Cohort, fitted: Preprocessor, by_importance: Sequence[str] = ()
+) -> list[str]:
+    """Name the covariates to describe: in the file's order, or if many, by importance.
+
+    Of a history with many summaries, only the plainest kinds of the main codes are described.
+    """
     origins = fitted.origins
     many = len(origins) > _MANY_COVARIATES
     order = by_importance if by_importance and many else people.X.columns
     positions = {name: position for position, name in enumerate(order)}
-    return table[sorted(origins, key=lambda name: positions.get(origins[name], len(positions)))]
+    names = sorted(origins, key=lambda name: positions.get(origins[name], len(positions)))
+    kinds = {summary.name: summary.kind for summary in fitted.summaries}
+    if len(kinds) <= _MANY_COVARIATES:
+        return names
+    plainest = [name for name in names if kinds.get(name) in ("last", "ever")][:_MANY_COVARIATES]
+    return [name for name in names if name not in kinds or name in plainest]
 
 
 def count_parameters(fitted: Preprocessor) -> int:
@@ -117,7 +129,8 @@ def shifts_since_training(
 ) -> Iterator[NumberShift | ShareShift]:
     """Compare each covariate, and its share of missing values, with what a model remembers."""
     table = covariates_in_use(people, fitted)
-    columns = [column for column in fitted.covariates.columns if column.name in table]
+    names = set(main_covariates(people, fitted))
+    columns = [column for column in fitted.covariates.columns if column.name in names]
     for column in sorted(columns, key=lambda column: column.name.casefold()):
         values = table[column.name]
         if values.notna().any():

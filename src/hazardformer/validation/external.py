@@ -1,6 +1,6 @@
 """A saved model on a cohort that it has not seen, as it is and recalibrated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,15 +9,16 @@ from hazardformer.cohort.splits import Splits, Validation, split
 from hazardformer.common.errors import FitError, InputError
 from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
-from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
 from hazardformer.models.recalibrated import recalibrate
 from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.censoring_predictors import censoring_predictors
 from hazardformer.validation.held_out import held_out_risks
 from hazardformer.validation.held_out_scores import with_validation
+from hazardformer.validation.landmarks import ScoredLandmark, score_together, scored_landmarks
 
 RECALIBRATED = "recalibrated"
 
@@ -60,30 +61,41 @@ def validate_externally(
     seed: int,
 ) -> External:
     """Score a model at its own horizons, where follow-up reaches them, and perhaps `update` it."""
-    scored = people.at_landmark()
-    outcomes = scored.outcomes.with_causes(model.causes_).since_entry()
+    first = people.at_landmark()
+    outcomes = first.outcomes.with_causes(model.causes_).since_entry()
     last = min(model.follow_up(people.landmark), outcomes.time.max())
     horizons = options.horizons or [time for time in model.horizons_ if time <= last]
-    predictors = censoring_predictors(scored)
+    predictors = censoring_predictors(first)
     schedule = Schedule.plan(outcomes, horizons, last, labels.time_unit, predictors=predictors)
-    by_model = {model.name: held_out_risks(model, scored, schedule.times)}
-    splits = None
-    if update:
-        splits = split(people, Validation(design="cross_validation"), seed)
-        folds = [
-            held_out_risks(_recalibrated(model, training), test, schedule.times)
-            for training, test in splits.pairs
-        ]
-        by_model[RECALIBRATED] = np.concatenate(folds)[splits.y.index.get_indexer(scored.y.index)]
+    splits = split(people, Validation(design="cross_validation"), seed) if update else None
+    fold = np.zeros(len(people), int) if splits is None else splits.assigned
+    updates = [_recalibrated(model, training) for training, _ in splits.pairs] if splits else []
+    landmarks = scored_landmarks(people, fold, schedule.times, model.follow_up)
+    risks = [_risks(model, updates, own) for own in landmarks]
     # An update hardly changes the order of people's risks, so they are ranked across the folds.
-    risks = Risks(by_model, model.causes_, schedule.times)
-    assessment = assess(scored.y, risks, schedule.horizons, Refitting(), options, seed, predictors)
+    fixed = Refitting()
+    assessment = assess(first.y, risks[0], schedule.horizons, fixed, options, seed, predictors)
+    if len(landmarks) > 1:
+        pooled = score_together(landmarks, risks, schedule, fixed, options)
+        assessment = replace(assessment, known=assessment.scores, pooled=pooled)
     if splits is None:
         return External(model, people, assessment)
     updated = _recalibrated(model, people)
     updated.horizons_ = schedule.horizons.tolist()
     updated = with_validation(updated, RECALIBRATED, assessment.scores, splits, labels)
     return External(model, people, assessment, splits, updated)
+
+
+def _risks(model: RiskModel, updates: list[RiskModel], landmark: ScoredLandmark) -> Risks:
+    """Predict by the saved model, and by any update that has not seen a person's fold."""
+    times = landmark.times
+    by_model = {model.name: held_out_risks(model, landmark.people, times)}
+    if updates:
+        risk = np.empty_like(by_model[model.name])
+        for fold, updated in enumerate(updates):
+            risk[landmark.fold == fold] = held_out_risks(updated, landmark.in_fold(fold), times)
+        by_model[RECALIBRATED] = risk
+    return Risks(by_model, model.causes_, times)
 
 
 def _recalibrated(model: RiskModel, people: Cohort) -> RiskModel:

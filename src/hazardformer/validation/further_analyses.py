@@ -1,5 +1,6 @@
 """Further analyses, beyond the scores: subgroups, added value, and existing scores."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -8,22 +9,22 @@ import pandas as pd
 from pydantic import Field
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.cohort.splits import Splits
 from hazardformer.common.errors import InputError, NotFitted, listed
 from hazardformer.common.jobs import Compute
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.existing_score import is_risk, score_beside
-from hazardformer.evaluation.tabulation import Scores
-from hazardformer.evaluation.times import Schedule
+from hazardformer.evaluation.tabulation import PooledScores, Scores
 from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
+from hazardformer.preprocessing.records import RecordColumns
 from hazardformer.survival.outcomes import Cause
-from hazardformer.validation.held_out import validate
-from hazardformer.validation.held_out_scores import refitting_of
+from hazardformer.validation.held_out import Fitted, validate
+from hazardformer.validation.held_out_scores import HeldOutScoring
 from hazardformer.validation.subgroups import Subgroup, subgroups
 
 WITHOUT = "without the added columns"
+NO_HISTORY = "without the history"
 
 
 class FurtherAnalyses(Strict):
@@ -35,9 +36,11 @@ class FurtherAnalyses(Strict):
 
     def check(self, people: Cohort) -> None:
         """Refuse an analysis that this cohort does not allow, before anything is fitted."""
-        unknown = [name for name in self.added if name_key(name) not in _predictors(people)]
+        known = _predictors(people) if self.added else set()
+        unknown = [name for name in self.added if name_key(name) not in known]
         if unknown:
-            raise InputError(f"There is no covariate {listed(map(repr, unknown))}. Check --added.")
+            kind = "covariate" if people.visits is None else "covariate or code"
+            raise InputError(f"There is no {kind} {listed(map(repr, unknown))}. Check --added.")
         _scored_columns(people, people.causes)
 
 
@@ -59,8 +62,9 @@ class ExistingScore:
 class FurtherResults:
     """The results of the further analyses.
 
-    `gain` compares a model with itself `WITHOUT` the added columns, and `tests` is the table of
-    `added_value_tests`.
+    `gain` compares a model with itself `WITHOUT` the added columns, as does `pooled_gain` over
+    several landmarks. `tests` is the table of `added_value_tests`. `history` compares the model
+    with itself on baseline covariates alone, which is called `NO_HISTORY`.
     """
 
     questions: FurtherAnalyses
@@ -68,6 +72,8 @@ class FurtherResults:
     existing: list[ExistingScore]
     gain: Scores | NotFitted | None = None
     tests: pd.DataFrame | None = None
+    pooled_gain: PooledScores | None = None
+    history: PooledScores | None = None
 
 
 def analyse_further(
@@ -94,36 +100,75 @@ def analyse_further(
 
 
 def added_value(
-    model: RiskModel, added: list[str], assessment: Assessment, splits: Splits, compute: Compute
-) -> Scores | NotFitted:
-    """Refit a model without some columns, on the same folds, and compare the two."""
-    second = splits.second and _without(splits.second, added)
-    reduced = replace(splits, cohort=_without(splits.cohort, added), second=second)
-    risks = assessment.risks
-    fitted = validate(model, reduced, Schedule(assessment.horizons, risks.times), compute)
+    model: RiskModel, risk: np.ndarray, added: list[str], scoring: HeldOutScoring, compute: Compute
+) -> Assessment | NotFitted:
+    """Compare a model, which has the held-out `risk`, with itself without some columns or codes."""
+    fitted = _refitted(model, lambda people: _without(people, added), scoring, compute)
     if isinstance(fitted, NotFitted):
         return fitted
-    both = {model.name: risks.by_model[model.name], WITHOUT: fitted.risk}
-    risks = replace(risks, by_model=both)
-    refitting = refitting_of(risks, {model.name: model, WITHOUT: fitted.model}, splits)
-    return replace(assessment, risks=risks, refitting=refitting, known=None).scores
+    risks = {model.name: risk, WITHOUT: fitted.risk}
+    return scoring.assess(risks, {model.name: model, WITHOUT: fitted.model})
+
+
+def value_of_history(
+    model: RiskModel, risk: np.ndarray, scoring: HeldOutScoring, compute: Compute
+) -> PooledScores | None:
+    """Compare a model with itself on the baseline covariates, if that can be fitted."""
+    fitted = _refitted(model, _without_history, scoring, compute)
+    if isinstance(fitted, NotFitted):
+        return None
+    risks = {model.name: risk, NO_HISTORY: fitted.risk}
+    return scoring.pool(risks, {model.name: model, NO_HISTORY: fitted.model})
+
+
+def _refitted(
+    model: RiskModel, reduced: Callable[[Cohort], Cohort], scoring: HeldOutScoring, compute: Compute
+) -> Fitted | NotFitted:
+    """Fit a model again to `reduced` cohorts, on the same folds and landmarks."""
+    splits = scoring.splits
+    second = splits.second and reduced(splits.second)
+    splits = replace(splits, cohort=reduced(splits.cohort), second=second)
+    return validate(model, splits, scoring.schedule, compute)
 
 
 def _predictors(people: Cohort) -> set[str]:
-    """Return the keys of the names of the covariates and of any repeated measurements."""
-    measured = set() if people.visits is None else set(people.visits) - {"id", "visit_time"}
-    return set(map(name_key, [*people.X, *measured]))
+    """Return the keys of the names of the covariates, and of any measurements or codes."""
+    names = list(people.X)
+    if people.visits is not None:
+        columns = RecordColumns.of(people.visits)
+        if columns.code is None:
+            names += columns.measurements(people.visits)
+        else:
+            names += list(map(str, people.visits[columns.code].unique()))
+    return set(map(name_key, names))
 
 
 def _without(people: Cohort, names: list[str]) -> Cohort:
-    """Drop columns from the covariates and from any visits."""
+    """Drop columns from the covariates, and columns or codes from any history."""
     keys = set(map(name_key, names))
 
-    def rest(table: pd.DataFrame) -> pd.DataFrame:
-        return table.drop(columns=[column for column in table if name_key(column) in keys])
+    def among(labels: Iterable) -> list:
+        return [label for label in labels if name_key(str(label)) in keys]
 
-    visits = None if people.visits is None else rest(people.visits)
-    return replace(people, X=rest(people.X), visits=visits)
+    people = replace(people, X=people.X.drop(columns=among(people.X)))
+    visits = people.visits
+    if visits is None:
+        return people
+    columns = RecordColumns.of(visits)
+    if columns.code is None:
+        visits = visits.drop(columns=among(columns.measurements(visits)))
+        is_left = bool(columns.measurements(visits))
+    else:
+        codes = visits[columns.code]
+        visits = visits[~codes.isin(among(codes.unique()))]
+        is_left = len(visits) > 0
+    return replace(people, visits=visits) if is_left else _without_history(people)
+
+
+def _without_history(people: Cohort) -> Cohort:
+    """Give everyone one empty visit. A model then keeps its landmarks, and has no records."""
+    visits = pd.DataFrame({"id": people.X.index, "visit_time": 0.0, "(no records)": np.nan})
+    return replace(people, visits=visits)
 
 
 def _scored_columns(people: Cohort, causes: list[Cause]) -> dict[Cause, str]:

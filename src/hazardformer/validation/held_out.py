@@ -1,9 +1,11 @@
 """The one place that fits a model, and predicts for people whom it has not seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
 
 import numpy as np
+import pandas as pd
 from pydantic import PositiveInt
 from sklearn.base import clone
 
@@ -18,6 +20,7 @@ from hazardformer.models import RiskModel
 from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.landmarks import landmarks_of, stacked
 
 
 class SizeLimit(Strict):
@@ -40,11 +43,15 @@ class SizeLimit(Strict):
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, its risks for people that it has not seen, and the seconds that it took to fit."""
+    """A model, its risks for people that it has not seen, and the seconds that it took to fit.
+
+    With several landmarks, the risks are `stacked`. `ids` has the person of each row.
+    """
 
     model: RiskModel
     risk: np.ndarray
     seconds: float
+    ids: pd.Index | None = None
 
 
 def fit(
@@ -85,6 +92,8 @@ def fit(
 
 def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.ndarray:
     """Return the risks (people, causes, times) of people `at_landmark`, from their own entry."""
+    if not len(people):
+        return np.empty((0, len(model.causes_), len(times)))
     entry = None
     if model.delayed_entry or "entry" in people.y:
         # The model adds the landmark again.
@@ -100,18 +109,20 @@ def fit_and_predict(
     times: np.ndarray,
     largest: SizeLimit | None = None,
     only_to_validate: bool = False,
+    other_landmarks: Sequence[tuple[Cohort, np.ndarray]] = (),
 ) -> Fitted | NotFitted:
-    """Fit to some people, and predict for any others."""
+    """Fit to some people, and predict for any others, also at the people and times of landmarks."""
     start = perf_counter()
     model = fit(estimator, training, causes, largest, only_to_validate)
     if isinstance(model, NotFitted):
         return model
     seconds = perf_counter() - start
-    nobody = np.empty((0, len(causes), len(times)))
-    risk = nobody if test is None else held_out_risks(model, test, times)
-    if not np.isfinite(risk).all():
+    risks = [np.empty((0, len(causes), len(times)))]
+    if test is not None:
+        risks = [held_out_risks(model, *own) for own in [(test, times), *other_landmarks]]
+    if not all(np.isfinite(risk).all() for risk in risks):
         return NotFitted("predicted risks that are not numbers")
-    return Fitted(model, risk, seconds)
+    return Fitted(model, stacked(risks), seconds)
 
 
 def validate(
@@ -121,24 +132,34 @@ def validate(
     compute: Compute,
     largest: SizeLimit | None = None,
 ) -> Fitted | NotFitted:
-    """Return the final model, with the risks of all folds in turn."""
+    """Return the final model, with the risks of each landmark in turn, fold after fold."""
     refusal = largest and largest.refusal(estimator.name, people=len(splits.cohort))
     if refusal:
         return refusal
     unsupported = estimator.unsupported(splits.cohort.outcomes)
     if unsupported:
         return NotFitted(f"is skipped: it cannot allow for {joined(unsupported)}")
-    # The fit to everyone takes longest, so it starts first.
-    pairs = [(splits.cohort, None), *splits.pairs] if splits.refitted else splits.pairs
     causes = splits.cohort.causes
-    # Only the first job's model is kept.
-    jobs = [
-        (estimator, *pair, causes, schedule.times, largest, number > 0)
-        for number, pair in enumerate(pairs)
-    ]
+    times = schedule.times
+    landmarks = landmarks_of(splits, times)
+    # The fit to everyone takes longest, so it starts first. Only the first job's model is kept.
+    jobs: list[tuple] = []
+    if splits.refitted:
+        jobs.append((estimator, splits.cohort, None, causes, times, largest))
+    landmark_of_row = []
+    for fold in range(len(splits.tests)):
+        training = splits.training(fold)
+        test = landmarks[0].in_fold(fold)
+        others = [(own.in_fold(fold), own.times) for own in landmarks[1:]]
+        jobs.append((estimator, training, test, causes, times, largest, len(jobs) > 0, others))
+        sizes = [len(test), *(len(people) for people, _ in others)]
+        landmark_of_row.append(np.arange(len(sizes)).repeat(sizes))
     fits = in_order(run_all(fit_and_predict, jobs, compute, estimator.name))
     failures = [each for each in fits if isinstance(each, NotFitted)]
     if failures:
         return failures[0]
     fits[0].model.horizons_ = schedule.horizons.tolist()
-    return replace(fits[0], risk=np.concatenate([each.risk for each in fits]))
+    order = np.argsort(np.concatenate(landmark_of_row), kind="stable")
+    risk = np.concatenate([each.risk for each in fits])[order]
+    first, *later = (own.people.y.index for own in landmarks)
+    return replace(fits[0], risk=risk, ids=first.append(later))

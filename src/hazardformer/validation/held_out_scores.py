@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,11 +12,10 @@ import pandas as pd
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess, with_truth
-from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.refitting import with_final
 from hazardformer.evaluation.risks import Risks, long_table
-from hazardformer.evaluation.tabulation import Scores
+from hazardformer.evaluation.tabulation import PooledScores, Scores
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.csv_output import stack
 from hazardformer.models import RiskModel
@@ -22,6 +23,12 @@ from hazardformer.models.parameters import SEED
 from hazardformer.models.provenance import Score
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.held_out import held_out_risks
+from hazardformer.validation.landmarks import (
+    ScoredLandmark,
+    landmarks_of,
+    score_together,
+    unstacked,
+)
 
 Model = TypeVar("Model", bound=RiskModel)
 
@@ -35,48 +42,81 @@ def plan_times(splits: Splits, horizons: list[float], unit: str | None = None) -
         horizons,
         min(outcomes.time.max() for outcomes in trained),
         unit or splits.cohort.labels.time_unit,
-        predictors=_censoring_predictors(splits),
+        predictors=landmarks_of(splits, np.empty(0))[0].predictors,
     )
 
 
-def score(
-    by_model: dict[str, np.ndarray],
-    final: Mapping[str, RiskModel],
-    splits: Splits,
-    schedule: Schedule,
-    options: Evaluation,
-    seed: int,
-    scores: Scores | None = None,
-) -> Assessment:
-    """Score all models on the same people and times. `scores` are those of an earlier call."""
-    risks = Risks(by_model, splits.cohort.causes, schedule.times)
-    refitting = refitting_of(risks, final, splits)
-    X = _censoring_predictors(splits)
-    assessment = assess(splits.y, risks, schedule.horizons, refitting, options, seed, X, scores)
-    truth = [test.true_hazards for test in splits.tests if test.true_hazards is not None]
-    if truth and scores is None:
-        return with_truth(assessment, np.concatenate(truth))
-    return assessment
+@dataclass(frozen=True)
+class HeldOutScoring:
+    """Scores the `stacked` risks of any models on the same people, landmarks and times."""
 
+    splits: Splits
+    schedule: Schedule
+    options: Evaluation
+    seed: int
 
-def _censoring_predictors(splits: Splits) -> pd.DataFrame:
-    return pd.concat([censoring_predictors(test) for test in splits.tests])
+    @cached_property
+    def landmarks(self) -> list[ScoredLandmark]:
+        """Who is scored at each landmark."""
+        return landmarks_of(self.splits, self.schedule.times)
 
+    def assess(
+        self,
+        by_model: dict[str, np.ndarray],
+        final: Mapping[str, RiskModel],
+        scores: Scores | None = None,
+        pooled: PooledScores | None = None,
+    ) -> Assessment:
+        """Assess the first landmark fully, and pool all. An earlier call may give the scores."""
+        splits = self.splits
+        risks = self._by_landmark(by_model)[:1]
+        assessment = assess(
+            splits.y,
+            risks[0],
+            self.schedule.horizons,
+            self._refitting(risks, final),
+            self.options,
+            self.seed,
+            self.landmarks[0].predictors,
+            scores,
+        )
+        truth = [test.true_hazards for test in splits.tests if test.true_hazards is not None]
+        if truth and scores is None:
+            assessment = with_truth(assessment, np.concatenate(truth))
+        if len(self.landmarks) == 1:
+            return assessment
+        pooled = pooled or self.pool(by_model, final)
+        return replace(assessment, known=assessment.scores, pooled=pooled)
 
-def refitting_of(risks: Risks, final: Mapping[str, RiskModel], splits: Splits) -> Refitting:
-    """Describe how the folds' fits vary, which the scores' intervals must allow for.
+    def pool(self, by_model: dict[str, np.ndarray], final: Mapping[str, RiskModel]) -> PooledScores:
+        """Score all landmarks together."""
+        risks = self._by_landmark(by_model)
+        refitting = self._refitting(risks, final)
+        return score_together(self.landmarks, risks, self.schedule, refitting, self.options)
 
-    A fold's model is compared with the `final` one, unless its fit draws random numbers.
-    """
-    if not splits.refitted:
-        return Refitting(splits.fold)
-    training_size = float(np.mean([len(y) for y in splits.training_outcomes]))
-    final_risks = {}
-    for name, model in final.items():
-        if len(splits.tests) > 1 and SEED not in model.get_params():
-            by_fold = [held_out_risks(model, test, risks.times[-1:]) for test in splits.tests]
-            final_risks[name] = np.concatenate(by_fold)[..., 0]
-    return with_final(Refitting.of(splits.fold, training_size), risks, final_risks)
+    def _by_landmark(self, by_model: dict[str, np.ndarray]) -> list[Risks]:
+        risks = Risks(by_model, self.splits.cohort.causes, self.schedule.times)
+        return unstacked(risks, self.landmarks)
+
+    def _refitting(self, risks: list[Risks], final: Mapping[str, RiskModel]) -> Refitting:
+        """Describe how the folds' fits vary at the first landmarks, whose `risks` are given.
+
+        A fold's model is compared with the `final` one, unless its fit draws random numbers.
+        """
+        splits = self.splits
+        if not splits.refitted:
+            return Refitting(splits.fold)
+        training_size = float(np.mean([len(y) for y in splits.training_outcomes]))
+        landmarks = self.landmarks[: len(risks)]
+        held_out = {}
+        final_risks = {}
+        for name, model in final.items():
+            if len(splits.tests) > 1 and SEED not in model.get_params():
+                held_out[name] = np.concatenate([own.by_model[name][..., -1:] for own in risks])
+                last = [held_out_risks(model, own.people, own.times[-1:]) for own in landmarks]
+                final_risks[name] = np.concatenate(last)[..., 0]
+        last_risks = Risks(held_out, splits.cohort.causes, self.schedule.times[-1:])
+        return with_final(Refitting.of(splits.fold, training_size), last_risks, final_risks)
 
 
 def predictions(assessment: Assessment) -> pd.DataFrame:

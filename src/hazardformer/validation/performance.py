@@ -88,10 +88,11 @@ def net_benefit_of_treating_all(observed_risks: pd.DataFrame) -> pd.DataFrame:
     return table.assign(value=(table["value"] - table["threshold"]) / (1 - table["threshold"]))
 
 
-def best_with_covariates(assessment: Assessment, models: Mapping[str, RiskModel]) -> str | None:
+def best_with_covariates(
+    scores: Scores, margin: float, models: Mapping[str, RiskModel]
+) -> str | None:
     """Name the recommended model, or if that has no covariates, the best one that has."""
-    recommended = recommend(assessment.scores, assessment.options.margin).model
-    ranked = [recommended, *main_scores(assessment.scores)]
+    ranked = [recommend(scores, margin).model, *main_scores(scores)]
     return next((name for name in ranked if models[name].uses_covariates), None)
 
 
@@ -116,20 +117,24 @@ def changes_against(scores: Scores, references: Iterable[str]) -> dict[str, dict
 def miscalibrations(assessment: Assessment, model: str) -> pd.DataFrame:
     """Return the rows of observed over expected, and of the slope, that clearly differ from 1.
 
-    They are tested at the last horizon, at 5% with Bonferroni's correction. A cause with few
-    events is not judged.
+    They are tested at the last time of every landmark, at 5% with Bonferroni's correction. Of
+    several landmarks, the clearest is returned. A cause with few `events` is not judged.
     """
-    last = assessment.horizons[-1]
-    metrics = assessment.scores.metrics
-    rows = metrics[
-        (metrics["model"] == model)
-        & (metrics["time"] == last)
-        & metrics["metric"].isin(["oe_ratio", "calibration_slope"])
-    ]
+    if assessment.pooled:
+        rows = assessment.pooled.by_landmark
+        rows = rows[rows["time"] == rows.groupby("landmark")["time"].transform("max")]
+    else:
+        last = assessment.horizons[-1]
+        rows = assessment.scores.metrics
+        rows = rows[(rows["time"] == last) & rows["cause"].notna()]
+        rows = rows.assign(events=[int(events_by(assessment, c, last)) for c in rows["cause"]])
+    rows = rows[(rows["model"] == model) & rows["metric"].isin(["oe_ratio", "calibration_slope"])]
+    distance = (rows["value"] - 1).abs()
     by_chance = rows["se"] * ndtri(1 - 0.025 / max(len(rows), 1))
-    clear = (rows["value"] - 1).abs() > np.fmax(CALIBRATION_TOLERANCE, by_chance)
-    events = np.array([events_by(assessment, cause, last) for cause in rows["cause"]], int)
-    return rows[clear & (events >= FEWEST_EVENTS)]
+    clear = distance > np.fmax(CALIBRATION_TOLERANCE, by_chance)
+    rows = rows[clear & (rows["events"] >= FEWEST_EVENTS)]
+    clearest_first = (distance / by_chance)[rows.index].sort_values(ascending=False).index
+    return rows.loc[clearest_first].drop_duplicates(["metric", "cause"]).sort_index()
 
 
 def _sorted_risks(assessment: Assessment, model: str, cause: Cause, time: float) -> np.ndarray:

@@ -8,10 +8,10 @@ from hazardformer.common.errors import InputError, in_file, listed
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Evaluation, assess
-from hazardformer.evaluation.censoring_predictors import censoring_predictors
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.pipelines.reporting.nodes import Report, report_outputs
 from hazardformer.report.pages import scores_page
+from hazardformer.validation.censoring_predictors import censoring_predictors
 from hazardformer.validation.further_analyses import FurtherAnalyses, analyse_further
 
 _MOST_HORIZONS = 6  # more would crowd the report's figures

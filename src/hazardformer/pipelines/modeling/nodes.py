@@ -47,5 +47,5 @@ class FitModel:
         if isinstance(fitted, NotFitted):
             return fitted, lineage.mark(saved_results.no_risks(fitted))
         lineage.add(**{name: parameters})
-        risks = saved_results.risks_table(fitted, splits, schedule)
+        risks = saved_results.risks_table(fitted, schedule)
         return lineage.mark(fitted.model), lineage.mark(risks)

@@ -15,8 +15,8 @@ from hazardformer.common.errors import InputError, NotFitted
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import RunResults
-from hazardformer.evaluation.assessment import Evaluation
-from hazardformer.evaluation.tabulation import Scores
+from hazardformer.evaluation.assessment import Assessment, Evaluation
+from hazardformer.evaluation.tabulation import PooledScores, Scores
 from hazardformer.explanation.added_value import added_value_tests
 from hazardformer.explanation.cox_analysis import CoxAnalysis, analyse_cohort
 from hazardformer.explanation.importance import Importance, find_importance
@@ -28,8 +28,14 @@ from hazardformer.pipelines.modeling.nodes import LEFT_OUT
 from hazardformer.pipelines.saved_results import Partitions
 from hazardformer.report.page import Files, Page
 from hazardformer.report.pages import run_page
-from hazardformer.validation.further_analyses import FurtherAnalyses, added_value, analyse_further
-from hazardformer.validation.held_out_scores import predictions, score, with_validation
+from hazardformer.validation.further_analyses import (
+    FurtherAnalyses,
+    FurtherResults,
+    added_value,
+    analyse_further,
+    value_of_history,
+)
+from hazardformer.validation.held_out_scores import HeldOutScoring, predictions, with_validation
 from hazardformer.validation.performance import best_with_covariates
 from hazardformer.validation.verdict import recommend
 
@@ -57,9 +63,9 @@ def score_models(
     splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     risks = _risks(results, models, lineage)
     chosen = _models(results, models, lineage)
-    assessment = score(risks, chosen, splits, schedule, evaluation, seed)
+    assessment = HeldOutScoring(splits, schedule, evaluation, seed).assess(risks, chosen)
     table = stamped(predictions(assessment), splits.cohort.stamp)
-    return lineage.mark(saved_results.to_json(assessment.scores)), table
+    return lineage.mark(_to_json(assessment)), table
 
 
 def keep_models(
@@ -77,7 +83,7 @@ def keep_models(
     splits, _ = saved_results.read_splits(cohort, second, folds, lineage)
     chosen = _models(fitted, models, lineage)
     lineage.take(scores)
-    found = saved_results.from_json(Scores, scores)
+    found, pooled = _from_json(scores)
     labels = splits.cohort.labels.under(report)
     kept = {
         f"validated_{name}": fit if name in models else LEFT_OUT
@@ -85,7 +91,7 @@ def keep_models(
     }
     for name, model in chosen.items():
         kept[f"validated_{name}"] = with_validation(model, name, found, splits, labels)
-    return kept | {"best_model": kept[f"validated_{recommend(found, margin).model}"]}
+    return kept | {"best_model": kept[f"validated_{recommend(pooled or found, margin).model}"]}
 
 
 def refit_without_added(
@@ -100,24 +106,32 @@ def refit_without_added(
     compute: Compute,
     **results: Any,
 ) -> Json:
-    """Test some columns, and measure what they add to the best model that has covariates."""
+    """Measure what any history, and any added columns, add to the best model with covariates."""
     lineage = _scoring_lineage("scoring.refit_without_added", models, evaluation, seed)
     lineage.add(added=added)
-    if not added:
-        return lineage.mark({})
     splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
+    people = splits.cohort
+    if not added and people.visits is None:
+        return lineage.mark({})
     chosen = _models(results, models, lineage)
     risks = _risks(results, models, lineage)
     lineage.take(scores)
-    known = saved_results.from_json(Scores, scores)
-    assessment = score(risks, chosen, splits, schedule, evaluation, seed, known)
-    best = best_with_covariates(assessment, chosen)
-    gain: Scores | NotFitted = NotFitted("uses no covariates")
-    if best is not None:
-        gain = added_value(chosen[best], added, assessment, splits, compute)
-    people = splits.cohort
-    tests = added_value_tests(people.X, people.y, added, people.visits, people.landmark)
-    return lineage.mark(saved_results.to_json(gain) | {"tests": tests.to_dict("list")})
+    known, pooled = _from_json(scores)
+    best = best_with_covariates(pooled or known, evaluation.margin, chosen)
+    scoring = HeldOutScoring(splits, schedule, evaluation, seed)
+    found: Json = {}
+    if added:
+        gain: Assessment | NotFitted = NotFitted("uses no covariates")
+        if best is not None:
+            gain = added_value(chosen[best], risks[best], added, scoring, compute)
+        found = saved_results.to_json(gain) if isinstance(gain, NotFitted) else _to_json(gain)
+        tests = added_value_tests(people.X, people.y, added, people.visits, people.landmark)
+        found["tests"] = tests.to_dict("list")
+    if people.visits is not None and best is not None:
+        history = value_of_history(chosen[best], risks[best], scoring, compute)
+        if history is not None:
+            found["history"] = saved_results.to_json(history)
+    return lineage.mark(found)
 
 
 def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:
@@ -181,14 +195,11 @@ def write_report(
     risks = _risks(results, models, lineage)
     lineage.take(scores, importance, cox, residuals, study_errors, gain)
     report.check(splits.cohort.causes)
-    known = saved_results.from_json(Scores, scores)
-    assessment = score(risks, chosen, splits, schedule, evaluation, seed, known)
+    scoring = HeldOutScoring(splits, schedule, evaluation, seed)
+    assessment = scoring.assess(risks, chosen, *_from_json(scores))
     centre = lineage.facts["validation"]["centre"]
     further = analyse_further(questions, assessment, splits.tests, report.smallest_cell, centre)
-    if questions.added:
-        kind: Any = NotFitted if "reason" in gain else Scores
-        tests = saved_results.table_from_json(gain["tests"])
-        further = replace(further, gain=saved_results.from_json(kind, gain), tests=tests)
+    further = _with_gains(further, gain)
     groups = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
     settings = {group: lineage.facts.get(group) for group in groups}
     settings["evaluation"] = evaluation.model_dump()
@@ -222,6 +233,34 @@ def report_outputs(page: Page, compute: Compute) -> Report:
     summary = f"{summary}\n\n{_SHARING}"
     logging.getLogger(__name__).info("Results\n%s", summary)
     return html, metrics, table_files, figures, summary, page.confidential_files()
+
+
+def _to_json(assessment: Assessment) -> Json:
+    """Return the scores, with those over all landmarks if there are several."""
+    saved = saved_results.to_json(assessment.scores)
+    if assessment.pooled:
+        saved["pooled"] = saved_results.to_json(assessment.pooled)
+    return saved
+
+
+def _from_json(saved: Json) -> tuple[Scores, PooledScores | None]:
+    return saved_results.from_json(Scores, saved), _pooled(saved, "pooled")
+
+
+def _pooled(saved: Json, key: str) -> PooledScores | None:
+    return saved_results.from_json(PooledScores, saved[key]) if key in saved else None
+
+
+def _with_gains(further: FurtherResults, saved: Json) -> FurtherResults:
+    """Add what `refit_without_added` found."""
+    further = replace(further, history=_pooled(saved, "history"))
+    if "tests" not in saved:
+        return further
+    further = replace(further, tests=saved_results.table_from_json(saved["tests"]))
+    if "reason" in saved:
+        return replace(further, gain=saved_results.from_json(NotFitted, saved))
+    gain, pooled = _from_json(saved)
+    return replace(further, gain=gain, pooled_gain=pooled)
 
 
 def _scoring_lineage(node: str, models: list[str], evaluation: Evaluation, seed: int) -> Lineage:
