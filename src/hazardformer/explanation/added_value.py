@@ -17,6 +17,7 @@ from hazardformer.explanation.design import RegressionDesign, Remarks, covariate
 from hazardformer.explanation.hazard_ratios import SIGNIFICANCE, CauseRegression
 from hazardformer.io.text import name_key
 from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.summaries import Summary
 from hazardformer.survival.regression import Regression
 
 
@@ -27,18 +28,24 @@ def added_value_tests(
     visits: pd.DataFrame | None = None,
     landmark: float | None = None,
 ) -> pd.DataFrame:
-    """Test the `added` columns together, in each cause's regression of `cox_analysis`.
+    """Test the `added` columns or codes together, in each cause's regression of `cox_analysis`.
 
     Returns a row for each `cause`: its `events`, the kind of `test`, `chisq`, `df` and `p`, which
     is NaN if no test is possible. `p_adjusted` has Holm's correction over the causes, and decides
     whether the test is `significant`.
     """
-    training = prepare(X, y, visits, landmark, covariates=X.columns)
+    training = prepare(X, y, visits, landmark, covariates=X.columns, screen=False)
     keys = set(map(name_key, added))
-    origins = training.preprocessor.origins
-    variables = [name for name, column in origins.items() if name_key(column) in keys]
-    # The added columns come last, so that they lose any term that the others determine.
+    fitted = training.preprocessor
+    variables = [name for name, column in fitted.origins.items() if name_key(column) in keys]
     covariates = covariate_table(training)
+    if training.inputs.history is not None:
+        # Only the commonest codes are among the basic summaries.
+        events = [Summary(code, "ever") for code in fitted.event_codes if name_key(code) in keys]
+        events = [summary for summary in events if summary.name not in variables]
+        covariates = covariates.join(fitted.summariser(training.inputs.history).table(events))
+        variables += [summary.name for summary in events]
+    # The added columns come last, so that they lose any term that the others determine.
     covariates = covariates[sorted(covariates.columns, key=lambda name: name in variables)]
     design = RegressionDesign.of(training, covariates, textbook=False, notes=Remarks())
     regression = Regression(next(design.completed()), design.outcomes)

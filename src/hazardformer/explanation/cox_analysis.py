@@ -107,6 +107,10 @@ def cox_analysis(
     imputed. The ratios assume proportional hazards, no interactions, and censoring that is
     independent given the covariates.
 
+    Of a history, only the basic summaries enter: last values, whether each common code was ever
+    recorded, and slopes. A summary that was chosen for its effect would have a biased ratio, and
+    several summaries of one code would share that code's effect.
+
     Parameters
     ----------
     X, y, visits, landmark
@@ -145,13 +149,15 @@ def cox_analysis(
           term  hazard_ratio  lower  upper
     0  treated           2.0    1.9    2.1
     """
-    return _analyse(prepare(X, y, visits, landmark), textbook)
+    return _analyse(prepare(X, y, visits, landmark, screen=False), textbook)
 
 
 def analyse_cohort(cohort: Cohort) -> CoxAnalysis:
     """As `cox_analysis`, where every column of X is a covariate, even one called `time`."""
     X = cohort.X
-    training = prepare(X, cohort.y, cohort.visits, cohort.landmark, covariates=X.columns)
+    training = prepare(
+        X, cohort.y, cohort.visits, cohort.landmark, covariates=X.columns, screen=False
+    )
     return _analyse(training, textbook=False)
 
 
