@@ -5,7 +5,7 @@ seed: 0                     # of the folds, and of every fit
 
 files:                      # relative paths start at the project's folder
   cohort: ${bundled:flchain.csv}
-  visits: null              # repeated measurements, with a row for each visit; needs cohort.landmark
+  visits: null              # histories: records (id, time, code, value) or visits; a file or folder
   validation: null          # a second cohort to score the models on, with the same columns
   validation_visits: null   # that cohort's visits
   reports: data/08_reporting
@@ -44,8 +44,11 @@ cohort:                     # `hazardformer run --help` explains these more full
   encoding: null            # of a text file; null: UTF-8
   by: []                    # score each subgroup of these columns; numbers are cut into thirds
   score: {}                 # {cause: column} of an existing risk or points score
-  visit_time: visit_time
-  landmark: []              # models train at all these times, and are scored at the first listed
+  visit_time: visit_time    # a time since entry, or a date; in records it may be called `time`
+  landmark: []              # times to predict from, or a column of the people; []: chosen for you
+  landmark_column: null     # the same as naming a column in `landmark`
+  entry_date: null          # dated records count from this column; null: from `entry`, if a date
+  time_unit: null           # of the outcome, with entry_date; null: report.time_unit
 
 simulation: null            # {family, people}: simulate a cohort in place of the default file
 elsa: null                  # see conf/elsa
@@ -87,6 +90,7 @@ prediction:
   file: risks.csv           # in files.predictions
   intervals: false          # add 95% limits
   explain: false            # also write what each covariate adds to each risk
+  as_of: null               # a date from which everyone is predicted, with their history up to it
   given: null               # a time, or a column of times, until which people are event-free
 
 retraining:

@@ -63,8 +63,8 @@ def run(
     files : dict, optional
         Further inputs, each a file or a frame.
 
-        - ``visits``: repeated measurements, with a row for each visit. The cohort then needs a
-          ``landmark``.
+        - ``visits``: the people's histories, as records or as visits (see `read_cohort`).
+          Training chooses its landmarks, unless `cohort` gives a ``landmark``.
         - ``validation``, ``validation_visits``: a second cohort to score the models on.
     validation : dict, optional
         On whom the models are scored.
@@ -170,17 +170,20 @@ def predict(
         The file to write, with the columns ``id``, ``cause``, ``time`` and ``risk``. Its name ends
         in .csv, .tsv, .csv.gz, .parquet or .xlsx.
     cohort : dict, optional
-        How the file is read, such as ``{"id": "patient"}``, and the ``landmark`` to predict from.
-        The keys are the settings of `read_cohort`.
+        How the file is read, such as ``{"id": "patient"}``, and the ``landmark`` to predict from:
+        a time since entry, or a column with each person's own time or date. The keys are the
+        settings of `read_cohort`.
     files : dict, optional
-        ``visits``: the people's repeated measurements, if the model was trained with visits.
+        ``visits``: the people's records or visits, if the model was trained with visits.
     evaluation : dict, optional
         ``horizons``: the times by which to give risks. By default, those of the model's run.
     prediction : dict, optional
-        What is written beside each risk.
+        From when the risks count, and what is written beside each.
 
+        - ``as_of``: a date from which everyone is predicted, with their history up to that day.
+          With it, or with a column of landmarks, the output also has each person's ``landmark``.
         - ``intervals``: whether to add 95% limits.
-        - ``explain``: whether to write what each covariate adds to each risk, to a second file.
+        - ``explain``: whether to write what each covariate and code adds to a risk, to a file.
         - ``given``: a time, or a column of times, until which people are known to be event-free.
     **other_settings
         Any other group of ``conf/base/parameters.yml``.
@@ -333,7 +336,7 @@ def validate(
     cohort : dict, optional
         Which column is which. The keys are the settings of `read_cohort`.
     files : dict, optional
-        ``visits``: the cohort's repeated measurements, if the model was trained with visits.
+        ``visits``: the cohort's records or visits, if the model was trained with visits.
     questions : dict, optional
         Further analyses.
 
@@ -424,7 +427,7 @@ def retrain(
     cohort : dict, optional
         Which column is which. The keys are the settings of `read_cohort`.
     files : dict, optional
-        ``visits``: the cohort's repeated measurements.
+        ``visits``: the cohort's records or visits.
     evaluation, report, compute, seed : optional
         As for `run`.
     **other_settings

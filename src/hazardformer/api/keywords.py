@@ -5,6 +5,7 @@ A group is an ordinary dictionary. `conf/base/parameters.yml` has the defaults, 
 """
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -62,11 +63,12 @@ class ReportSettings(TypedDict, total=False):
 
 
 class PredictionSettings(TypedDict, total=False):
-    """What is written beside each risk."""
+    """From when risks count, and what is written beside each."""
 
     intervals: bool
     explain: bool
     given: float | str | None
+    as_of: str | date | None
 
 
 class RetrainingSettings(TypedDict, total=False):

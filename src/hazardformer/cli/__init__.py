@@ -110,6 +110,12 @@ def run(cohort: Path, out: Path, elsa: bool | None, **given: Any) -> None:
 @group(
     "Options",
     option(
+        "--as-of",
+        "prediction__as_of",
+        "Predict from this day, with each person's history up to it.",
+        metavar="DATE",
+    ),
+    option(
         "--given",
         "prediction__given",
         "A time, or a column of times, until which people are known to be event-free.",
@@ -119,12 +125,13 @@ def run(cohort: Path, out: Path, elsa: bool | None, **given: Any) -> None:
     switch(
         "--explain",
         "prediction__explain",
-        "Also write what each covariate adds to each risk, to a second file.",
+        "Also write what each covariate and code adds to each risk, to a second file.",
     ),
 )
 @options.main
 @options.people
 @options.visits
+@group(options.HISTORIES, options.cohort_option("time_unit"))
 @options.file_format
 def predict(model: Path, people: Path, out: Path, **given: Any) -> None:
     """Write each person's risks to a file.

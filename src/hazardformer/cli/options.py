@@ -110,6 +110,7 @@ _METAVARS = {
     "cause_dates": "CAUSE=COLUMN",
     "score": "CAUSE=COLUMN",
     "where": "COLUMN=VALUE",
+    "time_unit": "UNIT",
     "sheet": "NAME",
     "encoding": "NAME",
 }
@@ -127,7 +128,7 @@ def cohort_option(name: str) -> OptionFactory:
     if get_origin(kind) is dict:
         return pairs(flag, setting, text, _METAVARS.get(name, "NAME=VALUE"))
     if takes_list(kind):
-        return several(flag, setting, text, click.FLOAT if kind == list[float] else click.STRING)
+        return several(flag, setting, text)
     for alternative in get_args(kind):
         if get_origin(alternative) is Literal:
             return option(flag, setting, text, type=click.Choice(get_args(alternative)))
@@ -141,9 +142,10 @@ _DESIGN = ["id", "entry", "origin", "cluster"]
 _WEIGHT = ["weight"]
 _LEFT_OUT = ["exclude", "keep"]
 _CHOSEN = ["covariates", "categorical"]
-_VISITS = ["visit_time", "landmark"]
+_VISITS = ["visit_time", "landmark", "entry_date"]
 _ANALYSES = ["by", "score"]
 _PLACED = {*_OUTCOME, *_DESIGN, *_WEIGHT, *_LEFT_OUT, *_CHOSEN, *_VISITS, *_ANALYSES}
+_PLACED |= {"landmark_column", "time_unit"}  # --landmark and --time-unit set these
 _FILE_FORMAT = [name for name in Layout.model_fields if name not in _PLACED]
 
 _HORIZONS = several(
@@ -159,6 +161,7 @@ _CONFIG = option(
     type=click.File("rb"),
 )
 ANALYSES = "Further analyses"
+HISTORIES = "Histories"
 
 main = group("Options", _HORIZONS, _CONFIG)
 outcome = group("The outcome", *map(cohort_option, _OUTCOME))
@@ -168,11 +171,12 @@ covariates = group("The covariates", *map(cohort_option, _CHOSEN + _LEFT_OUT))
 other_columns = group("The other columns", *map(cohort_option, _LEFT_OUT))
 file_format = group("How the file is read", *map(cohort_option, _FILE_FORMAT))
 visits = group(
-    "Repeated measurements",
+    HISTORIES,
     option(
         "--visits",
         "files__visits",
-        "A file with a row for each visit: the id, the visit's time and the measurements.",
+        "A file, or a folder of Parquet files. It has either records (id, time, code and perhaps "
+        "value), or visits (id, visit_time and a column for each measurement).",
         type=PATH,
     ),
     *map(cohort_option, _VISITS),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from hazardformer.cohort.layout import Layout
 from hazardformer.common.labels import StudyLabels
+from hazardformer.io.formats.parquet import parquet_files
 from hazardformer.survival.outcomes import (
     PLAINLY_CENSORED,
     Cause,
@@ -37,7 +38,8 @@ class Cohort:
     name : str
         What messages and reports call the cohort, such as the name of its file.
     visits : DataFrame or None
-        Repeated measurements: `id`, `visit_time` and a column for each measurement.
+        The histories: `id`, `visit_time` since entry, and a column for each measurement. A log of
+        records has `code`, `value` and perhaps `text_value` instead.
     layout : Layout
         The settings with which it was read, including any landmarks.
     notes : list of str
@@ -63,6 +65,8 @@ class Cohort:
         model of censoring uses it.
     known_causes : list
         Causes that count even if nobody here has them. A selection keeps those of its cohort.
+    own_landmark : Series or None
+        Each person's own landmark, if `landmark` names a column.
 
     Examples
     --------
@@ -91,6 +95,7 @@ class Cohort:
     aside: pd.DataFrame = field(default_factory=pd.DataFrame)
     entry_date: pd.Series | None = None
     known_causes: list[Cause] = field(default_factory=list)
+    own_landmark: pd.Series | None = None
 
     def __post_init__(self) -> None:
         # `y` must also be clear by itself, for whoever passes it to `fit`.
@@ -113,6 +118,7 @@ class Cohort:
             aside=self.aside.iloc[rows] if self.aside.shape[1] else self.aside,
             entry_date=None if self.entry_date is None else self.entry_date.iloc[rows],
             known_causes=self.causes,
+            own_landmark=None if self.own_landmark is None else self.own_landmark.iloc[rows],
         )
 
     @cached_property
@@ -132,9 +138,16 @@ class Cohort:
         return Outcomes.from_frame(self.y, self.causes or None)
 
     @property
-    def landmark(self) -> float | None:
-        """The landmark at which models are scored: the first one given, or None."""
+    def landmark(self) -> float | np.ndarray | None:
+        """The main landmark: the first one listed, each person's own, or None."""
+        if self.own_landmark is not None:
+            return self.own_landmark.to_numpy()
         return next(iter(self.layout.landmark), None)
+
+    @property
+    def training_landmarks(self) -> list[float] | pd.Series:
+        """The landmarks as `fit` takes them: all that are listed, or each person's own."""
+        return self.layout.landmark if self.own_landmark is None else self.own_landmark
 
     def only(self, kept: np.ndarray, step: str) -> "Cohort":
         """Exclude people from the study, and count them in the flow.
@@ -156,13 +169,13 @@ class Cohort:
         flow = pd.concat([self.flow, pd.DataFrame([line])], ignore_index=True)
         return replace(left, flow=flow, known_causes=self.known_causes)
 
-    def reaching(self, landmark: float) -> "Cohort":
+    def reaching(self, landmark: float | np.ndarray) -> "Cohort":
         """Exclude the people whose follow-up ends by a landmark, and count them in the flow.
 
         Parameters
         ----------
-        landmark : float
-            A time since entry.
+        landmark : float or ndarray
+            A time since entry, or one for each person.
 
         Returns
         -------
@@ -186,7 +199,7 @@ class Cohort:
             return self
         rows = np.flatnonzero(self.outcomes.followed_past(self.landmark))
         left = self[rows]
-        moved = self.outcomes[rows].from_landmark(self.landmark)
+        moved = self.outcomes[rows].from_landmark(left.landmark)
         y = left.y.assign(time=moved.time)
         return replace(left, y=y if moved.entry is None else y.assign(entry=moved.entry))
 
@@ -215,6 +228,8 @@ class Cohort:
         digest = hashlib.sha256()
         apart = {name: f"covariate {name}" for name in ("id", *self.y)}
         people = self.y.join(self.X.rename(columns=apart)).reset_index()
+        if self.own_landmark is not None:
+            people["(landmark)"] = self.own_landmark.to_numpy()
         for table in (people, self.visits):
             if table is not None:
                 table = table.sort_index(axis=1)
@@ -225,9 +240,17 @@ class Cohort:
 
 
 def checksums(*paths: Path | None) -> dict[str, str]:
-    """Return the SHA-256 of each file, by its name."""
+    """Return the SHA-256 of each file by its name. A folder's is that of its files' in order."""
     sums = {}
     for path in filter(None, paths):
-        with path.open("rb") as file:
-            sums[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+        if path.is_dir():
+            of_files = "".join(map(_checksum, parquet_files(path)))
+            sums[path.name] = hashlib.sha256(of_files.encode()).hexdigest()
+        else:
+            sums[path.name] = _checksum(path)
     return sums
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

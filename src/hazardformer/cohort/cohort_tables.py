@@ -18,7 +18,7 @@ Schema = dict[str, list[dict[str, Any]]]  # for each part of a table, a descript
 
 TABLES = ("people", "visits", "description")
 _PLAIN_FIELDS = ("name", "notes", "stamp", "sources", "counted", "known_causes")  # JSON holds them
-_SERIES_FIELDS = ("group", "entry_date")
+_SERIES_FIELDS = ("group", "entry_date", "own_landmark")
 
 
 def to_tables(cohort: Cohort) -> dict[str, pd.DataFrame]:
@@ -88,7 +88,7 @@ def _side_by_side(parts: dict[str, pd.DataFrame]) -> tuple[pd.DataFrame, Schema]
                 column = labels.rename_categories(_spellings(entry["levels"]))
             columns[stored] = column.array
             schema[part].append(entry)
-    return pd.DataFrame(columns), schema
+    return pd.DataFrame(columns, copy=False), schema
 
 
 def _taken_apart(table: pd.DataFrame, schema: Schema) -> dict[str, pd.DataFrame]:
@@ -98,6 +98,7 @@ def _taken_apart(table: pd.DataFrame, schema: Schema) -> dict[str, pd.DataFrame]
         part: pd.DataFrame(
             {entry["name"]: _restored(table[entry["stored"]], entry) for entry in entries},
             pd.RangeIndex(len(table)),
+            copy=False,
         )
         for part, entries in schema.items()
     }
@@ -107,7 +108,7 @@ def _restored(column: pd.Series, entry: dict[str, Any]) -> Any:
     if "levels" in entry:
         codes = pd.Categorical(column, _spellings(entry["levels"])).codes
         column = pd.Series(pd.Categorical.from_codes(codes, entry["levels"]))
-    return column.astype(entry["dtype"]).array
+    return column.astype(entry["dtype"], copy=False).array
 
 
 def _as_python(label: Any) -> Any:

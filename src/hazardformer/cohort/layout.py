@@ -134,13 +134,41 @@ class Layout(Strict):
         "with the models.",
     )
     visit_time: str = Field(
-        default="visit_time", description="The column with each visit's time since entry."
+        default="visit_time",
+        description="The column with each visit's or record's time since entry, or its date. In "
+        "records it may also be called 'time'.",
     )
     landmark: list[float] = Field(
         default=[],
-        description="The times since entry from which to predict, using the visits up to then. "
-        "Models are trained at all of them, and scored at the first one listed.",
+        description="The times since entry from which to predict, using the history up to then. "
+        "Or the name of a column of the people, with each one's own time or date. By default, "
+        "training chooses them. The first one listed gets the report's detailed figures.",
     )
+    landmark_column: str | None = Field(
+        default=None, description="The same as naming a column in `landmark`."
+    )
+    entry_date: str | None = Field(
+        default=None,
+        description="The column with each person's date of entry, from which the dates of records "
+        "count. It is needed only if the outcome is not given as dates.",
+    )
+    time_unit: str | None = Field(
+        default=None,
+        description="The unit of the outcome's time, from seconds to years. It is needed only "
+        "if you name the date of entry, and the model does not know the unit.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _landmark_may_name_a_column(cls, settings: Any) -> Any:
+        given = settings.get("landmark") if isinstance(settings, Mapping) else None
+        name = given[0] if isinstance(given, list) and len(given) == 1 else given
+        if isinstance(name, str):
+            try:
+                float(name)
+            except ValueError:
+                return {**settings, "landmark": [], "landmark_column": name}
+        return settings
 
     @field_validator("time", "cluster", mode="before")
     @classmethod
@@ -179,6 +207,11 @@ class Layout(Strict):
         return list(dict.fromkeys(filter(None, named)))
 
     @property
+    def history_columns(self) -> list[str]:
+        """The people's columns that place their history in time."""
+        return [name for name in (self.entry_date, self.landmark_column) if name]
+
+    @property
     def reported_columns(self) -> list[str]:
         """The columns of subgroups and of existing scores."""
         return list(dict.fromkeys([*self.by, *self.score.values()]))
@@ -215,7 +248,10 @@ class CohortSettings(TypedDict, total=False):
     by: str | Sequence[str]
     score: Mapping[Any, str]
     visit_time: str
-    landmark: float | Sequence[float]
+    landmark: float | Sequence[float] | str
+    landmark_column: str | None
+    entry_date: str | None
+    time_unit: str | None
 
 
 def possible_columns(setting: str | None) -> list[str]:

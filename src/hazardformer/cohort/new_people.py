@@ -5,30 +5,49 @@ A file to predict for, and a second cohort to validate on, are both checked here
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.columns.covariate_columns import typed_columns, with_decimal
 from hazardformer.cohort.columns.ids import (
+    has_ids,
     numbered,
     read_ids,
     refuse_missing_ids,
     refuse_repeated_ids,
 )
 from hazardformer.cohort.columns.time_scales import read_entry
+from hazardformer.cohort.histories.log import (
+    Log,
+    has_code,
+    with_numbers_only,
+    without_missing_codes,
+)
+from hazardformer.cohort.histories.moments import Calendar, Moments, own_landmarks
+from hazardformer.cohort.histories.visits_file import (
+    NO_MATCH,
+    VisitsFile,
+    of_people,
+    read_visits_file,
+    refuse_numbered_people,
+    times_in,
+    up_to,
+)
 from hazardformer.cohort.layout import NO_CLUSTERS, Layout
-from hazardformer.cohort.rows.long_format import early_visits, first_rows, visit_times
+from hazardformer.cohort.rows.long_format import first_rows, visit_times
 from hazardformer.cohort.rows.row_selection import passing, selected_rows
 from hazardformer.cohort.rows.start_stop import as_visits, since_first
-from hazardformer.cohort.steps.step1_table import VISITS, key_columns, place_of, read_visits_table
+from hazardformer.cohort.steps.step1_table import VISITS, key_columns, place_of
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.io.columns import blank_codes
 from hazardformer.io.file_table import FileTable, read_parts
 from hazardformer.io.sources import Source
-from hazardformer.io.text import find_columns, has_column
-from hazardformer.preprocessing.encoder import Encoder
+from hazardformer.io.text import find_columns, has_column, name_key
+from hazardformer.preprocessing.encoder import Encoder, Number
 from hazardformer.preprocessing.preprocessor import Preprocessor
 
 _REPEATS_TO_FIND = 100  # enough for a message, and few enough to hold in memory
@@ -48,6 +67,8 @@ class NewPeople:
         The cells that are unlike any in training: file, row, id, column and problem.
     entry : Series or None
         Each person's time of entry by id, for a model with delayed entry.
+    landmark : float, ndarray or None
+        The time since entry from which everyone is predicted, or each person's own.
     notes : list of str
         What reading has skipped or converted.
     """
@@ -58,6 +79,7 @@ class NewPeople:
     visits: pd.DataFrame | None
     unusual: pd.DataFrame
     entry: pd.Series | None = None
+    landmark: float | np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -66,7 +88,8 @@ class PeopleFile:
     """A file or frame of people, and perhaps one of their visits up to a landmark.
 
     A category that `fitted` lacks is an error if `strict`, and otherwise a missing value. The
-    columns in `also` are read besides the model's.
+    columns in `also` are read besides the model's. Each person has their own landmark if there is
+    a date `as_of`, or if the layout names a column of landmarks.
     """
 
     source: Source
@@ -76,6 +99,7 @@ class PeopleFile:
     landmark: float | None
     strict: bool = False
     also: tuple[str, ...] = ()
+    as_of: Moments | None = None
 
     @property
     def path(self) -> Path:
@@ -91,15 +115,24 @@ class PeopleFile:
         """Return everyone at once."""
         return next(self._parts(whole=True))
 
+    @property
+    def has_own_landmarks(self) -> bool:
+        """Whether people differ in the time since entry from which they are predicted."""
+        return self.as_of is not None or bool(self.layout.landmark_column)
+
     def parts(self) -> Iterator[NewPeople]:
         """Yield some people at a time, or everyone at once if a person may have several rows."""
         layout = self._layout
-        has_visits = self.visits is not None or self.fitted.measurements
+        has_visits = self.fitted.measurements and not isinstance(self._visits_file, Log)
         several_rows = bool(has_visits or layout.entry or layout.cluster or layout.where)
         hashes = []
+        visits = 0
         for people in self._parts(whole=several_rows):
             hashes.append(_hashed_ids(people))
+            visits += 0 if people.visits is None else len(people.visits)
             yield people
+        if self.visits is not None and not visits:
+            raise InputError(f"{self._visits_path}: {NO_MATCH}")
         self._refuse_repeats_across_parts(np.concatenate(hashes))
 
     def checked(
@@ -111,12 +144,52 @@ class PeopleFile:
         X.index = pd.Index(ids, name="id")
         notes = list(table.notes)
         visits = None
+        with in_file(self.path):
+            calendar = self._calendar(table, layout)
+            landmark = self._landmarks(table, layout, calendar)
         if self.visits is not None or (own_visits and self.fitted.measurements):
-            visits, unusual_in_visits, visit_notes = self._visits(X.index, own_visits)
+            if isinstance(self._visits_file, Log):
+                with in_file(self.path):
+                    refuse_numbered_people(not has_ids(table.frame, layout.id))
+            visits, unusual_in_visits, visit_notes = self._visits(
+                X.index, own_visits, calendar, landmark
+            )
             unusual += unusual_in_visits
             notes += visit_notes
         cells = pd.concat(unusual) if unusual else pd.DataFrame()
-        return NewPeople(table, layout, X, visits, cells, notes=list(dict.fromkeys(notes)))
+        return NewPeople(
+            table, layout, X, visits, cells, None, landmark, list(dict.fromkeys(notes))
+        )
+
+    @cached_property
+    def _visits_file(self) -> VisitsFile | None:
+        return None if self.visits is None else read_visits_file(self.visits, self._layout)
+
+    @property
+    def _visits_path(self) -> Path:
+        return self.path if self.visits is None else place_of(self.visits, VISITS)
+
+    def _calendar(self, table: FileTable, layout: Layout) -> Calendar | None:
+        """Read the dates of entry. A file need have none if all times count from entry."""
+        file = self._visits_file
+        has_dates = file is not None and times_in(file, layout).look_like_dates
+        if has_dates or self.as_of is not None or has_column(table.frame, layout.entry_date):
+            return Calendar.of(table, layout)
+        return None
+
+    def _landmarks(
+        self, table: FileTable, layout: Layout, calendar: Calendar | None
+    ) -> float | np.ndarray | None:
+        if self.as_of is not None:
+            if calendar is None:
+                raise InputError(
+                    "The model was trained without dates. For --as-of, name the column with each "
+                    "person's date of entry (--entry-date), and the unit of time (--time-unit)."
+                )
+            return calendar.since_entry(self.as_of)
+        if layout.landmark_column:
+            return own_landmarks(table, layout, calendar).to_numpy()
+        return self.landmark
 
     @property
     def _layout(self) -> Layout:
@@ -127,8 +200,9 @@ class PeopleFile:
         covariates = self.fitted.baseline.names
         only = None
         if covariates:  # otherwise no column might be left by which to count the rows
-            measured = [column.name for column in self.fitted.columns]
+            measured = [column.name for column in self.fitted.columns] + self.fitted.event_codes
             only = [*key_columns(layout), *measured, layout.visit_time, *self.also]
+            only += layout.history_columns
         expected = [layout.id_column, *covariates]
         limit = "people" if whole else "rows"
         return read_parts(self.source, expected, only, layout.sheet, limit, whole, layout.encoding)
@@ -165,23 +239,68 @@ class PeopleFile:
             refuse_repeated_ids(pd.concat(suspects).rename(self._layout.id_column))
 
     def _visits(
-        self, ids: pd.Index, own_visits: FileTable | None
+        self,
+        ids: pd.Index,
+        own_visits: FileTable | None,
+        calendar: Calendar | None,
+        landmark: float | np.ndarray | None,
     ) -> tuple[pd.DataFrame, list[pd.DataFrame], list[str]]:
-        """Return the visits up to the landmark, their unusual cells, and notes."""
+        """Return the visits or records up to the landmark, their unusual cells, and notes."""
         layout = self._layout
         encoder = self.fitted.measurements
-        path = self.path if self.visits is None else place_of(self.visits, VISITS)
-        if encoder is None or self.landmark is None:
+        path = self._visits_path
+        if encoder is None or landmark is None:
             raise InputError(f"{path}: The model was trained without visits. Leave out --visits.")
-        table = own_visits
-        if self.visits is not None:
-            table = read_visits_table(self.visits, layout, encoder.names)
-        assert table is not None
+        file = self._visits_file or own_visits
+        assert file is not None
         with in_file(path):
-            keys, cells = early_visits(table, layout, self.landmark, ids)
+            rows = of_people(file, layout, ids, None if self.visits is None else calendar)
+            rows = up_to(rows, ids, landmark)
+            if isinstance(file, Log):
+                return *self._records(rows, encoder), [*file.notes, *self._notes_on_codes]
+            cells = replace(file, frame=rows)
             layout = with_decimal(layout, cells)
-            values, unusual = self._values(cells, layout, encoder, keys["id"], path)
-        return keys.join(values), unusual, table.notes
+            values, unusual = self._values(cells, layout, encoder, rows["id"], path)
+            events = find_columns(rows, self.fitted.event_codes, "The model needs it.")
+        events_table = blank_codes(rows[events], layout.missing)
+        return rows[["id", "visit_time"]].join([values, events_table]), unusual, file.notes
+
+    def _records(
+        self, records: pd.DataFrame, encoder: Encoder
+    ) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+        """Return records with values of the kinds that the model knows, and the unusual ones."""
+        layout = self._layout
+        numeric = [column.name for column in encoder.columns if isinstance(column, Number)]
+        records = without_missing_codes(records, layout)
+        records, _ = with_numbers_only(records, layout.decimal, numeric)
+        columns = {name_key(column.name): column for column in encoder.columns}
+        unusual = []
+        for code, own in records[has_code(records, columns)].groupby("code", observed=True):
+            column = columns[name_key(code)]
+            cells = own["value"]
+            if "text_value" in own and not isinstance(column, Number):
+                cells = cells.astype(object).where(cells.notna(), own["text_value"].astype(object))
+            rows = own[column.read(cells.rename(code))[1]]
+            if len(rows):
+                where = {"file": self._visits_path.name, "row": rows.index}
+                table = pd.DataFrame({**where, "id": rows["id"].astype(str).array})
+                unusual.append(table.assign(column=column.name, problem=column.problem))
+        return records, unusual
+
+    @cached_property
+    def _notes_on_codes(self) -> list[str]:
+        """Say how many records the model cannot use, and refuse a log with none that it can."""
+        log = self._visits_file
+        assert isinstance(log, Log)
+        assert self.fitted.measurements is not None
+        codes = [*self.fitted.measurements.names, *self.fitted.event_codes]
+        unknown = 1 - has_code(log.frame, codes).mean()
+        if unknown == 1 and len(log.codes) > len(codes) / 2 > 0:
+            raise InputError("The model knows none of these codes. Write them as in training.")
+        if not unknown:
+            return []
+        share = f"{unknown:.0%}" if round(unknown, 2) else "Under 1%"
+        return [f"{share} of the records have a code that the model does not use."]
 
     def _values(
         self, table: FileTable, layout: Layout, encoder: Encoder, ids: pd.Series, path: Path
@@ -196,9 +315,29 @@ class PeopleFile:
         return encoder.table(values, typed.index), unusual
 
 
+def remember_file(fitted: Preprocessor, people: Cohort) -> None:
+    """Note in a preprocessor what its people's file was like, so that later files need not say."""
+    layout = people.layout
+    fitted.id_column = layout.id
+    fitted.missing = layout.missing
+    fitted.stamp = people.stamp
+    if "entry" in people.y:
+        fitted.entry_column = layout.entry
+        fitted.origin_column = layout.origin
+    if people.visits is not None:
+        fitted.entry_date_column = layout.entry_date
+        fitted.calendar_unit = layout.time_unit
+        fitted.landmark_column = layout.landmark_column
+
+
 def with_training_settings(layout: Layout, fitted: Preprocessor) -> Layout:
     """Fill in what a model remembers of the file that it was trained on."""
+    entry_date = layout.entry_date
+    if fitted.entry_date_column:
+        entry_date = entry_date or layout.entry or fitted.entry_date_column
     return layout.having(
+        entry_date=entry_date,
+        time_unit=fitted.calendar_unit or layout.time_unit,
         id=layout.id or fitted.id_column,
         missing=layout.missing or fitted.missing,
         entry=layout.entry or fitted.entry_column,

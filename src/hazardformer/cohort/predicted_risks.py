@@ -20,6 +20,7 @@ from hazardformer.cohort.steps.step1_table import read_people_table
 from hazardformer.cohort.steps.step2_roles import possible_covariates
 from hazardformer.cohort.steps.step3_records import Records
 from hazardformer.cohort.steps.step4_cohort import build_cohort
+from hazardformer.cohort.steps.step5_history import with_calendar
 from hazardformer.common.cells import joined
 from hazardformer.common.errors import InputError, in_file, listed, refuse
 from hazardformer.evaluation.risks import Risks
@@ -70,6 +71,8 @@ def read_scored(
             layout = layout.having(censored=[NOBODY])
         records = Review.of(partial(records_of_table, table, group=fold), layout).settled()
         cohort = _cohort_of(records, causes.labels, fold, covariates)
+        if layout.landmark_column:
+            cohort, _ = with_calendar(cohort, records)
     if cohort.landmark is not None:
         cohort = cohort.reaching(cohort.landmark).at_landmark()
 
@@ -88,7 +91,8 @@ def read_scored(
     cohort = replace(
         cohort,
         name=outcomes.name,
-        layout=layout.having(landmark=[]),
+        layout=layout.having(landmark=[], landmark_column=None),
+        own_landmark=None,
         notes=[*cohort.notes, *long.notes],
         group=None,
         sources=checksums(outcomes, path),

@@ -1,4 +1,4 @@
-"""The reader: from a user's files or frames to a checked cohort, in four steps."""
+"""The reader: from a user's files or frames to a checked cohort, in five steps."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,24 +10,26 @@ from typing import Unpack
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.columns.stset import with_stset
 from hazardformer.cohort.findings import Finding, Review, about_file
+from hazardformer.cohort.histories.log import Log
+from hazardformer.cohort.histories.moments import Calendar
+from hazardformer.cohort.histories.visits_file import VisitsFile, names_in, read_visits_file
 from hazardformer.cohort.layout import CohortSettings, Layout, shows_settings
 from hazardformer.cohort.steps.step1_table import (
     VISITS,
     people_table_or_finding,
     place_of,
-    read_visits_table,
 )
 from hazardformer.cohort.steps.step2_roles import find_roles, refuse_unknown_columns
 from hazardformer.cohort.steps.step3_records import Records, read_records
 from hazardformer.cohort.steps.step4_cohort import (
-    add_visits,
     cohort_with_all_covariates,
     with_sources,
 )
+from hazardformer.cohort.steps.step5_history import add_visits, check_date_of_entry, with_calendar
+from hazardformer.common.errors import InputError
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.sources import Frame, Source
-
-PlacedTable = tuple[Path, FileTable]  # a table, after what messages call its source
+from hazardformer.io.text import has_column
 
 
 @shows_settings
@@ -49,7 +51,10 @@ def read_cohort(
     path : str, Path or DataFrame
         A text, Excel, Parquet, R, Stata, SPSS or SAS file, or a pandas or polars frame.
     visits : str, Path or DataFrame, optional
-        Repeated measurements, with the columns `id` and `visit_time`. They need a `landmark`.
+        The people's histories. Either a log of records, with the columns `id`, `time`, `code` and
+        perhaps `value` (or MEDS's names), or visits, with `id`, `visit_time` and a column for each
+        measurement. Times may be dates, and may precede entry. A path may be a folder of Parquet
+        files.
     **settings
         Which column is which, such as `time`, `event`, `censored`, `entry`, `weight`, `cluster`,
         `exclude`, `missing` and `landmark`. `help(read_cohort)` explains each.
@@ -111,11 +116,14 @@ def read_files(
 def review_files(
     source: Source, visits: Source | None, layout: Layout, group: str | None = None
 ) -> Review[Cohort]:
-    """Run all four steps, and return the cohort or else the findings."""
+    """Run all five steps, and return the cohort or else the findings."""
     others = None if layout.covariates is None else [*layout.covariates, group or ""]
     visits_table = None
     if visits is not None:
-        visits_table = (place_of(visits, VISITS), read_visits_table(visits, layout))
+        visits_table = (place_of(visits, VISITS), read_visits_file(visits, layout))
+    log = visits_table[1] if visits_table and isinstance(visits_table[1], Log) else None
+    if log and others:
+        others.append(log.columns.id)
 
     @cache  # trying an answer does not read the file again
     def people_table(sheet: str | None, encoding: str | None) -> FileTable | Finding:
@@ -127,32 +135,53 @@ def review_files(
         table = people_table(settings.sheet, settings.encoding)
         if isinstance(table, Finding):
             return table
+        if log and not settings.id and not has_column(table.frame, "id"):
+            named_alike = has_column(table.frame, log.columns.id)
+            settings = settings.having(id=log.columns.id) if named_alike else settings
         return cohort_of_tables((place_of(source), table), visits_table, settings, group)
 
     return Review.of(read, layout)
 
 
 def cohort_of_tables(
-    people: PlacedTable, visits: PlacedTable | None, layout: Layout, group: str | None
+    people: tuple[Path, FileTable],
+    visits: tuple[Path, VisitsFile] | None,
+    layout: Layout,
+    group: str | None,
 ) -> Cohort | Finding:
-    """Run steps 2 to 4 on tables that are already read."""
+    """Run steps 2 to 5 on tables that are already read. Each follows what messages call it."""
     path, table = people
 
-    def read_people() -> Cohort | Finding:
-        refuse_unknown_columns(layout, [table] if visits is None else [table, visits[1]])
+    def read_people() -> tuple[Cohort, FileTable | None, Calendar | None] | Finding:
+        refuse_unknown_columns(layout, [*table.frame, *(names_in(visits[1]) if visits else ())])
         records = records_of_table(table, layout, group)
         if isinstance(records, Finding):
             return records
         remembered = with_stset(layout, table.frame)
-        return cohort_with_all_covariates(records, remembered, group, visits is not None)
+        found = cohort_with_all_covariates(records, remembered, group, visits is not None)
+        if isinstance(found, Finding):
+            return found
+        cohort, own_visits = found
+        if visits is None and own_visits is None:
+            if layout.landmark or layout.landmark_column:
+                raise InputError(
+                    "A landmark (--landmark) and visits (--visits) go together: give both."
+                )
+            return cohort, None, None
+        if visits and (finding := check_date_of_entry(records, visits[1], layout)):
+            return finding
+        cohort, calendar = with_calendar(cohort, records)
+        return cohort, own_visits, calendar
 
-    cohort = about_file(path, read_people)
-    if isinstance(cohort, Finding):
+    found = about_file(path, read_people)
+    if isinstance(found, Finding):
+        return found
+    cohort, own_visits, calendar = found
+    cohort = replace(cohort, name=path.name)
+    place, history = visits or (path, own_visits)
+    if history is None:
         return cohort
-    named = replace(cohort, name=path.name)
-    if visits is None:
-        return named
-    return about_file(visits[0], lambda: add_visits(named, visits[1], named.layout))
+    return about_file(place, lambda: add_visits(cohort, history, calendar if visits else None))
 
 
 def records_of_table(

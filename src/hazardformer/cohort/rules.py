@@ -331,6 +331,7 @@ class LeakRules:
     # About so many people keep the checks quick. Comparing with the time needs fewer.
     ROWS = 30_000
     ROWS_FOR_TIMES = 4_000
+    CODES = 100  # of a log, those that most cases have: a rarer code reveals few outcomes
     MOST_OUTCOMES = 8  # the rows are shared between the outcomes, but each gets an eighth or more
 
     # A column is the date of entry if, among the censored, it all but fixes the time. Some are

@@ -3,9 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+import pandas as pd
+
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.columns.event_codes import match_causes
 from hazardformer.cohort.findings import Review
+from hazardformer.cohort.histories.visits_file import NO_MATCH
 from hazardformer.cohort.layout import INVERSE, Layout
 from hazardformer.cohort.new_people import NewPeople, PeopleFile, with_training_settings
 from hazardformer.cohort.reading import records_of_table
@@ -24,14 +28,14 @@ _FRAME_NAME = "the second table of people"
 
 def read_second(source: Source, visits: Source | None, first: Cohort) -> Cohort:
     """Read a cohort that is laid out like the first."""
-    landmarks = first.layout.landmark
+    landmarks = first.training_landmarks
     training = prepare(first.X, first.y, first.visits, landmarks, covariates=list(first.X))
     fitted = training.preprocessor
     path = place_of(source, _FRAME_NAME)
-    names = [column.name for column in fitted.columns]
+    names = [column.name for column in fitted.columns] + fitted.event_codes
     table = read_people_table(source, first.layout, names, _FRAME_NAME)
     layout, notes = _without_absent_design(table, first, path.name)
-    file = PeopleFile(path, visits, layout, fitted, first.landmark, strict=True)
+    file = PeopleFile(path, visits, layout, fitted, max(layout.landmark, default=None), strict=True)
     cohort = _read_like_training(
         file, table, first.causes, "entry" in first.y, ask_about_design=False
     )
@@ -50,12 +54,14 @@ def read_for_model(
     layout = with_training_settings(layout, fitted)
     if delayed_entry and not (layout.entry or layout.origin):
         layout = layout.having(entry="entry")
-    names = [column.name for column in fitted.columns]
-    landmarks = layout.landmark or fitted.landmarks[:1]
+    names = [column.name for column in fitted.columns] + fitted.event_codes
+    if not layout.landmark:
+        layout = layout.having(landmark_column=layout.landmark_column or fitted.landmark_column)
+    landmarks = [] if layout.landmark_column else layout.landmark or fitted.landmarks
     # A column that was a covariate in training is not asked about again.
     keep = [*layout.keep, *(name for name in names if name != layout.entry)]
     layout = layout.having(landmark=landmarks, keep=keep)
-    file = PeopleFile(place_of(source), visits, layout, fitted, next(iter(landmarks), None))
+    file = PeopleFile(place_of(source), visits, layout, fitted, max(landmarks, default=None))
     table = read_people_table(source, layout, names)
     cohort = _read_like_training(file, table, causes, delayed_entry, ask_about_design=True)
     return with_sources(cohort, source, visits)
@@ -83,13 +89,23 @@ def _read_like_training(
             "Give visits for both cohorts (--visits, --validation-visits), or neither."
         )
 
-    people = file.checked(records.table, records.ids, records.layout, records.own_visits)
+    layout = records.layout
+    if records.entry_date is not None:
+        layout = layout.having(entry_date=layout.entry or layout.origin, time_unit=records.unit)
+    people = file.checked(records.table, records.ids, layout, records.own_visits)
+    if people.visits is not None and people.visits.empty:
+        raise InputError(f"{file.name}: {NO_MATCH}")
     with in_file(file.path):
         cohort = build_cohort(records, people.X, file.layout)
     notes = [f"In {file.name}: {note}" for note in (*people.notes, *records.notes)]
     notes += _unusual_notes(people, file.name)
     cohort = replace(cohort, name=file.name, visits=people.visits, notes=notes)
-    return cohort if file.landmark is None else cohort.reaching(file.landmark)
+    if isinstance(people.landmark, np.ndarray):
+        cohort = replace(cohort, own_landmark=pd.Series(people.landmark, cohort.X.index))
+        covered = file.fitted.covers(people.landmark)
+        cohort = cohort.only(covered, "With a landmark in the range of training")
+        return cohort.reaching(people.landmark[covered])
+    return cohort.reaching(min(file.layout.landmark)) if file.layout.landmark else cohort
 
 
 def _with_training_outcomes(records: Records, causes: list[Cause], delayed_entry: bool) -> Records:

@@ -112,7 +112,7 @@ def as_numbers(column: pd.Series, remedy: str) -> pd.Series:
 
 def as_covariate(column: pd.Series, notes: list[str] | None = None) -> pd.Series:
     """Return a typed column as floats or categories, refusing stray text and free text."""
-    if _is_ticked(column):
+    if is_ticked(column):
         if notes is not None:
             notes.append(f"Column {column.name!r} is always ticked or empty: empty means no.")
         return as_ticks(column)
@@ -138,7 +138,8 @@ def as_ticks(column: pd.Series) -> pd.Series:
     return keys.astype(object).astype("category")
 
 
-def _is_ticked(column: pd.Series) -> bool:
+def is_ticked(column: pd.Series) -> bool:
+    """Tell whether a typed column has only empty cells and one kind of tick, such as 1 or Y."""
     if not column.hasnans or column.dtype.kind == "M":
         return False
     distinct = column.dropna().drop_duplicates()

@@ -11,6 +11,15 @@ from hazardformer.io.text import TEXT, is_missing_marker
 
 DAY = 86_400  # seconds
 _YEAR = 365.25  # days
+UNITS_IN_A_DAY = {
+    "seconds": DAY,
+    "minutes": 24 * 60,
+    "hours": 24,
+    "days": 1,
+    "weeks": 1 / 7,
+    "months": 12 / _YEAR,
+    "years": 1 / _YEAR,
+}
 _LARGEST_SECONDS = 1e12  # about 30,000 years: anything larger is a code, and would overflow
 
 _CLOCK = r"([ T]\d{1,2}:\d{2}.*)?"
@@ -49,6 +58,29 @@ def days_since_1970(dates: pd.Series) -> pd.Series:
 def calendar_years(days: pd.Series) -> pd.Series:
     """Turn days since 1970 into years such as 1998.25."""
     return 1970 + days / _YEAR
+
+
+def in_unit(days: np.ndarray, unit: str) -> np.ndarray:
+    """Convert numbers of days to one of the `UNITS_IN_A_DAY`."""
+    return days * UNITS_IN_A_DAY[unit]
+
+
+def split_clock(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Return text without its time of day, and that time as a fraction of the day, or else 0."""
+    text = column.astype(TEXT)
+    timed = text.str.contains(r"[ T]\d{1,2}:\d{2}").fillna(False).to_numpy(bool)
+    fraction = np.zeros(len(text))
+    if not timed.any():
+        return text, fraction
+    clock = r"^.*?[ T](\d{1,2}:\d{2}(?::\d{2})?)(?:[.,]\d+)?( ?[AaPp][Mm])?.*$"
+    places, distinct = pd.factorize(text[timed].str.replace(clock, r"\1\2", regex=True))
+    parts = pd.Series(distinct).str.lower().str.extract(r"(\d+):(\d+):?(\d+)? ?([ap])?")
+    hour, minute, second = parts[[0, 1, 2]].astype(float).fillna(0).to_numpy().T
+    half = parts[3].fillna("").to_numpy(str)
+    hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
+    seconds = np.minimum(3600 * hour + 60 * minute + second, DAY - 1)
+    fraction[timed] = seconds[places] / DAY
+    return text.str.replace(r"[ T]\d{1,2}:\d{2}.*$", "", regex=True), fraction
 
 
 def without_no_date_codes(dates: pd.Series, notes: list[str]) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Where a table comes from: a file, perhaps compressed, or a frame in memory."""
+"""Where a table comes from: a file, perhaps compressed, a folder, or a frame in memory."""
 
 import bz2
 import gzip
@@ -20,7 +20,7 @@ from python_calamine import CalamineError
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.frames import Convertible, as_pandas
 from hazardformer.io.formats.delimited import read_delimited
-from hazardformer.io.formats.parquet import read_parquet
+from hazardformer.io.formats.parquet import read_parquet, read_parquet_folder
 from hazardformer.io.formats.r import read_r
 from hazardformer.io.formats.read_request import UNREADABLE, Part, ReadRequest, UndecodableError
 from hazardformer.io.formats.spreadsheet import read_excel, read_ods
@@ -61,11 +61,12 @@ def read_source(source: Source, request: ReadRequest) -> Iterator[Part]:
         request.check_size(len(frame))
         yield frame.iloc[:, request.wanted(frame.columns)].set_axis(np.arange(len(frame)) + 1), {}
         return
-    if not source.is_file():
-        raise InputError(
-            "This is a folder: give a file." if source.is_dir() else "There is no such file."
-        )
+    if not (source.is_file() or source.is_dir()):
+        raise InputError("There is no such file.")
     try:
+        if source.is_dir():
+            yield from read_parquet_folder(source, request)
+            return
         with ExitStack() as stack:
             file, suffix = _unpacked(source, request, stack)
             yield from _READERS.get(suffix, read_delimited)(file, request)

@@ -6,12 +6,9 @@ from typing import Any, Self
 import pandas as pd
 
 from hazardformer.common.errors import InputError
-from hazardformer.io import Decimal
 from hazardformer.io.text import identifier
 from hazardformer.preprocessing.input_frames import as_frame, ids_of
-from hazardformer.preprocessing.landmarks import check_landmarks as check_landmarks
-from hazardformer.preprocessing.records import NO_MATCH as NO_MATCH
-from hazardformer.preprocessing.records import RecordColumns, record_ids, record_times
+from hazardformer.preprocessing.records import RecordColumns, record_ids
 
 
 @dataclass(frozen=True)
@@ -34,20 +31,6 @@ class SpareVisits:
     def of_people(self, X: pd.DataFrame) -> pd.DataFrame | None:
         """Return the visits, unless some of these people's are not among them."""
         return None if visit_ids(X).isin(self.trained_on).any() else self.visits
-
-
-def visit_keys(
-    visits: pd.DataFrame, names: list[str], decimal: Decimal | None = None
-) -> pd.DataFrame:
-    """Return the checked `id` and `time` of each visit."""
-    id_name, time_name = names
-    ids = pd.Series(record_ids(visits[id_name]), visits.index)
-    return pd.DataFrame(
-        {
-            "id": ids.astype(ids.cat.categories.dtype),
-            "time": record_times(visits[time_name], decimal),
-        }
-    )
 
 
 def visit_ids(X: pd.DataFrame) -> pd.Series:

@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from hazardformer.cohort.histories.moments import read_day
+from hazardformer.cohort.histories.visits_file import person_of
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import NewPeople, PeopleFile
 from hazardformer.common.errors import (
@@ -27,13 +30,16 @@ from hazardformer.io.sources import Source
 from hazardformer.io.text import find_columns
 from hazardformer.models import DifferentiableModel, IntervalModel, RiskModel
 from hazardformer.preprocessing.encoder import Category
+from hazardformer.production.explanations import MOST_CODES, explanations
 from hazardformer.production.prediction_setup import (
     horizons_for,
     unusual_entries,
+    unusual_landmarks,
     with_entry_column,
 )
 
 _OUTPUT_ROWS_AT_A_TIME = 600_000  # bounds the memory, whatever the length of the file
+_EXPLAINED_AT_A_TIME = 1_000  # people with histories, who may have thousands of codes between them
 # New categories in this share of a column's rows, and this many, mean that it is coded differently.
 _RECODED_SHARE = 0.5
 _FEWEST_RECODED = 10
@@ -46,6 +52,12 @@ class PredictionOptions(Strict):
     intervals: bool = False
     explain: bool = False
     given: float | str | None = Field(None, union_mode="left_to_right")
+    as_of: str | None = None
+
+    @field_validator("as_of", mode="before")
+    @classmethod
+    def _as_text(cls, day: Any) -> Any:
+        return str(day) if isinstance(day, date | int | float | np.datetime64) else day
 
 
 class _UnusualValues(NamedTuple):
@@ -65,6 +77,7 @@ class BatchPrediction:
     times: np.ndarray
     options: PredictionOptions
     _reading_notes: list[str] = field(default_factory=list)
+    _without_records: int = 0
     _counts: Counter[_UnusualValues] = field(default_factory=Counter)
     _first_rows: dict[_UnusualValues, list[int]] = field(default_factory=lambda: defaultdict(list))
 
@@ -89,8 +102,21 @@ class BatchPrediction:
         if options.explain and not isinstance(model, DifferentiableModel):
             raise InputError("This kind of model cannot explain its risks. Leave out --explain.")
         fitted = with_entry_column(model)
-        landmark = fitted.resolve(layout.landmark[0] if layout.landmark else None)
-        times = horizons_for(model, horizons, landmark)
+        if options.as_of and (layout.landmark or layout.landmark_column):
+            raise InputError("Give either a landmark (--landmark) or a date (--as-of).")
+        if not (options.as_of or layout.landmark or layout.landmark_column):
+            layout = layout.having(landmark_column=fitted.landmark_column)
+        if options.as_of or layout.landmark_column:
+            if not fitted.landmarks:
+                raise InputError(
+                    "The model was trained without visits, so it predicts from entry. Leave out "
+                    "--landmark and --as-of. For people who are still event-free, use --given."
+                )
+            landmark = None
+            times = horizons_for(model, horizons, min(fitted.landmarks))
+        else:
+            landmark = fitted.resolve(layout.landmark[0] if layout.landmark else None)
+            times = horizons_for(model, horizons, landmark)
         given = options.given
         if isinstance(given, float):
             # Every horizon that the user names must be later. Of the model's own, one is enough.
@@ -101,7 +127,9 @@ class BatchPrediction:
                 )
             times = times[times > given]
         other_columns = (given,) if isinstance(given, str) else ()
-        file = PeopleFile(people, visits, layout, fitted, landmark, also=other_columns)
+        as_of = read_day(options.as_of, layout) if options.as_of else None
+        layout = layout.having(time_unit=layout.time_unit or model.provenance_.labels.time_unit)
+        file = PeopleFile(people, visits, layout, fitted, landmark, also=other_columns, as_of=as_of)
         return cls(model, file, times, options)
 
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -110,15 +138,16 @@ class BatchPrediction:
         for people in self.file.parts():
             everyone += len(people.X)
             self._reading_notes += [n for n in people.notes if n not in self._reading_notes]
-            for unusual in [people.unusual, *self._unusual_entries(people)]:
+            if people.visits is not None:
+                self._without_records += len(people.X) - people.visits["id"].nunique()
+            for unusual in [people.unusual, *self._unusual_times(people)]:
                 if len(unusual):
                     self._count(unusual)
                     yield "warnings", unusual
             given = self._given(people)
-            for start in range(0, len(people.X), self._people_at_a_time):
-                rows = slice(start, start + self._people_at_a_time)
+            for rows, visits in _blocks(people, self._people_at_a_time):
                 with in_file(self.file.path), range_unchecked():
-                    tables = self._predict(people, given, rows)
+                    tables = self._predict(people, given, rows, visits)
                 for name, table in tables.items():
                     yield name, stamped(table, self.model.preprocessor_.stamp)
         self._refuse_recoded_columns(everyone)
@@ -132,7 +161,16 @@ class BatchPrediction:
             file, column, problem = unusual
             notes.append(f"Warning: {file}: Column {column!r} has, {rows}, {problem}.")
         notes += [f"Note: {note}" for note in self._reading_notes]
-        if self.model.delayed_entry:
+        if self._without_records:
+            notes.append(
+                f"Note: {self._without_records:,} people have no visit or record by their landmark."
+            )
+        if self.file.has_own_landmarks:
+            notes.append(
+                "Times count from each person's landmark. The risks hold for people who are "
+                "event-free then."
+            )
+        elif self.model.delayed_entry:
             notes.append("Times count from each person's entry.")
         if self.options.explain:
             notes.append(
@@ -144,20 +182,30 @@ class BatchPrediction:
     @property
     def _people_at_a_time(self) -> int:
         rows_of_a_person = len(self.times) * len(self.model.causes_)
-        if self.options.explain:
-            rows_of_a_person *= max(len(self.model.preprocessor_.columns), 1)
-        return max(_OUTPUT_ROWS_AT_A_TIME // rows_of_a_person, 1)
+        if not self.options.explain:
+            return max(_OUTPUT_ROWS_AT_A_TIME // rows_of_a_person, 1)
+        fitted = self.model.preprocessor_
+        codes = MOST_CODES if fitted.landmarks else 0
+        rows_of_a_person *= max(len(fitted.baseline.columns) + codes, 1)
+        people = max(_OUTPUT_ROWS_AT_A_TIME // rows_of_a_person, 1)
+        return min(people, _EXPLAINED_AT_A_TIME) if codes else people
 
     def _predict(
-        self, people: NewPeople, given: pd.Series | float | None, rows: slice
+        self,
+        people: NewPeople,
+        given: pd.Series | float | None,
+        rows: slice,
+        visits: pd.DataFrame | None,
     ) -> dict[str, pd.DataFrame]:
         """Return the risks of some of the people, and any explanations."""
         model = self.model
         X = people.X.iloc[rows]
-        visits = people.visits
+        landmark = people.landmark
+        if isinstance(landmark, np.ndarray):
+            landmark = landmark[rows]
         arguments: dict[str, Any] = {
-            "visits": None if visits is None else visits[visits["id"].isin(X.index)],
-            "landmark": self.file.landmark,
+            "visits": visits,
+            "landmark": landmark,
             "given": given.iloc[rows] if isinstance(given, pd.Series) else given,
             "entry": None if people.entry is None else people.entry.iloc[rows],
         }
@@ -167,7 +215,10 @@ class BatchPrediction:
             columns["lower"], columns["upper"] = limits
         tables = {"risks": long_table(X.index, model.causes_, self.times, **columns)}
         if self.options.explain and isinstance(model, DifferentiableModel):
-            tables["explanations"] = _explanations(model, X, self.times, arguments)
+            tables["explanations"] = explanations(model, X, self.times, arguments)
+        if isinstance(landmark, np.ndarray):
+            for table in tables.values():
+                table.insert(1, "landmark", landmark[X.index.get_indexer(table["id"])])
         return tables
 
     def _given(self, people: NewPeople) -> pd.Series | float | None:
@@ -182,18 +233,25 @@ class BatchPrediction:
                 raise InputError(f"Column {given!r} holds dates. Give the time since entry.")
             return as_numbers(times, "Give the time since entry.")
 
-    def _unusual_entries(self, people: NewPeople) -> list[pd.DataFrame]:
-        if people.entry is None:
+    def _unusual_times(self, people: NewPeople) -> list[pd.DataFrame]:
+        """Return the people whose entry or landmark leads outside the training data."""
+        found = []
+        if people.entry is not None:
+            entry = people.entry.to_numpy()
+            for problem, rows in unusual_entries(
+                self.model, entry, self.times[-1], people.landmark
+            ):
+                found.append((people.layout.entry, problem, rows))
+        if isinstance(people.landmark, np.ndarray):
+            column = people.layout.landmark_column or people.layout.entry_date
+            for problem, rows in unusual_landmarks(self.model, people.landmark, self.times[-1]):
+                found.append((column, problem, rows))
+        if not found:
             return []
         cells = pd.DataFrame(
             {"file": self.file.name, "row": people.table.frame.index, "id": people.X.index}
         )
-        entry = people.entry.to_numpy()
-        found = unusual_entries(self.model, entry, self.times[-1], self.file.landmark)
-        return [
-            cells[rows].assign(column=people.layout.entry, problem=problem)
-            for problem, rows in found
-        ]
+        return [cells[rows].assign(column=name, problem=problem) for name, problem, rows in found]
 
     def _count(self, cells: pd.DataFrame) -> None:
         for key, rows in cells.groupby(list(_UnusualValues._fields), sort=False)["row"]:
@@ -215,17 +273,14 @@ class BatchPrediction:
                 )
 
 
-def _explanations(
-    model: DifferentiableModel, X: pd.DataFrame, times: np.ndarray, arguments: dict[str, Any]
-) -> pd.DataFrame:
-    """Return a row for each person, cause, time and covariate."""
-    explained = [
-        model.explain(X, cause, time, **arguments) for cause in model.causes_ for time in times
-    ]
-    reference = model.preprocessor_.reference({})
-    reference_risks = [np.broadcast_to(t.attrs["reference_risk"], len(X)) for t in explained]
-    risks = long_table(X.index, model.causes_, times, reference_risk=np.stack(reference_risks, 1))
-    values = pd.DataFrame({"covariate": list(reference), "reference": list(reference.values())})
-    table = risks.merge(values, how="cross")
-    table["attribution"] = np.stack([t.to_numpy() for t in explained], axis=1).ravel()
-    return table[["id", "cause", "time", "covariate", "reference", "attribution", "reference_risk"]]
+def _blocks(people: NewPeople, size: int) -> Iterator[tuple[slice, pd.DataFrame | None]]:
+    """Yield the positions of some people at a time, with their visits."""
+    starts = np.arange(0, len(people.X), size)
+    if people.visits is None:
+        yield from ((slice(start, start + size), None) for start in starts)
+        return
+    block = person_of(people.visits, people.X.index) // size
+    order = np.argsort(block, kind="stable")
+    ends = np.bincount(block, minlength=len(starts)).cumsum()
+    for start, rows in zip(starts, np.split(order, ends[:-1]), strict=False):
+        yield slice(start, start + size), people.visits.iloc[rows]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.histories.by_person import is_log
 from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.labels import StudyLabels
@@ -20,7 +21,7 @@ from hazardformer.evaluation.tabulation import Scores
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.csv_output import stack
 from hazardformer.io.sources import Source
-from hazardformer.io.text import name_key
+from hazardformer.io.text import name_keys
 from hazardformer.models import RiskModel
 from hazardformer.production.drift import calibration_drift
 from hazardformer.production.gate import CANDIDATE, IN_USE, Decision, decide
@@ -151,7 +152,10 @@ class CandidateTrial:
         return paired_verdict(scores, CANDIDATE, IN_USE, self.plan.rules.margin)
 
     def _follow_up(self, model: RiskModel) -> float:
-        return model.follow_up(self.plan.cohort.landmark)
+        landmark = self.plan.cohort.landmark
+        if isinstance(landmark, np.ndarray):  # everyone is scored, from the latest landmark too
+            landmark = min(landmark.max(), max(model.preprocessor_.landmarks))
+        return model.follow_up(landmark)
 
     def _with_columns_of(self, model: RiskModel, groups: dict[str, Cohort]) -> dict[str, Cohort]:
         """Check that a stored model can predict for these people, and read all its columns."""
@@ -163,11 +167,20 @@ class CandidateTrial:
         if model.delayed_entry != self.candidate.delayed_entry:
             raise InputError("Only one of them has delayed entry.")
         first = next(iter(groups.values()))
-        present = set(map(name_key, [*first.X, *pd.DataFrame(first.visits)]))
-        if all(name_key(column.name) in present for column in model.preprocessor_.columns):
+        fitted = model.preprocessor_
+        needed = fitted.baseline.names
+        present = list(first.X)
+        if first.visits is None or not is_log(first.visits):
+            needed = [column.name for column in fitted.columns] + fitted.event_codes
+            present += list(pd.DataFrame(first.visits))
+        elif first.layout.exclude or first.layout.covariates:
+            needed = [column.name for column in fitted.columns] + fitted.event_codes
+            present += list(first.visits["code"].unique())
+        if name_keys(needed) <= name_keys(present):
             return groups
         # The candidate leaves out a column, but the file may still have it.
-        read = PeopleFile(*self.files, first.layout, model.preprocessor_, first.landmark).read()
+        last_landmark = max(first.layout.landmark, default=None)
+        read = PeopleFile(*self.files, first.layout, fitted, last_landmark).read()
         return {
             name: replace(people, X=read.X.loc[people.X.index], visits=read.visits)
             for name, people in groups.items()

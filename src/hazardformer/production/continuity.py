@@ -12,6 +12,12 @@ import pandas as pd
 from pydantic import BaseModel
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.histories.by_person import (
+    commonest_codes,
+    is_log,
+    one_record_each,
+    values_by_code,
+)
 from hazardformer.common.errors import InputError
 from hazardformer.common.privacy import rounded
 from hazardformer.evaluation.scores import compare
@@ -34,6 +40,9 @@ _FEWEST_VALUES_LEFT = 0.5  # of those expected; below it, a column counts as emp
 _LARGE_SHIFT = 0.25  # the usual bound for a large population stability index
 _OTHER_UNIT = 2  # the smallest factor between two units of time
 _SHORTER = 0.9  # the mean follow-up of the same people cannot shrink; this allows for corrections
+
+_MOST_CODES = 30  # of a log: a broken export shows in the commonest
+_FIRST_RECORD = "(time of the first record)"
 
 # New events need new follow-up. `_too_many_new_events` has the formulas.
 _LITTLE_GROWTH = 1.5  # over longer follow-up, people age and the earlier rate of events says little
@@ -107,7 +116,7 @@ class Sketches(BaseModel):
     def _in_covariates(
         self, seen: Cohort, hashes: np.ndarray, stayed: float
     ) -> list[Discontinuity]:
-        table = _first_values(seen).set_axis(hashes).rename(columns=name_key)
+        table = _first_values(seen, list(self.columns)).set_axis(hashes).rename(columns=name_key)
         found = []
         for name, sketch in self.columns.items():
             if not _is_covariate(name, seen):
@@ -287,12 +296,24 @@ def _is_another_unit(ratio: float) -> bool:
     return not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT
 
 
-def _first_values(cohort: Cohort) -> pd.DataFrame:
-    """Return the covariates, and each person's first value of each measurement."""
-    if cohort.visits is None:
+def _first_values(cohort: Cohort, codes: list[str] | None = None) -> pd.DataFrame:
+    """Return the covariates, and each person's first value of each measurement.
+
+    A log gives these `codes`, or else its commonest, and the time of each person's first record.
+    A log that only grows changes none of them.
+    """
+    visits = cohort.visits
+    if visits is None:
         return cohort.X
-    first = cohort.visits.sort_values("visit_time").groupby("id").first()
-    return cohort.X.join(first.drop(columns=["visit_time", *cohort.X], errors="ignore"))
+    if not is_log(visits):
+        first = visits.sort_values("visit_time").groupby("id").first()
+        return cohort.X.join(first.drop(columns=["visit_time", *cohort.X], errors="ignore"))
+    ids = cohort.X.index
+    if codes is None:
+        codes = commonest_codes(visits, ids, _MOST_CODES)
+    first = values_by_code(one_record_each(visits, ids, codes, "first"), ids)
+    first[_FIRST_RECORD] = visits.groupby("id", observed=True)["visit_time"].min()
+    return cohort.X.join(first.drop(columns=list(cohort.X), errors="ignore"))
 
 
 def _design(cohort: Cohort) -> pd.DataFrame:

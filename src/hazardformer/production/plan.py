@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.histories.by_person import is_log
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.cells import joined
 from hazardformer.common.errors import InputError, in_file
@@ -30,6 +31,7 @@ from hazardformer.production.store import SKETCHES, Store, checksum
 
 _DEFAULT_HELD_OUT_SHARE = 0.2  # as in a run's hold-out validation
 _MOST_DISCONTINUITIES_NAMED = 8
+_MOST_EVENT_CODES = 50  # whose drift is measured: rarer ones cannot shift much
 # The files beside a version's model.
 _PROFILE = "profile.json"
 _PEOPLE = "people.npy"
@@ -45,6 +47,19 @@ class Plan:
     rules: Retraining
     settings: dict[str, Any]
     smallest: int
+
+    def with_main_landmark(self) -> "Plan":
+        """Put first the main landmark of the model in use, if training chose the landmarks anew.
+
+        So the range of landmarks grows with the follow-up, and versions stay comparable.
+        """
+        chosen = self.cohort.layout.landmark
+        if self.settings["cohort"]["landmark"] or not chosen or not self.store.in_use:
+            return self
+        stored = self.rivals[self.store.in_use.number].preprocessor_.landmarks
+        shared = [time for time in stored if min(chosen) <= time <= max(chosen)]
+        layout = self.cohort.layout.having(landmark=list(dict.fromkeys([*shared[:1], *chosen])))
+        return replace(self, cohort=replace(self.cohort, layout=layout))
 
     def check(self) -> None:
         """Refuse, before any fitting, a damaged store and settings that do not suit the store."""
@@ -184,7 +199,9 @@ class Plan:
         if self.discontinuities:
             changes.append(f"Accepted on purpose: {self._describe_discontinuities()}")
         if self.store.in_use:
-            names = [column.name for column in candidate.preprocessor_.columns]
+            fitted = candidate.preprocessor_
+            has_log = self.cohort.visits is not None and is_log(self.cohort.visits)
+            names = fitted.baseline.names if has_log else [column.name for column in fitted.columns]
             new = _not_used_by(self.rivals[self.store.in_use.number], names)
             if new:
                 changes.append(f"To predict, this version also needs {new}.")
@@ -292,9 +309,23 @@ def _not_used_by(model: RiskModel, names: list[str]) -> str:
 
 
 def _covariates(people: Cohort, model: RiskModel) -> pd.DataFrame:
-    """Return the covariates in the file's units, with each measurement's last value."""
+    """Return the covariates in the file's units, and what is known at the main landmark.
+
+    That is each measurement's last value, and who has had each of the commonest events.
+    """
     fitted = model.preprocessor_
     if fitted.measurements is None:
         return people.X
-    table, _ = fitted.tabulate(*fitted.blank_unseen(people.X, people.visits), people.landmark)
-    return people.X.join(table[[f"{name} (last)" for name in fitted.measurements.names]])
+    _, history = fitted.tabulate(*fitted.blank_unseen(people.X, people.visits), people.landmark)
+    assert history is not None
+    columns = {}
+    for code, column in enumerate(fitted.measurements.columns):
+        series = history.series(code).measured()
+        last = np.full(len(people), np.nan)
+        last[series.rows] = series.value[series.last]
+        columns[f"{column.name} (last)"] = column.shown(last)
+    events = history.counts()[:, len(columns) :].tocsc()
+    for code in np.argsort(-np.diff(events.indptr), kind="stable")[:_MOST_EVENT_CODES]:
+        has_had = events[:, [code]].toarray()[:, 0] > 0
+        columns[f"{fitted.event_codes[code]} (ever)"] = has_had.astype(float)
+    return people.X.join(pd.DataFrame(columns, people.X.index))

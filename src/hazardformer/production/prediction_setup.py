@@ -8,7 +8,7 @@ import numpy as np
 from hazardformer.common.errors import InputError
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.preprocessor import Preprocessor
-from hazardformer.survival.near_ties import snap
+from hazardformer.survival.near_ties import TOLERANCE, snap
 from hazardformer.survival.outcomes import check_horizons
 
 
@@ -33,11 +33,11 @@ def with_entry_column(model: RiskModel) -> Preprocessor:
 
 
 def unusual_entries(
-    model: RiskModel, entry: np.ndarray, horizon: float, landmark: float | None
+    model: RiskModel, entry: np.ndarray, horizon: float, landmark: float | np.ndarray | None
 ) -> list[tuple[str, np.ndarray]]:
     """Return each way in which times of entry lead outside the training data, and for whom."""
     grid = model.grid_
-    start = entry + (landmark or 0)
+    start = entry + (0 if landmark is None else landmark)
     problems = {
         "an entry before any in training, which counts as the earliest of those": (
             start < grid.start - grid.widths[0]
@@ -45,5 +45,21 @@ def unusual_entries(
         "an entry whose horizon passes the last time in training, after which hazards stay level": (
             start + horizon > grid.ends[-1]
         ),
+    }
+    return [(problem, people) for problem, people in problems.items() if people.any()]
+
+
+def unusual_landmarks(
+    model: RiskModel, landmarks: np.ndarray, horizon: float
+) -> list[tuple[str, np.ndarray]]:
+    """Return each way in which people's own landmarks leave risks empty, and for whom."""
+    fitted = model.preprocessor_
+    covered = fitted.covers(landmarks)
+    span = f"{min(fitted.landmarks):g} to {max(fitted.landmarks):g}"
+    problems = {
+        f"a landmark that is missing or outside those of training ({span}), so the risks are "
+        "empty": ~covered,
+        "a landmark from which a horizon passes the follow-up of training, so that risk is "
+        "empty": model.follow_up(landmarks) < horizon * (1 - TOLERANCE),
     }
     return [(problem, people) for problem, people in problems.items() if people.any()]

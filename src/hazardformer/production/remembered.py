@@ -18,6 +18,8 @@ def with_remembered(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
     remembered = store.basis.settings or _from_model(store, store.basis, given)
     # A setting that the user names is a change on purpose.
     remembered = overridden(remembered, {"retraining": {"change_settings": True}})
+    if "landmark" in (given.get("cohort") or {}):
+        remembered = overridden(remembered, {"cohort": {"landmark_column": None}})
     # A group is merged key by key. A key's own dictionary, such as `where`, is replaced whole.
     return overridden(remembered, given, depth=2)
 

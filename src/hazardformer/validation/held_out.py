@@ -10,6 +10,7 @@ from pydantic import PositiveInt
 from sklearn.base import clone
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.new_people import remember_file
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.cells import joined
 from hazardformer.common.errors import FitError, NotFitted, in_file
@@ -67,17 +68,11 @@ def fit(
             people.X,
             people.y,
             people.visits,
-            people.layout.landmark,
+            people.training_landmarks,
             causes,
             covariates=people.X.columns,
         )
-    preprocessor = training.preprocessor
-    preprocessor.id_column = people.layout.id
-    preprocessor.missing = people.layout.missing
-    preprocessor.stamp = people.stamp
-    if "entry" in people.y:
-        preprocessor.entry_column = people.layout.entry
-        preprocessor.origin_column = people.layout.origin
+    remember_file(training.preprocessor, people)
     rows, columns = training.inputs.x.shape
     refusal = largest and largest.refusal(estimator.name, people=rows, columns=columns)
     if refusal:

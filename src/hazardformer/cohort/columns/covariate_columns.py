@@ -14,6 +14,7 @@ from hazardformer.io.columns import (
     as_numbers,
     blank_codes,
     is_free_text,
+    is_ticked,
     type_columns,
 )
 from hazardformer.io.file_table import FileTable
@@ -58,9 +59,17 @@ def chosen_columns(frame: pd.DataFrame, layout: Layout, reserved: list[str]) -> 
 
 
 def read_covariates(
-    table: FileTable, layout: Layout, names: list[str], unused: dict[str, str]
+    table: FileTable,
+    layout: Layout,
+    names: list[str],
+    unused: dict[str, str],
+    are_visits: bool = False,
 ) -> CovariateColumns | Finding:
-    """Read these columns as covariates. Each `unused` one gets a note with its reason instead."""
+    """Read these columns as covariates. Each `unused` one gets a note with its reason instead.
+
+    If the rows `are_visits`, a tick is an event on its day. The empty cells after it stay empty,
+    as they do not say that a diagnosis has gone.
+    """
     reasons = {name_key(name): reason for name, reason in unused.items()}
     notes = [
         _unused_note(name, reasons[name_key(name)])
@@ -86,6 +95,9 @@ def read_covariates(
             notes.append(_unused_note(name, reason))
             if column.dtype.kind == "M":
                 dates[name] = as_covariate(column)
+            continue
+        if are_visits and is_ticked(column):
+            values[name] = pd.Series(1.0, column.index).where(column.notna())
             continue
         try:
             values[name] = as_covariate(column, notes)

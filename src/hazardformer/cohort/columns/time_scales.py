@@ -143,6 +143,16 @@ def holds_dates(column: pd.Series) -> bool:
     return bool(excel_days or digits or timestamps or holds_years(column))
 
 
+def date_columns(table: FileTable) -> list[str]:
+    """Return the columns that are full of dates, other than dates of birth."""
+    head = table.frame.head(TimeRules.ROWS_FOR_DATES)
+    return [
+        str(name)
+        for name, column in head.items()
+        if is_date(tidy(column)).all() and not TimeRules.BIRTH_NAME.search(name_key(name))
+    ]
+
+
 def holds_years(column: pd.Series) -> bool:
     """Tell whether a typed column holds calendar years, whole or such as 1998.25."""
     if column.dtype.kind != "f" or column.count() < TimeRules.FEWEST_YEARS:

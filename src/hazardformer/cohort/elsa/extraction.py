@@ -15,6 +15,7 @@ from hazardformer.cohort.elsa.variables import SIMULATED, Variables, stem
 from hazardformer.cohort.findings import Review
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import cohort_of_tables
+from hazardformer.common.errors import InputError
 from hazardformer.common.labels import StudyLabels
 from hazardformer.io.file_table import FileTable
 
@@ -62,6 +63,8 @@ def read_elsa(folder: str | Path, landmark: float | list[float] | None = None) -
 
 def extract(folder: Path, variables: Variables, layout: Layout, group: str | None = None) -> Cohort:
     """Build the cohort, with its flow of exclusions."""
+    if layout.landmark_column:
+        raise InputError("For ELSA, give each landmark as a number of years since wave 2.")
     path = find_harmonized(folder, variables)
     covariates = variables.at_baseline(variables.covariates)
     patterns = [variables.interviewed, variables.status, *chain(*variables.diagnoses.values())]

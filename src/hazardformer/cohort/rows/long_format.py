@@ -1,20 +1,15 @@
 """A row for each visit or period, with the person's outcome on all of them or on the last."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.columns.covariate_columns import with_decimal
 from hazardformer.cohort.columns.time_scales import is_age, read_scale
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.rows.start_stop import since_first
 from hazardformer.cohort.rules import RowRules
-from hazardformer.common.errors import InputError, refuse
+from hazardformer.common.errors import refuse
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.text import find_columns
-from hazardformer.preprocessing.visits import NO_MATCH, visit_keys
-from hazardformer.survival.near_ties import snap
 
 
 def repeats_outcomes(y: pd.DataFrame, ids: pd.Series) -> bool:
@@ -56,17 +51,3 @@ def visit_times(table: FileTable, ids: pd.Series, layout: Layout) -> pd.Series:
     when = scale.values[name]
     refuse(when.isna(), "is missing or not a time", "Give each visit its time.")
     return since_first(when, ids) if scale.calendar_unit or is_age(name) else when
-
-
-def early_visits(
-    table: FileTable, layout: Layout, until: float, ids: pd.Index
-) -> tuple[pd.DataFrame, FileTable]:
-    """Return `id` and `visit_time` of these people's visits up to a time, and the other columns."""
-    wanted = [layout.id_column, layout.visit_time]
-    names = find_columns(table.frame, wanted, "Name it (--id, --visit-time).")
-    keys = visit_keys(table.frame, names, with_decimal(layout, table).decimal)
-    used = (snap(keys["time"], until) <= until) & keys["id"].isin(ids)
-    if not used.any():
-        raise InputError(NO_MATCH)
-    cells = replace(table, frame=table.frame[used].drop(columns=names))
-    return keys[used].rename(columns={"time": "visit_time"}), cells

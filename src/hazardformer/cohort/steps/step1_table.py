@@ -35,6 +35,7 @@ def read_people_table(
     only = None
     if others is not None:
         only = [*keys, *STSET, layout.visit_time, *layout.reported_columns, *others]
+        only += layout.history_columns
     with in_file(place_of(source, frame_name)):
         return read_table(
             source, keys, only, layout.sheet, encoding=layout.encoding, also=is_named_like_a_design
@@ -55,13 +56,3 @@ def people_table_or_finding(
             raise
         # Any bytes are valid Latin-1, so the reader can go on to the other findings.
         return Finding(str(error), {"encoding": "latin-1"}, likely=False)
-
-
-def read_visits_table(
-    source: Source, layout: Layout, measurements: list[str] | None = None
-) -> FileTable:
-    """Read every column, or only the id and time of each visit and these measurements."""
-    keys = [layout.id_column, layout.visit_time, *(measurements or ())]
-    only = None if measurements is None else keys
-    with in_file(place_of(source, VISITS)):
-        return read_table(source, keys, only, limit="rows", encoding=layout.encoding)

@@ -1,5 +1,6 @@
 """Step 2: which of the table's columns has which role."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -108,6 +109,7 @@ def possible_covariates(
     unless_asked_for = stset_columns(frame)
     unless_asked_for[group or ""] = "validation splits by it"
     unless_asked_for |= dict.fromkeys(layout.score.values(), "it is a score to compare with")
+    unless_asked_for[layout.landmark_column or ""] = "it is the landmark"
     unused = {
         name: why for name, why in unless_asked_for.items() if name_key(name) not in asked_for
     }
@@ -120,9 +122,9 @@ def possible_covariates(
     return [name for name in names if name_key(name) not in unused_keys], unused
 
 
-def refuse_unknown_columns(layout: Layout, tables: list[FileTable]) -> None:
-    """Refuse a setting that names no column of any table, which is most likely a typing error."""
-    present = name_keys(name for table in tables for name in table.frame.columns)
+def refuse_unknown_columns(layout: Layout, names: Iterable[str]) -> None:
+    """Refuse a setting that names none of these columns or codes: it is likely a typing error."""
+    present = name_keys(names)
     if layout.covariates is None:
         named = {
             "exclude": layout.exclude,
@@ -132,8 +134,8 @@ def refuse_unknown_columns(layout: Layout, tables: list[FileTable]) -> None:
         }
     else:  # the columns that the other settings name may not have been read
         named = {"covariates": layout.covariates}
-    for setting, names in named.items():
-        absent = [repr(name) for name in names if name_key(name) not in present]
+    for setting, wanted in named.items():
+        absent = [repr(name) for name in wanted if name_key(name) not in present]
         if absent:
             raise InputError(
                 f"There is no column {listed(absent)}, which `{setting}` names. Correct it."

@@ -1,4 +1,4 @@
-"""Step 4: from records to a cohort, with its covariates and visits."""
+"""Step 4: from records to a cohort, with its covariates."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,16 +10,13 @@ from hazardformer.cohort.checks.clusters import check_copies
 from hazardformer.cohort.checks.leaks import check_leaks
 from hazardformer.cohort.cohort import Cohort, checksums
 from hazardformer.cohort.columns.covariate_columns import (
-    chosen_columns,
     read_covariates,
     read_group,
     read_reported,
-    with_decimal,
 )
 from hazardformer.cohort.columns.ids import has_ids
-from hazardformer.cohort.findings import Finding, counted_notes
+from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import IDENTICAL, Layout
-from hazardformer.cohort.rows.long_format import early_visits
 from hazardformer.cohort.rows.start_stop import changing_columns
 from hazardformer.cohort.rules import TimeRules
 from hazardformer.cohort.steps.step1_table import VISITS
@@ -30,9 +27,7 @@ from hazardformer.common.errors import InputError
 from hazardformer.common.labels import StudyLabels
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.sources import Source
-from hazardformer.io.text import RESERVED, TEXT, name_key, name_keys
-from hazardformer.preprocessing.visits import check_landmarks
-from hazardformer.survival.near_ties import snap
+from hazardformer.io.text import TEXT, name_key
 
 
 def build_cohort(
@@ -83,10 +78,11 @@ def _latest_date(dates: pd.DataFrame) -> pd.Series | None:
 
 def cohort_with_all_covariates(
     records: Records, layout: Layout, group: str | None, has_visits_file: bool
-) -> Cohort | Finding:
+) -> tuple[Cohort, FileTable | None] | Finding:
     """Take every column without another role as a covariate, and check them.
 
     With a landmark and no file of visits, columns that change between a person's rows are visits.
+    Those are returned beside the cohort.
     """
     if (records.y["event"] == 0).all():
         raise InputError("Everyone is censored. Check the outcome's columns (--event, --censored).")
@@ -96,7 +92,7 @@ def cohort_with_all_covariates(
     visits = None
     if records.own_visits:
         changing = [name for name in changing_columns(records.own_visits, layout) if name in names]
-        if changing and layout.landmark and not has_visits_file:
+        if changing and (layout.landmark or layout.landmark_column) and not has_visits_file:
             columns = [layout.id_column, layout.visit_time, *changing]
             visits = replace(records.own_visits, frame=records.own_visits.frame[columns])
             names = [name for name in names if name not in changing]
@@ -121,43 +117,7 @@ def cohort_with_all_covariates(
     cohort = build_cohort(records, X, layout, notes, covariates.dates)
     if groups is not None:
         cohort = replace(cohort, group=groups.set_axis(records.index))
-    return cohort if has_visits_file else add_visits(cohort, visits, records.layout)
-
-
-def add_visits(cohort: Cohort, table: FileTable | None, layout: Layout) -> Cohort | Finding:
-    """Add the visits up to the last landmark, and keep those who are event-free at the first."""
-    frame = None if table is None else table.frame
-    landmarks = check_landmarks(layout.landmark, frame, cohort.outcomes.since_entry())
-    if table is None:
-        return cohort
-    keys, cells = early_visits(table, layout, max(landmarks), cohort.X.index)
-    reserved = name_keys([*layout.outcome_columns, *layout.design_columns, *RESERVED, "visit_time"])
-    names = chosen_columns(cells.frame, layout, [])
-    reason = "among visits, its name is reserved for the id, the outcome or the design"
-    unused = {name: reason for name in names if name_key(name) in reserved}
-    measurements = read_covariates(cells, with_decimal(layout, cells), names, unused)
-    if isinstance(measurements, Finding):
-        return measurements
-    visits = keys.join(measurements.values)
-
-    first = min(landmarks)
-    left = cohort.reaching(first)
-    by_then = visits[snap(visits["visit_time"], first) <= first]
-    in_order = by_then.sort_values("visit_time", kind="stable").drop(columns="visit_time")
-    latest = in_order.groupby("id").last()
-    if finding := check_leaks(latest.reindex(left.y.index), left.y, layout):
-        return finding
-
-    ended = len(cohort) - len(left)
-    unused_visits = len(table.frame) - len(visits)
-    unvisited = (~left.y.index.isin(latest.index)).sum()
-    counts = {
-        "people are left out, as their follow-up ended by the landmark": ended,
-        "visits are after the last landmark or of other people, and are not used": unused_visits,
-        "people have no visit by the landmark, and get imputed measurements": unvisited,
-    }
-    notes = [*cohort.notes, *table.notes, *measurements.notes, *counted_notes(counts)]
-    return replace(left, visits=visits.reset_index(drop=True), notes=list(dict.fromkeys(notes)))
+    return cohort, visits
 
 
 def with_sources(cohort: Cohort, people: Source, visits: Source | None) -> Cohort:

@@ -42,6 +42,7 @@ def build_cohort(
     simulation: Simulated | None,
     elsa: Variables | None,
     seed: int,
+    report: StudyLabels,
     table_notes: Sequence[str] = (),
 ) -> dict[str, pd.DataFrame]:
     """Simulate a cohort, extract ELSA's, or read the user's. `table_notes` are `read_table`'s."""
@@ -59,6 +60,8 @@ def build_cohort(
         assert people.flow is not None
         print(f"Flow of exclusions: {people.name}\n{people.flow.to_string(index=False)}")
     else:
+        if cohort.entry_date:
+            cohort = cohort.having(time_unit=cohort.time_unit or report.time_unit)
         people = reading.read_files(source, visits, cohort, group, notes=table_notes)
         if is_bundled:
             notes = [FLCHAIN_CREDIT, *people.notes]

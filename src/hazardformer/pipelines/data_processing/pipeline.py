@@ -18,7 +18,7 @@ READ_TABLE = Node(
 def cohort_node(source: str, has_notes: bool, output: str, namespace: str) -> Node:
     """Return the node that makes a checked cohort. With `has_notes`, it follows `READ_TABLE`."""
     inputs = {"source": source, "visits": "visits_file"}
-    inputs |= params("cohort", "validation", "simulation", "elsa", "seed")
+    inputs |= params("cohort", "validation", "simulation", "elsa", "seed", "report")
     if has_notes:
         inputs["table_notes"] = "cohort_table_notes"
     return step(namespace, nodes.build_cohort, inputs, output)

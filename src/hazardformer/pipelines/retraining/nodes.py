@@ -30,6 +30,7 @@ from hazardformer.validation.held_out_scores import with_validation
 UNCHANGED = NotFitted(
     "The data and settings are unchanged since the last retraining: there is nothing to do."
 )
+_OF_HISTORIES = ("landmark_column", "entry_date", "time_unit")
 
 
 def train_candidate(
@@ -129,7 +130,8 @@ def _plan(
     name = retraining.model
     settings = {
         "seed": seed,
-        "cohort": layout,
+        # Unused settings of histories are left out, so that older stores recognise their files.
+        "cohort": layout.model_dump(exclude={n for n in _OF_HISTORIES if not getattr(layout, n)}),
         "retraining": retraining.model_dump(include={"model", "margin", "fewest_events"}),
         name: parameters[name],
         "skip_above": {name: skip_above.get(name)},
@@ -138,6 +140,7 @@ def _plan(
     }
     people = saved_results.read_cohort(cohort, lineage)
     plan = Plan(store, people, retraining, to_jsonable_python(settings), report.smallest_cell)
+    plan = plan.with_main_landmark()
     lineage.add(
         settings=plan.settings, held_out_share=plan.held_out_share, accept=retraining.accept
     )

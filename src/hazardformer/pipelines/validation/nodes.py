@@ -32,6 +32,8 @@ def validate_model(
 ) -> tuple[*Report, pd.DataFrame, RiskModel | NotFitted]:
     """Return the report on a saved model, everyone's risks, and any recalibrated model."""
     model = load(folder)
+    if cohort.entry_date:
+        cohort = cohort.having(time_unit=cohort.time_unit or report.time_unit)
     people = read_for_model(
         source, visits, cohort, model.preprocessor_, model.causes_, model.delayed_entry
     )

@@ -1,0 +1,1 @@
+"""People's histories from files: logs of records, visits, and their dates."""
