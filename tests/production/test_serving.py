@@ -12,14 +12,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import uvicorn
+from dated_logs import DATED, dated_log
 from playwright.sync_api import expect
 from support import command, people, quick, written
 
-from hazardformer import InputError, load, retrain, rollback, simulate
+from hazardformer import InputError, load, read_cohort, retrain, rollback, simulate
 from hazardformer.common.labels import StudyLabels
 from hazardformer.production.serving import create_app, serve
 from hazardformer.production.serving.contributions import contributions, shapley_values
 from hazardformer.production.serving.people import CheckedPeople
+from hazardformer.validation.held_out import fit
 
 SCRIPT = "<script>alert(1)</script>"
 DATA = people(400).rename(columns={"marker": SCRIPT}).assign(smokes=lambda d: d["id"] % 2)
@@ -215,6 +217,38 @@ def test_with_visits_it_takes_a_history(served, tmp_path):
     assert f"{expected[0]:.1%} within" in page
     read = CheckedPeople.read(model, [person], [4], 10)
     np.testing.assert_allclose(shapley_values(read, 4), contributions(read, 4), atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["cox", "boosting"])
+def test_it_takes_records_and_a_landmark_or_date_for_each_person(served, tmp_path, name):
+    log = dated_log(300)
+    cohort = read_cohort(log.dated_people, log.dated_records, landmark=[200, 0, 400], **DATED)
+    model = fit(quick(name), cohort, cohort.causes)
+    model.save(tmp_path)
+    client = served(tmp_path)
+    records = log.dated_records.astype({"time": str})
+    people = []
+    for row in log.dated_people[:2].itertuples():
+        own = records[records["id"] == row.id].drop(columns="id").to_json(orient="records")
+        people.append({"age": row.age, "entered": str(row.entered), "records": json.loads(own)})
+    day = str((log.dated_people["entered"][1] + pd.Timedelta(days=333)).date())
+    body = {"people": [people[0] | {"landmark": 50}, people[1]], "as_of": day, "horizons": [300]}
+    risks = json.loads(client.send(json.dumps(body), "/predict")[1])["risks"]
+    expected = model.predict_risk(cohort.X[:2], [300], log.records, [50, 333]).ravel()
+    assert [risk["landmark"] for risk in risks] == [50, 333]
+    np.testing.assert_allclose([risk["risk"] for risk in risks], expected, atol=1e-8)
+    no_entry = client.predict(people[0] | {"entered": None}, landmark=50)
+    assert [error["field"] for error in no_entry["errors"]] == ["entered"]
+    assert client.predict(people[0] | {"landmark": 999})["errors"][0]["field"] == "landmark"
+
+    lines = pd.DataFrame(people[1]["records"]).to_csv(index=False)
+    typed = {"x:entered": people[1]["entered"], "landmark": day, "horizons": 300, "records": lines}
+    page = client.send(urlencode(typed | {"x:age": people[1]["age"]}), "/")[1]
+    assert f"{expected[1]:.1%} within" in page
+    assert "Unknown: <b>age</b>" in client.send(urlencode(typed | {"x:age": ""}), "/")[1]
+    assert "No record" in client.send(urlencode(typed | {"x:age": "", "records": ""}), "/")[1]
+    wrong = typed | {"x:age": 60, "records": "\n0, Na, high"}
+    assert "Line 2: Give a number" in client.send(urlencode(wrong), "/")[1]
 
 
 @pytest.mark.parametrize("name", ["boosting", "pydts"])

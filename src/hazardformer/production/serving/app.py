@@ -1,5 +1,6 @@
 """The server's routes. They answer one at a time, as a prediction is quick and uses all cores."""
 
+import math
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
+import numpy as np
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
@@ -23,9 +25,10 @@ from hazardformer.models import RiskModel
 from hazardformer.models.model_file import WEIGHTS
 from hazardformer.production.index import Version
 from hazardformer.production.prediction_setup import with_entry_column
+from hazardformer.production.serving.fields import BadFields, Remark
 from hazardformer.production.serving.form import Form
 from hazardformer.production.serving.guard import Guard, is_loopback, refusal
-from hazardformer.production.serving.people import BadFields, CheckedPeople, Remark
+from hazardformer.production.serving.people import CheckedPeople
 from hazardformer.production.serving.result import PersonResult, risk_as_percent
 from hazardformer.production.store import Store, load
 
@@ -45,6 +48,7 @@ class PredictionBody(Strict):
     people: list[dict[str, Any]] = Field(min_length=1)
     horizons: list[float] = Field([], max_length=_MOST_HORIZONS)
     landmark: float | None = None
+    as_of: str | None = None
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,8 @@ def _warm_up(model: RiskModel) -> None:
     entry = {str(fitted.entry_column): model.grid_.start, str(fitted.origin_column): 0}
     landmark = min(fitted.landmarks, default=None)
     with suppress(BadFields):
-        person = CheckedPeople.read(model, [fitted.reference({}) | entry], [], landmark)
+        typical = {column.name: column.fill for column in fitted.columns}
+        person = CheckedPeople.read(model, [typical | entry], [], landmark)
         PersonResult.of(person)
 
 
@@ -159,12 +164,18 @@ def _parsed(body: bytes) -> PredictionBody:
 
 def _answer(model: RiskModel, body: PredictionBody) -> dict[str, Any]:
     """Return the same risks as `hazardformer predict`, for which null is a missing value."""
-    people = CheckedPeople.read(model, body.people, body.horizons, body.landmark)
-    keys = product(people.ids, model.causes_, people.horizons.tolist())
+    if body.as_of and body.landmark is not None:
+        raise BadFields([Remark("as_of", "Give either a landmark or a date.")])
+    people = CheckedPeople.read(model, body.people, body.horizons, body.as_of or body.landmark)
+    who = [{"id": person} for person in people.ids]
+    if isinstance(people.landmark, np.ndarray):
+        for person, landmark in zip(who, people.landmark.tolist(), strict=True):
+            person["landmark"] = landmark
+    keys = product(who, model.causes_, people.horizons.tolist())
     risks = people.risks(people.horizons).ravel().tolist()
     answer: dict[str, Any] = {
         "risks": [
-            {"id": person, "cause": cause, "time": time, "risk": risk}
+            {**person, "cause": cause, "time": time, "risk": None if math.isnan(risk) else risk}
             for (person, cause, time), risk in zip(keys, risks, strict=True)
         ]
     }

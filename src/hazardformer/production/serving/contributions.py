@@ -23,24 +23,30 @@ def shapley_values(person: CheckedPeople, time: float) -> pd.DataFrame:
 
     This needs no gradients.
     """
-    typical = person.model.preprocessor_.reference({})
+    fitted = person.model.preprocessor_
+    used = {*person.X, *(() if person.visits is None else person.visits["code"])}
+    typical = {name: value for name, value in fitted.reference({}).items() if name in used}
     columns = len(typical)
     random = np.random.default_rng(0)
     # turns[order, column] is the step at which the column gets the person's own value.
     turns = np.array([random.permutation(columns) for _ in range(_RANDOM_ORDERS)])
     turns = np.vstack([turns, columns - 1 - turns])
     changed = turns[:, None] < np.arange(columns + 1)[:, None]  # (orders, steps, columns)
-    has_own_value = pd.DataFrame(changed.reshape(-1, columns), columns=list(typical))
+    has_own_value = changed.reshape(len(turns) * (columns + 1), columns)
+    steps = pd.RangeIndex(len(has_own_value), name="id").to_frame(index=False)
+    names = pd.Index(list(typical))
 
-    def at_each_step(table: pd.DataFrame) -> pd.DataFrame:
-        rows = has_own_value.index.to_frame(name="id").merge(table.drop(columns="id"), how="cross")
-        for name in typical.keys() & set(table):
-            rows[name] = rows[name].where(has_own_value[name].to_numpy()[rows["id"]], typical[name])
-        return rows
-
-    visits = None if person.visits is None else at_each_step(person.visits)
+    X = steps.merge(person.X, how="cross")
+    for name in person.X:
+        X[name] = X[name].where(has_own_value[:, names.get_loc(name)], typical[name])
+    visits = None
+    if person.visits is not None:
+        visits = steps.merge(person.visits.drop(columns="id"), how="cross")
+        own = has_own_value[visits["id"], names.get_indexer(visits["code"])]
+        visits["value"] = visits["value"].where(own, visits["code"].map(typical))
+        # The typical person has had no event.
+        visits = visits[own | ~visits["code"].isin(fitted.event_codes)]
     entry = None if person.entry is None else person.entry[0]
-    X = at_each_step(person.X.reset_index())
     risk = person.model.predict_risk(X, [time], visits, person.landmark, entry=entry)
     gains = np.diff(risk.reshape(len(turns), columns + 1, -1), axis=1)
     shares = np.take_along_axis(gains, turns[..., None], axis=1).mean(axis=0)

@@ -21,6 +21,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 from hazardformer.common.errors import range_unchecked
 from hazardformer.models import IntervalModel
 from hazardformer.preprocessing.encoder import Category, Number
+from hazardformer.production.serving.histories import takes_records
 from hazardformer.production.serving.people import CheckedPeople
 
 # Each draw stands for 0.5% of the study, so five of them lie beyond each 95% limit.
@@ -34,12 +35,15 @@ _BISECTIONS = 40  # narrow the whole range of those log odds to 1e-10
 
 
 def empty_columns(person: CheckedPeople) -> list[Number | Category]:
-    """Return the covariates without a value, and the measurements without one at any visit."""
+    """Return the covariates without a value, and the measurements without one at any visit.
+
+    A form of records has no empty measurements: a test that is not among them was not made.
+    """
     fitted = person.model.preprocessor_
     empty = [column for column in fitted.baseline.columns if person.X[column.name].isna().all()]
-    if fitted.measurements is not None and person.visits is not None:
-        measured = person.visits.notna().any()
-        empty += [column for column in fitted.measurements.columns if not measured[column.name]]
+    if fitted.measurements is not None and person.visits is not None and not takes_records(fitted):
+        measured = set(person.visits["code"])
+        empty += [column for column in fitted.measurements.columns if column.name not in measured]
     return empty
 
 
@@ -122,11 +126,11 @@ def _copies(person: CheckedPeople, values: Mapping[str, Any]) -> CheckedPeople:
     X[covariates] = table[covariates]
     visits = person.visits
     if visits is not None:
-        measurements = table.drop(columns=covariates)
-        if visits.empty:
-            visits = visits.reindex([0]).assign(visit_time=person.landmark)
-        visits = visits.drop(columns=["id", *measurements])
-        visits = measurements.reset_index().merge(visits, how="cross")
+        drawn = table.drop(columns=covariates).reset_index().melt("id", var_name="code")
+        times = pd.Series(visits["visit_time"].unique() if len(visits) else person.landmark)
+        own = table.index.to_frame(index=False).merge(visits.drop(columns="id"), how="cross")
+        added = drawn.merge(times.to_frame("visit_time"), how="cross").astype({"value": object})
+        visits = pd.concat([own, added], ignore_index=True)
     entry = None if person.entry is None else person.entry.repeat(len(table))
     return replace(person, X=X, visits=visits, entry=entry)
 

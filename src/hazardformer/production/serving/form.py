@@ -1,22 +1,27 @@
 """The calculator's form, which has a field for each of a model's columns."""
 
+import csv
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from hazardformer.common.cells import value
+from hazardformer.common.errors import listed
 from hazardformer.common.labels import natural_order
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.encoder import Category, Number
 from hazardformer.production.prediction_setup import horizons_for, with_entry_column
-from hazardformer.production.serving.people import (
+from hazardformer.production.serving.fields import BadFields, Fields, Remark, by_key
+from hazardformer.production.serving.histories import (
+    LANDMARK,
+    RECORDS,
     VISIT_TIME,
     VISITS,
-    BadFields,
-    CheckedPeople,
-    Remark,
+    Histories,
+    takes_records,
 )
+from hazardformer.production.serving.people import CheckedPeople
 
 _FEWEST_VISITS_SHOWN = 2
 
@@ -55,12 +60,38 @@ class Form:
             hint = f"Required. {_range_hint(self.model.grid_.start, self.model.time_grid_[-1])}"
         fields = [FormField(f"x:{n}", n, n, hint, keypad=not are_dates) for n in required]
         others = [column for column in fitted.baseline.columns if column.name not in required]
+        name = fitted.entry_date_column
+        if name and name not in (*required, *fitted.baseline.names):
+            hint = "The date of entry, such as 2020-01-31. It is needed if other times are dates"
+            fields.append(FormField(f"x:{name}", name, name, hint, keypad=False))
         return fields + [_field_for(column, "x") for column in others]
+
+    @cached_property
+    def records(self) -> FormField | None:
+        """The one box for all records, if the model has too many codes for a field each."""
+        fitted = self.model.preprocessor_
+        if not takes_records(fitted):
+            return None
+        dates = ", or is a date such as 2020-01-31" if fitted.entry_date_column else ""
+        hint = (
+            "One record on each line: time, code, and any value. You can paste them from a "
+            f"spreadsheet. The time{self._unit} counts from entry{dates}. Give the whole history."
+        )
+        return FormField(RECORDS, RECORDS, "Records", hint)
+
+    @property
+    def codes(self) -> dict[str, str]:
+        """Each code that the model uses, with the values that it takes."""
+        fitted = self.model.preprocessor_
+        assert fitted.measurements is not None
+        fields = [_field_for(column, "") for column in fitted.measurements.columns]
+        measurements = {each.name: each.hint or listed(each.choices, 10) for each in fields}
+        return measurements | dict.fromkeys(fitted.event_codes, "")
 
     @property
     def visits(self) -> list[list[FormField]]:
         """The visits up to the last that was filled in, and at least one empty visit."""
-        if not self.model.preprocessor_.measurements:
+        if self.records or not self.model.preprocessor_.measurements:
             return []
         shown = _FEWEST_VISITS_SHOWN
         number = 0
@@ -79,7 +110,10 @@ class Form:
         if len(landmarks) > 1:
             label = f"Time event-free so far{self._unit}"
             hint = f"Required. From {min(landmarks):g} to {max(landmarks):g}"
-            fields.append(FormField("landmark", "landmark", label, hint))
+            takes_a_date = bool(self.model.preprocessor_.entry_date_column)
+            if takes_a_date:
+                hint += ", or the date from which to predict"
+            fields.append(FormField(LANDMARK, LANDMARK, label, hint, keypad=not takes_a_date))
 
         follow_up = self.model.follow_up(first_landmark)
         longest = _rounded(follow_up, follow_up / 10, math.floor)
@@ -97,6 +131,9 @@ class Form:
         record: dict = self._texts(self.covariates)
         if visits:
             record[VISITS] = [self._texts(visit) for visit in visits]
+        lines = self._typed_records()
+        if lines:
+            record[RECORDS] = list(lines.values())
         self.errors = [
             Remark(covariate.name, "The model in use has changed, and now also takes this.")
             for covariate in self.covariates
@@ -109,12 +146,10 @@ class Form:
             horizons.append(years * self._year)
 
         try:
-            person = CheckedPeople.read(
-                self.model, [record], horizons, self._typed_time("landmark")
-            )
-            self.warnings = _with_form_numbers(person.warnings, visits)
+            person = CheckedPeople.read(self.model, [record], horizons, self._landmark(record))
+            self.warnings = _at_form_fields(person.warnings, visits, list(lines))
         except BadFields as error:
-            self.errors += _with_form_numbers(error.remarks, visits)
+            self.errors += _at_form_fields(error.remarks, visits, list(lines))
         if years is not None and any(error.field == "horizons" for error in self.errors):
             if not horizon:
                 self.errors = [error for error in self.errors if error.field != "horizons"]
@@ -152,6 +187,34 @@ class Form:
         time = FormField(f"{number}:", VISIT_TIME, f"Time since entry{self._unit}", keypad=False)
         fields = [time, *(_field_for(column, str(number)) for column in measurements.columns)]
         return [replace(each, visit=number) for each in fields]
+
+    def _typed_records(self) -> dict[int, dict[str, str]]:
+        """Return the records by the number of their line. A header is skipped."""
+        records = {}
+        text = self.typed.get(RECORDS, "") if self.records else ""
+        for number, line in enumerate(text.splitlines(), 1):
+            separator = next((mark for mark in "\t;" if mark in line), ",")
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            except csv.Error:  # a cell of over 100,000 characters
+                cells = [line]
+            time, code, *values = [*cells, "", ""]
+            if any(map(str.strip, cells)) and code.strip().lower() != "code":
+                value = separator.join(filter(None, values))
+                records[number] = {"time": time, "code": code, "value": value}
+        return records
+
+    def _landmark(self, record: dict) -> float | None:
+        """Return the typed landmark as a time since entry, also if it is a date."""
+        landmark = self._typed_time(LANDMARK)
+        if landmark is None or not math.isnan(landmark) or not self.model.preprocessor_.landmarks:
+            return landmark
+        fields = Fields(())
+        histories = Histories(self.model.preprocessor_, [by_key(record)], fields)
+        own = histories.landmarks(self.typed[LANDMARK])
+        if own is None or fields.errors:
+            raise BadFields(fields.errors)
+        return float(own[0])
 
     def _texts(self, fields: list[FormField]) -> dict[str, str]:
         return {each.name: self.typed.get(each.key, "").strip() for each in fields}
@@ -196,9 +259,16 @@ def _rounded(number: float, size: float, rounding: Callable[[float], int]) -> fl
     return round(rounding(number / step) * step, 12)
 
 
-def _with_form_numbers(remarks: list[Remark], visits: list[list[FormField]]) -> list[Remark]:
-    """Number the remarks' visits as the form does, where empty visits count too."""
-    return [
-        remark if remark.visit is None else remark._replace(visit=visits[remark.visit][0].visit)
-        for remark in remarks
-    ]
+def _at_form_fields(
+    remarks: list[Remark], visits: list[list[FormField]], lines: list[int]
+) -> list[Remark]:
+    """Number the remarks' visits as the form does, or name the `lines` of their records."""
+
+    def placed(remark: Remark) -> Remark:
+        if remark.visit is None:
+            return remark
+        if not lines:
+            return remark._replace(visit=visits[remark.visit][0].visit)
+        return Remark(RECORDS, f"Line {lines[remark.visit]}: {remark.message}")
+
+    return list(map(placed, remarks))
