@@ -31,7 +31,7 @@ class RareCodes:
         columns = RecordColumns.of(visits)
         if columns.code is None:
             return cls()
-        known = visits[visits[columns.time] <= max(cohort.layout.landmark)]
+        known = visits[visits[columns.time] <= max(cohort.training_landmarks)]
         pairs = known[[columns.id, columns.code]].drop_duplicates()
         people = (
             pairs[columns.id].groupby(pairs[columns.code].map(name_key), observed=True).nunique()

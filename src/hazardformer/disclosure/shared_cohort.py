@@ -213,7 +213,8 @@ def share_flow(cohort: Cohort, smallest: int) -> Flow:
     source, _, start = rows[0]
     steps = [FlowStep((reason,), excluded, remaining) for reason, excluded, remaining in rows[1:]]
     if analysed < len(cohort):
-        steps.append(FlowStep((), len(cohort) - analysed, analysed, cohort.landmark or 0))
+        landmark = next(iter(cohort.layout.landmark), None)
+        steps.append(FlowStep((), len(cohort) - analysed, analysed, landmark))
     while len(steps) > 1:
         small = is_small([step.excluded or 0 for step in steps], smallest)
         if not small.any():

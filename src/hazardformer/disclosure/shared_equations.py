@@ -27,6 +27,7 @@ class SharedEquation:
     The hazards are `subdistribution` hazards, or else cause-specific ones. `rare_covariates` have
     a term that is left out. With visits, the baseline counts from the landmark `origin`, and
     the equation is for risks from the `landmark` that was scored, or from `any_landmark`.
+    With people's `own_landmarks`, the baseline counts from each one's.
     `summaries` defines each kind of summary of a history, with recency on the scale `typical_age`.
     Some summaries hold a measurement's values within its `value_limits`.
     """
@@ -37,6 +38,7 @@ class SharedEquation:
     delayed_entry: bool
     origin: float | None
     landmark: float | None
+    own_landmarks: bool
     any_landmark: bool
     terms: pd.DataFrame
     baseline: pd.DataFrame
@@ -82,10 +84,11 @@ def _share(
     rare_codes: RareCodes,
 ) -> SharedEquation:
     separate_fits = has_landmark_fits(model.weights_)
-    model = model.fit_for(cohort.landmark)
+    landmark = next(iter(cohort.layout.landmark), None)
+    model = model if landmark is None else model.fit_for(landmark)
     origin = equation_support.baseline_origin(model, cohort)
-    if origin is not None and cohort.landmark is not None:
-        horizons = [cohort.landmark - origin + horizon for horizon in horizons]
+    if origin is not None and landmark is not None:
+        horizons = [landmark - origin + horizon for horizon in horizons]
     terms = coefficients(model)
     if separate_fits:  # within each fit, the landmark is a constant
         terms = terms[terms["covariate"] != LANDMARK_COLUMN]
@@ -102,7 +105,8 @@ def _share(
         subdistribution=isinstance(model, FineGray),
         delayed_entry=model.delayed_entry,
         origin=origin,
-        landmark=cohort.landmark,
+        landmark=landmark,
+        own_landmarks=cohort.own_landmark is not None,
         any_landmark=model.shared_clock_ and not separate_fits,
         terms=terms[~rare],
         baseline=baseline(model, times, _exact_rows(events, times, horizons, smallest)),

@@ -28,6 +28,7 @@ class StudyDesign:
     """The parts of a study's design, and the columns that they were read from, where known."""
 
     landmark: float | None
+    own_landmarks: bool
     delayed_entry: bool
     weighted: bool
     clustered: bool
@@ -107,7 +108,8 @@ def study_design(cohort: Cohort) -> StudyDesign:
     """Describe a cohort's design."""
     outcomes = cohort.outcomes
     return StudyDesign(
-        landmark=cohort.landmark,
+        landmark=next(iter(cohort.layout.landmark), None),
+        own_landmarks=cohort.own_landmark is not None,
         delayed_entry=outcomes.entry is not None,
         weighted=outcomes.weight is not None,
         clustered=outcomes.cluster is not None,

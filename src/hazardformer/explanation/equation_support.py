@@ -43,8 +43,12 @@ def reference_levels(model: LinearModel) -> dict[str, str]:
 
 
 def baseline_origin(model: LinearModel, cohort: Cohort) -> float | None:
-    """Return the landmark from which the baseline counts: with stacked ones, the earliest."""
-    return min(cohort.layout.landmark) if model.shared_clock_ else cohort.landmark
+    """Return the landmark from which the baseline counts: with stacked ones, the earliest.
+
+    It is None without a history, and where each person has their own landmark.
+    """
+    landmarks = cohort.layout.landmark
+    return min(landmarks) if model.shared_clock_ else next(iter(landmarks), None)
 
 
 def slope_definitions(model: LinearModel) -> Iterator[SlopeDefinition]:
@@ -110,6 +114,8 @@ def events_behind_baseline(model: LinearModel, cohort: Cohort, times: np.ndarray
     origin = baseline_origin(model, cohort)
     if origin is not None:
         outcomes = outcomes[outcomes.followed_past(origin)].from_landmark(origin)
+    elif cohort.own_landmark is not None:
+        outcomes = cohort.at_landmark().outcomes.with_causes(model.causes_)
     grid = model.grid_
     counts = np.empty((len(model.causes_), len(times)))
     for cause in range(1, len(model.causes_) + 1):

@@ -80,7 +80,7 @@ def find_importance(
     }
     names = [name for name in _USUAL_MODELS if name in explainable] or list(explainable)[:1]
     explained = {name: explainable[name] for name in names}
-    sample = ExplainedPeople.drawn(cohort, people, seed)
+    sample = ExplainedPeople.drawn(_within_follow_up(cohort, explained, horizon), people, seed)
     if not (len(sample) and any(model.preprocessor_.origins for model in explained.values())):
         return Importance()
 
@@ -100,6 +100,14 @@ def find_importance(
     main = pairs.groupby("cause", sort=False).head(_MAIN).astype(object)
     effects, curves = _effects_and_curves(explained, sample[:_CURVE_PEOPLE], cohort, main, horizon)
     return Importance(importance, effects, curves, len(sample), float(horizon))
+
+
+def _within_follow_up(cohort: Cohort, models: Mapping[str, Any], horizon: float) -> Cohort:
+    """Leave out the people whose own landmark is too late for a risk by the horizon."""
+    if cohort.own_landmark is None or not models:
+        return cohort
+    follow_up = np.min([model.follow_up(cohort.landmark) for model in models.values()], axis=0)
+    return cohort[np.flatnonzero(follow_up >= horizon)]
 
 
 @range_unchecked()

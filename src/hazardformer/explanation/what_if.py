@@ -24,7 +24,7 @@ class ExplainedPeople:
 
     X: pd.DataFrame
     visits: pd.DataFrame | None
-    landmark: float | None
+    landmark: float | np.ndarray | None
     entry: np.ndarray | None
     weight: np.ndarray
 
@@ -51,7 +51,7 @@ class ExplainedPeople:
             place = pd.Index(identifier(X.index.to_series())).get_indexer(ids.categories)[ids.codes]
             visits = visits[place >= 0].drop(columns=id_column).assign(id=place[place >= 0])
         X = X.set_axis(pd.RangeIndex(len(X), name="id"))
-        return cls(X, visits, cohort.landmark, outcomes[rows].entry, weight)
+        return cls(X, visits, cohort[rows].landmark, outcomes[rows].entry, weight)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -63,6 +63,9 @@ class ExplainedPeople:
             self,
             X=X,
             visits=None if visits is None else visits[visits["id"].isin(X.index)],
+            landmark=self.landmark[rows]
+            if isinstance(self.landmark, np.ndarray)
+            else self.landmark,
             entry=None if self.entry is None else self.entry[rows],
             weight=self.weight[rows],
         )
@@ -130,8 +133,8 @@ def _with_value(query: Query, name: str, value: Any) -> Query:
         return with_column_set(query, name, value)
     codes = log[columns.code]
     is_own = codes.isin([code for code in codes.unique() if name_key(code) == name_key(name)])
-    without = query.X.index.difference(log["id"][is_own])
-    added = pd.DataFrame({"id": without, columns.time: query.landmark})
+    added = pd.DataFrame({"id": query.X.index, columns.time: query.landmark})
+    added = added[~added["id"].isin(log["id"][is_own])]
     own = pd.concat([log.loc[is_own, ["id", columns.time]], added])
     in_text = columns.text is not None and (isinstance(value, str) or columns.value is None)
     own = own.assign(**{columns.code: name, str(columns.text if in_text else columns.value): value})

@@ -6,6 +6,7 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.preprocessing.codes import learn_codes, read_codes
 from hazardformer.preprocessing.history import History
+from hazardformer.preprocessing.preprocessor import LANDMARK_COLUMN
 from hazardformer.preprocessing.records import records_by_code
 from hazardformer.preprocessing.screening import basic_summaries
 from hazardformer.preprocessing.summaries import ANY_CODE, Summariser, Summary, typical_age
@@ -21,6 +22,8 @@ def censoring_predictors(people: Cohort) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     if people.visits is not None and people.landmark is not None and len(people):
         columns |= _summaries(people).set_axis(people.X.index).items()
+    if people.own_landmark is not None:
+        columns[LANDMARK_COLUMN] = people.own_landmark
     if people.entry_date is not None:
         columns[DATE_OF_ENTRY] = people.entry_date
     added = pd.DataFrame(columns, people.X.index)

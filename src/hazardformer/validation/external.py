@@ -63,7 +63,7 @@ def validate_externally(
     """Score a model at its own horizons, where follow-up reaches them, and perhaps `update` it."""
     first = people.at_landmark()
     outcomes = first.outcomes.with_causes(model.causes_).since_entry()
-    last = min(model.follow_up(people.landmark), outcomes.time.max())
+    last = min(_follow_up(model, first), outcomes.time.max())
     horizons = options.horizons or [time for time in model.horizons_ if time <= last]
     predictors = censoring_predictors(first)
     schedule = Schedule.plan(outcomes, horizons, last, labels.time_unit, predictors=predictors)
@@ -84,6 +84,20 @@ def validate_externally(
     updated.horizons_ = schedule.horizons.tolist()
     updated = with_validation(updated, RECALIBRATED, assessment.scores, splits, labels)
     return External(model, people, assessment, splits, updated)
+
+
+def _follow_up(model: RiskModel, people: Cohort) -> float:
+    """Return the longest horizon at which a model can predict for all these people."""
+    fitted = model.preprocessor_
+    if fitted.has_own_landmarks:  # its clock restarts at any landmark
+        return model.follow_up(fitted.landmarks[0])
+    longest = np.min(model.follow_up(people.landmark))
+    if np.isnan(longest):
+        raise InputError(
+            f"Some people's landmarks are outside the range that the model was trained on, from "
+            f"{min(fitted.landmarks):g} to {max(fitted.landmarks):g}. Remove these people."
+        )
+    return float(longest)
 
 
 def _risks(model: RiskModel, updates: list[RiskModel], landmark: ScoredLandmark) -> Risks:

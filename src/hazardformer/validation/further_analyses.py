@@ -90,6 +90,10 @@ def analyse_further(
     if centre and name_key(centre) not in map(name_key, columns):
         centres = pd.concat([part.group for part in scored])
         columns = pd.concat([columns, centres.astype("category").rename(centre)], axis=1)
+    if first.own_landmark is not None:  # this shows accuracy against the time of prediction
+        own = pd.concat([part.own_landmark for part in scored]).rename(first.layout.landmark_column)
+        if name_key(own.name) not in map(name_key, columns):
+            columns = pd.concat([columns, own], axis=1)
     existing = []
     for cause, column in _scored_columns(first, assessment.risks.causes).items():
         values = aside[column].to_numpy(float)

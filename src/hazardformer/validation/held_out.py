@@ -1,8 +1,10 @@
 """The one place that fits a model, and predicts for people whom it has not seen."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,8 +94,27 @@ def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.nd
     entry = None
     if model.delayed_entry or "entry" in people.y:
         # The model adds the landmark again.
-        entry = elapsed(people.landmark or 0, people.y.get("entry", 0)).clip(min=0)
+        start = 0 if people.landmark is None else people.landmark
+        entry = elapsed(start, people.y.get("entry", 0)).clip(min=0)
+    if model.preprocessor_.has_own_landmarks:
+        model = _for_any_landmark(model, people.landmark)
     return model.predict_held_out(people.X, times, people.visits, people.landmark, entry)
+
+
+def _for_any_landmark(model: RiskModel, landmark: Any) -> RiskModel:
+    """Lift the limits on the landmark of a model whose clock restarts at each person's own.
+
+    Everyone must be scored, and some held-out people are always beyond the extremes of training.
+    """
+    fitted = model.preprocessor_
+    model = copy(model)
+    landmarks = (
+        [0.0, float(np.max(landmark, initial=fitted.landmarks[-1]))]
+        if len(fitted.landmarks) > 1
+        else fitted.landmarks
+    )
+    model.preprocessor_ = replace(fitted, landmarks=landmarks, followed_until=np.inf)
+    return model
 
 
 def fit_and_predict(

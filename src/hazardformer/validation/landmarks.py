@@ -118,7 +118,7 @@ def score_together(
 ) -> PooledScores:
     """Score each landmark under its own model of censoring, and pool the scores."""
     parts = {
-        own.people.landmark or 0.0: unscored(
+        next(iter(own.people.layout.landmark), 0.0): unscored(
             own.people.y,
             own_risks,
             np.intersect1d(schedule.horizons, own.times),
