@@ -32,6 +32,7 @@ from .models import PaperTransformer as PaperTransformer
 from .models import PyDTS as PyDTS
 from .models import RiskModel as RiskModel
 from .models.recalibrated import recalibrate as recalibrate
+from .preprocessing.record_dates import since_entry as since_entry
 from .production.store import load as load
 from .production.store import rollback as rollback
 from .production.store import versions as versions

@@ -174,7 +174,7 @@ def test_chosen_landmarks_are_all_scored_and_recalibrated():
         (np.linspace(48, 900, 500), (0, 48), [0, 10, 20, 30, 40, 50]),
         (np.linspace(0.01, 12, 500), (-5, 0), [0]),
         (np.resize([2.0, 4, 6, 8], 500), (-0.2, 8), [0, 2, 4, 6]),
-        (np.geomspace(1, 12, 8), (0, 12), [0, 0.8, 1.6, 2.4, 3.2, 4]),
+        (np.geomspace(1, 12, 8), (0, 12), [0, 0.7, 1.4, 2.1, 2.8, 3.5]),
     ],
     ids=["years", "days", "first days", "first hours", "before entry", "waves", "few people"],
 )

@@ -188,14 +188,20 @@ class DifferentiableModel(HazardModel):
     ) -> "Figure":
         """Draw one person's hazards and risks, and what raised or lowered them.
 
+        For a model with histories and several landmarks, it also draws the risk within `time` as
+        it would have been predicted at each earlier moment, and marks the person's records.
+
         Parameters
         ----------
         person : DataFrame, Series or dict
             One row of covariates.
         time : float, optional
             The end of the curves. By default the last of `horizons_`.
-        visits, landmark : optional
+        visits : DataFrame, optional
             As for `predict_risk`.
+        landmark : float or Series, optional
+            As for `predict_risk`. By default, the time of the person's last record within the
+            range of training.
         entry : float, optional
             Under delayed entry, the time from which `time` counts. By default the person's
             column of that name.
@@ -208,7 +214,7 @@ class DifferentiableModel(HazardModel):
         from hazardformer.models.person_plot import person_figure
 
         X = self.preprocessor_.frame(person)
-        query = Query(X, visits, landmark, entry=self._entry(X, entry))
+        query = self._framed(Query(X, visits, landmark, entry=self._entry(X, entry)))
         return person_figure(self, query, time).figure()
 
     def _sources(self, inputs: Inputs) -> list[str]:

@@ -22,7 +22,12 @@ from hazardformer.preprocessing.landmarks import (
     landmark_of_each,
     own_landmarks,
 )
-from hazardformer.preprocessing.records import CodeRecords, RecordColumns, records_by_code
+from hazardformer.preprocessing.records import (
+    CodeRecords,
+    RecordColumns,
+    check_unused_columns,
+    records_by_code,
+)
 from hazardformer.preprocessing.screening import (
     basic_summaries,
     further_summaries,
@@ -206,7 +211,9 @@ class Preprocessor:
     ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """Make categories missing that training lacked, as rare ones will in a validation fold."""
         if visits is not None and self.measurements is not None:
-            visits = self.measurements.blank_unseen(as_frame(visits))
+            visits = as_frame(visits)
+            if self._is_wide(visits):  # in a log, an unknown category is a missing value anyway
+                visits = self.measurements.blank_unseen(visits)
         return self.covariates.blank_unseen(self.frame(X)), visits
 
     def warn_of_outliers(self, training: pd.DataFrame) -> None:
@@ -277,16 +284,29 @@ class Preprocessor:
             raise InputError("The model was trained with visits. Give the visits (--visits).")
         visits = as_frame(visits)
         assert self.measurements is not None
-        if RecordColumns.of(visits).code is None:
+        wide = self._is_wide(visits)
+        if wide:
             find_columns(
                 visits, [*self.measurements.names, *self.event_codes], "The model needs it."
             )
         ids = visit_ids(X)
         landmarks = np.full(len(X), landmark)
-        history = self._history(
-            records_by_code(visits, ids, landmarks, self.missing), ids, landmarks
-        )
+        numeric = {name_key(c.name) for c in self.measurements.columns if isinstance(c, Number)}
+        records = records_by_code(visits, ids, landmarks, self.missing, wide, numeric)
+        history = self._history(records, ids, landmarks)
+        if records and not wide and records.keys().isdisjoint(map(name_key, history.codes)):
+            warnings.warn(
+                "The model knows none of the codes in these records, so it predicts as for people "
+                "without records. Check that the codes are written as in training.",
+                RangeWarning,
+                stacklevel=7,
+            )
         return self._with_summaries(frame, history), history
+
+    def _is_wide(self, visits: pd.DataFrame) -> bool:
+        """Tell visits from records. Formats 1 to 3 may have a measurement that is called `code`."""
+        measures_code = "code" in map(name_key, self.channels)
+        return measures_code or RecordColumns.of(visits).code is None
 
     def _history(
         self, records: Mapping[str, CodeRecords], ids: pd.Series, landmarks: np.ndarray
@@ -303,6 +323,7 @@ class Preprocessor:
 
     def _learn_history(self, visits: Any, ids: pd.Series, landmarks: np.ndarray) -> History:
         """Learn the codes and their scales from the training rows."""
+        check_unused_columns(as_frame(visits))
         records = records_by_code(visits, ids, landmarks)
         times = [own.time.min() for own in records.values() if len(own.time)]
         if not times:

@@ -4,17 +4,18 @@ A table of visits, with a column for each measurement, is read as such a log too
 record, whose code is its column's name.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import astuple, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.errors import InputError, refuse
+from hazardformer.common.errors import InputError, listed, refuse
 from hazardformer.io import Decimal
 from hazardformer.io.columns import MissingCodes, as_numbers, blank_codes, type_columns
-from hazardformer.io.text import RESERVED, identifier, name_key
+from hazardformer.io.text import RESERVED, identifier, label_key, name_key
 from hazardformer.preprocessing.input_frames import as_frame
 from hazardformer.survival.near_ties import snap
 
@@ -96,15 +97,24 @@ class CodeRecords:
 
 
 def records_by_code(
-    visits: Any, ids: pd.Series, landmarks: np.ndarray, missing: MissingCodes = ()
+    visits: Any,
+    ids: pd.Series,
+    landmarks: np.ndarray,
+    missing: MissingCodes = (),
+    wide: bool = False,
+    numeric: Collection[str] | None = None,
 ) -> dict[str, CodeRecords]:
     """Return what was known of some people at their latest landmark, by the key of each code.
 
     `ids` and `landmarks` have one entry for each row, and may repeat a person. People are
     numbered in the order of their first row. No later record is kept, so none can have an effect.
+    If the table is known to be `wide`, a column `code` is a measurement like any other.
+    `numeric` has the keys of codes that training read as numbers. Else the records tell.
     """
     table = as_frame(visits)
     columns = RecordColumns.of(table)
+    if wide:
+        columns = RecordColumns(columns.id, columns.time)
     row_person, people = pd.factorize(ids)
     latest = np.full(len(people) + 1, -np.inf)  # the last entry is for everyone else
     np.maximum.at(latest, row_person, landmarks)
@@ -119,7 +129,8 @@ def records_by_code(
                 return None
             values, *texts = (table[name].iloc[places] for name in names)
             if texts and texts[0].notna().any():
-                values = values.astype(object).where(values.notna(), texts[0].astype(object))
+                known_kind = None if numeric is None else name_key(code) in numeric
+                values = _number_or_text(values, texts[0], known_kind)
             values = values.rename(code)
             return blank_codes(values.to_frame(), missing)[code] if missing else values
 
@@ -131,14 +142,40 @@ def records_by_code(
 
     code, names = _codes(table[columns.code])
     known = known[np.lexsort((time[known], person[known], code[known]))]
-    groups = np.split(known, np.bincount(code[known], minlength=len(names)).cumsum()[:-1])
     value_columns = [name for name in (columns.value, columns.text) if name is not None]
+    known = _ties_by_value(known, (code, person, time), table[value_columns])
+    groups = np.split(known, np.bincount(code[known], minlength=len(names)).cumsum()[:-1])
     has_value = table[value_columns].notna().any(axis=1).to_numpy()
     return {
         name_key(name): of_code(name, places, value_columns if has_value[places].any() else [])
         for name, places in zip(names, groups, strict=False)
         if len(places)
     }
+
+
+def check_unused_columns(table: pd.DataFrame) -> None:
+    """Stop or warn where different things may be about to be pooled into one measurement."""
+    columns = RecordColumns.of(table)
+    others = [name for name in columns.measurements(table) if name not in astuple(columns)]
+    keys = set(map(name_key, others))
+    if columns.code is None and "code" in keys:
+        raise InputError(
+            "The visits have a column 'code' and further columns, but none is called 'value'. For "
+            "records, name the column of values 'value', or leave the further columns out. For "
+            "visits with a column for each measurement, rename 'code'."
+        )
+    if columns.code is not None and others:
+        warnings.warn(
+            f"The records' column {listed(map(repr, others))} is not used. If it tells apart "
+            "values of one code, as a unit does, join it to the code. Else leave it out.",
+            stacklevel=5,
+        )
+    elif len(keys) > 1 and keys & set(map(name_key, _NAMES["value"])):
+        warnings.warn(
+            "The visits have a column of values but no column 'code', so all those values count "
+            "as one measurement. If another column says what was measured, name it 'code'.",
+            stacklevel=5,
+        )
 
 
 def people_and_times(table: pd.DataFrame, people: pd.Index) -> tuple[np.ndarray, np.ndarray]:
@@ -176,6 +213,37 @@ def record_times(column: pd.Series, decimal: Decimal | None = None) -> np.ndarra
     times = as_numbers(times, "Give the time since entry.")
     refuse(times.isna(), "is missing", "Give each visit its time since entry.")
     return times.to_numpy()
+
+
+def _number_or_text(number: pd.Series, text: pd.Series, is_numeric: bool | None) -> pd.Series:
+    """Join MEDS's two columns of values. Among numbers, a remark is a missing value."""
+    if is_numeric is None:
+        is_numeric = 2 * number.count() >= (number.notna() | text.notna()).sum()
+    text = text.astype(object)
+    if is_numeric:
+        text = pd.to_numeric(text, errors="coerce")
+    return number.astype(object).where(number.notna(), text).infer_objects()
+
+
+def _ties_by_value(
+    order: np.ndarray, keys: tuple[np.ndarray, ...], values: pd.DataFrame
+) -> np.ndarray:
+    """Sort records that tie in all `keys` by their values, so that row order has no effect."""
+    continues = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
+    if not (continues.any() and values.shape[1]):
+        return order
+    tied = np.flatnonzero(np.append(False, continues) | np.append(continues, False))
+    run = np.append(0, (~continues).cumsum())[tied]
+    ranks = []
+    for _, cells in values.iloc[order[tied]].items():
+        if pd.api.types.is_numeric_dtype(cells):
+            ranks.append(cells.astype(float).to_numpy())
+        else:
+            ranks.append(pd.to_numeric(cells.astype(object), errors="coerce").astype(float))
+            ranks.append(pd.factorize(label_key(cells), sort=True)[0])
+    order = order.copy()
+    order[tied] = order[tied][np.lexsort((*ranks[::-1], run))]
+    return order
 
 
 def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
