@@ -76,6 +76,8 @@ def test_a_series_is_matched_by_id_and_a_person_may_be_repeated(cox):
         np.testing.assert_array_equal(cox.predict_risk(people, TIMES, VISITS, by_id), expected)
     twice = cox.predict_risk(SOME.iloc[[0, 0]], TIMES, VISITS, [6, OWN[0]])
     np.testing.assert_allclose(twice[1], expected[0])
+    assert cox.predict_risk(X[:0], TIMES, VISITS, OWN[:0]).shape == (0, 2, 2)
+    assert cox.explain(X[:0], cox.causes_[0], 9, VISITS, OWN[:0]).empty
     with pytest.raises(InputError, match="one for each of the 4 people"):
         cox.predict_risk(SOME, TIMES, VISITS, [4, 8])
     with pytest.raises(InputError, match="since_entry"):

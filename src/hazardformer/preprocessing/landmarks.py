@@ -72,7 +72,7 @@ def own_landmarks(landmark: Any, X: pd.DataFrame) -> np.ndarray | None:
     if isinstance(landmark, list | tuple | range) or not np.ndim(landmark):
         return None
     by_id = isinstance(landmark, pd.Series) and ids_of(landmark.to_frame("landmark")) is not None
-    if not by_id and len(landmark) != len(X):
+    if not by_id and len(landmark) < len(X):
         return None
     own = landmark_of_each(landmark, X)
     refuse(
