@@ -11,6 +11,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
@@ -24,6 +25,7 @@ from hazardformer.resources import CONF, QUIET_LOGGING
 _MAY_BE_FRAMES = {"cohort", "visits", "validation", "validation_visits"}
 _SCRATCH_FOLDERS = ("layers", "checkpoints", "recalibrated")
 _LOGGING_VARIABLE = "KEDRO_LOGGING_CONFIG"
+_FIELD = "{name}"  # of every pattern in the catalog
 _RESOLVERS_LOCK = threading.Lock()
 
 
@@ -58,7 +60,7 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
             "files": {key: _literal(path) for key, path in parameters["files"]},
             "prediction": {"file": _literal(parameters["prediction"].file)},
         }
-        catalog = DataCatalog.from_config(_load("catalog", env, places))
+        catalog = DataCatalog.from_config(_spelled_out(_load("catalog", env, places), pipeline.datasets()))
         in_memory = {f"{key}_file": frame for key, frame in frames.items()}
         for dataset in pipeline.inputs():
             if dataset.startswith("params:"):
@@ -97,6 +99,22 @@ def _load(part: str, env: str, runtime_params: dict[str, Any]) -> dict[str, Any]
             return OmegaConfigLoader(CONF, env, runtime_params, **CONFIG_LOADER_ARGS)[part]
         finally:
             BaseContainer._resolvers = before
+
+
+def _spelled_out(catalog: dict[str, Any], datasets: set[str]) -> dict[str, Any]:
+    """Replace each pattern by its datasets, or Kedro would take a path's braces for its fields."""
+    entries = {}
+    for key, entry in catalog.items():
+        if not key.endswith(_FIELD):
+            entries[key] = entry
+            continue
+        prefix = key.removesuffix(_FIELD)
+        before, _, after = entry["filepath"].rpartition(_FIELD)
+        for dataset in datasets - catalog.keys():
+            if dataset.startswith(prefix):
+                path = before + dataset.removeprefix(prefix) + after
+                entries[dataset] = deepcopy(entry) | {"filepath": path}
+    return entries
 
 
 def _literal(text: str | None) -> str | None:
