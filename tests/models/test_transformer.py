@@ -13,6 +13,7 @@ from support import people, quick
 from hazardformer import CauseSpecificCox, HazardTransformer, load, simulate
 from hazardformer.models.transformer.estimator import NOT_DRAWN
 from hazardformer.models.transformer.sampling import split_r_hat
+from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.survival.hazards import risk_from_hazard
 
 STEPS = np.arange(1, 31)
@@ -71,16 +72,14 @@ def test_the_number_of_threads_changes_no_result():
 def test_it_learns_the_course_of_a_marker():
     train = simulate(2500, "markers", seed=7)
     test = simulate(500, "markers", seed=8)
-    ours, cox = (
-        abs(
-            kind()
-            .fit(train.X, train.y, train.visits, train.landmark)
-            .predict_hazard(test.X, test.visits)
-            - test.true_hazards
-        ).mean()
-        for kind in (HazardTransformer, CauseSpecificCox)
-    )
-    assert ours < cox / 2
+
+    def error(model, screen=True):
+        model.fit_prepared(prepare(train.X, train.y, train.visits, train.landmark, screen=screen))
+        return abs(model.predict_hazard(test.X, test.visits) - test.true_hazards).mean()
+
+    ours = error(HazardTransformer())
+    assert ours < error(CauseSpecificCox(), screen=False) / 2  # on last values and slopes
+    assert ours < 0.6 * error(CauseSpecificCox())
 
 
 def test_a_risk_and_its_limits_are_the_mean_and_the_quantiles_over_the_draws(trained):

@@ -13,6 +13,7 @@ from hazardformer.models.base import EVERY_DESIGN, Weights
 from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.parameters import Count, Horizon, Rate, Seed, Steps
+from hazardformer.preprocessing.other_summaries import OtherSummaries
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
 from hazardformer.survival.outcomes import Outcomes, rescaled
 
@@ -120,19 +121,20 @@ class GradientBoosting(HazardModel):
         effects = self._cox_effects(training)
         linear = training.inputs.x @ effects
         baseline = _baseline_log_odds(outcomes.weights, events, event_free, linear)
-        weights = {"start": baseline, "effects": effects}
+        others = OtherSummaries.fit(training)
+        weights = {"start": baseline, "effects": effects} | others.weights()
 
         columns = training.preprocessor.covariates.columns
         categories = [place for place, column in enumerate(columns) if column.kind == "category"]
-        values = self._tree_inputs(training.inputs)
+        values = self._tree_inputs(training.inputs, others)
         tenths = _stratified_tenths(outcomes, random)
 
         @cache
         def linear_without(member: int) -> np.ndarray:
             """Refit Cox without a member's held-out people, who would else stop it too soon."""
             rows = tenths % _MEMBERS != member
-            others = replace(training, inputs=training.inputs[rows], outcomes=outcomes[rows])
-            return training.inputs.x @ self._cox_effects(others)
+            kept = replace(training, inputs=training.inputs[rows], outcomes=outcomes[rows])
+            return training.inputs.x @ self._cox_effects(kept)
 
         for k in range(len(baseline)):
             if not columns or events[:, k].sum() < _FEWEST_EVENTS:
@@ -201,14 +203,16 @@ class GradientBoosting(HazardModel):
             "verbosity": -1,
         }
 
-    def _tree_inputs(self, inputs: Inputs) -> np.ndarray:
+    def _tree_inputs(self, inputs: Inputs, others: OtherSummaries) -> np.ndarray:
         """Return a column for each covariate, with numbers standardised within their range."""
         values = inputs.values.copy()
         for coded, column in zip(values.T, self.preprocessor_.covariates.columns, strict=True):
             if column.kind == "number":
                 ends = column.encode(np.array([column.low, column.high]))[0]
                 coded[:] = column.encode(coded, keep_missing=True)[0].clip(*ends)
-        return values
+        if inputs.history is None:
+            return values
+        return np.hstack([values, others.columns(inputs.history)])
 
     def _hazard(self, inputs: Inputs) -> np.ndarray:
         from lightgbm import Booster  # slow to import
@@ -218,7 +222,7 @@ class GradientBoosting(HazardModel):
         log_odds = np.tile(baseline, (len(inputs), 1, 1))
         if "effects" in self.weights_:  # format 3 has only trees
             log_odds += (inputs.x @ self.weights_["effects"])[..., None]
-        values = self._tree_inputs(inputs)
+        values = self._tree_inputs(inputs, OtherSummaries.saved(self.preprocessor_, self.weights_))
         for k in range(causes):
             boosters = [
                 Booster(model_str=self.weights_[name].tobytes().decode())

@@ -3,13 +3,23 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from hazardformer.preprocessing.encoder import Encoder
+
+NO_RECORD = -1  # the code that fills up a short sequence
+
+
+class Sequences(NamedTuple):
+    """Each row's records (rows, length), from the latest. Values and ages are as in `Series`."""
+
+    code: np.ndarray
+    value: np.ndarray
+    age: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,7 @@ class History:
     `first` have an entry for each record, sorted by code, person and time. `first` is the place of
     that person's first record of that code. `end` (rows, codes) is the place after a row's last
     known record, or empty. So rows share their records, and more landmarks take little memory.
+    `person` and `landmark` have an entry for each row.
     """
 
     codes: list[str]
@@ -69,6 +80,7 @@ class History:
     value: np.ndarray
     first: np.ndarray
     end: sparse.csr_array
+    person: np.ndarray
     landmark: np.ndarray
     time_unit: float
 
@@ -103,13 +115,15 @@ class History:
             entries.append((known + count[count > 0], row_of[person[known]], code[known]))
         ends, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         end = sparse.csr_array((ends, (rows, columns)), (len(landmark), len(codes)))
-        return cls(codes, measurements, time, value, first, end, landmark, time_unit)
+        return cls(codes, measurements, time, value, first, end, row_person, landmark, time_unit)
 
     def __len__(self) -> int:
         return len(self.landmark)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "History":
-        return replace(self, end=self.end[rows], landmark=self.landmark[rows])
+        return replace(
+            self, end=self.end[rows], person=self.person[rows], landmark=self.landmark[rows]
+        )
 
     def series(self, code: int) -> Series:
         """Return the records of one code, with values in their own unit or as levels' numbers."""
@@ -129,14 +143,48 @@ class History:
 
     def latest_ages(self) -> sparse.csr_array:
         """Return the age of each row's last record of each code. An age of 0 is stored too."""
-        landmark = self.landmark.repeat(np.diff(self.end.indptr))
-        age = (landmark - self.time[self.end.data - 1]) / self.time_unit
-        return sparse.csr_array((age, self.end.indices, self.end.indptr), self.end.shape)
+        return self._ages(self.end.data - 1)
+
+    def first_ages(self) -> sparse.csr_array:
+        """Return the age of each row's first record of each code."""
+        return self._ages(self.first[self.end.data - 1])
 
     def counts(self) -> sparse.csr_array:
         """Return each row's number of records of each code."""
         count = self.end.data - self.first[self.end.data - 1]
         return sparse.csr_array((count, self.end.indices, self.end.indptr), self.end.shape)
+
+    def codes_of_people(self) -> sparse.csr_array:
+        """Return 1 for each code that a person has in any of their rows: (people, codes)."""
+        rows = np.arange(len(self))
+        return (sparse.csr_array((np.ones(len(self)), (self.person, rows))) @ self.end).sign()
+
+    def latest_records(self, length: int) -> "Sequences":
+        """Return at most so many records of each row, in order of age.
+
+        The last record of every code comes before the last but one of any. So a code that is
+        recorded every few minutes does not crowd out the others.
+        """
+        counts = self.counts().tocoo()
+        other_codes = np.diff(self.end.indptr)[counts.row] - 1
+        taken = np.minimum(counts.data, (length - other_codes).clip(min=1))
+        row = counts.row.repeat(taken)
+        back = _places_in_runs(taken)
+        place = self.end.data.repeat(taken) - 1 - back
+        age = (self.landmark[row] - self.time[place]) / self.time_unit
+
+        in_row = _places_in_runs(np.bincount(row))
+        kept = np.lexsort((age, back, row))[in_row < length]
+        kept = kept[np.lexsort((age[kept], row[kept]))]
+        cells = (row[kept], in_row[in_row < length])
+        shape = (len(self), length)
+        sequences = Sequences(
+            np.full(shape, NO_RECORD, np.int32), np.full(shape, np.nan), np.zeros(shape)
+        )
+        sequences.code[cells] = counts.col.repeat(taken)[kept]
+        sequences.value[cells] = self.value[place[kept]]
+        sequences.age[cells] = age[kept]
+        return sequences
 
     def padded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return coded values, ages and which are real, each (rows, channels, longest series)."""
@@ -145,13 +193,23 @@ class History:
         longest = max((series.count.max(initial=1) for series in channels), default=1)
         value, age, real = np.zeros((3, len(self), len(channels), longest))
         for channel, series in enumerate(channels):
-            place = np.arange(len(series.value)) - series.first.repeat(series.count)
+            place = _places_in_runs(series.count)
             cells = (series.rows.repeat(series.count), channel, place)
             value[cells] = series.value
             age[cells] = series.age
             real[cells] = 1
         return value, age, real.astype(bool)
 
+    def _ages(self, places: np.ndarray) -> sparse.csr_array:
+        landmark = self.landmark.repeat(np.diff(self.end.indptr))
+        age = (landmark - self.time[places]) / self.time_unit
+        return sparse.csr_array((age, self.end.indices, self.end.indptr), self.end.shape)
+
     @cached_property
     def _by_code(self) -> sparse.csc_array:
         return self.end.tocsc()
+
+
+def _places_in_runs(lengths: np.ndarray) -> np.ndarray:
+    """Count from 0 within each of some runs, which lie one after another."""
+    return np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)

@@ -47,13 +47,17 @@ def last_values_and_slopes(measurements: Encoder) -> list[Summary]:
     return summaries
 
 
+def room_for_terms(cases: int, taken: int = 0) -> int:
+    """Return how many more terms a model can take. `cases` counts the people with an event."""
+    return cases // _CASES_PER_TERM - taken
+
+
 def basic_summaries(history: History, cases: int, covariates: int) -> list[Summary]:
     """Return the last values, whether each common event has happened, and perhaps the slopes.
 
-    `cases` is the number of people with an event. Slopes are noisy, so they are basic only where
-    there are enough cases for all terms.
+    Slopes are noisy, so they are basic only where there are enough cases for all terms.
     """
-    terms = cases // _CASES_PER_TERM
+    terms = room_for_terms(cases)
     events = _commonest_events(history, int(np.clip(terms, *_BASIC_EVENTS)))
     summaries = last_values_and_slopes(history.measurements)
     summaries += [Summary(event, "ever") for event in events]
@@ -67,24 +71,26 @@ def further_summaries(
 ) -> list[Summary]:
     """Return the summaries that add to a Cox model of `x`: the covariates and `basic` summaries."""
     known = set(basic)
-    candidates = [summary for summary in _every_summary(summariser.history) if summary not in known]
-    test = ScoreTest(x, outcomes)
-    sampled = replace(summariser, history=summariser.history[test.rows])
+    candidates = [summary for summary in every_summary(summariser.history) if summary not in known]
+    rows = rows_to_test(len(x))
+    test = ScoreTest(x[rows], outcomes[rows])
+    sampled = replace(summariser, history=summariser.history[rows])
     chosen = test.discoveries(map(sampled.column, candidates), cases)
     return [candidates[number] for number in chosen]
 
 
-class ScoreTest:
-    """Tests whether a column adds to the cause-specific Cox models of `x`.
+def rows_to_test(count: int) -> np.ndarray:
+    """Return the numbers of all rows, or of a large sample."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:_MOST_ROWS])
 
-    A candidate column has a value for each of `rows`, which are all rows or a large sample.
-    """
+
+class ScoreTest:
+    """Tests whether a column adds to the cause-specific Cox models of `x`."""
 
     def __init__(self, x: np.ndarray, outcomes: Outcomes) -> None:
-        self.rows = np.sort(np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS])
-        self._outcomes = outcomes[self.rows]
-        self._residuals, self._expected = _martingale_residuals(x[self.rows], self._outcomes)
-        self._design = np.column_stack([np.ones(len(self.rows)), x[self.rows]])
+        self._outcomes = outcomes
+        self._residuals, self._expected = _martingale_residuals(x, outcomes)
+        self._design = np.column_stack([np.ones(len(x)), x])
         weighted = self._design.T * (self._outcomes.weights * self._expected.sum(0))
         information = weighted @ self._design + _RIDGE * np.eye(len(weighted))
         self._projection = np.linalg.solve(information, weighted)
@@ -99,15 +105,19 @@ class ScoreTest:
             statistics.append(self._summed_over_causes(z))
         return np.concatenate(statistics)
 
-    def discoveries(self, candidates: Iterable[np.ndarray], cases: int) -> np.ndarray:
+    def discoveries(
+        self, candidates: Iterable[np.ndarray], cases: int, chosen_from: int = 0
+    ) -> np.ndarray:
         """Return the numbers of the candidates to add, in order.
 
         As far as the `cases` leave room for terms, the false discovery rate is controlled
         (Benjamini and Hochberg 1995). Beyond that, a few may enter by Bonferroni's stricter rule.
+        If the candidates were `chosen_from` a larger number, both rules allow for that number.
         """
         statistics = self.statistics(candidates)
         p = stats.chi2.sf(statistics, len(self._outcomes.causes))
-        room = min(cases // _CASES_PER_TERM - self._design.shape[1], _MOST_FURTHER)
+        p = np.pad(p, (0, max(chosen_from - len(p), 0)), constant_values=1)
+        room = min(room_for_terms(cases, self._design.shape[1]), _MOST_FURTHER)
         likely = np.sum(stats.false_discovery_control(p) <= _FALSE_DISCOVERIES)
         certain = np.sum(p * len(p) <= _FAMILY_WISE_ERROR)
         count = max(min(likely, room), min(certain, _MOST_WITHOUT_ROOM))
@@ -136,7 +146,8 @@ def _commonest_events(history: History, count: int) -> list[str]:
     return [history.codes[measured + event] for event in commonest]
 
 
-def _every_summary(history: History) -> list[Summary]:
+def every_summary(history: History) -> list[Summary]:
+    """Return all the summaries that may be chosen, with those of each code together."""
     summaries = [Summary(ANY_CODE, "count"), Summary(ANY_CODE, "recency")]
     for column in history.measurements.columns:
         kinds = [*(OF_VALUES if isinstance(column, Number) else []), "count", "recency"]

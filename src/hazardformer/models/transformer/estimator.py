@@ -1,6 +1,8 @@
 """The estimator: it samples the posterior of the network's weights, and averages over it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,10 +13,11 @@ from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.models.interval_limits import most_deviation
 from hazardformer.models.neural import NeuralModel, pick_device
 from hazardformer.models.parameters import Count, Device, Horizon, Rate, Seed, Steps
-from hazardformer.models.threads import cores
+from hazardformer.models.threads import cores, reproducible
 from hazardformer.models.transformer import legacy
 from hazardformer.models.transformer.dynamics import Chains
 from hazardformer.models.transformer.gradients import compiled_gradient, torch_gradient
+from hazardformer.models.transformer.history_reader import PREFIX, HistoryReader
 from hazardformer.models.transformer.lanes import LANES
 from hazardformer.models.transformer.layers import Layers
 from hazardformer.models.transformer.multinomial import Rows
@@ -27,9 +30,14 @@ from hazardformer.models.transformer.sampling import (
     split_r_hat,
 )
 from hazardformer.models.transformer.scale_mixture import ScaleMixture
+from hazardformer.models.transformer.sequence_encoder import Vocabulary
+from hazardformer.models.transformer.sequence_training import Residuals, train_encoders
 from hazardformer.models.transformer.size import NetworkSize, paired_tokens
-from hazardformer.models.transformer.tokens import VISIT_HEADS, Tokens, input_columns
+from hazardformer.models.transformer.tokens import VISIT_HEADS, Tokens
+from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
+from hazardformer.preprocessing.screening import rows_to_test
+from hazardformer.survival.outcomes import Cause
 
 # The entries of `weights_` that are not draws. The last three are only in older formats.
 NOT_DRAWN = ("paired", "updates", "r_hat", "least_risk", "blend", "level", "widening")
@@ -37,6 +45,8 @@ NOT_DRAWN = ("paired", "updates", "r_hat", "least_risk", "blend", "level", "wide
 # A cohort cannot tell a risk from 0 if it would give fewer events than this. The network's log
 # odds never reach a risk of 0, so a lower limit under such a risk is set to 0.
 _LEAST_EVENTS = 0.5
+_FEWEST_EVENTS_FOR_ATTENTION = 1000  # fewer cannot both train an encoder and show that it pays
+_ROWS_AT_A_TIME = 10_000  # whose histories are summarised, which bounds the memory
 
 
 class HazardTransformer(NeuralModel, IntervalModel):
@@ -147,7 +157,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
         if legacy.is_format_1_or_2(saved):
             parts = ["attention pooling over the coded predictors"]
         else:
-            parts = self._describe_parts(Tokens.of(self.preprocessor_, saved["paired"]))
+            parts = self._describe_parts(self._tokens(self._reader, saved["paired"]))
             sampler += f" with {saved['updates'].item():,} updates each"
         network = "a smooth baseline hazard"
         if parts:
@@ -160,18 +170,47 @@ class HazardTransformer(NeuralModel, IntervalModel):
 
     def _describe_parts(self, tokens: Tokens) -> list[str]:
         paired = len(tokens.paired)
+        has_heads = self._reader is None and self.preprocessor_.channels
         is_present = {
             "linear terms": len(tokens),
             "learned soft thresholds of numeric predictors": len(tokens.numbers),
             "learned embeddings of large categories": len(tokens.embedded),
-            "four weighted means of each measurement's visits": self.preprocessor_.channels,
+            "four weighted means of each measurement's visits": has_heads,
             f"factorised pairwise interactions between {paired} inputs": paired,
         }
-        return [part for part, present in is_present.items() if present]
+        parts = [part for part, present in is_present.items() if present]
+        return parts + (self._reader.describe() if self._reader else [])
 
     def tensors(self, inputs: Inputs) -> tuple[Tensor, ...]:
-        history = () if inputs.history is None else inputs.history.padded()
-        return tuple(torch.as_tensor(array, dtype=torch.float32) for array in (inputs.x, *history))
+        (x,) = super().tensors(inputs)
+        if inputs.history is None:
+            return (x,)
+        if self._reader is not None:
+            return x, self._reader.features(inputs.history)[..., None]
+        return x, *(torch.as_tensor(own, dtype=torch.float32) for own in inputs.history.padded())
+
+    @property
+    def _reader(self) -> HistoryReader | None:
+        """None without visits, and in formats 1 to 3."""
+        return cast(Posterior, self._function).reader
+
+    @property
+    def _codes_read(self) -> list[str]:
+        measurements = self.preprocessor_.measurements
+        if self._reader is None or measurements is None:
+            return super()._codes_read
+        return [*measurements.names, *self.preprocessor_.event_codes]
+
+    def _contributions(
+        self, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
+    ) -> tuple[np.ndarray, np.ndarray]:
+        contributions, reference_risk = super()._contributions(inputs, reference, cause, window)
+        if self._reader is None or inputs.history is None or not len(inputs):
+            return contributions, reference_risk
+        of_covariates, of_features = np.split(contributions, [inputs.x.shape[1]], axis=1)
+        start = None if reference is None else reference.history
+        of_codes = self._reader.among_codes(of_features, inputs.history, start)
+        return np.hstack([of_covariates, of_codes]), reference_risk
 
     def hazard_function(self) -> Callable[..., Tensor]:
         blend = self.weights_["blend"].item() if legacy.is_format_1_to_3(self.weights_) else 1
@@ -185,14 +224,24 @@ class HazardTransformer(NeuralModel, IntervalModel):
         return posterior.hazards_of_draws(*self.tensors(inputs))
 
     def _posterior(self, saved: Weights, blend: int = 1) -> Posterior:
+        reader = None
+        if self.preprocessor_.measurements is not None and not legacy.is_format_1_to_3(saved):
+            reader = HistoryReader.saved(self.preprocessor_, saved, len(self.causes_))
         saved = legacy.with_present_names(saved)
-        draws = {name: array for name, array in saved.items() if name not in NOT_DRAWN}
-        draws = legacy.merged(draws, self.chains, blend)
-        tokens = Tokens.of(self.preprocessor_, saved.get("paired"))
+        names = [name for name in saved if name not in NOT_DRAWN and not name.startswith(PREFIX)]
+        draws = legacy.merged({name: saved[name] for name in names}, self.chains, blend)
+        tokens = self._tokens(reader, saved.get("paired"))
         if legacy.is_format_1_or_2(saved):
             draws = legacy.from_format_1_or_2(draws, saved["level"], self.grid_)
             return Posterior(legacy.AttentionPooling(tokens), draws)
-        return Posterior(self._layers(tokens), draws)
+        return Posterior(self._layers(tokens), draws, reader)
+
+    def _tokens(self, reader: HistoryReader | None, paired: np.ndarray | None = None) -> Tokens:
+        if reader is not None:
+            return Tokens.of(reader.roles, paired)
+        roles = [column.roles for column in self.preprocessor_.covariates.columns]
+        heads = len(self.preprocessor_.channels) * len(VISIT_HEADS)
+        return Tokens.of(roles + [["linear"]] * heads, paired)
 
     def _limits_from_draws(
         self, estimate: np.ndarray, drawn: np.ndarray, other_error: np.ndarray, level: float
@@ -215,12 +264,13 @@ class HazardTransformer(NeuralModel, IntervalModel):
         return 8 * LANES
 
     def _fit(self, training: TrainingSet) -> Weights:
-        rows = self._rows(training)
+        reader = None if training.inputs.history is None else self._fit_reader(training)
+        rows = self._rows(training, reader)
         causes = len(self.causes_)
         # This many events in independent, unweighted rows would tell as much.
         events = float(training.worth @ rows.events(causes))
-        paired = paired_tokens(Tokens.of(self.preprocessor_), rows, events)
-        tokens = Tokens.of(self.preprocessor_, paired)
+        paired = paired_tokens(self._tokens(reader), rows, events)
+        tokens = self._tokens(reader, paired)
         size = NetworkSize.of(events, causes, self.width, self.hidden)
         prior = self._prior(Priors(tokens, size, self.grid_, rows, training.worth))
         schedule = SamplerSchedule.of(len(rows.x), events, self.updates, self.learning_rate)
@@ -230,9 +280,40 @@ class HazardTransformer(NeuralModel, IntervalModel):
         saved = {name: draws[:, places] for name, places in prior.places.items()}
         saved["paired"] = paired
         saved["updates"] = np.array([schedule.updates])
-        saved["r_hat"] = np.array([_r_hat(self._posterior(saved), rows, self.chains)])
+        saved |= reader.weights() if reader else {}
+        posterior = self._posterior(saved)
+        saved["r_hat"] = np.array([_r_hat(posterior, rows, self.chains)])
         saved["least_risk"] = np.array([_LEAST_EVENTS / (len(rows.x) * training.worth.min())])
+        if reader is not None and events >= _FEWEST_EVENTS_FOR_ATTENTION:
+            saved |= self._with_encoders(reader, posterior, training).weights()
         return saved
+
+    def _fit_reader(self, training: TrainingSet) -> HistoryReader:
+        """Choose what to take from a history. A subclass can leave a part out."""
+        return HistoryReader.fit(training)
+
+    def _with_encoders(
+        self, reader: HistoryReader, posterior: Posterior, training: TrainingSet
+    ) -> HistoryReader:
+        """Add self-attention over the records, if it improves on the `posterior`."""
+        rows = rows_to_test(len(training.inputs))
+        inputs = training.inputs[rows]
+        assert inputs.history is not None
+        groups = None if reader.groups is None else reader.groups.groups
+        vocabulary = Vocabulary.of(inputs.history, groups, self.preprocessor_.typical_age)
+        device = pick_device(self.device)
+        with reproducible(self.random_state, device):
+            x, features = _with_features(inputs, reader)
+            blocks = zip(x.split(self._block), features[..., None].split(self._block), strict=True)
+            residuals = Residuals.of(
+                vocabulary.read(inputs.history)[0],
+                torch.cat([posterior(*block) for block in blocks]),
+                self.grid_,
+                training.outcomes[rows],
+                device,
+            )
+            encoders = train_encoders(residuals, vocabulary.symbols.max())
+        return replace(reader, vocabulary=vocabulary, encoders=encoders) if encoders else reader
 
     def _layers(self, tokens: Tokens) -> Layers:
         """Return the network. A subclass can try another, with `_prior` for its weights."""
@@ -262,19 +343,25 @@ class HazardTransformer(NeuralModel, IntervalModel):
             gradients = BatchGradients(gradient, len(rows.x), schedule.batches, random)
             return sample(prior, gradients, chains, schedule)
 
-    def _rows(self, training: TrainingSet) -> Rows:
+    def _rows(self, training: TrainingSet, reader: HistoryReader | None) -> Rows:
         """Return the training rows, in order of the last step in which each is at risk."""
         outcomes = training.outcomes
-        heads = torch.tensor(VISIT_HEADS[None, None])
-        x = self._each_block(
-            training.inputs, lambda tensors, _: input_columns(heads, *tensors)[0].T
-        )
+        x = training.inputs.x.astype(np.float32)
+        if reader is not None:
+            x = reader.network_inputs(*_with_features(training.inputs, reader))[0].numpy()
         exposure = self.grid_.tally(outcomes)[0].astype(np.float32)
         step = exposure.shape[1] - 1 - (exposure[:, ::-1] > 0).argmax(1)
         weight = outcomes.weights.astype(np.float32)
         rows = Rows(x, exposure, outcomes.event.astype(int), step, weight)
         order = np.argsort(step, kind="stable")
         return Rows(*(np.ascontiguousarray(array[order]) for array in rows))
+
+
+def _with_features(inputs: Inputs, reader: HistoryReader) -> tuple[Tensor, Tensor]:
+    """Return the coded covariates of the training rows, and the features of their histories."""
+    assert inputs.history is not None
+    features = [reader.features(inputs.history[rows]) for rows in inputs.blocks(_ROWS_AT_A_TIME)]
+    return torch.as_tensor(inputs.x, dtype=torch.float32), torch.cat(features)
 
 
 def _r_hat(posterior: Posterior, rows: Rows, chains: int) -> float:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hazardformer.models.interval_limits import log_odds, normal_limits
 from hazardformer.models.model_file import Weights
+from hazardformer.models.transformer.history_reader import HistoryReader
 from hazardformer.models.transformer.layers import Layers
 from hazardformer.models.transformer.passes import Logits
 from hazardformer.models.transformer.tokens import VISIT_HEADS, input_columns
@@ -23,7 +24,8 @@ _HIGHEST_DRAWN_LEVEL = 0.95  # 64 draws are too few to show the quantiles of a h
 class Posterior:
     """A network under each of some draws of its weights, which are named arrays (draws, ...)."""
 
-    def __init__(self, layers: Layers, draws: Weights) -> None:
+    def __init__(self, layers: Layers, draws: Weights, reader: HistoryReader | None = None) -> None:
+        self.reader = reader
         draws = dict(draws)
         self._visit_heads = torch.tensor(draws.pop("visit_query", VISIT_HEADS[None, None]))
         places = {}
@@ -42,7 +44,7 @@ class Posterior:
         """
         events = torch.zeros((), dtype=torch.float64)
         event_free = torch.zeros((), dtype=torch.float64)
-        for odds in self.odds(input_columns(self._visit_heads, *tensors)):
+        for odds in self.odds(*self._inputs(*tensors)):
             survival = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + _LEAST_SURVIVAL
             events = events + (odds * survival).sum(0).double()
             event_free = event_free + survival.sum(0).double()
@@ -50,21 +52,30 @@ class Posterior:
 
     def hazards_of_draws(self, *tensors: Tensor) -> Iterator[np.ndarray]:
         """Yield the hazards (draws, people, causes, steps), for some draws at a time."""
-        for odds in self.odds(input_columns(self._visit_heads, *tensors)):
+        for odds in self.odds(*self._inputs(*tensors)):
             odds = odds.double()
             yield (odds / (1 + odds.sum(1, keepdim=True))).movedim(3, 1).numpy()
 
-    def odds(self, x: Tensor) -> Iterator[Tensor]:
+    def odds(self, x: Tensor, shifts: Tensor | None = None) -> Iterator[Tensor]:
         """Yield each cause's odds against no event (draws, causes, steps, people), likewise.
 
-        `x` is (draws or 1, columns, people).
+        `x` is (draws or 1, columns, people). The draws take turns with the encoders' `shifts`
+        (encoders, causes, people), so that intervals show their disagreement too.
         """
         count = max(_AT_A_TIME // max(x.shape[2], 1), 1)
         for first in range(0, len(self._weights), count):
             some = slice(first, first + count)
             logits = Logits.apply(x[some] if len(x) > 1 else x, self._program, self._weights[some])
+            if shifts is not None:
+                logits = logits + shifts[(first + torch.arange(len(logits))) % len(shifts), :, None]
             log2_odds = logits * math.log2(math.e)  # on a CPU, torch's exp2 is faster than its exp
             yield log2_odds.clamp_(-_LARGEST_LOG2_ODDS, _LARGEST_LOG2_ODDS).exp2_()
+
+    def _inputs(self, x: Tensor, *history: Tensor) -> tuple[Tensor, Tensor | None]:
+        if self.reader is None:
+            return input_columns(self._visit_heads, x, *history), None
+        columns, shifts = self.reader.network_inputs(x, history[0][..., 0])
+        return columns.T[None], shifts
 
 
 def quantile_limits(

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hazardformer.preprocessing.preprocessor import Preprocessor
-
+# Only formats 1 to 3 have heads, whose work the summaries of a history now do.
 # Each head takes a softmax-weighted mean of a measurement's visits. Its scores are these numbers
 # times the visit's (value, age), so the heads give the highest, lowest, early and late values.
 VISIT_HEADS = np.array([(5, 0), (-5, 0), (0, 3), (0, -3)], np.float32)
@@ -42,10 +41,8 @@ class Tokens:
     paired: np.ndarray
 
     @classmethod
-    def of(cls, preprocessor: Preprocessor, paired: np.ndarray | None = None) -> Self:
-        """Give a token to each covariate, and to each head over each measurement's visits."""
-        roles = [column.roles for column in preprocessor.covariates.columns]
-        roles += [["linear"]] * (len(preprocessor.channels) * len(VISIT_HEADS))
+    def of(cls, roles: list[list[str]], paired: np.ndarray | None = None) -> Self:
+        """Make a token for each list of `roles`, which has an entry for each of its columns."""
         of_column = np.array([token for token, own in enumerate(roles) for _ in own], int)
         role = np.array([role for own in roles for role in own], str)
         return cls(of_column, role, np.arange(0) if paired is None else paired)
