@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,12 @@ def name_key(name: object) -> str:
 
     A leading underscore does: Stata's `_t` is not the user's `t`.
     """
-    plain = unicodedata.normalize("NFKC", str(name)).strip().casefold()
+    return _key_of_text(str(name))
+
+
+@lru_cache(maxsize=1 << 16)  # every prediction from a log asks again for each of its codes
+def _key_of_text(name: str) -> str:
+    plain = unicodedata.normalize("NFKC", name).strip().casefold()
     words = " ".join(plain.replace("_", " ").split())
     return f"_{words}" if plain.startswith("_") else words
 

@@ -17,7 +17,7 @@ from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.scores import compare
-from hazardformer.evaluation.tabulation import Scores
+from hazardformer.evaluation.tabulation import PooledScores, Scores
 from hazardformer.evaluation.times import Schedule
 from hazardformer.io.csv_output import stack
 from hazardformer.io.sources import Source
@@ -29,6 +29,7 @@ from hazardformer.production.plan import Plan
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.censoring_predictors import censoring_predictors
 from hazardformer.validation.held_out import held_out_risks
+from hazardformer.validation.landmarks import score_together, scored_landmarks, with_own_records
 from hazardformer.validation.verdict import Verdict, paired_verdict
 
 _HELD_OUT = "held-out people"
@@ -104,11 +105,16 @@ class CandidateTrial:
         risk = held_out_risks(in_use, groups[_HELD_OUT], schedule.times)
         assessment = self._assess(schedule, risk)
 
-        verdicts = {number_in_use: self._verdict(assessment.scores)}
+        pooled = self._pooled(in_use, schedule)
+        if pooled is not None:
+            assessment = replace(assessment, known=assessment.scores, pooled=pooled)
+        verdicts = {number_in_use: self._verdict(assessment.overall)}
         for number, model in earlier:
             with suppress(InputError):  # a model that cannot predict for these people is left out
                 verdicts[number] = self._verdict(self._scores_beside(model, assessment))
-        decision = decide(verdicts, len(self.plan.held_out), self.plan.rules, self.labels)
+        at_any_landmark = np.count_nonzero(self.plan.splits.assigned == 0)
+        scored = len(self.plan.held_out) if pooled is None else at_any_landmark
+        decision = decide(verdicts, scored, self.plan.rules, self.labels)
         drift = self._calibration_drift(in_use, groups, assessment)
         return Comparison(assessment, decision, horizons, calibration_drift=drift)
 
@@ -132,7 +138,11 @@ class CandidateTrial:
         """Compare the candidate with an earlier model, up to the end of that model's follow-up."""
         held_out = self._with_columns_of(earlier, {_HELD_OUT: self.plan.held_out})[_HELD_OUT]
         last = min(self._follow_up(earlier), assessment.horizons[-1])
-        times = self._schedule([last], last).times
+        schedule = self._schedule([last], last)
+        pooled = self._pooled(earlier, schedule)
+        if pooled is not None:
+            return pooled
+        times = schedule.times
         risks = {
             CANDIDATE: held_out_risks(self.candidate, self.plan.held_out, times),
             IN_USE: held_out_risks(earlier, held_out, times),
@@ -148,13 +158,36 @@ class CandidateTrial:
             censoring=assessment.censoring,
         )
 
+    def _pooled(self, rival: RiskModel, schedule: Schedule) -> PooledScores | None:
+        """Score both models over all the landmarks that they share, if there are several."""
+        people = self.plan.splits.cohort[np.flatnonzero(self.plan.splits.assigned == 0)]
+        listed_now = np.array(people.layout.landmark)
+        if len(listed_now) < 2:
+            return None
+        shared = listed_now[rival.preprocessor_.covers(listed_now)].tolist()
+        people = self._with_columns_of(rival, {_HELD_OUT: people})[_HELD_OUT]
+        people = with_own_records(replace(people, layout=people.layout.having(landmark=shared)))
+        models = {CANDIDATE: self.candidate, IN_USE: rival}
+
+        def follow_up(landmark: float) -> float:
+            return min(model.follow_up(landmark) for model in models.values())
+
+        landmarks = scored_landmarks(people, np.zeros(len(people), int), schedule.times, follow_up)
+        if len(landmarks) < 2:
+            return None
+        risks = []
+        for own in landmarks:
+            by_model = {n: held_out_risks(m, own.people, own.times) for n, m in models.items()}
+            risks.append(Risks(by_model, rival.causes_, own.times))
+        return score_together(landmarks, risks, schedule, Refitting(), self.options)
+
     def _verdict(self, scores: Scores) -> Verdict:
         return paired_verdict(scores, CANDIDATE, IN_USE, self.plan.rules.margin)
 
     def _follow_up(self, model: RiskModel) -> float:
         landmark = self.plan.cohort.landmark
-        if isinstance(landmark, np.ndarray):  # everyone is scored, from the latest landmark too
-            landmark = min(landmark.max(), max(model.preprocessor_.landmarks))
+        if isinstance(landmark, np.ndarray):  # the clock restarts at each person's own
+            landmark = min(model.preprocessor_.landmarks, default=None)
         return model.follow_up(landmark)
 
     def _with_columns_of(self, model: RiskModel, groups: dict[str, Cohort]) -> dict[str, Cohort]:
@@ -168,6 +201,8 @@ class CandidateTrial:
             raise InputError("Only one of them has delayed entry.")
         first = next(iter(groups.values()))
         fitted = model.preprocessor_
+        if first.own_landmark is not None and not fitted.has_own_landmarks:
+            raise InputError("Only one of them takes each person's own landmark.")
         needed = fitted.baseline.names
         present = list(first.X)
         if first.visits is None or not is_log(first.visits):

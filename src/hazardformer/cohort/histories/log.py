@@ -72,7 +72,7 @@ class Log:
     def of_people(self, ids: pd.Index, calendar: Calendar | None) -> pd.DataFrame:
         """Return these people's records, with the `visit_time` since entry. A fact has time 0.
 
-        The records come person by person. Those of one day are in the order of their times of day.
+        The records come person by person, in order of time.
         """
         order, starts = self._by_person
         found = self.frame["id"].cat.categories.get_indexer(ids)
