@@ -24,6 +24,7 @@ from hazardformer.preprocessing.summaries import (
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
+_OF_ANY_RECORD = ["count", "recency", "short recency"]
 _CASES_PER_TERM = 10  # the usual rule for the size of a regression (Peduzzi et al. 1995)
 _BASIC_EVENTS = (10, 50)  # the fewest and the most events that get "ever" without a test
 _TESTED_EVENTS = 1_000  # the commonest; rarer ones would cost time, and hardly ever pass
@@ -148,9 +149,9 @@ def _commonest_events(history: History, count: int) -> list[str]:
 
 def every_summary(history: History) -> list[Summary]:
     """Return all the summaries that may be chosen, with those of each code together."""
-    summaries = [Summary(ANY_CODE, "count"), Summary(ANY_CODE, "recency")]
+    summaries = [Summary(ANY_CODE, kind) for kind in _OF_ANY_RECORD]
     for column in history.measurements.columns:
-        kinds = [*(OF_VALUES if isinstance(column, Number) else []), "count", "recency"]
+        kinds = [*(OF_VALUES if isinstance(column, Number) else []), *_OF_ANY_RECORD]
         summaries += [Summary(column.name, kind) for kind in kinds]
     events = _commonest_events(history, _TESTED_EVENTS)
     return summaries + [Summary(event, kind) for event in events for kind in OF_OCCURRENCE]

@@ -29,9 +29,11 @@ OF_OCCURRENCE = {
     "ever": "1 if there is a record, and else 0",
     "count": "the logarithm of 1 plus the number of records",
     "recency": "the recency of the last record, or 0 without one",
+    "short recency": "the same, on a scale of time that is 16 times as short",
     "first recency": "the recency of the first record, or 0 without one",
     "latest": "1 if no other event is more recent, and else 0",
 }
+_SHORT = 16  # so that a record of last week can differ from one of last year
 _RECENT = 4  # a record of the typical age then weighs a sixteenth of a new one
 
 
@@ -66,7 +68,8 @@ class Summariser:
         if summary.code == ANY_CODE:
             if summary.kind == "count":
                 return np.log1p(self.history.counts().sum(1))
-            return self._recency(self._age_of_latest(0))
+            factor = _SHORT if summary.kind == "short recency" else 1
+            return self._recency(factor * self._age_of_latest(0))
         code = self._numbers[summary.code]
         if self._current is None or self._current[0] != summary.code:
             self._current = (summary.code, self.history.series(code))
@@ -91,6 +94,8 @@ class Summariser:
                 return np.log1p(series.count)
             case "recency":
                 return self._recency(series.age[series.last])
+            case "short recency":
+                return self._recency(_SHORT * series.age[series.last])
             case "first recency":
                 return self._recency(series.age[series.first])
             case "latest":
