@@ -1,10 +1,11 @@
 """Predictions from histories: on real cohorts, on simulations, and on a very large log.
 
-Usage: python benchmarks/histories.py FOLDER [real] [simulated] [large]
+Usage: python benchmarks/histories.py FOLDER [PART ...]
 
 FOLDER holds `tasks.csv`, `scores.csv`, each cohort's people and records, and `score.py`. Its score
 is the percentage of the Brier score without covariates that a model removes. The data's licences
 keep them out of here. Times are CPU seconds, and include preparing the records.
+A PART is a cohort's name, codes-10000, codes-60000, sequence, large-25000 or large-100000.
 """
 
 import resource
@@ -12,6 +13,7 @@ import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from runpy import run_path
 
@@ -57,68 +59,71 @@ FITS = {
 
 def compare(evaluate):
     """Return each fit's score and time. `evaluate` scores a function that fits a model."""
+    prepared = {}
     rows = {}
     for name, (kind, screen) in FITS.items():
         if kind is WithoutAttention and not rows["transformer"]["attention"]:
             rows[name] = rows["transformer"] | {"seconds": np.nan}  # it would be the same fit
             continue
-        seconds = []
-        attention = []
+        folds = []
 
-        def fit(*data, kind=kind, screen=screen, seconds=seconds, attention=attention):
-            start = time.process_time()
-            model = kind().fit_prepared(prepare(*data, screen=screen))
-            seconds.append(time.process_time() - start)
-            attention.append("self-attention" in model.describe())
+        def fit(*data, kind=kind, screen=screen, folds=folds):
+            key = (screen, len(folds))
+            if key not in prepared:
+                prepared[key] = timed(prepare, *data, screen=screen)
+            training, to_prepare = prepared[key]
+            model, to_fit = timed(kind().fit_prepared, training)
+            folds.append((to_prepare + to_fit, "self-attention" in model.describe()))
             return model
 
-        rows[name] = {"score": evaluate(fit)}
-        rows[name] |= {"seconds": np.mean(seconds), "attention": any(attention)}
+        score = evaluate(fit)
+        seconds, attention = zip(*folds, strict=True)
+        rows[name] = {"score": score, "seconds": np.mean(seconds), "attention": any(attention)}
     return pd.DataFrame.from_dict(rows, "index")
 
 
-def real(folder):
+def timed(function, *arguments, **keywords):
+    start = time.process_time()
+    return function(*arguments, **keywords), time.process_time() - start
+
+
+def real(folder, name, best):
     theirs = run_path(str(folder / "score.py"))
-    published = pd.read_csv(folder / "scores.csv", index_col="name").max(axis=1)
-    for name, best in published.items():
-        data = theirs["load"](name, folder)
+    data = theirs["load"](name, folder)
 
-        def evaluate(fit, name=name, data=data):
-            def predictor(people, records, landmarks, _):
-                model = fit(people, people[["id", "time", "event"]], records, landmarks)
-                return lambda X, known, landmark, times: model.predict_held_out(
-                    X, np.minimum(times, model.follow_up(landmark)), known, landmark
-                )
-
-            return theirs["score"](name, predictor, folder, data)
-
-        show(f"{name}: higher is better; the best of scores.csv is {best}", compare(evaluate))
-
-
-def simulated(_):
-    def against_truth(title, X, y, log, new, new_log, truth):
-        times = range(1, truth.shape[2] + 1)
-
-        def evaluate(fit):
-            return (
-                1000
-                * abs(fit(X, y, log, LANDMARK).predict_risk(new, times, new_log) - truth).mean()
+    def evaluate(fit):
+        def predictor(people, records, landmarks, _):
+            model = fit(people, people[["id", "time", "event"]], records, landmarks)
+            return lambda X, known, landmark, times: model.predict_held_out(
+                X, np.minimum(times, model.follow_up(landmark)), known, landmark
             )
 
-        table = compare(evaluate)
-        table["over boosting"] = table["score"] / table["score"]["boosting"]
-        show(f"{title}: mean absolute error of the risks x 1000", table)
+        return theirs["score"](name, predictor, folder, data)
 
+    show(f"{name}: higher is better; the best of scores.csv is {best}", compare(evaluate))
+
+
+def many_codes(people):
+    own = simulate(people, "records", seed=1)
     new = simulate(TEST_PEOPLE, "records", seed=2)
     truth = risk_from_hazard(new.true_hazards)
-    for people in SIMULATED_PEOPLE:
-        own = simulate(people, "records", seed=1)
-        against_truth(
-            f"1,000 codes, {people:,} people", own.X, own.y, own.visits, new.X, new.visits, truth
-        )
+    against_truth("1,000 codes", own.X, own.y, own.visits, new.X, new.visits, truth)
+
+
+def one_sequence():
     X, y, log, _ = one_soon_after_another(SIMULATED_PEOPLE[0], seed=101)
     new, _, new_log, truth = one_soon_after_another(TEST_PEOPLE, seed=102)
-    against_truth(f"10 codes and one sequence, {len(X):,} people", X, y, log, new, new_log, truth)
+    against_truth("10 codes and one sequence", X, y, log, new, new_log, truth)
+
+
+def against_truth(title, X, y, log, new, new_log, truth):
+    def evaluate(fit):
+        risk = fit(X, y, log, LANDMARK).predict_risk(new, range(1, truth.shape[2] + 1), new_log)
+        return 1000 * abs(risk - truth).mean()
+
+    table = compare(evaluate)
+    table["over boosting"] = table["score"] / table["score"]["boosting"]
+    show(f"{title}, {len(X):,} people: mean absolute error of the risks x 1000", table)
 
 
 def one_soon_after_another(people, seed):
@@ -136,12 +141,10 @@ def one_soon_after_another(people, seed):
     return X, y, log, -np.expm1(-rate[:, None, None] * np.arange(1, 11))
 
 
-def large(_):
-    rows = []
-    for people in LARGE_PEOPLE:
-        with ProcessPoolExecutor(1) as pool:  # a process of its own, for its peak of memory
-            rows.append(pool.submit(fit_large_log, people).result())
-    show("The Transformer on a large log", pd.DataFrame(rows).set_index("people"))
+def large(people):
+    with ProcessPoolExecutor(1) as pool:  # a process of its own, for its peak of memory
+        row = pool.submit(fit_large_log, people).result()
+    show("The Transformer on a large log", pd.DataFrame([row]).set_index("people"))
 
 
 def fit_large_log(people):
@@ -157,15 +160,13 @@ def fit_large_log(people):
         code=pd.Categorical.from_codes(np.where(is_test, test, code.cat.codes), dtype=code.dtype),
         value=np.where(is_test, random.normal(size=len(log)), log["value"]),
     )
-    start = time.process_time()
-    training = prepare(cohort.X, cohort.y, log, LANDMARK)
-    prepared = time.process_time()
-    HazardTransformer().fit_prepared(training)
+    training, to_prepare = timed(prepare, cohort.X, cohort.y, log, LANDMARK)
+    _, to_fit = timed(HazardTransformer().fit_prepared, training)
     return {
         "people": people,
         "records": len(log),
-        "seconds to prepare": prepared - start,
-        "seconds to fit": time.process_time() - prepared,
+        "seconds to prepare": to_prepare,
+        "seconds to fit": to_fit,
         "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
     }
 
@@ -177,6 +178,11 @@ def show(title, table):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RangeWarning)
     HazardTransformer(updates=10).fit(simulate(100).X, simulate(100).y)  # compiles, untimed
-    parts = {"real": real, "simulated": simulated, "large": large}
+    folder = Path(sys.argv[1]).resolve()
+    published = pd.read_csv(folder / "scores.csv", index_col="name").max(axis=1)
+    parts = {name: partial(real, folder, name, best) for name, best in published.items()}
+    parts |= {f"codes-{people}": partial(many_codes, people) for people in SIMULATED_PEOPLE}
+    parts["sequence"] = one_sequence
+    parts |= {f"large-{people}": partial(large, people) for people in LARGE_PEOPLE}
     for part in sys.argv[2:] or parts:
-        parts[part](Path(sys.argv[1]).resolve())
+        parts[part]()

@@ -29,7 +29,7 @@ OF_OCCURRENCE = {
     "ever": "1 if there is a record, and else 0",
     "count": "the logarithm of 1 plus the number of records",
     "recency": "the recency of the last record, or 0 without one",
-    "short recency": "the same, on a scale of time that is 16 times as short",
+    "short recency": "the recency of the last record as if it were 16 times as old, or 0",
     "first recency": "the recency of the first record, or 0 without one",
     "latest": "1 if no other event is more recent, and else 0",
 }
