@@ -62,8 +62,9 @@ class GradientBoosting(HazardModel):
 
     where b are the effects of `CauseSpecificCox`. Trees alone would miss a strong effect that few
     people have. They add what Cox's model lacks: curves, interactions, and effects that change
-    with time. They take missing values and categories as they are. Censoring is assumed to be
-    independent of the events, given the covariates.
+    with time. They take missing values and categories as they are, and more summaries of a history
+    than Cox's model does. Censoring is assumed to be independent of the events, given the
+    covariates.
 
     The trees are the mean of several fits, which stop when held-out people or clusters are
     predicted best.

@@ -53,8 +53,9 @@ class HazardTransformer(NeuralModel, IntervalModel):
     """A small Bayesian neural network for the hazards of competing events.
 
     It can learn nonlinear effects, interactions, and effects that change with time. Its priors
-    shrink each of those away unless the data support it, so it needs no tuning and sets no rows
-    aside. Despite its name, it has no self-attention between covariates.
+    shrink each of those away unless the data support it, so it needs no tuning. Despite its
+    name, it has no self-attention between covariates. From a log of records it learns groups of
+    codes, and it attends over the records where held-out people show that this pays.
 
     Parameters
     ----------
