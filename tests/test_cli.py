@@ -46,9 +46,8 @@ def run(tmp_path_factory):
         "--workers",
         1,
     ]
-    return folder / "out", command(
-        "run", cohort, "--out", folder / "out", "--config", folder / "quick.yml", *options
-    )
+    out = folder / "out {a} }"  # Kedro's patterns must not read these braces
+    return out, command("run", cohort, "--out", out, "--config", folder / "quick.yml", *options)
 
 
 @pytest.fixture

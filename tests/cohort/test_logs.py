@@ -108,6 +108,14 @@ def test_values_may_be_text_bounds_or_codes_for_missing():
     assert [column.kind for column in fitted.measurements.columns] == ["number", "category"]
 
 
+def test_grades_stay_categories_and_further_columns_are_left_out():
+    grades = LOG.people[["id"]].assign(time=0, code="grade", value=["1", "2", "3a", "2"] * 50)
+    cohort = read_cohort(LOG.people, grades, landmark=0)
+    assert cohort.visits["text_value"].tolist() == grades["value"].tolist()
+    cohort = read_cohort(LOG.people, grades.rename(columns={"value": "source"}), landmark=0)
+    assert list(cohort.visits) == ["id", "visit_time", "code", "value"]
+
+
 def test_a_diagnosis_in_wide_visits_stays_in_the_history():
     first = pd.DataFrame({"id": LOG.people["id"], "visit_time": -20, "diabetes": [1, None] * 100})
     later = pd.DataFrame({"id": LOG.people["id"], "visit_time": -10, "bp": LOG.people["age"] ** 2})

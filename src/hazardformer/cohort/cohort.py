@@ -199,6 +199,7 @@ class Cohort:
             return self
         rows = np.flatnonzero(self.outcomes.followed_past(self.landmark))
         left = self[rows]
+        assert left.landmark is not None
         moved = self.outcomes[rows].from_landmark(left.landmark)
         y = left.y.assign(time=moved.time)
         return replace(left, y=y if moved.entry is None else y.assign(entry=moved.entry))

@@ -24,7 +24,7 @@ from hazardformer.cohort.columns.time_scales import read_entry
 from hazardformer.cohort.histories.log import (
     Log,
     has_code,
-    with_numbers_only,
+    with_one_kind_of_value,
     without_missing_codes,
 )
 from hazardformer.cohort.histories.moments import Calendar, Moments, own_landmarks
@@ -163,7 +163,10 @@ class PeopleFile:
 
     @cached_property
     def _visits_file(self) -> VisitsFile | None:
-        return None if self.visits is None else read_visits_file(self.visits, self._layout)
+        if self.visits is None:
+            return None
+        measures_code = "code" in map(name_key, self.fitted.channels)
+        return read_visits_file(self.visits, self._layout, measures_code)
 
     @property
     def _visits_path(self) -> Path:
@@ -272,7 +275,7 @@ class PeopleFile:
         layout = self._layout
         numeric = [column.name for column in encoder.columns if isinstance(column, Number)]
         records = without_missing_codes(records, layout)
-        records, _ = with_numbers_only(records, layout.decimal, numeric)
+        records, _ = with_one_kind_of_value(records, layout.decimal, numeric)
         columns = {name_key(column.name): column for column in encoder.columns}
         unusual = []
         for code, own in records[has_code(records, columns)].groupby("code", observed=True):

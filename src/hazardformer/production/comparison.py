@@ -112,7 +112,7 @@ class CandidateTrial:
         for number, model in earlier:
             with suppress(InputError):  # a model that cannot predict for these people is left out
                 verdicts[number] = self._verdict(self._scores_beside(model, assessment))
-        at_any_landmark = np.count_nonzero(self.plan.splits.assigned == 0)
+        at_any_landmark = int((self.plan.splits.assigned == 0).sum())
         scored = len(self.plan.held_out) if pooled is None else at_any_landmark
         decision = decide(verdicts, scored, self.plan.rules, self.labels)
         drift = self._calibration_drift(in_use, groups, assessment)

@@ -1,6 +1,6 @@
 """A log of records from a file, held compactly: each id, code and text is stored only once."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,7 +14,7 @@ from hazardformer.cohort.histories.moments import Calendar, Moments, times_since
 from hazardformer.cohort.layout import Layout
 from hazardformer.common.errors import listed, refuse
 from hazardformer.io import Decimal
-from hazardformer.io.columns import as_numbers
+from hazardformer.io.columns import as_numbers, stray_text
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.number_text import is_number, parse_numbers, plain_numbers
 from hazardformer.io.text import TEXT, identifier, is_missing_marker, name_key, name_keys, tidy
@@ -36,31 +36,35 @@ class Log:
         When each record was made. A fact that always holds, such as the sex, has no time.
     columns : RecordColumns
         The file's own names for its columns.
+    unused : list of str
+        Its other columns.
     """
 
     frame: pd.DataFrame
     times: Moments
     columns: RecordColumns
+    unused: list[str]
     notes: list[str]
 
     @classmethod
     def of(cls, parts: Iterable[FileTable], columns: RecordColumns, layout: Layout) -> Self:
         """Convert a file part by part, so that its text is never all in memory."""
-        compact = []
+        compact: list[dict] = []
         times = []
         notes: list[str] = []
         for part in parts:
             layout = layout if compact else with_decimal(layout, part)
             compact.append(_compact(part.frame, columns, layout.decimal))
             times.append(Moments.of(part.frame[columns.time], layout, notes))
-            unused = [repr(name) for name in part.frame if name not in vars(columns).values()]
+            unused = [name for name in part.frame if name not in vars(columns).values()]
         notes = [*part.notes, *notes]
         if unused:
-            notes.append(f"Of the records, column {listed(unused)} is not used.")
+            notes.append(f"Of the records, column {listed(map(repr, unused))} is not used.")
 
         moments = Moments.joined(times)
         joined = {name: _joined([own.pop(name) for own in compact]) for name in list(compact[0])}
-        self = cls(pd.DataFrame(joined, moments.values.index, copy=False), moments, columns, notes)
+        frame = pd.DataFrame(joined, moments.values.index, copy=False)
+        self = cls(frame, moments, columns, unused, notes)
         self._refuse_undated()
         return self
 
@@ -131,10 +135,10 @@ def code_text(codes: pd.Series) -> pd.Series:
     return text.mask(text == "")
 
 
-def _as_categories(column: pd.Series, spell: object) -> pd.Series:
+def _as_categories(column: pd.Series, spell: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """Return a column as categories of text. The function `spell` sees each value only once."""
     places, distinct = pd.factorize(column)
-    numbers, names = pd.factorize(pd.Series(np.asarray(distinct)).pipe(spell))
+    numbers, names = pd.factorize(spell(pd.Series(np.asarray(distinct))))
     codes = np.append(numbers, -1)[places]
     categories = pd.Categorical.from_codes(codes, pd.Index(names, dtype=object))
     return pd.Series(categories, column.index, name=column.name)
@@ -191,31 +195,41 @@ def without_missing_codes(records: pd.DataFrame, layout: Layout) -> pd.DataFrame
     return records
 
 
-def with_numbers_only(
-    records: pd.DataFrame, decimal: Decimal | None, codes: Collection[str] | None = None
+def with_one_kind_of_value(
+    records: pd.DataFrame, decimal: Decimal | None, numeric: Collection[str] | None = None
 ) -> tuple[pd.DataFrame, int]:
-    """Remove the text among the values of numeric `codes`, and count the records that had it.
+    """Give each code either numbers or text, and count the records whose text is lost.
 
-    A bound such as <5 counts as 5, and other text as missing. By default, a code is numeric if it
-    has more numbers than text.
+    In a `numeric` code, a bound such as <5 counts as 5, and other text as missing. In any other,
+    such as grades 1, 2 and 3a, numbers become text. By default a code is judged like a column.
     """
-    text = records["text_value"].cat
-    has_text = (text.codes >= 0).to_numpy()
+    code = records["code"].cat.codes.to_numpy()
+    has_text = records["text_value"].notna().to_numpy()
+    has_number = records["value"].notna().to_numpy()
     stray = np.zeros(len(records), bool)
     if has_text.any():
-        if codes is None:
-            code = records["code"].cat.codes.to_numpy()
-            numeric = np.bincount(code, records["value"].notna()) > np.bincount(code, has_text)
-            stray = has_text & numeric[code]
-        else:
-            stray = has_text & has_code(records, codes)
-    if stray.any():
+        is_mixed = ((np.bincount(code, has_text) > 0) & (np.bincount(code, has_number) > 0))[code]
+        if numeric is None:
+            by_code = records[is_mixed].groupby("code", observed=True)
+            numeric = [name for name, own in by_code if stray_text(_as_text(own)).any()]
+        is_numeric = has_code(records, numeric)
+        stray = has_text & is_numeric
+        text = records["text_value"].cat
         bare = pd.Series(text.categories, dtype=TEXT).str.replace(_BOUND, "", regex=True)
         bounds = _values(bare, decimal or ".")[0].to_numpy()[text.codes]
+        graded = is_mixed & ~is_numeric
+        grades = _as_text(records[graded]).astype(object)
+        words = text.add_categories(pd.Index(grades.dropna().unique()).difference(text.categories))
+        words[graded] = grades.to_numpy(na_value=np.nan)
         records = records.assign(
-            value=records["value"].mask(stray & records["value"].isna(), bounds),
-            text_value=records["text_value"].mask(stray),
+            value=records["value"].mask(stray & ~has_number, bounds).mask(graded),
+            text_value=words.mask(stray),
         )
-    if (has_text == stray).all():
+    if records["text_value"].isna().all():
         records = pd.DataFrame({n: c for n, c in records.items() if n != "text_value"}, copy=False)
-    return records, int(stray.sum())
+    return records, int((stray & ~has_number).sum())
+
+
+def _as_text(records: pd.DataFrame) -> pd.Series:
+    """Return each record's number, or else its text."""
+    return identifier(records["value"]).fillna(records["text_value"].astype(TEXT))

@@ -14,7 +14,7 @@ from hazardformer.cohort.steps.step1_table import VISITS, place_of
 from hazardformer.common.errors import InputError, in_file, refuse
 from hazardformer.io.file_table import FileTable, read_parts
 from hazardformer.io.sources import Source
-from hazardformer.io.text import find_columns, has_column, identifier
+from hazardformer.io.text import find_columns, has_column, identifier, name_key, name_keys
 from hazardformer.preprocessing.records import RecordColumns
 from hazardformer.survival.near_ties import TOLERANCE
 
@@ -23,34 +23,45 @@ NO_MATCH = "No visit or record up to the landmark has the id of a person. Check 
 _REMEDY = "Name it (--id, --visit-time)."
 
 
-def read_visits_file(source: Source, layout: Layout) -> VisitsFile:
-    """Read a log if the file has a column `code`, and else a table of visits."""
+def read_visits_file(source: Source, layout: Layout, may_measure_code: bool = True) -> VisitsFile:
+    """Read a log if the file has a column `code`, and else a table of visits.
+
+    Visits `may_measure_code`: have a column of that name among others, and none of values.
+    """
     expected = [layout.id_column, layout.visit_time, MEDS_ID, "time", "code"]
     with in_file(place_of(source, VISITS)):
         parts = read_parts(source, expected, None, None, "rows", False, layout.encoding)
         first = next(parts)
-        columns = _columns_of_a_log(first.frame, layout)
+        columns = _columns_of_a_log(first.frame, layout, may_measure_code)
         if columns is not None:
             return Log.of(chain([first], parts), columns, layout)
         tables = [first, *parts]
         return replace(tables[-1], frame=pd.concat([table.frame for table in tables]))
 
 
-def _columns_of_a_log(frame: pd.DataFrame, layout: Layout) -> RecordColumns | None:
+def _columns_of_a_log(
+    frame: pd.DataFrame, layout: Layout, may_measure_code: bool
+) -> RecordColumns | None:
     if not has_column(frame, "code"):
         return None
     keys = []
     for names in ([layout.id_column, "id", MEDS_ID], [layout.visit_time, "time"]):
         present = [name for name in names if has_column(frame, name)]
         keys += find_columns(frame, (present or names)[:1], _REMEDY)
-    others = [name for name in frame if name not in keys]
+    left_out = name_keys([*keys, *layout.exclude]) - {"code"}
+    others = [name for name in frame if name_key(name) not in left_out]
     columns = RecordColumns.of(pd.DataFrame(columns=[*others, "id", "visit_time"]))
-    return None if columns.code is None else replace(columns, id=keys[0], time=keys[1])
+    if columns.code is None and may_measure_code and has_column(frame, layout.visit_time):
+        return None
+    (code,) = find_columns(frame, ["code"], _REMEDY)
+    return replace(columns, id=keys[0], time=keys[1], code=code)
 
 
-def names_in(visits: VisitsFile) -> pd.Index:
-    """Return what a setting such as `exclude` may name: the codes, or the columns."""
-    return visits.codes if isinstance(visits, Log) else visits.frame.columns
+def names_in(visits: VisitsFile) -> list[str]:
+    """Return what a setting such as `exclude` may name: the codes and the columns."""
+    if isinstance(visits, Log):
+        return [*visits.codes, *visits.unused]
+    return list(visits.frame)
 
 
 def times_in(visits: VisitsFile, layout: Layout) -> Moments:

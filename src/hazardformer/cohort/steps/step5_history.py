@@ -23,7 +23,7 @@ from hazardformer.cohort.histories.by_person import (
 from hazardformer.cohort.histories.log import (
     Log,
     has_code,
-    with_numbers_only,
+    with_one_kind_of_value,
     without_missing_codes,
 )
 from hazardformer.cohort.histories.moments import Calendar, own_landmarks
@@ -163,7 +163,7 @@ def _in_follow_up(records: pd.DataFrame, ids: pd.Index, end: np.ndarray) -> pd.D
 
 
 def _typed_records(records: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
-    records, stray = with_numbers_only(without_missing_codes(records, layout), layout.decimal)
+    records, stray = with_one_kind_of_value(without_missing_codes(records, layout), layout.decimal)
     words = "records have text among a code's numbers: <5 counts as 5, and other text as missing"
     return records, counted_notes({words: stray})
 

@@ -106,7 +106,7 @@ class Histories:
 
     def _listed(self, name: str) -> tuple[list[Record], list[Position]]:
         """Return the objects in everyone's list of this name, and their positions."""
-        objects = []
+        objects: list[Record] = []
         positions: list[Position] = []
         for person, own in enumerate(self.people):
             given = own.get(name) or []
