@@ -256,7 +256,8 @@ def test_help_has_every_cohort_setting_under_a_heading():
     text = command("run", "--help")
     assert text.index("The outcome:") < text.index("--event") < text.index("The covariates:")
     settings = {parameter.name for parameter in main.commands["run"].params}
-    assert {f"cohort__{name}" for name in Layout.model_fields} <= settings
+    set_by_other_options = {"landmark_column", "time_unit"}
+    assert {f"cohort__{n}" for n in Layout.model_fields.keys() - set_by_other_options} <= settings
     for each in main.commands.values():
         assert all(p.help for p in each.params if isinstance(p, click.Option)), each.name
 
