@@ -69,7 +69,7 @@ def test_a_code_of_few_people_is_never_named(out):
 
 def test_validation_scores_every_landmark_too(out):
     again = out.parent / "b"
-    options = ["--recalibrate", "--workers", 1, "--out", again]
+    options = ["--recalibrate", "--out", again]
     command("validate", out / "model", *files(out.parent, 1), *options)
     scores = pd.read_csv(again / "tables/scores_by_landmark.csv")
     ratios = scores.query("metric == 'oe_ratio' and model == 'recalibrated'")
