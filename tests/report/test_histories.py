@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 from support import CHEAP, command, written
 
+from hazardformer import CauseSpecificCox, read_cohort
+from hazardformer.explanation.what_if import ExplainedPeople, risk_by_value
+
 DIAGNOSIS = "=E11 <b>$x$"  # a code is the user's text
 RARE = "orphan disease"
 
@@ -85,3 +88,16 @@ def test_each_person_can_have_their_own_landmark(tmp_path):
     ratios = pd.read_csv(tmp_path / "a/tables/hazard_ratios.csv")
     (ratio,) = ratios[ratios["term"].str.contains(DIAGNOSIS, regex=False)].itertuples()
     assert ratio.lower < 5 < ratio.upper
+
+
+def test_a_curve_gives_everyone_the_value_of_a_measurement_in_a_log(tmp_path):
+    path, _, records = files(tmp_path, 0, 300)
+    log = pd.read_csv(records)
+    lacking = (log["code"] == "pulse") & (log["id"] % 3 == 0)
+    cohort = read_cohort(path, visits=log[~lacking], landmark=1)
+    model = CauseSpecificCox().fit(cohort.X, cohort.y, cohort.visits, 1)
+    found = risk_by_value(model, ExplainedPeople.drawn(cohort, 300, 0), "pulse", [60, 80], 3)
+    for value, risk in zip(found["value"], found["risk"], strict=True):
+        changed = log.assign(value=np.where(log["code"] == "pulse", value, np.nan))
+        changed.loc[lacking, "time"] = 1
+        assert risk == pytest.approx(model.predict_risk(cohort.X, [3], changed).mean())

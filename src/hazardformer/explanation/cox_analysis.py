@@ -18,6 +18,8 @@ from hazardformer.survival.outcomes import Cause
 from hazardformer.survival.regression import Regression
 
 _TABLES = ("hazard_ratios", "schoenfeld", "residuals", "binned", "subdistribution_ratios")
+# A larger history goes without slopes: they would double the terms, and are often missing.
+_MANY_SUMMARIES = 30
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,8 @@ def cox_analysis(
     independent given the covariates.
 
     Of a history, only the basic summaries enter: last values, whether each common code was ever
-    recorded, and slopes. A summary that was chosen for its effect would have a biased ratio, and
-    several summaries of one code would share that code's effect.
+    recorded, and slopes if there are few codes. A summary that was chosen for its effect would have
+    a biased ratio, and several summaries of one code would share that code's effect.
 
     Parameters
     ----------
@@ -163,6 +165,11 @@ def analyse_cohort(cohort: Cohort) -> CoxAnalysis:
 
 def _analyse(training: TrainingSet, textbook: bool) -> CoxAnalysis:
     table = covariate_table(training, textbook)
+    summaries = training.preprocessor.summaries
+    if len(summaries) > _MANY_SUMMARIES:
+        table = table[
+            table.columns.difference([s.name for s in summaries if s.kind == "slope"], sort=False)
+        ]
     remarks = Remarks()
     design = RegressionDesign.of(training, table, textbook, remarks)
     outcomes = design.outcomes

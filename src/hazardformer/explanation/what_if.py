@@ -73,10 +73,11 @@ class ExplainedPeople:
     def risks(self, model: RiskModel, name: str, values: Sequence, times: Any) -> np.ndarray:
         """Return the risks (values, people, causes, times) with `name` at each of the values."""
         everyone = Query(self.X, self.visits, self.landmark, entry=self.entry)
-        queries = (_with_value(everyone, name, value) for value in values)
-        return np.array(
-            [model.predict_held_out(q.X, times, q.visits, q.landmark, q.entry) for q in queries]
-        )
+        queries = [_with_value(everyone, name, value) for value in values]
+        if self.visits is not None:  # each call passes over every code, so make only one
+            queries = [_as_one(queries)]
+        risks = [model.predict_held_out(q.X, times, q.visits, q.landmark, q.entry) for q in queries]
+        return np.reshape(risks, (len(values), len(self), *risks[0].shape[1:]))
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Average over the second axis, which is that of the people."""
@@ -139,6 +140,20 @@ def _with_value(query: Query, name: str, value: Any) -> Query:
     in_text = columns.text is not None and (isinstance(value, str) or columns.value is None)
     own = own.assign(**{columns.code: name, str(columns.text if in_text else columns.value): value})
     return replace(query, visits=pd.concat([log[~is_own], own], ignore_index=True))
+
+
+def _as_one(queries: list[Query]) -> Query:
+    """Join queries about the same numbered people, as if each were about other people."""
+    first = queries[0]
+    shift = first.X.index.max() + 1
+    X = [query.X.set_axis(query.X.index + k * shift) for k, query in enumerate(queries)]
+    visits = [pd.DataFrame(query.visits) for query in queries]
+    visits = [own.assign(id=own["id"] + k * shift) for k, own in enumerate(visits)]
+    landmark, entry = (
+        np.tile(part, len(queries)) if np.ndim(part) else part
+        for part in (first.landmark, first.entry)
+    )
+    return Query(pd.concat(X), pd.concat(visits, ignore_index=True), landmark, entry=entry)
 
 
 def _table(rows: list[tuple], columns: list[str]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from hazardformer.report.sentences import EMPTY, Say, sentences
 
 _ENOUGH = 5  # significant digits: rounding then moves no risk by 0.01 points
 _MOST_HISTORY_TERMS = 60  # a log of many codes gives more terms than anyone reads on a page
+_MOST_SLOPES = 5  # more are defined in a file
 _EXACT = 8  # for a number that a covariate's value is compared with, or is reduced by
 
 
@@ -32,7 +33,7 @@ def equations_section(findings: SharedFindings) -> Section | None:
         Text(say("opening")),
         Text(say("summaries", first, _digits(first.typical_age), limits)),
     ]
-    files = {}
+    files = {"slopes": _slopes(first)} if len(first.slopes) > _MOST_SLOPES else {}
     for equation in findings.equations:
         for part in equation_parts(equation, findings.labels):
             if isinstance(part, ReportTable) and _is_too_long(part, equation):
@@ -68,17 +69,10 @@ def _coefficients(equation: SharedEquation, labels: StudyLabels, say: Say) -> Re
     for cause in equation.causes:
         shown[labels.title(cause)] = of_cause(terms, cause)["coefficient"].map(_digits).to_numpy()
     notes = [say("coefficients_note", equation, has_limits=each_term["lowest"].notna().any())]
-    notes += [
-        say(
-            "slope",
-            slope,
-            _coded(slope),
-            _limits(*slope.limits),
-            _digits(slope.mean),
-            _digits(slope.ratio),
-        )
-        for slope in equation.slopes
-    ]
+    if len(equation.slopes) > _MOST_SLOPES:
+        notes.append(say("slopes_in_file"))
+    else:
+        notes += [say("slope", *row) for row in _slopes(equation).to_numpy()]
     caption = say("coefficients_caption", equation.model)
     name = f"{equation.model}_equation"
     return ReportTable(name, caption, pd.DataFrame(shown), " ".join(notes).strip(), terms)
@@ -108,6 +102,15 @@ def _formula(term: Any, say: Say) -> str:
         return _minus(name, term.centre)
     scaled = f"({_minus(name, term.origin)}) / {_digits(term.centre - term.origin)}"
     return f"(({scaled})^{_digits(term.power)} {MINUS} 1) / {_digits(term.power)}"
+
+
+def _slopes(equation: SharedEquation) -> pd.DataFrame:
+    """Return, as text, all that defines each measurement's slope."""
+    rows = [
+        (own.measurement, _coded(own), _limits(*own.limits), _digits(own.mean), _digits(own.ratio))
+        for own in equation.slopes
+    ]
+    return pd.DataFrame(rows, columns=["measurement", "function", "limits", "m", "k"])
 
 
 def _coded(slope: SlopeDefinition) -> str:

@@ -11,7 +11,7 @@ _TABLES = """
     risk_by_value effects_over_time hazard_ratios subdistribution_ratios schoenfeld
     non_proportional binned_residuals errors_against_truth study_errors study_*_mae study_coverage
     study_seconds covariate_drift calibration_drift tripod_ai settings fit_seconds
-    summary_of_all_landmarks landmarks scores_by_landmark
+    summary_of_all_landmarks landmarks scores_by_landmark slopes
 """
 _EQUATIONS = tuple(f"{model}_{part}.csv" for model in MODELS for part in ("equation", "baseline"))
 _TABLES_OF_A_CAUSE = "scores thresholds subgroups existing_score hazard_ratios"

@@ -71,6 +71,7 @@ _SECTIONS: dict[str, Sections] = {
         decision_section,
         drift_section,
         cohort_section,
+        landmarks_section,
         performance_section,
         methods_section,
     ),

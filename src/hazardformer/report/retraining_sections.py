@@ -8,9 +8,14 @@ from hazardformer.common.cells import interval
 from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.production.drift import FEWEST_NEW
+from hazardformer.report.landmarks_section import landmarks_note
 from hazardformer.report.page import Part, ReportTable, Section, Text
 from hazardformer.report.sentences import sentences
-from hazardformer.report.verdict_section import censoring_remarks, ranking_table
+from hazardformer.report.verdict_section import (
+    censoring_remarks,
+    first_landmark_summary,
+    ranking_table,
+)
 
 _YES_OR_NO = {True: "yes", False: "no"}
 
@@ -23,10 +28,11 @@ def decision_section(findings: SharedFindings) -> Section | None:
     parts: list[Part] = [
         Text(version.reason, "finding", sentences("retraining", findings.labels)("lead", version)),
         *(Text(warning, "warning") for warning in (*version.changes, *version.drift)),
+        landmarks_note(findings),
         *censoring_remarks(findings),
         ranking_table(findings),
     ]
-    return Section("Decision", parts)
+    return Section("Decision", parts, first_landmark_summary(findings))
 
 
 def drift_section(findings: SharedFindings) -> Section | None:
