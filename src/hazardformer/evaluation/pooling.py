@@ -132,7 +132,7 @@ def _with_counts(metrics: pd.DataFrame, part: Assessment) -> pd.DataFrame:
     """Add the number of `people`, and of `events` of each row's cause, or of any, by its time."""
     sample = part.sample
     codes = {cause: [code] for code, cause in enumerate(part.risks.causes, start=1)}
-    any_cause = np.arange(1, len(codes) + 1)
+    any_cause = list(range(1, len(codes) + 1))
     rows = metrics.assign(time=metrics["time"].fillna(part.risks.times[-1]))
     events = np.zeros(len(rows), int)
     for cause, own in [*codes.items(), (None, any_cause)]:

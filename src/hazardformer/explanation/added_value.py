@@ -26,7 +26,7 @@ def added_value_tests(
     y: Any,
     added: Collection[str],
     visits: pd.DataFrame | None = None,
-    landmark: float | None = None,
+    landmark: float | np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Test the `added` columns or codes together, in each cause's regression of `cox_analysis`.
 
