@@ -139,6 +139,7 @@ def test_a_small_cohort_takes_a_slope_only_on_evidence(effect):
     further = [name for name in names if "(last)" not in name]
     assert ("marker (slope)" in further) == bool(effect)
     assert all(name.startswith("marker") for name in further)
+    assert len(further) <= 2  # and not every summary that the slope goes with
 
 
 def test_a_large_cohort_gets_the_summary_that_matters():

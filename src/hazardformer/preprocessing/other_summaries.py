@@ -13,6 +13,7 @@ import numpy as np
 from hazardformer.preprocessing.history import History
 from hazardformer.preprocessing.preprocessor import Preprocessor, TrainingSet
 from hazardformer.preprocessing.screening import (
+    FEW_CASES,
     ScoreTest,
     every_summary,
     room_for_terms,
@@ -47,7 +48,7 @@ class OtherSummaries:
         skipped = {ANY_CODE, *(history.codes[code] for code in skipped_codes)}
         known = set(preprocessor.summaries)
         candidates = [s for s in every_summary(history) if s not in known and s.code not in skipped]
-        if room <= 0 or not candidates:
+        if cases < FEW_CASES or room <= 0 or not candidates:
             return self
         rows = rows_to_test(len(history))
         history = history[rows]

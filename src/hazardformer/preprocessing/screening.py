@@ -26,6 +26,7 @@ from hazardformer.survival.outcomes import Outcomes
 
 _OF_ANY_RECORD = ["count", "recency", "short recency"]
 _CASES_PER_TERM = 10  # the usual rule for the size of a regression (Peduzzi et al. 1995)
+FEW_CASES = 1000  # on fewer, weak or overlapping summaries add more noise than signal
 _BASIC_EVENTS = (10, 50)  # the fewest and the most events that get "ever" without a test
 _TESTED_EVENTS = 1_000  # the commonest; rarer ones would cost time, and hardly ever pass
 _FALSE_DISCOVERIES = 0.1  # the models' priors deal with these few
@@ -76,8 +77,11 @@ def further_summaries(
     rows = rows_to_test(len(x))
     test = ScoreTest(x[rows], outcomes[rows])
     sampled = replace(summariser, history=summariser.history[rows])
-    chosen = test.discoveries(map(sampled.column, candidates), cases)
-    return [candidates[number] for number in chosen]
+    chosen = [candidates[n] for n in test.discoveries(map(sampled.column, candidates), cases)]
+    if cases >= FEW_CASES or not chosen:
+        return chosen
+    columns = _standardised(np.array([sampled.column(summary) for summary in chosen], float))
+    return [chosen[number] for number in _forward_selection(x[rows], outcomes[rows], columns)]
 
 
 def rows_to_test(count: int) -> np.ndarray:
@@ -140,6 +144,19 @@ class ScoreTest:
         return total
 
 
+def _forward_selection(x: np.ndarray, outcomes: Outcomes, columns: np.ndarray) -> list[int]:
+    """Take the strongest of the `columns`, for as long as one adds to those already taken."""
+    threshold = stats.chi2.isf(_FAMILY_WISE_ERROR / len(columns), len(outcomes.causes))
+    taken: list[int] = []
+    for _ in columns:
+        statistics = ScoreTest(np.hstack([x, columns[taken].T]), outcomes).statistics(columns)
+        statistics[taken] = 0
+        if statistics.max() < threshold:
+            break
+        taken.append(int(statistics.argmax()))
+    return sorted(taken)
+
+
 def _commonest_events(history: History, count: int) -> list[str]:
     measured = len(history.measurements.columns)
     rows_with = np.bincount(history.end.indices, minlength=len(history.codes))[measured:]
@@ -162,7 +179,7 @@ def _martingale_residuals(x: np.ndarray, outcomes: Outcomes) -> tuple[np.ndarray
     causes = np.arange(1, len(outcomes.causes) + 1)
     observed = (outcomes.event == causes[:, None]).astype(float)
     expected = observed.copy()  # a cause that cannot be fitted then gives no evidence
-    for cause in causes:
+    for cause in causes.tolist():
         try:
             fit = PartialLikelihood(x, outcomes, cause)
             fit.maximise(_RIDGE)

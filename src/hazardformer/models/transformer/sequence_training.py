@@ -91,7 +91,7 @@ def _train(data: Residuals, symbols: int) -> tuple[SequenceEncoder, float]:
 
     average = deepcopy(encoder)
     best = deepcopy(encoder)
-    best_gains = np.zeros(len(held_out))
+    best_gains: np.ndarray = np.zeros(len(held_out))
     checks_since_best = 0
     for done, rows in enumerate(islice(batches, _MOST_UPDATES), start=1):
         update(data.losses(encoder, kept[rows]).sum())
