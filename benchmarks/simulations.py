@@ -4,13 +4,14 @@ Usage: python benchmarks/simulations.py [FAMILY ...]
 """
 
 import sys
+from functools import partial
 
 import pandas as pd
 from resuming import CHECKPOINTS
 
 from hazardformer.cohort.simulation.families import FAMILIES
 from hazardformer.common.jobs import Compute
-from hazardformer.models import MODELS
+from hazardformer.models import MODELS, PaperTransformer
 from hazardformer.validation.study import Replicate, run_study
 
 REPEATS = 3
@@ -18,11 +19,13 @@ SEED = 1
 SIZES = {"paper": [2000, 5000, 10_000, 20_000, 50_000], "registry": [10_000, 62_500]}
 USUAL_SIZES = [2000, 10_000]  # for every other family
 SIZE_SHOWN_BY_TIME = 10_000
+# The other reading of the paper's network has a token for each covariate.
+KINDS = {**MODELS, "paper_by_covariate": partial(PaperTransformer, tokens="covariates")}
 
 
 def wanted(name, family, people):
-    """The two slowest models run only on the paper's simulation, and PyDTS on its smaller sizes."""
-    largest = {"paper_transformer": 50_000, "pydts": 10_000}
+    """The slowest models run only on the paper's simulation, and PyDTS on its smaller sizes."""
+    largest = {"paper_transformer": 50_000, "paper_by_covariate": 50_000, "pydts": 10_000}
     return name not in largest or (family == "paper" and people <= largest[name])
 
 
@@ -41,7 +44,7 @@ if __name__ == "__main__":
         for family in sys.argv[1:] or [*FAMILIES, "markers", "registry"]
         for people in SIZES.get(family, USUAL_SIZES)
         for repeat in range(REPEATS)
-        for name, model_class in MODELS.items()
+        for name, model_class in KINDS.items()
         if wanted(name, family, people)
     ]
     errors = run_study(jobs, Compute(), CHECKPOINTS)
@@ -68,3 +71,8 @@ if __name__ == "__main__":
     ):
         table = 1000 * rows.pivot_table("value", by, "model")
         print(f"\nThe paper's simulation: hazard_mae x 1000\n{table.round(2).to_string()}")
+    if not paper.empty:
+        overall = means.loc["hazard_mae"].loc["paper"]
+        readings = overall[["paper_transformer", "paper_by_covariate"]]
+        ratios = readings.div(overall["deephit"], axis=0)
+        print(f"\nThe paper's network: hazard_mae over DeepHit's\n{ratios.round(2).to_string()}")

@@ -66,7 +66,7 @@ models: [transformer, cox, fine_gray, boosting, paper_transformer, deephit, pydt
 
 skip_above:                 # on a larger cohort the model is skipped, and the report says why
   pydts: {people: 50000, columns: 200}  # it fits a row for each person and time step
-  paper_transformer: {columns: 150}     # its attention grows with the square of the columns
+  paper_transformer: {people: 50000}    # it has a token for each person and time step
 
 evaluation:
   horizons: []              # by default, up to three round times that the follow-up supports
@@ -108,3 +108,4 @@ compute:
 study:                      # a simulation study; see conf/paper
   sizes: []                 # of the simulated cohorts; without any, there is no study
   repeats: 10
+  variants: {}              # models to fit once more, with other parameters

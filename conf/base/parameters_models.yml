@@ -11,6 +11,7 @@ transformer:
   device: cpu
 
 paper_transformer:
+  tokens: steps             # or covariates: the other reading of the paper
   width: 64
   learning_rate: 0.003
   batch_size: 128

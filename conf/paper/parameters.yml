@@ -15,3 +15,5 @@ evaluation: {horizons: [10, 20, 30]}
 study:
   sizes: [2000, 5000, 10000, 20000, 50000]
   repeats: 10
+  variants:                 # the other reading of the paper's network
+    paper_by_covariate: {model: paper_transformer, parameters: {tokens: covariates}}

@@ -72,10 +72,11 @@ def test_outputs_of_different_runs_are_not_mixed(project, kedro_run):
 
 def test_a_study_and_then_fewer_models(project, kedro_run):
     out = project / REPORTS / "test"
-    kedro_run({"study": {"sizes": 200, "repeats": 2}}, "test")
+    variants = {"other": {"model": "paper_transformer", "parameters": {"tokens": "covariates"}}}
+    kedro_run({"study": {"sizes": 200, "repeats": 2, "variants": variants}}, "test")
     errors = pd.read_csv(out / "metrics.csv").query("metric == 'hazard_mae'")
     assert errors.groupby("model").size().to_dict() == dict.fromkeys(MODELS, 3)
-    assert set(pd.read_csv(out / "tables/study_hazard_mae.csv").columns[2:]) == set(MODELS)
+    assert set(pd.read_csv(out / "tables/study_hazard_mae.csv").columns[2:]) == {*MODELS, "other"}
     kedro_run({"models": "cox"}, "test")
     assert set(pd.read_csv(out / "metrics.csv")["model"]) == {"cox"}
     assert not (out / "tables/study_hazard_mae.csv").exists()

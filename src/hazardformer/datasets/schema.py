@@ -19,6 +19,7 @@ from hazardformer.production.batch import PredictionOptions
 from hazardformer.production.gate import Retraining
 from hazardformer.validation.further_analyses import FurtherAnalyses
 from hazardformer.validation.held_out import SizeLimit
+from hazardformer.validation.study import Variant
 
 _FEWEST_SIMULATED = 50  # people; fewer leave too few events in a fold
 SimulatedPeople = Annotated[int, Field(ge=_FEWEST_SIMULATED, le=LIMITS["people"])]
@@ -56,6 +57,7 @@ class Study(Strict):
 
     sizes: list[SimulatedPeople]
     repeats: PositiveInt
+    variants: dict[str, Variant] = {}
 
 
 class Settings(Strict):
@@ -96,10 +98,15 @@ def check_settings(
     of_models = {name: parameters.get(name) or {} for name in models}
     settings = schema.checked({**parameters, **of_models})
     named = {*settings.models, *settings.skip_above, settings.retraining.model}
+    named |= {variant.model for variant in settings.study.variants.values()}
     unknown = named - models.keys()
     if unknown:
         raise InputError(
             f"There is no model {', '.join(sorted(unknown))}: choose from {', '.join(models)}. "
             "A project's own models are listed in its pipeline_registry.py."
         )
+    for name, variant in settings.study.variants.items():
+        if name in models:
+            raise InputError(f"`study.variants` has {name}, which is a model's name. Rename it.")
+        schemas[variant.model].checked(of_models[variant.model] | variant.parameters)
     return {name: dict(group) if name in models else group for name, group in settings}

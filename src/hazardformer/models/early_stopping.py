@@ -61,7 +61,7 @@ class EarlyStopped(NeuralModel):
 
     @abstractmethod
     def _network(self, covariates: int, causes: int, steps: int) -> nn.Module:
-        """Build a network from covariates to logits (people, causes, steps) that start at 0."""
+        """Build a network from `tensors` to logits (people, causes, steps) that start at 0."""
 
     def hazard_function(self) -> Callable[..., Tensor]:
         state = {name: torch.tensor(array) for name, array in self.weights_.items()}
@@ -69,7 +69,7 @@ class EarlyStopped(NeuralModel):
         with reproducible(0):  # building a network must not disturb the user's random numbers
             network = self._new_network()
         network.requires_grad_(False).load_state_dict(state)
-        return lambda x: hazard_from_logits((network(x) + offset).double())
+        return lambda *tensors: hazard_from_logits((network(*tensors) + offset).double())
 
     def _describe_training(self) -> str:
         return (
@@ -93,20 +93,22 @@ class EarlyStopped(NeuralModel):
         if not training.inputs.x.shape[1] or len(training.inputs) < _FEWEST_PEOPLE:
             raise FitError("it needs a covariate that varies, and ten people")
         device = pick_device(self.device)
-        x = self.tensors(training.inputs)[0].to(device)
+        tensors = [tensor.to(device) for tensor in self.tensors(training.inputs)]
         exposure, events = self._targets(training, device)
 
         with reproducible(self.random_state, device):
-            held_out, kept = set_aside(len(x), training.outcomes.cluster)
+            held_out, kept = set_aside(len(exposure), training.outcomes.cluster)
             offset = _logits_without_covariates(exposure[kept], events[kept])
 
             def loss(network: nn.Module, rows: Tensor) -> Tensor:
-                return _binary_loss(network(x[rows]) + offset, exposure[rows], events[rows].float())
+                logits = network(*(tensor[rows] for tensor in tensors))
+                return _binary_loss(logits + offset, exposure[rows], events[rows].float())
 
             network = self._new_network().to(device)
             network.load_state_dict(self._best_state(network, loss, kept, held_out))
             with torch.no_grad():
-                logits = torch.cat([network(part) for part in x.split(self._block)])
+                blocks = zip(*(tensor.split(self._block) for tensor in tensors), strict=True)
+                logits = torch.cat([network(*block) for block in blocks])
         offset += _recalibration(logits + offset, exposure, events)
         state = network.state_dict() | {"start": offset}
         return {name: array.cpu().numpy() for name, array in state.items()}

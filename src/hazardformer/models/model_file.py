@@ -111,6 +111,8 @@ def read(folder: Path) -> tuple[Header, Weights, np.ndarray | None]:
         raise damaged(folder) from None
     if number == "1" and header.model == "transformer":  # which merges no draws
         arrays["blend"] = np.array([1])
+    if header.model == "paper_transformer":  # formats 1 to 3 had only this reading
+        header.parameters.setdefault("tokens", "covariates")
     shapes = arrays.pop(_SHAPES, None)
     return header, arrays, shapes
 

@@ -1,6 +1,7 @@
 """Fitting models to repeated simulations, and measuring their errors against the truth."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.simulation.draw import simulate
 from hazardformer.common.errors import NotFitted
 from hazardformer.common.jobs import Compute, run_all
+from hazardformer.common.strict import Strict
 from hazardformer.evaluation.truth import errors
 from hazardformer.models import IntervalModel, RiskModel
 from hazardformer.survival.hazards import risk_from_hazard
@@ -16,6 +18,13 @@ from hazardformer.validation.checkpoints import Checkpoints
 from hazardformer.validation.held_out import Fitted, fit_and_predict
 
 TRAINING_SHARE = 0.8  # of a simulated cohort; the rest is scored
+
+
+class Variant(Strict):
+    """A model that a study fits once more, with some other parameters."""
+
+    model: str
+    parameters: dict[str, Any]
 
 
 @dataclass(frozen=True)

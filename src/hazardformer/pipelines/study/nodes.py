@@ -28,6 +28,10 @@ def repeat_simulation(
         return lineage.mark(pd.DataFrame())
     lineage.add(study=study, seed=seed, models=models)
     estimators = {name: kinds[name](**parameters[name]).with_seed(seed) for name in models}
+    for name, variant in study.variants.items():
+        if variant.model in models:
+            changed = parameters[variant.model] | variant.parameters
+            estimators[name] = kinds[variant.model](**changed).with_seed(seed)
     jobs = [
         (Replicate(name, simulation.family, people, repeat, seed), estimator)
         for people in study.sizes
