@@ -93,7 +93,8 @@ def real(folder, name, best):
 
     def evaluate(fit):
         def predictor(people, records, landmarks, _):
-            model = fit(people, people[["id", "time", "event"]], records, landmarks)
+            causes = list(range(1, people["event"].max() + 1))
+            model = fit(people, people[["id", "time", "event"]], records, landmarks, causes)
             return lambda X, known, landmark, times: model.predict_held_out(
                 X, np.minimum(times, model.follow_up(landmark)), known, landmark
             )
