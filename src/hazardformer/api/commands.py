@@ -140,6 +140,7 @@ def run(
         seed=seed,
     )
     folder = OutputFolder(Path(out), has_predictions=True, has_fitted_models=True)
+    # "__default__" is Kedro's name for the main pipeline.
     return _run_into(folder, "__default__", _with_files(settings, cohort=data), env)
 
 

@@ -1,4 +1,8 @@
-"""The gate: from all that was found to `SharedFindings`, with one function for each report."""
+"""Statistical disclosure control: the one way from results to what a report may show.
+
+Each `release_*` function serves one kind of report. It returns `SharedFindings`, in which figures
+that rest on fewer than `smallest_cell` people are hidden.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

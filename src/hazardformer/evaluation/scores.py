@@ -100,7 +100,9 @@ def evaluate(
     1  brier     1   5.0  0.144
     """
     risks = {UNNAMED_MODEL: risk}
-    scores = compare(y, risks, times, causes, metrics, intervals, (), censoring=censoring)
+    scores = compare(
+        y, risks, times, causes, metrics, intervals, decision_times=(), censoring=censoring
+    )
     for note in scores.notes:
         warnings.warn(note, stacklevel=2)
     return scores.metrics[COLUMNS[1:]]

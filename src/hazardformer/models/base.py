@@ -197,6 +197,7 @@ class RiskModel(EstimatorMetadata, ABC):
         schema.checked({name: getattr(self, name) for name in schema.model_fields})
         if training.landmarks is not None and self._restarts_clock(training):
             training = training.with_restarted_clock()
+        # Landmarking stacks a row for each person and landmark, which enters at its landmark.
         rows_enter_late = training.landmarks is not None
         outcomes = training.outcomes
         followed = outcomes.since_entry()
@@ -206,6 +207,7 @@ class RiskModel(EstimatorMetadata, ABC):
         self.causes_ = outcomes.causes
         self.shared_clock_ = rows_enter_late
         has_delayed_entry = outcomes.entry is not None and not rows_enter_late
+        # The longest follow-up since entry. It is None unless the data had delayed entry.
         self.since_entry_ = float(followed.time.max()) if has_delayed_entry else None
         self.grid_ = self._grid(outcomes)
         self.horizons_ = default_horizons(followed).tolist()

@@ -96,7 +96,12 @@ class LinearModel(DifferentiableModel, IntervalModel):
         return with_splines(inputs.x, self.weights_["spline_columns"], self.weights_["knots"])
 
     def _draws(self, inputs: Inputs) -> Iterator[np.ndarray]:
-        """Yield the hazards at the estimates, and then a nudge along each row of the spread."""
+        """Yield the hazards for the delta method, in blocks. Nothing here is random.
+
+        `spread` is a square root D of the estimates' covariance D'D. The first hazards are at the
+        estimates. Each later one moves them by a small multiple of one row of D, so that
+        `_deviation` gets the standard error from finite differences.
+        """
         x = self._terms(inputs)
         effects = self.weights_["effects"]
         baseline = self.weights_["baseline"]
@@ -230,7 +235,11 @@ class ProportionalHazards(LinearModel):
 
 
 def likelihood_power(training: TrainingSet, fit: Likelihood, cause: int) -> float:
-    """Return how many times a fit's log-likelihood counts against a prior, given the design."""
+    """Return the factor on a fit's log-likelihood that allows for weights and clusters.
+
+    It is the cause's inverse design effect, divided by the factor by which the fit has already
+    rescaled its weights.
+    """
     return float(training.worth[cause - 1] / fit.rescaled_by)
 
 

@@ -20,7 +20,7 @@ _LEAST_SHARE = 1e-300
 _LEAST_HAZARD = 1e-100
 _LEAST_SURVIVAL = 1e-15
 _LEAST_LATE_SURVIVAL = 1e-9
-# Past the last training time, hazards stay at their mean over this last part of the steps.
+# Past the last training time, hazards stay at their mean over the last 1 / this of the steps.
 _LAST_PART_OF_STEPS = 10
 # Entries all beyond this multiple of the last training time must be in another unit.
 _IMPLAUSIBLE_ENTRY = 2
@@ -111,6 +111,12 @@ class Window:
     ) -> Array:
         """Turn the hazards (..., people, causes, steps) of some `rows` into risks by each time.
 
+        With h[k] a cause's hazard in step k, and S[k] the chance of no event before that step::
+
+            risk(t) = sum over the steps k that end before t of S[k] h[k]  +  a S[m] h[m]
+
+        m is the step that holds t, and a is the share of its events that fall before t. With
+        `since`, the hazards are first made conditional on being event-free until then.
         `as_array` converts from NumPy to the library of the hazards.
         """
         if self.calibration is not None:
@@ -132,7 +138,7 @@ class Window:
             hazard_ahead = hazard_ahead.clip(max=1)
 
         chances = event_chances(hazard_ahead)
-        risk_before = chances * 0
+        risk_before = chances * 0  # zeros, in NumPy or torch
         risk_before[..., 1:] = chances.cumsum(-1)[..., :-1]
         in_step = (..., np.arange(people)[:, None, None], np.arange(causes)[:, None], step)
         risk = risk_before[in_step] + chances[in_step] * as_array(share_of_step)
@@ -151,6 +157,7 @@ class Window:
 
     def _positions(self, times: np.ndarray, causes: int) -> np.ndarray:
         """Map times (people or 1, times) to (people or 1, causes or 1, times)."""
+        # Without shapes, all causes have the positions of "any event", whose code is 0.
         shaped = [0] if self.grid.shapes is None else range(1, causes + 1)
         return np.stack([self.grid.position(times, cause) for cause in shaped], axis=1)
 

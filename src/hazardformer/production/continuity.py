@@ -66,6 +66,9 @@ class Discontinuity:
 class Sketches(BaseModel):
     """What a store keeps of a file in order to recognise it.
 
+    A sketch is a small summary of a column, from which the share of changed values can be
+    estimated. See `production.sketch`.
+
     Attributes
     ----------
     columns, design, causes : dict
@@ -96,6 +99,7 @@ class Sketches(BaseModel):
 
         followed = cohort.outcomes.since_entry()
         event_times = followed.time[followed.event > 0]
+        # Counts and means are rounded, as the store must not reveal anyone's own values.
         return cls(
             columns=sketches(_first_values(cohort)),
             design=sketches(_design(cohort)),

@@ -145,7 +145,11 @@ class Verdict:
         if self.finding in _WITHIN_THE_MARGIN:
             error = f"is {self.difference}, within the margin of {100 * self.margin:.2g}%."
         auc = self.auc
-        if auc is None or not (abs(auc.value) > AUC_MARGIN and auc.lower * auc.upper > 0):
+        if auc is None:
+            return error
+        excludes_zero = auc.lower > 0 or auc.upper < 0
+        is_clear = excludes_zero and abs(auc.value) > AUC_MARGIN
+        if not is_clear:
             return error
         side = "lower" if auc.value < 0 else "higher"
         limits = _limits(auc.lower, auc.upper, ".3f")
@@ -168,7 +172,9 @@ class Recommendation(NamedTuple):
     reason: str
 
 
-def verdicts(scores: Scores, margin: float = 0.01) -> list[Verdict]:
+DEFAULT_MARGIN = 0.01  # a relative difference in Brier score that is of no practical use
+...
+def verdicts(scores: Scores, margin: float = DEFAULT_MARGIN) -> list[Verdict]:
     """Say in plain words how the models compare, by their integrated Brier scores.
 
     The questions are whether the best rival and the Transformer beat Cox, and whether Cox beats
@@ -211,7 +217,12 @@ def verdicts(scores: Scores, margin: float = 0.01) -> list[Verdict]:
         pairs = [(name, STANDARD_MODEL) for name in rivals if name in (rivals[0], DEFAULT_MODEL)]
         pairs.append((STANDARD_MODEL, floor))
     else:
-        pairs = [*pairwise(ranked[:2]), *((best, floor) for best in ranked[:1])]
+        pairs = []
+        if len(ranked) > 1:
+            pairs.append((ranked[0], ranked[1]))
+        if ranked:
+            pairs.append((ranked[0], floor))
+# and remove the import of `pairwise`
     return [paired_verdict(scores, model, reference, margin) for model, reference in pairs]
 
 
@@ -268,7 +279,12 @@ def main_scores(scores: Scores) -> dict[str, float]:
 
 
 def paired_verdict(scores: Scores, model: str, reference: str, margin: float = 0.01) -> Verdict:
-    """Compare two models by their integrated Brier scores, over all causes and for each."""
+    """Compare two models by their integrated Brier scores, over all causes and for each.
+
+    The finding is that of the mean over causes, with two exceptions. A clear winner for any cause
+    is the winner overall, or the finding is "mixed" if winners disagree. And if the model may gain
+    more than the margin for some cause, the mean is judged without a margin.
+    """
     labels = _rows(scores.metrics, "integrated_brier", None)["cause"].unique().tolist()
     causes = tuple(
         _verdict_on_cause(scores, model, reference, margin, cause, len(labels)) for cause in labels
@@ -317,7 +333,9 @@ def _verdict_on_cause(
             finding = "better" if change.value < 0 else "cannot tell"
         elif auc.upper < -AUC_MARGIN:
             finding = "worse" if change.value > 0 else "cannot tell"
-    return Verdict(model, reference, finding, *change, margin, events, cause, (), auc, level)
+    return Verdict(
+        model, reference, finding, *change, margin, events, cause=cause, auc=auc, level=level
+    )
 
 
 def _finding(change: Change, margin: float, events: int) -> Finding:
@@ -350,7 +368,9 @@ def _relative_change(
     if change is None:
         raise KeyError((model, reference))
     model_score = _rows(scores.metrics, metric, cause).set_index("model")["value"][model]
-    reference_score = max(model_score - change.value, 1e-300)  # never divide by 0
+    reference_score = max(model_score - change.value, _LEAST_SCORE)
+# and among the constants:
+_LEAST_SCORE = 1e-300  # keeps a denominator above 0
     return Change(*(part / reference_score for part in change)), reference_score
 
 

@@ -102,7 +102,8 @@ def read_records(
     layout = roles.layout
     all_ids = read_ids(table.frame, layout.id)
 
-    # The rows that the user selects.
+    # The rows that the user selects. `steps` maps each line of the participant flow diagram to
+    # the rows that pass it.
     steps = selected_rows(table, layout)
     outside_stset = rows_outside_stset(table.frame, layout)
     if outside_stset.any():
@@ -110,7 +111,8 @@ def read_records(
     ids = all_ids[passing(steps, len(all_ids))]
     table = table.rows(ids.index)
     table = replace(table, notes=list(table.notes))  # the same table may be read again
-    if finding := check_one_endpoint(table, ids, layout):
+    finding = check_one_endpoint(table, ids, layout)
+    if finding:
         return finding
 
     # Their outcomes.
@@ -118,7 +120,8 @@ def read_records(
     if isinstance(rows, Finding):
         return rows
     unusable = _with_new_rows(rows.unusable)
-    if finding := check_complete(unusable, layout):
+    finding = check_complete(unusable, layout)
+    if finding:
         return finding
     complete, incomplete_notes = _complete_rows(unusable)
     y = rows.y[passing(complete, len(rows.y))]
@@ -209,8 +212,10 @@ def _join_rows(
             first = first_rows(when, ids)
             note = f"The {len(y):,} rows are the visits of {len(first):,} people."
             return _JoinedRows(y.loc[first], ids, [note], as_visits(table, ids, when, layout))
-        if not layout.cluster and (finding := check_visit_times(table, ids, layout)):
-            return finding
+        if not layout.cluster:
+            finding = check_visit_times(table, ids, layout)
+            if finding:
+                return finding
     if are_periods(y, ids):
         last, when = join_periods(y, ids)
         note = f"The {len(y):,} rows are periods of {len(last):,} people, whose last row counts."
@@ -230,7 +235,9 @@ def _join_rows(
     intervals = Intervals.of(ids, y["entry"], y["time"]) if has_starts else None
     if intervals and not len(intervals.overlapping):
         return _from_intervals(table, y, ids, intervals, layout)
-    like_intervals = intervals and intervals.joined_share > RowRules.JOINED_IN_INTERVALS
+    like_intervals = (
+        intervals is not None and intervals.joined_share > RowRules.JOINED_IN_INTERVALS
+    )
     if layout.cluster in (None, NO_CLUSTERS) or like_intervals:
         return unexplained_repeats(ids, intervals, layout)
     repeats = shown_count(ids.duplicated().sum())

@@ -1,5 +1,6 @@
 """Columns that tell when an event came: alone, or as a pair such as the ages at entry and exit.
 
+Such a column is target leakage: it was not known at entry, and makes predictions look too good.
 They are judged among cases. For the censored, a later entry rightly means a shorter time.
 """
 
@@ -33,7 +34,8 @@ def leaks_of_the_time(sample: LeakSample) -> Leaks:
     groups = [outcomes[sample.event] for outcomes in sample.case_groups().values()]
     for name in sample.columns:
         for cases in groups:
-            if reason := _how_it_gives_the_time(sample, name, cases):
+            reason = _how_it_gives_the_time(sample, name, cases)
+            if reason:
                 yield name, reason
 
 
@@ -213,12 +215,14 @@ def _slopes_on_partner_and_time(
     ranks = rankdata(own)
     slopes = np.linalg.lstsq(both, own - own.mean())[0]
     alone = min(_disorder(ranks, sign * one) for one in (partner, time) for sign in (1, -1))
+    # Least squares need not give the slopes that order the column best, so others are tried.
     factors = np.geomspace(*Rules.SLOPE_FACTORS)
     together = min(_disorder(ranks, both @ (slopes * [1, factor])) for factor in factors)
 
     def given_partner(values: np.ndarray) -> np.ndarray:
         return values - partner * (partner @ values) / len(own)
 
+    # The partial correlation of the column with the time, in standard errors.
     z = abs(pearson(given_partner(own), given_partner(time))) * np.sqrt(len(own))
     in_order = together < min(Rules.PAIR_DISORDER, alone / Rules.PAIR_GAIN)
     return slopes if in_order and z > Rules.PAIR_Z else None
