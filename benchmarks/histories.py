@@ -24,7 +24,7 @@ from hazardformer import HazardTransformer, RangeWarning, simulate
 from hazardformer.models import MODELS
 from hazardformer.models.transformer.history_reader import HistoryReader
 from hazardformer.preprocessing.other_summaries import OtherSummaries
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.hazards import risk_from_hazard
 
 SIMULATED_PEOPLE = [10_000, 60_000]

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from hazardformer.models import MODELS
 from hazardformer.models.threads import reproducible
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import interpolate
 

@@ -96,10 +96,12 @@ def exact_draws(target, z, trajectories, random):
 
 def exact_transformer(trajectories):
     class Exact(HazardTransformer):
-        def _sample(self, tokens, prior, rows, worth, schedule):
+        def _sample(self, tokens, prior, rows, inverse_design_effect, schedule):
             random = np.random.default_rng(1)
             program = self._layers(tokens).graph(prior.places).program()
-            of_rows = compiled_gradient(program, rows, worth, lambda f, parts: list(map(f, parts)))
+            of_rows = compiled_gradient(
+                program, rows, inverse_design_effect, lambda f, parts: list(map(f, parts))
+            )
             # The usual sampler only finds a place to start from.
             chains = Chains(prior.initial(self.chains, random), random)
             batches = BatchGradients(of_rows, len(rows.x), schedule.batches, random)

@@ -12,7 +12,7 @@ from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.cohort.reading import read_files, records_of_table
 from hazardformer.cohort.splits import Validation, split
 from hazardformer.io.file_table import FileTable
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 DATA = people(400).query("time > 0").reset_index(drop=True)
 N, RANDOM = len(DATA), np.random.default_rng(5)

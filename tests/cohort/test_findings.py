@@ -13,7 +13,7 @@ from hazardformer.cohort.layout import CohortSettings, Layout
 from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.cohort.reading import read_files, review_files
 from hazardformer.cohort.typed_table import read_typed_table
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 DATA = people(200).query("time > 0").reset_index(drop=True)
 N, DIED = len(DATA), (DATA["event"] != 0).astype(int)
@@ -126,7 +126,7 @@ def test_all_questions_come_in_one_message():
         household_id=DATA.index // 2,
         months=DATA["time"] * 12,
     )
-    assert "There are 5 things to settle" in question(data)
+    assert "There are 5 problems" in question(data)
     cohort = answered(data)
     assert (list(cohort.X), list(cohort.y)[2:], len(cohort)) == (
         COVARIATES,

@@ -10,7 +10,7 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.cohort.predicted_risks import read_scored
 from hazardformer.cohort.second_cohort import read_for_model, read_second
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 DATA = people(120).query("time > 0").reset_index(drop=True)
 RISKS = DATA[["id"]].merge(pd.DataFrame({"cause": [1, 2], "time": 5}), how="cross")

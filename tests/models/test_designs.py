@@ -7,7 +7,7 @@ from support import outcomes, people, quick
 
 from hazardformer import FitError, InputError, RangeWarning, load
 from hazardformer.models import MODELS
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 DATA = people(300)
 X, Y = DATA.drop(columns=["id", "time", "event"]), DATA[["time", "event"]]
@@ -78,11 +78,13 @@ def test_a_model_says_which_design_it_cannot_allow_for(by_age):
 def test_the_design_effect_counts_people_and_not_rows():
     rows = np.arange(300).repeat(3)
     thrice = prepare(X.iloc[rows], Y.iloc[rows].assign(cluster=rows))
-    np.testing.assert_allclose(thrice.worth, 1 / 3, rtol=1e-6)
+    np.testing.assert_allclose(thrice.inverse_design_effect, 1 / 3, rtol=1e-6)
     weight = np.random.default_rng(0).choice([1, 9], 300)
     kish = weight.mean() ** 2 / np.mean(weight**2)
-    np.testing.assert_allclose(prepare(X, Y, sample_weight=weight).worth, kish, rtol=0.15)
-    assert prepare(X, Y).worth.tolist() == [1, 1]
+    np.testing.assert_allclose(
+        prepare(X, Y, sample_weight=weight).inverse_design_effect, kish, rtol=0.15
+    )
+    assert prepare(X, Y).inverse_design_effect.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("name", ["cox", "transformer", "aalen_johansen"])

@@ -26,10 +26,10 @@ CHAINS = 3
 WORTH = np.float32([1, 0.4])
 SIZE = NetworkSize(width=3, ramps=4, knots=2, embedding=2)
 ROLES = [
-    ["shaped", "linear", "outlier", "gap"],
+    ["shaped", "linear", "outlier", "missing"],
     ["level"] * 9,
     ["binary"],
-    ["level"] * 10 + ["gap"],
+    ["level"] * 10 + ["missing"],
     ["linear"],
     ["level"] * 3,
 ]

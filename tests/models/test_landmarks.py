@@ -5,7 +5,7 @@ from support import outcomes, quick
 
 from hazardformer import InputError, load, simulate
 from hazardformer.models import MODELS
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 COHORT = simulate(150, "markers")
 X, Y, VISITS = COHORT.X, COHORT.y, COHORT.visits
@@ -68,3 +68,18 @@ def test_last_values_and_stacking_by_hand():
     table = fitted.tabulate(people, visits, 4)[0]
     np.testing.assert_array_equal(table["m (last)"], [1, 4, 2, np.nan])
     assert table["smokes (last)"].tolist()[:3] == ["x", "y", "x"]
+
+
+def test_people_of_a_large_cohort_take_turns_at_the_landmarks(monkeypatch):
+    """The hazard is constant, so the risk over one unit of time is 1 - exp(-0.2) from each."""
+    monkeypatch.setattr("hazardformer.preprocessing.training_set._MOST_STACKED_ROWS", 6000)
+    random = np.random.default_rng(0)
+    time = random.exponential(5, 6000)
+    X = pd.DataFrame({"id": range(6000)})
+    y = pd.DataFrame({"time": time.clip(max=6), "event": (time < 6).astype(int)})
+    visits = X.assign(visit_time=0, marker=random.normal(size=6000))
+    assert 4000 < len(prepare(X, y, visits, [0, 1, 2]).inputs) <= 6000
+    model = quick("cox").fit(X, y, visits, [0, 1, 2])
+    for landmark in (0, 1, 2):
+        risk = model.predict_risk(X, [1], visits, landmark).mean()
+        assert risk == pytest.approx(-np.expm1(-0.2), abs=0.025)

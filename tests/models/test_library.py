@@ -18,7 +18,7 @@ from support import people, quick
 
 from hazardformer import CauseSpecificCox, FitError, InputError, load, simulate
 from hazardformer.common.compiled import compiled
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 DATA = people(300)
 X, Y = DATA[["age", "marker", "sex", "region"]].astype({"age": float}), DATA[["time", "event"]]

@@ -13,7 +13,7 @@ from support import people, quick
 from hazardformer import CauseSpecificCox, HazardTransformer, load, simulate
 from hazardformer.models.transformer.estimator import NOT_DRAWN
 from hazardformer.models.transformer.sampling import split_r_hat
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.hazards import risk_from_hazard
 
 STEPS = np.arange(1, 31)

@@ -9,7 +9,7 @@ from hazardformer import HazardTransformer, load, simulate
 from hazardformer.models.transformer import sequence_training
 from hazardformer.preprocessing.code_groups import NO_GROUP, group_codes
 from hazardformer.preprocessing.history import NO_RECORD
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.hazards import risk_from_hazard
 
 pytestmark = pytest.mark.filterwarnings("ignore::hazardformer.RangeWarning")

@@ -8,7 +8,7 @@ from support import people, quick
 from hazardformer import InputError, RangeWarning
 from hazardformer.preprocessing.encoder import OTHER, Encoder
 from hazardformer.preprocessing.outliers import find_outliers
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 RANDOM = np.random.default_rng(0)
 CLEAN = {

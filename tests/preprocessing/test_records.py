@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from hazardformer import CauseSpecificCox, InputError, RangeWarning, since_entry
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 pytestmark = pytest.mark.filterwarnings("error")
 

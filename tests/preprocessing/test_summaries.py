@@ -6,8 +6,8 @@ import pytest
 from support import SHARED, needs_shared, outcomes
 
 from hazardformer import CauseSpecificCox, simulate
-from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.preprocessing.summaries import ANY_CODE, Summariser, Summary
+from hazardformer.preprocessing.training_set import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::hazardformer.RangeWarning")
 LANDMARK = 4

@@ -60,7 +60,9 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
             "files": {key: _literal(path) for key, path in parameters["files"]},
             "prediction": {"file": _literal(parameters["prediction"].file)},
         }
-        catalog = DataCatalog.from_config(_spelled_out(_load("catalog", env, places), pipeline.datasets()))
+        catalog = DataCatalog.from_config(
+            _spelled_out(_load("catalog", env, places), pipeline.datasets())
+        )
         in_memory = {f"{key}_file": frame for key, frame in frames.items()}
         for dataset in pipeline.inputs():
             if dataset.startswith("params:"):

@@ -85,7 +85,7 @@ def pairs(flag: str, setting: str, text: str, metavar: str) -> OptionFactory:
         parts = [pair.split("=", 1) for pair in given]
         return {part[0]: part[-1] for part in parts} or None
 
-    text = f"{text} Give it once for each."
+    text = f"{text} You can repeat this option."
     return option(flag, setting, text, metavar=metavar, multiple=True, callback=mapping)
 
 

@@ -89,7 +89,7 @@ class Review(Generic[Result]):
         lines = list(is_answered)
         if len(lines) > 1:
             numbered = [f"{number}. {text}" for number, text in enumerate(lines, 1)]
-            lines = [f"There are {len(lines)} things to settle.", *numbered]
+            lines = [f"There are {len(lines)} problems.", *numbered]
         offers = [_offer(route) for route in self.routes]
         if not offers[0]:
             return "\n".join(lines)
@@ -105,7 +105,7 @@ class Review(Generic[Result]):
             lines += [f"Or add: {options}" for options in others]
             lines.append(f"The first in {in_python}")
         else:
-            lines += [f"If that is right, add: {first}", f"In {in_python}"]
+            lines += [f"If this is true of your study, add: {first}", f"In {in_python}"]
         return "\n".join(lines)
 
 

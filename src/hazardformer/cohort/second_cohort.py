@@ -20,7 +20,8 @@ from hazardformer.common.errors import InputError, in_file, listed, refuse
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.sources import Source
 from hazardformer.io.text import has_column
-from hazardformer.preprocessing.preprocessor import Preprocessor, prepare
+from hazardformer.preprocessing.preprocessor import Preprocessor
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.outcomes import Cause
 
 _FRAME_NAME = "the second table of people"

@@ -16,7 +16,7 @@ from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Evaluation
 from hazardformer.models import RiskModel
 from hazardformer.production.batch import PredictionOptions
-from hazardformer.production.gate import Retraining
+from hazardformer.production.promotion import Retraining
 from hazardformer.validation.further_analyses import FurtherAnalyses
 from hazardformer.validation.held_out import SizeLimit
 from hazardformer.validation.study import Variant

@@ -45,9 +45,9 @@ from hazardformer.explanation.cox_analysis import CoxAnalysis
 from hazardformer.explanation.importance import Importance
 from hazardformer.models import RiskModel
 from hazardformer.production.comparison import Comparison
-from hazardformer.production.gate import CANDIDATE, IN_USE, Retraining
 from hazardformer.production.index import Version
 from hazardformer.production.plan import Plan
+from hazardformer.production.promotion import CANDIDATE, IN_USE, Retraining
 from hazardformer.validation.external import RECALIBRATED, External
 from hazardformer.validation.further_analyses import FurtherResults
 from hazardformer.validation.simulation_summary import (

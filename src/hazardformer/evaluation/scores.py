@@ -193,16 +193,16 @@ def compare(
         rows = without_unknown_calibration(rows, sample.followed, times)
     scores = tabulate(rows, sample, refitting, resamples)
     assumptions = [censoring.assumption, note_on_waves(sample.followed, times)]
-    doubts = _doubts(scores.metrics, outcomes, times[-1])
+    doubts = _input_warnings(scores.metrics, outcomes, times[-1])
     return replace(
         scores,
         notes=[*scores.notes, *filter(None, assumptions), *doubts],
-        events=_events(Horizon(sample, times[-1]), predicted.causes),
+        events=_event_counts(Horizon(sample, times[-1]), predicted.causes),
         censoring=censoring.covariates,
     )
 
 
-def _events(at: Horizon, causes: list[Cause]) -> dict[str, int]:
+def _event_counts(at: Horizon, causes: list[Cause]) -> dict[str, int]:
     """Count the people, or the clusters, with each cause."""
     return {
         str(cause): int(np.count_nonzero(at.sample.outcomes.by_cluster(at.cases(code))))
@@ -210,7 +210,7 @@ def _events(at: Horizon, causes: list[Cause]) -> dict[str, int]:
     }
 
 
-def _doubts(metrics: pd.DataFrame, outcomes: Outcomes, last: float) -> list[str]:
+def _input_warnings(metrics: pd.DataFrame, outcomes: Outcomes, last: float) -> list[str]:
     """Point out input that can be scored, but is unlikely to be what was meant."""
     auc = metrics[(metrics["metric"] == "auc") & (metrics["time"] == last)]
     doubts = [

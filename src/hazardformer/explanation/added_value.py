@@ -16,8 +16,8 @@ from hazardformer.common.errors import FitError
 from hazardformer.explanation.design import RegressionDesign, Remarks, covariate_table
 from hazardformer.explanation.hazard_ratios import SIGNIFICANCE, CauseRegression
 from hazardformer.io.text import name_key
-from hazardformer.preprocessing.preprocessor import prepare
 from hazardformer.preprocessing.summaries import Summary
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.regression import Regression
 
 

@@ -11,7 +11,7 @@ from hazardformer.common.errors import FitError, listed
 from hazardformer.explanation.design import RegressionDesign, Remarks, covariate_table
 from hazardformer.explanation.hazard_ratios import CauseRegression
 from hazardformer.explanation.schoenfeld import binned_residuals, residual_table, schoenfeld_tests
-from hazardformer.preprocessing.preprocessor import TrainingSet, prepare
+from hazardformer.preprocessing.training_set import TrainingSet, prepare
 from hazardformer.survival.censoring_tests import censoring_tests
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Cause

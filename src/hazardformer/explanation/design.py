@@ -18,7 +18,7 @@ from hazardformer.explanation.terms import (
     typical_pair,
 )
 from hazardformer.preprocessing.encoder import Number
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.cox import independent_terms
 from hazardformer.survival.outcomes import Cause, Outcomes
 

@@ -59,7 +59,7 @@ def find_columns(frame: pd.DataFrame, names: Iterable[str], remedy: str) -> list
     absent = [repr(name) for name in names if name_key(name) not in own]
     if absent:
         raise InputError(
-            f"There is no column {listed(absent)} among the {frame.shape[1]} found. {remedy}"
+            f"There is no column {listed(absent)} among the {frame.shape[1]} columns. {remedy}"
         )
     return [own[name_key(name)] for name in names]
 

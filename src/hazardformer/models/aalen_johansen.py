@@ -9,7 +9,8 @@ from hazardformer.models.base import EVERY_DESIGN, RiskModel, Weights
 from hazardformer.models.differentiable import DifferentiableModel
 from hazardformer.models.parameters import Horizon, Steps
 from hazardformer.models.window import Window
-from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
+from hazardformer.preprocessing.preprocessor import Inputs
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.step_shapes import step_hazards

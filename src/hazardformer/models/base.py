@@ -29,7 +29,8 @@ from hazardformer.models.window import Window, unknown_risks
 from hazardformer.models.zero_events import TrainingCounts
 from hazardformer.preprocessing.input_frames import as_frame, paired
 from hazardformer.preprocessing.landmarks import landmark_of_each
-from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet, prepare
+from hazardformer.preprocessing.preprocessor import Inputs
+from hazardformer.preprocessing.training_set import TrainingSet, prepare
 from hazardformer.preprocessing.visits import SpareVisits
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import hazard_from_risk
@@ -187,7 +188,7 @@ class RiskModel(EstimatorMetadata, ABC):
         Parameters
         ----------
         training : TrainingSet
-            From `hazardformer.preprocessing.preprocessor.prepare`.
+            From `hazardformer.preprocessing.training_set.prepare`.
 
         Returns
         -------

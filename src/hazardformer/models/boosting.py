@@ -14,7 +14,8 @@ from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.parameters import Count, Horizon, Rate, Seed, Steps
 from hazardformer.preprocessing.other_summaries import OtherSummaries
-from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
+from hazardformer.preprocessing.preprocessor import Inputs
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.outcomes import Outcomes, rescaled
 
 _MEMBERS = 5  # fits whose mean is the model; each holds out another fifth to stop by

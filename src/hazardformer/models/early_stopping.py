@@ -16,7 +16,7 @@ from hazardformer.models.base import Weights
 from hazardformer.models.neural import NeuralModel, hazard_from_logits, pick_device
 from hazardformer.models.parameters import Count, Device, Horizon, Rate, Seed, Steps
 from hazardformer.models.threads import reproducible
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.preprocessing.training_set import TrainingSet
 
 _FEWEST_PEOPLE = 10  # with fewer, hardly anyone can be held out
 _HOLD_OUT_ONE_IN = 6

@@ -12,7 +12,7 @@ The score is the linear predictor of a Cox model. Both clocks have the same numb
 import numpy as np
 
 from hazardformer.common.errors import FitError
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hazardformer.models.model_file import Weights
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.preprocessing.training_set import TrainingSet
 
 _PREFIX = "(landmark "
 

@@ -16,7 +16,8 @@ from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.models.linear_intervals import CauseFit, JointCovariance
 from hazardformer.models.linear_terms import PenalisedTerms, choose_splines, with_splines
 from hazardformer.models.window import Window
-from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
+from hazardformer.preprocessing.preprocessor import Inputs
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import Array, risk_from_hazard
 from hazardformer.survival.likelihood import Likelihood
@@ -240,7 +241,7 @@ def likelihood_power(training: TrainingSet, fit: Likelihood, cause: int) -> floa
     It is the cause's inverse design effect, divided by the factor by which the fit has already
     rescaled its weights.
     """
-    return float(training.worth[cause - 1] / fit.rescaled_by)
+    return float(training.inverse_design_effect[cause - 1] / fit.rescaled_by)
 
 
 def library_of(array: Array) -> ModuleType:

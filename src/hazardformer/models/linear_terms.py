@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.preprocessing.encoder import Encoder
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.likelihood import Likelihood
 from hazardformer.survival.shrinkage import Shrinkage, adaptive_ridge
 from hazardformer.survival.splines import (
@@ -33,7 +33,7 @@ class PenalisedTerms:
         self._penalty = penalty
         # The levels of each category are a family, as are all indicators of missing values, and
         # all other terms. So many sparse levels do not shrink another covariate's effect.
-        marks_missing = roles == "gap"
+        marks_missing = roles == "missing"
         category = pd.factorize(np.array(encoder.sources))[0]
         self._family = pd.factorize(np.where(roles == "level", 2 + category, marks_missing))[0]
         self._marks_missing = marks_missing

@@ -13,7 +13,7 @@ from hazardformer.models.base import Weights
 from hazardformer.models.linear import HIGHEST_LOG_RATIO, TINY, LinearModel, likelihood_power
 from hazardformer.models.linear_terms import PenalisedTerms
 from hazardformer.models.parameters import Horizon, Penalty, Steps
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.hazards import Array
 from hazardformer.survival.outcomes import Outcomes

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.risk_sets import RiskSets
 
@@ -35,7 +35,7 @@ class TrainingCounts(BaseModel):
         return cls(
             at_risk=(sets.number_at_risk(middles) * training.outcomes.weights.mean()).tolist(),
             events=[np.bincount(step, events, len(middles)).tolist() for events in sets.events],
-            effective_share=training.worth.tolist(),
+            effective_share=training.inverse_design_effect.tolist(),
             first_event=np.where(sets.events > 0, sets.times, grid.ends[-1]).min(1).tolist(),
         )
 

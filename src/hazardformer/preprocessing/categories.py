@@ -81,7 +81,7 @@ class Category:
         role = "level" if len(self.levels) > 2 else "binary"
         roles = [role for _ in self._coded_levels]
         if self.has_missing_indicator:
-            roles.append("gap")
+            roles.append("missing")
         return roles
 
     @property

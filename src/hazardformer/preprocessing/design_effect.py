@@ -11,7 +11,7 @@ _RIDGE = 1  # a standard normal prior, which keeps the fit finite
 _TINY = 1e-300
 
 
-def worth_of_rows(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
+def inverse_design_effects(x: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     """Return each cause's inverse design effect, by which to multiply its log-likelihood.
 
     With u a person's score residual for one term of a Cox model, the information is the sum of

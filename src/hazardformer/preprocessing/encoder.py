@@ -84,7 +84,7 @@ class Encoder:
 
     @property
     def roles(self) -> list[str]:
-        """What each coded column is: "linear", "shaped", "binary", "level", "outlier" or "gap"."""
+        """What each coded column is: linear, shaped, binary, level, outlier or missing."""
         return [role for column in self.columns for role in column.roles]
 
     def describe(self) -> str:
@@ -106,7 +106,7 @@ class Encoder:
             steps.append("rare levels were pooled")
         if any(column.missing for column in self.columns):
             steps.append("missing values took the median or the most frequent value")
-        if "gap" in self.roles:
+        if "missing" in self.roles:
             steps.append(
                 f"a predictor with {SMALLEST_CELL} or more missing values had an indicator of them"
             )

@@ -134,7 +134,7 @@ class Number:
             "outlier" for side in (self.outlier_below, self.outlier_above) if side is not None
         ]
         if self.has_missing_indicator:
-            roles.append("gap")
+            roles.append("missing")
         return roles
 
     @property

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from hazardformer.preprocessing.history import History
-from hazardformer.preprocessing.preprocessor import Preprocessor, TrainingSet
+from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.preprocessing.screening import (
     FEW_CASES,
     ScoreTest,
@@ -20,6 +20,7 @@ from hazardformer.preprocessing.screening import (
     rows_to_test,
 )
 from hazardformer.preprocessing.summaries import ANY_CODE, OF_OCCURRENCE, OF_VALUES, Summary
+from hazardformer.preprocessing.training_set import TrainingSet
 
 _KINDS = [*OF_VALUES, *OF_OCCURRENCE]  # their numbers are saved
 _MOST = 150  # more cost time, and mostly repeat each other

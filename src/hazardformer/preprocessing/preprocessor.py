@@ -1,8 +1,8 @@
 """The one route from a user's tables to the arrays that every model takes."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,11 @@ from hazardformer.common.errors import InputError, RangeWarning, in_rows, listed
 from hazardformer.io.columns import blank_codes
 from hazardformer.io.text import find_columns, name_key
 from hazardformer.preprocessing.codes import learn_codes, read_codes
-from hazardformer.preprocessing.design_effect import worth_of_rows
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
 from hazardformer.preprocessing.history import History
-from hazardformer.preprocessing.input_frames import as_frame, covariates_of, like_training, paired
+from hazardformer.preprocessing.input_frames import as_frame, like_training
 from hazardformer.preprocessing.landmarks import (
-    check_landmarks,
-    choose_landmarks,
     landmark_of_each,
-    own_landmarks,
 )
 from hazardformer.preprocessing.records import (
     CodeRecords,
@@ -29,15 +25,12 @@ from hazardformer.preprocessing.records import (
     records_by_code,
 )
 from hazardformer.preprocessing.screening import (
-    basic_summaries,
-    further_summaries,
     last_values_and_slopes,
 )
 from hazardformer.preprocessing.slopes import SlopePrior
 from hazardformer.preprocessing.summaries import ANY_CODE, Summariser, Summary, typical_age
 from hazardformer.preprocessing.visits import visit_ids
-from hazardformer.survival.near_ties import elapsed, snap
-from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.survival.near_ties import snap
 
 LANDMARK_COLUMN = "(landmark)"  # a covariate wherever several landmarks are stacked
 
@@ -189,7 +182,7 @@ class Preprocessor:
         records = {name_key(c): CodeRecords.repeated(c, person[c], distinct) for c in set(codes)}
         history = self._history(records, pd.Series(copies), distinct)
         frame = pd.DataFrame({name: person[name] for name in self.baseline.names}, copies)
-        frame = self._with_summaries(frame, history)
+        frame = self.with_summaries(frame, history)
         return self._coded(frame, history)[rows.ravel()]
 
     def frame(self, X: Any) -> pd.DataFrame:
@@ -301,7 +294,7 @@ class Preprocessor:
                 RangeWarning,
                 stacklevel=7,
             )
-        return self._with_summaries(frame, history), history
+        return self.with_summaries(frame, history), history
 
     def _is_wide(self, visits: pd.DataFrame) -> bool:
         """Tell visits from records. Formats 1 to 3 may have a measurement that is called `code`."""
@@ -321,7 +314,7 @@ class Preprocessor:
             time_unit=self.time_unit,
         )
 
-    def _learn_history(self, visits: Any, ids: pd.Series, landmarks: np.ndarray) -> History:
+    def learn_history(self, visits: Any, ids: pd.Series, landmarks: np.ndarray) -> History:
         """Learn the codes and their scales from the training rows."""
         check_unused_columns(as_frame(visits))
         records = records_by_code(visits, ids, landmarks)
@@ -343,7 +336,7 @@ class Preprocessor:
         """Return what computes any summary of these rows."""
         return Summariser(history, self.slope_priors, self.typical_age)
 
-    def _with_summaries(self, frame: pd.DataFrame, history: History) -> pd.DataFrame:
+    def with_summaries(self, frame: pd.DataFrame, history: History) -> pd.DataFrame:
         """Add to each row the summaries of its history, and its landmark."""
         table = self.summariser(history).table(self.summaries)
         if len(self.landmarks) > 1:
@@ -351,136 +344,3 @@ class Preprocessor:
             table[LANDMARK_COLUMN] = self.last_landmark(own) if self.keeps_to_landmarks else own
         table = self.covariates.blank_unseen(table)  # a level may have been nobody's last
         return pd.concat([frame, table.set_axis(frame.index)], axis=1)
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """Prepared training rows.
-
-    `worth` is each cause's inverse design effect: the factor on its weighted log-likelihood,
-    against a prior. It allows for unequal weights, clusters, and landmarks that repeat people.
-
-    `table` has the covariates as given, before outliers are winsorised.
-
-    `landmarks` has each row's landmark if the rows' times count from the earliest landmark, and
-    each row enters at its own. That is so for several landmarks without delayed entry.
-
-    A fit that is `only_to_validate` predicts for one fold and is then discarded. So a model may
-    skip what only `standardise` needs.
-    """
-
-    preprocessor: Preprocessor
-    inputs: Inputs
-    outcomes: Outcomes
-    worth: np.ndarray
-    table: pd.DataFrame
-    landmarks: np.ndarray | None = None
-    only_to_validate: bool = False
-
-    def of_landmark(self, landmark: float) -> "TrainingSet":
-        """Return one landmark's rows. They share a time of entry, so none is needed."""
-        rows = np.flatnonzero(self.landmarks == landmark)
-        outcomes = replace(self.outcomes[rows], entry=None)
-        if outcomes.cluster is not None:
-            clusters, codes = np.unique(outcomes.cluster, return_inverse=True)
-            outcomes = replace(outcomes, cluster=codes if len(clusters) < len(rows) else None)
-        inputs = self.inputs[rows]
-        worth = worth_of_rows(inputs.x, outcomes)
-        table = self.table.iloc[rows]
-        return replace(
-            self, inputs=inputs, outcomes=outcomes, worth=worth, table=table, landmarks=None
-        )
-
-    def with_restarted_clock(self) -> "TrainingSet":
-        """Return the rows with each one's time counted from its own landmark."""
-        preprocessor = replace(self.preprocessor, keeps_to_landmarks=True)
-        outcomes = self.outcomes.since_entry()
-        return replace(self, preprocessor=preprocessor, outcomes=outcomes, landmarks=None)
-
-
-def prepare(
-    X: Any,
-    y: Any,
-    visits: pd.DataFrame | None = None,
-    landmark: Any = None,
-    causes: Sequence[Cause] | None = None,
-    sample_weight: Any = None,
-    covariates: Collection[str] = (),
-    screen: bool = True,
-) -> TrainingSet:
-    """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark.
-
-    Columns of X that are called `time` or `event` are left out, unless `covariates` names them.
-    Without `screen`, a history gives only its basic summaries.
-    """
-    X = as_frame(X)
-    y = paired(X, y, sample_weight)
-    frame = covariates_of(X, y, covariates)
-    outcomes = Outcomes.from_frame(y, causes)
-    preprocessor = Preprocessor(Encoder([], []), given=list(X.columns))
-    people = history = stacked_landmarks = None
-    if visits is None:
-        check_landmarks(landmark, visits, outcomes)
-    else:
-        people, row_landmarks = _rows_at_landmarks(preprocessor, X, outcomes, visits, landmark)
-        frame = frame[[name for name in frame if name != preprocessor.landmark_column]]
-        history = preprocessor._learn_history(visits, visit_ids(X).iloc[people], row_landmarks)
-        cases = len(np.unique(people[outcomes.event[people] > 0]))
-        preprocessor.summaries = basic_summaries(history, cases, frame.shape[1])
-        frame = preprocessor._with_summaries(frame.iloc[people], history)
-        if preprocessor.has_own_landmarks or len(preprocessor.landmarks) == 1:
-            outcomes = outcomes[people].from_landmark(row_landmarks)
-        else:
-            stacked_landmarks = row_landmarks if outcomes.entry is None else None
-            outcomes = _stacked(outcomes, people, row_landmarks)
-    encoder = Encoder.fit(frame, outcomes.weight, people)
-    if screen and history is not None:
-        summariser = preprocessor.summariser(history)
-        x = encoder.encode(encoder.winsorised(encoder.read(frame)[0]))
-        chosen = further_summaries(summariser, preprocessor.summaries, x, outcomes, cases)
-        further = summariser.table(chosen).set_axis(frame.index)
-        preprocessor.summaries += chosen
-        encoder = encoder.joined(Encoder.fit(further, outcomes.weight, people))
-        frame = pd.concat([frame, further], axis=1)
-    preprocessor.covariates = encoder
-    values = encoder.winsorised(encoder.read(frame)[0])
-    inputs = Inputs(np.ascontiguousarray(encoder.encode(values)), values, history)
-    worth = worth_of_rows(inputs.x, outcomes)
-    return TrainingSet(preprocessor, inputs, outcomes, worth, frame, stacked_landmarks)
-
-
-def _rows_at_landmarks(
-    preprocessor: Preprocessor, X: pd.DataFrame, outcomes: Outcomes, visits: Any, landmark: Any
-) -> tuple[np.ndarray, np.ndarray]:
-    """Set the preprocessor's landmarks, and return the person and the landmark of each row."""
-    own = own_landmarks(landmark, X)
-    if own is None:
-        landmarks = check_landmarks(landmark, visits, outcomes)
-        preprocessor.chose_landmarks = not landmarks
-        preprocessor.landmarks = landmarks or choose_landmarks(outcomes, visit_ids(X), visits)
-        which, people = np.nonzero([outcomes.followed_past(t) for t in preprocessor.landmarks])
-        return people, np.array(preprocessor.landmarks)[which]
-    people = np.flatnonzero(outcomes.followed_past(own))
-    if not outcomes.event[people].any():
-        raise InputError("Nobody has an event after their landmark. Give earlier landmarks.")
-    preprocessor.landmarks = np.unique([own[people].min(), own[people].max()]).tolist()
-    preprocessor.followed_until = float(outcomes.since_entry().time[people].max())
-    name = getattr(landmark, "name", None)
-    if name in X.columns and X[name].tolist() == own.tolist():
-        preprocessor.landmark_column = name
-    return people, own[people]
-
-
-def _stacked(outcomes: Outcomes, people: np.ndarray, landmarks: np.ndarray) -> Outcomes:
-    """Return a row for each of the `people`, at risk from that row's landmark.
-
-    Rows of all landmarks share one clock, as in van Houwelingen's landmark supermodel. A clock
-    that restarted at each landmark would force the same baseline hazard on early and late times.
-    """
-    rows = outcomes[people]
-    if rows.cluster is None:
-        rows = replace(rows, cluster=people)
-    if rows.entry is not None:
-        return rows.from_landmark(landmarks)
-    rows = rows.from_landmark(landmarks.min())
-    return replace(rows, entry=snap(elapsed(landmarks.min(), landmarks), rows.time))

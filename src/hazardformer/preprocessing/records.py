@@ -53,7 +53,7 @@ class RecordColumns:
         for role in ("id", "time"):
             if role not in found:
                 raise InputError(
-                    f"There is no column {_NAMES[role][0]!r} among the {table.shape[1]} found. "
+                    f"There is no column {_NAMES[role][0]!r} among the {table.shape[1]} columns. "
                     "Visits need an id and a visit_time. Records need an id, a time and a code."
                 )
         has_values = "value" in found or "text" in found

@@ -24,8 +24,8 @@ from hazardformer.io.sources import Source
 from hazardformer.io.text import name_keys
 from hazardformer.models import RiskModel
 from hazardformer.production.drift import calibration_drift
-from hazardformer.production.gate import CANDIDATE, IN_USE, Decision, decide
 from hazardformer.production.plan import Plan
+from hazardformer.production.promotion import CANDIDATE, IN_USE, Decision, decide
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.censoring_predictors import censoring_predictors
 from hazardformer.validation.held_out import held_out_risks

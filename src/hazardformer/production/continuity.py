@@ -1,7 +1,7 @@
 """Whether a new file continues the last one: the same people, with the values that they had.
 
 A file that does not is probably a broken export. Every check is of the people who were `seen` in
-the last file. `stayed` is the share of the last file's people who are in the new one.
+the last file. `share_retained` is the share of the last file's people who are in the new one.
 """
 
 from dataclasses import dataclass
@@ -38,18 +38,20 @@ _CHANCE_IN_SDS = 3
 # What has changed.
 _FEWEST_VALUES_LEFT = 0.5  # of those expected; below it, a column counts as emptied
 _LARGE_SHIFT = 0.25  # the usual bound for a large population stability index
-_OTHER_UNIT = 2  # the smallest factor between two units of time
-_SHORTER = 0.9  # the mean follow-up of the same people cannot shrink; this allows for corrections
+_LEAST_UNIT_RATIO = 2  # the smallest factor between two units of time
+_LEAST_FOLLOW_UP_RATIO = (
+    0.9  # the mean follow-up of the same people cannot shrink; this allows for corrections
+)
 
 _MOST_CODES = 30  # of a log: a broken export shows in the commonest
 _FIRST_RECORD = "(time of the first record)"
 
 # New events need new follow-up. `_too_many_new_events` has the formulas.
 _LITTLE_GROWTH = 1.5  # over longer follow-up, people age and the earlier rate of events says little
-_SPARE_EVENTS = 20
+_EVENTS_ALWAYS_ALLOWED = 20
 _LATE_REPORTS = 0.25  # of the known events, as registries report events with a delay
 _MUCH_HIGHER_RATE = 10
-_HARDLY_ANY_GROWTH = 1 / _SHORTER
+_HARDLY_ANY_GROWTH = 1 / _LEAST_FOLLOW_UP_RATIO
 _FEW_EVENTS = 10
 _MOST_OF_THE_EVENT_FREE = 2 / 3
 _HIGHER_RATE = 3
@@ -109,16 +111,18 @@ class Sketches(BaseModel):
             time_to_event=float(f"{event_times.mean():.2g}") if len(event_times) >= smallest else 0,
         )
 
-    def compare(self, seen: Cohort, hashes: np.ndarray, stayed: float) -> list[Discontinuity]:
+    def compare(
+        self, seen: Cohort, hashes: np.ndarray, share_retained: float
+    ) -> list[Discontinuity]:
         """Find what has changed for the people `seen` before, whose ids have these `hashes`."""
         return [
-            *self._in_covariates(seen, hashes, stayed),
-            *self._in_design(seen, hashes, stayed),
-            *self._in_outcomes(seen, hashes, stayed),
+            *self._in_covariates(seen, hashes, share_retained),
+            *self._in_design(seen, hashes, share_retained),
+            *self._in_outcomes(seen, hashes, share_retained),
         ]
 
     def _in_covariates(
-        self, seen: Cohort, hashes: np.ndarray, stayed: float
+        self, seen: Cohort, hashes: np.ndarray, share_retained: float
     ) -> list[Discontinuity]:
         table = _first_values(seen, list(self.columns)).set_axis(hashes).rename(columns=name_key)
         found = []
@@ -126,30 +130,38 @@ class Sketches(BaseModel):
             if not _is_covariate(name, seen):
                 continue
             column = table.get(name_key(name), pd.Series(np.nan, hashes))
-            if column.count() < _FEWEST_VALUES_LEFT * sketch.count * stayed:
+            if column.count() < _FEWEST_VALUES_LEFT * sketch.count * share_retained:
                 found.append(_emptied(name))
                 continue
-            share = sketch.share_changed(column, stayed)
+            share = sketch.share_changed(column, share_retained)
             if share:
                 message = f"Column {name!r} has changed or become empty for {_of_people(share)}."
                 found.append(Discontinuity(message))
         return found
 
-    def _in_design(self, seen: Cohort, hashes: np.ndarray, stayed: float) -> list[Discontinuity]:
+    def _in_design(
+        self, seen: Cohort, hashes: np.ndarray, share_retained: float
+    ) -> list[Discontinuity]:
         found = []
         for name, column in _design(seen).set_axis(hashes).items():
-            share = self.design[name].share_changed(column, stayed) if name in self.design else 0
+            share = (
+                self.design[name].share_changed(column, share_retained)
+                if name in self.design
+                else 0
+            )
             if share:
                 message = f"The {name} has changed for {_of_people(share)}."
                 found.append(Discontinuity(message, changes_time_scale=name == "entry"))
         return found
 
-    def _in_outcomes(self, seen: Cohort, hashes: np.ndarray, stayed: float) -> list[Discontinuity]:
+    def _in_outcomes(
+        self, seen: Cohort, hashes: np.ndarray, share_retained: float
+    ) -> list[Discontinuity]:
         followed = seen.outcomes.since_entry()
         has_event = followed.event > 0
         times = _event_times(seen).set_axis(hashes).reindex(columns=list(self.causes))
         changed = {
-            cause: sketch.share_changed(times[cause], stayed)
+            cause: sketch.share_changed(times[cause], share_retained)
             for cause, sketch in self.causes.items()
         }
         if any(changed.values()) and has_event.any() and self.time_to_event:
@@ -168,24 +180,26 @@ class Sketches(BaseModel):
         for cause, sketch in self.causes.items():
             events_now = times[cause].count()
             if not changed[cause] and _left_selectively(
-                sketch.count, events_now, len(seen), stayed
+                sketch.count, events_now, len(seen), share_retained
             ):
                 messages.append(
                     f"People with an event of cause {cause} are gone far more often than others."
                 )
         growth = followed.time.mean() / self.follow_up
-        # The people who left may have had the longest follow-up, which `stayed` allows for.
-        if growth < _SHORTER * stayed:
+        # The people who left may have had the longest follow-up, which `share_retained` allows for.
+        if growth < _LEAST_FOLLOW_UP_RATIO * share_retained:
             messages.append(f"For the same people, follow-up has shrunk by {1 - growth:.0%}.")
         else:
-            messages += _too_many_new_events(self.events * stayed, has_event, growth)
+            messages += _too_many_new_events(self.events * share_retained, has_event, growth)
         return [Discontinuity(message) for message in messages]
 
 
-def people_gone(stayed: float, newest_stayed: np.ndarray) -> list[Discontinuity]:
+def people_gone(share_retained: float, newest_stayed: np.ndarray) -> list[Discontinuity]:
     """Find a file that was cut short, that has other ids, or that lacks those who joined last."""
-    if 1 - stayed > _MOST_GONE:
-        message = f"About {1 - stayed:.0%} of the people seen before are gone, or have other ids."
+    if 1 - share_retained > _MOST_GONE:
+        message = (
+            f"About {1 - share_retained:.0%} of the people seen before are gone, or have other ids."
+        )
         return [Discontinuity(message)]
     if (~newest_stayed).sum() > max(_MOST_NEWEST_GONE * len(newest_stayed), _FEWEST_GONE):
         message = "Most of the people who joined last are gone. Is the export old or unfinished?"
@@ -230,7 +244,7 @@ def _too_many_new_events(known: float, has_event: np.ndarray, growth: float) -> 
     new = has_event.sum() - known
     expected = known * max(growth - 1, 0)
     event_free = len(has_event) - known
-    allowed = _SPARE_EVENTS + _LATE_REPORTS * known + _MUCH_HIGHER_RATE * expected
+    allowed = _EVENTS_ALWAYS_ALLOWED + _LATE_REPORTS * known + _MUCH_HIGHER_RATE * expected
     if growth < _LITTLE_GROWTH and new > allowed:
         return [
             f"The same people have {new / max(known, 1):.0%} more events, although their "
@@ -245,13 +259,15 @@ def _too_many_new_events(known: float, has_event: np.ndarray, growth: float) -> 
     return []
 
 
-def _left_selectively(events_before: int, events_now: int, seen: int, stayed: float) -> bool:
+def _left_selectively(
+    events_before: int, events_now: int, seen: int, share_retained: float
+) -> bool:
     """Tell whether the people who left had more of a cause's events than a random sample would."""
-    people_before = seen / stayed
+    people_before = seen / share_retained
     gone = people_before - seen
     share_with_event = min(events_before / people_before, 1)
     excess = min(events_before - events_now, gone) - gone * share_with_event
-    hypergeometric_sd = np.sqrt(gone * stayed * share_with_event * (1 - share_with_event))
+    hypergeometric_sd = np.sqrt(gone * share_retained * share_with_event * (1 - share_with_event))
     tolerated = max(_MOST_EVENTS_GONE * events_before, _FEWEST_GONE)
     return excess > _CHANCE_IN_SDS * hypergeometric_sd + tolerated
 
@@ -297,7 +313,7 @@ def _in_scores(model: RiskModel, held_out: Cohort) -> list[Discontinuity]:
 
 
 def _is_another_unit(ratio: float) -> bool:
-    return not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT
+    return not 1 / _LEAST_UNIT_RATIO < ratio < _OTHER_UNIT
 
 
 def _first_values(cohort: Cohort, codes: list[str] | None = None) -> pd.DataFrame:

@@ -23,9 +23,9 @@ from hazardformer.production.continuity import (
     people_gone,
 )
 from hazardformer.production.drift import FEWEST_NEW, Profile
-from hazardformer.production.gate import Decision, Retraining
 from hazardformer.production.holdout import id_hashes, split_by_id
 from hazardformer.production.index import Refusal, Version
+from hazardformer.production.promotion import Decision, Retraining
 from hazardformer.production.remembered import changed_settings
 from hazardformer.production.store import SKETCHES, Store, checksum
 

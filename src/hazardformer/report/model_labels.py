@@ -7,7 +7,7 @@ from hazardformer.common.model_traits import ModelTraits
 from hazardformer.evaluation.estimates import NO_COVARIATES
 from hazardformer.models import traits_of
 from hazardformer.plotting.palette import INK, Look, model_looks
-from hazardformer.production.gate import CANDIDATE, IN_USE
+from hazardformer.production.promotion import CANDIDATE, IN_USE
 from hazardformer.validation.external import RECALIBRATED
 
 TRUTH = "truth"

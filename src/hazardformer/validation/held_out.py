@@ -20,7 +20,7 @@ from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.landmarks import landmarks_of, stacked

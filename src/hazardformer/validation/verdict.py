@@ -1,7 +1,6 @@
 """Which model predicts better, overall and for each cause, and which one to use."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -17,6 +16,8 @@ from hazardformer.survival.outcomes import Cause
 
 Finding = Literal["better", "narrowly better", "worse", "mixed", "as good", "cannot tell"]
 
+DEFAULT_MARGIN = 0.01  # a relative difference in the Brier score that is of no practical use
+_LEAST_SCORE = 1e-300  # keeps a denominator above 0
 FEWEST_EVENTS = 20  # with fewer, the normal intervals behind a verdict cannot be trusted
 AUC_MARGIN = 0.01  # a smaller difference in AUC is of no practical use
 _ERROR_RATE = 0.05  # of all the causes' intervals together
@@ -172,8 +173,6 @@ class Recommendation(NamedTuple):
     reason: str
 
 
-DEFAULT_MARGIN = 0.01  # a relative difference in Brier score that is of no practical use
-...
 def verdicts(scores: Scores, margin: float = DEFAULT_MARGIN) -> list[Verdict]:
     """Say in plain words how the models compare, by their integrated Brier scores.
 
@@ -210,23 +209,24 @@ def verdicts(scores: Scores, margin: float = DEFAULT_MARGIN) -> list[Verdict]:
     "'my score' beats using no covariates."
     """
     ranked = list(main_scores(scores))
-    floor = next((name for name in ranked if not traits_of(name).uses_covariates), NO_COVARIATES)
-    ranked = [name for name in ranked if name != floor]
+    null_model = next(
+        (name for name in ranked if not traits_of(name).uses_covariates), NO_COVARIATES
+    )
+    ranked = [name for name in ranked if name != null_model]
     if STANDARD_MODEL in ranked:
         rivals = [name for name in ranked if name != STANDARD_MODEL]
         pairs = [(name, STANDARD_MODEL) for name in rivals if name in (rivals[0], DEFAULT_MODEL)]
-        pairs.append((STANDARD_MODEL, floor))
+        pairs.append((STANDARD_MODEL, null_model))
     else:
         pairs = []
         if len(ranked) > 1:
             pairs.append((ranked[0], ranked[1]))
         if ranked:
-            pairs.append((ranked[0], floor))
-# and remove the import of `pairwise`
+            pairs.append((ranked[0], null_model))
     return [paired_verdict(scores, model, reference, margin) for model, reference in pairs]
 
 
-def recommend(scores: Scores, margin: float = 0.01) -> Recommendation:
+def recommend(scores: Scores, margin: float = DEFAULT_MARGIN) -> Recommendation:
     """Name the model with the lowest prediction error, unless a simpler one is as good.
 
     Parameters
@@ -278,7 +278,9 @@ def main_scores(scores: Scores) -> dict[str, float]:
     return dict(zip(main["model"], main["value"], strict=True))
 
 
-def paired_verdict(scores: Scores, model: str, reference: str, margin: float = 0.01) -> Verdict:
+def paired_verdict(
+    scores: Scores, model: str, reference: str, margin: float = DEFAULT_MARGIN
+) -> Verdict:
     """Compare two models by their integrated Brier scores, over all causes and for each.
 
     The finding is that of the mean over causes, with two exceptions. A clear winner for any cause
@@ -369,8 +371,6 @@ def _relative_change(
         raise KeyError((model, reference))
     model_score = _rows(scores.metrics, metric, cause).set_index("model")["value"][model]
     reference_score = max(model_score - change.value, _LEAST_SCORE)
-# and among the constants:
-_LEAST_SCORE = 1e-300  # keeps a denominator above 0
     return Change(*(part / reference_score for part in change)), reference_score
 
 

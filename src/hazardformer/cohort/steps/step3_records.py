@@ -235,9 +235,7 @@ def _join_rows(
     intervals = Intervals.of(ids, y["entry"], y["time"]) if has_starts else None
     if intervals and not len(intervals.overlapping):
         return _from_intervals(table, y, ids, intervals, layout)
-    like_intervals = (
-        intervals is not None and intervals.joined_share > RowRules.JOINED_IN_INTERVALS
-    )
+    like_intervals = intervals is not None and intervals.joined_share > RowRules.JOINED_IN_INTERVALS
     if layout.cluster in (None, NO_CLUSTERS) or like_intervals:
         return unexplained_repeats(ids, intervals, layout)
     repeats = shown_count(ids.duplicated().sum())

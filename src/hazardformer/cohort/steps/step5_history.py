@@ -44,9 +44,6 @@ from hazardformer.io.file_table import FileTable
 from hazardformer.io.text import RESERVED, name_key, name_keys
 from hazardformer.preprocessing.landmarks import check_landmarks, choose_landmarks
 
-_MOST_ROWS = 300_000  # of people at landmarks: with 300 summaries, each copy of them takes 0.7 GB
-_FEWEST_LANDMARKS = 3  # that a large cohort keeps: the first, the last and one between
-
 
 def with_calendar(cohort: Cohort, records: Records) -> tuple[Cohort, Calendar | None]:
     """Settle from which column dates count, in which unit, and each person's own landmark."""
@@ -104,8 +101,8 @@ def add_visits(cohort: Cohort, visits: VisitsFile, calendar: Calendar | None) ->
     if cohort.own_landmark is not None:
         first = last = cohort.own_landmark.to_numpy()
     else:
-        landmarks = layout.landmark or _for_a_run(
-            choose_landmarks(outcomes, ids.to_series(), rows), len(cohort)
+        landmarks = layout.landmark or _middle_first(
+            choose_landmarks(outcomes, ids.to_series(), rows)
         )
         landmarks = check_landmarks(landmarks, rows, outcomes)
         cohort = replace(cohort, layout=layout.having(landmark=layout.landmark or landmarks))
@@ -139,23 +136,15 @@ def add_visits(cohort: Cohort, visits: VisitsFile, calendar: Calendar | None) ->
         ] = unused
         counts["people have no record by the earliest landmark"] = unvisited
     else:
-        counts["visits come after the last landmark or are other people's, and are not used"] = (
-            unused
-        )
+        counts["visits are after the last landmark or of other people, and are not used"] = unused
         counts["people have no visit by the landmark, and get imputed measurements"] = unvisited
     notes = [*cohort.notes, *visits.notes, *notes, *counted_notes(counts)]
     rows = rows.set_axis(pd.RangeIndex(len(rows)), copy=False)
     return replace(left, visits=rows, notes=list(dict.fromkeys(notes)))
 
 
-def _for_a_run(landmarks: list[float], people: int) -> list[float]:
-    """Keep fewer of the chosen landmarks in a large cohort, and put the middle one first.
-
-    The first landmark gets a report's detailed figures, and the middle one is the most typical.
-    """
-    count = min(len(landmarks), max(_MOST_ROWS // people, _FEWEST_LANDMARKS))
-    evenly = np.linspace(0, len(landmarks) - 1, count).round().astype(int)
-    landmarks = [landmarks[place] for place in evenly]
+def _middle_first(landmarks: list[float]) -> list[float]:
+    """The first landmark gets a report's detailed figures, and the middle one is most typical."""
     middle = len(landmarks) // 2
     return [landmarks[middle], *landmarks[:middle], *landmarks[middle + 1 :]]
 

@@ -35,8 +35,9 @@ from hazardformer.models.transformer.sequence_training import Residuals, train_e
 from hazardformer.models.transformer.size import NetworkSize, paired_tokens
 from hazardformer.models.transformer.tokens import VISIT_HEADS, Tokens
 from hazardformer.models.window import Window
-from hazardformer.preprocessing.preprocessor import Inputs, TrainingSet
+from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.preprocessing.screening import rows_to_test
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.outcomes import Cause
 
 # The entries of `weights_` that are not draws. The last three are only in older formats.
@@ -269,14 +270,14 @@ class HazardTransformer(NeuralModel, IntervalModel):
         rows = self._rows(training, reader)
         causes = len(self.causes_)
         # This many events in independent, unweighted rows would tell as much.
-        events = float(training.worth @ rows.events(causes))
+        events = float(training.inverse_design_effect @ rows.events(causes))
         paired = paired_tokens(self._tokens(reader), rows, events)
         tokens = self._tokens(reader, paired)
         size = NetworkSize.of(events, causes, self.width, self.hidden)
-        prior = self._prior(Priors(tokens, size, self.grid_, rows, training.worth))
+        prior = self._prior(Priors(tokens, size, self.grid_, rows, training.inverse_design_effect))
         schedule = SamplerSchedule.of(len(rows.x), events, self.updates, self.learning_rate)
 
-        rounds = self._sample(tokens, prior, rows, training.worth, schedule)
+        rounds = self._sample(tokens, prior, rows, training.inverse_design_effect, schedule)
         draws = np.concatenate(rounds)
         saved = {name: draws[:, places] for name, places in prior.places.items()}
         saved["paired"] = paired
@@ -284,7 +285,9 @@ class HazardTransformer(NeuralModel, IntervalModel):
         saved |= reader.weights() if reader else {}
         posterior = self._posterior(saved)
         saved["r_hat"] = np.array([_r_hat(posterior, rows, self.chains)])
-        saved["least_risk"] = np.array([_LEAST_EVENTS / (len(rows.x) * training.worth.min())])
+        saved["least_risk"] = np.array(
+            [_LEAST_EVENTS / (len(rows.x) * training.inverse_design_effect.min())]
+        )
         if reader is not None and events >= _FEWEST_EVENTS_FOR_ATTENTION:
             saved |= self._with_encoders(reader, posterior, training).weights()
         return saved
@@ -328,7 +331,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
         tokens: Tokens,
         prior: ScaleMixture,
         rows: Rows,
-        worth: np.ndarray,
+        inverse_design_effect: np.ndarray,
         schedule: SamplerSchedule,
     ) -> np.ndarray:
         """Return draws of the weights from their posterior: (rounds, chains, weights)."""
@@ -338,9 +341,9 @@ class HazardTransformer(NeuralModel, IntervalModel):
         with cores() as spread:
             if device.type == "cpu":
                 program = self._layers(tokens).graph(prior.places).program()
-                gradient = compiled_gradient(program, rows, worth, spread)
+                gradient = compiled_gradient(program, rows, inverse_design_effect, spread)
             else:
-                gradient = torch_gradient(tokens, prior.places, rows, worth, device)
+                gradient = torch_gradient(tokens, prior.places, rows, inverse_design_effect, device)
             gradients = BatchGradients(gradient, len(rows.x), schedule.batches, random)
             return sample(prior, gradients, chains, schedule)
 

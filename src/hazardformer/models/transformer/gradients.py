@@ -20,9 +20,13 @@ Gradient = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _LEAST_WORK_FOR_THREADS = 1_000_000
 
 
-def compiled_gradient(program: Program, rows: Rows, worth: np.ndarray, spread: Spread) -> Gradient:
-    """Return the gradient by the kernels. `worth` has each cause's inverse design effect."""
-    of_chains = partial(likelihood_gradient, program, rows, worth.astype(np.float32))
+def compiled_gradient(
+    program: Program, rows: Rows, inverse_design_effect: np.ndarray, spread: Spread
+) -> Gradient:
+    """Return the gradient by the kernels."""
+    of_chains = partial(
+        likelihood_gradient, program, rows, inverse_design_effect.astype(np.float32)
+    )
 
     def gradient(weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         if weights.shape[1] * chosen.shape[1] < _LEAST_WORK_FOR_THREADS:
@@ -35,20 +39,24 @@ def compiled_gradient(program: Program, rows: Rows, worth: np.ndarray, spread: S
 
 
 def torch_gradient(
-    tokens: Tokens, places: Places, rows: Rows, worth: np.ndarray, device: torch.device
+    tokens: Tokens,
+    places: Places,
+    rows: Rows,
+    inverse_design_effect: np.ndarray,
+    device: torch.device,
 ) -> Gradient:
     """Return the same gradient by automatic differentiation, on any device."""
     steps = rows.exposure.shape[1]
     network = Network(tokens, places["embedding"].shape[1], places["knot"].shape[1], steps)
     network.to(device)
     on_device = [torch.as_tensor(array, device=device) for array in rows]
-    cause_factor = torch.as_tensor(worth, dtype=torch.float32, device=device)
+    cause_factor = torch.as_tensor(inverse_design_effect, dtype=torch.float32, device=device)
 
     def gradient(weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         index = torch.as_tensor(chosen, device=device)
         x, exposure, cause, step, weight = (tensor[index] for tensor in on_device)
         weight = (weight * (index != NO_ROW))[..., None]
-        is_cause = F.one_hot(cause, len(worth) + 1)[..., 1:]
+        is_cause = F.one_hot(cause, len(inverse_design_effect) + 1)[..., 1:]
         events = (weight * is_cause)[..., None] * F.one_hot(step, steps)[..., None, :]
 
         flat = torch.tensor(weights, device=device, requires_grad=True)

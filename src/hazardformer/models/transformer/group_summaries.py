@@ -12,9 +12,9 @@ from torch import Tensor
 from hazardformer.models.model_file import Weights
 from hazardformer.preprocessing.code_groups import NO_GROUP
 from hazardformer.preprocessing.history import History
-from hazardformer.preprocessing.preprocessor import TrainingSet
 from hazardformer.preprocessing.screening import ScoreTest, rows_to_test
 from hazardformer.preprocessing.summaries import OF_OCCURRENCE
+from hazardformer.preprocessing.training_set import TrainingSet
 
 _SCALES = 2.0 ** np.arange(-5, 3)  # of recency to choose among, as multiples of the typical age
 _SPAN = 2  # of an indicator, as in `Encoder`

@@ -15,7 +15,8 @@ from hazardformer.models.transformer.sequence_encoder import SequenceEncoder, Vo
 from hazardformer.preprocessing.code_groups import NO_GROUP, group_codes
 from hazardformer.preprocessing.history import History
 from hazardformer.preprocessing.other_summaries import OtherSummaries
-from hazardformer.preprocessing.preprocessor import Preprocessor, TrainingSet
+from hazardformer.preprocessing.preprocessor import Preprocessor
+from hazardformer.preprocessing.training_set import TrainingSet
 
 PREFIX = "history "  # of the names of its saved arrays
 

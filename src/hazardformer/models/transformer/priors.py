@@ -101,13 +101,13 @@ def time_basis(grid: TimeGrid) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Priors:
-    """Declares the priors for one cohort. `worth` has each cause's inverse design effect."""
+    """Declares the priors for one cohort."""
 
     tokens: Tokens
     size: NetworkSize
     grid: TimeGrid
     rows: Rows
-    worth: np.ndarray
+    inverse_design_effect: np.ndarray
 
     def mixture(self) -> ScaleMixture:
         """Return the joint prior of all weights."""
@@ -124,7 +124,7 @@ class Priors:
 
     @property
     def causes(self) -> int:
-        return len(self.worth)
+        return len(self.inverse_design_effect)
 
     def _add_curves(self, prior: ScaleMixture) -> None:
         """Declare the profiles and the baseline, which is centred on each cause's overall rate."""
@@ -261,7 +261,7 @@ class Priors:
 
     def _few_events_offset(self) -> float:
         """Return what to add to the log scales of effects that are not linear and proportional."""
-        events = self.worth @ self.rows.events(self.causes)
+        events = self.inverse_design_effect @ self.rows.events(self.causes)
         return math.log(np.clip(events, _FEWEST_EVENTS, _AMPLE_EVENTS) / _AMPLE_EVENTS)
 
     def _missing_offsets(self) -> np.ndarray:
@@ -270,8 +270,8 @@ class Priors:
         A missing-value indicator gets m / (m + 100) of the usual scale, where m is the number of
         people with a missing value, or of those without one if they are fewer.
         """
-        is_indicator = self.tokens.role == "gap"
-        weight = self.rows.weight * self.worth.mean()
+        is_indicator = self.tokens.role == "missing"
+        weight = self.rows.weight * self.inverse_design_effect.mean()
         missing = weight @ (self.rows.x[:, is_indicator] > 0)
         people = np.minimum(missing, weight.sum() - missing).clip(min=1)
         offsets = np.zeros((len(is_indicator), 1))

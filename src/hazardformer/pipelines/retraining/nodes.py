@@ -19,8 +19,8 @@ from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.reporting.nodes import report_files
 from hazardformer.pipelines.saved_results import Partitions
 from hazardformer.production.comparison import CandidateTrial
-from hazardformer.production.gate import CANDIDATE, Retraining
 from hazardformer.production.plan import Plan
+from hazardformer.production.promotion import CANDIDATE, Retraining
 from hazardformer.production.store import REPORT, Store
 from hazardformer.report.page import Files
 from hazardformer.report.pages import drift_findings, version_page

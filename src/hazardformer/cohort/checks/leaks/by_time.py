@@ -59,11 +59,11 @@ def _how_it_gives_the_time(sample: LeakSample, name: str, cases: np.ndarray) -> 
         and _follows_censoring(column, sample)
     )
     if too_close and _beyond_chance(correlation, len(time)):
-        return "it follows the time closely"
+        return "it is very strongly correlated with the follow-up time"
     if _are_bands(values, time) or (is_category and _are_bands(values > values.min(), time)):
         return "each of its values stands for a range of the time"
     if not filled.all() and _are_bands(filled[cases], sample.time[cases]):
-        return "whether it is filled depends on the time alone"
+        return "the follow-up time alone decides whether it is missing"
     return None
 
 
