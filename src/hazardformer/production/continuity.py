@@ -39,9 +39,8 @@ _CHANCE_IN_SDS = 3
 _FEWEST_VALUES_LEFT = 0.5  # of those expected; below it, a column counts as emptied
 _LARGE_SHIFT = 0.25  # the usual bound for a large population stability index
 _LEAST_UNIT_RATIO = 2  # the smallest factor between two units of time
-_LEAST_FOLLOW_UP_RATIO = (
-    0.9  # the mean follow-up of the same people cannot shrink; this allows for corrections
-)
+# The mean follow-up of the same people cannot shrink; this allows for corrections.
+_LEAST_FOLLOW_UP_RATIO = 0.9
 
 _MOST_CODES = 30  # of a log: a broken export shows in the commonest
 _FIRST_RECORD = "(time of the first record)"
@@ -313,7 +312,7 @@ def _in_scores(model: RiskModel, held_out: Cohort) -> list[Discontinuity]:
 
 
 def _is_another_unit(ratio: float) -> bool:
-    return not 1 / _LEAST_UNIT_RATIO < ratio < _OTHER_UNIT
+    return not 1 / _LEAST_UNIT_RATIO < ratio < _LEAST_UNIT_RATIO
 
 
 def _first_values(cohort: Cohort, codes: list[str] | None = None) -> pd.DataFrame:
