@@ -136,3 +136,21 @@ def test_contributions_add_up_and_name_only_a_person_s_own_codes(case, reference
         named = set(own.index[own != 0]) & set(codes)
         assert named
         assert named <= {*known["code"][known["id"] == person], *reference}
+
+
+def test_people_without_records_and_no_people_can_be_predicted(case):
+    model, X, log = case
+    alone = model.predict_risk(X[:1], [10], log[:0])
+    np.testing.assert_allclose(alone, model.predict_risk(X, [10], log)[:1], rtol=1e-4)
+    assert len(model.predict_risk(X[:0], [10], log[:0])) == 0
+    assert np.isfinite(model.attribute(X, 10, log)).all(axis=None)
+
+
+def test_boosting_keeps_its_other_summaries_when_saved(tmp_path):
+    cohort = simulate(2500, "markers")
+    model = quick("boosting", rounds=5).fit(cohort.X, cohort.y, cohort.visits, 10)
+    assert len(model.weights_["other terms"])
+    model.save(tmp_path)
+    risks = [fit.predict_risk(cohort.X[:9], [10], cohort.visits) for fit in (model, load(tmp_path))]
+    np.testing.assert_array_equal(*risks)
+    assert np.isfinite(model.predict_risk(cohort.X[:1], [10], cohort.visits[:0])).all()

@@ -93,8 +93,9 @@ class SequenceEncoder(nn.Module):
         ages = (-age[..., None] / age.new_tensor(_AGE_SCALES)).exp()
         tokens = meaning + value[..., None] * per_value + self.of_age(ages)
         is_real = symbol > 0
-        encoded = self.encoder(tokens, _attention_bias(age, is_real).flatten(0, 1))
-        return self.decoder(gate * encoded) * is_real[..., None]
+        if len(tokens):  # torch cannot shape a bias for no rows
+            tokens = self.encoder(tokens, _attention_bias(age, is_real).flatten(0, 1))
+        return self.decoder(gate * tokens) * is_real[..., None]
 
 
 def _attention_bias(age: Tensor, is_real: Tensor) -> Tensor:
