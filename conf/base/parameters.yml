@@ -5,7 +5,7 @@ seed: 0                     # of the folds, and of every fit
 
 files:                      # relative paths start at the project's folder
   cohort: ${bundled:flchain.csv}
-  visits: null              # repeated measurements, with a row for each visit; needs cohort.landmark
+  visits: null              # histories: records (id, time, code, value) or visits; a file or folder
   validation: null          # a second cohort to score the models on, with the same columns
   validation_visits: null   # that cohort's visits
   reports: data/08_reporting
@@ -44,8 +44,11 @@ cohort:                     # `hazardformer run --help` explains these more full
   encoding: null            # of a text file; null: UTF-8
   by: []                    # score each subgroup of these columns; numbers are cut into thirds
   score: {}                 # {cause: column} of an existing risk or points score
-  visit_time: visit_time
-  landmark: []              # models train at all these times, and are scored at the first listed
+  visit_time: visit_time    # a time since entry, or a date; in records it may be called `time`
+  landmark: []              # times to predict from, or a column of the people; []: chosen for you
+  landmark_column: null     # the same as naming a column in `landmark`
+  entry_date: null          # dated records count from this column; null: from `entry`, if a date
+  time_unit: null           # of the outcome, with entry_date; null: report.time_unit
 
 simulation: null            # {family, people}: simulate a cohort in place of the default file
 elsa: null                  # see conf/elsa
@@ -63,7 +66,7 @@ models: [transformer, cox, fine_gray, boosting, paper_transformer, deephit, pydt
 
 skip_above:                 # on a larger cohort the model is skipped, and the report says why
   pydts: {people: 50000, columns: 200}  # it fits a row for each person and time step
-  paper_transformer: {columns: 150}     # its attention grows with the square of the columns
+  paper_transformer: {people: 50000}    # it has a token for each person and time step
 
 evaluation:
   horizons: []              # by default, up to three round times that the follow-up supports
@@ -87,6 +90,7 @@ prediction:
   file: risks.csv           # in files.predictions
   intervals: false          # add 95% limits
   explain: false            # also write what each covariate adds to each risk
+  as_of: null               # a date from which everyone is predicted, with their history up to it
   given: null               # a time, or a column of times, until which people are event-free
 
 retraining:
@@ -104,3 +108,4 @@ compute:
 study:                      # a simulation study; see conf/paper
   sizes: []                 # of the simulated cohorts; without any, there is no study
   repeats: 10
+  variants: {}              # models to fit once more, with other parameters

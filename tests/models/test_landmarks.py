@@ -5,7 +5,7 @@ from support import outcomes, quick
 
 from hazardformer import InputError, load, simulate
 from hazardformer.models import MODELS
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 
 COHORT = simulate(150, "markers")
 X, Y, VISITS = COHORT.X, COHORT.y, COHORT.visits
@@ -46,7 +46,7 @@ def test_a_saved_model_follows_new_visits_within_its_landmarks(tmp_path):
         model.predict_risk(X, [9], landmark=8)
 
 
-def test_last_values_slopes_and_stacking_by_hand():
+def test_last_values_and_stacking_by_hand():
     people, y = pd.DataFrame({"id": list("abcd")}), outcomes([3, 9, 9, 8], [1, 1, 0, 1])
     visits = pd.DataFrame(
         {
@@ -68,5 +68,18 @@ def test_last_values_slopes_and_stacking_by_hand():
     table = fitted.tabulate(people, visits, 4)[0]
     np.testing.assert_array_equal(table["m (last)"], [1, 4, 2, np.nan])
     assert table["smokes (last)"].tolist()[:3] == ["x", "y", "x"]
-    sd = np.std([1, 0, 1, 2, 0, 1, 4, 2])
-    np.testing.assert_allclose(table["m (slope)"], [np.nan, 1 / sd, np.nan, np.nan])
+
+
+def test_people_of_a_large_cohort_take_turns_at_the_landmarks(monkeypatch):
+    """The hazard is constant, so the risk over one unit of time is 1 - exp(-0.2) from each."""
+    monkeypatch.setattr("hazardformer.preprocessing.training_set._MOST_STACKED_ROWS", 6000)
+    random = np.random.default_rng(0)
+    time = random.exponential(5, 6000)
+    X = pd.DataFrame({"id": range(6000)})
+    y = pd.DataFrame({"time": time.clip(max=6), "event": (time < 6).astype(int)})
+    visits = X.assign(visit_time=0, marker=random.normal(size=6000))
+    assert 4000 < len(prepare(X, y, visits, [0, 1, 2]).inputs) <= 6000
+    model = quick("cox").fit(X, y, visits, [0, 1, 2])
+    for landmark in (0, 1, 2):
+        risk = model.predict_risk(X, [1], visits, landmark).mean()
+        assert risk == pytest.approx(-np.expm1(-0.2), abs=0.025)

@@ -7,7 +7,8 @@ from support import outcomes
 
 from hazardformer import CauseSpecificCox
 from hazardformer.models import MODELS
-from hazardformer.preprocessing.history import History
+from hazardformer.preprocessing.history import Series
+from hazardformer.preprocessing.slopes import SlopePrior, slopes
 
 pytestmark = pytest.mark.filterwarnings("ignore::hazardformer.RangeWarning")
 HORIZON = 5
@@ -77,13 +78,12 @@ def noisy_visits(random, people, visits):
 @pytest.mark.parametrize("visits", [2, 4])
 def test_the_prior_of_slopes_is_that_of_the_simulation(visits):
     slope, time, value = noisy_visits(np.random.default_rng(3), 5000, visits)
-    row = np.repeat(np.arange(5000), visits)
-    history = History.gather(value.reshape(-1, 1), row, 4 - time.ravel(), 5000)
-    priors = history.fit_slope_priors()
-    assert priors[0].mean == pytest.approx(0.2, abs=0.05)
-    assert priors[0].ratio == pytest.approx(1 / 0.5**2, rel=0.3)
+    series = Series(np.arange(5000), np.full(5000, visits), value.ravel(), 4 - time.ravel())
+    prior = SlopePrior.fit(series)
+    assert prior.mean == pytest.approx(0.2, abs=0.05)
+    assert prior.ratio == pytest.approx(1 / 0.5**2, rel=0.3)
     # A best linear unbiased prediction is calibrated: the truth regresses on it with slope 1.
-    shrunk = history.slopes(priors)[:, 0]
+    shrunk = slopes(series, prior)
     known = ~np.isnan(shrunk)
     assert np.polyfit(shrunk[known], slope[known], 1)[0] == pytest.approx(1, abs=0.2)
 
@@ -100,5 +100,8 @@ def test_two_visits_a_week_apart_say_little_and_no_change_is_no_slope():
     assert "height (slope)" not in model.preprocessor_.covariates.names
 
     week = pd.DataFrame({"id": [0, 0, 1, 1], "visit_time": [3.98, 4] * 2, "height": 170})
-    steady, rising = model.predict_risk(X[:2], [HORIZON], week.assign(marker=[1, 1, 0.7, 1]))
-    assert rising == pytest.approx(steady, rel=0.02)
+    week["marker"] = [1, 1, 0.7, 1]
+    steady, rising = model.preprocessor_.tabulate(X[:2], week)[0]["marker (slope)"]
+    assert np.exp(1.5 * value.std() * (rising - steady)) == pytest.approx(1, abs=0.02)
+    steady, rising = model.predict_risk(X[:2], [HORIZON], week)
+    assert 0.95 * steady < rising < 1.02 * steady  # the lower first value counts a little too

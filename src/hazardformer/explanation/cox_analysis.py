@@ -11,13 +11,15 @@ from hazardformer.common.errors import FitError, listed
 from hazardformer.explanation.design import RegressionDesign, Remarks, covariate_table
 from hazardformer.explanation.hazard_ratios import CauseRegression
 from hazardformer.explanation.schoenfeld import binned_residuals, residual_table, schoenfeld_tests
-from hazardformer.preprocessing.preprocessor import TrainingSet, prepare
+from hazardformer.preprocessing.training_set import TrainingSet, prepare
 from hazardformer.survival.censoring_tests import censoring_tests
 from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Cause
 from hazardformer.survival.regression import Regression
 
 _TABLES = ("hazard_ratios", "schoenfeld", "residuals", "binned", "subdistribution_ratios")
+# A larger history goes without slopes: they would double the terms, and are often missing.
+_MANY_SUMMARIES = 30
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,10 @@ def cox_analysis(
     imputed. The ratios assume proportional hazards, no interactions, and censoring that is
     independent given the covariates.
 
+    Of a history, only the basic summaries enter: last values, whether each common code was ever
+    recorded, and slopes if there are few codes. A summary that was chosen for its effect would have
+    a biased ratio, and several summaries of one code would share that code's effect.
+
     Parameters
     ----------
     X, y, visits, landmark
@@ -145,18 +151,25 @@ def cox_analysis(
           term  hazard_ratio  lower  upper
     0  treated           2.0    1.9    2.1
     """
-    return _analyse(prepare(X, y, visits, landmark), textbook)
+    return _analyse(prepare(X, y, visits, landmark, screen=False), textbook)
 
 
 def analyse_cohort(cohort: Cohort) -> CoxAnalysis:
     """As `cox_analysis`, where every column of X is a covariate, even one called `time`."""
     X = cohort.X
-    training = prepare(X, cohort.y, cohort.visits, cohort.landmark, covariates=X.columns)
+    training = prepare(
+        X, cohort.y, cohort.visits, cohort.landmark, covariates=X.columns, screen=False
+    )
     return _analyse(training, textbook=False)
 
 
 def _analyse(training: TrainingSet, textbook: bool) -> CoxAnalysis:
     table = covariate_table(training, textbook)
+    summaries = training.preprocessor.summaries
+    if len(summaries) > _MANY_SUMMARIES:
+        table = table[
+            table.columns.difference([s.name for s in summaries if s.kind == "slope"], sort=False)
+        ]
     remarks = Remarks()
     design = RegressionDesign.of(training, table, textbook, remarks)
     outcomes = design.outcomes

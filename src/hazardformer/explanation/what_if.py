@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort
-from hazardformer.io.text import identifier
+from hazardformer.io.text import identifier, name_key
 from hazardformer.models import RiskModel
 from hazardformer.models.query import Query
 from hazardformer.models.standardising import with_column_set
+from hazardformer.preprocessing.records import RecordColumns, record_ids
 from hazardformer.survival.hazards import hazard_from_risk
 
 _MOST_PERIODS = 10  # of a ratio over time: shorter ones would be noisy
@@ -23,7 +24,7 @@ class ExplainedPeople:
 
     X: pd.DataFrame
     visits: pd.DataFrame | None
-    landmark: float | None
+    landmark: float | np.ndarray | None
     entry: np.ndarray | None
     weight: np.ndarray
 
@@ -45,10 +46,12 @@ class ExplainedPeople:
         X = cohort.X.iloc[rows]
         visits = cohort.visits
         if visits is not None:
-            place = pd.Index(identifier(X.index.to_series())).get_indexer(identifier(visits["id"]))
-            visits = visits.assign(id=place)[place >= 0]
+            id_column = RecordColumns.of(visits).id
+            ids = record_ids(visits[id_column])
+            place = pd.Index(identifier(X.index.to_series())).get_indexer(ids.categories)[ids.codes]
+            visits = visits[place >= 0].drop(columns=id_column).assign(id=place[place >= 0])
         X = X.set_axis(pd.RangeIndex(len(X), name="id"))
-        return cls(X, visits, cohort.landmark, outcomes[rows].entry, weight)
+        return cls(X, visits, cohort[rows].landmark, outcomes[rows].entry, weight)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -60,6 +63,9 @@ class ExplainedPeople:
             self,
             X=X,
             visits=None if visits is None else visits[visits["id"].isin(X.index)],
+            landmark=self.landmark[rows]
+            if isinstance(self.landmark, np.ndarray)
+            else self.landmark,
             entry=None if self.entry is None else self.entry[rows],
             weight=self.weight[rows],
         )
@@ -67,10 +73,11 @@ class ExplainedPeople:
     def risks(self, model: RiskModel, name: str, values: Sequence, times: Any) -> np.ndarray:
         """Return the risks (values, people, causes, times) with `name` at each of the values."""
         everyone = Query(self.X, self.visits, self.landmark, entry=self.entry)
-        queries = (with_column_set(everyone, name, value) for value in values)
-        return np.array(
-            [model.predict_held_out(q.X, times, q.visits, q.landmark, q.entry) for q in queries]
-        )
+        queries = [_with_value(everyone, name, value) for value in values]
+        if self.visits is not None:  # each call passes over every code, so make only one
+            queries = [_as_one(queries)]
+        risks = [model.predict_held_out(q.X, times, q.visits, q.landmark, q.entry) for q in queries]
+        return np.reshape(risks, (len(values), len(self), *risks[0].shape[1:]))
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Average over the second axis, which is that of the people."""
@@ -112,6 +119,41 @@ def ratios_over_time(
         if min(low[k, j], high[k, j]) > 0
     ]
     return _table(rows, ["cause", "covariate", "low", "high", "time", "hazard_ratio"])
+
+
+def _with_value(query: Query, name: str, value: Any) -> Query:
+    """Give everyone this value of a covariate or of a measurement, also in a log of records.
+
+    There, each record of the code gets the value. Anyone without one gets it at the landmark.
+    """
+    log = query.visits
+    if log is None or name in query.X:
+        return with_column_set(query, name, value)
+    columns = RecordColumns.of(log)
+    if columns.code is None:
+        return with_column_set(query, name, value)
+    codes = log[columns.code]
+    is_own = codes.isin([code for code in codes.unique() if name_key(code) == name_key(name)])
+    added = pd.DataFrame({"id": query.X.index, columns.time: query.landmark})
+    added = added[~added["id"].isin(log["id"][is_own])]
+    own = pd.concat([log.loc[is_own, ["id", columns.time]], added])
+    in_text = columns.text is not None and (isinstance(value, str) or columns.value is None)
+    own = own.assign(**{columns.code: name, str(columns.text if in_text else columns.value): value})
+    return replace(query, visits=pd.concat([log[~is_own], own], ignore_index=True))
+
+
+def _as_one(queries: list[Query]) -> Query:
+    """Join queries about the same numbered people, as if each were about other people."""
+    first = queries[0]
+    shift = first.X.index.max() + 1
+    X = [query.X.set_axis(query.X.index + k * shift) for k, query in enumerate(queries)]
+    visits = [pd.DataFrame(query.visits) for query in queries]
+    visits = [own.assign(id=own["id"] + k * shift) for k, own in enumerate(visits)]
+    landmark, entry = (
+        np.tile(part, len(queries)) if np.ndim(part) else part
+        for part in (first.landmark, first.entry)
+    )
+    return Query(pd.concat(X), pd.concat(visits, ignore_index=True), landmark, entry=entry)
 
 
 def _table(rows: list[tuple], columns: list[str]) -> pd.DataFrame:

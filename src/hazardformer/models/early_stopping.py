@@ -16,7 +16,7 @@ from hazardformer.models.base import Weights
 from hazardformer.models.neural import NeuralModel, hazard_from_logits, pick_device
 from hazardformer.models.parameters import Count, Device, Horizon, Rate, Seed, Steps
 from hazardformer.models.threads import reproducible
-from hazardformer.preprocessing.preprocessor import TrainingSet
+from hazardformer.preprocessing.training_set import TrainingSet
 
 _FEWEST_PEOPLE = 10  # with fewer, hardly anyone can be held out
 _HOLD_OUT_ONE_IN = 6
@@ -61,7 +61,7 @@ class EarlyStopped(NeuralModel):
 
     @abstractmethod
     def _network(self, covariates: int, causes: int, steps: int) -> nn.Module:
-        """Build a network from covariates to logits (people, causes, steps) that start at 0."""
+        """Build a network from `tensors` to logits (people, causes, steps) that start at 0."""
 
     def hazard_function(self) -> Callable[..., Tensor]:
         state = {name: torch.tensor(array) for name, array in self.weights_.items()}
@@ -69,7 +69,7 @@ class EarlyStopped(NeuralModel):
         with reproducible(0):  # building a network must not disturb the user's random numbers
             network = self._new_network()
         network.requires_grad_(False).load_state_dict(state)
-        return lambda x: hazard_from_logits((network(x) + offset).double())
+        return lambda *tensors: hazard_from_logits((network(*tensors) + offset).double())
 
     def _describe_training(self) -> str:
         return (
@@ -93,20 +93,22 @@ class EarlyStopped(NeuralModel):
         if not training.inputs.x.shape[1] or len(training.inputs) < _FEWEST_PEOPLE:
             raise FitError("it needs a covariate that varies, and ten people")
         device = pick_device(self.device)
-        x = self.tensors(training.inputs)[0].to(device)
+        tensors = [tensor.to(device) for tensor in self.tensors(training.inputs)]
         exposure, events = self._targets(training, device)
 
         with reproducible(self.random_state, device):
-            held_out, kept = _set_aside(len(x), training.outcomes.cluster)
+            held_out, kept = set_aside(len(exposure), training.outcomes.cluster)
             offset = _logits_without_covariates(exposure[kept], events[kept])
 
             def loss(network: nn.Module, rows: Tensor) -> Tensor:
-                return _binary_loss(network(x[rows]) + offset, exposure[rows], events[rows].float())
+                logits = network(*(tensor[rows] for tensor in tensors))
+                return _binary_loss(logits + offset, exposure[rows], events[rows].float())
 
             network = self._new_network().to(device)
             network.load_state_dict(self._best_state(network, loss, kept, held_out))
             with torch.no_grad():
-                logits = torch.cat([network(part) for part in x.split(self._block)])
+                blocks = zip(*(tensor.split(self._block) for tensor in tensors), strict=True)
+                logits = torch.cat([network(*block) for block in blocks])
         offset += _recalibration(logits + offset, exposure, events)
         state = network.state_dict() | {"start": offset}
         return {name: array.cpu().numpy() for name, array in state.items()}
@@ -126,10 +128,12 @@ class EarlyStopped(NeuralModel):
         self, network: nn.Module, loss: Loss, kept: Tensor, held_out: Tensor
     ) -> dict[str, Tensor]:
         """Train, and return the moving average of the weights at its best on the held-out rows."""
-        update = _adam(list(network.parameters()), self.learning_rate)
+        update = adam_update(list(network.parameters()), self.learning_rate)
         updates_per_epoch = max(1, len(kept) // self.batch_size)
         between_checks = min(updates_per_epoch, _MOST_UPDATES_BETWEEN_CHECKS)
-        batches = islice(_batches(len(kept), updates_per_epoch), self.epochs * updates_per_epoch)
+        batches = islice(
+            shuffled_batches(len(kept), updates_per_epoch), self.epochs * updates_per_epoch
+        )
 
         average = deepcopy(network)
         best_state = deepcopy(network.state_dict())
@@ -179,13 +183,13 @@ def _logits_without_covariates(exposure: Tensor, events: Tensor) -> Tensor:
     return ((observed + _EXTRA_EVENTS_OF_A_STEP) / event_free).log()
 
 
-def _batches(rows: int, batches_per_epoch: int) -> Iterator[Tensor]:
+def shuffled_batches(rows: int, batches_per_epoch: int) -> Iterator[Tensor]:
     """Yield batches of shuffled row numbers without end."""
     while True:
         yield from torch.randperm(rows).tensor_split(batches_per_epoch)
 
 
-def _set_aside(rows: int, cluster: np.ndarray | None) -> tuple[Tensor, ...]:
+def set_aside(rows: int, cluster: np.ndarray | None) -> tuple[Tensor, ...]:
     """Split the rows at random into those held out and the rest, keeping clusters whole."""
     count = min(rows // _HOLD_OUT_ONE_IN, _MOST_HELD_OUT)
     if cluster is not None:
@@ -197,7 +201,7 @@ def _set_aside(rows: int, cluster: np.ndarray | None) -> tuple[Tensor, ...]:
     return torch.randperm(rows).tensor_split([count])
 
 
-def _adam(weights: list[Any], rate: float) -> Callable[[Tensor], None]:
+def adam_update(weights: list[Any], rate: float) -> Callable[[Tensor], None]:
     """Return Adam's step on a loss. `torch.optim.Adam` would start CUDA even for a CPU's fit."""
     means = [torch.zeros_like(weight) for weight in weights]
     squares = [torch.zeros_like(weight) for weight in weights]

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.errors import InputError, RangeWarning, refuse
+from hazardformer.common.errors import InputError, RangeWarning, in_rows, refuse
 from hazardformer.models.calibration import Calibration
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.hazards import Array, event_chances, hazard_from_risk
@@ -20,7 +20,7 @@ _LEAST_SHARE = 1e-300
 _LEAST_HAZARD = 1e-100
 _LEAST_SURVIVAL = 1e-15
 _LEAST_LATE_SURVIVAL = 1e-9
-# Past the last training time, hazards stay at their mean over this last part of the steps.
+# Past the last training time, hazards stay at their mean over the last 1 / this of the steps.
 _LAST_PART_OF_STEPS = 10
 # Entries all beyond this multiple of the last training time must be in another unit.
 _IMPLAUSIBLE_ENTRY = 2
@@ -31,6 +31,7 @@ class Window:
     """The `times` to give risks by, counted from each person's `origin` on the grid's scale.
 
     People are known to be event-free until `since`, which is on the grid's scale too.
+    `unknown` (people, times) marks the risks that training does not support.
     """
 
     grid: TimeGrid
@@ -38,11 +39,13 @@ class Window:
     origin: np.ndarray | None = None
     since: np.ndarray | None = None
     calibration: Calibration | None = None
+    unknown: np.ndarray | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         origin = None if self.origin is None else self.origin[rows]
         since = None if self.since is None else self.since[rows]
-        return replace(self, origin=origin, since=since)
+        unknown = None if self.unknown is None else self.unknown[rows]
+        return replace(self, origin=origin, since=since, unknown=unknown)
 
     @classmethod
     def on_own_scale(cls, grid: TimeGrid, times: Any, given: Any, people: int, last: float) -> Self:
@@ -69,7 +72,8 @@ class Window:
         people: int,
         last: float,
         entry: Any,
-        offset: float,
+        offset: float | np.ndarray,
+        unknown: np.ndarray | None = None,
     ) -> Self:
         """Check times that count from `offset` after each person's entry, up to `last`."""
         times = check_horizons(times, last)
@@ -83,7 +87,8 @@ class Window:
                 f"Every entry is far past {end:g}, the last time in training. Give `entry` on the "
                 "scale and in the unit of the training times."
             )
-        late = grid.aligned(origin + times.max()) > end
+        passes_the_end = grid.aligned(origin[:, None] + times) > end
+        late = (passes_the_end if unknown is None else passes_the_end & ~unknown).any(1)
         if late.any():
             _warn(
                 f"For {late.sum():,} of {people:,} people the horizon passes {end:g}, the last "
@@ -91,6 +96,10 @@ class Window:
             )
         event_free_for = 0 if given is None else _time_of_each_person(given, "given", people, last)
         return cls(grid, times, origin, grid.aligned(origin + event_free_for))
+
+    def blanked(self, values: np.ndarray) -> np.ndarray:
+        """Put NaN in the `unknown` places of values (people, any, times)."""
+        return values if self.unknown is None else np.where(self.unknown[:, None], np.nan, values)
 
     def ends(self, rows: slice | np.ndarray) -> np.ndarray:
         """Return the times of some rows on the grid's scale: (people or 1, times)."""
@@ -102,6 +111,12 @@ class Window:
     ) -> Array:
         """Turn the hazards (..., people, causes, steps) of some `rows` into risks by each time.
 
+        With h[k] a cause's hazard in step k, and S[k] the chance of no event before that step::
+
+            risk(t) = sum over the steps k that end before t of S[k] h[k]  +  a S[m] h[m]
+
+        m is the step that holds t, and a is the share of its events that fall before t. With
+        `since`, the hazards are first made conditional on being event-free until then.
         `as_array` converts from NumPy to the library of the hazards.
         """
         if self.calibration is not None:
@@ -123,7 +138,7 @@ class Window:
             hazard_ahead = hazard_ahead.clip(max=1)
 
         chances = event_chances(hazard_ahead)
-        risk_before = chances * 0
+        risk_before = chances * 0  # zeros, in NumPy or torch
         risk_before[..., 1:] = chances.cumsum(-1)[..., :-1]
         in_step = (..., np.arange(people)[:, None, None], np.arange(causes)[:, None], step)
         risk = risk_before[in_step] + chances[in_step] * as_array(share_of_step)
@@ -142,6 +157,7 @@ class Window:
 
     def _positions(self, times: np.ndarray, causes: int) -> np.ndarray:
         """Map times (people or 1, times) to (people or 1, causes or 1, times)."""
+        # Without shapes, all causes have the positions of "any event", whose code is 0.
         shaped = [0] if self.grid.shapes is None else range(1, causes + 1)
         return np.stack([self.grid.position(times, cause) for cause in shaped], axis=1)
 
@@ -153,6 +169,23 @@ class Window:
         shares = by_cause / by_cause.sum(-1)[..., None].clip(min=_LEAST_HAZARD)
         any_event = 1 - survival[..., None] ** (overrun / self.grid.widths[last].sum())
         return shares[..., None] * any_event[..., None, :]
+
+
+def unknown_risks(people: pd.Index, times: np.ndarray, follow_up: np.ndarray) -> np.ndarray:
+    """Mark the times (people, times) past each person's follow-up, which may be NaN, and warn."""
+    unknown = ~(times <= snap(follow_up, times)[:, None])
+    outside = np.isnan(follow_up)
+    problems = {
+        "the landmark is missing, or outside the range of training": outside,
+        "a horizon from the landmark passes the follow-up of training": unknown.any(1) & ~outside,
+    }
+    for problem, rows in problems.items():
+        if rows.any():
+            _warn(
+                f"For {rows.sum():,} of {len(people):,} people, {in_rows(people[rows])}, "
+                f"{problem}. Those predictions are NaN."
+            )
+    return unknown
 
 
 def _time_of_each_person(times: Any, name: str, people: int, last: float) -> np.ndarray:

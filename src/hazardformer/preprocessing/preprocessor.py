@@ -1,8 +1,8 @@
 """The one route from a user's tables to the arrays that every model takes."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,28 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, RangeWarning, in_rows, listed
 from hazardformer.io.columns import blank_codes
-from hazardformer.io.text import name_key
-from hazardformer.preprocessing.design_effect import worth_of_rows
+from hazardformer.io.text import find_columns, name_key
+from hazardformer.preprocessing.codes import learn_codes, read_codes
 from hazardformer.preprocessing.encoder import Category, Encoder, Number
-from hazardformer.preprocessing.history import History, SlopePrior
-from hazardformer.preprocessing.input_frames import as_frame, covariates_of, like_training, paired
-from hazardformer.preprocessing.visits import Visits, check_landmarks, visit_ids
-from hazardformer.survival.near_ties import elapsed, snap
-from hazardformer.survival.outcomes import Cause, Outcomes
+from hazardformer.preprocessing.history import History
+from hazardformer.preprocessing.input_frames import as_frame, like_training
+from hazardformer.preprocessing.landmarks import (
+    landmark_of_each,
+)
+from hazardformer.preprocessing.records import (
+    CodeRecords,
+    RecordColumns,
+    check_unused_columns,
+    records_by_code,
+)
+from hazardformer.preprocessing.screening import (
+    last_values_and_slopes,
+)
+from hazardformer.preprocessing.slopes import SlopePrior
+from hazardformer.preprocessing.summaries import ANY_CODE, Summariser, Summary, typical_age
+from hazardformer.preprocessing.visits import visit_ids
+from hazardformer.survival.near_ties import snap
 
-Landmarks = float | Sequence[float] | None
 LANDMARK_COLUMN = "(landmark)"  # a covariate wherever several landmarks are stacked
 
 
@@ -54,13 +66,26 @@ class Preprocessor:
     Attributes
     ----------
     covariates : Encoder
-        The coding of the covariates. With visits, also of each measurement's last value and slope.
+        The coding of the covariates. With visits, also of the `summaries` of the history.
     measurements : Encoder or None
-        The coding of the visits' columns.
-    slope_priors : list of SlopePrior
-        How far to shrink the slope of each coded measurement.
+        The coding of the codes that have values. None without visits.
+    event_codes : list of str
+        The codes without values, such as diagnoses.
+    summaries : list of Summary
+        The summaries of the history that were chosen as covariates.
+    slope_priors : dict
+        How far to shrink the slope of each measurement.
+    typical_age : float
+        The scale of a record's recency, in `time_unit`.
     landmarks : list of float
-        The landmarks of training, in the order given.
+        The landmarks of training, in the order given. If each person had their own, the lowest
+        and the highest.
+    chose_landmarks : bool
+        Whether training chose them. The first is then no more important than the others.
+    followed_until : float or None
+        If each person had their own landmark, the longest follow-up since entry.
+    landmark_column : str or None
+        The column of X that held those landmarks.
     keeps_to_landmarks : bool
         Whether a prediction from between two of these landmarks continues from the earlier. That
         is so where the clock restarts at each, or where each has its own fit.
@@ -68,23 +93,40 @@ class Preprocessor:
         The span of the training visits, which scales the ages in a `History`.
     given : list of str
         All columns of the training X.
-    id_column, entry_column, origin_column, missing, stamp
-        From a run: its file's names for these columns, its missing-value codes, and the word that
-        marks made-up data.
+    id_column, entry_column, origin_column, entry_date_column, calendar_unit, missing, stamp
+        From a run: its file's names for these columns, the unit in which dates become times, its
+        missing-value codes, and the word that marks made-up data.
     """
 
     covariates: Encoder
     measurements: Encoder | None = None
-    slope_priors: list[SlopePrior] = field(default_factory=list)
+    event_codes: list[str] = field(default_factory=list)
+    summaries: list[Summary] = field(default_factory=list)
+    slope_priors: dict[str, SlopePrior] = field(default_factory=dict)
+    typical_age: float = 1.0
     landmarks: list[float] = field(default_factory=list)
+    chose_landmarks: bool = False
+    followed_until: float | None = None
+    landmark_column: str | None = None
     keeps_to_landmarks: bool = False
     time_unit: float = 1.0
     given: list[str] = field(default_factory=list)
     id_column: str | None = None
     entry_column: str | None = None
     origin_column: str | None = None
+    entry_date_column: str | None = None
+    calendar_unit: str | None = None
     stamp: str = ""
     missing: list[float | str] | dict[str, list[float | str]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.measurements is not None and not self.summaries:  # formats 1 to 3 list none
+            self.summaries = last_values_and_slopes(self.measurements)
+
+    @property
+    def has_own_landmarks(self) -> bool:
+        """Whether each person in training had their own landmark."""
+        return self.followed_until is not None
 
     @property
     def channels(self) -> list[str]:
@@ -93,8 +135,8 @@ class Preprocessor:
 
     @property
     def origins(self) -> dict[str, str]:
-        """The user's column behind each covariate."""
-        derived = {f"{name} ({how})": name for name in self.channels for how in ("last", "slope")}
+        """The user's column or code behind each covariate."""
+        derived = {summary.name: summary.code for summary in self.summaries}
         names = [name for name in self.covariates.names if name != LANDMARK_COLUMN]
         return {name: derived.get(name, name) for name in names}
 
@@ -110,34 +152,49 @@ class Preprocessor:
         return self.baseline.columns + (self.measurements.columns if self.measurements else [])
 
     def reference(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the person with the median or most frequent value of all but these columns."""
+        """Return the person with the median or most frequent value of all but these columns.
+
+        That person has had no event code, which is written as 0.
+        """
         changes = dict(changes)
         person = {column.name: column.fill for column in self.columns}
+        person |= {code: 0 for code in self.event_codes if code not in person}
+        if ANY_CODE in self.origins.values():
+            person[ANY_CODE] = 0
         spelling = {name_key(name): name for name in person}
         unknown = [repr(name) for name in changes if name_key(name) not in spelling]
         if unknown:
             raise InputError(f"The reference has {listed(unknown)}, which the model does not use.")
         return person | {spelling[name_key(name)]: value for name, value in changes.items()}
 
-    def alone(self, person: Mapping[str, Any], landmark: float | None) -> Inputs:
-        """Prepare one person, whose measurements are those of one visit at the landmark."""
+    def alone(self, person: Mapping[str, Any], landmark: Any) -> Inputs:
+        """Prepare one person, whose measurements are those of one visit at the landmark.
+
+        An array of landmarks gives a row for each.
+        """
         landmark = self.resolve(landmark)
-        row = pd.DataFrame([{**person, "id": 1}])
-        visit = None if landmark is None else row.assign(visit_time=landmark)
-        return self._coded(*self._tabulate(row[["id", *self.baseline.names]], visit, landmark))
+        if landmark is None:
+            return self._coded(*self._tabulate(pd.DataFrame([person]), None, None))
+        distinct, rows = np.unique(landmark, return_inverse=True)
+        copies = np.arange(len(distinct))
+        # Most event codes are absent, and to read each would be slow.
+        codes = [*self.channels, *(code for code in self.event_codes if person.get(code))]
+        records = {name_key(c): CodeRecords.repeated(c, person[c], distinct) for c in set(codes)}
+        history = self._history(records, pd.Series(copies), distinct)
+        frame = pd.DataFrame({name: person[name] for name in self.baseline.names}, copies)
+        frame = self.with_summaries(frame, history)
+        return self._coded(frame, history)[rows.ravel()]
 
     def frame(self, X: Any) -> pd.DataFrame:
         """Return new people, in any form, as a table with the names of training."""
         return like_training(X, self.given)
 
-    def transform(
-        self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
-    ) -> Inputs:
+    def transform(self, X: Any, visits: pd.DataFrame | None = None, landmark: Any = None) -> Inputs:
         """Prepare new people."""
         return self._coded(*self.tabulate(X, visits, landmark))
 
     def tabulate(
-        self, X: Any, visits: pd.DataFrame | None = None, landmark: float | None = None
+        self, X: Any, visits: pd.DataFrame | None = None, landmark: Any = None
     ) -> tuple[pd.DataFrame, History | None]:
         """Return one row of covariates for each person, not yet imputed, and their history."""
         return self._tabulate(self.frame(X), visits, landmark)
@@ -147,7 +204,9 @@ class Preprocessor:
     ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """Make categories missing that training lacked, as rare ones will in a validation fold."""
         if visits is not None and self.measurements is not None:
-            visits = self.measurements.blank_unseen(as_frame(visits))
+            visits = as_frame(visits)
+            if self._is_wide(visits):  # in a log, an unknown category is a missing value anyway
+                visits = self.measurements.blank_unseen(visits)
         return self.covariates.blank_unseen(self.frame(X)), visits
 
     def warn_of_outliers(self, training: pd.DataFrame) -> None:
@@ -165,20 +224,30 @@ class Preprocessor:
                     stacklevel=3,
                 )
 
-    def resolve(self, landmark: float | None) -> float | None:
-        """Return the landmark to predict from, which must lie in the range of training."""
+    def covers(self, landmark: Any) -> np.ndarray:
+        """Tell which landmarks lie in the range of training. A missing one does not."""
+        landmark = snap(landmark, self.landmarks)
+        return (min(self.landmarks) <= landmark) & (landmark <= max(self.landmarks))
+
+    def resolve(self, landmark: Any) -> Any:
+        """Return the landmark to predict from, which must lie in the range of training.
+
+        In an array, a landmark that the range does not cover is moved into it, so that the
+        others can be predicted. The caller must discard what follows from it.
+        """
         if landmark is None and len(self.landmarks) <= 1:
             return next(iter(self.landmarks), None)
         if not self.landmarks:
             raise InputError("The model was trained without visits. Leave out the landmark.")
-        if landmark is not None:
-            landmark = float(snap(landmark, self.landmarks))
-        if landmark is None or not min(self.landmarks) <= landmark <= max(self.landmarks):
+        if np.ndim(landmark):
+            own = np.nan_to_num(snap(landmark, self.landmarks))
+            return own.clip(min(self.landmarks), max(self.landmarks))
+        if landmark is None or not self.covers(landmark):
             raise InputError(
                 f"Give a landmark (--landmark) from {min(self.landmarks):g} to "
                 f"{max(self.landmarks):g}, the range that the model was trained on."
             )
-        return landmark
+        return float(snap(landmark, self.landmarks))
 
     def last_landmark(self, times: float | np.ndarray) -> np.ndarray:
         """Return the last landmark of training up to each time."""
@@ -194,10 +263,10 @@ class Preprocessor:
         return Inputs(self.covariates.encode(values), values, history)
 
     def _tabulate(
-        self, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: float | None
+        self, X: pd.DataFrame, visits: pd.DataFrame | None, landmark: Any
     ) -> tuple[pd.DataFrame, History | None]:
         frame = blank_codes(X, self.missing) if self.missing else X
-        landmark = self.resolve(landmark)
+        landmark = self.resolve(landmark_of_each(landmark, X))
         if landmark is None:
             if visits is not None:
                 raise InputError(
@@ -206,136 +275,72 @@ class Preprocessor:
             return frame, None
         if visits is None:
             raise InputError("The model was trained with visits. Give the visits (--visits).")
+        visits = as_frame(visits)
+        assert self.measurements is not None
+        wide = self._is_wide(visits)
+        if wide:
+            find_columns(
+                visits, [*self.measurements.names, *self.event_codes], "The model needs it."
+            )
+        ids = visit_ids(X)
         landmarks = np.full(len(X), landmark)
-        seen = Visits.of(visits, visit_ids(X), landmarks, self.missing)
-        return self._with_history(frame, seen, landmarks)
+        numeric = {name_key(c.name) for c in self.measurements.columns if isinstance(c, Number)}
+        records = records_by_code(visits, ids, landmarks, self.missing, wide, numeric)
+        history = self._history(records, ids, landmarks)
+        if records and not wide and records.keys().isdisjoint(map(name_key, history.codes)):
+            warnings.warn(
+                "The model knows none of the codes in these records, so it predicts as for people "
+                "without records. Check that the codes are written as in training.",
+                RangeWarning,
+                stacklevel=7,
+            )
+        return self.with_summaries(frame, history), history
 
-    def _with_history(
-        self, frame: pd.DataFrame, visits: Visits, landmarks: np.ndarray, training: bool = False
-    ) -> tuple[pd.DataFrame, History]:
-        """Add to each row the last value and the slope of each measurement, up to its landmark."""
-        encoder = self.measurements
-        assert encoder is not None
-        values, _ = encoder.read(visits.measurements)
-        coded = encoder.encode(
-            encoder.winsorised(values) if training else values, keep_missing=True
-        )
-        age = (landmarks[visits.row] - visits.time) / self.time_unit
-        history = History.gather(coded, visits.row, age, len(frame))
-        if training:
-            self.slope_priors = history.fit_slope_priors()
+    def _is_wide(self, visits: pd.DataFrame) -> bool:
+        """Tell visits from records. Formats 1 to 3 may have a measurement that is called `code`."""
+        measures_code = "code" in map(name_key, self.channels)
+        return measures_code or RecordColumns.of(visits).code is None
 
-        measured = encoder.table(values, visits.measurements.index)
-        last = measured.groupby(visits.row).last().reindex(range(len(frame)))
-        slopes = history.slopes(self.slope_priors) / self.time_unit
-        numbers = [column.name for column in encoder.columns if column.kind == "number"]
-        slope_table = pd.DataFrame(slopes, columns=encoder.sources)[numbers]
-        summary = last.add_suffix(" (last)").join(slope_table.add_suffix(" (slope)"))
-        if len(self.landmarks) > 1:
-            restarts = self.last_landmark(landmarks) if self.keeps_to_landmarks else landmarks
-            summary[LANDMARK_COLUMN] = restarts
-        summary = self.covariates.blank_unseen(summary)  # a level may have been nobody's last
-        return pd.concat([frame, summary.set_axis(frame.index)], axis=1), history
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """Prepared training rows.
-
-    `worth` is each cause's inverse design effect: the factor on its weighted log-likelihood,
-    against a prior. It allows for unequal weights, clusters, and landmarks that repeat people.
-
-    `table` has the covariates as given, before outliers are winsorised.
-
-    `landmarks` has each row's landmark if the rows' times count from the earliest landmark, and
-    each row enters at its own. That is so for several landmarks without delayed entry.
-
-    A fit that is `only_to_validate` predicts for one fold and is then discarded. So a model may
-    skip what only `standardise` needs.
-    """
-
-    preprocessor: Preprocessor
-    inputs: Inputs
-    outcomes: Outcomes
-    worth: np.ndarray
-    table: pd.DataFrame
-    landmarks: np.ndarray | None = None
-    only_to_validate: bool = False
-
-    def of_landmark(self, landmark: float) -> "TrainingSet":
-        """Return one landmark's rows. They share a time of entry, so none is needed."""
-        rows = np.flatnonzero(self.landmarks == landmark)
-        outcomes = replace(self.outcomes[rows], entry=None)
-        if outcomes.cluster is not None:
-            clusters, codes = np.unique(outcomes.cluster, return_inverse=True)
-            outcomes = replace(outcomes, cluster=codes if len(clusters) < len(rows) else None)
-        inputs = self.inputs[rows]
-        worth = worth_of_rows(inputs.x, outcomes)
-        table = self.table.iloc[rows]
-        return replace(
-            self, inputs=inputs, outcomes=outcomes, worth=worth, table=table, landmarks=None
+    def _history(
+        self, records: Mapping[str, CodeRecords], ids: pd.Series, landmarks: np.ndarray
+    ) -> History:
+        assert self.measurements is not None
+        return History.of(
+            codes=[*self.measurements.names, *self.event_codes],
+            measurements=self.measurements,
+            records=read_codes(records, self.measurements, self.event_codes),
+            row_person=pd.factorize(ids)[0],
+            landmark=landmarks,
+            time_unit=self.time_unit,
         )
 
-    def with_restarted_clock(self) -> "TrainingSet":
-        """Return the rows with each one's time counted from its own landmark."""
-        preprocessor = replace(self.preprocessor, keeps_to_landmarks=True)
-        outcomes = self.outcomes.since_entry()
-        return replace(self, preprocessor=preprocessor, outcomes=outcomes, landmarks=None)
-
-
-def prepare(
-    X: Any,
-    y: Any,
-    visits: pd.DataFrame | None = None,
-    landmark: Landmarks = None,
-    causes: Sequence[Cause] | None = None,
-    sample_weight: Any = None,
-    covariates: Collection[str] = (),
-) -> TrainingSet:
-    """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark.
-
-    Columns of X that are called `time` or `event` are left out, unless `covariates` names them.
-    """
-    X = as_frame(X)
-    y = paired(X, y, sample_weight)
-    frame = covariates_of(X, y, covariates)
-    outcomes = Outcomes.from_frame(y, causes)
-    landmarks = check_landmarks(landmark, visits, outcomes)
-    preprocessor = Preprocessor(Encoder([], []), landmarks=landmarks, given=list(X.columns))
-    people = history = stacked_landmarks = None
-    if visits is not None:
-        which, people = np.nonzero([outcomes.followed_past(time) for time in landmarks])
-        row_landmarks = np.array(landmarks)[which]
-        seen = Visits.of(visits, visit_ids(X).iloc[people], row_landmarks)
-        if not len(seen.row):
+    def learn_history(self, visits: Any, ids: pd.Series, landmarks: np.ndarray) -> History:
+        """Learn the codes and their scales from the training rows."""
+        check_unused_columns(as_frame(visits))
+        records = records_by_code(visits, ids, landmarks)
+        times = [own.time.min() for own in records.values() if len(own.time)]
+        if not times:
             raise InputError("There are no visits up to the landmark. Leave out the visits.")
-        preprocessor.measurements = Encoder.fit(seen.measurements, None, people[seen.row], True)
-        preprocessor.time_unit = float(max(landmarks) - seen.time.min()) or 1.0
-        frame, history = preprocessor._with_history(
-            frame.iloc[people], seen, row_landmarks, training=True
-        )
-        if len(landmarks) > 1 and outcomes.entry is None:
-            stacked_landmarks = row_landmarks
-        outcomes = _stacked(outcomes, people, row_landmarks)
-    encoder = preprocessor.covariates = Encoder.fit(frame, outcomes.weight, people)
-    values = encoder.winsorised(encoder.read(frame)[0])
-    inputs = Inputs(np.ascontiguousarray(encoder.encode(values)), values, history)
-    worth = worth_of_rows(inputs.x, outcomes)
-    return TrainingSet(preprocessor, inputs, outcomes, worth, frame, stacked_landmarks)
+        self.measurements, self.event_codes = learn_codes(records)
+        self.time_unit = float(landmarks.max() - min(times)) or 1.0
+        history = self._history(records, ids, landmarks)
+        self.typical_age = typical_age(history)
+        self.slope_priors = {
+            column.name: SlopePrior.fit(history.coded_series(code)[0])
+            for code, column in enumerate(self.measurements.columns)
+            if isinstance(column, Number)
+        }
+        return history
 
+    def summariser(self, history: History) -> Summariser:
+        """Return what computes any summary of these rows."""
+        return Summariser(history, self.slope_priors, self.typical_age)
 
-def _stacked(outcomes: Outcomes, people: np.ndarray, landmarks: np.ndarray) -> Outcomes:
-    """Return a row for each of the `people`, at risk from that row's landmark.
-
-    Rows of all landmarks share one clock, as in van Houwelingen's landmark supermodel. A clock
-    that restarted at each landmark would force the same baseline hazard on early and late times.
-    """
-    rows = outcomes[people]
-    if not np.ptp(landmarks):
-        return rows.from_landmark(landmarks)
-    if rows.cluster is None:
-        rows = replace(rows, cluster=people)
-    if rows.entry is not None:
-        return rows.from_landmark(landmarks)
-    rows = rows.from_landmark(landmarks.min())
-    return replace(rows, entry=snap(elapsed(landmarks.min(), landmarks), rows.time))
+    def with_summaries(self, frame: pd.DataFrame, history: History) -> pd.DataFrame:
+        """Add to each row the summaries of its history, and its landmark."""
+        table = self.summariser(history).table(self.summaries)
+        if len(self.landmarks) > 1:
+            own = history.landmark
+            table[LANDMARK_COLUMN] = self.last_landmark(own) if self.keeps_to_landmarks else own
+        table = self.covariates.blank_unseen(table)  # a level may have been nobody's last
+        return pd.concat([frame, table.set_axis(frame.index)], axis=1)

@@ -1,13 +1,18 @@
 """The one place that fits a model, and predicts for people whom it has not seen."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import PositiveInt
 from sklearn.base import clone
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.new_people import remember_file
 from hazardformer.cohort.splits import Splits
 from hazardformer.common.cells import joined
 from hazardformer.common.errors import FitError, NotFitted, in_file
@@ -15,9 +20,10 @@ from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
-from hazardformer.preprocessing.preprocessor import prepare
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.landmarks import landmarks_of, stacked
 
 
 class SizeLimit(Strict):
@@ -40,11 +46,15 @@ class SizeLimit(Strict):
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, its risks for people that it has not seen, and the seconds that it took to fit."""
+    """A model, its risks for people that it has not seen, and the seconds that it took to fit.
+
+    With several landmarks, the risks are `stacked`. `ids` has the person of each row.
+    """
 
     model: RiskModel
     risk: np.ndarray
     seconds: float
+    ids: pd.Index | None = None
 
 
 def fit(
@@ -60,17 +70,11 @@ def fit(
             people.X,
             people.y,
             people.visits,
-            people.layout.landmark,
+            people.training_landmarks,
             causes,
             covariates=people.X.columns,
         )
-    preprocessor = training.preprocessor
-    preprocessor.id_column = people.layout.id
-    preprocessor.missing = people.layout.missing
-    preprocessor.stamp = people.stamp
-    if "entry" in people.y:
-        preprocessor.entry_column = people.layout.entry
-        preprocessor.origin_column = people.layout.origin
+    remember_file(training.preprocessor, people)
     rows, columns = training.inputs.x.shape
     refusal = largest and largest.refusal(estimator.name, people=rows, columns=columns)
     if refusal:
@@ -85,11 +89,32 @@ def fit(
 
 def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.ndarray:
     """Return the risks (people, causes, times) of people `at_landmark`, from their own entry."""
+    if not len(people):
+        return np.empty((0, len(model.causes_), len(times)))
     entry = None
     if model.delayed_entry or "entry" in people.y:
         # The model adds the landmark again.
-        entry = elapsed(people.landmark or 0, people.y.get("entry", 0)).clip(min=0)
+        start = 0 if people.landmark is None else people.landmark
+        entry = elapsed(start, people.y.get("entry", 0)).clip(min=0)
+    if model.preprocessor_.has_own_landmarks:
+        model = _for_any_landmark(model, people.landmark)
     return model.predict_held_out(people.X, times, people.visits, people.landmark, entry)
+
+
+def _for_any_landmark(model: RiskModel, landmark: Any) -> RiskModel:
+    """Lift the limits on the landmark of a model whose clock restarts at each person's own.
+
+    Everyone must be scored, and some held-out people are always beyond the extremes of training.
+    """
+    fitted = model.preprocessor_
+    model = copy(model)
+    landmarks = (
+        [0.0, float(np.max(landmark, initial=fitted.landmarks[-1]))]
+        if len(fitted.landmarks) > 1
+        else fitted.landmarks
+    )
+    model.preprocessor_ = replace(fitted, landmarks=landmarks, followed_until=np.inf)
+    return model
 
 
 def fit_and_predict(
@@ -100,18 +125,20 @@ def fit_and_predict(
     times: np.ndarray,
     largest: SizeLimit | None = None,
     only_to_validate: bool = False,
+    other_landmarks: Sequence[tuple[Cohort, np.ndarray]] = (),
 ) -> Fitted | NotFitted:
-    """Fit to some people, and predict for any others."""
+    """Fit to some people, and predict for any others, also at the people and times of landmarks."""
     start = perf_counter()
     model = fit(estimator, training, causes, largest, only_to_validate)
     if isinstance(model, NotFitted):
         return model
     seconds = perf_counter() - start
-    nobody = np.empty((0, len(causes), len(times)))
-    risk = nobody if test is None else held_out_risks(model, test, times)
-    if not np.isfinite(risk).all():
+    risks = [np.empty((0, len(causes), len(times)))]
+    if test is not None:
+        risks = [held_out_risks(model, *own) for own in [(test, times), *other_landmarks]]
+    if not all(np.isfinite(risk).all() for risk in risks):
         return NotFitted("predicted risks that are not numbers")
-    return Fitted(model, risk, seconds)
+    return Fitted(model, stacked(risks), seconds)
 
 
 def validate(
@@ -121,24 +148,34 @@ def validate(
     compute: Compute,
     largest: SizeLimit | None = None,
 ) -> Fitted | NotFitted:
-    """Return the final model, with the risks of all folds in turn."""
+    """Return the final model, with the risks of each landmark in turn, fold after fold."""
     refusal = largest and largest.refusal(estimator.name, people=len(splits.cohort))
     if refusal:
         return refusal
     unsupported = estimator.unsupported(splits.cohort.outcomes)
     if unsupported:
         return NotFitted(f"is skipped: it cannot allow for {joined(unsupported)}")
-    # The fit to everyone takes longest, so it starts first.
-    pairs = [(splits.cohort, None), *splits.pairs] if splits.refitted else splits.pairs
     causes = splits.cohort.causes
-    # Only the first job's model is kept.
-    jobs = [
-        (estimator, *pair, causes, schedule.times, largest, number > 0)
-        for number, pair in enumerate(pairs)
-    ]
+    times = schedule.times
+    landmarks = landmarks_of(splits, times)
+    # The fit to everyone takes longest, so it starts first. Only the first job's model is kept.
+    jobs: list[tuple] = []
+    if splits.refitted:
+        jobs.append((estimator, splits.cohort, None, causes, times, largest))
+    landmark_of_row = []
+    for fold in range(len(splits.tests)):
+        training = splits.training(fold)
+        test = landmarks[0].in_fold(fold)
+        others = [(own.in_fold(fold), own.times) for own in landmarks[1:]]
+        jobs.append((estimator, training, test, causes, times, largest, len(jobs) > 0, others))
+        sizes = [len(test), *(len(people) for people, _ in others)]
+        landmark_of_row.append(np.arange(len(sizes)).repeat(sizes))
     fits = in_order(run_all(fit_and_predict, jobs, compute, estimator.name))
     failures = [each for each in fits if isinstance(each, NotFitted)]
     if failures:
         return failures[0]
     fits[0].model.horizons_ = schedule.horizons.tolist()
-    return replace(fits[0], risk=np.concatenate([each.risk for each in fits]))
+    order = np.argsort(np.concatenate(landmark_of_row), kind="stable")
+    risk = np.concatenate([each.risk for each in fits])[order]
+    first, *later = (own.people.y.index for own in landmarks)
+    return replace(fits[0], risk=risk, ids=first.append(later))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hazardformer.models.interval_limits import log_odds, normal_limits
 from hazardformer.models.model_file import Weights
+from hazardformer.models.transformer.history_reader import HistoryReader
 from hazardformer.models.transformer.layers import Layers
 from hazardformer.models.transformer.passes import (
     LARGEST_LOGIT,
@@ -26,7 +27,8 @@ _HIGHEST_DRAWN_LEVEL = 0.95  # 64 draws are too few to show the quantiles of a h
 class Posterior:
     """A network under each of some draws of its weights, which are named arrays (draws, ...)."""
 
-    def __init__(self, layers: Layers, draws: Weights) -> None:
+    def __init__(self, layers: Layers, draws: Weights, reader: HistoryReader | None = None) -> None:
+        self.reader = reader
         draws = dict(draws)
         self._visit_heads = torch.tensor(draws.pop("visit_query", VISIT_HEADS[None, None]))
         places = {}
@@ -43,9 +45,9 @@ class Posterior:
 
         The plain mean of the hazards would overstate risks wherever the draws disagree.
         """
-        x = input_columns(self._visit_heads, *tensors)
-        if x.requires_grad:
-            chances = sum(map(_summed_chances_in_torch, self.odds(x)), torch.zeros(()))
+        x, shifts = self._inputs(*tensors)
+        if x.requires_grad or shifts is not None:
+            chances = sum(map(_summed_chances_in_torch, self.odds(x, shifts)), torch.zeros(()))
         else:
             array = summed_chances(self._program, self._weights, x.contiguous().numpy())
             chances = torch.from_numpy(array).double()
@@ -53,21 +55,30 @@ class Posterior:
 
     def hazards_of_draws(self, *tensors: Tensor) -> Iterator[np.ndarray]:
         """Yield the hazards (draws, people, causes, steps), for some draws at a time."""
-        for odds in self.odds(input_columns(self._visit_heads, *tensors)):
+        for odds in self.odds(*self._inputs(*tensors)):
             odds = odds.double()
             yield (odds / (1 + odds.sum(1, keepdim=True))).movedim(3, 1).numpy()
 
-    def odds(self, x: Tensor) -> Iterator[Tensor]:
+    def odds(self, x: Tensor, shifts: Tensor | None = None) -> Iterator[Tensor]:
         """Yield each cause's odds against no event (draws, causes, steps, people), likewise.
 
-        `x` is (draws or 1, columns, people).
+        `x` is (draws or 1, columns, people). The draws take turns with the encoders' `shifts`
+        (encoders, causes, people), so that intervals show their disagreement too.
         """
         count = max(_AT_A_TIME // max(x.shape[2], 1), 1)
         for first in range(0, len(self._weights), count):
             some = slice(first, first + count)
             logits = Logits.apply(x[some] if len(x) > 1 else x, self._program, self._weights[some])
+            if shifts is not None:
+                logits = logits + shifts[(first + torch.arange(len(logits))) % len(shifts), :, None]
             bounded = logits.clamp(-LARGEST_LOGIT, LARGEST_LOGIT)
             yield bounded.mul_(math.log2(math.e)).exp2_()  # on a CPU, exp2 is faster than exp
+
+    def _inputs(self, x: Tensor, *history: Tensor) -> tuple[Tensor, Tensor | None]:
+        if self.reader is None:
+            return input_columns(self._visit_heads, x, *history), None
+        columns, shifts = self.reader.network_inputs(x, history[0][..., 0])
+        return columns.T[None], shifts
 
 
 def _summed_chances_in_torch(odds: Tensor) -> Tensor:
