@@ -12,9 +12,14 @@ from hazardformer.models import MODELS
 from hazardformer.models.parameters import SEED, schema_of
 from hazardformer.survival.outcomes import Outcomes
 
-Design = Literal["entry", "weight", "cluster"]
+Design = Literal["entry", "weight", "cluster", "panel"]
 EVERY_DESIGN: frozenset[Design] = frozenset({"entry", "weight", "cluster"})
-_DESIGN_IN_WORDS = {"entry": "delayed entry", "weight": "sampling weights", "cluster": "clusters"}
+_DESIGN_IN_WORDS = {
+    "entry": "delayed entry",
+    "weight": "sampling weights",
+    "cluster": "clusters",
+    "panel": "illness that is seen only at visits",
+}
 
 
 class EstimatorMetadata(BaseEstimator):

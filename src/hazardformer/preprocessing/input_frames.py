@@ -12,6 +12,7 @@ from hazardformer.common.errors import InputError
 from hazardformer.common.frames import as_pandas
 from hazardformer.io.text import RESERVED, check_distinct, identifier, name_key
 from hazardformer.survival.outcomes import DESIGN, outcome_table
+from hazardformer.survival.panel import PANEL_COLUMNS
 
 # A column `weight` looks like body weight if it has many values, which vary little. Sampling
 # weights mostly have one value for each stratum, or else vary widely.
@@ -87,6 +88,8 @@ def covariates_of(X: pd.DataFrame, y: pd.DataFrame, declared: Collection[str] = 
         key = name_key(name)
         # Under any name, the time gives the outcome away, and in a case-cohort so does the weight.
         roles = {"time", "weight", key} & {"time", "event", *DESIGN} & set(y.columns)
+        if "last_well" in y:
+            roles |= set(PANEL_COLUMNS) & set(y.columns)
         if any(_same(X[name], y[role]) for role in roles):
             return True
         if key not in RESERVED or name in declared:

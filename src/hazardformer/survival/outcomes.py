@@ -12,6 +12,7 @@ from hazardformer.common.errors import InputError, listed, refuse
 from hazardformer.common.frames import as_pandas, as_typed
 from hazardformer.common.limits import LIMITS, check_limit
 from hazardformer.survival.near_ties import elapsed, merge_near_ties, snap
+from hazardformer.survival.panel import DEATH, Panel
 from hazardformer.survival.waves import find_waves
 
 Cause = int | float | str
@@ -38,6 +39,9 @@ class Outcomes:
         Sampling weights, if they are unequal.
     cluster : ndarray or None
         Each person's cluster, numbered from 0, if any cluster has several people.
+    panel : Panel or None
+        If illness is seen only at visits, the times around each diagnosis and of death. `time`
+        and `event` are then as diagnosed.
     """
 
     time: np.ndarray
@@ -46,6 +50,7 @@ class Outcomes:
     entry: np.ndarray | None = None
     weight: np.ndarray | None = None
     cluster: np.ndarray | None = None
+    panel: Panel | None = None
 
     @classmethod
     def from_frame(cls, y: Any, causes: Sequence[Cause] | None = None) -> Self:
@@ -57,15 +62,27 @@ class Outcomes:
         y = outcome_table(y)
         time, entry = _times_and_entries(y)
         event, causes = _event_codes(y, causes)
-        return cls(time, event, causes, entry, _sampling_weights(y), _cluster_codes(y))
+        panel = Panel.from_frame(y, time, np.array([0, *causes], object)[event])
+        return cls(time, event, causes, entry, _sampling_weights(y), _cluster_codes(y), panel)
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: np.ndarray) -> "Outcomes":
         design = (self.entry, self.weight, self.cluster)
-        chosen = (None if column is None else column[rows] for column in design)
-        return Outcomes(self.time[rows], self.event[rows], self.causes, *chosen)
+        entry, weight, cluster = (None if column is None else column[rows] for column in design)
+        panel = None if self.panel is None else self.panel[rows]
+        time, event = self.time[rows], self.event[rows]
+        return Outcomes(time, event, self.causes, entry, weight, cluster, panel)
+
+    @property
+    def illnesses(self) -> list[Cause]:
+        """The causes of a panel other than death, in their order. Other outcomes have none."""
+        return [] if self.panel is None else [cause for cause in self.causes if cause != DEATH]
+
+    def as_diagnosed(self) -> "Outcomes":
+        """Return the outcomes without their panel, as if each illness began at its diagnosis."""
+        return self if self.panel is None else replace(self, panel=None)
 
     @property
     def weights(self) -> np.ndarray:
@@ -117,12 +134,13 @@ class Outcomes:
         """Return the outcomes with each person's time counted from their own entry."""
         if self.entry is None:
             return self
-        return replace(self, time=elapsed(self.entry, self.time), entry=None)
+        return replace(self._counted_from(self.entry), entry=None)
 
     def snapped_to(self, horizons: np.ndarray) -> "Outcomes":
         """Move times that nearly equal a horizon onto it, so that comparisons are exact."""
         entry = None if self.entry is None else snap(self.entry, horizons)
-        return replace(self, time=snap(self.time, horizons), entry=entry)
+        panel = self.panel and self.panel.with_times(lambda times: snap(times, horizons))
+        return replace(self, time=snap(self.time, horizons), entry=entry, panel=panel)
 
     def followed_past(self, landmark: float | np.ndarray) -> np.ndarray:
         """Tell who is event-free and still followed after this time since their entry."""
@@ -136,9 +154,13 @@ class Outcomes:
         and the entry moves.
         """
         if self.entry is None:
-            return replace(self, time=elapsed(landmark, self.time))
+            return self._counted_from(landmark)
         entry = snap(self.entry + landmark, self.time)
         return replace(self, entry=np.minimum(entry, np.nextafter(self.time, 0)))
+
+    def _counted_from(self, start: float | np.ndarray) -> "Outcomes":
+        time = elapsed(start, self.time)
+        return replace(self, time=time, panel=self.panel and self.panel.since(start, time))
 
 
 def effective_size(weights: np.ndarray) -> float:
