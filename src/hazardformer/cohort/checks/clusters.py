@@ -5,8 +5,9 @@ import pandas as pd
 
 from hazardformer.cohort.checks.suspects import Suspects, squashed
 from hazardformer.cohort.columns.ids import has_ids, is_named_like_an_id
-from hazardformer.cohort.findings import Finding, option
+from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import IDENTICAL, NO_CLUSTERS
+from hazardformer.cohort.option_text import option
 from hazardformer.cohort.rows.long_format import repeats_outcomes
 from hazardformer.cohort.rules import ClusterRules, CopyRules, IdRules
 from hazardformer.io.text import identifier, name_key, name_keys

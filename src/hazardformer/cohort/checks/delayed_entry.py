@@ -6,7 +6,8 @@ import pandas as pd
 from hazardformer.cohort.checks.suspects import Suspects, squashed
 from hazardformer.cohort.columns.ids import is_named_like_an_id
 from hazardformer.cohort.columns.time_scales import is_age
-from hazardformer.cohort.findings import Finding, option
+from hazardformer.cohort.findings import Finding
+from hazardformer.cohort.option_text import option
 from hazardformer.cohort.rows.long_format import repeats_outcomes
 from hazardformer.cohort.rows.start_stop import Intervals, people_by_links
 from hazardformer.cohort.rules import EntryRules

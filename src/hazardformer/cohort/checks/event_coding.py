@@ -11,8 +11,9 @@ from hazardformer.cohort.columns.event_codes import (
     has_label,
     showable_labels,
 )
-from hazardformer.cohort.findings import Finding, option
+from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import BLANK, NOBODY, Layout
+from hazardformer.cohort.option_text import option
 from hazardformer.cohort.rules import CodingRules, OutcomeRules
 from hazardformer.common.errors import listed
 from hazardformer.io.text import name_key

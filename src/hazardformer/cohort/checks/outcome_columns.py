@@ -13,8 +13,9 @@ from hazardformer.cohort.columns.time_scales import (
     read_numbers,
     read_scale,
 )
-from hazardformer.cohort.findings import Finding, option
+from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.option_text import option
 from hazardformer.cohort.rules import OutcomeRules, TimeRules
 from hazardformer.common.errors import InputError, in_rows, listed
 from hazardformer.io.dates import is_date

@@ -8,8 +8,9 @@ import pandas as pd
 from hazardformer.cohort.checks.outcome_columns import UnusableRows
 from hazardformer.cohort.columns.ids import ONE_ROW_EACH, is_named_like_an_id
 from hazardformer.cohort.columns.time_scales import is_age
-from hazardformer.cohort.findings import Finding, option
+from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.option_text import option
 from hazardformer.cohort.rows.long_format import visit_times
 from hazardformer.cohort.rows.start_stop import Intervals
 from hazardformer.cohort.rules import OutcomeRules, RowRules

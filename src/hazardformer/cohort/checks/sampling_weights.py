@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.checks.suspects import Suspects, squashed
-from hazardformer.cohort.findings import Finding, option
+from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import INVERSE
+from hazardformer.cohort.option_text import option
 from hazardformer.cohort.rules import WeightRules
 from hazardformer.io.text import name_key
 

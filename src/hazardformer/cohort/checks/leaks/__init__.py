@@ -9,8 +9,9 @@ from hazardformer.cohort.checks.leaks.by_event import leaks_of_the_event
 from hazardformer.cohort.checks.leaks.by_name import leaks_by_name
 from hazardformer.cohort.checks.leaks.by_time import leaks_in_pairs, leaks_of_the_time
 from hazardformer.cohort.checks.leaks.leak_sample import LeakSample
-from hazardformer.cohort.findings import Finding, option
+from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.option_text import option
 from hazardformer.io.text import name_key, name_keys
 
 
