@@ -81,7 +81,7 @@ def test_other_spellings(name, tmp_path):
         ("event", "?", "'event' is not an event code in row 7"),
         ("event", -9, "'event' is not an event code in row 7"),
         ("marker", "<5", "'marker' is not a number in row 7"),
-        ("marker", "#DIV/0!", "'marker' is not a number in row 7"),
+        ("marker", "haemolysed", "'marker' is not a number in row 7"),
         ("marker", "-Infinity", "'marker' is infinite in row 7"),
     ],
 )

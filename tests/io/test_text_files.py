@@ -157,3 +157,26 @@ def test_only_rows_that_are_empty_in_every_column_are_skipped(saved):
     table = read_table(saved(CSV.replace("\n110,", "\n\n,,,,,,\n110,") + "\n"), [], ["marker"])
     assert_same(table, DATA[["marker"]])
     assert table.notes == ["Empty rows are skipped: 2."]
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", "|", ","])
+def test_words_of_names_and_cells_are_not_taken_for_the_header(separator, saved):
+    names = {"id": "Patient ID", "time": "Time to event", "event": "Status (lost, time, event)"}
+    data = DATA.rename(columns=names).assign(work="full time event staff")
+    assert_same(read_table(saved(data.to_csv(index=False, sep=separator)), OUTCOME), data)
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#NAME?", "#¡VALOR!", "#NV", "Err:502", "Blank(s)"])
+def test_what_programs_write_for_no_value_is_missing(cell, saved):
+    expected = DATA.assign(region=DATA["region"].mask(DATA.index == 0), bed="#7!", ask="#why?")
+    table = read_table(saved(expected.to_csv(index=False, na_rep=cell)), OUTCOME)
+    assert_same(table, expected.astype({"region": "string"}))
+    assert [note.split("'")[1] for note in table.notes] == ["marker", "region"]
+
+
+def test_a_column_may_come_twice_only_if_it_is_the_same(saved):
+    table = read_table(saved(DATA[[*DATA, "marker"]].to_csv(index=False)), OUTCOME)
+    assert list(table.frame) == list(DATA)
+    different = pd.concat([DATA, DATA["marker"].fillna(0)], axis=1)
+    with pytest.raises(InputError, match="More than one column is named 'marker'"):
+        read_table(saved(different.to_csv(index=False)), OUTCOME)

@@ -1,7 +1,10 @@
 """Files that know their columns' types, and frames."""
 
 import datetime
+import sqlite3
 import time
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +20,7 @@ from support import people
 from hazardformer import InputError, read_cohort
 from hazardformer.io.columns import as_covariate, blank_codes, type_columns
 from hazardformer.io.file_table import read_table
+from hazardformer.io.formats.read_request import ReadRequest
 from hazardformer.io.formats.statistical import _before_shortening
 
 DATA = people(40)
@@ -253,3 +257,48 @@ def test_merged_cells_give_their_value_to_each_row(tmp_path):
         "Merged cells in region give their value to each row.",
         "Errors of formulas in age are missing values.",
     ]
+
+
+def test_a_workspace_of_r_may_also_hold_functions_and_fitted_models():
+    table = read_table(Path(__file__).parent / "files/workspace.RData", OUTCOME)
+    assert list(table.frame) == [*OUTCOME, "age", "sex"]
+    assert table.frame["time"].tolist() == [n / 2 for n in range(20, 0, -1)]
+    assert table.notes == ["Identical copies of columns are skipped: time."]
+    assert table.titles == {"age": "Age at entry (years)", "sex": "Sex"}
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav", "xpt"])
+def test_variable_labels_are_kept(suffix, tmp_path):
+    write = {
+        "dta": pyreadstat.write_dta,
+        "sav": pyreadstat.write_sav,
+        "xpt": pyreadstat.write_xport,
+    }
+    write[suffix](DATA, str(path := tmp_path / f"c.{suffix}"), column_labels={"age": "Age, years"})
+    assert read_table(path, OUTCOME).titles == {"age": "Age, years"}
+
+
+@pytest.mark.parametrize("name", ["c.sqlite", "c #1?.db", "export"])
+def test_a_sqlite_database_is_read_and_left_as_it_was(name, tmp_path, monkeypatch):
+    path = tmp_path / name
+    with closing(sqlite3.connect(path)) as database:
+        DATA.assign(scan=b"\xff").to_sql("cohort", database, index=False)
+        database.executescript(
+            'CREATE TABLE "lab ""A""" (code, unit); CREATE VIEW broken AS SELECT * FROM gone;'
+        )
+    before = path.read_bytes()
+    assert_same(path)
+    monkeypatch.setattr(ReadRequest, "CELLS_IN_A_PART", 150)
+    assert_same(path)
+    assert "Of 3 tables, 'cohort' is read." in typed(path)[1]
+    with pytest.raises(InputError, match="no rows below the header"):
+        typed(path, sheet='lab "A"')
+    assert path.read_bytes() == before
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("CREATE VIEW women AS SELECT * FROM cohort WHERE sex = 'F'")
+    with pytest.raises(InputError, match="tables cohort, women all fit"):
+        typed(path)
+    assert_same(path, DATA[DATA["sex"] == "F"].reset_index(drop=True), sheet="women")
+    path.write_bytes(before[:200])
+    with pytest.raises(InputError, match="Check that it is whole"):
+        typed(path)

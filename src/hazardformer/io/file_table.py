@@ -19,7 +19,9 @@ from hazardformer.io.text import (
     MISSING,
     check_distinct,
     empty_rows,
+    holds_no_value,
     is_missing_marker,
+    name_key,
     name_keys,
     tidy,
 )
@@ -41,11 +43,14 @@ class FileTable:
         For each coded column from Stata or SPSS, the label of each code.
     notes : list of str
         What reading has skipped, filled in or converted. Later steps add to it.
+    titles : dict
+        For a file of Stata, SPSS, SAS or R, what it says that each column holds.
     """
 
     frame: pd.DataFrame
     labels: dict[str, dict] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    titles: dict[str, str] = field(default_factory=dict)
 
     def rows(self, numbers: pd.Index | np.ndarray) -> Self:
         """Return the rows with these numbers."""
@@ -90,7 +95,7 @@ def read_parts(
     rows = 0
     first_row = 0
     for cells, labels in read_source(source, request):
-        frame = _without_padding(cells, has_every_column=only is None)
+        frame = _without_padding(cells, only is None, request.notes)
         if not rows:
             frame = _without_headings(frame, request.notes)
         if not len(frame) and frame.shape[1]:
@@ -108,13 +113,14 @@ def read_parts(
             empty = frame.index[-1] + 1 - first_row - rows
             if empty:
                 notes.append(f"Empty rows are skipped: {empty:,}.")
-        yield FileTable(frame, labels, notes)
+        titles = {name: text for name, text in request.titles.items() if name in frame}
+        yield FileTable(frame, labels, notes, titles)
     if not rows:
         raise InputError("There are no rows below the header.")
 
 
-def _without_padding(frame: pd.DataFrame, has_every_column: bool) -> pd.DataFrame:
-    """Drop empty rows and nameless empty columns. Refuse repeated names, and a row of totals."""
+def _without_padding(frame: pd.DataFrame, has_every_column: bool, notes: list[str]) -> pd.DataFrame:
+    """Drop empty rows, nameless empty columns and copies. Refuse a row of totals."""
     names = [" ".join(str(name).split()) for name in frame.columns]
     used = [bool(name) or not empty_rows(frame.iloc[:, [i]]).all() for i, name in enumerate(names)]
     frame = frame.set_axis([name or f"column {i + 1}" for i, name in enumerate(names)], axis=1)
@@ -123,10 +129,25 @@ def _without_padding(frame: pd.DataFrame, has_every_column: bool) -> pd.DataFram
     if has_every_column:  # otherwise a row may be filled in a column that was not read
         empty = empty_rows(frame)
         frame = frame[~empty] if empty.any() else frame
+    frame = _without_copies(frame, notes)
     check_distinct(frame)
     if len(frame) and any(_TOTAL.fullmatch(str(cell)) for cell in frame.iloc[-1, :1]):
         raise InputError(f"Row {frame.index[-1]} holds totals, not a person. Remove it.")
     return frame
+
+
+def _without_copies(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Drop each column that repeats the name and the cells of an earlier one, as after a join."""
+    first: dict[str, int] = {}
+    copies = np.zeros(frame.shape[1], bool)
+    for place, name in enumerate(frame.columns):
+        original = first.setdefault(name_key(name), place)
+        if original != place:
+            copies[place] = tidy(frame.iloc[:, place]).equals(tidy(frame.iloc[:, original]))
+    if not copies.any():
+        return frame
+    notes.append(f"Identical copies of columns are skipped: {listed(frame.columns[copies])}.")
+    return frame.loc[:, ~copies]
 
 
 def _without_headings(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -164,7 +185,7 @@ def _without_headings(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _with_plain_types(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Turn durations into days and short floats into their decimals. Remove codes for no date."""
+    """Turn durations into days and short floats into their decimals. Remove what is no value."""
     frame = frame.copy(deep=False)
     for name, column in frame.items():
         if isinstance(column.dtype, pd.ArrowDtype):
@@ -177,6 +198,11 @@ def _with_plain_types(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             frame[name] = without_no_date_codes(column, notes)
         elif column.dtype.kind == "f" and column.dtype.itemsize < np.dtype(float).itemsize:
             frame[name] = as_typed(column)
+        elif column.dtype.kind == "O" and (no_value := holds_no_value(column)).any():
+            frame[name] = column.mask(no_value)
+            notes.append(
+                f"In column {name!r}, cells such as #DIV/0! or Blank(s) are missing values."
+            )
     return frame
 
 

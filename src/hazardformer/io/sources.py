@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import sqlite3
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ from hazardformer.io.formats.parquet import read_parquet, read_parquet_folder
 from hazardformer.io.formats.r import read_r
 from hazardformer.io.formats.read_request import UNREADABLE, Part, ReadRequest, UndecodableError
 from hazardformer.io.formats.spreadsheet import read_excel, read_ods
+from hazardformer.io.formats.sqlite import is_sqlite, read_sqlite
 from hazardformer.io.formats.statistical import SAS, SPSS, STATA, XPORT
 
 Frame: TypeAlias = pd.DataFrame | Convertible
@@ -41,6 +43,7 @@ _READERS: dict[str, Callable[[IO[bytes], ReadRequest], Iterator[Part]]] = {
 }
 _COMPRESSED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _OTHER_ARCHIVES = (".tar", ".tgz", ".7z", ".rar")
+_DATABASES = (".sqlite", ".sqlite3", ".db")
 _DAMAGED = (
     OSError,
     EOFError,
@@ -48,6 +51,7 @@ _DAMAGED = (
     lzma.LZMAError,
     zipfile.BadZipFile,
     pa.ArrowException,
+    sqlite3.Error,
     CalamineError,
     ReadstatError,
     PyreadstatError,
@@ -66,6 +70,9 @@ def read_source(source: Source, request: ReadRequest) -> Iterator[Part]:
     try:
         if source.is_dir():
             yield from read_parquet_folder(source, request)
+            return
+        if is_sqlite(source):
+            yield from read_sqlite(source, request)
             return
         with ExitStack() as stack:
             file, suffix = _unpacked(source, request, stack)
@@ -103,6 +110,8 @@ def _unpacked(path: Path, request: ReadRequest, stack: ExitStack) -> tuple[IO[by
         file = stack.enter_context(path.open("rb"))
         name = path.name
     inner = PurePath(name).suffix.lower()
+    if inner != suffix and inner in _DATABASES:
+        raise InputError("This is a packed database. Unpack it first.")
     if inner in _OTHER_ARCHIVES:
         raise InputError("This is an archive of files. Unpack it first.")
     # Only text is read from start to end. The other readers seek, which is slow in a packed file.

@@ -18,6 +18,10 @@ _MISSING_MARKER = (
     r"\[?not (available|applicable|evaluated|reported)\]?|'?--|#null!|\.[a-z]|\?|\\n"
     r"|\[(unknown|discrepancy|pending|completed)\]"
 )
+# What is no value in any column: errors of formulas, such as #DIV/0!, also in other languages and
+# in LibreOffice, and the empty cells of SEER*Stat.
+_NO_VALUE = r"#[^\s\da-z!?][^\sa-z!?]*[!?]|#NV|#N/[BD]|#GETTING_DATA|Err:5\d\d|Blank\(s\)"
+_NO_VALUE_STARTS = ("#", "Err:", "Blank(")
 
 
 def name_key(name: object) -> str:
@@ -78,6 +82,15 @@ def tidy(column: pd.Series) -> pd.Series:
 def is_missing_marker(text: pd.Series) -> pd.Series:
     """Tell which cells of tidy text stand for a missing value, such as `[Not Available]`."""
     return text.str.fullmatch(f"(?:{_MISSING_MARKER})", case=False).fillna(False).astype(bool)
+
+
+def holds_no_value(column: pd.Series) -> pd.Series:
+    """Tell which cells of text a program has filled for lack of a value, such as `#DIV/0!`."""
+    text = column.astype(TEXT)
+    suspect = text.str.startswith(_NO_VALUE_STARTS, na=False).astype(bool)
+    if not suspect.any():
+        return suspect
+    return text.str.strip().str.fullmatch(f"(?:{_NO_VALUE})", na=False).astype(bool)
 
 
 def empty_rows(frame: pd.DataFrame) -> np.ndarray:

@@ -184,12 +184,28 @@ def _find_header(head: list[str], request: ReadRequest) -> _Header:
                 start = reader.line_num
     if not any(header.names for header, _ in candidates):
         raise InputError("The file is empty.")
+    # Names and cells may hold the other separators, and their words may look like expected names.
+    table_like = [header for header, _ in candidates if _fits_rows_below(header, head)]
+    settled = {header.row for header in table_like}
+    candidates = [own for own in candidates if own[0].row not in settled or own[0] in table_like]
     header, start = max(candidates, key=lambda found: rank(found[0]))
     if any(name.count("\n") and name.count(header.separator) > 1 for name in header.names):
         raise _open_quote(start)
     request.note_header_row(start)
     _complete(header, head[header.row :], request.notes)
     return header
+
+
+def _fits_rows_below(header: _Header, head: list[str]) -> bool:
+    """Tell whether a separator other than spaces splits a row like most of the rows below it."""
+    if header.separator == " " or len(header.names) < 2:
+        return False
+    with suppress(csv.Error):
+        rows = _reader(head[header.row :], header.separator)
+        # A row has one field more if it ends in a separator, or starts with a row name of R.
+        fits = [len(row) - len(header.names) in (0, 1) for row in rows if any(row)]
+        return sum(fits) >= len(fits) / 2
+    return False
 
 
 def _complete(header: _Header, lines: list[str], notes: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from typing import IO, Any
@@ -16,16 +17,12 @@ from hazardformer.io.dates import DAY, after
 from hazardformer.io.formats.read_request import ROW_NAMES, UNREADABLE, Part, ReadRequest
 
 Attributes = Mapping[str, Any]
+RObject = Any  # rdata's, which is imported only when a file is read
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}
 _THIS_COMPUTER = "tzlocal()"  # pandas' name for the local time zone
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_ORDINARY_YEAR = 2200  # later dates are codes, such as 9999-12-31
-
-
-@dataclass(frozen=True)
-class _RFrame:
-    columns: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -46,11 +43,16 @@ class _LocalMoments:
 
 def read_r(source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
     """Yield the data frame that has the expected columns, with any value labels."""
-    frames = dict(_frames(_objects(source.read(), request.encoding), ""))
-    if not frames:
-        raise InputError("The file holds no data frame. Save the cohort as one.")
-    scores = {name: request.header_score(frame.columns) for name, frame in frames.items()}
-    columns = _on_local_clock(frames[request.choose(scores, "data frame")].columns)
+    with _parsing():
+        file = _RFile(source.read(), request.encoding)
+        frames = dict(file.frames(file.root))
+        if not frames:
+            raise InputError("The file holds no data frame. Save the cohort as one.")
+        scores = {name: request.header_score(file.names(own)) for name, own in frames.items()}
+        chosen = frames[request.choose(scores, "data frame")]
+        columns = file.columns(chosen)
+        request.titles = file.titles(chosen)
+    columns = _on_local_clock(columns)
     names = [list(columns)[i] for i in request.wanted(columns)]
     labelled = {name: columns[name] for name in names if isinstance(columns[name], _Labelled)}
     request.note_declared_missing([name for name in labelled if labelled[name].declares_missing])
@@ -64,53 +66,100 @@ def read_r(source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
     yield frame.set_axis(np.arange(len(frame)) + 1), labels
 
 
-def _objects(content: bytes, encoding: str | None) -> Any:
-    import rdata  # it brings xarray, which is slow to import
-
-    classes: dict[str | bytes, Any] = {
-        "data.frame": _frame,
-        "factor": _factor,
-        "Date": lambda days, _: after("1970", _numbers(days) * DAY),
-        "date": lambda days, _: after("1960", _numbers(days) * DAY),  # of the package date
-        "POSIXct": _moments,
-        "difftime": _durations,
-        "integer64": lambda bits, _: _integers(np.asarray(bits).view(np.int64)),
-        "haven_labelled": _labelled,
-        "labelled_spss": _labelled,  # as haven called it before version 2
-    }
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """Turn the many errors of a damaged file into one."""
     try:
         with warnings.catch_warnings(action="ignore"):  # of each class that is read as its parent
-            parsed = rdata.parser.parse_data(content)
-            encoding = encoding or parsed.extra.encoding or "utf-8"
-            return rdata.conversion.convert(parsed, classes, default_encoding=encoding)
+            yield
     except (UnicodeError, InputError):
         raise
     except (ValueError, LookupError, TypeError, AssertionError, RuntimeError):
-        raise InputError(UNREADABLE) from None
+        raise InputError(
+            f"{UNREADABLE} In R, you can save the table alone, with saveRDS."
+        ) from None
 
 
-def _frames(value: Any, name: str) -> Iterator[tuple[str, _RFrame]]:
-    """Find the data frames, also inside named lists."""
-    if isinstance(value, _RFrame):
-        yield name, value
-    elif isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _frames(inner, f"{name}${key}" if name else str(key))
+class _RFile:
+    """The parsed objects of a file. Only what is asked for is converted.
 
+    A workspace also holds functions and fitted models, many of which cannot be converted.
+    """
 
-def _frame(values: Any, attributes: Attributes) -> _RFrame:
-    if len(values) != len(attributes.get("names", [])):
-        raise InputError("Two columns of a data frame have the same name. Rename one.")
-    rows = np.asarray(attributes["row.names"])
-    columns: dict[str, Any] = {ROW_NAMES: _vector(rows)} if rows.dtype.kind in "UO" else {}
-    for name, value in dict(values).items():
-        if isinstance(value, pd.Series | _Labelled | _LocalMoments | _RFrame | list | dict | None):
-            columns[str(name)] = value
-        elif np.ndim(value) == 2 and value.shape[1] > 1:  # a matrix, such as that of Surv()
-            columns |= {f"{name}.{i + 1}": _vector(value[:, i]) for i in range(value.shape[1])}
-        else:
-            columns[str(name)] = _vector(value)
-    return _RFrame(columns)
+    def __init__(self, content: bytes, encoding: str | None) -> None:
+        import rdata  # it brings xarray, which is slow to import
+
+        from hazardformer.io.formats.r_parser import parse
+
+        classes: dict[str | bytes, Any] = {
+            "factor": _factor,
+            "Date": lambda days, _: after("1970", _numbers(days) * DAY),
+            "date": lambda days, _: after("1960", _numbers(days) * DAY),  # of the package date
+            "POSIXct": _moments,
+            "difftime": _durations,
+            "integer64": lambda bits, _: _integers(np.asarray(bits).view(np.int64)),
+            "haven_labelled": _labelled,
+            "labelled_spss": _labelled,  # as haven called it before version 2
+        }
+        parsed = parse(content)
+        encoding = encoding or parsed.extra.encoding or "utf-8"
+        self.root = parsed.object
+        self._convert = rdata.conversion.SimpleConverter(classes, default_encoding=encoding).convert
+
+    def frames(self, node: RObject, name: str = "") -> Iterator[tuple[str, RObject]]:
+        """Find the data frames, also in named lists. Those inside a fitted model do not count."""
+        classes = self._attribute(node, "class")
+        if "data.frame" in classes:
+            yield name, node
+        elif not classes or "list" in classes:
+            for key, inner in self._members(node):
+                yield from self.frames(inner, f"{name}${key}" if name else key)
+
+    def names(self, node: RObject) -> list[str]:
+        """Return the names of a list's members, or of a data frame's columns."""
+        return self._attribute(node, "names")
+
+    def columns(self, frame: RObject) -> dict[str, Any]:
+        """Convert a data frame's columns. One that holds lists becomes None."""
+        rows = np.asarray(self._convert(dict(self._members(frame.attributes))["row.names"]))
+        columns: dict[str, Any] = {ROW_NAMES: _vector(rows)} if rows.dtype.kind in "UO" else {}
+        for name, node in self._members(frame):
+            while name in columns:  # a final space keeps both, until their cells are compared
+                name += " "
+            value = None if node.info.type.name == "VEC" else self._convert(node)
+            if isinstance(value, pd.Series | _Labelled | _LocalMoments | None):
+                columns[name] = value
+            elif np.ndim(value) == 2 and value.shape[1] > 1:  # a matrix, such as that of Surv()
+                columns |= {f"{name}.{i + 1}": _vector(value[:, i]) for i in range(value.shape[1])}
+            else:
+                columns[name] = _vector(value)
+        return columns
+
+    def titles(self, frame: RObject) -> dict[str, str]:
+        """Return the columns' labels, where haven, Hmisc and the package foreign keep them."""
+        of_all = self._attribute(frame, "var.labels") or self._attribute(frame, "variable.labels")
+        titles = dict(zip(self.names(frame), of_all, strict=False))
+        for name, node in self._members(frame):
+            for label in self._attribute(node, "label")[:1]:
+                units = self._attribute(node, "units")
+                titles[name] = f"{label} ({units[0]})" if units else label
+        return {name: title for name, title in titles.items() if title}
+
+    def _members(self, node: RObject) -> Iterator[tuple[str, RObject]]:
+        """Yield what has a name in a list, or in a pairlist such as a workspace or attributes."""
+        if node is not None and node.info.type.name == "VEC":
+            yield from zip(self.names(node), node.value, strict=False)
+        while node is not None and node.info.type.name == "LIST":
+            if node.tag is not None:
+                yield str(self._convert(node.tag)), node.value[0]
+            node = node.value[1]
+
+    def _attribute(self, node: RObject, name: str) -> list[str]:
+        """Return an attribute that is text, or else nothing."""
+        found = dict(self._members(node.attributes)).get(name)
+        if found is None or found.info.type.name != "STR":
+            return []
+        return [str(text or "") for text in _vector([self._convert(own) for own in found.value])]
 
 
 def _numbers(vector: Any) -> pd.Series:

@@ -16,8 +16,8 @@ _FEWEST_CELLS_IN_A_ROW = 10  # each row of a part also costs memory, however few
 ROW_NAMES = "row names"
 UNREADABLE = (
     "The file cannot be read. Check that it is whole, matches its extension and, unless it is "
-    "in UTF-8, that you name its `encoding` (--encoding). Text, Excel, Parquet, R, Stata, SPSS "
-    "and SAS files are supported."
+    "in UTF-8, that you name its `encoding` (--encoding). Text, Excel, Parquet, R, Stata, SPSS, "
+    "SAS and SQLite files are supported."
 )
 
 
@@ -44,7 +44,7 @@ class ReadRequest:
     only : set of str or None
         The columns to read. None stands for all.
     sheet : str or None
-        The sheet, data frame or file of an archive.
+        The sheet, data frame, table of a database, or file of an archive.
     limit : str
         The entry of `LIMITS` that bounds the number of rows.
     whole : bool
@@ -53,6 +53,8 @@ class ReadRequest:
         Given a column's name, tells whether to read it although it is not in `only`.
     notes : list of str
         Readers add whatever they skip, fill in or convert.
+    titles : dict
+        Readers add what the file says that each column holds (its variable label).
     """
 
     # A part takes some tens of megabytes.
@@ -67,6 +69,7 @@ class ReadRequest:
     encoding: str | None
     also: Callable[[str], object] | None
     notes: list[str] = field(default_factory=list)
+    titles: dict[str, str] = field(default_factory=dict)
 
     def wanted(self, names: Iterable[object]) -> list[int]:
         """Return the positions of the columns to read."""

@@ -46,6 +46,7 @@ class StatisticalProgram:
         request.check_size(metadata.number_rows or 0)
         names = [metadata.column_names[i] for i in request.wanted(metadata.column_names)]
         request.note_declared_missing([name for name in names if name in metadata.missing_ranges])
+        request.titles = {n: text for n, text in metadata.column_names_to_labels.items() if text}
         size = 0 if request.whole else request.rows_in_a_part(len(names), _PARTS_AT_ONCE)
         for start in count(0, size):
             frame, metadata = load(usecols=names, row_offset=start, row_limit=size)
