@@ -12,7 +12,7 @@ from hazardformer.common.errors import InputError, listed, refuse
 from hazardformer.common.frames import as_pandas, as_typed
 from hazardformer.common.limits import LIMITS, check_limit
 from hazardformer.survival.near_ties import elapsed, merge_near_ties, snap
-from hazardformer.survival.panel import DEATH, Panel
+from hazardformer.survival.panel import DEATH, Panel, death_after
 from hazardformer.survival.waves import find_waves
 
 Cause = int | float | str
@@ -79,6 +79,11 @@ class Outcomes:
     def illnesses(self) -> list[Cause]:
         """The causes of a panel other than death, in their order. Other outcomes have none."""
         return [] if self.panel is None else [cause for cause in self.causes if cause != DEATH]
+
+    @property
+    def transitions(self) -> list[Cause]:
+        """The causes, and then death after each of a panel's illnesses."""
+        return [*self.causes, *map(death_after, self.illnesses)]
 
     def as_diagnosed(self) -> "Outcomes":
         """Return the outcomes without their panel, as if each illness began at its diagnosis."""

@@ -15,6 +15,11 @@ PANEL_TIMES = ("last_well", "last_alive", "end")
 PANEL_COLUMNS = (*PANEL_TIMES, "died")
 
 
+def death_after(illness: object) -> str:
+    """Return the label of the transition from an illness to death."""
+    return f"{DEATH} after {illness}"
+
+
 @dataclass(frozen=True)
 class Panel:
     """The times around each person's diagnosis, on the scale of the outcomes' `time`.
