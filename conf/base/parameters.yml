@@ -33,6 +33,16 @@ cohort:                     # `hazardformer run --help` explains these more full
   origin: null              # the date from which times count, such as birth
   last_contact: null        # the date of last contact; needs entry and cause_dates
   cause_dates: {}           # {cause: column of dates}; on the same day, the first listed counts
+  last_well: null           # a panel, a row a person: the last time seen well; time, event: death
+  first_ill: {}             # {illness: column} of the first time seen with it
+  last_alive: null          # if death is known only by wave: the last time known alive
+  ill: {}                   # a panel by visit or wave: {illness: columns of yes/no, or its states}
+  state: null               # the column of states, if they are codes in one column
+  well: []                  # the states that mean well; needed only if there are several
+  dead: []                  # the states that mean dead, or a column of yes/no
+  wave_times: []            # the time of each wave, without columns of visit_time
+  dropouts: null            # traced: whoever is not reported dead was alive; lost: unknown
+  as_diagnosed: false       # date illness to its diagnosis, though it is seen only at visits
   covariates: null          # null: every column that has no other role
   exclude: []               # columns that are not covariates
   keep: []                  # use these although they look like a leak, an id or a date

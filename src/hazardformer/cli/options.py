@@ -108,6 +108,8 @@ def group(heading: str, *options: OptionFactory) -> Decorator:
 _FLAGS = {"cause_dates": "--cause-date"}
 _METAVARS = {
     "cause_dates": "CAUSE=COLUMN",
+    "first_ill": "NAME=COLUMN",
+    "ill": "NAME=COLUMNS|CODES",
     "score": "CAUSE=COLUMN",
     "where": "COLUMN=VALUE",
     "time_unit": "UNIT",
@@ -138,13 +140,15 @@ def cohort_option(name: str) -> OptionFactory:
 
 
 _OUTCOME = ["time", "event", "censored", "last_contact", "cause_dates", "drop_incomplete"]
+_PANEL = ["last_well", "first_ill", "last_alive", "ill", "state", "well", "dead"]
+_PANEL += ["wave_times", "dropouts", "as_diagnosed"]
 _DESIGN = ["id", "entry", "origin", "cluster"]
 _WEIGHT = ["weight"]
 _LEFT_OUT = ["exclude", "keep"]
 _CHOSEN = ["covariates", "categorical"]
 _VISITS = ["visit_time", "landmark", "entry_date"]
 _ANALYSES = ["by", "score"]
-_PLACED = {*_OUTCOME, *_DESIGN, *_WEIGHT, *_LEFT_OUT, *_CHOSEN, *_VISITS, *_ANALYSES}
+_PLACED = {*_OUTCOME, *_PANEL, *_DESIGN, *_WEIGHT, *_LEFT_OUT, *_CHOSEN, *_VISITS, *_ANALYSES}
 _PLACED |= {"landmark_column", "time_unit"}  # --landmark and --time-unit set these
 _FILE_FORMAT = [name for name in Layout.model_fields if name not in _PLACED]
 
@@ -164,7 +168,15 @@ ANALYSES = "Further analyses"
 HISTORIES = "Histories"
 
 main = group("Options", _HORIZONS, _CONFIG)
-outcome = group("The outcome", *map(cohort_option, _OUTCOME))
+_any_outcome = group("The outcome", *map(cohort_option, _OUTCOME))
+_panel = group("Illness that is seen only at visits", *map(cohort_option, _PANEL))
+
+
+def outcome(command: Callable) -> Callable:
+    """Add the options that give the outcome, which may be a panel's."""
+    return _any_outcome(_panel(command))
+
+
 people = group("The people", *map(cohort_option, _DESIGN))
 study_design = group("The study's design", *map(cohort_option, _DESIGN + _WEIGHT))
 covariates = group("The covariates", *map(cohort_option, _CHOSEN + _LEFT_OUT))

@@ -34,7 +34,8 @@ class Cohort:
         The covariates, indexed by id.
     y : DataFrame
         The columns `time` and `event` (0 = censored), indexed like `X`. A study's design adds
-        `entry`, `weight` or `cluster`.
+        `entry`, `weight` or `cluster`. In a panel, `time` and `event` are as diagnosed, and
+        `last_well`, `end`, `died` and perhaps `last_alive` say what else was seen.
     name : str
         What messages and reports call the cohort, such as the name of its file.
     visits : DataFrame or None
@@ -201,7 +202,7 @@ class Cohort:
         left = self[rows]
         assert left.landmark is not None
         moved = self.outcomes[rows].from_landmark(left.landmark)
-        y = left.y.assign(time=moved.time)
+        y = left.y.assign(time=moved.time, **(moved.panel.columns() if moved.panel else {}))
         return replace(left, y=y if moved.entry is None else y.assign(entry=moved.entry))
 
     def hashes(self) -> dict[str, str]:

@@ -7,7 +7,7 @@ it, so this module imports nothing that is slow to load.
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypedDict, TypeVar
+from typing import Any, Literal, Self, TypedDict, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
@@ -66,6 +66,57 @@ class Layout(Strict):
         default={},
         description="For each cause, the column with the date of that event. The first event "
         "counts; of two on one day, the cause listed first.",
+    )
+    last_well: str | None = Field(
+        default=None,
+        description="For a panel with a row for each person: the column with the last time that "
+        "they were seen free of every illness. `time` and `event` then give death, or the end of "
+        "follow-up for death.",
+    )
+    first_ill: dict[int | str, str] = Field(
+        default={},
+        description="For each illness, the column with the first time that the person was seen "
+        "with it. It is empty if they never were.",
+    )
+    last_alive: str | None = Field(
+        default=None,
+        description="If deaths are known only by wave: the column with the last time that the "
+        "person was known to be alive. They died between then and `time`.",
+    )
+    ill: dict[int | str, str] = Field(
+        default={},
+        description="For a panel with a row for each visit, or with waves side by side: for each "
+        "illness, its columns of yes and no, or its codes in `state`, separated by commas. Name "
+        "the columns of waves without the wave: 'dementia' for dementia_w1, dementia_w2.",
+    )
+    state: str | None = Field(
+        default=None,
+        description="The column with each visit's state, if one column holds all states as codes.",
+    )
+    well: list[bool | int | str] = Field(
+        default=[],
+        description="The codes of `state` that mean well. It is needed only if there are several. "
+        "Codes that mean alive but not examined go in `censored`.",
+    )
+    dead: list[bool | int | str] = Field(
+        default=[],
+        description="The codes of `state` that mean dead, or else a column of yes and no. Without "
+        "it, `time` and `event` give death.",
+    )
+    wave_times: list[float] = Field(
+        default=[],
+        description="The time of each wave, such as 0,2,4, if there are no columns with each "
+        "person's own times (`visit_time`).",
+    )
+    dropouts: Literal["traced", "lost"] | None = Field(
+        default=None,
+        description="'traced' if all deaths are known, so that whoever is not reported dead in a "
+        "wave was alive. 'lost' if a wave without news says nothing.",
+    )
+    as_diagnosed: bool = Field(
+        default=False,
+        description="Date each illness to its diagnosis, and count those who died undiagnosed as "
+        "never ill. If illness is seen only at visits, this understates its risk.",
     )
     weight: str | None = Field(
         default=None,
@@ -175,6 +226,31 @@ class Layout(Strict):
     def _as_on_the_command_line(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
+    @field_validator("ill", mode="before")
+    @classmethod
+    def _illnesses_as_on_the_command_line(cls, value: Any) -> Any:
+        if isinstance(value, str | list | tuple):  # each illness is named after its column
+            return {name: name for name in ([value] if isinstance(value, str) else value)}
+        if not isinstance(value, Mapping):
+            return value
+        return {
+            name: ",".join(map(str, own)) if isinstance(own, list | tuple) else str(own)
+            for name, own in value.items()
+        }
+
+    @model_validator(mode="after")
+    def _one_kind_of_panel(self) -> Self:
+        by_person = [self.last_well, self.first_ill]
+        if any([*by_person, self.last_alive]) and (self.ill or not all(by_person)):
+            raise ValueError("a panel needs both last_well and first_ill, or else ill")
+        if any([self.state, self.well, self.dead, self.wave_times, self.dropouts]) and not self.ill:
+            raise ValueError("state, well, dead, wave_times and dropouts need ill")
+        if self.well and not self.state:
+            raise ValueError("well lists codes of state, so it needs state")
+        if "death" in (*self.first_ill, *self.ill):
+            raise ValueError("death is not an illness: give it in time and event, or in dead")
+        return self
+
     @model_validator(mode="after")
     def _dates_go_together(self) -> Self:
         dates = [self.last_contact, self.cause_dates]
@@ -193,6 +269,26 @@ class Layout(Strict):
         return self.cluster not in (None, IDENTICAL, NO_CLUSTERS)
 
     @property
+    def is_panel(self) -> bool:
+        """Whether the file says at which visits people were seen well or ill."""
+        return bool(self.last_well or self.ill)
+
+    @property
+    def state_columns(self) -> list[str]:
+        """The columns that give the state at each visit of a panel."""
+        if self.state:
+            return [self.state]
+        answers = [name.strip() for names in self.ill.values() for name in names.split(",")]
+        return [*answers, *map(str, self.dead)]
+
+    @property
+    def panel_columns(self) -> list[str]:
+        """The columns that a panel's outcome has besides the time and the event."""
+        if self.ill:
+            return [*self.state_columns, self.visit_time]
+        return list(filter(None, [self.last_well, *self.first_ill.values(), self.last_alive]))
+
+    @property
     def outcome_columns(self) -> list[str]:
         """The names that the columns of the time and the event may have."""
         if self.last_contact:
@@ -204,6 +300,7 @@ class Layout(Strict):
         """The names that the columns of the study's design may have."""
         weights = [self.weight, self.weight.removeprefix(INVERSE)] if self.weight else []
         named = [self.entry, self.origin, *weights, *possible_columns(self.cluster), *self.where]
+        named += self.panel_columns
         return list(dict.fromkeys(filter(None, named)))
 
     @property
@@ -232,6 +329,16 @@ class CohortSettings(TypedDict, total=False):
     origin: str | None
     last_contact: str | None
     cause_dates: Mapping[Any, str]
+    last_well: str | None
+    first_ill: Mapping[Any, str]
+    last_alive: str | None
+    ill: str | Sequence[str] | Mapping[Any, int | str | Sequence[int | str]]
+    state: str | None
+    well: int | str | Sequence[int | str]
+    dead: int | str | Sequence[int | str]
+    wave_times: Sequence[float]
+    dropouts: Literal["traced", "lost"] | None
+    as_diagnosed: bool
     weight: str | None
     cluster: str | Sequence[str] | None
     where: Mapping[str, float | str]

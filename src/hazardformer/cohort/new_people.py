@@ -325,7 +325,7 @@ def remember_file(fitted: Preprocessor, people: Cohort) -> None:
     fitted.missing = layout.missing
     fitted.stamp = people.stamp
     if "entry" in people.y:
-        fitted.entry_column = layout.entry
+        fitted.entry_column = layout.entry or (layout.visit_time if layout.ill else None)
         fitted.origin_column = layout.origin
     if people.visits is not None:
         fitted.entry_date_column = layout.entry_date

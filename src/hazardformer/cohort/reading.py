@@ -14,6 +14,9 @@ from hazardformer.cohort.histories.log import Log
 from hazardformer.cohort.histories.moments import Calendar
 from hazardformer.cohort.histories.visits_file import VisitsFile, names_in, read_visits_file
 from hazardformer.cohort.layout import CohortSettings, Layout, shows_settings
+from hazardformer.cohort.panels.panel_records import panel_records
+from hazardformer.cohort.panels.signs import unless_a_panel
+from hazardformer.cohort.panels.wave_columns import repeated_names
 from hazardformer.cohort.steps.step1_table import (
     VISITS,
     people_table_or_finding,
@@ -153,7 +156,8 @@ def cohort_of_tables(
     path, table = people
 
     def read_people() -> tuple[Cohort, FileTable | None, Calendar | None] | Finding:
-        refuse_unknown_columns(layout, [*table.frame, *(names_in(visits[1]) if visits else ())])
+        names = [*table.frame, *repeated_names(table, layout)]
+        refuse_unknown_columns(layout, [*names, *(names_in(visits[1]) if visits else ())])
         records = records_of_table(table, layout, group)
         if isinstance(records, Finding):
             return records
@@ -187,8 +191,16 @@ def cohort_of_tables(
 def records_of_table(
     table: FileTable, layout: Layout, group: str | None = None, ask_about_design: bool = True
 ) -> Records | Finding:
-    """Run steps 2 and 3."""
-    roles = find_roles(table, layout)
-    if isinstance(roles, Finding):
-        return roles
-    return read_records(table, roles, group, ask_about_design)
+    """Run steps 2 and 3. Of a panel they read the deaths and the design, and it adds the rest."""
+
+    def read(people: FileTable, settings: Layout) -> Records | Finding:
+        roles = find_roles(people, settings)
+        if isinstance(roles, Finding):
+            return roles
+        return read_records(people, roles, group, ask_about_design)
+
+    if layout.is_panel:
+        return panel_records(table, layout, read)
+    if ask_about_design and not layout.as_diagnosed:
+        return unless_a_panel(table, layout, read)
+    return read(table, layout)

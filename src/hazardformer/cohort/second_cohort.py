@@ -141,7 +141,7 @@ def _without_absent_design(
     optional = {"weight": layout.weight}
     if layout.names_clusters:
         optional["cluster"] = layout.cluster
-    if not ("entry" in first.y or layout.cause_dates):
+    if not ("entry" in first.y or layout.cause_dates or layout.ill):
         optional["entry"] = layout.entry
     notes = []
     for role, setting in optional.items():

@@ -7,10 +7,12 @@ from hazardformer.cohort.checks.study_design import is_named_like_a_design
 from hazardformer.cohort.columns.stset import STSET
 from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.panels.wave_columns import is_wave_of
 from hazardformer.common.errors import in_file
 from hazardformer.io.file_table import FileTable, read_table
 from hazardformer.io.formats.read_request import SeveralTablesError, UndecodableError
 from hazardformer.io.sources import Source
+from hazardformer.io.text import name_keys
 
 # What messages call a frame, which has no file name.
 PEOPLE = "the table of people"
@@ -36,10 +38,13 @@ def read_people_table(
     if others is not None:
         only = [*keys, *STSET, layout.visit_time, *layout.reported_columns, *others]
         only += layout.history_columns
+    stems = name_keys(only or ()) if layout.ill else set()
+
+    def also(name: str) -> bool:
+        return is_named_like_a_design(name) or is_wave_of(name, stems)
+
     with in_file(place_of(source, frame_name)):
-        return read_table(
-            source, keys, only, layout.sheet, encoding=layout.encoding, also=is_named_like_a_design
-        )
+        return read_table(source, keys, only, layout.sheet, encoding=layout.encoding, also=also)
 
 
 def people_table_or_finding(
