@@ -15,13 +15,16 @@ from hazardformer.evaluation import curves
 from hazardformer.evaluation.between_waves import as_recorded
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.metrics import METRICS
+from hazardformer.evaluation.panel_sample import sample_of
+from hazardformer.evaluation.panel_terms import model_follow_up
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.sample import Sample
 from hazardformer.evaluation.scores import compare
 from hazardformer.evaluation.tabulation import PooledScores, Scores, tabulate
+from hazardformer.evaluation.times import last_seen
 from hazardformer.evaluation.truth import truth_estimates
 from hazardformer.io.csv_output import stack
-from hazardformer.survival.censoring_model import CensoringModel, fit_censoring
+from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.censoring_terms import candidate_columns
 from hazardformer.survival.censoring_tests import censoring_tests
 from hazardformer.survival.outcomes import Cause, Outcomes
@@ -87,6 +90,11 @@ class Assessment:
         )
 
     @property
+    def is_panel(self) -> bool:
+        """Whether illness is seen only at visits."""
+        return self.outcomes.panel is not None
+
+    @property
     def overall(self) -> Scores:
         """The scores that decide between models: those over all landmarks, if there are several."""
         return self.pooled or self.scores
@@ -101,8 +109,7 @@ class Assessment:
     @cached_property
     def sample(self) -> Sample:
         """The people, with their censoring weights."""
-        fold = self.refitting.fold
-        return Sample(self.outcomes, fold, censoring=self.censoring, times=self.risks.times)
+        return sample_of(self.outcomes, self.risks, self.refitting.fold, censoring=self.censoring)
 
     @cached_property
     def follow_up(self) -> pd.DataFrame:
@@ -162,7 +169,7 @@ class Assessment:
                 f"There is no cause {listed(unknown)}. The causes are {listed(risks.causes, 20)}."
             )
         followed = self.outcomes[rows].since_entry().snapped_to(risks.times)
-        kept = risks.times <= followed.time.max(initial=-np.inf)
+        kept = risks.times <= last_seen(followed).max(initial=-np.inf)
         if times is not None:
             kept &= np.isin(risks.times, times)
         if not kept.any():
@@ -212,7 +219,7 @@ def unscored(
     risks = as_recorded(risks, outcomes.since_entry())
     censoring = CensoringModel()
     if options.censoring != "marginal":
-        censoring = fit_censoring(X, outcomes, risks.times, penalised=options.censoring == "auto")
+        censoring = model_follow_up(X, outcomes, risks.times, options.censoring == "auto")
     return Assessment(y, risks, horizons, refitting, options, seed, X, censoring)
 
 

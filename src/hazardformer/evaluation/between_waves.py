@@ -50,10 +50,13 @@ def note_on_waves(followed: Outcomes, times: np.ndarray) -> str:
 
 
 def _wave_before(followed: Outcomes, times: np.ndarray) -> np.ndarray:
-    """Return, for each time between two waves, the earlier wave. Other times stay as they are."""
+    """Return, for each time between two waves, the earlier wave. Other times stay as they are.
+
+    In a panel, risks are of onset, which does not wait for a wave.
+    """
     waves = snap(followed.waves, times)
     waves = waves[waves > 0]
-    if not len(waves):
+    if not len(waves) or followed.panel is not None:
         return times
     between = (times > waves[0]) & (times < waves[-1])
     return np.where(between, waves[np.searchsorted(waves, times, side="right") - 1], times)

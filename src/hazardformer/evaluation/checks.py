@@ -8,8 +8,10 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.frames import as_pandas
+from hazardformer.evaluation.panel_terms import model_follow_up
 from hazardformer.evaluation.risks import Risks
-from hazardformer.survival.censoring_model import CensoringModel, fit_censoring
+from hazardformer.evaluation.times import last_seen
+from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.outcomes import (
     Cause,
     Outcomes,
@@ -32,7 +34,7 @@ def checked_risks(
     except (TypeError, ValueError):
         raise InputError("Risks must be an array of numbers: (people, causes, times).") from None
     outcomes = _checked_outcomes(y, causes, next(iter(arrays.values())))
-    times = check_horizons(times, outcomes.since_entry().time.max())
+    times = check_horizons(times, last_seen(outcomes.since_entry()).max())
     if len(np.unique(times)) < len(times):
         raise InputError("A time is given twice. Give each once.")
     if causes is not None and len(set(causes)) < len(causes):
@@ -67,7 +69,7 @@ def checked_censoring(
         _check_same_order(pd.Index(X["id"]), pd.Index(table["id"]))
     elif X is censoring and isinstance(y, pd.DataFrame):
         _check_same_order(X.index, table.index)
-    return fit_censoring(X, outcomes, times, penalised=False)
+    return model_follow_up(X, outcomes, times, penalised=False)
 
 
 def _checked_outcomes(y: Any, causes: Sequence[Cause] | None, risk: np.ndarray) -> Outcomes:

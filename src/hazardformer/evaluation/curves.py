@@ -11,7 +11,8 @@ from hazardformer.evaluation.between_waves import as_recorded
 from hazardformer.evaluation.checks import checked_censoring, checked_risks
 from hazardformer.evaluation.intervals import multiplier, variance, wilson
 from hazardformer.evaluation.metric import Prediction, Target
-from hazardformer.evaluation.sample import Estimate, Horizon, Sample
+from hazardformer.evaluation.panel_sample import sample_of
+from hazardformer.evaluation.sample import Estimate, Sample, ratio
 from hazardformer.evaluation.smooth_calibration import smooth_calibration
 from hazardformer.survival.aalen_johansen import AalenJohansenCurve, steady_start
 from hazardformer.survival.outcomes import Cause, Outcomes, effective_size, outcome_table
@@ -38,7 +39,8 @@ def augment(
         The columns `id`, `cause`, `time`, `risk`, `outcome` and `weight`. `id` is that column of
         `y`, or its index. `outcome` is 1 for a case, 0 for a control, and missing for someone
         censored by then, whose weight is 0. `weight` is the inverse probability of censoring
-        weight (IPCW), times any sampling weight scaled to a mean of 1.
+        weight (IPCW), times any sampling weight scaled to a mean of 1. In a panel, nobody is
+        left out, and `outcome` is the chance of being a case, given what was seen.
 
     Examples
     --------
@@ -141,7 +143,9 @@ def people(ids: pd.Index | pd.Series) -> Curve:
 
     def table(prediction: Prediction) -> pd.DataFrame:
         at = prediction.target.at
-        outcome = pd.arrays.IntegerArray(prediction.target.cases.astype(np.int8), ~at.known)
+        outcome: Any = prediction.target.status
+        if outcome.dtype == bool:
+            outcome = pd.arrays.IntegerArray(outcome.astype(np.int8), ~at.known)
         place = np.argsort(at.sample.order)
         columns = {"risk": prediction.risk, "outcome": outcome, "weight": at.weight}
         in_order = {name: values[place] for name, values in columns.items()}
@@ -156,11 +160,11 @@ def roc(prediction: Prediction) -> pd.DataFrame:
     curves = []
     pair_weights = []
     for rows in at.sample.folds:
-        case = prediction.target.cases[rows]
-        weight = at.weight[rows]
-        pair_weight = weight[case].sum() * weight[~case].sum()
+        place, case, weight = prediction.target.weighted_rows(rows)
+        pair_weight = weight[case == 1].sum() * weight[case == 0].sum()
         if pair_weight:
-            rates, sensitivity, _ = roc_curve(case, prediction.risk[rows], sample_weight=weight)
+            risk = prediction.risk[rows][place]
+            rates, sensitivity, _ = roc_curve(case, risk, sample_weight=weight)
             curves.append(np.interp(_FALSE_POSITIVE_RATES, rates, sensitivity))
             pair_weights.append(pair_weight)
     mean = np.average(curves, axis=0, weights=pair_weights) if curves else np.nan
@@ -206,7 +210,7 @@ def follow_up(sample: Sample, times: np.ndarray) -> pd.DataFrame:
     """Return the number at risk, the censoring survival, and the weights over time."""
     records = []
     for time, at_risk in zip(times, sample.risk_sets.number_at_risk(times), strict=True):
-        at = Horizon(sample, time)
+        at = sample.at(time)
         records.append(
             {
                 "time": time,
@@ -225,7 +229,7 @@ def for_each(curve: Curve, sample: Sample, risk: np.ndarray, times: np.ndarray) 
     parts = {}
     for k in range(risk.shape[1]):
         for j, time in enumerate(times):
-            prediction = Prediction(Target(Horizon(sample, time), k + 1), risk[sample.order, k, j])
+            prediction = Prediction(Target(sample.at(time), k + 1), risk[sample.order, k, j])
             parts[sample.outcomes.causes[k], time] = curve(prediction)
     table = pd.concat(parts, names=["cause", "time"]).reset_index(["cause", "time"])
     id_first = sorted(table, key=lambda name: name != "id")
@@ -235,16 +239,20 @@ def for_each(curve: Curve, sample: Sample, risk: np.ndarray, times: np.ndarray) 
 def _shares(target: Target, flagged: np.ndarray) -> list[tuple[str, float, float, float]]:
     """Return the name, value and limits of each share at one threshold."""
     at = target.at
-    cases = target.cases
+    everyone = np.ones(len(flagged), bool)
+    nobody = ~everyone
     rows = [("flagged", *_with_limits(at.sample.mean(flagged), at.sample, at.sample.weight))]
+    # Each group is a pair: who is in it if they are a case, and who if they are a control.
     for name, who, among in [
-        ("sensitivity", flagged, cases),
-        ("specificity", ~flagged, ~cases),
-        ("ppv", cases, flagged),
-        ("npv", ~cases, ~flagged),
+        ("sensitivity", (flagged, nobody), (everyone, nobody)),
+        ("specificity", (nobody, ~flagged), (nobody, everyone)),
+        ("ppv", (flagged, nobody), (flagged, flagged)),
+        ("npv", (nobody, ~flagged), (~flagged, ~flagged)),
     ]:
-        if at.known[among].any():
-            rows.append((name, *_with_limits(at.share(who, among), at.sample, at.weight[among])))
+        weights = at.weight[np.where(target.cases, *among)]
+        if weights.any():
+            share = ratio(at.expected(target.cause, *who), at.expected(target.cause, *among))
+            rows.append((name, *_with_limits(share, at.sample, weights)))
     return rows
 
 
@@ -270,6 +278,6 @@ def _curves_of_arguments(
     """Check a public function's arguments, and stack the curve for each cause and time."""
     outcomes, risks = checked_risks(y, {"model": risk}, times, causes)
     censoring = checked_censoring(censoring, y, outcomes, risks.times)
-    sample = Sample(outcomes, fold, censoring=censoring, times=risks.times)
-    risks = as_recorded(risks, sample.followed)
+    sample = sample_of(outcomes, risks, fold, censoring=censoring)
+    risks = as_recorded(risks, outcomes.since_entry())
     return for_each(curve, sample, risks.by_model["model"], risks.times)

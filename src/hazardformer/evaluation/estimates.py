@@ -17,7 +17,7 @@ from hazardformer.evaluation.metrics.censoring_survival import (
 from hazardformer.evaluation.metrics.integrated_brier import INTEGRATED_BRIER, Integrals
 from hazardformer.evaluation.metrics.mean_integrated_brier import MEAN_INTEGRATED_BRIER
 from hazardformer.evaluation.metrics.net_benefit import NET_BENEFIT, THRESHOLDS, net_benefit
-from hazardformer.evaluation.sample import Estimate, Horizon, Sample, Undefined
+from hazardformer.evaluation.sample import Estimate, Sample, Undefined
 
 NO_COVARIATES = "no covariates"  # the name of the observed risk, where it serves as a model
 MAIN = MEAN_INTEGRATED_BRIER.name  # the endpoint that decides between models
@@ -50,7 +50,7 @@ def estimates(
     integrals = Integrals(times)
     by_time = {name: _people_last(risk, sample.order) for name, risk in risks.items()}
     for j, time in enumerate(times.tolist()):
-        at = Horizon(sample, time)
+        at = sample.at(time)
         if CENSORING_SURVIVAL in wanted:
             yield Key(CENSORING_SURVIVAL, 0, time), dict.fromkeys(risks, censoring_survival(at))
         for cause in causes:

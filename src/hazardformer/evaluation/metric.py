@@ -35,8 +35,24 @@ class Target(_SharedWork):
 
     @property
     def cases(self) -> np.ndarray:
-        """Who has had the cause by the time."""
+        """Who is known to have had the cause by the time."""
         return self.at.cases(self.cause)
+
+    @property
+    def status(self) -> np.ndarray:
+        """Each person's chance of being a case."""
+        return self.at.status(self.cause)
+
+    def weighted_rows(self, people: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, ...]:
+        """Return the place among the `people`, the outcome (0 or 1) and the weight of each row.
+
+        Someone who may or may not be a case has two rows, and someone who is censored has none.
+        """
+        weight = self.at.weight[people]
+        as_case = weight * self.status[people]
+        weights = np.column_stack([weight - as_case, as_case])
+        place, outcome = np.nonzero(weights)
+        return place, outcome, weights[place, outcome]
 
 
 @dataclass

@@ -24,7 +24,7 @@ from hazardformer.evaluation.metrics.brier_null import BRIER_NULL
 from hazardformer.evaluation.metrics.integrated_brier import INTEGRATED_BRIER
 from hazardformer.evaluation.metrics.ipa import IPA
 from hazardformer.evaluation.metrics.mean_integrated_brier import MEAN_INTEGRATED_BRIER
-from hazardformer.evaluation.sample import Estimate, Horizon, ratio
+from hazardformer.evaluation.sample import Estimate, ratio
 from hazardformer.evaluation.tabulation import PooledScores, tabulate
 
 _OVER_ALL_TIMES = (INTEGRATED_BRIER, MEAN_INTEGRATED_BRIER)
@@ -40,13 +40,13 @@ def pool(by_landmark: Mapping[float, Assessment]) -> PooledScores:
     has_event = np.zeros((len(earliest.risks.causes), earliest.sample.n), bool)
     for landmark, part in sorted(by_landmark.items()):
         places = means.places(part)
-        last = Horizon(part.sample, part.risks.times[-1])
+        last = part.sample.at(part.risks.times[-1])
         rows = list(_estimates(part))
         for key, results in rows:
             if key.metric in _OVER_ALL_TIMES:
                 means.add(key, results, places, len(part.risks.times))
             elif key.metric is AUC and key.time == last.time:
-                means.add(Key(AUC, key.cause), results, places, last.cases(key.cause))
+                means.add(Key(AUC, key.cause), results, places, last.status(key.cause))
         for cause, marks in enumerate(has_event, start=1):
             marks[places] |= last.cases(cause)
         table = _with_counts(tabulate(rows, part.sample, part.refitting).metrics, part)

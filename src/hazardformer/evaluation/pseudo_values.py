@@ -27,12 +27,13 @@ _RELATIVE_ROUNDING = 1e-13
 def pseudo_values(target: Target) -> np.ndarray:
     """Return a value for each person, whose expectation is their true risk.
 
-    Under sampling weights or a model of censoring, the jackknife is the infinitesimal one.
+    Under sampling weights or a model of censoring, the jackknife is the infinitesimal one. In a
+    panel, the value is the person's chance of being a case.
     """
     at = target.at
     if not at.sample.modelled and at.sample.followed.weight is None:
         return _jackknife(target)
-    terms = at.weight * target.cases
+    terms = at.weight * target.status
     return (terms + at.through_censoring(terms, exact=True)) / at.sample.weight
 
 
@@ -100,6 +101,8 @@ def regress(target: Target, offset: np.ndarray, design: np.ndarray) -> Estimate:
         inverse = np.linalg.inv(information)
         step = (inverse @ (gradient @ residual)).clip(-_LONGEST_STEP, _LONGEST_STEP)
         if abs(step).max() < _CONVERGED:
-            influence = sample.n * (inverse[-1] @ gradient) * residual
+            slopes = sample.n * (inverse[-1] @ gradient)
+            through_status = target.at.through_status(target.cause, slopes * root_weight)
+            influence = slopes * residual + through_status
             return Estimate(float((beta + step)[-1]), influence)
     raise Undefined("the calibration model does not converge")

@@ -17,7 +17,7 @@ from hazardformer.evaluation.sample import Sample, Undefined
 def ranks(prediction: Prediction) -> np.ndarray:
     """Rank the risks within each fold."""
     rank = np.empty(len(prediction.risk), np.int32)
-    cases = prediction.target.cases
+    cases = prediction.target.status > 0
     for rows in prediction.target.at.sample.folds:
         rank[rows] = rank_against(prediction.risk[rows], cases[rows])
     return rank

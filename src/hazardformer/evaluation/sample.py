@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hazardformer.survival.aalen_johansen import AalenJohansenCurve
 from hazardformer.survival.censoring import MarginalCensoring, censorings_passed
@@ -64,6 +65,7 @@ class Sample:
         censoring: CensoringModel | None = None,
         times: np.ndarray | None = None,
     ) -> None:
+        assert outcomes.panel is None, "a panel's onsets are not known: use `sample_of`"
         if outcomes.weight is not None:
             outcomes = replace(outcomes, weight=rescaled(outcomes.weight))
         followed = outcomes.since_entry()
@@ -116,6 +118,10 @@ class Sample:
         """The distinct times of entry, and the place of each person's among them."""
         return np.unique(np.asarray(self.outcomes.entry), return_inverse=True)
 
+    def at(self, time: float) -> "Horizon":
+        """Return the sample at one of the times that are scored."""
+        return Horizon(self, time)
+
     def mean(self, values: np.ndarray) -> Estimate:
         """Estimate the mean of values that are known for everyone."""
         value = float(self.weight @ values) / self.n
@@ -165,8 +171,16 @@ class Horizon:
         return curve.between(entries, snap(entries + self.time, curve.sets.times))[:, place]
 
     def cases(self, cause: int) -> np.ndarray:
-        """Tell who has had this cause by now."""
+        """Tell who is known to have had this cause by now."""
         return self.ended & (self.sample.event == cause)
+
+    def status(self, cause: int) -> np.ndarray:
+        """Return each person's chance of being a case. Only in a panel is it between 0 and 1."""
+        return self.cases(cause)
+
+    def through_status(self, cause: int, slopes: np.ndarray) -> np.ndarray | float:
+        """Return the influence, through an estimated status, on a mean of `slopes` times it."""
+        return 0.0
 
     def through_censoring(self, terms: np.ndarray, exact: bool = False) -> np.ndarray:
         """Return the influence, through G, on the mean of terms that each hold their weight."""
@@ -186,20 +200,22 @@ class Horizon:
         terms = self.weight * values
         return Estimate(value, terms - value * sample.weight + self.through_censoring(terms, exact))
 
-    def share(self, who: np.ndarray, among: np.ndarray) -> Estimate:
-        """Estimate the share that some people would have had among others, without censoring."""
-        return ratio(self.mean(who & among), self.mean(among))
+    def expected(
+        self, cause: int, if_case: ArrayLike, if_control: ArrayLike, exact: bool = False
+    ) -> Estimate:
+        """Estimate the mean of a value that depends on whether each person is a case."""
+        return self.mean(np.where(self.cases(cause), if_case, if_control), exact)
 
     def incidence(self, cause: int) -> Estimate:
         """Return the observed risk. Under marginal weights it is the Aalen-Johansen estimate."""
-        value, influence = self.mean(self.cases(cause), exact=True)
+        value, influence = self.expected(cause, 1, 0, exact=True)
         return Estimate(min(value, 1), influence)
 
     def incidence_among(self, cause: int, chosen: np.ndarray) -> Estimate:
         """Return the observed risk of the chosen. Marginal weights are estimated among them."""
         sample = self.sample
         if sample.modelled:
-            value, influence = ratio(self.mean(self.cases(cause) & chosen), sample.mean(chosen))
+            value, influence = ratio(self.expected(cause, chosen, 0), sample.mean(chosen))
             return Estimate(min(value, 1), influence)
         among = Sample(sample.followed[chosen], errors=sample.errors)
         value, among_influence = Horizon(among, self.time).incidence(cause)

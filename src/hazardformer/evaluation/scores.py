@@ -21,8 +21,9 @@ from hazardformer.evaluation.estimates import estimates
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.metric import Metric
 from hazardformer.evaluation.metrics import METRICS
+from hazardformer.evaluation.panel_sample import sample_of
 from hazardformer.evaluation.risks import Risks
-from hazardformer.evaluation.sample import Estimate, Horizon, Sample
+from hazardformer.evaluation.sample import Estimate, Horizon
 from hazardformer.evaluation.tabulation import COLUMNS, UNNAMED_MODEL, Resamples, Scores, tabulate
 from hazardformer.survival.censoring_model import CensoringModel
 from hazardformer.survival.outcomes import Cause, Outcomes
@@ -30,6 +31,7 @@ from hazardformer.survival.outcomes import Cause, Outcomes
 Intervals = Literal["influence", "bootstrap"] | None
 RESAMPLES = 200  # enough for a standard error (Efron and Tibshirani 1993)
 _CLEARLY_REVERSED_AUC = 0.45  # for the upper limit: far enough below 0.5 not to be chance
+_NEED_EXACT_TIMES = [METRICS[name] for name in ("c_index", "c_td", "censoring_survival")]
 
 
 def evaluate(
@@ -47,12 +49,16 @@ def evaluate(
     inverse probability of censoring weights (IPCW). This assumes that censoring says nothing about
     a person's risk, beyond any covariates given as `censoring`.
 
+    In a panel, illness is seen only at visits. Each person then counts as a case with the chance
+    that they are one, by an illness-death model that is fitted to the risks and any covariates.
+    ``c_index``, ``c_td`` and ``censoring_survival`` need exact times, and are left out.
+
     Parameters
     ----------
     y : DataFrame
         The columns `time` and `event`, where 0 means censored. It may also have `entry` for delayed
         entry (left truncation), a sampling `weight`, and a `cluster`. With `entry`, the `times` and
-        the risks count from each person's own entry.
+        the risks count from each person's own entry. A panel has `last_well`, `end` and `died` too.
     risk : array of shape (people, causes, times)
         The predicted risk (cumulative incidence) of each cause, in the order of the rows of `y`.
     times : array of shape (times,)
@@ -182,22 +188,29 @@ def compare(
     if decision_times is None:
         decision_times = times[-1:]
     wanted = [metric for name, metric in METRICS.items() if name in metrics]
+    untimed = []
+    if outcomes.panel is not None:
+        untimed = [metric.name for metric in wanted if metric in _NEED_EXACT_TIMES]
+        wanted = [metric for metric in wanted if metric.name not in untimed]
 
-    sample = Sample(outcomes, fold, intervals == "influence", censoring, times)
-    predicted = as_recorded(predicted, sample.followed)
+    sample = sample_of(outcomes, predicted, fold, intervals == "influence", censoring)
+    followed = outcomes.since_entry().snapped_to(times)
+    predicted = as_recorded(predicted, followed)
     resamples = None
     if intervals == "bootstrap":
         resamples = _bootstrap(outcomes, predicted, fold, censoring, wanted, decision_times, seed)
     rows = estimates(sample, predicted.by_model, times, wanted, decision_times)
     if not flat_between_waves:
-        rows = without_unknown_calibration(rows, sample.followed, times)
+        rows = without_unknown_calibration(rows, followed, times)
     scores = tabulate(rows, sample, refitting, resamples)
-    assumptions = [censoring.assumption, note_on_waves(sample.followed, times)]
+    assumptions = [censoring.assumption, note_on_waves(followed, times)]
+    if untimed:
+        assumptions.append(f"{listed(untimed)}: left out, as a panel has no exact times of onset.")
     doubts = _input_warnings(scores.metrics, outcomes, times[-1])
     return replace(
         scores,
         notes=[*scores.notes, *filter(None, assumptions), *doubts],
-        events=_event_counts(Horizon(sample, times[-1]), predicted.causes),
+        events=_event_counts(sample.at(times[-1]), predicted.causes),
         censoring=censoring.covariates,
     )
 
@@ -238,7 +251,8 @@ def _bootstrap(
         drawn_fold = None if fold is None else fold[rows]
         drawn_risks = {name: risk[rows] for name, risk in risks.by_model.items()}
         with suppress(FitError):  # a resample may hold too few who are censored
-            drawn = Sample(outcomes[rows], drawn_fold, False, censoring[rows], risks.times)
+            own = replace(risks, by_model=drawn_risks)
+            drawn = sample_of(outcomes[rows], own, drawn_fold, False, censoring[rows])
             for key, results in estimates(drawn, drawn_risks, risks.times, wanted, decision_times):
                 resamples[key].append(
                     {name: e.value for name, e in results.items() if isinstance(e, Estimate)}

@@ -63,14 +63,17 @@ def smooth_calibration(prediction: Prediction) -> pd.DataFrame:
 
 def _fit(prediction: Prediction, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the coefficients of the weighted logistic regression, and their covariance."""
-    at = prediction.target.at
-    cases = prediction.target.cases
+    target = prediction.target
+    at = target.at
+    place, outcome, weight = target.weighted_rows()
     fit = LogisticRegression(C=1 / _RIDGE, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
-    coefficients = fit.fit(design, cases, at.weight).coef_[0]
+    coefficients = fit.fit(design[place], outcome, weight).coef_[0]
     fitted = expit(design @ coefficients)
     information = (design.T * at.weight * fitted * (1 - fitted)) @ design
-    scores = design.T * at.weight * (cases - fitted)
-    scores = np.array([score + at.through_censoring(score) for score in scores])
+    slopes = design.T * at.weight
+    scores = slopes * (target.status - fitted)
+    for score, slope in zip(scores, slopes, strict=True):
+        score += at.through_censoring(score) + at.through_status(target.cause, slope)
     influence = np.linalg.solve(
         information + _RIDGE * np.eye(len(coefficients)), at.sample.outcomes.by_cluster(scores)
     )

@@ -39,7 +39,7 @@ class Schedule:
 
         `predictors` are what the censoring of these people may depend on.
         """
-        last = min(follow_up, scored.since_entry().time.max())
+        last = min(follow_up, last_seen(scored.since_entry()).max())
         if horizons:
             chosen = np.unique(check_horizons(horizons, last))
         else:
@@ -60,7 +60,7 @@ def default_horizons(
     """
     followed = outcomes.since_entry()
     last = min(last_with_enough_at_risk(followed), limit)
-    if predictors is not None:
+    if predictors is not None and outcomes.panel is None:
         model = fit_censoring(predictors, outcomes, np.array([last]))
         supported = min(model.follow_up_limits.values(), default=last)
         last = max(supported, _first_with_enough_events(followed, last)) or last
@@ -88,11 +88,19 @@ def evaluation_times(outcomes: Outcomes, horizons: np.ndarray) -> np.ndarray:
     return np.union1d(times[(times > 0) & (times < last)], horizons)
 
 
+def last_seen(outcomes: Outcomes) -> np.ndarray:
+    """Return until when each person's first event could be seen. In a panel, that needs a visit."""
+    if outcomes.panel is None or not outcomes.illnesses:
+        return outcomes.time
+    is_illness = np.array([False, *(cause in outcomes.illnesses for cause in outcomes.causes)])
+    return np.where(is_illness[outcomes.event], outcomes.time, outcomes.panel.last_well.clip(0))
+
+
 def last_with_enough_at_risk(outcomes: Outcomes) -> float:
     """Return the last time at which enough people are still event-free and followed."""
     people = len(outcomes)
     remaining = max(int(people * _SHARE_REMAINING), min(_FEWEST_REMAINING, people // 2), 1)
-    time = np.sort(outcomes.time)
+    time = np.sort(last_seen(outcomes))
     return float(time[-remaining] or time[-1])
 
 

@@ -97,7 +97,7 @@ def count_parameters(fitted: Preprocessor) -> int:
 
 def median_follow_up(outcomes: Outcomes) -> float:
     """Return the median follow-up since entry, by the reverse Kaplan-Meier method."""
-    return Sample(outcomes, errors=False).marginal.median
+    return Sample(outcomes.as_diagnosed(), errors=False).marginal.median
 
 
 def is_measurement(column: pd.Series) -> bool:

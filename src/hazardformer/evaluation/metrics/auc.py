@@ -25,22 +25,27 @@ from hazardformer.evaluation.sample import Estimate
 
 def auc(prediction: Prediction) -> Estimate:
     """Return the weighted share of pairs in which the case has the higher risk."""
-    at = prediction.target.at
+    target = prediction.target
+    at = target.at
     rank = prediction.once(ranks)
-    case_weight = at.weight * prediction.target.cases
+    case_weight = at.weight * target.status
     control_weight = at.weight - case_weight
 
-    as_case = case_weight * by_fold(at.sample, _partners, rank, control_weight)
-    value, total = concordant_share(as_case)
+    controls = by_fold(at.sample, _partners, rank, control_weight)
+    value, total = concordant_share(case_weight * controls)
     if not at.sample.errors:
         return Estimate(value)
-    as_control = control_weight * by_fold(at.sample, _partners, rank, case_weight)
-    terms = surplus(as_case, value) - surplus(as_control, 1 - value)
-    return Estimate(value, (terms + at.through_censoring(terms)) * at.sample.n / total)
+    as_case = surplus(controls, value)
+    as_control = -surplus(by_fold(at.sample, _partners, rank, case_weight), 1 - value)
+    terms = case_weight * as_case + control_weight * as_control
+    through_status = at.through_status(target.cause, at.weight * (as_case - as_control))
+    influence = terms + at.through_censoring(terms) + through_status
+    return Estimate(value, influence * at.sample.n / total)
 
 
-def _partners(rank: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
-    return weight_below(rank, weight), weight.sum()
+def _partners(rank: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weigh the other people: someone who may be a case or a control is not their own partner."""
+    return weight_below(rank, weight) - weight / 2, weight.sum() - weight
 
 
 AUC = Metric("auc", "highest", (0, 1), wilson, auc, ranks=True, bessel=True)

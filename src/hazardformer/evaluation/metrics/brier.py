@@ -27,7 +27,7 @@ def brier(prediction: Prediction) -> Estimate:
 
 def _mean_squared_error(prediction: Prediction) -> Estimate:
     target = prediction.target
-    return target.at.mean((target.cases - prediction.risk) ** 2)
+    return target.at.expected(target.cause, (1 - prediction.risk) ** 2, prediction.risk**2)
 
 
 BRIER = Metric("brier", "lowest", (0, 1), wilson, brier, bessel=True, digits=4)
