@@ -16,11 +16,16 @@ from hazardformer.disclosure.shared_counts import (
     share_quartiles,
     smallest_summarised_group,
 )
-from hazardformer.disclosure.shared_incidence import SharedIncidence, share_incidence
+from hazardformer.disclosure.shared_incidence import (
+    SharedIncidence,
+    share_incidence,
+    share_panel_incidence,
+)
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause, Outcomes
 from hazardformer.validation import description
+from hazardformer.validation.censoring_predictors import censoring_predictors
 from hazardformer.validation.description import Quartiles
 from hazardformer.validation.subgroups import MISSING, OTHER, as_levels
 from hazardformer.validation.verdict import FEWEST_EVENTS
@@ -156,10 +161,15 @@ def share_cohort(
     people = cohort.at_landmark()
     outcomes = people.outcomes
     events = zip(outcomes.causes, np.bincount(outcomes.event)[1:], strict=True)
+    if outcomes.panel is None:
+        incidence = share_incidence(outcomes, labels, cohort.layout.entry, assessment)
+    else:
+        predictors = censoring_predictors(people)
+        incidence = share_panel_incidence(outcomes, predictors, labels, cohort.layout.entry)
     shared = SharedCohort(
         overview=share_overview(outcomes, smallest),
         flow=share_flow(cohort, smallest),
-        incidence=share_incidence(outcomes, labels, cohort.layout.entry, assessment),
+        incidence=incidence,
         notes=list(cohort.notes),
         rare_causes=[cause for cause, count in events if count < FEWEST_EVENTS],
     )

@@ -1,6 +1,8 @@
 """What may be shared of cumulative incidence: curves that move by several events at a time."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +11,23 @@ import pandas as pd
 from hazardformer.common.labels import StudyLabels
 from hazardformer.common.privacy import is_small, points_to_keep
 from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.times import last_seen
 from hazardformer.plotting.panels import round_marks, time_axis
 from hazardformer.survival.aalen_johansen import steady_start
 from hazardformer.survival.outcomes import Cause, Outcomes
 from hazardformer.survival.risk_sets import RiskSets
 from hazardformer.validation.incidence import (
     ObservedGroup,
+    PanelByAge,
     censored_at,
     everyone_scored,
     risk_groups,
+    whole_panel,
 )
 
+Group = ObservedGroup | PanelByAge
 _POINTS = 60  # evenly spaced, so that no point of a curve is at one person's own time
+_POINTS_OF_A_PANEL = 20  # its curves are smooth, and each point takes memory
 _PEOPLE_FOR_EACH_WAVE = 10  # with fewer on average, the time of a wave may be one person's
 
 
@@ -38,7 +45,8 @@ class IncidenceCurve(NamedTuple):
 class IncidencePanel:
     """Curves from `start` to `last`, and each group's numbers at risk at the `marks`.
 
-    A curve with too few events is None.
+    A curve with too few events is None. Where illness is seen only at visits, the `curves` are
+    estimates of onset, and those of the whole cohort have the `diagnosed` beside them.
     """
 
     curves: list[IncidenceCurve | None]
@@ -46,6 +54,7 @@ class IncidencePanel:
     last: float
     marks: np.ndarray
     at_risk: list[list[int | None]]
+    diagnosed: Sequence[IncidenceCurve | None] = ()
 
     @property
     def has_hidden_count(self) -> bool:
@@ -68,19 +77,22 @@ class SharedIncidence:
     scored: IncidencePanel | None = None
     on_entry_scale: IncidencePanel | None = None
     entry_column: str | None = None
+    at_visits: bool = False
 
 
 @dataclass(frozen=True)
 class SharedRiskGroups:
     """For each cause, a curve for each group of a model's risks, and a row of `tests`.
 
-    The test is Gray's in a `simple_sample`, and else a robust Wald test.
+    The test is Gray's in a `simple_sample`, and else a robust Wald test. There is none if illness
+    is seen only `at_visits`.
     """
 
     panels: dict[Cause, IncidencePanel]
     tests: pd.DataFrame
     simple_sample: bool
     ipcw: bool
+    at_visits: bool = False
 
 
 def share_incidence(
@@ -112,6 +124,31 @@ def share_incidence(
     return replace(shared, scored=panel)
 
 
+def share_panel_incidence(
+    outcomes: Outcomes, X: pd.DataFrame, labels: StudyLabels, entry_column: str | None = None
+) -> SharedIncidence:
+    """Estimate each cause of a panel with the help of covariates, beside what was diagnosed."""
+
+    def beside_diagnosed(own: Outcomes, group: Callable[[np.ndarray], Group]) -> IncidencePanel:
+        diagnosed = own.as_diagnosed()
+        start = steady_start(diagnosed)
+        last = _last_time(replace(diagnosed, time=last_seen(own)), labels.smallest_cell)
+        estimated = group(np.linspace(start, last, _POINTS_OF_A_PANEL + 1))
+        curves, seen = (
+            [_curve(g, k + 1, start, last, labels.smallest_cell) for k in range(len(own.causes))]
+            for g in (estimated, ObservedGroup(diagnosed))
+        )
+        return replace(_panel(curves, [diagnosed], start, last, labels), diagnosed=seen)
+
+    since_entry = beside_diagnosed(outcomes.since_entry(), partial(whole_panel, outcomes, X))
+    weighted = outcomes.weight is not None
+    shared = SharedIncidence(outcomes.causes, weighted, since_entry, at_visits=True)
+    if outcomes.entry is None:
+        return shared
+    by_age = beside_diagnosed(outcomes, partial(PanelByAge, outcomes))
+    return replace(shared, on_entry_scale=by_age, entry_column=entry_column)
+
+
 def share_risk_groups(assessment: Assessment, model: str, labels: StudyLabels) -> SharedRiskGroups:
     """Estimate each cause in thirds of a model's risks, unless a group or all events are few."""
     smallest = labels.smallest_cell
@@ -132,7 +169,8 @@ def share_risk_groups(assessment: Assessment, model: str, labels: StudyLabels) -
         panels,
         pd.DataFrame(tests, columns=["model", "cause", "time", "chisq", "df", "p"]),
         simple_sample=outcomes.is_simple_sample,
-        ipcw=assessment.sample.modelled,
+        ipcw=assessment.sample.modelled and not assessment.is_panel,
+        at_visits=assessment.is_panel,
     )
 
 
@@ -154,19 +192,24 @@ def _last_time(outcomes: Outcomes, smallest: int) -> float:
 
 
 def _curve(
-    group: ObservedGroup, cause: int, start: float, last: float, smallest: int
+    group: Group, cause: int, start: float, last: float, smallest: int
 ) -> IncidenceCurve | None:
     """Estimate a curve at times with no events between them, or at least a smallest cell."""
     outcomes = group.outcomes
     waves = outcomes.waves[(outcomes.waves > start) & (outcomes.waves <= last)]
     at_waves = outcomes.in_waves and len(outcomes) >= _PEOPLE_FOR_EACH_WAVE * len(waves)
     times = np.append(start, waves) if at_waves else np.linspace(start, last, _POINTS + 1)
+    if group.only_at is not None:
+        at_waves = False
+        times = np.union1d(start, group.only_at[group.only_at <= last])
     event_times = np.sort(outcomes.time[outcomes.event == cause])
     events = np.where(times > start, np.searchsorted(event_times, times, "right"), 0)
     kept = points_to_keep(smallest, events, len(event_times) - events)
     if not events[kept].any():
         return None
-    values, lower, upper = np.where(events[kept] > 0, group.incidence(cause, times[kept]), 0)
+    # In a panel, onsets come before the first diagnosis.
+    has_risen = events > 0 if group.only_at is None else times > start
+    values, lower, upper = np.where(has_risen[kept], group.incidence(cause, times[kept]), 0)
     return IncidenceCurve(times[kept], values, lower, upper, bool(at_waves and kept.all()))
 
 

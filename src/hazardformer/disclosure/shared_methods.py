@@ -35,6 +35,8 @@ class StudyDesign:
     entry_column: str | None
     weight_column: str | None
     cluster_column: str | None
+    panel: bool = False
+    death_by_wave: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ class SharedMethods:
 def study_design(cohort: Cohort) -> StudyDesign:
     """Describe a cohort's design."""
     outcomes = cohort.outcomes
+    panel = outcomes.panel
     return StudyDesign(
         landmark=next(iter(cohort.layout.landmark), None),
         own_landmarks=cohort.own_landmark is not None,
@@ -116,6 +119,8 @@ def study_design(cohort: Cohort) -> StudyDesign:
         entry_column=cohort.layout.entry,
         weight_column=cohort.layout.weight,
         cluster_column=cohort.layout.cluster,
+        panel=panel is not None,
+        death_by_wave=panel is not None and bool((panel.last_alive < panel.end).any()),
     )
 
 

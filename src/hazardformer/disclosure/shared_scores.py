@@ -5,7 +5,7 @@ rests on few events, and a point of a curve if few events separate it from the p
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.smooth_calibration import smooth_calibration
 from hazardformer.models import traits_of
 from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.incidence import beside_diagnosed
 from hazardformer.validation.performance import (
     changes_against,
     events_by,
@@ -66,7 +67,9 @@ class SharedScores:
 class SharedCurves:
     """The tables behind the figures of performance.
 
-    `histograms` has the edges and heights of the predicted risks, by model, cause and time.
+    `histograms` has the edges and heights of the predicted risks, by model, cause and time. A
+    panel has no censoring weights, so no `follow_up` or `censoring_tests`. It has the estimated
+    `incidence` at each horizon, beside the diagnosed one.
     """
 
     roc: pd.DataFrame
@@ -77,8 +80,9 @@ class SharedCurves:
     treating_all: pd.DataFrame
     thresholds: pd.DataFrame
     risk_groups: SharedRiskGroups
-    follow_up: pd.DataFrame
-    censoring_tests: pd.DataFrame
+    follow_up: pd.DataFrame = field(default_factory=pd.DataFrame)
+    censoring_tests: pd.DataFrame = field(default_factory=pd.DataFrame)
+    incidence: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def share_scores(
@@ -126,7 +130,8 @@ def share_curves(
     calibration = shared(_calibration(assessment, smallest))
     observed = shared(scores.metrics[scores.metrics["metric"] == OBSERVED_RISK])
     observed = observed[observed["time"].isin(assessment.horizons)]
-    return SharedCurves(
+    observed = observed.drop_duplicates(["cause", "time"])
+    found = SharedCurves(
         roc=shared(_roc(assessment, smallest)),
         calibration=calibration,
         histograms=_histograms(calibration, assessment, smallest),
@@ -134,12 +139,15 @@ def share_curves(
         net_benefit_differences=shared(
             _net_benefit(scores.net_benefit_differences, assessment, smallest)
         ),
-        treating_all=net_benefit_of_treating_all(observed.drop_duplicates(["cause", "time"])),
+        treating_all=net_benefit_of_treating_all(observed),
         thresholds=_at_thresholds(assessment, thresholds, smallest),
         risk_groups=share_risk_groups(assessment, first, labels),
-        follow_up=_follow_up(assessment, smallest),
-        censoring_tests=assessment.censoring_tests,
     )
+    if assessment.is_panel:
+        estimated = observed[["cause", "time", "value", "lower", "upper"]]
+        return replace(found, incidence=beside_diagnosed(estimated, assessment))
+    follow_up = _follow_up(assessment, smallest)
+    return replace(found, follow_up=follow_up, censoring_tests=assessment.censoring_tests)
 
 
 def without_few_events(table: pd.DataFrame, assessment: Assessment, smallest: int) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Everything that a report says about a set of predicted risks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -13,7 +13,9 @@ from hazardformer.common.errors import InputError, listed
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.between_waves import as_recorded
+from hazardformer.evaluation.estimates import Row
 from hazardformer.evaluation.intervals import Refitting
+from hazardformer.evaluation.log_likelihood import log_likelihoods
 from hazardformer.evaluation.metrics import METRICS
 from hazardformer.evaluation.panel_sample import sample_of
 from hazardformer.evaluation.panel_terms import model_follow_up
@@ -226,10 +228,22 @@ def unscored(
 def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:
     """Add the errors against a simulation's hazards, over the steps that were scored."""
     sample = assessment.sample
-    scores = assessment.scores
     is_step = assessment.risks.times % 1 == 0
     at_steps = {name: risk[..., is_step] for name, risk in assessment.risks.by_model.items()}
-    extra = tabulate(truth_estimates(sample, at_steps, true_hazards), sample, assessment.refitting)
+    return _with_rows(assessment, truth_estimates(sample, at_steps, true_hazards), sample)
+
+
+def with_likelihood(assessment: Assessment, by_model: Mapping[str, np.ndarray]) -> Assessment:
+    """Add the mean of each person's log-likelihood under each model, if there are any."""
+    if not by_model:
+        return assessment
+    sample = Sample(assessment.outcomes.as_diagnosed(), assessment.refitting.fold)
+    return _with_rows(assessment, [log_likelihoods(sample, by_model)], sample)
+
+
+def _with_rows(assessment: Assessment, rows: Iterable[Row], sample: Sample) -> Assessment:
+    scores = assessment.scores
+    extra = tabulate(rows, sample, assessment.refitting)
     metrics = pd.concat([scores.metrics, extra.metrics], ignore_index=True)
     differences = pd.concat([scores.differences, extra.differences], ignore_index=True)
     return replace(assessment, known=replace(scores, metrics=metrics, differences=differences))

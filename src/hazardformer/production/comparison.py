@@ -18,7 +18,7 @@ from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.scores import compare
 from hazardformer.evaluation.tabulation import PooledScores, Scores
-from hazardformer.evaluation.times import Schedule
+from hazardformer.evaluation.times import Schedule, last_seen
 from hazardformer.io.csv_output import stack
 from hazardformer.io.sources import Source
 from hazardformer.io.text import name_keys
@@ -100,7 +100,8 @@ class CandidateTrial:
                 f"The follow-up now ends at {follow_up:g}, before the horizon {max(horizons):g}."
             )
         groups = self._with_columns_of(in_use, groups)
-        last = min(follow_up, self._follow_up(in_use), self._outcomes.since_entry().time.max())
+        seen_until = last_seen(self._outcomes.since_entry()).max()
+        last = min(follow_up, self._follow_up(in_use), seen_until)
         schedule = self._schedule(self._horizons_to_score(horizons, last), last)
         risk = held_out_risks(in_use, groups[_HELD_OUT], schedule.times)
         assessment = self._assess(schedule, risk)

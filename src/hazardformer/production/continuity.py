@@ -26,6 +26,8 @@ from hazardformer.models import RiskModel
 from hazardformer.production.drift import Profile
 from hazardformer.production.holdout import FEWEST_HELD_OUT, id_hashes, is_held_out
 from hazardformer.production.sketch import Sketch
+from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.panel import DEATH
 from hazardformer.validation.held_out import held_out_risks
 
 # Who has left. A few people withdraw from any study.
@@ -41,6 +43,7 @@ _LARGE_SHIFT = 0.25  # the usual bound for a large population stability index
 _LEAST_UNIT_RATIO = 2  # the smallest factor between two units of time
 # The mean follow-up of the same people cannot shrink; this allows for corrections.
 _LEAST_FOLLOW_UP_RATIO = 0.9
+_MOST_DIAGNOSES_REVISED = 0.5  # in a panel, a later visit may overturn a diagnosis, but not most
 
 _MOST_CODES = 30  # of a log: a broken export shows in the commonest
 _FIRST_RECORD = "(time of the first record)"
@@ -98,7 +101,7 @@ class Sketches(BaseModel):
             }
             return {name: sketch for name, sketch in made.items() if sketch}
 
-        followed = cohort.outcomes.since_entry()
+        followed = _settled(cohort)
         event_times = followed.time[followed.event > 0]
         # Counts and means are rounded, as the store must not reveal anyone's own values.
         return cls(
@@ -156,13 +159,15 @@ class Sketches(BaseModel):
     def _in_outcomes(
         self, seen: Cohort, hashes: np.ndarray, share_retained: float
     ) -> list[Discontinuity]:
-        followed = seen.outcomes.since_entry()
+        followed = _settled(seen)
         has_event = followed.event > 0
         times = _event_times(seen).set_axis(hashes).reindex(columns=list(self.causes))
         changed = {
             cause: sketch.share_changed(times[cause], share_retained)
             for cause, sketch in self.causes.items()
         }
+        illnesses = set(map(str, seen.outcomes.illnesses))
+        changed |= {name: 0 for name in illnesses if changed.get(name, 0) < _MOST_DIAGNOSES_REVISED}
         if any(changed.values()) and has_event.any() and self.time_to_event:
             ratio = followed.time[has_event].mean() / self.time_to_event
             if _is_another_unit(ratio):
@@ -178,8 +183,10 @@ class Sketches(BaseModel):
         ]
         for cause, sketch in self.causes.items():
             events_now = times[cause].count()
-            if not changed[cause] and _left_selectively(
-                sketch.count, events_now, len(seen), share_retained
+            if (
+                not changed[cause]
+                and cause not in illnesses
+                and _left_selectively(sketch.count, events_now, len(seen), share_retained)
             ):
                 messages.append(
                     f"People with an event of cause {cause} are gone far more often than others."
@@ -341,11 +348,22 @@ def _design(cohort: Cohort) -> pd.DataFrame:
     return design.astype({name: float if name == "entry" else str for name in design})
 
 
+def _settled(cohort: Cohort) -> Outcomes:
+    """Return the outcomes since entry that later follow-up cannot revise: in a panel, the deaths.
+
+    A new wave of visits brings many diagnoses at once, of people whose deaths may be known already.
+    """
+    followed = cohort.outcomes.since_entry()
+    if followed.panel is None:
+        return followed
+    return Outcomes(followed.panel.end, followed.panel.died.astype(int), [DEATH])
+
+
 def _event_times(cohort: Cohort) -> pd.DataFrame:
     """Return a column for each cause, with the time since entry of those who had that event."""
-    followed = cohort.outcomes.since_entry()
     by_cause = {
         str(cause): np.where(followed.event == code, followed.time, np.nan)
+        for followed in (cohort.outcomes.since_entry(), _settled(cohort))
         for code, cause in enumerate(followed.causes, 1)
     }
     return pd.DataFrame(by_cause, cohort.y.index)

@@ -9,10 +9,11 @@ from scipy.special import chdtri
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.privacy import SMALLEST_CELL, is_small, rounded
+from hazardformer.evaluation.panel_terms import model_follow_up
 from hazardformer.evaluation.scores import compare
+from hazardformer.evaluation.times import last_seen
 from hazardformer.io.text import label_key, name_key
 from hazardformer.models import RiskModel
-from hazardformer.survival.censoring_model import fit_censoring
 from hazardformer.survival.outcomes import Outcomes, rescaled
 from hazardformer.validation.censoring_predictors import censoring_predictors
 
@@ -145,12 +146,12 @@ def calibration_drift(
     """
     outcomes = people.outcomes.with_causes(model.causes_)
     followed = outcomes.since_entry().snapped_to(times)
-    reached = times <= followed.time.max()
+    reached = times <= last_seen(followed).max()
     if not reached.any():
         return pd.DataFrame()
     censoring = None
     if model_censoring:
-        censoring = fit_censoring(censoring_predictors(people), outcomes, times[reached])
+        censoring = model_follow_up(censoring_predictors(people), outcomes, times[reached])
     ratios = compare(
         people.y,
         {"": risk[..., reached]},

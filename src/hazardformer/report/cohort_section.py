@@ -17,6 +17,7 @@ from hazardformer.disclosure.shared_cohort import (
 from hazardformer.plotting.panels import time_axis
 from hazardformer.report.incidence_figures import incidence_figure
 from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.panel_parts import as_diagnosed_text, incidence_table
 from hazardformer.report.sentences import HIDDEN, sentences
 from hazardformer.validation.description import Quartiles
 from hazardformer.validation.verdict import FEWEST_EVENTS
@@ -27,7 +28,11 @@ def cohort_section(findings: SharedFindings) -> Section:
     labels = findings.labels
     say = sentences("cohort", labels)
     cohort = findings.cohort
-    parts: list[Part] = [overview_text(cohort.overview, labels), flow_table(cohort.flow, labels)]
+    parts: list[Part] = [
+        overview_text(cohort.overview, labels),
+        as_diagnosed_text(findings),
+        flow_table(cohort.flow, labels),
+    ]
     table = cohort.characteristics
     if table:
         caption = say("characteristics_caption")
@@ -39,7 +44,7 @@ def cohort_section(findings: SharedFindings) -> Section:
     if cohort.missing_values:
         parts.append(_missing_values(cohort.missing_values, labels))
     parts.append(Text(say("summaries_left_out", cohort.summaries_left_out)))
-    parts.append(incidence_figure(cohort.incidence, labels))
+    parts += [incidence_figure(cohort.incidence, labels), incidence_table(findings)]
     notes = [
         *cohort.notes,
         *(say("set_aside", column) for column in cohort.set_aside),

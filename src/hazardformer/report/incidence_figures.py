@@ -1,6 +1,7 @@
 """The figures of cumulative incidence: of the whole cohort, and by group of predicted risk."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -58,7 +59,8 @@ def risk_groups_figure(
 def risk_group_tests(groups: SharedRiskGroups, labels: StudyLabels) -> pd.DataFrame:
     """Return the tests of the risk groups, with the name of the test."""
     name = sentences("incidence", labels)("test_name", groups)
-    return groups.tests.assign(test=name)[["model", "cause", "time", "test", "chisq", "df", "p"]]
+    tests = groups.tests[:0] if groups.at_visits else groups.tests
+    return tests.assign(test=name)[["model", "cause", "time", "test", "chisq", "df", "p"]]
 
 
 def _draw(
@@ -80,6 +82,11 @@ def _draw(
             kind="steps" if curve.steps else "line",
         )
         for name, look, curve in zip(names, looks, panel.curves, strict=True)
+        if curve
+    ]
+    lines += [
+        Line(f"{name}, as diagnosed", replace(look, dash="dotted"), curve.times, curve.values)
+        for name, look, curve in zip(names, looks, panel.diagnosed, strict=False)
         if curve
     ]
     at_risk = {

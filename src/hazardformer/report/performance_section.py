@@ -7,6 +7,7 @@ from hazardformer.common.cells import interval
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.report.incidence_figures import risk_group_tests, risk_groups_figure
 from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.panel_parts import log_likelihood_table
 from hazardformer.report.performance_figures import CauseFigures, weights_figure
 from hazardformer.report.score_tables import (
     AT_A_HORIZON,
@@ -39,6 +40,7 @@ def performance_section(findings: SharedFindings) -> Section:
         if findings.landmarks
         else None,
         _over_all_times(findings, models),
+        log_likelihood_table(findings, models),
         risk_groups_figure(curves.risk_groups, scores.first, scores.horizons[-1], labels),
     ]
     for number, cause in enumerate(scores.causes, start=1):
@@ -56,11 +58,12 @@ def performance_section(findings: SharedFindings) -> Section:
             figures.decision_curves(),
             _at_thresholds(findings, cause, name),
         ]
-    parts += [
-        Text("Censoring", "heading"),
-        Text(say("censoring", findings.methods.scoring)),
-        weights_figure(findings),
-    ]
+    if not findings.methods.design.panel:
+        parts += [
+            Text("Censoring", "heading"),
+            Text(say("censoring", findings.methods.scoring)),
+            weights_figure(findings),
+        ]
     files = {
         "differences": scores.differences,
         "standard_errors": scores.metrics,

@@ -49,6 +49,8 @@ def verdict_section(findings: SharedFindings) -> Section:
 def censoring_remarks(findings: SharedFindings) -> Iterator[Text]:
     """State any assumption about people with short follow-up, and what censoring depends on."""
     scoring = findings.methods.scoring
+    if findings.methods.design.panel:
+        yield Text(sentences("panel", findings.labels)("verdict_note"), "note")
     yield Text(scoring.assumption, "warning")
     yield Text(sentences("verdict", findings.labels)("censoring", scoring), "note")
 

@@ -11,7 +11,7 @@ from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
-from hazardformer.evaluation.times import Schedule
+from hazardformer.evaluation.times import Schedule, last_seen
 from hazardformer.models import RiskModel
 from hazardformer.models.recalibrated import recalibrate
 from hazardformer.survival.outcomes import Cause
@@ -63,7 +63,7 @@ def validate_externally(
     """Score a model at its own horizons, where follow-up reaches them, and perhaps `update` it."""
     first = people.at_landmark()
     outcomes = first.outcomes.with_causes(model.causes_).since_entry()
-    last = min(_follow_up(model, first), outcomes.time.max())
+    last = min(_follow_up(model, first), last_seen(outcomes).max())
     horizons = options.horizons or [time for time in model.horizons_ if time <= last]
     predictors = censoring_predictors(first)
     schedule = Schedule.plan(outcomes, horizons, last, labels.time_unit, predictors=predictors)

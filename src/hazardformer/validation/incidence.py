@@ -4,13 +4,19 @@ Nothing here hides small counts. The package `disclosure` does that, before a re
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.auxiliary_model import AuxiliaryModel
 from hazardformer.evaluation.curves import incidence_curves
 from hazardformer.evaluation.intervals import multiplier, variance, wilson
-from hazardformer.evaluation.sample import Horizon, Sample
+from hazardformer.evaluation.panel_sample import PanelSample, fit_by_age, sample_of
+from hazardformer.evaluation.panel_terms import model_follow_up
+from hazardformer.evaluation.risks import Risks
+from hazardformer.evaluation.sample import Sample
 from hazardformer.survival.gray import ChiSquare, gray_test
 from hazardformer.survival.outcomes import Outcomes, effective_size
 
@@ -20,18 +26,45 @@ class ObservedGroup:
     """Some people, whose cumulative incidence can be estimated at any times.
 
     Without a `sample`, the estimate is Aalen and Johansen's. With one, it uses the sample's
-    inverse probability of censoring weights (IPCW), among the `members` (a mask).
+    inverse probability of censoring weights (IPCW), or a panel's chances of being a case, among the
+    `members` (a mask).
     """
 
     outcomes: Outcomes
     sample: Sample | None = None
     members: np.ndarray | None = None
 
+    @property
+    def only_at(self) -> np.ndarray | None:
+        """The times at which a panel's incidence is estimated. Other groups allow any times."""
+        return self.sample.times if isinstance(self.sample, PanelSample) else None
+
     def incidence(self, cause: int, times: np.ndarray) -> np.ndarray:
         """Return three rows for a cause, counted from 1: the estimate and its 95% limits."""
         if self.sample is None or self.members is None:
             return _aalen_johansen(self.outcomes, cause, times)
         return _weighted_incidence(self.sample, self.members, cause, times)
+
+
+@dataclass(frozen=True)
+class PanelByAge:
+    """A panel with delayed entry, whose incidence is for someone well at the first of `only_at`."""
+
+    outcomes: Outcomes
+    only_at: np.ndarray
+
+    def incidence(self, cause: int, times: np.ndarray) -> np.ndarray:
+        """Return three rows for a cause, counted from 1: the estimate and its 95% limits."""
+        start = np.full(len(times), self.only_at[0])
+        values = self._model.risks(start, times)[cause - 1]
+        influence = map(self._model.influence, self._model.risk_slopes(start, times)[cause - 1])
+        errors = np.sqrt(np.diag(variance(np.array(list(influence)), self.outcomes)))
+        size = np.array(self.outcomes.effective_size)
+        return np.vstack([values, wilson(values, errors, multiplier(self.outcomes), size)])
+
+    @cached_property
+    def _model(self) -> AuxiliaryModel:
+        return fit_by_age(self.outcomes)
 
 
 @dataclass(frozen=True)
@@ -45,6 +78,13 @@ class RiskGroups:
 def everyone_scored(assessment: Assessment) -> ObservedGroup:
     """Return the people scored, over the time since entry and weighted as in the scores."""
     sample = assessment.sample
+    return _group(sample, sample.followed, np.ones(sample.n, bool))
+
+
+def whole_panel(outcomes: Outcomes, X: pd.DataFrame, times: np.ndarray) -> ObservedGroup:
+    """Return a panel's people over the time since entry, estimated with the covariates `X`."""
+    covariates = model_follow_up(X, outcomes, times)
+    sample = sample_of(outcomes, Risks({}, outcomes.causes, times), censoring=covariates)
     return _group(sample, sample.followed, np.ones(sample.n, bool))
 
 
@@ -64,7 +104,17 @@ def risk_groups(assessment: Assessment, model: str, cause: int) -> RiskGroups | 
         return None
     outcomes = censored_at(sample.followed, assessment.horizons[-1])
     groups = [_group(sample, outcomes, thirds == third) for third in present]
+    if assessment.is_panel:  # Gray's test needs exact times
+        return RiskGroups(groups, ChiSquare(np.nan, 0, np.nan))
     return RiskGroups(groups, gray_test(outcomes, thirds, cause))
+
+
+def beside_diagnosed(estimated: pd.DataFrame, assessment: Assessment) -> pd.DataFrame:
+    """Add to rows of `cause` and `time` the incidence that a panel's diagnoses alone would give."""
+    curve = assessment.sample.curve
+    causes = assessment.sample.outcomes.causes
+    rows = zip(estimated["cause"], estimated["time"], strict=True)
+    return estimated.assign(diagnosed=[curve.at(time)[causes.index(cause)] for cause, time in rows])
 
 
 def censored_at(outcomes: Outcomes, last: float) -> Outcomes:
@@ -90,7 +140,7 @@ def _weighted_incidence(
     values = np.empty(len(times))
     errors = np.empty(len(times))
     for position, time in enumerate(times):
-        values[position], influence = Horizon(sample, time).incidence_among(cause, members)
+        values[position], influence = sample.at(time).incidence_among(cause, members)
         errors[position] = np.sqrt(variance(np.array([influence]), sample.outcomes)[0, 0])
     size = np.array(effective_size(sample.weight[members]))
     return np.vstack([values, wilson(values, errors, multiplier(sample.outcomes), size)])
