@@ -64,7 +64,7 @@ def checked_censoring(
         raise InputError(
             f"`censoring` has {len(X):,} rows but y has {len(outcomes):,}. Give one row a person."
         )
-    table = outcome_table(y)
+    table = pd.DataFrame() if isinstance(y, Outcomes) else outcome_table(y)
     if "id" in X and "id" in table:
         _check_same_order(pd.Index(X["id"]), pd.Index(table["id"]))
     elif X is censoring and isinstance(y, pd.DataFrame):
