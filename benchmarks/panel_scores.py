@@ -2,8 +2,8 @@
 
 Each repeat draws a panel, and scores fixed models: the true one, and the best one with linear
 effects and without the covariate `fatal`. The truth is their score in many people whose onsets are
-known. Bias is in standard deviations of the estimate over the repeats, so its own standard error
-is 1 / sqrt(repeats). "As diagnosed" takes each diagnosis for the onset.
+known. Bias is the mean distance from the score that the same people's true onsets give, in
+standard deviations of the estimate over the repeats. "As diagnosed" takes diagnoses for onsets.
 
 Usage: python benchmarks/panel_scores.py [--repeats 30] [--people 1000] [--cases NAME ...]
 """
@@ -59,6 +59,11 @@ CASES = {
 }
 
 
+def with_benefit(table, benefit):
+    benefit = benefit[benefit["threshold"] == THRESHOLD].assign(metric="net_benefit")
+    return pd.concat([table, benefit]) if len(benefit) else table
+
+
 def scores(case, panel, linear_fits, y, errors=True):
     """Return every figure at the last time and over all times, by a name."""
     X = panel.cohort.X
@@ -79,14 +84,11 @@ def scores(case, panel, linear_fits, y, errors=True):
         censoring=X.iloc[rows] if case.covariates and outcomes.panel else None,
     )
     own, paired = (
-        pd.concat([table, benefit[benefit["threshold"] == THRESHOLD].assign(metric="net_benefit")])
-        for table, benefit in [
-            (found.metrics, found.net_benefit),
-            (found.differences, found.net_benefit_differences),
-        ]
+        with_benefit(found.metrics, found.net_benefit),
+        with_benefit(found.differences, found.net_benefit_differences),
     )
     paired = paired[paired["reference"] == "linear"].assign(model="difference")
-    table = pd.concat([own, paired])
+    table = pd.concat([own, paired]) if len(paired) else own
     table = table[table["time"].fillna(TIMES[-1]) == TIMES[-1]]
     return table.set_index(["cause", "model", "metric"])[["value", "lower", "upper"]]
 
@@ -101,18 +103,21 @@ def measure(case, people, repeats):
     truth = scores(case, population, fits, population.true_y, errors=False)["value"]
     found = []
     naive = []
-    for repeat in range(repeats):
+    known = []
+    runs = range(repeats)
+    for repeat in runs:
         panel = simulate_panel(people, [1, repeat], **case.options)
         y = panel.cohort.y
         found.append(scores(case, panel, fits, y))
         naive.append(scores(case, panel, fits, y.drop(columns="last_well"), errors=False)["value"])
-    value, lower, upper = (pd.concat([f[c] for f in found], axis=1) for c in found[0].columns)
+        known.append(scores(case, panel, fits, panel.true_y, errors=False)["value"])
+    value, lower, upper = (pd.concat([f[c] for f in found], axis=1, keys=runs) for c in found[0])
     return pd.DataFrame(
         {
             "truth": truth,
             "estimate": value.mean(axis=1),
             "as diagnosed": pd.concat(naive, axis=1).mean(axis=1),
-            "bias": (value.mean(axis=1) - truth) / value.std(axis=1),
+            "bias": (value - pd.concat(known, axis=1, keys=runs)).mean(axis=1) / value.std(axis=1),
             "coverage": 100 * (lower.le(truth, axis=0) & upper.ge(truth, axis=0)).mean(axis=1),
         }
     )

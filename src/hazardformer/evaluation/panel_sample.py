@@ -46,7 +46,8 @@ def sample_of(
 
 def fit_by_age(outcomes: Outcomes) -> AuxiliaryModel:
     """Fit a panel without covariates, on its own scale of time, such as age."""
-    assert outcomes.panel is not None and outcomes.entry is not None
+    assert outcomes.panel is not None
+    assert outcomes.entry is not None
     weighted = replace(outcomes, weight=rescaled(outcomes.weights))
     edges = np.linspace(outcomes.entry.min(), outcomes.panel.end.max(), 2 * _STEPS + 1)
     inner = np.quantile(outcomes.time, np.arange(1, _KNOTS) / _KNOTS)

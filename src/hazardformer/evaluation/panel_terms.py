@@ -45,7 +45,7 @@ def model_follow_up(
     # The time of entry has terms of its own.
     columns = candidate_columns(X, outcomes)
     columns = columns if outcomes.entry is None else columns.drop(columns="entry")
-    coded = censoring_terms(columns, share_censored=float(np.mean(outcomes.event > 0)))
+    coded = censoring_terms(columns, float(np.mean(outcomes.event > 0)), _SPLINE_KNOTS)
     terms = np.hstack([*coded.values()]) if coded else None
     return PanelCovariates(candidates=list(columns), terms=terms)
 
