@@ -11,6 +11,7 @@ from hazardformer.cohort.simulation.panels import simulate_panel
 from hazardformer.common.errors import InputError
 from hazardformer.survival.illness_death import IllnessDeath
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.transition_regression import Baseline, TransitionRegression
 
 REFERENCE = Path(__file__).parents[1] / "reference" / "illness_death"
 EDGES = np.array([0.0, 1.5, 4, 4.5, 9, 12])
@@ -112,3 +113,28 @@ def test_times_that_contradict_each_other_are_refused(change, message):
     y = {"time": [2, 3], "event": ["ill", 0], "last_well": 1, "end": 3, "died": 0}
     with pytest.raises(InputError, match=message):
         Outcomes.from_frame(pd.DataFrame(y | change))
+
+
+def test_estimates_errors_and_likelihood_are_those_of_msm():
+    people = pd.read_csv(REFERENCE / "cohort.csv")
+    is_ill = people["first_ill"].notna()
+    y = people.assign(
+        time=people["first_ill"].fillna(people["end"]),
+        event=people["died"].map({0: 0, 1: "death"}).mask(is_ill, "ill"),
+    )
+    baseline = Baseline(np.array([[1.0, 0], [1, 1]]), np.zeros(2))
+    x = people[["x1", "x2"]].to_numpy()
+    fit = TransitionRegression(x, Outcomes.from_frame(y), np.array([0, 5, 11.0]), None, baseline)
+    fit.maximise(tolerance=1e-8)
+
+    expected = pd.read_csv(REFERENCE / "expected.csv").set_index(["transition", "term"])
+    assert fit.log_likelihood == pytest.approx(expected["value"].iloc[-1], abs=1e-6)
+    terms = ["log rate before 5", "log ratio of rates after 5", "x1", "x2"]
+    rows = pd.MultiIndex.from_product([["well to dead", "well to ill", "ill to dead"], terms])
+    uncentred = np.eye(4)
+    uncentred[0, 2:] = -fit.centre
+    uncentred = np.kron(np.eye(3), uncentred)
+    estimates = uncentred @ fit.coefficients.ravel()
+    errors = np.sqrt(np.diag(uncentred @ fit.variances()[1] @ uncentred.T))
+    assert estimates == pytest.approx(expected.loc[rows, "value"].to_numpy(), abs=1e-4)
+    assert errors == pytest.approx(expected.loc[rows, "se"].to_numpy(), rel=1e-3)

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hazardformer.models.base import EVERY_DESIGN, RiskModel, Weights
+from hazardformer.models.base import RiskModel, Weights
 from hazardformer.models.differentiable import DifferentiableModel
+from hazardformer.models.panel_model import WITH_PANELS, PanelModel
 from hazardformer.models.parameters import Horizon, Steps
 from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.grid import TimeGrid
+from hazardformer.survival.hazards import hazard_from_cumulative
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.step_shapes import step_hazards
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-class AalenJohansen(DifferentiableModel):
+class AalenJohansen(DifferentiableModel, PanelModel):
     """The Aalen-Johansen estimate of each cause's risk, which ignores the covariates.
 
     With d[e](u) events of cause e among the n(u) people at risk at time u::
@@ -29,6 +31,9 @@ class AalenJohansen(DifferentiableModel):
     S is the Kaplan-Meier estimate of being free of every event. The estimate assumes that
     censoring and entry are independent of the events. With delayed entry, a person's risks
     start at their own entry.
+
+    In a panel the events are not all seen. The hazards are then splines of time, fitted by the
+    illness-death likelihood.
 
     Parameters
     ----------
@@ -57,7 +62,7 @@ class AalenJohansen(DifferentiableModel):
     label_in_sentence = "using no covariates"
     colour = "#888888"
     simplicity = 4
-    designs = EVERY_DESIGN
+    designs = WITH_PANELS
     uses_covariates = False
 
     def __init__(self, steps: Steps = 30, horizon: Horizon = None) -> None:
@@ -66,6 +71,8 @@ class AalenJohansen(DifferentiableModel):
 
     def describe(self) -> str:
         whom = "from each person's own entry" if self.delayed_entry else "the same for everyone"
+        if self.is_panel:
+            return f"an illness-death model for onsets between visits, with spline hazards, {whom}."
         return f"the Aalen-Johansen estimate, {whom}."
 
     def hazard_function(self) -> "Callable[..., Tensor]":
@@ -79,7 +86,16 @@ class AalenJohansen(DifferentiableModel):
         return TimeGrid.fit(outcomes, self.steps, smooth=False)
 
     def _fit(self, training: TrainingSet) -> Weights:
-        return {"hazard": step_hazards(training.outcomes, self.time_grid_)}
+        if training.outcomes.panel is None:
+            return {"hazard": step_hazards(training.outcomes, self.time_grid_)}
+        from hazardformer.survival.transition_regression import without_covariates  # loads Numba
+
+        rates = without_covariates(training.outcomes, self.grid_.limits).baseline
+        when_well, when_ill = np.split(rates * self.grid_.widths, [len(self.causes_)])
+        return {"hazard": hazard_from_cumulative(when_well), "hazard_when_ill": when_ill}
+
+    def _hazard_when_ill(self, inputs: Inputs) -> np.ndarray:
+        return np.tile(self.weights_["hazard_when_ill"], (len(inputs), 1, 1))
 
     # These two predict without torch.
 

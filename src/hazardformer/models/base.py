@@ -72,8 +72,8 @@ class RiskModel(EstimatorMetadata, ABC):
     name
         Its key in settings and saved files. By default, the name of the class.
     designs
-        Which of ``"entry"``, ``"weight"`` and ``"cluster"`` its `_fit` allows for. By default,
-        only clusters.
+        Which of ``"entry"``, ``"weight"``, ``"cluster"`` and ``"panel"`` its `_fit` allows for.
+        By default, only clusters.
     has_free_baseline
         True if each step has a baseline hazard that the other steps do not influence. Such a
         model can be fitted at each landmark apart, if it cannot allow for ``"entry"``.
@@ -143,6 +143,9 @@ class RiskModel(EstimatorMetadata, ABC):
         y : DataFrame
             Columns `time` and `event`, where 0 is censored, and perhaps `entry`, `weight` and
             `cluster`. Rows are matched to X's by id if both have one, and else in order.
+            A panel, whose illnesses are seen only at visits, also has `last_well`, `end` (death or
+            the last news), `died` and perhaps `last_alive`. Its `time` is then the diagnosis if
+            there was one, and its `event` the illness, or else "death" or 0.
         visits : DataFrame, optional
             People's histories. Either records, with columns `id`, `time`, `code` and perhaps
             `value`, or visits, with `id`, `visit_time` and a column for each measurement. Times
@@ -238,6 +241,11 @@ class RiskModel(EstimatorMetadata, ABC):
     def delayed_entry(self) -> bool:
         """Whether it was trained with times of entry, so that its time scale is one such as age."""
         return self.since_entry_ is not None
+
+    @property
+    def is_panel(self) -> bool:
+        """Whether it was trained on a panel, so that its risks are of onset, diagnosed or not."""
+        return self.provenance_.panel
 
     @property
     def has_intervals(self) -> bool:
@@ -765,7 +773,7 @@ class RiskModel(EstimatorMetadata, ABC):
             outcomes = outcomes.since_entry().from_landmark(start)
             offset = np.full(len(outcomes), self._clock_at(landmark))
             if offset.any():
-                outcomes = replace(outcomes, time=offset + outcomes.time, entry=offset)
+                outcomes = outcomes.entering_at(offset)
         entry = None if outcomes.entry is None else self.grid_.aligned(outcomes.entry)
         return replace(outcomes, time=self.grid_.aligned(outcomes.time), entry=entry)
 

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from hazardformer.models.base import EVERY_DESIGN
-from hazardformer.models.linear import TINY, ProportionalHazards, library_of
+from hazardformer.common.errors import FitError
+from hazardformer.models.linear import TINY, ProportionalHazards, library_of, scaled_baseline
+from hazardformer.models.model_file import Weights
+from hazardformer.models.panel_model import WITH_PANELS, PanelModel
 from hazardformer.models.parameters import Horizon, Penalty, Share, Steps
+from hazardformer.preprocessing.preprocessor import Inputs
+from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.hazards import Array
 from hazardformer.survival.likelihood import Likelihood, PerTerm
 from hazardformer.survival.outcomes import Outcomes
@@ -13,7 +17,7 @@ from hazardformer.survival.regression import Regression
 _LEAST_SD = 1e-12  # of a column that is constant in these rows
 
 
-class CauseSpecificCox(ProportionalHazards):
+class CauseSpecificCox(ProportionalHazards, PanelModel):
     """One Cox model for each cause, with effects that are shrunk as far as the data suggest.
 
     Parameters
@@ -47,6 +51,9 @@ class CauseSpecificCox(ProportionalHazards):
     get the exact likelihood of the chances above. With ``penalty=0``, waves with hazards up to
     0.1 get Efron's method too, as in R.
 
+    A panel gets the illness-death likelihood, with one more model for death after each illness.
+    Each log baseline is then a spline of time, and the lasso is not available.
+
     References
     ----------
     Cox DR. Regression models and life-tables. J R Stat Soc B 1972;34:187-220.
@@ -71,7 +78,7 @@ class CauseSpecificCox(ProportionalHazards):
     colour = "#0072b2"
     dash = (0, (3, 2.5))
     simplicity = 3
-    designs = EVERY_DESIGN
+    designs = WITH_PANELS
 
     def __init__(
         self,
@@ -86,10 +93,28 @@ class CauseSpecificCox(ProportionalHazards):
         self.horizon = horizon
 
     def describe(self) -> str:
+        if self.is_panel:
+            return (
+                "an illness-death model for onsets between visits, with proportional hazards and a "
+                f"spline baseline for each transition, {self._describe_penalty()}."
+            )
         words = f"one proportional-hazards model for each cause, {self._describe_penalty()}."
         if self.l1_ratio and self.penalty != 0:
             words += f" A share {self.l1_ratio:g} of the penalty was the lasso's."
         return words
+
+    def _fit(self, training: TrainingSet) -> Weights:
+        if training.outcomes.panel is None:
+            return super()._fit(training)
+        if self.l1_ratio and self.penalty != 0:
+            raise FitError("it has no lasso for a panel: set l1_ratio to 0")
+        from hazardformer.models.panel_cox import panel_weights  # which loads Numba
+
+        return panel_weights(training, self.grid_.limits, self.penalty)
+
+    def _hazard_when_ill(self, inputs: Inputs) -> np.ndarray:
+        weights = self.weights_
+        return scaled_baseline(inputs.x, weights["effects_when_ill"], weights["baseline_when_ill"])
 
     def _regression(self, x: np.ndarray, outcomes: Outcomes) -> Regression:
         return Regression(x, outcomes, textbook=self.penalty == 0)

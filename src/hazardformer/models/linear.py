@@ -32,7 +32,7 @@ TINY = 1e-100  # keeps a denominator above 0
 _MOST_JUMPS = 4000  # event times by causes, beyond which a fit without a penalty takes steps too
 _NUDGE = 1e-4  # in standard errors: the step of the delta method's finite differences
 _MOST_CELLS = 1 << 20  # of nudged hazards at a time, which bounds the memory
-_UNSHRUNK = "unshrunk_"  # starts the names of the weights that `standardise` uses
+UNSHRUNK = "unshrunk_"  # starts the names of the weights that `standardise` uses
 # The precision of that fit's normal prior. It keeps estimates finite where events are few, and
 # moves an effect with a standard error of 0.1 by a quarter of a percent.
 _WEAK_PRECISION = 0.25
@@ -66,7 +66,7 @@ class LinearModel(DifferentiableModel, IntervalModel):
 
         effects = torch.tensor(self.weights_["effects"])
         baseline = torch.tensor(self.weights_["baseline"])
-        return lambda x: self._link(_scaled(x, effects, baseline))
+        return lambda x: self._link(scaled_baseline(x, effects, baseline))
 
     def risk_from(self, scaled: np.ndarray) -> np.ndarray:
         """Return the risks that follow from baseline times relative hazard.
@@ -85,7 +85,9 @@ class LinearModel(DifferentiableModel, IntervalModel):
 
     def _hazard(self, inputs: Inputs) -> np.ndarray:
         weights = self.weights_
-        return self._link(_scaled(self._terms(inputs), weights["effects"], weights["baseline"]))
+        return self._link(
+            scaled_baseline(self._terms(inputs), weights["effects"], weights["baseline"])
+        )
 
     def _risk_in(self, inputs: Inputs, window: Window) -> np.ndarray:
         blocks = inputs.blocks(self._block)
@@ -111,7 +113,7 @@ class LinearModel(DifferentiableModel, IntervalModel):
         for some in np.split(nudges, range(size, len(nudges), size)):
             by_effect, by_period = np.split(some, [len(effects)], axis=2)
             shifted = baseline * (1 + by_period[..., self.weights_["period"]]).clip(min=0)
-            scaled = _scaled(x, effects + by_effect.mT, shifted[:, None])
+            scaled = scaled_baseline(x, effects + by_effect.mT, shifted[:, None])
             yield self._link(scaled.reshape(-1, *baseline.shape)).reshape(scaled.shape)
 
     def _deviation(self, drawn: np.ndarray) -> np.ndarray:
@@ -126,9 +128,9 @@ class LinearModel(DifferentiableModel, IntervalModel):
             return self
         unshrunk = copy(self)
         unshrunk.weights_ = {
-            name.removeprefix(_UNSHRUNK): array
+            name.removeprefix(UNSHRUNK): array
             for name, array in self.weights_.items()
-            if name.startswith(_UNSHRUNK)
+            if name.startswith(UNSHRUNK)
         }
         return unshrunk if unshrunk.weights_ else None
 
@@ -162,6 +164,8 @@ class ProportionalHazards(LinearModel):
     def _grid(self, outcomes: Outcomes) -> TimeGrid:
         """Give a fit without a penalty a step at each event, as textbooks and R have it."""
         grid = TimeGrid.fit(outcomes, self.steps)
+        if outcomes.panel is not None:
+            return grid
         ends = np.union1d(outcomes.time[outcomes.event > 0], grid.ends[-1])
         if self.penalty != 0 or grid.discrete or len(ends) * len(outcomes.causes) > _MOST_JUMPS:
             return grid
@@ -186,7 +190,7 @@ class ProportionalHazards(LinearModel):
         if self.penalty == 0 or training.only_to_validate:
             return weights
         unshrunk = self._fit_unshrunk(training, regression, weights["effects"])
-        return weights | {_UNSHRUNK + name: array for name, array in unshrunk.items()}
+        return weights | {UNSHRUNK + name: array for name, array in unshrunk.items()}
 
     def _fit_penalised(
         self, training: TrainingSet, terms: PenalisedTerms, regression: Regression, cause: int
@@ -204,8 +208,7 @@ class ProportionalHazards(LinearModel):
         columns, knots, used = choose_splines(training)
         x = with_splines(training.inputs.x, columns, knots)
         start = np.pad(effects, ((0, x.shape[1] - len(effects)), (0, 0)))
-        is_spline = np.arange(x.shape[1]) >= len(effects)
-        precision = np.where(is_spline, _SPLINE_PRECISION, _WEAK_PRECISION)
+        precision = unshrunk_precision(x.shape[1], len(effects))
 
         def unshrunk(cause: int) -> CauseFit:
             own = used[cause - 1]
@@ -235,6 +238,11 @@ class ProportionalHazards(LinearModel):
         return {"effects": effects, "baseline": baseline} | covariance.weights()
 
 
+def unshrunk_precision(terms: int, columns: int) -> np.ndarray:
+    """Return the weak prior of the fit for `standardise`, whose splines follow the `columns`."""
+    return np.where(np.arange(terms) >= columns, _SPLINE_PRECISION, _WEAK_PRECISION)
+
+
 def likelihood_power(training: TrainingSet, fit: Likelihood, cause: int) -> float:
     """Return the factor on a fit's log-likelihood that allows for weights and clusters.
 
@@ -249,6 +257,6 @@ def library_of(array: Array) -> ModuleType:
     return np if isinstance(array, np.ndarray) else import_module("torch")
 
 
-def _scaled(x: Array, effects: Array, baseline: Array) -> Array:
+def scaled_baseline(x: Array, effects: Array, baseline: Array) -> Array:
     """Return the baseline times each person's relative hazard: (..., people, causes, steps)."""
     return library_of(x).exp((x @ effects).clip(max=HIGHEST_LOG_RATIO))[..., None] * baseline

@@ -5,8 +5,7 @@ import pandas as pd
 
 from hazardformer.preprocessing.encoder import Encoder
 from hazardformer.preprocessing.training_set import TrainingSet
-from hazardformer.survival.likelihood import Likelihood
-from hazardformer.survival.shrinkage import Shrinkage, adaptive_ridge
+from hazardformer.survival.shrinkage import Shrinkable, Shrinkage, adaptive_ridge
 from hazardformer.survival.splines import (
     FEWEST_KNOTS,
     MOST_KNOTS,
@@ -41,11 +40,19 @@ class PenalisedTerms:
         variance = training.inputs.x.var(0).clip(1 / _MOST_RARITY, 1)
         self._rarity = np.where(np.isin(roles, ["binary", "outlier"]), 1 / variance, 1)
 
-    def shrinkage(self, fit: Likelihood, power: float) -> Shrinkage:
-        """Return each term's penalty, for a log-likelihood that counts `power` times."""
-        if self._penalty is None:
-            return adaptive_ridge(fit, power, self._family, self._marks_missing, self._rarity)
-        return Shrinkage(self._penalty * self.x.var(0, ddof=1))
+    def shrinkage(self, fit: Shrinkable, power: float, hazards: int = 1) -> Shrinkage:
+        """Return each term's penalty, for a log-likelihood that counts `power` times.
+
+        A fit of several `hazards` has all terms for each in turn, in families of their own.
+        """
+        if self._penalty is not None:
+            return Shrinkage(np.tile(self._penalty * self.x.var(0, ddof=1), hazards))
+        family = (self._family + len(self._family) * np.arange(hazards)[:, None]).ravel()
+        marks_missing, rarity = (
+            np.tile(self._marks_missing, hazards),
+            np.tile(self._rarity, hazards),
+        )
+        return adaptive_ridge(fit, power, family, marks_missing, rarity)
 
 
 def choose_splines(training: TrainingSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

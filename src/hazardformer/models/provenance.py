@@ -30,6 +30,8 @@ class Provenance(BaseModel):
         The release of hazardformer that fitted it.
     rows, events, weighted
         The training rows, each cause's events in them, and whether they had sampling weights.
+    panel : bool
+        Whether illness was seen only at visits. The `events` are then as diagnosed.
     data : dict
         The SHA-256 of each input file.
     labels : StudyLabels
@@ -44,6 +46,7 @@ class Provenance(BaseModel):
     rows: int | None = None
     events: list[int] = []
     weighted: bool = False
+    panel: bool = False
     data: dict[str, str] = {}
     # Formats 2 and 3 saved these under the second name.
     labels: StudyLabels = Field(
@@ -56,5 +59,10 @@ class Provenance(BaseModel):
     @classmethod
     def of(cls, training: Outcomes) -> Self:
         events = np.bincount(training.event, minlength=len(training.causes) + 1)[1:]
-        weighted = training.weight is not None
-        return cls(version=VERSION, rows=len(training), events=events.tolist(), weighted=weighted)
+        return cls(
+            version=VERSION,
+            rows=len(training),
+            events=events.tolist(),
+            panel=training.panel is not None,
+            weighted=training.weight is not None,
+        )

@@ -76,6 +76,10 @@ def recalibrate(
     query = model._with_defaults(Query(X, visits, landmark))
     at_all_landmarks = landmark is None and model.preprocessor_.chose_landmarks
     y = paired(query.X, y, sample_weight)
+    if model.is_panel or "last_well" in y:
+        raise FitError(
+            "a panel's onsets are not seen, so it cannot recalibrate: fit the model again"
+        )
     inputs, outcomes = _new_people(model, query, y, at_all_landmarks)
     updated = copy(model)
     updated.calibration_ = _fit_calibration(model, inputs, outcomes)

@@ -10,12 +10,16 @@ from hazardformer.common.limits import check_limit
 from hazardformer.survival.censoring import follow_up_ends_at
 from hazardformer.survival.near_ties import snap
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.panel import DEATH
 from hazardformer.survival.step_shapes import step_shapes
 from hazardformer.survival.waves import MOST_WAVES, find_waves
 
 # Steps follow the events for this share, and the clock for the rest. So they are narrow where
 # events are dense, and yet none is very wide where events are sparse.
 _SHARE_BY_EVENTS = 2 / 3
+# How finely a panel's events and clock are counted, to place the ends of its steps.
+_POINTS_IN_AN_INTERVAL = 8
+_POINTS_IN_A_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class TimeGrid:
         if steps < 1 or outcomes.time.max() == 0:
             raise InputError("A model needs at least one step, and a follow-up time above 0.")
         start = 0.0 if outcomes.entry is None else float(outcomes.entry.min())
+        if outcomes.panel is not None:
+            return cls(_ends_for_panel(outcomes, start, steps), False, start)
         event_times = np.sort(outcomes.time[outcomes.event > 0])
         waves = find_waves(outcomes.time, outcomes.event > 0, max(MOST_WAVES, steps))
         if len(waves):
@@ -72,6 +78,11 @@ class TimeGrid:
         """The length of each step. A step for events at time 0 counts as the shortest other."""
         widths = np.diff(self.ends, prepend=self.start)
         return np.where(widths > 0, widths, widths[widths > 0].min())
+
+    @property
+    def limits(self) -> np.ndarray:
+        """The start, and then the ends."""
+        return np.append(self.start, self.ends)
 
     def aligned(self, times: np.ndarray) -> np.ndarray:
         """Move times that nearly tie with a step's end, or with a jump within a step, onto it."""
@@ -121,6 +132,25 @@ class TimeGrid:
     def _shares_passed(self, times: np.ndarray) -> np.ndarray:
         """Return how much of each step has passed by each time: (times, steps)."""
         return (self.position(times)[:, None] - np.arange(len(self.ends))).clip(0, 1)
+
+
+def _ends_for_panel(outcomes: Outcomes, start: float, steps: int) -> np.ndarray:
+    """Cut time as for exact events, with each one spread evenly over the interval that holds it.
+
+    Diagnoses fall at visits but onsets do not, so a panel is never in waves, and has no `shapes`.
+    """
+    panel = outcomes.panel
+    assert panel is not None
+    is_death = np.array([False, *(cause == DEATH for cause in outcomes.causes)])[outcomes.event]
+    cases = outcomes.event > 0
+    earliest = np.where(is_death, panel.last_alive, panel.last_well)[cases].clip(min=start)
+    shares = (np.arange(_POINTS_IN_AN_INTERVAL) + 0.5) / _POINTS_IN_AN_INTERVAL
+    points = np.sort(earliest + shares[:, None] * (outcomes.time[cases] - earliest), axis=None)
+    times = np.linspace(start, outcomes.time.max(), _POINTS_IN_A_STEP * steps + 1)
+    by_events = np.append(0, np.searchsorted(points, times[1:], side="right")) / max(len(points), 1)
+    by_clock = np.linspace(0, 1, len(times))
+    progress = _SHARE_BY_EVENTS * by_events + (1 - _SHARE_BY_EVENTS) * by_clock
+    return np.interp(np.linspace(0, progress[-1], steps + 1)[1:], progress, times)
 
 
 def _end_of_follow_up(outcomes: Outcomes) -> list[float]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import exprel
 
 Array = Any  # of NumPy or of torch
 _NOBODY_LEFT = 1e-12  # a chance of being event-free that is only rounding error
@@ -26,6 +27,17 @@ def hazard_from_risk(risk: np.ndarray) -> np.ndarray:
     jumps = np.diff(risk, prepend=0, axis=-1)
     before = 1 - (risk - jumps).sum(-2, keepdims=True)
     return np.divide(jumps, before, out=np.zeros_like(jumps), where=before > _NOBODY_LEFT)
+
+
+def cumulative_from_hazard(hazard: np.ndarray) -> np.ndarray:
+    """Return the integrals over each step of the constant rates that give these chances."""
+    total = hazard.sum(-2, keepdims=True).clip(_NOBODY_LEFT, 1 - _NOBODY_LEFT)
+    return hazard * (-np.log1p(-total) / total)
+
+
+def hazard_from_cumulative(cumulative: np.ndarray) -> np.ndarray:
+    """Invert `cumulative_from_hazard`."""
+    return cumulative * exprel(-cumulative.sum(-2, keepdims=True))
 
 
 def interpolate(values: np.ndarray, known: np.ndarray, times: np.ndarray) -> np.ndarray:

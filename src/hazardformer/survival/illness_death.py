@@ -67,7 +67,8 @@ class IllnessDeath:
 
         The derivative of the log-likelihood by a log rate is ``events - rates * exposure``.
         """
-        rows = np.arange(len(self.outcomes))[rows]
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(len(self.outcomes)))
         widths = np.diff(self.edges)
         hazard = np.empty((len(rows), *rates.shape[-2:]))
         np.maximum(rates * widths, LEAST_HAZARD, out=hazard)

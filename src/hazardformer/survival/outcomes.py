@@ -163,6 +163,11 @@ class Outcomes:
         entry = snap(self.entry + landmark, self.time)
         return replace(self, entry=np.minimum(entry, np.nextafter(self.time, 0)))
 
+    def entering_at(self, entry: np.ndarray) -> "Outcomes":
+        """Put times that count from each person's entry on a scale where they enter at `entry`."""
+        panel = self.panel and self.panel.with_times(lambda times: entry + times)
+        return replace(self, time=entry + self.time, entry=entry, panel=panel)
+
     def _counted_from(self, start: float | np.ndarray) -> "Outcomes":
         time = elapsed(start, self.time)
         return replace(self, time=time, panel=self.panel and self.panel.since(start, time))

@@ -1,11 +1,11 @@
 """How much to shrink each effect of a regression: a spike-and-slab prior that the data adapt."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import softmax
 
-from hazardformer.survival.likelihood import ROUGH_TOLERANCE, Likelihood
+from hazardformer.survival.likelihood import ROUGH_TOLERANCE, PerTerm
 
 # Standard deviations of effects, for coded columns: those have a scale of about 1.
 _SPIKE_SCALES = np.array([0.0125, 0.025, 0.05, 0.1, 0.2, 0.4])
@@ -32,8 +32,21 @@ class Shrinkage(NamedTuple):
     excess_variance: np.ndarray | float = 0.0
 
 
+class Shrinkable(Protocol):
+    """A log-likelihood of the effects `beta`, such as a `Likelihood`."""
+
+    @property
+    def beta(self) -> np.ndarray: ...
+
+    def maximise(self, ridge: PerTerm, *, tolerance: float) -> np.ndarray: ...
+
+    def score(self) -> np.ndarray: ...
+
+    def information(self) -> np.ndarray: ...
+
+
 def adaptive_ridge(
-    fit: Likelihood,
+    fit: Shrinkable,
     power: float = 1.0,
     family: np.ndarray | None = None,
     marks_missing: np.ndarray | None = None,
@@ -54,7 +67,7 @@ def adaptive_ridge(
 
     Parameters
     ----------
-    fit : Likelihood
+    fit : Shrinkable
         It is left near the maximum under the result.
     power : float
         The factor on the log-likelihood that allows for the study's design.

@@ -8,6 +8,7 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.simulation.coded_records import draw_records
 from hazardformer.cohort.simulation.families import FAMILIES, STEPS, Hazards
 from hazardformer.cohort.simulation.markers import LANDMARK, draw_markers
+from hazardformer.cohort.simulation.panels import simulate_panel
 from hazardformer.cohort.simulation.registry_like import draw_registry
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import StudyLabels
@@ -44,7 +45,9 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
         - "markers": hazards that depend on repeated measurements. The cohort has `visits`, and
           its steps start at its `landmark`;
         - "records": as "markers", but `visits` is a log of 1,000 codes in 40 hidden families.
-          Hazards depend on their presence, recency and order, and on a laboratory value.
+          Hazards depend on their presence, recency and order, and on a laboratory value;
+        - "panel": dementia that is seen only at visits, and death. Its time is continuous, for
+          ten years, and it has no `true_hazards`.
     seed : int or list of int
         The same seed gives the same cohort.
 
@@ -66,6 +69,8 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
     >>> cohort.X.shape, cohort.true_hazards.shape
     ((500, 5), (500, 3, 30))
     """
+    if family == "panel":
+        return simulate_panel(people, seed).cohort
     random = np.random.default_rng(seed)
     ids = pd.RangeIndex(1, people + 1, name="id")
     visits = None
@@ -80,7 +85,7 @@ def simulate(people: int, family: str = "paper", seed: int | list[int] = 0) -> C
         x = chosen.covariates(random.uniform(size=(people, chosen.width)))
         by_cause = chosen.hazards(x.T[:, :, None])
     else:
-        names = ", ".join([*FAMILIES, *_WITH_VISITS, "registry"])
+        names = ", ".join([*FAMILIES, *_WITH_VISITS, "registry", "panel"])
         raise InputError(f"There is no family {family!r}. Choose from {names}.")
     y, hazards = _draw_outcomes(by_cause, random)
     if layout.landmark:
