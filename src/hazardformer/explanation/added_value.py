@@ -15,9 +15,11 @@ from scipy.special import chdtrc
 from hazardformer.common.errors import FitError
 from hazardformer.explanation.design import RegressionDesign, Remarks, covariate_table
 from hazardformer.explanation.hazard_ratios import SIGNIFICANCE, CauseRegression
+from hazardformer.explanation.transition_ratios import fit_transitions, transition_terms
 from hazardformer.io.text import name_key
 from hazardformer.preprocessing.summaries import Summary
 from hazardformer.preprocessing.training_set import prepare
+from hazardformer.survival.outcomes import Cause
 from hazardformer.survival.regression import Regression
 
 
@@ -53,7 +55,10 @@ def added_value_tests(
     for code, cause in enumerate(design.outcomes.causes, start=1):
         found: tuple = ("", np.nan, 0, np.nan)
         with suppress(FitError):
-            found = _test(design, regression, code, variables)
+            if design.outcomes.panel is None:
+                found = _test(design, regression, code, variables)
+            else:
+                found = _test_in_panel(design, cause, variables)
         rows.append((cause, np.count_nonzero(design.outcomes.event == code), *found))
     table = pd.DataFrame(
         rows, columns=["cause", "events", "test", "chisq", "df", "p"], dtype=object
@@ -64,18 +69,35 @@ def added_value_tests(
     return table.assign(significant=table["p_adjusted"] < SIGNIFICANCE)
 
 
+def _tested_terms(terms: pd.DataFrame, variables: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the terms to fit, and which of them are the added ones."""
+    is_added = terms["variable"].isin(variables)
+    if not is_added.any():
+        raise FitError("the added columns have no terms")
+    # One nonlinear term finds a U shape. Each further one would cost the test some power.
+    terms = terms[~is_added | (terms["order"] <= 1)]
+    return terms, is_added[terms.index].to_numpy()
+
+
+def _test_in_panel(
+    design: RegressionDesign, cause: Cause, variables: list[str]
+) -> tuple[str, float, int, float]:
+    """As `_test`, in the illness-death model."""
+    terms = transition_terms(design, Remarks())
+    if cause not in terms:
+        raise FitError("it has too few events")
+    terms[cause], is_added = _tested_terms(terms[cause], variables)
+    statistic, p = fit_transitions(design, terms)[cause].wald_test(np.flatnonzero(is_added))
+    name = "Wald test" if design.outcomes.is_simple_sample else "robust Wald test"
+    return name, statistic, int(is_added.sum()), p
+
+
 def _test(
     design: RegressionDesign, regression: Regression, cause: int, variables: list[str]
 ) -> tuple[str, float, int, float]:
     """Return the name of the test, its statistic, its degrees of freedom and its p-value."""
-    terms = design.terms_for(cause, Remarks())
-    is_added = terms["variable"].isin(variables)
-    # One nonlinear term finds a U shape. Each further one would cost the test some power.
-    terms = terms[~is_added | (terms["order"] <= 1)]
-    is_added = is_added[terms.index].to_numpy()
+    terms, is_added = _tested_terms(design.terms_for(cause, Remarks()), variables)
     count = int(is_added.sum())
-    if not count:
-        raise FitError("the added columns have no terms")
     full = CauseRegression(design, terms, regression, cause)
     if full.fit.needs_sandwich or design.imputed:
         statistic, p = full.wald_test(np.flatnonzero(is_added))

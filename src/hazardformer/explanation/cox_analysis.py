@@ -1,5 +1,6 @@
 """Unpenalised Cox regression: hazard ratios, and tests of the assumptions that they rest on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,13 @@ import pandas as pd
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import FitError, listed
 from hazardformer.explanation.design import RegressionDesign, Remarks, covariate_table
-from hazardformer.explanation.hazard_ratios import CauseRegression
+from hazardformer.explanation.hazard_ratios import CauseRegression, PooledRegression
 from hazardformer.explanation.schoenfeld import binned_residuals, residual_table, schoenfeld_tests
+from hazardformer.explanation.transition_ratios import (
+    fit_transitions,
+    seen_events,
+    transition_terms,
+)
 from hazardformer.preprocessing.training_set import TrainingSet, prepare
 from hazardformer.survival.censoring_tests import censoring_tests
 from hazardformer.survival.cox import PartialLikelihood
@@ -32,6 +38,8 @@ class CoxAnalysis:
         For each cause and term. `hazard_ratio` is for one of the user's units, or a level against
         its `reference`. `contrast_ratio` is for `high` against `low`, a round step apart. Where an
         effect is `nonlinear`, by the test `p_nonlinear`, both hold between those values only.
+        In a panel, `cause` also has death after each illness, as in "death after dementia". The
+        subdistribution ratios and the Schoenfeld tables are then empty.
     subdistribution_ratios : DataFrame
         The same from Fine and Gray's model. Empty with one cause, or with delayed entry.
     schoenfeld : DataFrame
@@ -46,14 +54,14 @@ class CoxAnalysis:
     terms : DataFrame
         Each `term`, its `variable`, and the number of `people` that it rests on.
     events : DataFrame
-        Each `cause`, and its `events` among the people fitted.
+        Each `cause`, and its `events` among the people fitted. A panel's are as diagnosed.
     remarks : DataFrame
         Each `note` of what was left out, with any `cause` and `term` that it is about.
     method : dict
         The `people` in the cohort and those `fitted`, the number of `imputations` and of
         `clusters` (0 without), and whether there were `weights`, delayed `entry`, `splines`,
-        `firth`'s penalty, the `grouped` likelihood of waves, and `censoring_strata` for Fine and
-        Gray's weights.
+        `firth`'s penalty, the `grouped` likelihood of waves, that of a `panel`, and
+        `censoring_strata` for Fine and Gray's weights.
     """
 
     hazard_ratios: pd.DataFrame
@@ -104,6 +112,9 @@ def cox_analysis(
     that a curved confounder leaves no bias in the other ratios. Fine and Gray's model has the same
     terms. The likelihood is Cox's with Efron's ties, or the exact grouped one for times in waves.
     With few events for each term, it has Firth's penalty. Weights and clusters get robust limits.
+
+    A panel, whose illnesses are seen only at visits, gets the illness-death likelihood with spline
+    baselines. It gives the ratios of each onset, of death when well, and of death when ill.
 
     People with a missing value are left out if enough others remain, and otherwise the values are
     imputed. The ratios assume proportional hazards, no interactions, and censoring that is
@@ -173,19 +184,15 @@ def _analyse(training: TrainingSet, textbook: bool) -> CoxAnalysis:
     remarks = Remarks()
     design = RegressionDesign.of(training, table, textbook, remarks)
     outcomes = design.outcomes
-    analyses = _CauseAnalyses(design, textbook, remarks)
+    analyses = (_CauseAnalyses if outcomes.panel is None else _PanelAnalyses)(
+        design, textbook, remarks
+    )
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in _TABLES}
-    for code, cause in enumerate(outcomes.causes if len(design.terms) else (), start=1):
-        try:
-            tables = analyses.tables(code)
-        except FitError as error:
-            remarks.add(f"there are no hazard ratios or Schoenfeld tests, as {error}", cause=cause)
-            continue
+    for cause, tables in analyses.by_cause() if len(design.terms) else ():
         for name, part in tables.items():
             if len(part):
                 parts[name].append(part.assign(cause=cause)[["cause", *part.columns]])
 
-    fine_gray = analyses.fine_gray
     method = {
         "people": len(table),
         "fitted": len(outcomes),
@@ -194,19 +201,60 @@ def _analyse(training: TrainingSet, textbook: bool) -> CoxAnalysis:
         "weights": outcomes.weight is not None,
         "entry": outcomes.entry is not None,
         "splines": any(design.splines.values()),
-        "firth": bool(analyses.used_firth),
-        "grouped": analyses.cox.grouped,
-        "censoring_strata": fine_gray is not None and bool(fine_gray.censoring_strata.any()),
-    }
-    events = np.bincount(outcomes.event, minlength=len(outcomes.causes) + 1)[1:].tolist()
+        "panel": outcomes.panel is not None,
+    } | analyses.method
+    events = {cause: int(cases.sum()) for cause, cases in seen_events(outcomes).items()}
     return CoxAnalysis(
         **{name: pd.concat(parts[name] or [pd.DataFrame()], ignore_index=True) for name in _TABLES},
         censoring=censoring_tests(covariate_table(training), training.outcomes),
         terms=design.listed[["variable", "term", "people"]],
-        events=pd.DataFrame({"cause": outcomes.causes, "events": events}, dtype=object),
+        events=pd.DataFrame({"cause": list(events), "events": list(events.values())}, dtype=object),
         remarks=remarks.table(),
         method=method,
     )
+
+
+def _remark_on_ratios(
+    fitted: PooledRegression, ratios: pd.DataFrame, cause: Cause, remarks: Remarks
+) -> None:
+    names = fitted.terms["term"]
+    note = "these are adjusted for but not shown, as their ratio is 0 or infinite"
+    remarks.add(note, names[~names.isin(ratios["term"])].unique(), cause)
+    note = "these have a nonlinear effect, so their ratio holds only for the two values shown"
+    remarks.add(note, ratios["term"][ratios["nonlinear"]], cause)
+
+
+class _PanelAnalyses:
+    """Makes the table of each transition of a panel, and adds to the remarks."""
+
+    def __init__(self, design: RegressionDesign, textbook: bool, remarks: Remarks) -> None:
+        self._design = design
+        self._remarks = remarks
+        self.method = dict.fromkeys(["firth", "grouped", "censoring_strata"], False)
+
+    def by_cause(self) -> Iterator[tuple[Cause, dict[str, pd.DataFrame]]]:
+        """Yield each transition that has ratios, and its tables."""
+        remarks = self._remarks
+        try:
+            fitted = fit_transitions(self._design, transition_terms(self._design, remarks))
+        except FitError as error:
+            remarks.add(f"There are no hazard ratios, as {error}")
+            return
+        remarks.add("Onsets are not seen, so there are no Schoenfeld tests or Fine-Gray ratios")
+        if self._design.imputed:
+            remarks.add(
+                "Missing values were imputed from the outcomes as diagnosed, which can move the "
+                "ratios of their covariates towards 1"
+            )
+        for label, own in fitted.items():
+            ratios = own.ratios()
+            _remark_on_ratios(own, ratios, label, remarks)
+            if own.few_events:
+                note = (
+                    "there are fewer than ten events for each term, so ratios may be too far from 1"
+                )
+                remarks.add(note, cause=label)
+            yield label, {"hazard_ratios": ratios}
 
 
 class _CauseAnalyses:
@@ -225,6 +273,25 @@ class _CauseAnalyses:
             self.fine_gray = Regression(
                 x, outcomes, subdistribution=True, textbook=textbook, marginal_censoring=textbook
             )
+
+    @property
+    def method(self) -> dict[str, bool]:
+        """What the fits so far have used."""
+        fine_gray = self.fine_gray
+        return {
+            "firth": bool(self.used_firth),
+            "grouped": self.cox.grouped,
+            "censoring_strata": fine_gray is not None and bool(fine_gray.censoring_strata.any()),
+        }
+
+    def by_cause(self) -> Iterator[tuple[Cause, dict[str, pd.DataFrame]]]:
+        """Yield each cause that has ratios, and its tables."""
+        for code, cause in enumerate(self._design.outcomes.causes, start=1):
+            try:
+                yield cause, self.tables(code)
+            except FitError as error:
+                note = f"there are no hazard ratios or Schoenfeld tests, as {error}"
+                self._remarks.add(note, cause=cause)
 
     def tables(self, code: int) -> dict[str, pd.DataFrame]:
         """Return the tables of the cause with this code."""
@@ -246,11 +313,7 @@ class _CauseAnalyses:
         return tables
 
     def _remark_on(self, fitted: CauseRegression, ratios: pd.DataFrame, cause: Cause) -> None:
-        names = fitted.terms["term"]
-        note = "these are adjusted for but not shown, as their ratio is 0 or infinite"
-        self._remarks.add(note, names[~names.isin(ratios["term"])].unique(), cause)
-        note = "these have a nonlinear effect, so their ratio holds only for the two values shown"
-        self._remarks.add(note, ratios["term"][ratios["nonlinear"]], cause)
+        _remark_on_ratios(fitted, ratios, cause, self._remarks)
         if fitted.few_events:
             note = "there are fewer than ten events for each term, so the intervals are widened"
             if fitted.has_firth_penalty:

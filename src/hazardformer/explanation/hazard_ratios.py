@@ -1,5 +1,6 @@
 """One cause's hazard ratios and tests, under a study's design and over imputations."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,7 +26,7 @@ _MOST_FREEDOM = 1e12  # stands for infinity, at which Student's t is the normal 
 
 
 @dataclass(frozen=True)
-class _Estimate:
+class Estimate:
     """One imputation's coefficients, inverse information, and covariance under the design."""
 
     coefficients: np.ndarray
@@ -33,12 +34,8 @@ class _Estimate:
     covariance: np.ndarray
 
 
-class CauseRegression:
-    """The regression of one cause on some `terms` of a design, pooled over its imputations.
-
-    With fewer than ten events a term, the plain estimates are too far from 0 and their errors too
-    small. Firth's penalty then reduces the bias, and the covariance is multiplied by n / (n - p)
-    for the p coefficients fitted to n people. Neither is done for a `textbook` fit.
+class PooledRegression(ABC):
+    """One hazard's regression on some `terms` of a design, pooled over its imputations.
 
     Attributes
     ----------
@@ -46,51 +43,20 @@ class CauseRegression:
         The terms, numbered by their place in the fit.
     scale : ndarray
         The standard deviations, by which the terms are divided for the fit.
-    x : ndarray
-        The scaled terms of the last imputation.
-    fit : Likelihood
-        The fit to them.
-    few_events : bool
-        Whether the corrections for few events apply.
-    inflation : float
-        The factor n / (n - p), or 1.
+    estimates : list of Estimate
+        One for each imputation, which a subclass adds.
     """
 
-    def __init__(
-        self,
-        design: RegressionDesign,
-        terms: pd.DataFrame,
-        regression: Regression,
-        cause: int,
-        textbook: bool = False,
-    ) -> None:
-        people = len(design.outcomes)
-        self._is_case = design.outcomes.event == cause
+    def __init__(self, design: RegressionDesign, terms: pd.DataFrame, is_case: np.ndarray) -> None:
+        self._is_case = is_case
         self._observed = design.x[:, terms.index]
         self.terms = terms.reset_index(drop=True)
         self.scale = np.nanstd(self._observed, axis=0)
-        self.few_events = not textbook and self._is_case.sum() < EVENTS_PER_TERM * len(terms)
-        self.inflation = people / (people - len(terms)) if self.few_events else 1.0
+        self.estimates: list[Estimate] = []
 
-        self._estimates: list[_Estimate] = []
-        for completed in design.completed():
-            self.x = completed[:, terms.index] / self.scale
-            self.fit = regression.likelihood(self.x, cause)
-            if self.few_events and isinstance(self.fit, PartialLikelihood):
-                maximise_firth(self.fit)
-            else:
-                self.fit.maximise()
-            self._sandwich = Sandwich(self.fit) if self.fit.needs_sandwich else None
-            covariance = model = self.fit.variance
-            if self._sandwich is not None:
-                influence = self._sandwich.influence
-                covariance = self.fit.robust_variance if textbook else influence.T @ influence
-            self._estimates.append(_Estimate(self.fit.beta, model, self.inflation * covariance))
-
-    @property
-    def has_firth_penalty(self) -> bool:
-        """Whether the estimates are Firth's, which the grouped likelihood does not offer."""
-        return self.few_events and isinstance(self.fit, PartialLikelihood)
+    @abstractmethod
+    def _design_freedom(self, contrasts: np.ndarray) -> np.ndarray | float:
+        """Return the degrees of freedom of these contrasts' errors under the study's design."""
 
     def ratios(self) -> pd.DataFrame:
         """Return the ratios that are neither 0 nor infinite, by their term's place in the fit."""
@@ -168,29 +134,83 @@ class CauseRegression:
 
     def _freedom(self, contrasts: np.ndarray, imputed_share: np.ndarray) -> np.ndarray:
         """Combine the degrees of freedom of the design and of the imputations (Satterthwaite)."""
-        inverse = imputed_share**2 / max(len(self._estimates) - 1, 1)
-        if self._sandwich is not None:
-            inverse += (1 - imputed_share) ** 2 / self._sandwich.degrees_of_freedom(contrasts)
+        inverse = imputed_share**2 / max(len(self.estimates) - 1, 1)
+        inverse += (1 - imputed_share) ** 2 / self._design_freedom(contrasts)
         return 1 / np.maximum(inverse, 1 / _MOST_FREEDOM)
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
-        return np.mean([estimate.coefficients for estimate in self._estimates], 0)
+        return np.mean([estimate.coefficients for estimate in self.estimates], 0)
 
     @cached_property
     def _model(self) -> np.ndarray:
-        return np.mean([estimate.model for estimate in self._estimates], 0)
+        return np.mean([estimate.model for estimate in self.estimates], 0)
 
     @cached_property
     def _within(self) -> np.ndarray:
-        return np.mean([estimate.covariance for estimate in self._estimates], 0)
+        return np.mean([estimate.covariance for estimate in self.estimates], 0)
 
     @cached_property
     def _between(self) -> np.ndarray:
         """What m imputations add by Rubin's rules: (1 + 1 / m) times their covariance."""
-        deviations = np.array([each.coefficients for each in self._estimates]) - self._coefficients
+        deviations = np.array([each.coefficients for each in self.estimates]) - self._coefficients
         m = len(deviations)
         return (1 + 1 / m) * deviations.T @ deviations / max(m - 1, 1)
+
+
+class CauseRegression(PooledRegression):
+    """The regression of one cause whose events are seen when they happen.
+
+    With fewer than ten events a term, the plain estimates are too far from 0 and their errors too
+    small. Firth's penalty then reduces the bias, and the covariance is multiplied by n / (n - p)
+    for the p coefficients fitted to n people. Neither is done for a `textbook` fit.
+
+    Attributes
+    ----------
+    x : ndarray
+        The scaled terms of the last imputation.
+    fit : Likelihood
+        The fit to them.
+    few_events : bool
+        Whether the corrections for few events apply.
+    inflation : float
+        The factor n / (n - p), or 1.
+    """
+
+    def __init__(
+        self,
+        design: RegressionDesign,
+        terms: pd.DataFrame,
+        regression: Regression,
+        cause: int,
+        textbook: bool = False,
+    ) -> None:
+        people = len(design.outcomes)
+        super().__init__(design, terms, design.outcomes.event == cause)
+        self.few_events = not textbook and self._is_case.sum() < EVENTS_PER_TERM * len(terms)
+        self.inflation = people / (people - len(terms)) if self.few_events else 1.0
+
+        for completed in design.completed():
+            self.x = completed[:, terms.index] / self.scale
+            self.fit = regression.likelihood(self.x, cause)
+            if self.few_events and isinstance(self.fit, PartialLikelihood):
+                maximise_firth(self.fit)
+            else:
+                self.fit.maximise()
+            self._sandwich = Sandwich(self.fit) if self.fit.needs_sandwich else None
+            covariance = model = self.fit.variance
+            if self._sandwich is not None:
+                influence = self._sandwich.influence
+                covariance = self.fit.robust_variance if textbook else influence.T @ influence
+            self.estimates.append(Estimate(self.fit.beta, model, self.inflation * covariance))
+
+    @property
+    def has_firth_penalty(self) -> bool:
+        """Whether the estimates are Firth's, which the grouped likelihood does not offer."""
+        return self.few_events and isinstance(self.fit, PartialLikelihood)
+
+    def _design_freedom(self, contrasts: np.ndarray) -> np.ndarray | float:
+        return np.inf if self._sandwich is None else self._sandwich.degrees_of_freedom(contrasts)
 
 
 def _variances(contrasts: np.ndarray, covariance: np.ndarray) -> np.ndarray:
