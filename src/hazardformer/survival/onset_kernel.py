@@ -31,6 +31,12 @@ class Observations(NamedTuple):
     onsets: ndarray  # the row of each illness. Those of death after each illness come last
     deaths: ndarray  # the row of death when well, or none
 
+    def of(self, rows: ndarray) -> "Observations":
+        """Return those of some people."""
+        own = (self.times, self.illness, self.died, self.start)
+        times, illness, died, start = (array[rows] for array in own)
+        return Observations(times, illness, died, start, self.onsets, self.deaths)
+
 
 @compiled(nogil=True, error_model="numpy")
 def expect_all(

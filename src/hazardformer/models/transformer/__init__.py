@@ -11,7 +11,8 @@ Start with `network`, which states the network and its loss in plain torch, and 
 `posterior`        Predicting from the draws; `legacy` reads those of older saved models
 `layers`, `graph`  The same network as a list of layers, which the kernels run
 `kernels`          Each kind of layer and its derivative, on the vectors of `lanes`
-`passes`           Compiled loops over people; `multinomial` has the one for training
+`passes`           Compiled loops over people; `multinomial` has the one for training, and
+                   `illness_death` the one for a panel
 `history_reader`   What it takes from a history: `group_summaries`, and the self-attention of
                    `sequence_encoder` and `sequence_training`
 =================  =========================================================================

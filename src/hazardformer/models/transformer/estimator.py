@@ -12,12 +12,15 @@ from hazardformer.models.base import Weights
 from hazardformer.models.hazard_model import IntervalModel
 from hazardformer.models.interval_limits import most_deviation
 from hazardformer.models.neural import NeuralModel, pick_device
+from hazardformer.models.panel_cox import shrunk_fit
+from hazardformer.models.panel_model import WITH_PANELS, PanelModel
 from hazardformer.models.parameters import Count, Device, Horizon, Rate, Seed, Steps
 from hazardformer.models.threads import cores, reproducible
 from hazardformer.models.transformer import legacy
 from hazardformer.models.transformer.dynamics import Chains
 from hazardformer.models.transformer.gradients import compiled_gradient, torch_gradient
 from hazardformer.models.transformer.history_reader import PREFIX, HistoryReader
+from hazardformer.models.transformer.illness_death import PanelRows
 from hazardformer.models.transformer.lanes import LANES
 from hazardformer.models.transformer.layers import Layers
 from hazardformer.models.transformer.multinomial import Rows
@@ -38,7 +41,9 @@ from hazardformer.models.window import Window
 from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.preprocessing.screening import rows_to_test
 from hazardformer.preprocessing.training_set import TrainingSet
+from hazardformer.survival.hazards import cumulative_from_hazard
 from hazardformer.survival.outcomes import Cause
+from hazardformer.survival.transition_regression import without_covariates
 
 # The entries of `weights_` that are not draws. The last three are only in older formats.
 NOT_DRAWN = ("paired", "updates", "r_hat", "least_risk", "blend", "level", "widening")
@@ -50,7 +55,7 @@ _FEWEST_EVENTS_FOR_ATTENTION = 1000  # fewer cannot both train an encoder and sh
 _ROWS_AT_A_TIME = 10_000  # whose histories are summarised, which bounds the memory
 
 
-class HazardTransformer(NeuralModel, IntervalModel):
+class HazardTransformer(NeuralModel, IntervalModel, PanelModel):
     """A small Bayesian neural network for the hazards of competing events.
 
     It can learn nonlinear effects, interactions, and effects that change with time. Its priors
@@ -93,6 +98,9 @@ class HazardTransformer(NeuralModel, IntervalModel):
     itself learned, which gives heavy tails. A risk is the mean of the risks under the draws from
     the posterior, and its interval lies between their quantiles.
 
+    A panel adds an output for death after each illness, and the draws come from the illness-death
+    likelihood of what was seen. So intervals allow for the unseen onsets.
+
     Hazards need not be proportional. Censoring and entry must be independent of the events, given
     the covariates. An effect that the cohort is too small to reveal is shrunk towards 0.
 
@@ -123,6 +131,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
     label = "Transformer"
     label_in_sentence = "the Transformer"
     colour = "#d55e00"
+    designs = WITH_PANELS
 
     def __init__(
         self,
@@ -164,8 +173,11 @@ class HazardTransformer(NeuralModel, IntervalModel):
         network = "a smooth baseline hazard"
         if parts:
             network = f"{', '.join(parts)}, and a decoder that lets effects change with time"
+        hazards = "discrete-time hazards"
+        if self.is_panel:
+            hazards = "the hazards of an illness-death model with onsets between visits"
         return (
-            f"a Bayesian neural network for discrete-time hazards, with {network}. It had "
+            f"a Bayesian neural network for {hazards}, with {network}. It had "
             "hierarchical shrinkage priors and no tuning. Risks were averaged over the posterior, "
             f"which was sampled by {sampler}."
         )
@@ -225,7 +237,16 @@ class HazardTransformer(NeuralModel, IntervalModel):
         assert isinstance(posterior, Posterior)
         return posterior.hazards_of_draws(*self.tensors(inputs))
 
-    def _posterior(self, saved: Weights, blend: int = 1) -> Posterior:
+    def _hazard_when_ill(self, inputs: Inputs) -> np.ndarray:
+        def after(output: int) -> np.ndarray:
+            posterior = self._posterior(self.weights_, outputs=slice(output, output + 1))
+            hazard = self._each_block(inputs, lambda tensors, _: posterior(*tensors))
+            return cumulative_from_hazard(hazard)
+
+        return np.hstack([after(k) for k in range(len(self.causes_), len(self.transitions_))])
+
+    def _posterior(self, saved: Weights, blend: int = 1, outputs: slice | None = None) -> Posterior:
+        """Return the posterior of some of the network's outputs, by default the causes."""
         reader = None
         if self.preprocessor_.measurements is not None and not legacy.is_format_1_to_3(saved):
             reader = HistoryReader.saved(self.preprocessor_, saved, len(self.causes_))
@@ -236,7 +257,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
         if legacy.is_format_1_or_2(saved):
             draws = legacy.from_format_1_or_2(draws, saved["level"], self.grid_)
             return Posterior(legacy.AttentionPooling(tokens), draws)
-        return Posterior(self._layers(tokens), draws, reader)
+        return Posterior(self._layers(tokens), draws, reader, outputs or slice(len(self.causes_)))
 
     def _tokens(self, reader: HistoryReader | None, paired: np.ndarray | None = None) -> Tokens:
         if reader is not None:
@@ -274,10 +295,16 @@ class HazardTransformer(NeuralModel, IntervalModel):
         paired = paired_tokens(self._tokens(reader), rows, events)
         tokens = self._tokens(reader, paired)
         size = NetworkSize.of(events, causes, self.width, self.hidden)
-        prior = self._prior(Priors(tokens, size, self.grid_, rows, training.inverse_design_effect))
         schedule = SamplerSchedule.of(len(rows.x), events, self.updates, self.learning_rate)
 
-        rounds = self._sample(tokens, prior, rows, training.inverse_design_effect, schedule)
+        factor = training.inverse_design_effect
+        sampled: Rows | PanelRows = rows
+        rates = None
+        if self.is_panel:  # whose transitions share one likelihood, and so one factor on it
+            factor = np.full(len(self.transitions_), factor.mean())
+            sampled, rates = self._panel_rows(training, reader)
+        prior = self._prior(Priors(tokens, size, self.grid_, rows, factor, rates))
+        rounds = self._sample(tokens, prior, sampled, factor, schedule)
         draws = np.concatenate(rounds)
         saved = {name: draws[:, places] for name, places in prior.places.items()}
         saved["paired"] = paired
@@ -288,7 +315,8 @@ class HazardTransformer(NeuralModel, IntervalModel):
         saved["least_risk"] = np.array(
             [_LEAST_EVENTS / (len(rows.x) * training.inverse_design_effect.min())]
         )
-        if reader is not None and events >= _FEWEST_EVENTS_FOR_ATTENTION:
+        # Encoders are trained on exact times.
+        if reader is not None and events >= _FEWEST_EVENTS_FOR_ATTENTION and not self.is_panel:
             saved |= self._with_encoders(reader, posterior, training).weights()
         return saved
 
@@ -330,7 +358,7 @@ class HazardTransformer(NeuralModel, IntervalModel):
         self,
         tokens: Tokens,
         prior: ScaleMixture,
-        rows: Rows,
+        rows: Rows | PanelRows,
         inverse_design_effect: np.ndarray,
         schedule: SamplerSchedule,
     ) -> np.ndarray:
@@ -350,15 +378,40 @@ class HazardTransformer(NeuralModel, IntervalModel):
     def _rows(self, training: TrainingSet, reader: HistoryReader | None) -> Rows:
         """Return the training rows, in order of the last step in which each is at risk."""
         outcomes = training.outcomes
-        x = training.inputs.x.astype(np.float32)
-        if reader is not None:
-            x = reader.network_inputs(*_with_features(training.inputs, reader))[0].numpy()
+        x = _columns(training.inputs, reader)
         exposure = self.grid_.tally(outcomes)[0].astype(np.float32)
         step = exposure.shape[1] - 1 - (exposure[:, ::-1] > 0).argmax(1)
         weight = outcomes.weights.astype(np.float32)
         rows = Rows(x, exposure, outcomes.event.astype(int), step, weight)
         order = np.argsort(step, kind="stable")
         return Rows(*(np.ascontiguousarray(array[order]) for array in rows))
+
+    def _panel_rows(
+        self, training: TrainingSet, reader: HistoryReader | None
+    ) -> tuple[PanelRows, np.ndarray]:
+        """Return a panel's rows in order of their last step, and each transition's typical rate.
+
+        Who may be ill already at a landmark is taken from Cox's model.
+        """
+        outcomes = training.outcomes
+        assert outcomes.panel is not None
+        plain = without_covariates(outcomes, self.grid_.limits)
+        likelihood = plain.likelihood
+        if likelihood.unknown_at_entry.any():
+            likelihood = shrunk_fit(training, self.grid_.limits, None)[0].likelihood
+        order = np.argsort(outcomes.panel.end, kind="stable")
+        seen = likelihood.observations.of(order)
+        step = (np.ceil(seen.times[:, -1]).astype(int) - 1).clip(0, len(self.time_grid_) - 1)
+        x = np.ascontiguousarray(_columns(training.inputs, reader)[order])
+        rows = PanelRows(x, step, outcomes.weights[order].astype(np.float32), seen)
+        return rows, np.exp(np.log(plain.baseline).mean(1))
+
+
+def _columns(inputs: Inputs, reader: HistoryReader | None) -> np.ndarray:
+    """Return the network's columns of the training rows."""
+    if reader is None:
+        return inputs.x.astype(np.float32)
+    return reader.network_inputs(*_with_features(inputs, reader))[0].numpy()
 
 
 def _with_features(inputs: Inputs, reader: HistoryReader) -> tuple[Tensor, Tensor]:

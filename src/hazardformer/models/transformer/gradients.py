@@ -8,8 +8,11 @@ import torch
 from torch.nn import functional as F
 
 from hazardformer.models.threads import Spread
+from hazardformer.models.transformer import illness_death, multinomial
 from hazardformer.models.transformer.graph import Places, Program
-from hazardformer.models.transformer.multinomial import NO_ROW, Rows, likelihood_gradient
+from hazardformer.models.transformer.illness_death import PanelRows, odds_to_gradient
+from hazardformer.models.transformer.lanes import USUAL_EXPONENT
+from hazardformer.models.transformer.multinomial import NO_ROW, Rows
 from hazardformer.models.transformer.network import Network, loss
 from hazardformer.models.transformer.tokens import Tokens
 
@@ -21,11 +24,12 @@ _LEAST_WORK_FOR_THREADS = 1_000_000
 
 
 def compiled_gradient(
-    program: Program, rows: Rows, inverse_design_effect: np.ndarray, spread: Spread
+    program: Program, rows: Rows | PanelRows, inverse_design_effect: np.ndarray, spread: Spread
 ) -> Gradient:
     """Return the gradient by the kernels."""
+    likelihood = illness_death if isinstance(rows, PanelRows) else multinomial
     of_chains = partial(
-        likelihood_gradient, program, rows, inverse_design_effect.astype(np.float32)
+        likelihood.likelihood_gradient, program, rows, inverse_design_effect.astype(np.float32)
     )
 
     def gradient(weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -41,14 +45,16 @@ def compiled_gradient(
 def torch_gradient(
     tokens: Tokens,
     places: Places,
-    rows: Rows,
+    rows: Rows | PanelRows,
     inverse_design_effect: np.ndarray,
     device: torch.device,
 ) -> Gradient:
     """Return the same gradient by automatic differentiation, on any device."""
-    steps = rows.exposure.shape[1]
+    steps = places["baseline"].shape[-1]
     network = Network(tokens, places["embedding"].shape[1], places["knot"].shape[1], steps)
     network.to(device)
+    if isinstance(rows, PanelRows):
+        return partial(_panel_gradient, network, places, rows, inverse_design_effect, device)
     on_device = [torch.as_tensor(array, device=device) for array in rows]
     cause_factor = torch.as_tensor(inverse_design_effect, dtype=torch.float32, device=device)
 
@@ -64,6 +70,25 @@ def torch_gradient(
         return torch.autograd.grad(total, flat)[0].cpu().numpy()
 
     return gradient
+
+
+def _panel_gradient(
+    network: Network,
+    places: Places,
+    rows: PanelRows,
+    inverse_design_effect: np.ndarray,
+    device: torch.device,
+    weights: np.ndarray,
+    chosen: np.ndarray,
+) -> np.ndarray:
+    """Run the network on the device, and a panel's likelihood on the CPU."""
+    flat = torch.tensor(weights, device=device, requires_grad=True)
+    x = torch.as_tensor(rows.x[chosen], device=device)
+    logits = network(named(flat, places), x).permute(0, 2, 3, 1)
+    odds = logits.detach().clamp(-USUAL_EXPONENT, USUAL_EXPONENT).exp().contiguous().cpu()
+    for own_rows, own_odds in zip(chosen, odds.numpy(), strict=True):
+        odds_to_gradient(rows, inverse_design_effect.astype(np.float32), own_rows, own_odds)
+    return torch.autograd.grad(logits, flat, odds.to(device))[0].cpu().numpy()
 
 
 def named(flat: torch.Tensor, places: Places) -> dict[str, torch.Tensor]:

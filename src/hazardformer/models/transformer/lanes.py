@@ -24,7 +24,7 @@ _FUSE = ("contract",)  # lets a multiplication and an addition become one instru
 _FRACTION_BITS = 23
 _EXPONENT_BIAS = 127
 LARGEST_EXPONENT = 87  # exp of more than this overflows
-_USUAL_EXPONENT = 30  # a sigmoid is 0 or 1 beyond it, and a product of two such is still finite
+USUAL_EXPONENT = 30  # a sigmoid is 0 or 1 beyond it, and a product of two such is still finite
 
 
 class _LanesType(types.Type):
@@ -161,4 +161,4 @@ def exp_within(z: Lanes, bound: float) -> Lanes:
 @inlined
 def exp(z: Lanes) -> Lanes:
     """Return exp(z), held within a range in which sums and products stay finite."""
-    return exp_within(z, _USUAL_EXPONENT)
+    return exp_within(z, USUAL_EXPONENT)

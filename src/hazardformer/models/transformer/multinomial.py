@@ -1,7 +1,7 @@
 """The compiled gradient of `network.loss`.
 
-The layers know nothing of the likelihood. Another one needs only its own rows, its own
-`_gradient_by_logits`, and the short loop of `likelihood_gradient`.
+The layers know nothing of the likelihood. Another one needs only its own rows and its own
+`likelihood_gradient`, as in `illness_death`.
 """
 
 from typing import NamedTuple

@@ -25,9 +25,18 @@ _HIGHEST_DRAWN_LEVEL = 0.95  # 64 draws are too few to show the quantiles of a h
 
 
 class Posterior:
-    """A network under each of some draws of its weights, which are named arrays (draws, ...)."""
+    """A network under each of some draws of its weights, which are named arrays (draws, ...).
 
-    def __init__(self, layers: Layers, draws: Weights, reader: HistoryReader | None = None) -> None:
+    Its causes are the network's `outputs`, which must compete with each other.
+    """
+
+    def __init__(
+        self,
+        layers: Layers,
+        draws: Weights,
+        reader: HistoryReader | None = None,
+        outputs: slice = slice(None),
+    ) -> None:
         self.reader = reader
         draws = dict(draws)
         self._visit_heads = torch.tensor(draws.pop("visit_query", VISIT_HEADS[None, None]))
@@ -38,7 +47,8 @@ class Posterior:
             size += array[0].size
         flat = [array.reshape(len(array), -1) for array in draws.values()]
         self._weights = np.ascontiguousarray(np.hstack(flat), np.float32)
-        self._program = layers.graph(places).program()
+        program = layers.graph(places).program()
+        self._program = program._replace(logits=program.logits[outputs])
 
     def __call__(self, *tensors: Tensor) -> Tensor:
         """Return the hazards (people, causes, steps) whose risks are the mean of the draws' risks.

@@ -101,13 +101,17 @@ def time_basis(grid: TimeGrid) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Priors:
-    """Declares the priors for one cohort."""
+    """Declares the priors for one cohort.
+
+    A panel's rows do not show each transition's overall rate, so it gives these `rates`.
+    """
 
     tokens: Tokens
     size: NetworkSize
     grid: TimeGrid
     rows: Rows
     inverse_design_effect: np.ndarray
+    rates: np.ndarray | None = None
 
     def mixture(self) -> ScaleMixture:
         """Return the joint prior of all weights."""
@@ -159,8 +163,10 @@ class Priors:
             start=2 * _NEAR_MEAN,
             curves=True,
         )
-        time_at_risk = self.rows.weight @ self.rows.exposure @ self.grid.widths
-        rates = (self.rows.events(causes) + _EXTRA_EVENTS) / time_at_risk
+        rates = self.rates
+        if rates is None:
+            time_at_risk = self.rows.weight @ self.rows.exposure @ self.grid.widths
+            rates = (self.rows.events(causes) + _EXTRA_EVENTS) / time_at_risk
         prior.add(
             "baseline",
             (causes, 1, steps),
