@@ -106,7 +106,7 @@ def measure(case, people, repeats):
     known = []
     runs = range(repeats)
     for repeat in runs:
-        panel = simulate_panel(people, [1, repeat], **case.options)
+        panel = simulate_panel(people, [2, repeat], **case.options)
         y = panel.cohort.y
         found.append(scores(case, panel, fits, y))
         naive.append(scores(case, panel, fits, y.drop(columns="last_well"), errors=False)["value"])

@@ -16,7 +16,7 @@ from hazardformer.survival.splines import nonlinear_terms, spline_knots
 # Standard deviations of priors. A model that is right has the coefficient 1 on its log hazard.
 _PREDICTION_SD = 2.0
 _REFINEMENT_SD = 0.25  # of a standardised term for a curve, or for a change over time
-_COVARIATES_SD = 1.0  # of all standardised covariates together
+_COVARIATES_SD = 0.5  # of all covariates together: with more, small samples are overfitted
 _SPLINE_KNOTS = 4
 _LARGEST_HAZARD = 0.999  # of one step: a risk of 1 would have no logarithm
 _LEAST_SHARE = 0.1  # of a person's mean hazard, where their risk is flat or dips
