@@ -234,7 +234,8 @@ def with_truth(assessment: Assessment, true_hazards: np.ndarray) -> Assessment:
 
 
 def with_likelihood(assessment: Assessment, by_model: Mapping[str, np.ndarray]) -> Assessment:
-    """Add the mean of each person's log-likelihood under each model, if there are any."""
+    """Add the mean of each person's log-likelihood under each model for which it is not empty."""
+    by_model = {name: values for name, values in by_model.items() if len(values)}
     if not by_model:
         return assessment
     sample = Sample(assessment.outcomes.as_diagnosed(), assessment.refitting.fold)

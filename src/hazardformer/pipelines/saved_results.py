@@ -23,6 +23,7 @@ from hazardformer.validation.held_out import Fitted
 
 Partitions = Mapping[str, Callable[[], pd.DataFrame]]
 Record = TypeVar("Record")
+_LOG_LIKELIHOOD = "log-likelihood"
 
 
 def cohort_tables(cohort: Cohort | None, lineage: Lineage, fact: str) -> dict[str, pd.DataFrame]:
@@ -82,6 +83,9 @@ def risks_table(fitted: Fitted, schedule: Schedule) -> pd.DataFrame:
     """Return a row for each person at each landmark, and a column for each cause and time."""
     names = [f"{cause} by {time}" for cause in fitted.model.causes_ for time in schedule.times]
     table = pd.DataFrame(fitted.risk.reshape(len(fitted.risk), -1), fitted.ids, names)
+    if len(fitted.log_likelihood):  # only the first landmark has it
+        later_rows = len(table) - len(fitted.log_likelihood)
+        table[_LOG_LIKELIHOOD] = np.append(fitted.log_likelihood, np.full(later_rows, np.nan))
     table.attrs = {"seconds": fitted.seconds, "shape": fitted.risk.shape}
     return table
 
@@ -90,7 +94,13 @@ def read_risks(table: pd.DataFrame) -> np.ndarray | NotFitted:
     """Read the risks (people, causes, times) of `risks_table`, or the reason of `no_risks`."""
     if "reason" in table.attrs:
         return NotFitted(table.attrs["reason"])
-    return np.ascontiguousarray(table.to_numpy()).reshape(table.attrs["shape"])
+    risks = table.drop(columns=_LOG_LIKELIHOOD) if _LOG_LIKELIHOOD in table else table
+    return np.ascontiguousarray(risks.to_numpy()).reshape(table.attrs["shape"])
+
+
+def read_log_likelihood(table: pd.DataFrame, people: int) -> np.ndarray:
+    """Read that of a panel's first `people` from a `risks_table`. Other cohorts have none."""
+    return table[_LOG_LIKELIHOOD].to_numpy()[:people] if _LOG_LIKELIHOOD in table else np.empty(0)
 
 
 def read_fit_seconds(table: pd.DataFrame) -> float:

@@ -12,7 +12,7 @@ from hazardformer.cohort.histories.by_person import is_log
 from hazardformer.cohort.new_people import PeopleFile
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.labels import StudyLabels
-from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
+from hazardformer.evaluation.assessment import Assessment, Evaluation, assess, with_likelihood
 from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
@@ -28,7 +28,7 @@ from hazardformer.production.plan import Plan
 from hazardformer.production.promotion import CANDIDATE, IN_USE, Decision, decide
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.validation.censoring_predictors import censoring_predictors
-from hazardformer.validation.held_out import held_out_risks
+from hazardformer.validation.held_out import held_out_log_likelihood, held_out_risks
 from hazardformer.validation.landmarks import score_together, scored_landmarks, with_own_records
 from hazardformer.validation.verdict import Verdict, paired_verdict
 
@@ -103,8 +103,7 @@ class CandidateTrial:
         seen_until = last_seen(self._outcomes.since_entry()).max()
         last = min(follow_up, self._follow_up(in_use), seen_until)
         schedule = self._schedule(self._horizons_to_score(horizons, last), last)
-        risk = held_out_risks(in_use, groups[_HELD_OUT], schedule.times)
-        assessment = self._assess(schedule, risk)
+        assessment = self._assess(schedule, (in_use, groups[_HELD_OUT]))
 
         pooled = self._pooled(in_use, schedule)
         if pooled is not None:
@@ -236,12 +235,14 @@ class CandidateTrial:
         unit = self.labels.time_unit
         return Schedule.plan(self._outcomes, horizons, last, unit, self._censoring_predictors)
 
-    def _assess(self, schedule: Schedule, risk_in_use: np.ndarray | None = None) -> Assessment:
+    def _assess(
+        self, schedule: Schedule, in_use: tuple[RiskModel, Cohort] | None = None
+    ) -> Assessment:
+        """Score the candidate, and any model `in_use`, which comes with its own columns."""
         held_out = self.plan.held_out
-        by_model = {CANDIDATE: held_out_risks(self.candidate, held_out, schedule.times)}
-        if risk_in_use is not None:
-            by_model[IN_USE] = risk_in_use
-        return assess(
+        scored = {CANDIDATE: (self.candidate, held_out)} | ({IN_USE: in_use} if in_use else {})
+        by_model = {name: held_out_risks(*own, schedule.times) for name, own in scored.items()}
+        assessment = assess(
             held_out.y,
             Risks(by_model, self.candidate.causes_, schedule.times),
             schedule.horizons,
@@ -250,6 +251,8 @@ class CandidateTrial:
             self.seed,
             self._censoring_predictors,
         )
+        log_likelihoods = {name: held_out_log_likelihood(*own) for name, own in scored.items()}
+        return with_likelihood(assessment, log_likelihoods)
 
     @cached_property
     def _outcomes(self) -> Outcomes:

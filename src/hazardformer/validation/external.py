@@ -8,7 +8,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.splits import Splits, Validation, split
 from hazardformer.common.errors import FitError, InputError
 from hazardformer.common.labels import StudyLabels
-from hazardformer.evaluation.assessment import Assessment, Evaluation, assess
+from hazardformer.evaluation.assessment import Assessment, Evaluation, assess, with_likelihood
 from hazardformer.evaluation.intervals import Refitting
 from hazardformer.evaluation.risks import Risks
 from hazardformer.evaluation.times import Schedule, last_seen
@@ -16,7 +16,7 @@ from hazardformer.models import RiskModel
 from hazardformer.models.recalibrated import recalibrate
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.censoring_predictors import censoring_predictors
-from hazardformer.validation.held_out import held_out_risks
+from hazardformer.validation.held_out import held_out_log_likelihood, held_out_risks
 from hazardformer.validation.held_out_scores import with_validation
 from hazardformer.validation.landmarks import ScoredLandmark, score_together, scored_landmarks
 
@@ -75,6 +75,7 @@ def validate_externally(
     # An update hardly changes the order of people's risks, so they are ranked across the folds.
     fixed = Refitting()
     assessment = assess(first.y, risks[0], schedule.horizons, fixed, options, seed, predictors)
+    assessment = with_likelihood(assessment, {model.name: held_out_log_likelihood(model, first)})
     if len(landmarks) > 1:
         pooled = score_together(landmarks, risks, schedule, fixed, options)
         assessment = replace(assessment, known=assessment.scores, pooled=pooled)

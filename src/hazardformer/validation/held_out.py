@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,14 @@ from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
+from hazardformer.models.panel_model import PanelModel
+from hazardformer.models.query import Query
 from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.landmarks import landmarks_of, stacked
+
+Model = TypeVar("Model", bound=RiskModel)
 
 
 class SizeLimit(Strict):
@@ -48,13 +52,15 @@ class SizeLimit(Strict):
 class Fitted:
     """A model, its risks for people that it has not seen, and the seconds that it took to fit.
 
-    With several landmarks, the risks are `stacked`. `ids` has the person of each row.
+    With several landmarks, the risks are `stacked`. `ids` has the person of each row. In a
+    panel, `log_likelihood` is that of each person at the first landmark. Otherwise it is empty.
     """
 
     model: RiskModel
     risk: np.ndarray
     seconds: float
     ids: pd.Index | None = None
+    log_likelihood: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 def fit(
@@ -101,7 +107,17 @@ def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.nd
     return model.predict_held_out(people.X, times, people.visits, people.landmark, entry)
 
 
-def _for_any_landmark(model: RiskModel, landmark: Any) -> RiskModel:
+def held_out_log_likelihood(model: RiskModel, people: Cohort) -> np.ndarray:
+    """Return that of each person `at_landmark`. It is empty unless model and people are a panel."""
+    if not (isinstance(model, PanelModel) and model.is_panel and people.outcomes.panel):
+        return np.empty(0)
+    if model.preprocessor_.has_own_landmarks:
+        model = _for_any_landmark(model, people.landmark)
+    query = Query(people.X, people.visits, people.landmark)
+    return model.log_likelihood_for(query, people.outcomes)
+
+
+def _for_any_landmark(model: Model, landmark: Any) -> Model:
     """Lift the limits on the landmark of a model whose clock restarts at each person's own.
 
     Everyone must be scored, and some held-out people are always beyond the extremes of training.
@@ -138,7 +154,8 @@ def fit_and_predict(
         risks = [held_out_risks(model, *own) for own in [(test, times), *other_landmarks]]
     if not all(np.isfinite(risk).all() for risk in risks):
         return NotFitted("predicted risks that are not numbers")
-    return Fitted(model, stacked(risks), seconds)
+    log_likelihood = np.empty(0) if test is None else held_out_log_likelihood(model, test)
+    return Fitted(model, stacked(risks), seconds, log_likelihood=log_likelihood)
 
 
 def validate(
@@ -178,4 +195,5 @@ def validate(
     order = np.argsort(np.concatenate(landmark_of_row), kind="stable")
     risk = np.concatenate([each.risk for each in fits])[order]
     first, *later = (own.people.y.index for own in landmarks)
-    return replace(fits[0], risk=risk, ids=first.append(later))
+    log_likelihood = np.concatenate([each.log_likelihood for each in fits])
+    return replace(fits[0], risk=risk, ids=first.append(later), log_likelihood=log_likelihood)

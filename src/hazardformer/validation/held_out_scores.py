@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,15 +22,13 @@ from hazardformer.models import RiskModel
 from hazardformer.models.parameters import SEED
 from hazardformer.models.provenance import Score
 from hazardformer.survival.outcomes import Outcomes
-from hazardformer.validation.held_out import held_out_risks
+from hazardformer.validation.held_out import Model, held_out_risks
 from hazardformer.validation.landmarks import (
     ScoredLandmark,
     landmarks_of,
     score_together,
     unstacked,
 )
-
-Model = TypeVar("Model", bound=RiskModel)
 
 
 def plan_times(splits: Splits, horizons: list[float], unit: str | None = None) -> Schedule:

@@ -15,7 +15,7 @@ from hazardformer.common.errors import InputError, NotFitted
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import RunResults
-from hazardformer.evaluation.assessment import Assessment, Evaluation
+from hazardformer.evaluation.assessment import Assessment, Evaluation, with_likelihood
 from hazardformer.evaluation.tabulation import PooledScores, Scores
 from hazardformer.explanation.added_value import added_value_tests
 from hazardformer.explanation.cox_analysis import CoxAnalysis, analyse_cohort
@@ -64,6 +64,11 @@ def score_models(
     risks = _risks(results, models, lineage)
     chosen = _models(results, models, lineage)
     assessment = HeldOutScoring(splits, schedule, evaluation, seed).assess(risks, chosen)
+    log_likelihoods = {
+        name: saved_results.read_log_likelihood(results[f"held_out_{name}"], len(assessment.y))
+        for name in risks
+    }
+    assessment = with_likelihood(assessment, log_likelihoods)
     table = stamped(predictions(assessment), splits.cohort.stamp)
     return lineage.mark(_to_json(assessment)), table
 
