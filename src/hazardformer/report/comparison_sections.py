@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hazardformer.common.cells import interval, p_value
-from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_comparisons import SharedAddedValue, SharedExistingScore
 from hazardformer.report.model_labels import model_label, traits
@@ -56,7 +55,7 @@ def added_value_section(findings: SharedFindings) -> Section | None:
     added = findings.added_value
     if added is None or (added.tests.empty and added.changes.empty):
         return None
-    parts = [_added_value_tests(added, findings.labels), _added_value_changes(added, findings)]
+    parts = [_added_value_tests(added, findings), _added_value_changes(added, findings)]
     return Section("What the added columns add", parts)
 
 
@@ -69,7 +68,8 @@ def existing_scores_section(findings: SharedFindings) -> Section | None:
     return Section("Against existing scores", tables, {"existing_score_differences": differences})
 
 
-def _added_value_tests(added: SharedAddedValue, labels: StudyLabels) -> ReportTable | None:
+def _added_value_tests(added: SharedAddedValue, findings: SharedFindings) -> ReportTable | None:
+    labels = findings.labels
     tests = added.tests
     if tests.empty:
         return None
@@ -83,7 +83,8 @@ def _added_value_tests(added: SharedAddedValue, labels: StudyLabels) -> ReportTa
         "Adjusted p": tests["p_adjusted"].map(p_value),
     }
     caption = say("tests_caption", added)
-    return ReportTable("added_value_tests", caption, pd.DataFrame(shown), say("tests_note"), tests)
+    note = say("tests_note", findings.methods.design.panel)
+    return ReportTable("added_value_tests", caption, pd.DataFrame(shown), note, tests)
 
 
 def _added_value_changes(added: SharedAddedValue, findings: SharedFindings) -> ReportTable | None:

@@ -22,6 +22,7 @@ from hazardformer.report.page import Part, Section, Text
 from hazardformer.report.score_tables import of_cause
 from hazardformer.report.sentences import sentences
 from hazardformer.survival.outcomes import Cause
+from hazardformer.survival.panel import DEATH, death_after
 
 _ACROSS = 3
 _MOST_TICKS = 4
@@ -50,12 +51,13 @@ def effects_section(findings: SharedFindings) -> Section | None:
             _over_time_figure(of_cause(over_time, cause), effects, cause, name, labels),
             *hazard_ratio_parts(effects, cause, name, labels),
         ]
-        if any(own):
-            parts += [Text(labels.title(cause), "heading"), *own]
-        remarks = [text for about, text in effects.remarks if about == cause]
-        parts += [Text(say("remark", cause, text), "note") for text in remarks]
-        if cause in effects.rare_causes:
-            parts.append(Text(say("rare_cause", cause), "note"))
+        parts += _under_heading(own, effects, cause, labels)
+        if findings.methods.design.panel and cause != DEATH:
+            after = death_after(cause)
+            names = {after: death_after(labels.cause(cause))}
+            named = labels.model_copy(update={"cause_names": names})
+            own = list(hazard_ratio_parts(effects, after, f"{name}_then_death", named))
+            parts += _under_heading(own, effects, after, named)
     parts += [Text(text, "note") for about, text in effects.remarks if about is None]
     parts.append(Text(say("rare_values", effects.rare_covariates), "note"))
     tests = effects.schoenfeld
@@ -70,6 +72,19 @@ def effects_section(findings: SharedFindings) -> Section | None:
         "binned_residuals": effects.binned_residuals,
     }
     return Section("What matters to each cause", parts, files)
+
+
+def _under_heading(
+    own: list[Part], effects: SharedEffects, cause: Cause, labels: StudyLabels
+) -> list[Part]:
+    """Put a heading before one cause's parts, and the remarks on it after them."""
+    say = sentences("effects", labels)
+    parts = [Text(labels.title(cause), "heading"), *own] if any(own) else []
+    remarks = [text for about, text in effects.remarks if about == cause]
+    parts += [Text(say("remark", cause, text), "note") for text in remarks]
+    if cause in effects.rare_causes:
+        parts.append(Text(say("rare_cause", cause), "note"))
+    return parts
 
 
 def _importance_figure(

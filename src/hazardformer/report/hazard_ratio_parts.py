@@ -45,6 +45,9 @@ def hazard_ratio_parts(
         return
     say = sentences("effects", labels)
     all_tests = of_cause(effects.schoenfeld, cause)
+    if all_tests.empty:  # as in a panel
+        yield _ratio_table(effects, None, cause, name, labels)
+        return
     global_p = all_tests["p"].iloc[-1]  # the last test is of all covariates together
     tests = all_tests.iloc[:-1].set_index("variable")
     yield _ratio_table(effects, tests["p"], cause, name, labels)
@@ -63,7 +66,11 @@ def hazard_ratio_parts(
 
 
 def _ratio_table(
-    effects: SharedEffects, p_of_change: pd.Series, cause: Cause, name: str, labels: StudyLabels
+    effects: SharedEffects,
+    p_of_change: pd.Series | None,
+    cause: Cause,
+    name: str,
+    labels: StudyLabels,
 ) -> ReportTable:
     say = sentences("effects", labels)
     ratios = of_cause(effects.hazard_ratios, cause)
@@ -77,7 +84,8 @@ def _ratio_table(
     }
     if ratios["p_nonlinear"].notna().any():
         shown["p for nonlinearity"] = _p_cells(ratios["p_nonlinear"])
-    shown["p for a change over time"] = _p_cells(ratios["variable"].map(p_of_change))
+    if p_of_change is not None:
+        shown["p for a change over time"] = _p_cells(ratios["variable"].map(p_of_change))
     subdistribution = of_cause(effects.subdistribution_ratios, cause)
     if len(subdistribution):
         cells = _ratio_cells(subdistribution.set_index("term"))
