@@ -91,7 +91,12 @@ questions:                  # further analyses
   thresholds: []            # risks at which to give sensitivity, specificity and predictive values
   recalibrate: false        # pipeline `validation`: update the model as far as the events justify
 
+columns: {}                 # {name: {label, unit, levels: {code: label}}}, for the page and the form
+
 report:
+  title: null               # of the report and the calculator
+  population: null          # whom the model is for, in words
+  cause_of_interest: null   # it decides the recommendation, and leads the report; null: all causes
   time_unit: null           # such as days; null: from dates, or from the name of the time's column
   cause_names: {}           # {code: name}, for the page and figures; CSV files keep the codes
   smallest_cell: 5          # output for sharing shows no count or label of fewer people

@@ -169,3 +169,21 @@ def test_censoring_that_depends_on_a_covariate_is_found():
     data.loc[cut, ["time", "event"]] = [3, 0]
     p = cox_analysis(data, data).censoring.set_index("variable")["p"]
     assert p["region"] < 1e-6 < 0.01 < p["sex"]
+
+
+def test_a_cause_of_interest_is_judged_alone():
+    # Each model knows the true risks of one cause, and blurs those of the others.
+    first, second, *_ = COHORT.causes
+    risks = {"a": BLURRED.copy(), "b": BLURRED.copy()}
+    risks["a"][:, 0] = TRUTH[:, 0]
+    risks["b"][:, 1] = TRUTH[:, 1]
+    scores = compare(COHORT.y, risks, TIMES, decision_times=())
+    assert [recommend(scores, cause=cause).model for cause in (first, second)] == ["a", "b"]
+    verdict = verdicts(scores, cause=second)[0]
+    assert str(verdict).startswith(f"For cause {second}, 'b' beats 'a'.")
+    rows = scores.metrics.query("metric == 'integrated_brier' and cause == @second")
+    value = rows.set_index("model")["value"]
+    assert verdict.change == pytest.approx(value["b"] / value["a"] - 1)
+    assert (verdict.level, verdict.events) == (0.95, (COHORT.y["event"] == second).sum())
+    with pytest.raises(ValueError, match="There is no cause 'typo'"):
+        recommend(scores, cause="typo")

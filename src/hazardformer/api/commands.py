@@ -90,15 +90,20 @@ def run(
         - ``added``: columns whose added value is measured, by refitting without them.
         - ``thresholds``: risks at which to give sensitivity, specificity and predictive values.
     report : dict, optional
-        ``time_unit`` such as "days"; ``cause_names`` as ``{code: name}``; and ``smallest_cell``
-        (5), the fewest people that a shared table or figure may show.
+        The report's words, which are saved with the models.
+
+        - ``title``, and the ``population`` that the model is for.
+        - ``time_unit`` such as "days", and ``cause_names`` as ``{code: name}``.
+        - ``cause_of_interest``: the cause that decides the recommendation, and leads the report.
+        - ``smallest_cell``: the fewest people (5) that a shared table or figure may show.
     compute : dict, optional
         ``workers``, the number of fits at a time (one for each core), or the ``dask_address`` of
         a cluster.
     seed : int, optional
         The seed of the folds and of every fit. By default 0.
     **other_settings
-        A model's parameters under its name, such as ``cox={"penalty": 0}``, and any other group
+        Labels, such as ``columns={"sbp": {"label": "Systolic pressure", "unit": "mmHg"}}``; a
+        model's parameters under its name, such as ``cox={"penalty": 0}``; and any other group
         of ``conf/base/parameters.yml``.
 
     Returns

@@ -57,6 +57,9 @@ class AnalysisSettings(TypedDict, total=False):
 class ReportSettings(TypedDict, total=False):
     """The report's labels, and its disclosure control."""
 
+    title: str | None
+    population: str | None
+    cause_of_interest: int | str | None
     time_unit: str | None
     cause_names: Mapping[Any, str]
     smallest_cell: int

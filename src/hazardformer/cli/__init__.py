@@ -20,6 +20,16 @@ from hazardformer.common.errors import WORKER_REPLACED, InputError, SuspectFile
 
 # Kedro adds the commands of `cli` to its own. Ours stay apart, or they would replace `kedro run`.
 cli = click.Group()
+cause_of_interest = group(
+    "The outcome",
+    option(
+        "--cause",
+        "report__cause_of_interest",
+        "The cause of interest. It decides which model to use, and leads the report.  "
+        "[default: all causes count]",
+        metavar="NAME",
+    ),
+)
 
 
 class RefusedFile(click.ClickException):
@@ -68,6 +78,7 @@ def main() -> None:
 )
 @options.main
 @options.outcome
+@cause_of_interest
 @options.study_design
 @options.covariates
 @options.visits
@@ -156,6 +167,7 @@ def predict(model: Path, people: Path, out: Path, **given: Any) -> None:
 )
 @options.main
 @options.outcome
+@cause_of_interest
 @options.study_design
 @options.other_columns
 @options.file_format
@@ -185,6 +197,7 @@ def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
 )
 @options.main
 @options.outcome
+@cause_of_interest
 @options.study_design
 @options.other_columns
 @options.visits
@@ -227,6 +240,7 @@ def validate(model: Path, cohort: Path, out: Path, **given: Any) -> None:
 )
 @options.main
 @options.outcome
+@cause_of_interest
 @options.study_design
 @options.covariates
 @options.visits

@@ -10,7 +10,7 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.splits import Validation
 from hazardformer.common.errors import InputError
 from hazardformer.common.jobs import Compute
-from hazardformer.common.labels import StudyLabels
+from hazardformer.common.labels import ColumnLabels, StudyLabels
 from hazardformer.common.limits import LIMITS
 from hazardformer.common.strict import Strict
 from hazardformer.evaluation.assessment import Evaluation
@@ -77,6 +77,7 @@ class Settings(Strict):
     evaluation: Evaluation
     questions: FurtherAnalyses = FurtherAnalyses()
     report: StudyLabels
+    columns: dict[str, ColumnLabels] = {}
     prediction: PredictionOptions
     retraining: Retraining
     compute: Compute
@@ -109,4 +110,7 @@ def check_settings(
         if name in models:
             raise InputError(f"`study.variants` has {name}, which is a model's name. Rename it.")
         schemas[variant.model].checked(of_models[variant.model] | variant.parameters)
-    return {name: dict(group) if name in models else group for name, group in settings}
+    groups = {name: dict(group) if name in models else group for name, group in settings}
+    # Nodes get all labels as one group.
+    columns = settings.report.columns | settings.columns
+    return groups | {"report": settings.report.model_copy(update={"columns": columns})}

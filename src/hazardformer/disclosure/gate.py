@@ -123,7 +123,8 @@ def release_run(results: RunResults, labels: StudyLabels) -> SharedFindings:
     cohort = splits.cohort
     assessment = results.assessment
     rare = RareCodes.of(cohort, smallest)
-    recommendation = recommend(assessment.overall, assessment.options.margin)
+    cause = labels.leading(assessment.risks.causes)
+    recommendation = recommend(assessment.overall, assessment.options.margin, cause)
     first = recommendation.model
     model = results.models[first]
     skipped = {name: failure.reason for name, failure in results.failures.items()}
@@ -164,7 +165,8 @@ def release_evaluation(
     labels: StudyLabels,
 ) -> SharedFindings:
     """Release the scores of risks that were predicted elsewhere."""
-    recommendation = recommend(assessment.scores, assessment.options.margin)
+    cause = labels.leading(assessment.risks.causes)
+    recommendation = recommend(assessment.scores, assessment.options.margin, cause)
     first = recommendation.model
     methods = _methods(cohort, assessment, settings, labels.smallest_cell)
     described = share_cohort(cohort, assessment, labels)
@@ -246,13 +248,14 @@ def _release(
     smallest = labels.smallest_cell
     thresholds = further.questions.thresholds if further else ()
     rare = rare or RareCodes.of(cohort, smallest)
+    cause = labels.leading(assessment.risks.causes)
     curves = share_curves(assessment, first, labels, thresholds)
     findings = SharedFindings(
         labels=labels,
         cohort_name=cohort.name,
         stamp=cohort.stamp,
         cohort=described,
-        scores=share_scores(assessment, first, smallest, against),
+        scores=share_scores(assessment, first, smallest, against, cause),
         curves=replace(curves, censoring_tests=rare.rows(curves.censoring_tests)),
         methods=shared_methods.without_rare_codes(methods, rare),
         landmarks=share_landmarks(cohort, assessment, smallest),
@@ -261,8 +264,8 @@ def _release(
         return findings
     return replace(
         findings,
-        history=share_history(further.history, assessment.options.margin, smallest),
+        history=share_history(further.history, assessment.options.margin, smallest, cause),
         subgroups=share_subgroups(further.subgroups, assessment, smallest),
-        added_value=share_added_value(further, assessment, smallest),
+        added_value=share_added_value(further, assessment, smallest, cause),
         existing_scores=list(share_existing_scores(further, assessment, smallest)),
     )

@@ -48,7 +48,7 @@ class SharedExistingScore:
 
 
 def share_added_value(
-    further: FurtherResults, assessment: Assessment, smallest: int
+    further: FurtherResults, assessment: Assessment, smallest: int, cause: Cause | None = None
 ) -> SharedAddedValue | None:
     """Release the value of the added columns, or return None if it was not asked for."""
     gain = further.gain
@@ -67,7 +67,9 @@ def share_added_value(
             gain.metrics["model"] == name, ["metric", "cause", "time", "value"]
         ]
         changes = changes.merge(scores.rename(columns={"value": column}), how="left")
-    verdict = paired_verdict(further.pooled_gain or gain, model, WITHOUT, assessment.options.margin)
+    verdict = paired_verdict(
+        further.pooled_gain or gain, model, WITHOUT, assessment.options.margin, cause
+    )
     return replace(shared, model=model, verdict=verdict, changes=changes)
 
 

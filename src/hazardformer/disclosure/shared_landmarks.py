@@ -8,6 +8,7 @@ from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.privacy import rounded
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.tabulation import PooledScores
+from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.further_analyses import NO_HISTORY
 from hazardformer.validation.verdict import Verdict, paired_verdict
 
@@ -59,13 +60,13 @@ def share_landmarks(
 
 
 def share_history(
-    history: PooledScores | None, margin: float, smallest: int
+    history: PooledScores | None, margin: float, smallest: int, cause: Cause | None = None
 ) -> SharedHistory | None:
     """Release what the history adds, or return None if that was not measured."""
     if history is None:
         return None
     model = next(name for name in history.metrics["model"] if name != NO_HISTORY)
-    verdict = paired_verdict(history, model, NO_HISTORY, margin)
+    verdict = paired_verdict(history, model, NO_HISTORY, margin, cause)
     return SharedHistory(verdict, _with_enough_events(history, smallest))
 
 

@@ -15,7 +15,6 @@ from hazardformer.common.privacy import counts_to_keep, is_small, points_to_keep
 from hazardformer.disclosure.shared_incidence import SharedRiskGroups, share_risk_groups
 from hazardformer.evaluation import curves
 from hazardformer.evaluation.assessment import Assessment
-from hazardformer.evaluation.estimates import MAIN
 from hazardformer.evaluation.smooth_calibration import smooth_calibration
 from hazardformer.models import traits_of
 from hazardformer.survival.outcomes import Cause
@@ -27,7 +26,13 @@ from hazardformer.validation.performance import (
     net_benefit_of_treating_all,
     risk_histogram,
 )
-from hazardformer.validation.verdict import Verdict, main_scores, verdicts
+from hazardformer.validation.verdict import (
+    Verdict,
+    main_rows,
+    main_scores,
+    paired_verdict,
+    verdicts,
+)
 
 OBSERVED_RISK = "aalen_johansen"  # the name of this metric
 _CURVE = ["model", "cause", "time"]
@@ -43,6 +48,9 @@ class SharedScores:
 
     With several landmarks, `ranked`, `main`, `verdicts` and `changes` are over all of them, and
     the rest is about the first, whose main endpoint is `main_of_first_landmark`.
+
+    With a cause of interest, the `leading` one, the verdicts are on that cause. So is the main
+    endpoint, unless that cause is rare: `main_cause` tells.
     """
 
     models: list[str]
@@ -61,6 +69,14 @@ class SharedScores:
     verdicts: list[Verdict]
     changes: dict[str, dict[str, Verdict]]
     notes: list[str]
+    leading: Cause | None = None
+    main_cause: Cause | None = None
+
+    @property
+    def numbered_causes(self) -> dict[Cause, int]:
+        """The causes in the report's order, each with the number that its files are named by."""
+        numbered = enumerate(self.causes, start=1)
+        return {c: number for number, c in sorted(numbered, key=lambda n: n[1] != self.leading)}
 
 
 @dataclass(frozen=True)
@@ -86,34 +102,46 @@ class SharedCurves:
 
 
 def share_scores(
-    assessment: Assessment, first: str, smallest: int, against: str | None = None
+    assessment: Assessment,
+    first: str,
+    smallest: int,
+    against: str | None = None,
+    leading: Cause | None = None,
 ) -> SharedScores:
     """Release the scores. Changes are `against` one model, or else the verdicts' references."""
     scores = assessment.scores
     risks = assessment.risks
     overall = assessment.overall
-    found = verdicts(overall, assessment.options.margin)
+    margin = assessment.options.margin
+    found = [  # the table of verdicts still has every cause
+        replace(own, causes=paired_verdict(overall, own.model, own.reference, margin).causes)
+        for own in verdicts(overall, margin, leading)
+    ]
     references = [verdict.reference for verdict in found]
     if against in risks.by_model:
         references = [against, *(n for n in references if not traits_of(n).uses_covariates)]
     last = risks.times[-1]
+    rare_causes = [c for c in risks.causes if events_by(assessment, c, last) < smallest]
+    main_cause = None if leading in rare_causes else leading
     return SharedScores(
         models=list(risks.by_model),
         first=first,
-        ranked=list(main_scores(overall)),
+        ranked=list(main_scores(overall, main_cause)),
         causes=risks.causes,
-        rare_causes=[c for c in risks.causes if events_by(assessment, c, last) < smallest],
+        rare_causes=rare_causes,
         times=risks.times.tolist(),
         horizons=assessment.horizons.tolist(),
         people=len(assessment.y),
         delayed_entry=assessment.sample.outcomes.entry is not None,
-        main=overall.metrics[overall.metrics["metric"] == MAIN],
-        main_of_first_landmark=scores.metrics[scores.metrics["metric"] == MAIN],
+        main=main_rows(overall, main_cause),
+        main_of_first_landmark=main_rows(scores, main_cause),
         metrics=without_few_events(scores.metrics, assessment, smallest),
         differences=without_few_events(scores.differences, assessment, smallest),
         verdicts=found,
-        changes=changes_against(overall, references),
+        changes=changes_against(overall, references, main_cause),
         notes=scores.notes,
+        leading=leading,
+        main_cause=main_cause,
     )
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.frames import as_typed
+from hazardformer.common.labels import ColumnLabels
 from hazardformer.io.dates import is_date, without_no_date_codes
 from hazardformer.io.formats.read_request import ReadRequest
 from hazardformer.io.number_text import is_number
@@ -57,6 +58,14 @@ class FileTable:
         if self.frame.index.equals(pd.Index(numbers)):
             return self
         return replace(self, frame=self.frame.loc[numbers])
+
+    def column_labels(self, names: Iterable[str]) -> dict[str, ColumnLabels]:
+        """Return what the file itself calls these columns and their codes."""
+        return {
+            name: ColumnLabels(label=self.titles.get(name), levels=self.labels.get(name, {}))
+            for name in names
+            if name in self.titles or name in self.labels
+        }
 
     def labelled(self, column: pd.Series, each: bool = False) -> pd.Series:
         """Replace a column's codes by their labels, if all have one. With `each`, any that has."""

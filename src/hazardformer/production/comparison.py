@@ -182,7 +182,8 @@ class CandidateTrial:
         return score_together(landmarks, risks, schedule, Refitting(), self.options)
 
     def _verdict(self, scores: Scores) -> Verdict:
-        return paired_verdict(scores, CANDIDATE, IN_USE, self.plan.rules.margin)
+        cause = self.labels.leading(self.candidate.causes_)
+        return paired_verdict(scores, CANDIDATE, IN_USE, self.plan.rules.margin, cause)
 
     def _follow_up(self, model: RiskModel) -> float:
         landmark = self.plan.cohort.landmark

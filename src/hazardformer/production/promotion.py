@@ -49,9 +49,10 @@ def decide(
     verdict = next(iter(verdicts.values()))
     hidden = is_small(verdict.events, labels.smallest_cell)
     events = "very few" if hidden else f"{verdict.events:,}"
+    of_cause = "" if verdict.cause is None else f" of {labels.cause(verdict.cause)}"
     finding = (
-        f"On {people:,} held-out people with {events} events, the candidate's integrated Brier "
-        f"score is {verdict.difference}."
+        f"On {people:,} held-out people with {events} events{of_cause}, the candidate's integrated "
+        f"Brier score{of_cause and ' for that cause'} is {verdict.difference}."
     )
     objection = _against_model_in_use(verdict, rules, labels)
     objection = objection or _against_earlier_versions(verdicts, rules, labels)

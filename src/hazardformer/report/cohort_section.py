@@ -85,18 +85,21 @@ def characteristics_table(
         for group in table.outcomes
     ]
     people = [table.people, *(group.people for group in table.outcomes)]
-    rows = [
-        ["People", *(f"{count:,}" for count in people)],
-        *([_row_label(row), *map(summary_cell, row.cells)] for row in table.rows),
-    ]
+
+    def cells(words: StudyLabels) -> pd.DataFrame:
+        rows = [
+            ["People", *(f"{count:,}" for count in people)],
+            *([_row_label(row, words), *map(summary_cell, row.cells)] for row in table.rows),
+        ]
+        return pd.DataFrame(rows, columns=["Covariate", "All", *outcomes])
+
     note = sentences("cohort", labels)(
         "characteristics_note",
         table,
         has_measurements=any(row.level is None for row in table.rows),
         has_hidden=any(cell is None for row in table.rows for cell in row.cells),
     )
-    shown = pd.DataFrame(rows, columns=["Covariate", "All", *outcomes])
-    return ReportTable(name, caption, shown, note)
+    return ReportTable(name, caption, cells(labels), note, data=cells(StudyLabels()))
 
 
 def summary_cell(cell: Quartiles | CountAndShare | None) -> str:
@@ -110,9 +113,10 @@ def summary_cell(cell: Quartiles | CountAndShare | None) -> str:
     return f"{value(cell.median)} ({value(cell.lower)} to {value(cell.upper)})"
 
 
-def _row_label(row: Characteristic) -> str:
-    name = "Time of entry" if row.covariate is None else row.covariate
-    return name if row.level is None else f"{name} = {row.level}"
+def _row_label(row: Characteristic, labels: StudyLabels) -> str:
+    column = "Time of entry" if row.covariate is None else row.covariate
+    name = labels.column(column)
+    return name if row.level is None else f"{name} = {labels.level(column, row.level) or row.level}"
 
 
 def _missing_values(missing: MissingValues, labels: StudyLabels) -> ReportTable | Text:
@@ -128,7 +132,7 @@ def _missing_values(missing: MissingValues, labels: StudyLabels) -> ReportTable 
     return ReportTable(
         "missing_values",
         "Missing values",
-        pd.DataFrame({"Covariate": names, "Missing": cells}),
+        pd.DataFrame({"Covariate": map(labels.column, names), "Missing": cells}),
         say("missing_note", missing),
         pd.DataFrame({"covariate": names, "missing": exact}),
     )

@@ -41,10 +41,10 @@ def effects_section(findings: SharedFindings) -> Section | None:
     labels = findings.labels
     say = sentences("effects", labels)
     importance = effects.importance
-    causes = findings.scores.causes
+    causes = findings.scores.numbered_causes
     over_time = _with_constant_ratios(importance.effects, effects.hazard_ratios)
-    parts: list[Part] = [Text(say("opening")), _importance_figure(importance, causes, labels)]
-    for number, cause in enumerate(causes, start=1):
+    parts: list[Part] = [Text(say("opening")), _importance_figure(importance, list(causes), labels)]
+    for cause, number in causes.items():
         name = f"cause_{number}"
         own = [
             _risk_by_value_figure(importance, cause, name, labels),
@@ -101,7 +101,7 @@ def _importance_figure(
             rows = top[(top["cause"] == cause) & (top["model"] == model)]
             title = f"{labels.title(cause)}: {model_label(model)}"
             axis = "Mean change in risk (percentage points)"
-            names = list(rows["covariate"])
+            names = [labels.column(name) for name in rows["covariate"]]
             panels.append(Bars(title, axis, names, 100 * rows["importance"], look.colour))
     longest = max(len(name) for panel in panels for name in panel.labels)
     return Plot(
@@ -123,7 +123,7 @@ def _risk_by_value_figure(
     say = sentences("effects", labels)
     highest = min(HEADROOM * curves["risk"].max(), 1) or 1
     panels = [
-        _risk_by_value_panel(str(covariate), rows, highest)
+        _risk_by_value_panel(str(covariate), rows, highest, labels)
         for covariate, rows in curves.groupby("covariate", sort=False)
     ]
     return Plot(
@@ -136,7 +136,9 @@ def _risk_by_value_figure(
     )
 
 
-def _risk_by_value_panel(covariate: str, rows: pd.DataFrame, highest: float) -> Curves:
+def _risk_by_value_panel(
+    covariate: str, rows: pd.DataFrame, highest: float, labels: StudyLabels
+) -> Curves:
     """Draw a line over a number's values. Levels may have no order, so they get dots."""
     values = rows["value"].unique().tolist()
     categorical = isinstance(values[0], str) or len(values) < 3
@@ -154,14 +156,14 @@ def _risk_by_value_panel(covariate: str, rows: pd.DataFrame, highest: float) -> 
             lines.append(Line(model_label(model), look, x, own["risk"]))
     ticks = values if categorical else values[:: math.ceil(len(values) / _MOST_TICKS)]
     return Curves(
-        covariate,
+        labels.column(covariate),
         "",
         "",
         lines,
         percent="y",
         y_range=(0, highest),
         x_range=(-0.5, len(values) - 0.5) if categorical else (None, None),
-        x_ticks={positions[value]: value_label(value) for value in ticks},
+        x_ticks={positions[value]: value_label(covariate, value, labels) for value in ticks},
     )
 
 
@@ -203,7 +205,7 @@ def _over_time_figure(
         ratios = rows["hazard_ratio"].clip(*_WIDEST_RATIOS)
         lowest = min(ratios.min() / HEADROOM**2, _NARROWEST_RATIOS[0])
         highest = max(ratios.max() * HEADROOM**2, _NARROWEST_RATIOS[1])
-        title = f"{covariate}\n{contrast_label(rows.iloc[0])}"
+        title = f"{labels.column(covariate)}\n{contrast_label(covariate, rows.iloc[0], labels)}"
         panels.append(
             Curves(title, axis, "", lines, 1, y_range=(lowest, highest), ratio=True, x_unit=unit)
         )

@@ -24,16 +24,17 @@ _LARGEST_LOG_RATIO = 9  # a period with few events can have limits that no axis 
 _NARROWEST_RATIOS = (0.8, 1.25)  # so that a small change looks small
 
 
-def value_label(value: Any) -> str:
+def value_label(covariate: str, value: Any, labels: StudyLabels) -> str:
     """Write a covariate's value in full. Four digits take no comma, as they may be a year."""
+    value = labels.level(covariate, value) or value
     if isinstance(value, str):
         return value
     return format(value, ",.10g" if abs(value) >= 1e4 else ".10g").replace("-", MINUS)
 
 
-def contrast_label(row: Any) -> str:
+def contrast_label(covariate: str, row: Any, labels: StudyLabels) -> str:
     """Name the two values, `high` and `low`, that a row compares."""
-    return f"{value_label(row.high)} against {value_label(row.low)}"
+    return " against ".join(value_label(covariate, value, labels) for value in (row.high, row.low))
 
 
 def hazard_ratio_parts(
@@ -53,7 +54,8 @@ def hazard_ratio_parts(
     yield _ratio_table(effects, tests["p"], cause, name, labels)
     failed = tests[tests["p"] < SIGNIFICANCE].sort_values(["p", "chisq"], ascending=[True, False])
     if tests["p"].notna().any():
-        text = say("proportionality", list(failed.index), global_p if pd.notna(global_p) else None)
+        names = [labels.column(name) for name in failed.index]
+        text = say("proportionality", names, global_p if pd.notna(global_p) else None)
         yield Text(text, lead="Proportional hazards.")
     residuals = of_cause(effects.binned_residuals, cause)
     if len(residuals):
@@ -77,8 +79,8 @@ def _ratio_table(
     if len(ratios) > _LONG_TABLE:
         ratios = ratios.sort_values("p")
     shown = {
-        "Covariate": ratios["variable"],
-        "Compared": [contrast_label(row) for row in ratios.itertuples()],
+        "Covariate": ratios["variable"].map(labels.column),
+        "Compared": [contrast_label(row.variable, row, labels) for row in ratios.itertuples()],
         "Hazard ratio": _ratio_cells(ratios),
         "p": ratios["p"].map(p_value),
     }
@@ -129,7 +131,7 @@ def _residual_panel(
     look = looks([UNPENALISED])[UNPENALISED]
     axis, unit = time_axis(labels, own["time"].max())
     return Curves(
-        f"{row['variable']}\n{contrast_label(row)}",
+        f"{labels.column(row['variable'])}\n{contrast_label(row['variable'], row, labels)}",
         axis,
         "Hazard ratio",
         [Line("", look, own["time"], ratio, (lower, upper), "points")],

@@ -43,7 +43,7 @@ def performance_section(findings: SharedFindings) -> Section:
         log_likelihood_table(findings, models),
         risk_groups_figure(curves.risk_groups, scores.first, scores.horizons[-1], labels),
     ]
-    for number, cause in enumerate(scores.causes, start=1):
+    for cause, number in scores.numbered_causes.items():
         parts.append(Text(labels.title(cause), "heading"))
         if cause in scores.rare_causes:
             parts.append(Text(say("rare_cause")))
@@ -83,7 +83,7 @@ def _over_all_times(findings: SharedFindings, models: list[str]) -> ReportTable:
     say = sentences("performance", findings.labels)
     scores = findings.scores
     rows = scores.metrics[scores.metrics["metric"].isin(OVER_ALL_TIMES)]
-    keys: dict[str, list] = {"cause": scores.causes, "model": models}
+    keys: dict[str, list] = {"cause": list(scores.numbered_causes), "model": models}
     return ReportTable(
         "scores_by_cause",
         say("overall_caption"),

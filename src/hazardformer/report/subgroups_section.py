@@ -32,7 +32,7 @@ def subgroups_section(findings: SharedFindings) -> Section | None:
     rows = rows.assign(Subgroup=rows.index.get_level_values(0))
     colour = looks(scores.models)[scores.first].colour
     parts: list[Part] = [Text(say("opening", scores.first, last))]
-    for number, cause in enumerate(scores.causes, start=1):
+    for cause, number in scores.numbered_causes.items():
         counts = subgroups.counts[cause]
         with_events = list(compress(names, counts.any_events))
         own = rows[(rows["cause"] == cause) & rows["Subgroup"].isin(with_events)]

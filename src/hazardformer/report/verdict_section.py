@@ -24,7 +24,7 @@ def verdict_section(findings: SharedFindings) -> Section:
     parts: list[Part] = []
     if findings.recommendation and (fitted or len(scores.models) > 1):
         model, reason = findings.recommendation
-        lead = say("use", model, traits(model).uses_covariates)
+        lead = say("use", model, traits(model).uses_covariates, scores.leading)
         parts.append(Text(say("reason", reason, saved=bool(fitted)), "finding", lead))
     for verdict in scores.verdicts:
         headline, evidence = verdict.sentences(findings.labels)
@@ -94,7 +94,7 @@ def at_a_glance_table(findings: SharedFindings, models: Sequence[str]) -> Report
     scores = findings.scores
     last = scores.horizons[-1]
     rows = scores.metrics[scores.metrics["time"] == last]
-    keys = {"cause": scores.causes, "model": models}
+    keys = {"cause": list(scores.numbered_causes), "model": models}
     shown = score_table(rows, keys, AT_A_HORIZON, findings.labels)
     landmark = findings.methods.design.landmark if findings.landmarks else None
     return ReportTable(
@@ -107,7 +107,7 @@ def _verdicts_by_cause(findings: SharedFindings) -> ReportTable | None:
     scores = findings.scores
     verdicts = [
         verdict
-        for cause in scores.causes
+        for cause in scores.numbered_causes
         for overall in scores.verdicts
         for verdict in overall.causes
         if verdict.cause == cause

@@ -16,4 +16,16 @@ FLCHAIN_CREDIT = (
 FLCHAIN_LABELS = {
     "time_unit": "days",
     "cause_names": {1: "circulatory death", 2: "neoplasm death", 3: "other death"},
+    "title": "Serum free light chains and the risk of death",
+    "population": "Residents of Olmsted County, Minnesota, aged 50 or more",
+    "columns": {
+        "age": {"label": "Age", "unit": "years"},
+        "sex": {"label": "Sex", "levels": {"F": "female", "M": "male"}},
+        "sample.yr": {"label": "Year of the blood sample"},
+        "kappa": {"label": "Kappa free light chain", "unit": "mg/dL"},
+        "lambda": {"label": "Lambda free light chain", "unit": "mg/dL"},
+        "flc.grp": {"label": "Free light chain group, 1 to 10"},
+        "creatinine": {"label": "Serum creatinine", "unit": "mg/dL"},
+        "mgus": {"label": "Monoclonal gammopathy (MGUS)", "levels": {0: "no", 1: "yes"}},
+    },
 }

@@ -89,10 +89,10 @@ def net_benefit_of_treating_all(observed_risks: pd.DataFrame) -> pd.DataFrame:
 
 
 def best_with_covariates(
-    scores: Scores, margin: float, models: Mapping[str, RiskModel]
+    scores: Scores, margin: float, models: Mapping[str, RiskModel], cause: Cause | None
 ) -> str | None:
     """Name the recommended model, or if that has no covariates, the best one that has."""
-    ranked = [recommend(scores, margin).model, *main_scores(scores)]
+    ranked = [recommend(scores, margin, cause).model, *main_scores(scores, cause)]
     return next((name for name in ranked if models[name].uses_covariates), None)
 
 
@@ -102,11 +102,13 @@ def paired_differences(scores: Scores, model: str, reference: str) -> pd.DataFra
     return rows[(rows["model"] == model) & (rows["reference"] == reference)]
 
 
-def changes_against(scores: Scores, references: Iterable[str]) -> dict[str, dict[str, Verdict]]:
+def changes_against(
+    scores: Scores, references: Iterable[str], cause: Cause | None
+) -> dict[str, dict[str, Verdict]]:
     """Compare every other model with each reference."""
     return {
         reference: {
-            model: paired_verdict(scores, model, reference)
+            model: paired_verdict(scores, model, reference, cause=cause)
             for model in main_scores(scores)
             if model != reference
         }

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from hazardformer.common.cells import joined
+from hazardformer.common.errors import InputError, listed
 from hazardformer.common.labels import StudyLabels
 from hazardformer.evaluation.estimates import MAIN, NO_COVARIATES
 from hazardformer.evaluation.intervals import Z
@@ -160,7 +161,7 @@ class Verdict:
     def _deciding_causes(self) -> list["Verdict"]:
         """The causes that overrule the mean over causes: those with a winner, or else a gain."""
         by_mean = _finding(Change(self.change, self.lower, self.upper), self.margin, self.events)
-        if len(self.causes) < 2 or by_mean == self.finding:
+        if self.cause is not None or len(self.causes) < 2 or by_mean == self.finding:
             return []
         with_winner = [verdict for verdict in self.causes if verdict.finding in _HAS_A_WINNER]
         return with_winner or [verdict for verdict in self.causes if verdict.may_matter]
@@ -173,7 +174,9 @@ class Recommendation(NamedTuple):
     reason: str
 
 
-def verdicts(scores: Scores, margin: float = DEFAULT_MARGIN) -> list[Verdict]:
+def verdicts(
+    scores: Scores, margin: float = DEFAULT_MARGIN, cause: Cause | None = None
+) -> list[Verdict]:
     """Say in plain words how the models compare, by their integrated Brier scores.
 
     The questions are whether the best rival and the Transformer beat Cox, and whether Cox beats
@@ -186,6 +189,8 @@ def verdicts(scores: Scores, margin: float = DEFAULT_MARGIN) -> list[Verdict]:
     margin : float, default 0.01
         Two models are equally good if the interval of their difference lies within this share of
         the reference's score.
+    cause : label, optional
+        The cause of interest, which is then judged alone. By default, all causes count.
 
     Returns
     -------
@@ -208,7 +213,7 @@ def verdicts(scores: Scores, margin: float = DEFAULT_MARGIN) -> list[Verdict]:
     >>> verdict.sentences()[0]
     "'my score' beats using no covariates."
     """
-    ranked = list(main_scores(scores))
+    ranked = list(main_scores(scores, cause))
     null_model = next(
         (name for name in ranked if not traits_of(name).uses_covariates), NO_COVARIATES
     )
@@ -223,10 +228,12 @@ def verdicts(scores: Scores, margin: float = DEFAULT_MARGIN) -> list[Verdict]:
             pairs.append((ranked[0], ranked[1]))
         if ranked:
             pairs.append((ranked[0], null_model))
-    return [paired_verdict(scores, model, reference, margin) for model, reference in pairs]
+    return [paired_verdict(scores, model, other, margin, cause) for model, other in pairs]
 
 
-def recommend(scores: Scores, margin: float = DEFAULT_MARGIN) -> Recommendation:
+def recommend(
+    scores: Scores, margin: float = DEFAULT_MARGIN, cause: Cause | None = None
+) -> Recommendation:
     """Name the model with the lowest prediction error, unless a simpler one is as good.
 
     Parameters
@@ -236,6 +243,8 @@ def recommend(scores: Scores, margin: float = DEFAULT_MARGIN) -> Recommendation:
         classes say how simple they are.
     margin : float, default 0.01
         As for `verdicts`.
+    cause : label, optional
+        The cause of interest, which is then judged alone. By default, all causes count.
 
     Returns
     -------
@@ -254,14 +263,14 @@ def recommend(scores: Scores, margin: float = DEFAULT_MARGIN) -> Recommendation:
     >>> recommend(compare(y, {"new": risk, "old": risk / 2}, times=[5]))
     Recommendation(model='new', reason='It has the lowest prediction error.')
     """
-    ranked = list(main_scores(scores))
+    ranked = list(main_scores(scores, cause))
     if len(ranked) == 1:
         return Recommendation(ranked[0], "It is the only model that was scored.")
-    best, reason = _most_accurate(scores, ranked, margin)
+    best, reason = _most_accurate(scores, ranked, margin, cause)
     simplicity = {name: traits_of(name).simplicity for name in ranked}
     simpler_models = [name for name in ranked if simplicity[name] > simplicity[best]]
     for simpler in sorted(simpler_models, key=lambda name: -simplicity[name]):
-        verdict = paired_verdict(scores, best, simpler, margin)
+        verdict = paired_verdict(scores, best, simpler, margin, cause)
         if verdict.finding in _WITHIN_THE_MARGIN:
             return Recommendation(simpler, f"It is as good as {named(best)}, and simpler.")
         close = verdict.too_few or abs(verdict.change) <= verdict.margin
@@ -272,24 +281,41 @@ def recommend(scores: Scores, margin: float = DEFAULT_MARGIN) -> Recommendation:
     return Recommendation(best, reason)
 
 
-def main_scores(scores: Scores) -> dict[str, float]:
-    """Return each model's integrated Brier score, averaged over causes, the best first."""
-    main = scores.metrics[scores.metrics["metric"] == MAIN].sort_values("value")
+def main_rows(scores: Scores, cause: Cause | None = None) -> pd.DataFrame:
+    """Return the rows of the integrated Brier score: of one cause, or averaged over all."""
+    rows = _rows(scores.metrics, MAIN if cause is None else "integrated_brier", cause)
+    if cause is not None and rows.empty:
+        raise InputError(f"There is no cause {cause!r}. The causes are {listed(scores.events)}.")
+    return rows
+
+
+def main_scores(scores: Scores, cause: Cause | None = None) -> dict[str, float]:
+    """Return each model's value in `main_rows`, the best first."""
+    main = main_rows(scores, cause).sort_values("value")
     return dict(zip(main["model"], main["value"], strict=True))
 
 
 def paired_verdict(
-    scores: Scores, model: str, reference: str, margin: float = DEFAULT_MARGIN
+    scores: Scores,
+    model: str,
+    reference: str,
+    margin: float = DEFAULT_MARGIN,
+    cause: Cause | None = None,
 ) -> Verdict:
     """Compare two models by their integrated Brier scores, over all causes and for each.
 
     The finding is that of the mean over causes, with two exceptions. A clear winner for any cause
     is the winner overall, or the finding is "mixed" if winners disagree. And if the model may gain
     more than the margin for some cause, the mean is judged without a margin.
+
+    A `cause` of interest is judged alone, so its interval needs no correction for other causes.
     """
+    if cause is not None:
+        alone = _verdict_on_cause(scores, model, reference, margin, cause, causes=1)
+        return replace(alone, causes=(alone,))
     labels = _rows(scores.metrics, "integrated_brier", None)["cause"].unique().tolist()
     causes = tuple(
-        _verdict_on_cause(scores, model, reference, margin, cause, len(labels)) for cause in labels
+        _verdict_on_cause(scores, model, reference, margin, each, len(labels)) for each in labels
     )
     if len(causes) == 1:
         return replace(causes[0], cause=None, causes=causes)
@@ -304,14 +330,16 @@ def paired_verdict(
     return Verdict(model, reference, finding, *change, margin, events, causes=causes)
 
 
-def _most_accurate(scores: Scores, ranked: list[str], margin: float) -> Recommendation:
+def _most_accurate(
+    scores: Scores, ranked: list[str], margin: float, cause: Cause | None
+) -> Recommendation:
     """Return the model with the lowest score, unless another wins a cause from it."""
     best, *others = ranked
     for other in others:
-        if paired_verdict(scores, other, best, margin).finding == "better":
+        if paired_verdict(scores, other, best, margin, cause).finding == "better":
             reason = "It is better for one cause, and not clearly worse overall."
             return Recommendation(other, reason)
-    if paired_verdict(scores, best, others[0], margin).finding == "cannot tell":
+    if paired_verdict(scores, best, others[0], margin, cause).finding == "cannot tell":
         caveat = f"though it is not shown to beat {named(others[0])}"
         return Recommendation(best, f"It has the lowest prediction error, {caveat}.")
     return Recommendation(best, "It has the lowest prediction error.")

@@ -55,7 +55,7 @@ def build_cohort(
         layout=layout,
         notes=list(dict.fromkeys([*records.table.notes, *records.notes, *notes])),
         flow=records.flow,
-        labels=StudyLabels(time_unit=records.unit),
+        labels=StudyLabels(time_unit=records.unit, columns=records.table.column_labels(X)),
         counted=not has_ids(records.table.frame, layout.id),
         aside=read_reported(records.table, records.layout, index),
         entry_date=None if entry_date is None else entry_date.set_axis(index),

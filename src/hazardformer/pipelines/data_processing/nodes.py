@@ -101,6 +101,7 @@ def split_cohort(
     with in_file(people.name):
         # A mistake in these settings is better found before the fits than after them.
         report.check(people.causes)
+        people.labels.under(report).leading(people.causes)
         questions.check(people)
         splits = split(people, validation, seed, other)
     with in_file("In the validation's folds"):

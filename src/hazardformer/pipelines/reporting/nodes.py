@@ -96,7 +96,8 @@ def keep_models(
     }
     for name, model in chosen.items():
         kept[f"validated_{name}"] = with_validation(model, name, found, splits, labels)
-    return kept | {"best_model": kept[f"validated_{recommend(pooled or found, margin).model}"]}
+    best = recommend(pooled or found, margin, labels.leading(splits.cohort.causes)).model
+    return kept | {"best_model": kept[f"validated_{best}"]}
 
 
 def refit_without_added(
@@ -109,6 +110,7 @@ def refit_without_added(
     evaluation: Evaluation,
     seed: int,
     compute: Compute,
+    report: StudyLabels,
     **results: Any,
 ) -> Json:
     """Measure what any history, and any added columns, add to the best model with covariates."""
@@ -122,7 +124,8 @@ def refit_without_added(
     risks = _risks(results, models, lineage)
     lineage.take(scores)
     known, pooled = _from_json(scores)
-    best = best_with_covariates(pooled or known, evaluation.margin, chosen)
+    cause = people.labels.under(report).leading(people.causes)
+    best = best_with_covariates(pooled or known, evaluation.margin, chosen, cause)
     scoring = HeldOutScoring(splits, schedule, evaluation, seed)
     found: Json = {}
     if added:

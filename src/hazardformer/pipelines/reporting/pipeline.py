@@ -38,7 +38,11 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
             step(
                 "scoring",
                 nodes.refit_without_added,
-                scored | held_out | settings | {"added": "params:questions.added"},
+                scored
+                | held_out
+                | settings
+                | {"added": "params:questions.added"}
+                | params("report"),
                 "added_value",
             ),
             step(

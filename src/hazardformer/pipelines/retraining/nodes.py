@@ -31,6 +31,7 @@ UNCHANGED = NotFitted(
     "The data and settings are unchanged since the last retraining: there is nothing to do."
 )
 _OF_HISTORIES = ("landmark_column", "entry_date", "time_unit")
+_OF_WORDS = ("study_title", "population", "cause_of_interest", "columns")
 
 
 def train_candidate(
@@ -44,6 +45,7 @@ def train_candidate(
     lineage = Lineage("retraining.train_candidate")
     plan = _plan(cohort, store, lineage, **settings)
     plan.check()
+    plan.cohort.labels.under(settings["report"]).leading(plan.cohort.causes)
     if plan.is_repeat:
         return UNCHANGED
     refusal = plan.refusal
@@ -136,7 +138,7 @@ def _plan(
         name: parameters[name],
         "skip_above": {name: skip_above.get(name)},
         "evaluation": evaluation.model_dump(include={"horizons", "intervals", "censoring"}),
-        "report": report,
+        "report": report.model_dump(exclude={n for n in _OF_WORDS if not getattr(report, n)}),
     }
     people = saved_results.read_cohort(cohort, lineage)
     plan = Plan(store, people, retraining, to_jsonable_python(settings), report.smallest_cell)

@@ -38,7 +38,9 @@ def validate_model(
         source, visits, cohort, model.preprocessor_, model.causes_, model.delayed_entry
     )
     report.check(model.causes_)
-    labels = model.provenance_.labels.under(people.labels).under(report)
+    of_file = people.labels.model_copy(update={"columns": {}})  # the model's own labels stay
+    labels = model.provenance_.labels.under(of_file).under(report)
+    labels.leading(model.causes_)
     with in_file(people.name):
         found = validate_externally(model, people, evaluation, questions.recalibrate, labels, seed)
     further = analyse_further(

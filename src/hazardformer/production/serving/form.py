@@ -8,7 +8,7 @@ from functools import cached_property
 
 from hazardformer.common.cells import value
 from hazardformer.common.errors import listed
-from hazardformer.common.labels import natural_order
+from hazardformer.common.labels import StudyLabels, natural_order
 from hazardformer.models import RiskModel
 from hazardformer.preprocessing.encoder import Category, Number
 from hazardformer.production.prediction_setup import horizons_for, with_entry_column
@@ -64,7 +64,7 @@ class Form:
         if name and name not in (*required, *fitted.baseline.names):
             hint = "The date of entry, such as 2020-01-31. It is needed if other times are dates"
             fields.append(FormField(f"x:{name}", name, name, hint, keypad=False))
-        return fields + [_field_for(column, "x") for column in others]
+        return fields + [_field_for(column, "x", self._labels) for column in others]
 
     @cached_property
     def records(self) -> FormField | None:
@@ -84,7 +84,7 @@ class Form:
         """Each code that the model uses, with the values that it takes."""
         fitted = self.model.preprocessor_
         assert fitted.measurements is not None
-        fields = [_field_for(column, "") for column in fitted.measurements.columns]
+        fields = [_field_for(column, "", self._labels) for column in fitted.measurements.columns]
         measurements = {each.name: each.hint or listed(each.choices, 10) for each in fields}
         return measurements | dict.fromkeys(fitted.event_codes, "")
 
@@ -172,20 +172,27 @@ class Form:
         return ""
 
     @property
+    def _labels(self) -> StudyLabels:
+        return self.model.provenance_.labels
+
+    @property
     def _unit(self) -> str:
-        unit = self.model.provenance_.labels.time_unit
+        unit = self._labels.time_unit
         return f" ({unit})" if unit else ""
 
     @property
     def _year(self) -> float:
-        return self.model.provenance_.labels.year
+        return self._labels.year
 
     def _visit(self, number: int) -> list[FormField]:
         """Return the fields of one visit: its time, and then each measurement."""
         measurements = self.model.preprocessor_.measurements
         assert measurements is not None
         time = FormField(f"{number}:", VISIT_TIME, f"Time since entry{self._unit}", keypad=False)
-        fields = [time, *(_field_for(column, str(number)) for column in measurements.columns)]
+        fields = [
+            time,
+            *(_field_for(column, str(number), self._labels) for column in measurements.columns),
+        ]
         return [replace(each, visit=number) for each in fields]
 
     def _typed_records(self) -> dict[int, dict[str, str]]:
@@ -231,7 +238,17 @@ class Form:
             return math.nan
 
 
-def _field_for(column: Number | Category, group: str) -> FormField:
+def _field_for(column: Number | Category, group: str, labels: StudyLabels) -> FormField:
+    """Return a column's field, in the words of the study."""
+    plain = _plain_field(column, group)
+    choices = {code: labels.level(column.name, code) or own for code, own in plain.choices.items()}
+    named = labels.of_column(column.name).levels
+    codes = "" if choices else ", ".join(f"{code} = {name}" for code, name in named.items())
+    hint = ". ".join(filter(None, [plain.hint, codes]))
+    return replace(plain, label=labels.column(column.name), choices=choices, hint=hint)
+
+
+def _plain_field(column: Number | Category, group: str) -> FormField:
     """Return a list of choices for a category or a yes/no, and a box for any other number."""
     plain = FormField(f"{group}:{column.name}", column.name, column.name)
     if isinstance(column, Category):

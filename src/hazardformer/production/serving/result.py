@@ -132,7 +132,7 @@ class PersonResult:
             causes=causes,
             event_free=1 - curves[0][:, at_horizons].sum(axis=0),
             has_limits=model.has_intervals,
-            empty=[column.name for column in empty_columns(person)],
+            empty=[labels.column(column.name) for column in empty_columns(person)],
         )
 
 
