@@ -14,7 +14,7 @@ from hazardformer.report.page import Page, Section, Text
 from hazardformer.report.sentences import sentences
 
 SMALL_CHANGE = SimpleNamespace(
-    too_few=False, finding="as good", difference="0.1% lower", margin=0.01, causes=[]
+    too_few=False, finding="as good", difference="0.1% lower", margin=0.01, causes=[], cause=None
 )
 
 

@@ -180,7 +180,7 @@ def test_a_cause_of_interest_is_judged_alone():
     scores = compare(COHORT.y, risks, TIMES, decision_times=())
     assert [recommend(scores, cause=cause).model for cause in (first, second)] == ["a", "b"]
     verdict = verdicts(scores, cause=second)[0]
-    assert str(verdict).startswith(f"For cause {second}, 'b' beats 'a'.")
+    assert str(verdict).startswith(f"For {second}, 'b' beats 'a'.")
     rows = scores.metrics.query("metric == 'integrated_brier' and cause == @second")
     value = rows.set_index("model")["value"]
     assert verdict.change == pytest.approx(value["b"] / value["a"] - 1)
