@@ -28,6 +28,7 @@ from hazardformer.common.labels import StudyLabels
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.sources import Source
 from hazardformer.io.text import TEXT, name_key
+from hazardformer.survival.panel import DEATH
 
 
 def build_cohort(
@@ -49,13 +50,16 @@ def build_cohort(
     entry_date = records.entry_date
     if entry_date is None and dates is not None:
         entry_date = _latest_date(dates)
+    labels = StudyLabels(time_unit=records.unit, columns=records.table.column_labels(X))
+    if "last_well" in y:  # a reader could take a plain "death" for all deaths
+        labels = labels.model_copy(update={"cause_names": {DEATH: "death without illness"}})
     return Cohort(
         X,
         y,
         layout=layout,
         notes=list(dict.fromkeys([*records.table.notes, *records.notes, *notes])),
         flow=records.flow,
-        labels=StudyLabels(time_unit=records.unit, columns=records.table.column_labels(X)),
+        labels=labels,
         counted=not has_ids(records.table.frame, layout.id),
         aside=read_reported(records.table, records.layout, index),
         entry_date=None if entry_date is None else entry_date.set_axis(index),
