@@ -10,6 +10,10 @@ files:
   best_model: data/06_models/elsa/best
   model: data/06_models/elsa/best
 
+cohort:
+  dropouts: traced            # deaths come from a register; lost: statuses 7 and 9 say nothing
+  as_diagnosed: false         # true: date illness to the interview, as the paper does
+
 # In a name, {w} stands for the wave.
 elsa:
   harmonized_files: [gh_elsa_h, h_elsa_g3, h_elsa_g2]  # the first one found is read
@@ -25,7 +29,7 @@ elsa:
   status: r{w}iwstat
   alive: [1, 4]               # interviewed, or known to be alive
   died_since_last_wave: 5
-  death: death
+  died_earlier: 6             # any other status says nothing
   diagnoses:                  # 1 if ever diagnosed; of two in the same wave, the first listed counts
     dementia: ["r{w}demene", "r{w}alzhe"]
     psychiatric condition: ["r{w}psyche"]

@@ -20,8 +20,11 @@ def test_the_known_outcomes_come_back(file_format, tmp_path):
         cohort.y[OUTCOME], truth[OUTCOME], check_index_type=False, check_names=False
     )
     assert cohort.y["cluster"].tolist() == truth["cluster"].astype(str).tolist()
-    living = (truth["event"] != "death").to_numpy()
-    np.testing.assert_allclose(cohort.y["weight"][living], truth["weight"][living])
+    np.testing.assert_allclose(cohort.y["weight"], truth["weight"])
+    # Each true onset lies after the last wave without illness, and no later than what was seen.
+    happened = (truth["true_event"] != 0).to_numpy()
+    assert (cohort.y["last_well"].to_numpy() < truth["true_time"])[happened].all()
+    assert (cohort.y["time"].to_numpy() >= truth["true_time"]).all()
     assert (cohort.X.shape[1], (cohort.X.nunique() == 2).sum(), cohort.stamp) == (
         74,
         54,
@@ -33,62 +36,49 @@ def test_the_known_outcomes_come_back(file_format, tmp_path):
     assert cohort.flow["excluded"].sum() + len(cohort) == 1500
 
 
-def hazards(time, event, weight, cause):
-    return np.array(
-        [
-            weight[(time == t) & (event == cause)].sum() / weight[time >= t].sum()
-            for t in (2, 4, 6, 8)
-        ]
-    )
-
-
-def test_the_true_hazards_come_back_despite_dropout(tmp_path):
-    truth = simulate_elsa(tmp_path, "tab", 20_000).query("true_time > 0")
-    y = read_elsa(tmp_path).y
-    assert ((y["event"] == 0) & (y["time"] < 8)).mean() > 0.1
-
-    def ratio(cause, weight):
-        true = hazards(truth["true_time"], truth["true_event"], truth["weight"], cause)
-        return hazards(y["time"], y["event"], weight, cause).sum() / true.sum()
-
-    assert ratio("death", y["weight"]) == pytest.approx(1, abs=0.015)
-    assert ratio("death", truth["weight"][y.index]) - ratio("death", y["weight"]) > 0.02
-    for cause in ("dementia", "psychiatric condition"):
-        assert ratio(cause, y["weight"]) == pytest.approx(1, abs=0.03)
+def test_people_fall_ill_and_die_between_waves(tmp_path):
+    truth = simulate_elsa(tmp_path, "tab", 3000).query("time > 0")
+    demented = truth[truth["true_event"] == "dementia"]
+    assert (demented["true_time"] % 2 > 0).all()
+    assert (demented["event"] == "death").mean() > 0.1
 
 
 def test_the_rules_by_hand(tmp_path):
     simulate_elsa(tmp_path, "tab", 100)
     path = next(tmp_path.rglob("gh_*"))
-    # For waves 2 to 6: interviewed and well (.), dementia, psychiatric, both, missed, or died (x).
+    # For waves 2 to 6: interviewed and well (.), dementia, psychiatric, both, missed (-), dropped
+    # (?), or dead (x).
+    # Then the outcome with the last waves well and alive, and the outcome as the paper has it.
     stories = {
-        ".....": [8, 0],
-        "..d--": [4, "dementia"],
-        ".p...": [8, 0],
-        "p....": [8, 0],
-        ".b---": [2, "dementia"],
-        "..x--": [4, "death"],
-        "..-x-": [2, 0],
-        ".--p-": [6, "psychiatric condition"],
-        ".--..": [8, 0],
-        "ppppp": None,
-        ".----": None,
-        "-....": None,
+        ".....": ([8, 0, 8, 8], [8, 0]),
+        "..d--": ([4, "dementia", 2, 8], [4, "dementia"]),
+        ".p...": ([2, "psychiatric condition", 0, 8], [2, "psychiatric condition"]),
+        "p....": (None, None),
+        ".b-xX": ([2, "dementia", 0, 4], [2, "dementia"]),
+        "..xXX": ([4, "death", 2, 2], [4, "death"]),
+        "..-xX": ([6, "death", 2, 4], [2, 0]),
+        ".--p-": ([6, "psychiatric condition", 0, 8], [6, "psychiatric condition"]),
+        ".--..": ([8, 0, 8, 8], [8, 0]),
+        ".-???": ([8, 0, 0, 8], None),
+        ".-?xX": ([6, "death", 0, 4], None),
+        "-....": (None, None),
     }
     data = pd.read_csv(path, sep="\t").head(len(stories)).assign(r2cwtresp=1.0)
     for i, wave in enumerate(range(2, 7)):
         state = pd.Series([story[i] for story in stories])
-        seen = ~state.isin(["-", "x"])
+        seen = ~state.isin(list("-?xX"))
         data[f"inw{wave}"], data[f"r{wave}iwstat"] = (
             seen * 1,
-            np.select([seen, state == "x"], [1, 5], 4),
+            state.map({"-": 4, "x": 5, "X": 6, "?": 7}).fillna(1),
         )
         for stem, codes in {"demene": "db", "alzhe": "", "psyche": "pb"}.items():
             data[f"r{wave}{stem}"] = np.where(seen, state.isin(list(codes)), -13)
     data.rename(columns=str.upper).to_csv(path, sep="\t", index=False)
-    assert read_elsa(tmp_path).y[OUTCOME].to_numpy().tolist() == list(
-        filter(None, stories.values())
-    )
+    panel, diagnosed = (list(filter(None, own)) for own in zip(*stories.values(), strict=True))
+    assert read_elsa(tmp_path).y[[*OUTCOME, "last_well", "last_alive"]].to_numpy().tolist() == panel
+    as_in_the_paper = read_elsa(tmp_path, as_diagnosed=True)
+    assert as_in_the_paper.y[OUTCOME].to_numpy().tolist() == diagnosed
+    assert as_in_the_paper.outcomes.panel is None
 
 
 def test_waves_become_visits(tmp_path):

@@ -5,7 +5,7 @@ A file to predict for, and a second cohort to validate on, are both checked here
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +38,8 @@ from hazardformer.cohort.histories.visits_file import (
     up_to,
 )
 from hazardformer.cohort.layout import NO_CLUSTERS, Layout
+from hazardformer.cohort.panels.wave_columns import is_wave_of
+from hazardformer.cohort.panels.waves import with_first_waves
 from hazardformer.cohort.rows.long_format import first_rows, visit_times
 from hazardformer.cohort.rows.row_selection import passing, selected_rows
 from hazardformer.cohort.rows.start_stop import as_visits, since_first
@@ -46,7 +48,7 @@ from hazardformer.common.errors import InputError, in_file
 from hazardformer.io.columns import blank_codes
 from hazardformer.io.file_table import FileTable, read_parts
 from hazardformer.io.sources import Source
-from hazardformer.io.text import find_columns, has_column, name_key
+from hazardformer.io.text import find_columns, has_column, name_key, name_keys
 from hazardformer.preprocessing.encoder import Encoder, Number
 from hazardformer.preprocessing.preprocessor import Preprocessor
 
@@ -208,7 +210,11 @@ class PeopleFile:
             only += layout.history_columns
         expected = [layout.id_column, *covariates]
         limit = "people" if whole else "rows"
-        return read_parts(self.source, expected, only, layout.sheet, limit, whole, layout.encoding)
+        by_wave = partial(is_wave_of, stems=name_keys(covariates))
+        tables = read_parts(
+            self.source, expected, only, layout.sheet, limit, whole, layout.encoding, by_wave
+        )
+        return (with_first_waves(table, covariates) for table in tables)
 
     def _parts(self, whole: bool) -> Iterator[NewPeople]:
         layout = self._layout

@@ -10,11 +10,11 @@ import pandas as pd
 
 from hazardformer.cohort.cohort import Cohort, checksums
 from hazardformer.cohort.elsa.download import find_file, find_harmonized, read_variables
-from hazardformer.cohort.elsa.interviews import outcomes_and_flow
 from hazardformer.cohort.elsa.variables import SIMULATED, Variables, stem
 from hazardformer.cohort.findings import Review
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import cohort_of_tables
+from hazardformer.cohort.rows.row_selection import Steps, flow_of_people, passing
 from hazardformer.common.errors import InputError
 from hazardformer.common.labels import StudyLabels
 from hazardformer.io.file_table import FileTable
@@ -22,14 +22,18 @@ from hazardformer.io.file_table import FileTable
 # The answers in the core file.
 _YES = 1
 _NO = 2
+_DEAD = "dead"  # the stem of the columns that are made from each wave's status
 
 
-def read_elsa(folder: str | Path, landmark: float | list[float] | None = None) -> Cohort:
+def read_elsa(
+    folder: str | Path, landmark: float | list[float] | None = None, *, as_diagnosed: bool = False
+) -> Cohort:
     """Build a cohort from the English Longitudinal Study of Ageing (ELSA).
 
     People are followed from wave 2 to wave 6, until dementia, a psychiatric condition or death.
-    The survey's weights and households are the cohort's design. The names and codes of the
-    variables have not been checked against the real files, which are licensed.
+    The cohort is a panel: illness is seen only at interviews, and death is known by wave. The
+    survey's weights and households are its design. The names and codes of the variables have not
+    been checked against the real files, which are licensed.
 
     Parameters
     ----------
@@ -37,6 +41,8 @@ def read_elsa(folder: str | Path, landmark: float | list[float] | None = None) -
         The unpacked download of study 5050 from the UK Data Service, as Stata, SPSS or tab files.
     landmark : float or list of float, optional
         Years since wave 2. With a landmark, the waves up to it become visits.
+    as_diagnosed : bool, default False
+        Date each illness to the interview that first reports it, as the paper does.
 
     Returns
     -------
@@ -57,7 +63,8 @@ def read_elsa(folder: str | Path, landmark: float | list[float] | None = None) -
     >>> cohort.causes, cohort.stamp
     (['death', 'dementia', 'psychiatric condition'], 'simulated')
     """
-    layout = Layout.checked({"landmark": [] if landmark is None else landmark})
+    settings = {"landmark": [] if landmark is None else landmark, "as_diagnosed": as_diagnosed}
+    layout = Layout.checked(settings)
     return extract(Path(folder), Variables.default(), layout)
 
 
@@ -67,34 +74,37 @@ def extract(folder: Path, variables: Variables, layout: Layout, group: str | Non
         raise InputError("For ELSA, give each landmark as a number of years since wave 2.")
     path = find_harmonized(folder, variables)
     covariates = variables.at_baseline(variables.covariates)
-    patterns = [variables.interviewed, variables.status, *chain(*variables.diagnoses.values())]
-    if layout.landmark:
-        patterns += variables.repeated
-    by_wave = [name for pattern in patterns for name in variables.by_wave(pattern).values()]
-    data = read_variables(path, [*covariates, *by_wave, *variables.design.values()], variables)
-    y, flow = outcomes_and_flow(data, variables)
-    notes = [
-        "Times are years since the baseline wave.",
-        "Deaths are weighted by the share of their wave's survivors who are followed up.",
+    by_wave = [
+        *chain(*variables.diagnoses.values()),
+        *(variables.repeated if layout.landmark else ()),
     ]
+    names = [
+        *covariates,
+        *variables.design.values(),
+        *variables.at_baseline([variables.interviewed]),
+    ]
+    names += [
+        name for own in (*by_wave, variables.status) for name in variables.by_wave(own).values()
+    ]
+    data = read_variables(path, names, variables)
+    eligible = _eligible(data, variables)
+    flow = flow_of_people(data.index.to_series(), eligible)
+    notes = ["Times are years since the baseline wave."]
 
-    X = data.loc[y.index, covariates]
+    table = data[covariates].assign(
+        **{role: data[name] for role, name in variables.design.items()},
+        **_waves(data, by_wave, variables),
+    )
     illness = variables.limiting_illness
     core_file = find_file(folder, [illness.file])
     if core_file:
-        X[illness.name] = _limiting_illness(core_file, variables)
+        table[illness.name] = _limiting_illness(core_file, variables)
     else:
         notes.append(f"Limiting illness is left out: there is no file {illness.file}.")
 
-    row_numbers = data.index.get_indexer(y.index) + 1
-    people = (path, FileTable(y.join(X).reset_index().set_axis(row_numbers)))
-    visits = (path, FileTable(_visits(data.loc[y.index], variables))) if layout.landmark else None
-    layout = layout.having(
-        categorical=[*layout.categorical, *variables.at_baseline(variables.nominal)],
-        weight="weight",
-        cluster="cluster" if variables.household else None,
-    )
-    cohort = Review.of(partial(cohort_of_tables, people, visits, group=group), layout).settled()
+    rows = table.reset_index().set_axis(np.arange(len(table)) + 1)[passing(eligible, len(table))]
+    read = partial(cohort_of_tables, (path, FileTable(rows)), None, group=group)
+    cohort = Review.of(read, _panel_settings(layout, variables)).settled()
     simulated = data[SIMULATED].any()
     later_steps = pd.DataFrame(cohort.flow)[1:]
     return replace(
@@ -117,13 +127,42 @@ def _limiting_illness(path: Path, variables: Variables) -> pd.Series:
     return pd.Series(np.select([limited, not_limited], [1, 0], np.nan), core.index)
 
 
-def _visits(data: pd.DataFrame, variables: Variables) -> pd.DataFrame:
-    """Return a row for each interview, with the repeated variables that its wave asked."""
-    names = {stem(pattern): variables.by_wave(pattern) for pattern in variables.repeated}
-    tables = []
-    for wave in variables.waves:
-        stems = {by_wave[wave]: own for own, by_wave in names.items() if wave in by_wave}
-        interviewed = data[variables.interviewed.format(w=wave)] == 1
-        table = data.loc[interviewed, list(stems)].rename(columns=stems)
-        tables.append(table.assign(visit_time=variables.years_at(wave)))
-    return pd.concat(tables).reset_index()
+def _panel_settings(layout: Layout, variables: Variables) -> Layout:
+    """Describe ELSA to the reader of panels."""
+    return layout.having(
+        ill={name: ",".join(map(stem, own)) for name, own in variables.diagnoses.items()},
+        dead=[_DEAD],
+        wave_times=[variables.years_at(wave) for wave in variables.waves],
+        dropouts=layout.dropouts or "traced",
+        weight="weight" if variables.weight else None,
+        cluster="cluster" if variables.household else None,
+        categorical=[*layout.categorical, *variables.at_baseline(variables.nominal)],
+    )
+
+
+def _eligible(data: pd.DataFrame, variables: Variables) -> Steps:
+    """Return who belongs to the baseline's sample. Those who join later are not followed."""
+    wave = variables.baseline_wave
+    steps = {f"Interviewed in wave {wave}": data[variables.interviewed.format(w=wave)] == 1}
+    if variables.weight:
+        steps["Has a survey weight"] = data[variables.design["weight"]] > 0
+    answered = [
+        data[variables.at_baseline(questions)].notna().any(axis=1)
+        for questions in variables.diagnoses.values()
+    ]
+    steps["Answered on every diagnosis at baseline"] = pd.concat(answered, axis=1).all(axis=1)
+    return steps
+
+
+def _waves(data: pd.DataFrame, patterns: list[str], variables: Variables) -> dict[str, pd.Series]:
+    """Return the variables of each wave, and its deaths as yes or no, named as in `bmi_w2`."""
+    columns = {
+        f"{stem(pattern)}_w{wave}": data[name]
+        for pattern in patterns
+        for wave, name in variables.by_wave(pattern).items()
+    }
+    is_dead = dict.fromkeys(variables.alive, 0.0)
+    is_dead |= dict.fromkeys([variables.died_since_last_wave, variables.died_earlier], 1.0)
+    for wave, name in variables.by_wave(variables.status).items():
+        columns[f"{_DEAD}_w{wave}"] = data[name].map(is_dead)
+    return columns

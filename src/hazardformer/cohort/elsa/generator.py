@@ -17,7 +17,8 @@ from hazardformer.common.errors import InputError
 # Probabilities in each wave.
 _DROPS_OUT = 0.04
 _MISSES_WAVE = 0.03
-_REPORTS_WRONGLY = 0.01  # a diagnosis that they later deny
+_STEPS_IN_A_WAVE = 20  # in each, people may fall ill or die
+_DEATH_WHEN_ILL = (3.0, 1.3)  # hazard ratios, after dementia and after a psychiatric condition
 # Shares of the people.
 _SHARES_HOUSEHOLD = 0.35  # with the person before them
 _HAS_NO_WEIGHT = 0.05
@@ -66,9 +67,10 @@ def simulate_elsa(
     -------
     DataFrame
         The truth about those who were interviewed at the baseline and have a weight, by id.
-        `time` and `event` are what the files show, and `true_time` and `true_event` what they
-        would show if nobody missed a wave. A time of 0 marks someone to exclude. `weight` is the
-        survey's weight, and `cluster` the household.
+        `time` and `event` are what the files show: the first diagnosis, or else death.
+        `true_time` and `true_event` are the first onset or death itself, which comes between
+        waves and may never be seen. A time of 0 marks someone who was ill at the baseline.
+        `weight` is the survey's weight, and `cluster` the household.
 
     Examples
     --------
@@ -97,7 +99,7 @@ def simulate_elsa(
     weight = np.exp(0.2 * (frailty + reluctance)).round(4) * has_weight
     design = {"weight": weight, "cluster": household}
     onset = _onsets(age, frailty, mood, len(variables.waves), random)
-    status = _statuses(onset[-1], len(variables.waves), random)
+    status = _statuses(np.ceil(onset[-1]), len(variables.waves), random)
 
     harmonized = _covariates(variables, age, frailty, mood, status, random)
     harmonized |= _answers(variables, onset, status, random)
@@ -132,20 +134,27 @@ def _limiting_illness(
 def _onsets(
     age: np.ndarray, frailty: np.ndarray, mood: np.ndarray, waves: int, random: np.random.Generator
 ) -> np.ndarray:
-    """Return the wave, from 0, of dementia, a psychiatric condition and death: `waves` if never."""
-    wave = np.arange(waves)[:, None]
-    chance = expit(
-        [
-            -5.3 + (age - 66) / 9 + 0.4 * frailty + 0.2 * wave,
-            -3.6 + 0.7 * mood * (1 - wave / 5),
-            -3.8 + frailty + 0.1 * wave,
-        ]
-    )
-    chance[-1, 0] = 0  # everyone is alive at the baseline
-    happened = random.uniform(size=chance.shape) < chance
-    onset = np.where(happened.any(axis=1), happened.argmax(axis=1), waves)
+    """Return when dementia, a psychiatric condition and death come, in waves. Never is inf.
+
+    Illness begins from one wave before the baseline on, and death only after the baseline.
+    """
+    onset = np.full((3, len(age)), np.inf)
+    step = 1 / _STEPS_IN_A_WAVE
+    for start in np.arange(-_STEPS_IN_A_WAVE, (waves - 1) * _STEPS_IN_A_WAVE) * step:
+        hazard = np.exp(
+            [
+                -5.1 + (age - 66) / 9 + 0.4 * frailty + 0.2 * start,
+                -3.6 + 0.7 * mood * (1 - start / 5),
+                -3.8 + frailty + 0.1 * start,
+            ]
+        )
+        is_ill = np.isfinite(onset[:-1])
+        hazard[-1] *= np.exp(np.log(_DEATH_WHEN_ILL) @ is_ill) * (start >= 0)
+        with np.errstate(divide="ignore"):
+            wait = random.exponential(size=hazard.shape) / hazard
+        onset = np.minimum(onset, np.where(wait < step, start + wait, np.inf))
     diagnoses = onset[:-1]
-    diagnoses[diagnoses >= onset[-1]] = waves  # none is reported once the person has died
+    diagnoses[diagnoses > onset[-1]] = np.inf
     return onset
 
 
@@ -174,12 +183,10 @@ def _answers(
     columns = {variables.interviewed: interviewed.astype(int), variables.status: status}
     for began, patterns in zip(onset, variables.diagnoses.values(), strict=False):
         has = wave >= began[:, None]
-        last_no = np.where(interviewed & ~has, wave, -1).max(axis=1, keepdims=True)
-        disputed = (wave < last_no) & (random.uniform(size=has.shape) < _REPORTS_WRONGLY)
         # A diagnosis may have several questions. Each person says yes to one of them.
         question = random.integers(len(patterns), size=(len(began), 1))
         for k, pattern in enumerate(patterns):
-            columns[pattern] = np.where(interviewed, (has | disputed) & (question == k), np.nan)
+            columns[pattern] = np.where(interviewed, has & (question == k), np.nan)
     return {
         pattern.format(w=number): values[:, i]
         for pattern, values in columns.items()
@@ -229,26 +236,22 @@ def _on_scale(latent: np.ndarray, pattern: str, variables: Variables) -> np.ndar
 
 
 def _truth(variables: Variables, onset: np.ndarray, status: np.ndarray) -> pd.DataFrame:
-    """Follow each person wave by wave, with and without their missed interviews."""
+    """Follow each person from interview to interview, and also as if they were always watched."""
     labels = [*variables.diagnoses, variables.death]
+    last_wave = status.shape[1] - 1
 
-    def follow(began: np.ndarray, interviewed: np.ndarray) -> tuple[float, int | str]:
-        death = began[-1]
-        last_seen = 0
-        for wave in range(len(interviewed)):
-            if wave == death == last_seen + 1:
-                return wave * variables.years_between_waves, variables.death
-            if interviewed[wave] and wave < death:
-                if (began <= wave).any():
-                    return wave * variables.years_between_waves, labels[(began <= wave).argmax()]
-                last_seen = wave
-        return last_seen * variables.years_between_waves, 0
+    def first_of(times: np.ndarray) -> tuple[float, int | str]:
+        if times.min() > last_wave:
+            return last_wave * variables.years_between_waves, 0
+        return max(times.min(), 0) * variables.years_between_waves, labels[times.argmin()]
 
-    every_wave = np.ones(status.shape[1], bool)
-    rows = [
-        (*follow(began, interviewed), *follow(began, every_wave))
-        for began, interviewed in zip(onset.T, status == _INTERVIEWED, strict=True)
-    ]
+    rows = []
+    for began, statuses in zip(onset.T, status, strict=True):
+        interviews = np.append(np.flatnonzero(statuses == _INTERVIEWED), np.inf)
+        reported = np.append(
+            interviews[np.searchsorted(interviews, began[:-1])], np.ceil(began[-1])
+        )
+        rows.append((*first_of(reported), *first_of(began)))
     return pd.DataFrame(rows, columns=["time", "event", "true_time", "true_event"])
 
 

@@ -1,6 +1,6 @@
 """ELSA's names and codes, all of which come from `conf/elsa/parameters.yml`."""
 
-from typing import Self
+from typing import Literal, Self
 
 import yaml
 
@@ -39,7 +39,8 @@ class Variables(Strict):
     status: str
     alive: list[int]
     died_since_last_wave: int
-    death: str
+    died_earlier: int = 6
+    death: Literal["death"] = "death"  # older copies of the settings have it
     diagnoses: dict[str, list[str]]
     missing_codes: tuple[int, int]
     may_be_negative: list[str]

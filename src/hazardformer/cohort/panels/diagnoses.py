@@ -18,7 +18,7 @@ from hazardformer.survival.near_ties import elapsed, snap
 from hazardformer.survival.outcomes import plain_label
 from hazardformer.survival.panel import DEATH, PANEL_COLUMNS
 
-WELL_AT_FIRST = "Free of illness at the first visit"  # a line of the flow of people
+WELL_AT_FIRST = "No {} at baseline"  # a line of the flow of people
 ILL_AT_FIRST = "people are left out, as they were ill at their first visit"
 _IN_ORDER = "Visits within the follow-up"
 _REMEDY = "Check --last-well, --first-ill and --last-alive."
@@ -69,28 +69,25 @@ def with_diagnoses(deaths: Records) -> Records | Finding:
     event = np.where(diagnosed, illness, np.array([0, DEATH], object)[died.to_numpy(int)])
     y = deaths.y.assign(time=first_ill.fillna(end), event=event, **panel)
     if layout.as_diagnosed:
-        y = y.drop(columns=list(PANEL_COLUMNS), errors="ignore")
-        notes.append(
-            "Each illness is dated to its diagnosis, and those who died undiagnosed count as never "
-            "ill. So the risks are of diagnosis, which are lower than those of onset."
-        )
+        y, note = _as_diagnosed(y, diagnosed)
+        notes.append(note)
 
     steps: Steps = {}
     for problem in unusable:
         steps[problem.step] = steps.get(problem.step, True) & ~problem.rows
     complete = passing(steps, len(y))
-    unfollowed = complete & ~ill_at_first & (end <= entry)
+    unfollowed = complete & ~ill_at_first & (y["time"] <= entry)
     at_one_visit = seen_ill.eq(first_ill, axis=0).sum(axis=1) > 1
     counts = {
         "rows are left out, as their visits are incomplete or out of order": (~complete).sum(),
         ILL_AT_FIRST: (complete & ill_at_first).sum(),
-        "people are left out, as nothing is known of them after entry": unfollowed.sum(),
+        "people are left out, as they were not followed after entry": unfollowed.sum(),
         "people had two diagnoses at one visit: the illness listed first counts": (
             at_one_visit & ~ill_at_first
         ).sum(),
     }
-    if ill_at_first.any():
-        steps[WELL_AT_FIRST] = ~ill_at_first
+    for name in illnesses if ill_at_first.any() else ():
+        steps[WELL_AT_FIRST.format(name)] = ~(ill_at_first & (illness == name))
     if unfollowed.any():
         steps["Followed after entry"] = ~unfollowed
     panel_records = replace(
@@ -100,6 +97,19 @@ def with_diagnoses(deaths: Records) -> Records | Finding:
         design_columns=deaths.design_columns | _flags(frame, seen_ill, layout),
     )
     return _only(panel_records, steps)
+
+
+def _as_diagnosed(y: pd.DataFrame, diagnosed: pd.Series) -> tuple[pd.DataFrame, str]:
+    """Return the outcomes without their panel, and a note that says what they then mean."""
+    note = (
+        "Each illness is dated to its diagnosis, and those who died undiagnosed count as never "
+        "ill. So the risks are of diagnosis, which are lower than those of onset."
+    )
+    if "last_alive" in y:  # in waves, a missed one is not a "no"
+        lost = ~diagnosed & (y["last_alive"] > y["last_well"])
+        y = y.assign(time=y["time"].mask(lost, y["last_well"]), event=y["event"].mask(lost, 0))
+        note += " People are censored at their last visit, unless they died by the next wave."
+    return y.drop(columns=list(PANEL_COLUMNS), errors="ignore"), note
 
 
 def _read_times(deaths: Records) -> TimeColumns:

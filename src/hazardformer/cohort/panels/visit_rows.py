@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.columns.ids import has_ids
 from hazardformer.cohort.columns.time_scales import read_scale
 from hazardformer.cohort.findings import Finding, counted_notes, option
 from hazardformer.cohort.layout import Layout
@@ -81,7 +82,9 @@ def one_row_each(rows: VisitRows) -> PanelPeople | Finding:
     _refuse_without_follow_up(people, visits, layout)
     if not examined.all():
         steps["Examined at least once"] = ids.map(examined)
-    steps[WELL_AT_FIRST] = ~ids.map(ill_at_first)
+    for place, name in enumerate(layout.ill):
+        had_it = ill_at_first & (found_people["illness"] == place)
+        steps[WELL_AT_FIRST.format(name)] = ~ids.map(had_it)
     visits = visits[visits["id"].isin(people.index)]
 
     times = {_ENTRY: people["entry"], _LAST_WELL: people["last_well"]}
@@ -108,6 +111,8 @@ def one_row_each(rows: VisitRows) -> PanelPeople | Finding:
     used = name_keys([*layout.state_columns, layout.visit_time])
     cells = replace(table, frame=table.frame[[n for n in table.frame if name_key(n) not in used]])
     history = _history(cells, visits, people, layout)
+    if not has_ids(table.frame, layout.id):  # the rows keep their numbers, though some are left out
+        derived["id"] = people.index
     frame = _at_entry(cells, visits, people, layout)
     frame = pd.concat([frame, derived.set_axis(frame.index)], axis=1)
     if rows.file_rows is not None:
@@ -120,7 +125,7 @@ def one_row_each(rows: VisitRows) -> PanelPeople | Finding:
         for name in filter(None, [layout.cluster, *([] if layout.dead else [layout.event])]):
             missing.pop(name, None)
     return PanelPeople(
-        table=_with_ids(replace(table, frame=frame), rows, layout),
+        table=replace(table, frame=frame),
         layout=layout.having(**settings, missing=missing),
         derived=list(derived),
         history=history,
@@ -128,14 +133,6 @@ def one_row_each(rows: VisitRows) -> PanelPeople | Finding:
         notes=notes,
         left_out=rows.ids[~rows.ids.isin(people.index)].drop_duplicates(),
     )
-
-
-def _with_ids(table: FileTable, rows: VisitRows, layout: Layout) -> FileTable:
-    """If the file's rows are only numbered, keep those numbers although some rows are left out."""
-    if rows.file_rows is None or has_column(table.frame, layout.id_column):
-        return table
-    ids = rows.ids.groupby(rows.file_rows).first()
-    return replace(table, frame=table.frame.assign(id=ids))
 
 
 def _read_visits(

@@ -9,12 +9,12 @@ from hazardformer.cohort.columns.ids import has_ids, read_ids, refuse_missing_id
 from hazardformer.cohort.columns.time_scales import is_age, read_scale
 from hazardformer.cohort.findings import Finding, option
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.panels.wave_columns import Families, find_families
+from hazardformer.cohort.panels.wave_columns import Families, find_families, parse
 from hazardformer.cohort.rules import TimeRules
 from hazardformer.common.errors import InputError, listed, refuse
 from hazardformer.io.columns import blank_codes
 from hazardformer.io.file_table import FileTable
-from hazardformer.io.text import name_key, name_keys
+from hazardformer.io.text import has_column, name_key, name_keys, tidy
 
 _MOST_NAMED = 20  # repeated variables in a note
 
@@ -160,6 +160,38 @@ def _wave_times(
         wrong = ((gap <= 0) & recorded).rename(names[wave])
         refuse(wrong, "is not after the wave before", "Correct the time, or leave it empty.")
     return as_written(times, scale.calendar_unit)
+
+
+def with_first_waves(table: FileTable, wanted: list[str]) -> FileTable:
+    """Add the wanted columns that a table has only by wave, from each person's first wave.
+
+    That is the first wave in which any of these columns is filled.
+    """
+    frame = table.frame
+    absent = {name_key(name): name for name in wanted if not has_column(frame, name)}
+    by_wave: dict[int, dict[str, str]] = {}
+    for column in filter(None, map(parse, frame.columns) if absent else ()):
+        if name_key(column.stem) in absent:
+            own = by_wave.setdefault(column.wave, {})
+            own.setdefault(absent[name_key(column.stem)], column.name)
+    if not by_wave:
+        return table
+    parts = [
+        pd.DataFrame({stem: frame[name] for stem, name in by_wave[wave].items()})
+        for wave in sorted(by_wave)
+    ]
+    stacked = pd.concat([part.dropna(axis=1, how="all") for part in parts])
+    filled = stacked[stacked.apply(tidy).notna().any(axis=1).to_numpy()]
+    stems = list(dict.fromkeys(stem for part in parts for stem in part))
+    first = filled[~filled.index.duplicated()].reindex(index=frame.index, columns=stems)
+    labels = {
+        stem: table.labels[name]
+        for own in by_wave.values()
+        for stem, name in own.items()
+        if name in table.labels
+    }
+    note = f"The values of {listed(map(repr, stems))} are those of each person's first wave."
+    return FileTable(frame.join(first), table.labels | labels, [*table.notes, note])
 
 
 def as_written(times: pd.DataFrame, calendar_unit: str | None) -> pd.DataFrame:
