@@ -47,7 +47,7 @@ def side_by_side(spelling="{}_w{}", stories=STORIES):
 
 def by_visit(stories=STORIES):
     rows = [
-        (person, 2.0 * wave, state, 99 if "i" in story[: wave + 1] else 20 + wave)
+        (person, 2.0 * wave, state.replace(".", "w"), 99 if "i" in story[: wave + 1] else 20 + wave)
         for person, story in enumerate(stories, 1)
         for wave, state in enumerate(story.replace("xx", "x"))
         if state != "-"
@@ -149,7 +149,7 @@ def test_visits_by_age_have_delayed_entry_and_death_may_be_in_its_own_columns():
     ("stories", "message"),
     [
         (["..i", ".x."], "'visit_time' has a visit after the person's death in row 6"),
-        (["..i", ".?x"], "'state' has states without a meaning, in row 5"),
+        (["..i", ".ux"], "'state' has states without a meaning, in row 5"),
         (["...", "iii"], "Nobody is seen well and later ill"),
     ],
 )
@@ -239,7 +239,7 @@ def test_it_asks_if_diagnoses_come_in_heaps_and_deaths_do_not():
     panel = simulate_panel(3000)
     rarely_seen = panel.cohort.X["watched"] == 0
     diagnosed = panel.cohort.y.loc[rarely_seen, ["time", "event"]]
-    with pytest.raises(InputError, match="cause 'dementia' come in heaps.*--as-diagnosed"):
+    with pytest.raises(InputError, match=r"cause 'dementia' come in heaps.*--as-diagnosed"):
         read_cohort(diagnosed)
     assert len(read_cohort(diagnosed, as_diagnosed=True)) == len(diagnosed)
     read_cohort(panel.true_y)

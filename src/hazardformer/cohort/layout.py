@@ -243,8 +243,8 @@ class Layout(Strict):
         by_person = [self.last_well, self.first_ill]
         if any([*by_person, self.last_alive]) and (self.ill or not all(by_person)):
             raise ValueError("a panel needs both last_well and first_ill, or else ill")
-        if any([self.state, self.well, self.dead, self.wave_times, self.dropouts]) and not self.ill:
-            raise ValueError("state, well, dead, wave_times and dropouts need ill")
+        if any([self.state, self.well, self.dead, self.wave_times]) and not self.ill:
+            raise ValueError("state, well, dead and wave_times need ill")
         if self.well and not self.state:
             raise ValueError("well lists codes of state, so it needs state")
         if "death" in (*self.first_ill, *self.ill):

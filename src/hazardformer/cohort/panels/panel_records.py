@@ -44,7 +44,7 @@ def panel_records(table: FileTable, layout: Layout, read: RecordReader) -> Recor
         unit=records.unit or unit_in_name(layout.visit_time),
         flow=pd.concat([people.flow, records.flow[1:]], ignore_index=True),
         notes=people.notes + records.notes,
-        left_out=pd.concat([people.left_out, records.left_out]),
+        left_out=pd.concat([people.left_out, records.left_out], ignore_index=True),
         own_visits=people.history,
     )
 

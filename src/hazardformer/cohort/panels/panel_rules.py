@@ -16,10 +16,10 @@ class PanelRules:
     FEWEST_PIECES = 5
     MOST_PIECES = 60
     DEATHS_IN_A_PIECE = 6
-    DIAGNOSES_IN_A_PIECE = 4
-    SMALLEST_HEAP = 8  # diagnoses in one piece
+    DIAGNOSES_IN_A_PIECE = 3
+    SMALLEST_HEAP = 5  # diagnoses in one piece
     GAP_TO_HEAP = 1 / 6  # a piece in a gap has at most this share of the diagnoses of a heap
-    DEATHS_IN_GAPS = 0.4  # at least this share of the deaths lies in the gaps...
+    DEATHS_IN_GAPS = 0.33  # at least this share of the deaths lies in the gaps...
     DIAGNOSES_IN_GAPS = 0.1  # ...with at most this share of the diagnoses
 
     # A row for each person. Typically, a diagnosis or the end follows the last visit well within
