@@ -97,7 +97,7 @@ def test_a_bad_cell_is_named_but_not_shown(column, cell, message, tmp_path):
     [
         ("", "empty"),
         (CSV.splitlines()[0], "no rows below the header"),
-        (CSV[:-12], "Row 61 does not have the 7 fields"),
+        (CSV[:-12], "has 7 fields, but the number differs in row 61"),
         (CSV + "Total,400,50,,,,\n", "Row 62 holds totals"),
         (CSV.replace("marker", "Age"), "More than one column is named 'Age'"),
         (CSV.replace("time", "days"), "no column 'time'.*--time"),

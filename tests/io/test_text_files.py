@@ -84,7 +84,7 @@ def test_write_table_of_r(separator, quoting, saved):
 
 
 def test_decimal_commas_between_commas_are_no_row_names(saved):
-    with pytest.raises(InputError, match="Row 2, 3 does not have the 3 fields"):
+    with pytest.raises(InputError, match="has 3 fields, but the number differs in rows 2, 3"):
         read_table(saved("id,time,event\n1,2,5,1\n2,3,5,0\n"), OUTCOME)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from hazardformer import CauseSpecificCox, InputError, RangeWarning, since_entry
+from hazardformer.preprocessing.screening import every_summary
 from hazardformer.preprocessing.training_set import prepare
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -111,6 +112,20 @@ def test_static_rows_and_text_values_of_meds():
     assert set(fitted["Smokes (last)"].dropna()) == {"never", "now"}
     with pytest.raises(InputError, match="'time' is missing"):
         prepare(X, Y, log, 0)
+
+
+def test_the_birth_of_meds_is_the_age_at_entry():
+    births = pd.DataFrame({"id": X.index, "time": -X["age"], "code": "MEDS_BIRTH"})
+    fitted = prepare(X[[]], Y, pd.concat([LOG, births]), LANDMARKS, screen=False).table
+    np.testing.assert_allclose(fitted["age at entry (last)"], X["age"][fitted.index])
+
+
+def test_a_code_that_nobody_has_twice_gets_no_summary_that_repeats_another():
+    once = pd.DataFrame({"id": X.index, "time": 0, "code": "Height", "numeric_value": X["age"]})
+    history = prepare(X[[]], Y, pd.concat([LOG, once]), 1).inputs.history
+    kinds = pd.DataFrame(every_summary(history)).groupby("code")["kind"].agg(set)
+    assert kinds["Height"] == {"last", "recency", "short recency"}
+    assert {"mean", "count"} <= kinds["Lab"]
 
 
 def test_a_remark_in_place_of_a_number_is_a_missing_value(model):

@@ -49,6 +49,13 @@ def test_everyone_is_scored_from_one_day_in_parts(folder, tmp_path, monkeypatch)
     assert "outside those of training (0 to 400)" in said
 
 
+def test_a_day_from_which_nobody_can_be_scored_is_refused(folder, tmp_path):
+    settings = {"prediction": {"as_of": "2030-01-01"}, "files": {"visits": LOG.records}}
+    with pytest.raises(InputError, match=r"Nobody can be given a risk.* from 0 to 400 days"):
+        predict(folder / "model", LOG.dated_people, tmp_path / "risks.csv", **settings)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("as_dates", [False, True])
 def test_a_column_has_each_persons_landmark(folder, tmp_path, as_dates):
     own = LOG.people["id"].to_numpy() % 9 * 45.0

@@ -183,7 +183,8 @@ class Cohort:
             Those who are event-free and still followed after it. Their times are unchanged.
         """
         followed = self.outcomes.followed_past(landmark)
-        return self.only(followed, "Event-free and followed at the landmark")
+        which = "earliest landmark" if len(self.layout.landmark) > 1 else "landmark"
+        return self.only(followed, f"Event-free and followed at the {which}")
 
     def at_landmark(self) -> "Cohort":
         """Start the follow-up at the cohort's `landmark`, as it is when models are scored.

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _EVEN_TIMES = 50  # between records, risks drift smoothly
 _MOST_RECORD_TIMES = 200  # more cannot be told apart
 _JUST_BEFORE = 1e-6  # of the last landmark: too little to see, and more than a near tie
+_MOST_CODES_IN_A_NOTE = 2  # one on each line
 _MOST_NOTES = 3
 _SMALLEST_NOTED_JUMP = 0.1  # of the highest risk
 _NOTES_APART = 0.2  # of the panel's width, so that notes do not overlap
@@ -121,6 +122,10 @@ def _largest_apart(jumps: pd.Series, distance: float) -> list[float]:
 
 
 def _note(codes: pd.Series) -> str:
-    """Name the code that was recorded at one time, or count the codes if there were several."""
+    """Name the codes that were recorded at one time. Many are only counted."""
     names = codes.unique()
-    return wrapped(names[0], _LETTERS_IN_A_NOTE, 2) if len(names) == 1 else f"{len(names)} codes"
+    if len(names) > _MOST_CODES_IN_A_NOTE:
+        return f"{len(names)} codes"
+    return "\n".join(
+        wrapped(name, _LETTERS_IN_A_NOTE, 2 if len(names) == 1 else 1) for name in names
+    )

@@ -20,6 +20,8 @@ from hazardformer.preprocessing.input_frames import as_frame
 from hazardformer.survival.near_ties import snap
 
 NO_MATCH = "No visit has the id of a person. Check the ids."
+_BIRTH = "MEDS_BIRTH"  # the code whose time is the date of birth, in the MEDS standard
+_AGE = "age at entry"
 
 # The names of each role, the preferred first. The last ones are those of the MEDS standard.
 _NAMES = {
@@ -146,11 +148,20 @@ def records_by_code(
     known = _ties_by_value(known, (code, person, time), table[value_columns])
     groups = np.split(known, np.bincount(code[known], minlength=len(names)).cumsum()[:-1])
     has_value = table[value_columns].notna().any(axis=1).to_numpy()
-    return {
+    by_code = {
         name_key(name): of_code(name, places, value_columns if has_value[places].any() else [])
         for name, places in zip(names, groups, strict=False)
         if len(places)
     }
+    if birth := by_code.pop(name_key(_BIRTH), None):
+        by_code.setdefault(name_key(_AGE), _age_at_entry(birth))
+    return by_code
+
+
+def _age_at_entry(birth: CodeRecords) -> CodeRecords:
+    """Turn records of birth into a measurement at entry, in the unit of the times."""
+    ages = pd.Series(-birth.time, name=_AGE)
+    return CodeRecords(_AGE, birth.person, np.zeros(len(ages)), lambda: ages, False)
 
 
 def check_unused_columns(table: pd.DataFrame) -> None:

@@ -25,6 +25,8 @@ from hazardformer.survival.cox import PartialLikelihood
 from hazardformer.survival.outcomes import Outcomes
 
 _OF_ANY_RECORD = ["count", "recency", "short recency"]
+# For a code that nobody has twice, any other summary would repeat one of these.
+_OF_ONE_RECORD = {"last", "ever", "recency", "short recency", "latest"}
 _CASES_PER_TERM = 10  # the usual rule for the size of a regression (Peduzzi et al. 1995)
 FEW_CASES = 1000  # on fewer, weak or overlapping summaries add more noise than signal
 _BASIC_EVENTS = (10, 50)  # the fewest and the most events that get "ever" without a test
@@ -166,12 +168,16 @@ def _commonest_events(history: History, count: int) -> list[str]:
 
 def every_summary(history: History) -> list[Summary]:
     """Return all the summaries that may be chosen, with those of each code together."""
+    counts = history.counts()
+    repeated = {history.codes[code] for code in np.unique(counts.indices[counts.data > 1])}
+    repeated.add(ANY_CODE)
     summaries = [Summary(ANY_CODE, kind) for kind in _OF_ANY_RECORD]
     for column in history.measurements.columns:
         kinds = [*(OF_VALUES if isinstance(column, Number) else []), *_OF_ANY_RECORD]
         summaries += [Summary(column.name, kind) for kind in kinds]
     events = _commonest_events(history, _TESTED_EVENTS)
-    return summaries + [Summary(event, kind) for event in events for kind in OF_OCCURRENCE]
+    summaries += [Summary(event, kind) for event in events for kind in OF_OCCURRENCE]
+    return [s for s in summaries if s.code in repeated or s.kind in _OF_ONE_RECORD]
 
 
 def _martingale_residuals(x: np.ndarray, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:

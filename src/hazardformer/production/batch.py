@@ -78,6 +78,7 @@ class BatchPrediction:
     options: PredictionOptions
     _reading_notes: list[str] = field(default_factory=list)
     _without_records: int = 0
+    _has_empty_risks: bool = False
     _counts: Counter[_UnusualValues] = field(default_factory=Counter)
     _first_rows: dict[_UnusualValues, list[int]] = field(default_factory=lambda: defaultdict(list))
 
@@ -135,6 +136,7 @@ class BatchPrediction:
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
         """Yield parts of the tables `risks`, `explanations` and `warnings`, each with its name."""
         everyone = 0
+        has_a_risk = False
         for people in self.file.parts():
             everyone += len(people.X)
             self._reading_notes += [n for n in people.notes if n not in self._reading_notes]
@@ -148,9 +150,16 @@ class BatchPrediction:
             for rows, visits in _blocks(people, self._people_at_a_time):
                 with in_file(self.file.path), range_unchecked():
                     tables = self._predict(people, given, rows, visits)
+                is_empty = tables["risks"]["risk"].isna()
+                has_a_risk |= not is_empty.all()
+                self._has_empty_risks |= is_empty.any()
                 for name, table in tables.items():
                     yield name, stamped(table, self.model.preprocessor_.stamp)
         self._refuse_recoded_columns(everyone)
+        if everyone and self.file.has_own_landmarks and not has_a_risk:
+            raise InputError(
+                f"{self.file.path}: Nobody can be given a risk. {self._range_of_landmarks}"
+            )
 
     @property
     def notes(self) -> list[str]:
@@ -170,6 +179,8 @@ class BatchPrediction:
                 "Times count from each person's landmark. The risks hold for people who are "
                 "event-free then."
             )
+            if self._has_empty_risks:
+                notes.append(self._range_of_landmarks)
         elif self.model.delayed_entry:
             notes.append("Times count from each person's entry.")
         if self.options.explain:
@@ -178,6 +189,20 @@ class BatchPrediction:
                 "of each covariate. The column `reference` has these values."
             )
         return notes
+
+    @property
+    def _range_of_landmarks(self) -> str:
+        """Say from when and until when the model predicts, and what to do about other people."""
+        fitted = self.model.preprocessor_
+        first = min(fitted.landmarks)
+        unit = fitted.calendar_unit or self.model.provenance_.labels.time_unit or "units of time"
+        return (
+            f"The model predicts from {first:g} to {max(fitted.landmarks):g} {unit} after a "
+            "person's entry, and for horizons that end by "
+            f"{first + self.model.follow_up(first):g}. For other people, choose another date "
+            "(--as-of) or shorter horizons (--horizons), or train with landmarks (--landmark) and "
+            "follow-up that reach them."
+        )
 
     @property
     def _people_at_a_time(self) -> int:

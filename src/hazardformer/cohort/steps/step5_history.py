@@ -90,9 +90,14 @@ def add_visits(cohort: Cohort, visits: VisitsFile, calendar: Calendar | None) ->
     ids = cohort.X.index
     outcomes = cohort.outcomes.since_entry()
     rows = of_people(visits, layout, ids, calendar)
+    unused = {"belong to people who are not in the cohort": len(visits.frame) - len(rows)}
     if isinstance(visits, Log):
         refuse_numbered_people(cohort.counted)
-        rows = _in_follow_up(_of_chosen_codes(rows, layout), ids, outcomes.time)
+        chosen = _of_chosen_codes(rows, layout)
+        unused["have a code that is left out"] = len(rows) - len(chosen)
+        rows = _in_follow_up(chosen, ids, outcomes.time)
+        unused["are from the end of follow-up or later"] = len(chosen) - len(rows)
+        del chosen  # a log can take gigabytes
     if rows.empty:
         raise InputError(NO_MATCH)
 
@@ -108,7 +113,9 @@ def add_visits(cohort: Cohort, visits: VisitsFile, calendar: Calendar | None) ->
         cohort = replace(cohort, layout=layout.having(landmark=layout.landmark or landmarks))
         first = min(landmarks)
         last = max(landmarks)
+    at_any_time = len(rows)
     rows = up_to(rows, ids, last)
+    unused["are after the last landmark"] = at_any_time - len(rows)
     if rows.empty:
         raise InputError(NO_MATCH)
     typed = (
@@ -126,17 +133,13 @@ def add_visits(cohort: Cohort, visits: VisitsFile, calendar: Calendar | None) ->
         return finding
 
     ended = len(cohort) - len(left)
-    unused = len(visits.frame) - len(rows)
     unvisited = (~left.y.index.isin(by_then["id"].unique())).sum()
     counts = {"people are left out, as their follow-up ended by the landmark": ended}
+    kind = "records" if isinstance(visits, Log) else "visits"
+    counts |= {f"{kind} {reason}, and are not used": count for reason, count in unused.items()}
     if isinstance(visits, Log):
-        counts[
-            "records are not used: they are after the last landmark, not before the end of "
-            "follow-up, of codes that are left out, or of other people"
-        ] = unused
         counts["people have no record by the earliest landmark"] = unvisited
     else:
-        counts["visits are after the last landmark or of other people, and are not used"] = unused
         counts["people have no visit by the landmark, and get imputed measurements"] = unvisited
     notes = [*cohort.notes, *visits.notes, *notes, *counted_notes(counts)]
     rows = rows.set_axis(pd.RangeIndex(len(rows)), copy=False)

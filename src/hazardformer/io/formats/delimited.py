@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from hazardformer.common.errors import InputError, listed
+from hazardformer.common.errors import InputError, in_rows
 from hazardformer.io.formats.read_request import HEADER_WITHIN, ROW_NAMES, Part, ReadRequest
 from hazardformer.io.text import TEXT, empty_rows
 
@@ -131,9 +131,9 @@ class _Header:
             count += 1
         if ragged:
             raise InputError(
-                f"Row {listed(ragged)} does not have the {len(self.names)} fields of the header in "
-                f"row {self.row}. Complete or remove it, and put text that holds "
-                f"{self.separator!r} between two quotes."
+                f"The header in row {self.row} has {len(self.names)} fields, but the number "
+                f"differs {in_rows(ragged)}. Complete or remove each such row, and put text that "
+                f"holds {self.separator!r} between two quotes."
             )
         frame = pd.DataFrame(list(rows.values()), np.array(list(rows), int), wanted, dtype=TEXT)
         return frame, count
