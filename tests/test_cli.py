@@ -295,7 +295,7 @@ def test_visits_from_run_to_predict(tmp_path):
     simulated = simulate(150, "markers")
     cohort = written(simulated.y.join(simulated.X).reset_index(), tmp_path / "c.csv")
     visits = ["--visits", written(simulated.visits, tmp_path / "v.csv")]
-    assert "visits come after the last landmark" in command(
+    assert "visits are after the last landmark" in command(
         "run", cohort, "--out", tmp_path, *visits, "--landmark", "12,8", *CHEAP
     )
     assert (

@@ -94,7 +94,8 @@ def test_a_person_is_plotted_with_their_own_risk_and_shares(model):
     hazards, risks, bars = figure.axes[:3]
     assert len(figure.axes) == 6
     assert risks.lines[0].get_ydata()[-1] == pytest.approx(risk)
-    assert sum(bar.get_width() for bar in bars.patches) == pytest.approx(100 * shares.sum().sum())
+    drawn = sum(bar.get_width() for bar in bars.patches)
+    assert drawn == pytest.approx(100 * shares.sum().sum(), abs=0.05)  # no bar may read as 0.0
     banded = model.name in ("transformer", "cox", "fine_gray")
     assert len(hazards.collections) == len(risks.collections) == banded
 

@@ -88,4 +88,4 @@ def _moments(column: pd.Series, unit: str) -> pd.Series:
 
 
 def _between(start: pd.Series, end: pd.Series, unit: str) -> pd.Series:
-    return in_unit((end - start) / pd.Timedelta(days=1), unit).rename(None)
+    return pd.Series(in_unit((end - start) / pd.Timedelta(days=1), unit)).rename(None)
