@@ -12,6 +12,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from support import command, outcomes, people, quick
 
 from hazardformer import CauseSpecificCox, InputError, load, recalibrate
+from hazardformer.models.landmark_clock import restarted_clock_fits_better
+from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.hazards import risk_from_hazard
 from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Outcomes
@@ -62,6 +64,23 @@ def test_risks_from_any_landmark_follow_a_falling_hazard(landmark_model, falling
     # Three standard errors of a share among those at risk.
     error = np.sqrt(np.multiply(truth, np.subtract(1, truth)) / (y["time"] > landmark).sum())
     np.testing.assert_array_less(abs(risk - truth), 3 * error)
+
+
+def test_a_falling_hazard_keeps_the_clock_of_entry():
+    cohorts = [prepare(*falling_hazard(1500, seed), LANDMARKS) for seed in range(5)]
+    assert not any(map(restarted_clock_fits_better, cohorts))
+
+
+def test_copies_of_an_event_do_not_favour_the_clock_of_entry():
+    """With a constant hazard both clocks are right. The plain likelihood nearly never restarts."""
+    restarts = []
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        X, _, visits = falling_hazard(300, seed)
+        time = random.exponential(20 / 2.0 ** X["x"].to_numpy())
+        y = outcomes(time.clip(max=20), 1 * (time < 20))
+        restarts.append(restarted_clock_fits_better(prepare(X, y, visits, LANDMARKS)))
+    assert sum(restarts) >= 10
 
 
 def test_every_method_counts_from_the_landmark(landmark_model, falling, tmp_path):

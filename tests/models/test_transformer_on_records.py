@@ -49,6 +49,14 @@ def attending():
         return quick("transformer").fit(X, y, log, 10)
 
 
+def test_a_large_cohort_can_be_fitted_with_an_empty_history():
+    """A run does this, to say what the history adds."""
+    X, y, _, _ = in_order(4000, 1, log_ratio=2)
+    visits = X.assign(visit_time=0, nothing=np.nan)
+    risk = quick("transformer").fit(X, y, visits, 10).predict_risk(X[:1], [10], visits)
+    assert risk.item() == pytest.approx((y["time"] <= 20).mean(), abs=0.02)
+
+
 @pytest.mark.parametrize("families", [1, 10])
 def test_codes_are_grouped_by_family_and_not_by_chance(families):
     random = np.random.default_rng(0)

@@ -2,11 +2,13 @@
 
 The baseline hazard follows the time since entry. But a measurement's effect often fades with the
 time since the landmark, as the measurement grows stale. A model has one clock, so it takes the
-one on which this piecewise exponential regression has the higher likelihood::
+one on which this piecewise exponential regression fits better::
 
     log hazard = a[period] + b[period] * score + c * landmark
 
-The score is the linear predictor of a Cox model. Both clocks have the same number of periods.
+The score is the linear predictor of a Cox model. Fit is judged by Takeuchi's information criterion.
+The plain likelihood would favour the time since entry: on that clock all copies of a person's event
+fall in one period, so chance patterns count once for each landmark.
 """
 
 import numpy as np
@@ -38,15 +40,15 @@ def restarted_clock_fits_better(training: TrainingSet) -> bool:
             score = _standardised(x @ PartialLikelihood(x, shared, cause).maximise(_RIDGE))
         except FitError:  # the cause has no event
             continue
-        gain += _log_likelihood(restarted, cause, score, landmark)
-        gain -= _log_likelihood(shared, cause, score, landmark)
+        gain += _expected_log_likelihood(restarted, cause, score, landmark)
+        gain -= _expected_log_likelihood(shared, cause, score, landmark)
     return gain > 0
 
 
-def _log_likelihood(
+def _expected_log_likelihood(
     outcomes: Outcomes, cause: int, score: np.ndarray, landmark: np.ndarray
 ) -> float:
-    """Fit the regression as a Poisson model of each row's periods, and return its likelihood."""
+    """Fit the regression as a Poisson model of each row's periods. Return its fit to new people."""
     is_case = outcomes.event == cause
     shares = np.linspace(0, 1, _PERIODS + 1)[1:-1]
     cuts = np.quantile(outcomes.time[is_case], shares, method="lower")
@@ -70,7 +72,11 @@ def _log_likelihood(
         if abs(step).max() < _CONVERGED:
             break
         beta += step / max(abs(step).max(), 1)  # a longer step of Newton's could overshoot
-    return float((weight * events) @ log_rate - expected.sum())
+    scores = np.zeros((len(outcomes), len(beta)))
+    np.add.at(scores, row, design * (weight * events - expected)[:, None])
+    of_people = outcomes.by_cluster(scores.T)
+    optimism = np.trace(np.linalg.solve(information, of_people @ of_people.T))
+    return float((weight * events) @ log_rate - expected.sum() - optimism)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:

@@ -339,8 +339,10 @@ class Preprocessor:
     def with_summaries(self, frame: pd.DataFrame, history: History) -> pd.DataFrame:
         """Add to each row the summaries of its history, and its landmark."""
         table = self.summariser(history).table(self.summaries)
+        table = self.covariates.blank_unseen(table)  # a level may have been nobody's last
+        parts = [frame, table.set_axis(frame.index)]
         if len(self.landmarks) > 1:
             own = history.landmark
-            table[LANDMARK_COLUMN] = self.last_landmark(own) if self.keeps_to_landmarks else own
-        table = self.covariates.blank_unseen(table)  # a level may have been nobody's last
-        return pd.concat([frame, table.set_axis(frame.index)], axis=1)
+            landmark = self.last_landmark(own) if self.keeps_to_landmarks else own
+            parts.append(pd.DataFrame({LANDMARK_COLUMN: landmark}, frame.index))
+        return pd.concat(parts, axis=1)

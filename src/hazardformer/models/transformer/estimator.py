@@ -288,7 +288,8 @@ class HazardTransformer(NeuralModel, IntervalModel):
         saved["least_risk"] = np.array(
             [_LEAST_EVENTS / (len(rows.x) * training.inverse_design_effect.min())]
         )
-        if reader is not None and events >= _FEWEST_EVENTS_FOR_ATTENTION:
+        has_records = training.inputs.history is not None and training.inputs.history.end.nnz
+        if reader is not None and has_records and events >= _FEWEST_EVENTS_FOR_ATTENTION:
             saved |= self._with_encoders(reader, posterior, training).weights()
         return saved
 
