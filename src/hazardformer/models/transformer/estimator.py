@@ -315,8 +315,9 @@ class HazardTransformer(NeuralModel, IntervalModel, PanelModel):
         saved["least_risk"] = np.array(
             [_LEAST_EVENTS / (len(rows.x) * training.inverse_design_effect.min())]
         )
-        # Encoders are trained on exact times.
-        if reader is not None and events >= _FEWEST_EVENTS_FOR_ATTENTION and not self.is_panel:
+        has_records = training.inputs.history is not None and training.inputs.history.end.nnz
+        can_attend = has_records and not self.is_panel  # encoders are trained on exact times
+        if reader is not None and can_attend and events >= _FEWEST_EVENTS_FOR_ATTENTION:
             saved |= self._with_encoders(reader, posterior, training).weights()
         return saved
 
