@@ -25,13 +25,16 @@ cohort:                     # `hazardformer run --help` explains these more full
   time: time
   event: event
   censored: []              # codes or labels that mean censored; by default 0 or "censored"
+  endpoints: {}             # {cause: [time, status]}, in place of time and event; the first counts
+  cause_column: null        # if a person has a row for each cause: the column that says which
   where: {}                 # {column: value}: read only these rows
   drop_incomplete: false    # leave out people without an outcome, and count them in the report
   entry: null               # delayed entry (left truncation): a date, or a time such as age
   weight: null              # sampling weights, or 1/column for probabilities of being sampled
+  count: null               # the column with the number of people that each row stands for
   cluster: null             # columns such as household; identical: equal rows; none: no clusters
   origin: null              # the date from which times count, such as birth
-  last_contact: null        # the date of last contact; needs entry and cause_dates
+  last_contact: null        # the column with the date of last contact, or one closing date
   cause_dates: {}           # {cause: column of dates}; on the same day, the first listed counts
   last_well: null           # a panel, a row a person: the last time seen well; time, event: death
   first_ill: {}             # {illness: column} of the first time seen with it
@@ -98,7 +101,7 @@ report:
   population: null          # whom the model is for, in words
   cause_of_interest: null   # it decides the recommendation, and leads the report; null: all causes
   time_unit: null           # such as days; null: from dates, or from the name of the time's column
-  cause_names: {}           # {code: name}, for the page and figures; CSV files keep the codes
+  cause_names: {}           # {code: name} to show; codes that share a name are one composite cause
   smallest_cell: 5          # output for sharing shows no count or label of fewer people
 
 prediction:

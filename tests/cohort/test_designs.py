@@ -89,13 +89,6 @@ def test_a_design_is_asked_about_and_never_excluded(name):
     assert len(cohort) == N * (3 if "identical" in answer else 1)
 
 
-def test_repeated_people_are_found_although_a_measurement_changes():
-    data = pd.concat([DATA] * 3).drop(columns="id").assign(marker=RANDOM.normal(size=3 * N))
-    with pytest.raises(InputError, match="agree in 3 covariates"):
-        read_cohort(data)
-    assert len(read_cohort(data, cluster="none")) == 3 * N
-
-
 def test_a_choice_of_covariates_does_not_hide_a_design():
     with pytest.raises(InputError, match="--weight survey_weight"):
         read_cohort(DATA.assign(survey_weight=RANDOM.uniform(1, 9, N)), covariates=["age"])
@@ -109,8 +102,8 @@ def test_body_weight_is_a_covariate(mean):
 def test_other_weights_than_the_bodys():
     grams = np.random.default_rng(0).lognormal(5, 1, N)
     assert {"wtime", "tumour_wt"} < set(read_cohort(DATA.assign(wtime=grams, tumour_wt=grams)).X)
-    with pytest.raises(InputError, match="add: --weight xy_wt\nOr add: --keep xy_wt\n"):
-        read_cohort(DATA.assign(xy_wt=grams))
+    with pytest.raises(InputError, match="add: --weight wt\nOr add: --keep wt\n"):
+        read_cohort(DATA.assign(wt=grams))
 
 
 def test_chances_are_inverted_but_not_in_a_file_of_the_whole_cohort():

@@ -13,6 +13,7 @@ import click
 import yaml
 
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.option_text import flag_of, split_list
 from hazardformer.common.errors import InputError
 from hazardformer.common.strict import takes_list
 
@@ -57,7 +58,7 @@ class CommaSeparated(click.ParamType):
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list:
         """Split the text, and convert each part."""
-        return [self.kind.convert(part.strip(), param, ctx) for part in value.split(",")]
+        return [self.kind.convert(part, param, ctx) for part in split_list(value)]
 
 
 def option(flag: str, setting: str, text: str, **details: Any) -> OptionFactory:
@@ -105,11 +106,11 @@ def group(heading: str, *options: OptionFactory) -> Decorator:
     return decorate
 
 
-_FLAGS = {"cause_dates": "--cause-date"}
 _METAVARS = {
     "cause_dates": "CAUSE=COLUMN",
     "first_ill": "NAME=COLUMN",
     "ill": "NAME=COLUMNS|CODES",
+    "endpoints": "NAME=TIME,STATUS",
     "score": "CAUSE=COLUMN",
     "where": "COLUMN=VALUE",
     "time_unit": "UNIT",
@@ -121,7 +122,7 @@ _METAVARS = {
 def cohort_option(name: str) -> OptionFactory:
     """Return the option for a field of `Layout`, with its type and its description."""
     field = Layout.model_fields[name]
-    flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+    flag = flag_of(name)
     setting = f"cohort__{name}"
     text = str(field.description)
     kind: Any = field.annotation
@@ -139,17 +140,18 @@ def cohort_option(name: str) -> OptionFactory:
     return option(flag, setting, text, metavar=_METAVARS.get(name, "COLUMN"))
 
 
-_OUTCOME = ["time", "event", "censored", "last_contact", "cause_dates", "drop_incomplete"]
+_OUTCOME = ["time", "event", "censored", "endpoints", "cause_column", "last_contact"]
+_OUTCOME += ["cause_dates", "drop_incomplete"]
 _PANEL = ["last_well", "first_ill", "last_alive", "ill", "state", "well", "dead"]
 _PANEL += ["wave_times", "dropouts", "as_diagnosed"]
 _DESIGN = ["id", "entry", "origin", "cluster"]
-_WEIGHT = ["weight"]
+_WEIGHT = ["weight", "count"]
 _LEFT_OUT = ["exclude", "keep"]
 _CHOSEN = ["covariates", "categorical"]
 _VISITS = ["visit_time", "landmark", "entry_date"]
 _ANALYSES = ["by", "score"]
 _PLACED = {*_OUTCOME, *_PANEL, *_DESIGN, *_WEIGHT, *_LEFT_OUT, *_CHOSEN, *_VISITS, *_ANALYSES}
-_PLACED |= {"landmark_column", "time_unit"}  # --landmark and --time-unit set these
+_PLACED |= {"landmark_column", "time_unit", "cause_names"}  # other options set these
 _FILE_FORMAT = [name for name in Layout.model_fields if name not in _PLACED]
 
 _HORIZONS = several(
@@ -260,7 +262,13 @@ report = group(
     option(
         "--time-unit", "report__time_unit", "The file's unit of time, such as days.", metavar="UNIT"
     ),
-    pairs("--cause-name", "report__cause_names", "A name for the code of a cause.", "CODE=NAME"),
+    pairs(
+        "--cause-name",
+        "report__cause_names",
+        "A name for the code of a cause, or for an endpoint. Those with the same name become one "
+        "composite cause.",
+        "CODE=NAME",
+    ),
     option(
         "--smallest-cell",
         "report__smallest_cell",

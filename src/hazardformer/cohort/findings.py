@@ -247,10 +247,12 @@ def _readings(
 
 def people_and_events(y: pd.DataFrame) -> str:
     """Count the people and each cause's events. A small count, and its cause, are not shown."""
-    events = y["event"].value_counts().drop(0, errors="ignore")
+    people = y["count"] if "count" in y else pd.Series(1, y.index)
+    events = people.groupby(y["event"], sort=False).sum().drop(0, errors="ignore")
+    events = events.sort_values(ascending=False, kind="stable")
     total = events.sum()
     shown = f"fewer than {SMALLEST_CELL}" if is_small(total) else f"{total:,}"
-    text = f"{len(y):,} people, {shown} events"
+    text = f"{people.sum():,} people, {shown} events"
     if len(events) < 2:
         return text
     if is_small(events).any():
@@ -270,7 +272,7 @@ def about_columns(reasons: Mapping[str, str], of_one: str, of_several: str) -> l
     return [
         f"Column {names[0]} {of_one}: {reason}."
         if len(names) == 1
-        else f"Columns {joined(names, MOST_LISTED)} {of_several}. For each, {reason}."
+        else f"Columns {joined(names)} {of_several}. For each, {reason}."
         for reason, names in columns.items()
     ]
 

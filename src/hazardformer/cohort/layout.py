@@ -7,10 +7,12 @@ it, so this module imports nothing that is slow to load.
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Self, TypedDict, TypeVar
+from datetime import date
+from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
+from hazardformer.cohort.option_text import list_text, split_list
 from hazardformer.common.strict import Strict
 from hazardformer.io import DateOrder, Decimal
 
@@ -41,6 +43,22 @@ class Layout(Strict):
         default="event",
         description="The column that says which event the person had, or that they were censored.",
     )
+    endpoints: dict[int | str, Annotated[list[str], Field(min_length=1, max_length=2)]] = Field(
+        default={},
+        description="For each cause, the columns of its time and its status, in place of `time` "
+        "and `event`. The first endpoint to occur counts; of two at one time, the one listed "
+        "first. Several may share a time. A time that is filled only for cases needs no status.",
+    )
+    cause_column: str | None = Field(
+        default=None,
+        description="If a person has a row for each cause: the column that says which cause a row "
+        "is about. The person's first event counts.",
+    )
+    cause_names: dict[int | str, str] = Field(
+        default={},
+        description="A name for each code or endpoint. Those with the same name become one "
+        "composite cause.",
+    )
     censored: list[bool | int | str] = Field(  # YAML reads No as False
         default=[],
         description="The codes or labels that mean censored. By default: 0, false and 'censored'. "
@@ -60,7 +78,7 @@ class Layout(Strict):
     last_contact: str | None = Field(
         default=None,
         description="The column with the date of last contact, if the outcome is given as a date "
-        "for each cause.",
+        "for each cause. Or one closing date for everyone, such as 2020-12-31.",
     )
     cause_dates: dict[int | str, str] = Field(
         default={},
@@ -122,6 +140,11 @@ class Layout(Strict):
         default=None,
         description="The column of sampling weights. Write 1/COLUMN if the column holds the "
         "probability of being sampled.",
+    )
+    count: str | None = Field(
+        default=None,
+        description="The column with the number of people that each row stands for, as in a table "
+        "of frequencies.",
     )
     cluster: str | None = Field(
         default=None,
@@ -224,7 +247,21 @@ class Layout(Strict):
     @field_validator("time", "cluster", mode="before")
     @classmethod
     def _as_on_the_command_line(cls, value: Any) -> Any:
-        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        return list_text(value) if isinstance(value, list | tuple) else value
+
+    @field_validator("endpoints", mode="before")
+    @classmethod
+    def _endpoints_as_lists(cls, value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return value
+        return {
+            name: split_list(own) if isinstance(own, str) else own for name, own in value.items()
+        }
+
+    @field_validator("last_contact", mode="before")
+    @classmethod
+    def _closing_date_as_text(cls, value: Any) -> Any:
+        return f"{value:%Y-%m-%d}" if isinstance(value, date) else value  # YAML reads it as a date
 
     @field_validator("ill", mode="before")
     @classmethod
@@ -253,10 +290,39 @@ class Layout(Strict):
 
     @model_validator(mode="after")
     def _dates_go_together(self) -> Self:
-        dates = [self.last_contact, self.cause_dates]
-        if any(dates) and not (all(dates) and (self.entry or self.origin)):
-            raise ValueError("outcomes as dates need all of entry, last_contact and cause_dates")
+        if self.cause_dates and not self.last_contact:
+            raise ValueError(
+                "With a date for each cause, say when follow-up ended for the others: "
+                "--last-contact takes a column, or one closing date such as 2020-12-31"
+            )
+        if self.last_contact and not (self.cause_dates or self.closing_date):
+            raise ValueError(
+                "A column of last contact needs the column of each cause's date (--cause-date). "
+                "Write a closing date as 2020-12-31"
+            )
+        if self.last_contact and not (self.entry or self.origin):
+            raise ValueError("Outcomes as dates need the column with the date of entry (--entry)")
         return self
+
+    @model_validator(mode="after")
+    def _one_form_of_outcome(self) -> Self:
+        if sum(map(bool, [self.endpoints, self.cause_dates, self.cause_column])) > 1:
+            raise ValueError("Give only one of --endpoint, --cause-date and --cause-column")
+        if self.is_panel and (self.endpoints or self.cause_column or self.count):
+            raise ValueError("A panel takes none of --endpoint, --cause-column and --count")
+        if {"", "0"} & set(map(str, self.endpoints)):
+            raise ValueError("Give each endpoint a name other than 0, which means censored")
+        if self.count and (self.cause_column or self.landmark or self.landmark_column):
+            raise ValueError("A row with a --count has no other rows and no landmark")
+        return self
+
+    @property
+    def closing_date(self) -> date | None:
+        """The day on which follow-up ended for everyone, if `last_contact` is a date."""
+        try:
+            return date.fromisoformat(self.last_contact or "")
+        except ValueError:
+            return None
 
     @property
     def id_column(self) -> str:
@@ -291,16 +357,36 @@ class Layout(Strict):
     @property
     def outcome_columns(self) -> list[str]:
         """The names that the columns of the time and the event may have."""
-        if self.last_contact:
-            return [self.last_contact, *self.cause_dates.values()]
-        return [*possible_columns(self.time), self.event]
+        return [*self.time_columns, *self.event_columns, *filter(None, [self.cause_column])]
+
+    @property
+    def time_columns(self) -> list[str]:
+        """The names that the columns of the time may have. Any last contact comes last."""
+        if self.cause_dates:
+            contact = [] if self.closing_date else [str(self.last_contact)]
+            return [*self.cause_dates.values(), *contact]
+        if self.endpoints:
+            return list(dict.fromkeys(time for time, *_ in self.endpoints.values()))
+        return possible_columns(self.time)
+
+    @property
+    def event_columns(self) -> list[str]:
+        """The column of the event, or those of the endpoints' statuses."""
+        if self.cause_dates or self.endpoints:
+            return [status for _, *statuses in self.endpoints.values() for status in statuses]
+        return [self.event]
+
+    @property
+    def main_time(self) -> str:
+        """What messages call the time."""
+        return self.time_columns[0]
 
     @property
     def design_columns(self) -> list[str]:
         """The names that the columns of the study's design may have."""
         weights = [self.weight, self.weight.removeprefix(INVERSE)] if self.weight else []
         named = [self.entry, self.origin, *weights, *possible_columns(self.cluster), *self.where]
-        named += self.panel_columns
+        named += [self.count, *self.panel_columns]
         return list(dict.fromkeys(filter(None, named)))
 
     @property
@@ -313,6 +399,11 @@ class Layout(Strict):
         """The columns of subgroups and of existing scores."""
         return list(dict.fromkeys([*self.by, *self.score.values()]))
 
+    def with_cause_names(self, names: Mapping[int | str, str]) -> Self:
+        """Return a copy that also has these names, such as a report's, to form composite causes."""
+        both = [*self.cause_names.items(), *names.items()]
+        return self.having(cause_names={str(code): name for code, name in both}) if names else self
+
     def having(self, **settings: Any) -> Self:
         """Return a copy with these settings."""
         return self.model_copy(update=settings)
@@ -324,10 +415,13 @@ class CohortSettings(TypedDict, total=False):
     id: str | None
     time: str | Sequence[str]
     event: str
+    endpoints: Mapping[Any, str | Sequence[str]]
+    cause_column: str | None
+    cause_names: Mapping[Any, str]
     censored: int | str | Sequence[int | str]
     entry: str | None
     origin: str | None
-    last_contact: str | None
+    last_contact: str | date | None
     cause_dates: Mapping[Any, str]
     last_well: str | None
     first_ill: Mapping[Any, str]
@@ -340,6 +434,7 @@ class CohortSettings(TypedDict, total=False):
     dropouts: Literal["traced", "lost"] | None
     as_diagnosed: bool
     weight: str | None
+    count: str | None
     cluster: str | Sequence[str] | None
     where: Mapping[str, float | str]
     drop_incomplete: bool
@@ -363,7 +458,7 @@ class CohortSettings(TypedDict, total=False):
 
 def possible_columns(setting: str | None) -> list[str]:
     """A setting with commas names either one column, or several. Return all of these names."""
-    return list(dict.fromkeys([setting, *setting.split(",")])) if setting else []
+    return list(dict.fromkeys([setting, *split_list(setting)])) if setting else []
 
 
 def shows_settings(function: Function) -> Function:

@@ -9,7 +9,7 @@ from typing import Any
 _SINGULAR = {"cause_dates": "cause_date", "endpoints": "endpoint", "cause_names": "cause_name"}
 
 
-def flag(setting: str) -> str:
+def flag_of(setting: str) -> str:
     """Return the option of a setting."""
     return f"--{_SINGULAR.get(setting, setting).replace('_', '-')}"
 
@@ -33,12 +33,12 @@ def list_text(items: Iterable[object]) -> str:
 def option(setting: str, value: Any) -> str:
     """Write a setting for a shell."""
     if value is True:
-        return flag(setting)
+        return flag_of(setting)
     if isinstance(value, dict):
         return " ".join(option(setting, f"{key}={_text(own)}") for key, own in value.items())
     text = _text(value)
     separator = "=" if text.startswith("-") else " "  # or -1 would be read as another option
-    return f"{flag(setting)}{separator}{shlex.quote(text)}"
+    return f"{flag_of(setting)}{separator}{shlex.quote(text)}"
 
 
 def _text(value: Any) -> str:

@@ -59,6 +59,8 @@ def read_scored(
     With `covariates`, those in the file of outcomes are read too, for the model of censoring. The
     folds are in the outcomes' column `fold`, or else in the column of that name among the risks.
     """
+    if layout.count:
+        raise InputError("Risks are scored person by person. Use --weight in place of --count.")
     covariates = (covariates or layout.cluster == IDENTICAL) and layout.covariates != []
     others = layout.covariates if covariates else []
     table = read_people_table(outcomes, layout, None if others is None else [*others, fold or ""])

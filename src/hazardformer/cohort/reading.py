@@ -59,7 +59,7 @@ def read_cohort(
         measurement. Times may be dates, and may precede entry. A path may be a folder of Parquet
         files.
     **settings
-        Which column is which, such as `time`, `event`, `censored`, `entry`, `weight`, `cluster`,
+        Which column is which, such as `time`, `event`, `endpoints`, `entry`, `weight`, `cluster`,
         `exclude`, `missing` and `landmark`. `help(read_cohort)` explains each.
 
     Returns
@@ -119,11 +119,14 @@ def read_files(
 def review_files(
     source: Source, visits: Source | None, layout: Layout, group: str | None = None
 ) -> Review[Cohort]:
-    """Run all five steps, and return the cohort or else the findings."""
+    """Run all five steps, and return the cohort or else the findings. Errors are findings too."""
     others = None if layout.covariates is None else [*layout.covariates, group or ""]
     visits_table = None
     if visits is not None:
-        visits_table = (place_of(visits, VISITS), read_visits_file(visits, layout))
+        try:
+            visits_table = (place_of(visits, VISITS), read_visits_file(visits, layout))
+        except InputError as error:
+            return Review.stopped_by(error)
     log = visits_table[1] if visits_table and isinstance(visits_table[1], Log) else None
     if log and others:
         others.append(log.columns.id)
@@ -200,7 +203,9 @@ def records_of_table(
         return read_records(people, roles, group, ask_about_design)
 
     if layout.is_panel:
-        return panel_records(table, layout, read)
-    if ask_about_design and not layout.as_diagnosed:
-        return unless_a_panel(table, layout, read)
-    return read(table, layout)
+        records = panel_records(table, layout, read)
+    elif ask_about_design and not layout.as_diagnosed:
+        records = unless_a_panel(table, layout, read)
+    else:
+        records = read(table, layout)
+    return records if isinstance(records, Finding) else records.with_composite_causes()

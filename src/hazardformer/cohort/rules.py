@@ -79,10 +79,11 @@ _SURVIVAL = r"(os|fu|follow ?up|surv(ival)?|overall survival)"
 class OutcomeRules:
     """Which columns hold the outcome, and whether they are complete."""
 
-    # Usual names, which are offered if the file has no columns `time` and `event`.
+    # Usual names, which are offered if the file has no columns `time` and `event`. A column `year`
+    # or `day` is mostly a date of entry or of a visit.
     NAMES = {
         "time": re.compile(
-            rf"{_SURVIVAL} ?(time|{_UNIT})|s?time( ?{_UNIT})?|{_UNIT}"
+            rf"{_SURVIVAL} ?(time|{_UNIT})|s?time( ?{_UNIT})?|(day|week|month|year)s"
             r"|t ?stop|stop|exit|duration|aval|lenfol"
         ),
         "event": re.compile(
@@ -110,9 +111,7 @@ class OutcomeRules:
     SMALLEST_GROUP = 5
     MISSING_IN_GROUP = 0.5
     MISSING_IN_OTHERS = 0.25
-    # The second column has a name like this, and fills most of what is missing.
-    SECOND_TIME_NAME = re.compile(r"day|month|year|time|follow|contact|last|\bfu\b|date|cens")
-    SECOND_TIME_FILLS = 0.8
+    SECOND_TIME_FILLS = 0.8  # the second column fills most of what is missing
 
 
 class CodingRules:
@@ -134,6 +133,17 @@ class CodingRules:
     CLOSING_CODE_SHARE = 0.95
     LATE_QUANTILE = 0.9  # without other signs, the censored are commonest among the longest times
     MOST_ALTERNATIVES = 3  # a longer list of guesses helps nobody
+
+
+class CompetingRules:
+    """Columns that hold another endpoint, which may be a competing cause."""
+
+    FEWEST_PEOPLE = 5  # fewer say nothing
+    MOST = 0.5  # of the censored with that event were censored on its day: it ends follow-up
+    FEWEST_TIMES = 10  # distinct ones, in a column that is filled only for its cases
+    NEARLY_ALL = 0.8  # of people must fit a time and a status, as real files have errors
+    TOLERANCE = 1e-4  # of the longest time: two times that differ by less are the same
+    LEVEL = 1e-4  # of the test that a flag rules out the outcome, for all flags together
 
 
 # ------------------------------------------------------------------------------------------------
@@ -202,23 +212,21 @@ class EntryRules:
     AGE_CORRELATION = 0.3  # ages at entry and at exit go together
     NAMED_REACH = 0.25  # of the median time: a column named like a start reaches at least this
     # A column with any other name needs stronger evidence...
-    UNNAMED_CHANCE_SHARE = 0.05
     UNNAMED_VALUES = 10
     UNNAMED_REACH = 0.5
-    UNNAMED_CORRELATION = 0.85  # ...and above this it may be a copy of the time
-    # Where the time looks like an adult's age, the two may be closer, as follow-up is short...
-    ADULT_AGES = (15, 120)
-    AGES_CORRELATION = 0.97
-    AGES_EARLIER_SHARE = 0.95
-    # ...and closer still if there are many values and they differ by more than rounding would.
-    CLOSE_AGES_CORRELATION = 0.997
-    CLOSE_AGES_VALUES = 20
-    CLOSE_AGES_YEARS = 1
+    UNNAMED_CORRELATION = 0.997  # ...and above this it may be a rounded copy of the time
 
     # Rows are one person's intervals if many join end to start, and hardly any overlap.
     JOINED_SHARE = 0.3
     OVERLAPPING_SHARE = 0.05
-    FEWEST_SHARED_STARTS = 20  # distinct starts that are all stops of other rows: no accident
+
+
+class CountRules:
+    """Signs that each row stands for several people."""
+
+    NAME = re.compile(r"counts?|freq(uency)?")
+    # Under any name: no two rows agree in the other columns, where chance would repeat so many.
+    REPEATS_BY_CHANCE = 10
 
 
 _WEIGHT = r"(weights?|wgh?ts?|wts?)"
@@ -228,18 +236,11 @@ class WeightRules:
     """Signs of sampling weights, as in a survey or a case-cohort study."""
 
     PLAIN_NAME = re.compile(rf"{_WEIGHT}|w")  # of a sample or of a body: the values must tell
-    ANY_NAME = re.compile(rf"weight|^{_WEIGHT}|{_WEIGHT}\d*$")
     SAMPLING_NAME = re.compile(
         r"(survey|svy|sampl?(e|ing)?|design|p|prob|ip|invprob|final|analysis|cc|casecohort"
         rf"|subcohort|per|person|pop|hh|household|long|cross|rep|strat[a-z]*){_WEIGHT}\d*"
         rf"|{_WEIGHT}(survey|sampl[a-z]*|design|final|cc|mec\w*|int\w*|fa\w*|resp\w*)"
         r"|ip[sct]?w|sampw|pw|r\d+wtresp|(expansion|raking|grossing)(factor)?|llcpwt"
-    )
-    # Parts of names that speak for the weight of a body or an organ, or for a waiting time.
-    BODY_NAME = re.compile(
-        r"birth|body|^b(wt|weight)|kg|lbs?|gram|g$|loss|gain|change|diff|over|under|cat|group"
-        r"|class|time|tumou?r|spec(imen)?w|organ|gland|prostate|graft|placenta|heart|liver|dry"
-        r"|ideal|drg"
     )
     PROBABILITY_NAME = re.compile(
         r"(sampl?(e|ing)?|incl(usion)?|sel(ection)?)(prob[a-z]*|frac[a-z]*|p)|pi"
@@ -256,17 +257,10 @@ class WeightRules:
     FEWEST_CASES = 20
     HIGHEST_AMONG_OTHERS = 0.5
 
-    # A body's weight rises with its size, and in children with age. These names are not squashed.
-    SIZE_NAME = re.compile(r"height|\bht\b|bmi|\bage\b")
-    SIZE_CORRELATION = 0.3
-    AGE_CORRELATION = 0.6
-    # Or else it has a body's median, and varies little: the standard deviation of its logarithm.
-    BODY_MEDIAN = (1.8, 300)  # babies to adults, in kg or lb
-    BABY_MEDIAN_GRAMS = (700, 4500)
-    HEAVY_BABY_GRAMS = 5000  # the 90th percentile lies below this
+    # A body's weight has a body's median, and varies little: the deviation of its logarithm.
+    BODY_MEDIAN = (1.8, 4500)  # from babies in kg to babies in g
     BODY_SPREAD = 0.4
-    CHILD_MEDIAN = (10, 45)
-    CHILD_SPREAD = 0.6  # children of different ages vary more
+    BODY_CORRELATION = 0.6  # or else, as in children, it follows another column such as height
 
 
 _LABEL = r"(id|no|nr|num|number|code)"
@@ -309,13 +303,6 @@ class CopyRules:
     ROW_RATIO = 50
     DETAILED_COLUMNS = 3
     DETAILED_VALUES = 20
-    # If a measurement changes between a person's rows, the other columns still agree. So look for
-    # many cases with tied times; columns that mostly agree in these; and agreement in all of those
-    # columns at once, which is common with a tied time and rare without.
-    TIED_SHARE = 0.4
-    COLUMN_AGREES = 0.75
-    AGREE_IF_TIED = 0.7
-    AGREE_IF_NOT_TIED = 0.05
 
 
 # ------------------------------------------------------------------------------------------------

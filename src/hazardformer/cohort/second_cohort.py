@@ -53,6 +53,10 @@ def read_for_model(
 ) -> Cohort:
     """Read a cohort for a saved model. What the layout leaves open is as it was in training."""
     layout = with_training_settings(layout, fitted)
+    # The model's own causes decide which codes are one composite cause.
+    own = set(map(str, causes))
+    parts = {c: name for c, name in layout.cause_names.items() if name in own and str(c) not in own}
+    layout = layout.having(cause_names=parts | {name: name for name in parts.values()})
     if delayed_entry and not (layout.entry or layout.origin):
         layout = layout.having(entry="entry")
     names = [column.name for column in fitted.columns] + fitted.event_codes

@@ -35,7 +35,7 @@ def _typed(table: FileTable, layout: Layout) -> dict[str, pd.Series]:
 
     labels = present(layout.id_column, *possible_columns(layout.cluster))
     outcome = present(*layout.outcome_columns, layout.entry, layout.origin, layout.weight)
-    event = [] if layout.cause_dates else present(layout.event)
+    event = present(*layout.event_columns)
     times = [name for name in outcome if name not in event]
     others = [name for name in table.frame if name not in (*labels, *outcome)]
 

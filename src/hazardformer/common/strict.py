@@ -30,7 +30,8 @@ class Strict(BaseModel):
             for fault in error.errors():
                 key = ".".join(map(str, fault["loc"]))
                 problem = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
-                problems.append(f"'{key}': {problem}")
+                problem = problem.removeprefix("Value error, ")
+                problems.append(f"'{key}': {problem}" if key else problem)
             raise InputError(f"Correct these settings. {'; '.join(problems)}.") from None
 
 

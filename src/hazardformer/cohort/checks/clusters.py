@@ -1,19 +1,17 @@
 """Signs that people come in clusters, or that one person has several rows without an id."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.checks.suspects import Suspects, squashed
-from hazardformer.cohort.columns.ids import has_ids, is_named_like_an_id
+from hazardformer.cohort.columns.ids import is_named_like_an_id
 from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import IDENTICAL, NO_CLUSTERS
-from hazardformer.cohort.option_text import option
-from hazardformer.cohort.rows.long_format import repeats_outcomes
+from hazardformer.cohort.option_text import list_text, option
 from hazardformer.cohort.rules import ClusterRules, CopyRules, IdRules
 from hazardformer.io.text import identifier, name_key, name_keys
-
-_WHY_COPIES_MATTER = "A model would then be scored on people that it was trained on."
-_IF_DIFFERENT = f"If they are different people, give --cluster {NO_CLUSTERS}."
 
 
 def is_named_like_clusters(name: str) -> bool:
@@ -27,7 +25,7 @@ def check_clusters(suspects: Suspects) -> Finding | None:
     if not counts:
         return None
     largest = min(counts, key=counts.__getitem__)  # the fewest clusters are the largest
-    setting = ",".join(largest)
+    setting = list_text(largest)
     return Finding(
         f"Column {largest[-1]!r} looks like the label of {counts[largest]:,} clusters, such as "
         f"households or centres. Name it ({option('cluster', setting)}), so that each cluster "
@@ -81,17 +79,23 @@ def _fewest_clusters(name: str) -> int | None:
     return None
 
 
-def check_unnamed_ids(suspects: Suspects) -> Finding | None:
-    """Ask about a column of ids whose rows share their outcome, if no id is named."""
-    if suspects.layout.cluster or has_ids(suspects.frame, suspects.layout.id):
+def check_unnamed_ids(
+    suspects: Suspects, belong_together: Callable[[pd.DataFrame, pd.Series], bool]
+) -> Finding | None:
+    """Ask about a column of ids whose rows are one person's follow-up, if no id is named."""
+    if suspects.layout.cluster or suspects.layout.count:
+        return None
+    if suspects.layout.id or not suspects.ids.is_unique:
         return None
     for name, cells in suspects.cells.items():
-        if is_named_like_an_id(name) and repeats_outcomes(suspects.y, identifier(cells)):
-            return Finding(
-                f"Rows with the same {name!r} have the same outcome, so they seem to belong to one "
-                f"person. Name that column as the id ({option('id', name)}).",
-                {"id": name},
-            )
+        if is_named_like_an_id(name) or is_named_like_clusters(str(name)):
+            ids = identifier(cells)
+            if not ids.hasnans and belong_together(suspects.y, ids):
+                return Finding(
+                    f"Rows with the same {name!r} have one follow-up, so they seem to belong to "
+                    f"one person. Name that column as the id ({option('id', name)}).",
+                    {"id": name},
+                )
     return None
 
 
@@ -121,41 +125,14 @@ def check_copies(X: pd.DataFrame, y: pd.DataFrame) -> Finding | None:
     ):
         return Finding(
             f"{_repeated_share(X):.0%} of the rows have the same covariates as an earlier row, so "
-            f"some people may be in the file several times. {_WHY_COPIES_MATTER} Name the column "
-            "that identifies the person (--cluster), or keep equal rows together "
-            f"(--cluster {IDENTICAL}). {_IF_DIFFERENT}",
+            "some people may be in the file several times. A model would then be scored on people "
+            "that it was trained on. Name the column that identifies the person (--id), or keep "
+            f"equal rows together (--cluster {IDENTICAL}). If they are different people, give "
+            f"--cluster {NO_CLUSTERS}.",
             {"cluster": IDENTICAL},
-        )
-    agreeing = _columns_that_agree_at_ties(cases.drop(columns="time"), cases["time"])
-    if agreeing:
-        return Finding(
-            f"People who had an event at the same time also agree in {agreeing} covariates, so one "
-            f"person may have a row for each measurement. {_WHY_COPIES_MATTER} Add a column that "
-            f"identifies the person, and name it (--cluster). {_IF_DIFFERENT}",
-            {"cluster": NO_CLUSTERS},
-            likely=False,
         )
     return None
 
 
 def _repeated_share(frame: pd.DataFrame) -> float:
     return float(pd.util.hash_pandas_object(frame, index=False).duplicated().mean())
-
-
-def _columns_that_agree_at_ties(X: pd.DataFrame, time: pd.Series) -> int:
-    """Count the columns in which cases of one time agree, if other cases seldom agree in all."""
-    order = np.argsort(time.to_numpy(), kind="stable")[: CopyRules.ROWS]
-    tied = np.diff(time.to_numpy()[order]) == 0
-    enough_tied = tied.sum() >= max(CopyRules.FEWEST_ROWS, CopyRules.TIED_SHARE * len(tied))
-    if not enough_tied or (~tied).sum() < CopyRules.FEWEST_ROWS:
-        return 0
-    codes = np.array([pd.factorize(column.iloc[order])[0] for _, column in X.items()])
-    agree = np.diff(codes) == 0  # (columns, neighbouring cases)
-    stable = agree[agree[:, tied].mean(axis=1) > CopyRules.COLUMN_AGREES]
-    agree_in_all = stable.all(axis=0)
-    if (
-        agree_in_all[tied].mean() > CopyRules.AGREE_IF_TIED
-        and agree_in_all[~tied].mean() < CopyRules.AGREE_IF_NOT_TIED
-    ):
-        return len(stable)
-    return 0

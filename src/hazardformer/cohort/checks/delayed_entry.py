@@ -69,7 +69,7 @@ def _check_intervals(suspects: Suspects, starts: dict[str, pd.Series]) -> Findin
                 answer["id"] = id_column
             return Finding(
                 f"The rows look like intervals of follow-up, from {name!r} to "
-                f"{suspects.layout.time!r}, with several for one person. Name their start "
+                f"{suspects.layout.main_time!r}, with several for one person. Name their start "
                 f"({option('entry', name)}), and each person's rows become one outcome. If each "
                 f"row is a different person, followed from time 0, give {option('keep', name)}.",
                 answer,
@@ -79,7 +79,7 @@ def _check_intervals(suspects: Suspects, starts: dict[str, pd.Series]) -> Findin
 
 def _check_left_truncation(suspects: Suspects, starts: dict[str, pd.Series]) -> Finding | None:
     time = suspects.sampled_y["time"]
-    time_name = suspects.layout.time
+    time_name = suspects.layout.main_time
     entries = [name for name, start in starts.items() if _is_entry(start, time, time_name)]
     if not entries:
         return None
@@ -114,27 +114,13 @@ def _is_entry(start: pd.Series, time: pd.Series, time_name: str) -> bool:
         reaches = start.max() >= EntryRules.NAMED_REACH * time.median()
         return start.nunique() > 2 and (beyond_chance or reaches)  # two values make a flag
     # Under any other name, it must always stay below the time, and not be a copy of it.
-    if (
+    return bool(
         beyond_chance
-        and by_chance >= EntryRules.UNNAMED_CHANCE_SHARE * len(time)
         and correlation < EntryRules.UNNAMED_CORRELATION
         and start.nunique() > EntryRules.UNNAMED_VALUES
         and (start < time).all()
-    ):
-        return bool(start.max() >= EntryRules.UNNAMED_REACH * time.median())
-    return beyond_chance and same_scale and _are_two_ages(start, time, time_name, correlation)
-
-
-def _are_two_ages(start: pd.Series, time: pd.Series, time_name: str, correlation: float) -> bool:
-    """Tell whether the time is an age, and the start an earlier age rather than a rounded copy."""
-    youngest, oldest = EntryRules.ADULT_AGES
-    time_is_age = is_age(time_name) or (time.min() >= youngest and time.max() <= oldest)
-    no_copy = correlation < EntryRules.AGES_CORRELATION or (
-        correlation < EntryRules.CLOSE_AGES_CORRELATION
-        and start.nunique() > EntryRules.CLOSE_AGES_VALUES
-        and (time - start).median() > EntryRules.CLOSE_AGES_YEARS
+        and start.max() >= EntryRules.UNNAMED_REACH * time.median()
     )
-    return time_is_age and no_copy and (start < time).mean() > EntryRules.AGES_EARLIER_SHARE
 
 
 def _ids_of_intervals(suspects: Suspects, start: pd.Series, stop: pd.Series) -> str | None:
@@ -168,17 +154,5 @@ def _check_ids_of_intervals(suspects: Suspects) -> Finding | None:
             f"The rows look like intervals of follow-up, with several for each {id_column!r}. Name "
             f"that column as the id ({option('id', id_column)}).",
             {"id": id_column},
-        )
-    starts = y["entry"][y["entry"] > y["entry"].min()].value_counts()
-    stops = y["time"][y["event"] == 0].value_counts().reindex(starts.index, fill_value=0)
-    if (
-        len(starts) >= EntryRules.FEWEST_SHARED_STARTS
-        and (starts <= stops).all()
-        and people_by_links(y["entry"], y["time"]) is None
-    ):
-        return Finding(
-            f"Each late start in column {name!r} is the time at which another row stops, so the "
-            "rows look like intervals of follow-up. Name the column that identifies the person "
-            f"(--id). If each row is a different person, also give {option('keep', name)}."
         )
     return None

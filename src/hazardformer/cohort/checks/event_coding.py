@@ -1,6 +1,7 @@
 """Checking that it is clear which code or label of the event means censored."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -52,12 +53,37 @@ def check_event_coding(events: EventColumn, time: pd.Series, layout: Layout) -> 
     if _may_mark_the_censored(events.name, levels):
         doubt = _doubt_from_name(events.name, levels)
     elif not nobody:
-        doubt = _doubt_about_convention(levels)
+        doubt = _doubt_about_convention(events.name, levels)
     elif levels["code"].isin(["1", "true"]).all() and not (has_blanks or declared):
         doubt = None  # everyone had the event
     else:
         doubt = _doubt_without_censored(levels, without_code, has_blanks)
     return None if doubt is None else _who_is_censored(events.name, levels, doubt, has_blanks)
+
+
+def check_status_coding(
+    statuses: dict[str, EventColumn], times: dict[str, pd.Series], layout: Layout
+) -> Finding | None:
+    """Ask about the first endpoint whose status is unclear. `censored` applies to all of them."""
+    declared = declared_censored(layout)
+    findings = {}
+    for name, status in statuses.items():
+        spellings = {*status.levels["code"].fillna(BLANK), *status.levels["key"].dropna(), NOBODY}
+        own = layout if spellings & set(declared) else layout.having(censored=[])
+        findings[name] = check_event_coding(status, times[name], own)
+    finding = next(filter(None, findings.values()), None)
+    if finding is None:
+        return None
+    clear = [statuses[name].levels for name, found in findings.items() if found is None]
+    events = {key for levels in clear for key in levels["key"][~levels["censored"]].dropna()}
+    answers = [
+        {"censored": [*layout.censored, *answer["censored"]]}
+        for answer in (finding.answer, *finding.alternatives)
+        if events.isdisjoint(declared_censored(layout.having(**answer)))
+    ]
+    if not answers:
+        return Finding(f"{finding.text} Give all endpoints the same coding.")
+    return replace(finding, answer=answers[0], alternatives=answers[1:])
 
 
 def _with_follow_up(events: EventColumn, time: pd.Series) -> pd.DataFrame:
@@ -100,10 +126,12 @@ def _doubt_from_name(name: str, levels: pd.DataFrame) -> _Doubt:
     by_closing = closing.any() and "cnsr" not in name_key(name)
     censored = closing if by_closing else ~levels["key"].isin(CodingRules.NO)
     reason = "by the column's name, 1 or yes may mean censored, and not the event"
+    if not sure:
+        return _Doubt(reason, [_followed_longest(levels)], sure)
     return _Doubt(reason, levels["label"][censored].tolist(), sure)
 
 
-def _doubt_about_convention(levels: pd.DataFrame) -> _Doubt | None:
+def _doubt_about_convention(name: str, levels: pd.DataFrame) -> _Doubt | None:
     """Some level is censored by the usual coding. Look for signs that it is the wrong one."""
     censored = levels["censored"]
     says_event_free = has_label(levels, CodingRules.EVENT_FREE_LABEL)
@@ -114,7 +142,9 @@ def _doubt_about_convention(levels: pd.DataFrame) -> _Doubt | None:
     closing = _at_closing(levels)
     if (closing & ~censored).any():
         reason = "with the usual coding, all who were followed longest would have an event"
-        return _Doubt(reason, levels["label"][closing].tolist())
+        # So they do where units wear out, and there the name often says that 1 is the event.
+        named_event = re.search(CodingRules.EVENT_LABEL, name_key(name))
+        return _Doubt(reason, levels["label"][censored if named_event else closing].tolist(), False)
     return None
 
 
@@ -132,8 +162,14 @@ def _doubt_without_censored(
         return _Doubt(reason, without_code)
     if has_blanks and not levels["code"].isin(["2"]).any():  # 1 and 2 may be censored and dead
         return _Doubt(reason, [BLANK])
-    followed_longest = (levels["late"] / levels["count"]).idxmax()
-    return _Doubt(reason, [levels["label"][followed_longest]], sure=False)
+    if len(levels) > 2 and not levels["code"].str.isdigit().any():  # they may all be causes
+        return _Doubt(reason, [NOBODY], sure=False)
+    return _Doubt(reason, [_followed_longest(levels)], sure=False)
+
+
+def _followed_longest(levels: pd.DataFrame) -> str:
+    """Without other signs, the censored are those who are commonest among the longest times."""
+    return str(levels["label"][(levels["late"] / levels["count"]).idxmax()])
 
 
 def _who_is_censored(name: str, levels: pd.DataFrame, doubt: _Doubt, has_blanks: bool) -> Finding:
@@ -145,7 +181,7 @@ def _who_is_censored(name: str, levels: pd.DataFrame, doubt: _Doubt, has_blanks:
         contents.append(f"rare values (see row {listed(rare_rows, _MOST_SHOWN)})")
     choices = "--censored"
     if len(labels) == len(people) == 2:
-        choices = " or ".join(option("censored", label) for label in labels)
+        choices = " or ".join(option("censored", [label]) for label in labels)
     sentences = [
         f"Column {name!r} holds {' and '.join(contents)}, and it is ambiguous which means "
         f"censored: {doubt.reason}.",
@@ -162,5 +198,5 @@ def _who_is_censored(name: str, levels: pd.DataFrame, doubt: _Doubt, has_blanks:
         " ".join(sentences),
         {"censored": guess or list(people.index[:1])},
         alternatives=others if few_others else (),
-        likely=bool(guess) and set(guess) <= {*labels, BLANK} and few_others,
+        likely=bool(guess) and set(guess) <= {*labels, BLANK, NOBODY} and few_others,
     )

@@ -15,13 +15,17 @@ from hazardformer.cohort.columns.time_scales import (
 )
 from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.option_text import option
+from hazardformer.cohort.option_text import list_text, option, split_list
 from hazardformer.cohort.rules import OutcomeRules, TimeRules
-from hazardformer.common.errors import InputError, in_rows, listed
+from hazardformer.common.errors import MOST_LISTED, InputError, in_rows, listed
 from hazardformer.io.dates import is_date
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.number_text import is_number
-from hazardformer.io.text import name_key, name_keys, tidy
+from hazardformer.io.text import find_columns, has_column, identifier, name_key, name_keys
+
+_IF_CLOSED = (
+    "If all of them were followed until one closing date, give it as --last-contact 2020-12-31."
+)
 
 
 @dataclass(frozen=True)
@@ -96,31 +100,48 @@ def check_time_for_both_outcomes(
             and missing[group].mean() > OutcomeRules.MISSING_IN_GROUP
             and missing[~group].mean() < OutcomeRules.MISSING_IN_OTHERS
         ):
-            second = _second_time_column(table.frame, missing, group)
-            names = [layout.time, second or "COLUMN"]
+            second = _second_time_column(table.frame, layout, missing, group)
+            names = [*split_list(layout.time), second or "COLUMN"]
             if second and who == "with":
                 names.reverse()  # the time of the event comes first
             return Finding(
                 f"Column {end.name!r} is missing for most people {who} an event. Leaving them out "
                 "would bias every risk. Also name the column that has their time "
-                f"({option('time', names)}): the first one that is filled counts.",
-                {"time": ",".join(names)} if second else {},
+                f"({option('time', names)}): the first one that is filled counts. {_IF_CLOSED}",
+                {"time": list_text(names)} if second else {},
             )
     return None
 
 
-def _second_time_column(frame: pd.DataFrame, missing: pd.Series, group: pd.Series) -> str | None:
-    """Find a column that has the missing times of a group, and that the others lack most."""
+def check_end_of_the_censored(end: pd.Series, event: pd.Series) -> Finding | None:
+    """Ask when follow-up ended for those without an event, if the file lacks that for most."""
+    missing = end[event == 0].isna()
+    if (
+        missing.sum() < OutcomeRules.SMALLEST_GROUP
+        or missing.mean() <= OutcomeRules.MISSING_IN_GROUP
+    ):
+        return None
+    return Finding(
+        f"Column {end.name!r} is missing for most people without an event. Leaving them out would "
+        f"bias every risk. Name the column that has their last contact. {_IF_CLOSED}"
+    )
 
-    def fills(name: str) -> bool:
-        text = tidy(frame[name][missing])
-        return (is_number(text) | is_date(text)).sum() > OutcomeRules.SECOND_TIME_FILLS * len(text)
 
-    def filled_for_others(name: str) -> int:
-        return tidy(frame[name][~group]).str.contains(r"\d").sum()
-
-    named = [name for name in frame if OutcomeRules.SECOND_TIME_NAME.search(name_key(name))]
-    return min(filter(fills, named), key=filled_for_others, default=None)
+def _second_time_column(
+    frame: pd.DataFrame, layout: Layout, missing: pd.Series, group: pd.Series
+) -> str | None:
+    """Find a column that has a group's missing times, and seldom another time for the others."""
+    first = next(name for name in layout.time_columns if has_column(frame, name))
+    own = identifier(frame[find_columns(frame, [first], "Check --time.")[0]][~group])
+    conflicts = {}
+    for name, cells in frame.items():
+        text = identifier(cells)
+        is_time = is_number(text) | is_date(text)
+        if is_time[missing].mean() > OutcomeRules.SECOND_TIME_FILLS:
+            differs = is_time[~group] & (text[~group] != own).fillna(True)
+            conflicts[str(name)] = differs.mean()
+    best = min(conflicts, key=conflicts.__getitem__, default=None)
+    return best if best and conflicts[best] < OutcomeRules.MISSING_IN_GROUP else None
 
 
 def check_complete(unusable: Sequence[UnusableRows], layout: Layout) -> Finding | None:
@@ -128,7 +149,9 @@ def check_complete(unusable: Sequence[UnusableRows], layout: Layout) -> Finding 
     if not unusable or layout.drop_incomplete:
         return None
     rows = pd.concat([each.rows for each in unusable], axis=1).any(axis=1)
-    sentences = [each.sentence for each in unusable]
+    sentences = [each.sentence for each in unusable[:MOST_LISTED]]
+    if len(unusable) > MOST_LISTED:
+        sentences.append(f"There are {len(unusable) - MOST_LISTED} more such problems.")
     if layout.missing:
         sentences.append(
             "The codes in --missing also apply to the outcome, unless `missing` lists them for "

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.cohort.checks.suspects import Suspects, squashed
-from hazardformer.cohort.findings import Finding
+from hazardformer.cohort.findings import Answer, Finding
 from hazardformer.cohort.layout import INVERSE
 from hazardformer.cohort.option_text import option
 from hazardformer.cohort.rules import WeightRules
-from hazardformer.io.text import name_key
 
 _OTHERS_SHOWN = 3
 _DECILE_RANGE = 2.56  # standard deviations from a normal distribution's 10th to its 90th percentile
@@ -93,27 +92,27 @@ def _unnamed_weights(suspects: Suspects, names: list[str]) -> Finding:
     subject = f"Column {first!r}"
     if others:
         subject += f" (or one of {', '.join(map(repr, others[:_OTHERS_SHOWN]))})"
-    key = squashed(first)
-    # Under another name, these could well be something else, such as the weights of an organ.
-    sure = (
-        WeightRules.PLAIN_NAME.fullmatch(key)
-        or WeightRules.SAMPLING_NAME.match(key)
-        or _is_case_cohort_weight(suspects.numbers[first], suspects.sampled_y["event"] != 0)
-    )
+    weights = suspects.numbers[first]
+    alternatives: list[Answer] = []
+    # Under a plain name, these could well be counts of people, or the weights of an organ.
+    if not (
+        WeightRules.SAMPLING_NAME.fullmatch(squashed(first))
+        or _is_case_cohort_weight(weights, suspects.sampled_y["event"] != 0)
+    ):
+        if (weights % 1 == 0).all():
+            alternatives.append({"count": first})
+        alternatives.append({"keep": [*suspects.layout.keep, *names]})
     return Finding(
         f"{subject} looks like the sampling weights of a survey or a case-cohort study. Name it "
         f"({option('weight', first)}). {_OTHERWISE} If it is a covariate, such as body weight, "
         f"give {option('keep', names)}.",
         {"weight": first},
-        alternatives=[] if sure else [{"keep": [*suspects.layout.keep, *names]}],
+        alternatives=alternatives,
     )
 
 
 def _is_named_like_weights(key: str) -> bool:
-    if WeightRules.SAMPLING_NAME.fullmatch(key):
-        return True
-    named = key == "w" or WeightRules.ANY_NAME.search(key)
-    return bool(named) and not WeightRules.BODY_NAME.search(key)
+    return bool(WeightRules.SAMPLING_NAME.fullmatch(key) or WeightRules.PLAIN_NAME.fullmatch(key))
 
 
 def _is_case_cohort_weight(weight: pd.Series, cases: pd.Series) -> bool:
@@ -154,27 +153,17 @@ def _is_weight(column: pd.Series, cases: pd.Series, others: pd.DataFrame) -> boo
         return False
     most_strata = min(WeightRules.MOST_STRATA, len(positive) / WeightRules.PEOPLE_IN_A_STRATUM)
     if positive.nunique() <= most_strata:
-        return bool(WeightRules.PLAIN_NAME.fullmatch(key) or (positive % 1).any())
+        return True
     return key != "w" and not _fits_a_body(positive, others)
 
 
 def _fits_a_body(values: pd.Series, others: pd.DataFrame) -> bool:
     """Tell whether these could be the weights of babies, children or adults, in kg, lb or g."""
-    for name, other in others.items():
-        size = WeightRules.SIZE_NAME.search(name_key(name))
-        if size:
-            least = (
-                WeightRules.AGE_CORRELATION if size[0] == "age" else WeightRules.SIZE_CORRELATION
-            )
-            if values.corr(other, method="spearman") > least:
-                return True
     low, median, high = values.quantile([0.1, 0.5, 0.9])
-
-    def median_in(limits: tuple[float, float]) -> bool:
-        return limits[0] <= median <= limits[1]
-
-    babies = median_in(WeightRules.BABY_MEDIAN_GRAMS) and high < WeightRules.HEAVY_BABY_GRAMS
-    children = median_in(WeightRules.CHILD_MEDIAN)
-    spread = np.log(high / low) / _DECILE_RANGE
-    widest = WeightRules.CHILD_SPREAD if children else WeightRules.BODY_SPREAD
-    return (median_in(WeightRules.BODY_MEDIAN) or babies) and spread <= widest
+    lightest, heaviest = WeightRules.BODY_MEDIAN
+    if not lightest <= median <= heaviest:
+        return False
+    if np.log(high / low) / _DECILE_RANGE <= WeightRules.BODY_SPREAD:
+        return True
+    sizes = others[[name for name in others if not _is_named_like_weights(squashed(name))]]
+    return bool((sizes.corrwith(values, method="spearman") > WeightRules.BODY_CORRELATION).any())

@@ -2,11 +2,12 @@
 
 import pandas as pd
 
-from hazardformer.cohort.checks import clusters, delayed_entry, sampling_weights
+from hazardformer.cohort.checks import clusters, delayed_entry, frequencies, sampling_weights
 from hazardformer.cohort.checks.repeated_ids import is_named_like_endpoints
 from hazardformer.cohort.checks.suspects import Suspects
 from hazardformer.cohort.findings import Finding
-from hazardformer.cohort.layout import INVERSE, Layout
+from hazardformer.cohort.layout import INVERSE, Layout, possible_columns
+from hazardformer.cohort.rows.long_format import are_one_follow_up, repeats_outcomes
 from hazardformer.survival.outcomes import DESIGN
 
 
@@ -31,6 +32,7 @@ def is_named_like_a_design(name: str) -> bool:
     """Tell whether to read a column for these checks, even if it is not a covariate."""
     return (
         is_named_like_endpoints(name)
+        or frequencies.is_named_like_counts(name)
         or delayed_entry.is_named_like_entry(name)
         or sampling_weights.is_named_like_sampling(name)
         or clusters.is_named_like_clusters(name)
@@ -39,8 +41,10 @@ def is_named_like_a_design(name: str) -> bool:
 
 def _first_finding(suspects: Suspects) -> Finding | None:
     return (
-        clusters.check_unnamed_ids(suspects)
+        clusters.check_unnamed_ids(suspects, repeats_outcomes)
+        or frequencies.check_counts(suspects)
         or delayed_entry.check_entry(suspects)
+        or clusters.check_unnamed_ids(suspects, are_one_follow_up)  # periods, which have no start
         or sampling_weights.check_weights(suspects)
         or clusters.check_clusters(suspects)
     )
@@ -51,8 +55,8 @@ def _excluded_design(with_excluded: Suspects) -> dict[str, str]:
     finding = _first_finding(with_excluded)
     answer = finding.answer if finding else {}
     reasons = {}
-    for role in answer.keys() & set(DESIGN):
-        name = answer[role].split(",")[-1].removeprefix(INVERSE)
+    for role in answer.keys() & {*DESIGN, "count"}:
+        name = possible_columns(answer[role])[-1].removeprefix(INVERSE)
         reasons[name] = f"it is excluded, although it looks like the study's --{role}"
     for name in answer.get("exclude", ()):
         reasons[name] = "it is excluded, although it marks a sample that needs --weight"

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hazardformer.cohort.columns.ids import looks_like_ids
-from hazardformer.cohort.findings import Finding
+from hazardformer.cohort.findings import Answer, Finding, about_columns
 from hazardformer.cohort.layout import Layout
-from hazardformer.common.errors import InputError, refuse
+from hazardformer.common.cells import joined
+from hazardformer.common.errors import MOST_LISTED, InputError, refuse
 from hazardformer.common.limits import check_limit
 from hazardformer.io.columns import (
     as_covariate,
@@ -21,6 +22,8 @@ from hazardformer.io.file_table import FileTable
 from hazardformer.io.number_text import decimal_mark_of
 from hazardformer.io.text import find_columns, name_key, name_keys, one_spelling, tidy
 from hazardformer.preprocessing.outliers import find_outliers
+
+_PROBLEMS_SHOWN = 2  # of columns; the others are only named
 
 
 @dataclass(frozen=True)
@@ -71,16 +74,16 @@ def read_covariates(
     as they do not say that a diagnosis has gone.
     """
     reasons = {name_key(name): reason for name, reason in unused.items()}
-    notes = [
-        _unused_note(name, reasons[name_key(name)])
-        for name in table.frame
-        if name_key(name) in reasons
-    ]
+    left_out = {name: reasons[name_key(name)] for name in table.frame if name_key(name) in reasons}
+    notes: list[str] = []
     try:
         typed = typed_columns(table, layout, [n for n in names if name_key(n) not in reasons])
     except InputError as error:
         # Most such errors ask for one of these two, and either answer lets the checks go on.
-        answer = {"decimal": layout.decimal or ".", "date_order": layout.date_order or "dmy"}
+        answer: Answer = {
+            "decimal": layout.decimal or ".",
+            "date_order": layout.date_order or "dmy",
+        }
         return Finding(str(error), answer, likely=False)
 
     asked_for = name_keys([*layout.keep, *(layout.covariates or ())])
@@ -92,7 +95,7 @@ def read_covariates(
             None if name_key(name) in asked_for else _why_not_a_covariate(column, table, layout)
         )
         if reason:
-            notes.append(_unused_note(name, reason))
+            left_out[name] = reason
             if column.dtype.kind == "M":
                 dates[name] = as_covariate(column)
             continue
@@ -106,21 +109,30 @@ def read_covariates(
     if problems:
         all_free_text = all(is_free_text(typed[name]) for name in problems)
         excluded = [*layout.exclude, *problems]
-        return Finding(" ".join(problems.values()), {"exclude": excluded}, likely=all_free_text)
+        texts = list(problems.values())[:_PROBLEMS_SHOWN]
+        if len(problems) > _PROBLEMS_SHOWN:
+            others = joined(map(repr, list(problems)[_PROBLEMS_SHOWN:]), MOST_LISTED)
+            texts.append(f"There are such problems in {others} too.")
+        answer = {"exclude": excluded}
+        return Finding(" ".join(texts), answer, likely=all_free_text, columns=list(problems))
 
-    notes += [
-        f"Column {name!r} has outliers: values far from all others. They are kept, and their "
-        "influence is limited (winsorised). Correct any typing error, and declare a code for "
-        "'unknown' with --missing."
+    notes += about_columns(left_out, "is not used as a covariate", "are not used as covariates")
+    outlying = [
+        name
         for name, column in values.items()
         if column.dtype == float and find_outliers(column.to_numpy()).any()
     ]
+    notes += [
+        f"{sentence} They are kept, and their influence is limited (winsorised). Correct any "
+        "typing error, and declare a code for 'unknown' with --missing."
+        for sentence in about_columns(
+            dict.fromkeys(outlying, "some values are far from all others"),
+            "has outliers",
+            "have outliers",
+        )
+    ]
     index = typed.index
     return CovariateColumns(pd.DataFrame(values, index), pd.DataFrame(dates, index), notes)
-
-
-def _unused_note(name: str, reason: str) -> str:
-    return f"Column {name!r} is not used as a covariate: {reason}."
 
 
 def _why_not_a_covariate(column: pd.Series, table: FileTable, layout: Layout) -> str | None:

@@ -1,18 +1,22 @@
 """Who had which event, from a column of labels or codes."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.columns.time_scales import without_codes
 from hazardformer.cohort.layout import BLANK, Layout
 from hazardformer.cohort.rules import CodingRules
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.limits import check_limit
 from hazardformer.common.privacy import is_small
 from hazardformer.io.file_table import FileTable
-from hazardformer.io.text import identifier, label_key
+from hazardformer.io.text import identifier, label_key, name_key
 from hazardformer.survival.outcomes import PLAINLY_CENSORED, Cause, plain_label
 
 
@@ -55,8 +59,7 @@ class EventColumn:
     def labels(self) -> pd.Series:
         """Each row's cause, or 0 for censored. It is missing where a cell is empty or invalid."""
         levels = self.levels
-        # A cause that the file codes as 0 needs another label, since 0 means censored from here on.
-        labels = np.array([plain_label(label) or "event 0" for label in levels["label"]], object)
+        labels = np.array(list(map(cause_label, levels["label"])), object)
         labels[(levels["code"].isna() | levels["invalid"]).to_numpy()] = None
         labels[levels["censored"].to_numpy()] = 0
         return pd.Series(labels[self.level], self.rows, name=self.name)
@@ -65,6 +68,48 @@ class EventColumn:
     def invalid(self) -> pd.Series:
         """Marks the rows with an invalid code."""
         return pd.Series(self.levels["invalid"].to_numpy()[self.level], self.rows, name=self.name)
+
+
+def cause_label(cell: object) -> Cause:
+    """Return a cell as a cause. One coded as 0 needs another label, as 0 means censored in `y`."""
+    return plain_label(cell) or "event 0"
+
+
+def read_statuses(table: FileTable, names: list[str], layout: Layout) -> dict[str, EventColumn]:
+    """Read the endpoints' statuses. One without any value of `censored` has the usual coding."""
+    statuses = {}
+    for name in names:
+        cells = without_codes(table.frame[[name]], layout)[name]
+        status = EventColumn.of(table, cells, layout)
+        if not status.levels["censored"].any():
+            status = EventColumn.of(table, cells, layout.having(censored=[]))
+        statuses[name] = status
+    return statuses
+
+
+def causes_of_endpoint(labels: pd.Series, name: Cause) -> pd.Series:
+    """Name a status's events after its endpoint. Several codes stay apart: death 1, death 2."""
+    codes = set(labels.dropna().unique()) - {0}
+    causes = {code: plain_label(name) if len(codes) == 1 else f"{name} {code}" for code in codes}
+    return labels.map(causes | {0: 0}).astype(object)
+
+
+def composite_names(cause_names: Mapping[Cause, str], causes: Iterable[Cause]) -> dict[str, str]:
+    """Return the name for each code that shares it with another code, or with one of the causes."""
+    names = {str(cause).casefold(): str(cause) for cause in causes}
+    names |= {str(code).casefold(): name for code, name in cause_names.items()}
+    sharing = Counter(names.values())
+    return {code: name for code, name in names.items() if sharing[name] > 1}
+
+
+def with_composites(y: pd.DataFrame, cause_names: Mapping[Cause, str]) -> pd.DataFrame:
+    """Make one cause of those that have the same name."""
+    causes = [label for label in y["event"].unique() if label != 0]
+    names = composite_names(cause_names, causes) if cause_names else {}
+    if not names:
+        return y
+    labels = {cause: plain_label(names.get(str(cause).casefold(), cause)) for cause in causes}
+    return y.assign(event=y["event"].map(labels | {0: 0}))
 
 
 def events_as_text(table: FileTable, column: pd.Series, layout: Layout) -> pd.Series:
@@ -110,6 +155,11 @@ def declared_censored(layout: Layout) -> list[str]:
 def has_label(levels: pd.DataFrame, pattern: str) -> pd.Series:
     """Mark the levels whose label has a pattern."""
     return levels["key"].astype(object).str.contains(pattern, na=False).astype(bool)
+
+
+def says_event_free(label: str) -> bool:
+    """Tell whether a label or a column's name says that there was no event, as "lost" does."""
+    return bool(re.search(CodingRules.EVENT_FREE_LABEL, name_key(label)))
 
 
 def showable_labels(counts: pd.Series) -> list:

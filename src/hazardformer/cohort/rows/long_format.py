@@ -5,6 +5,7 @@ import pandas as pd
 
 from hazardformer.cohort.columns.time_scales import is_age, read_scale
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.rows.spread_rows import has_one_follow_up
 from hazardformer.cohort.rows.start_stop import since_first
 from hazardformer.cohort.rules import RowRules
 from hazardformer.common.errors import refuse
@@ -13,11 +14,18 @@ from hazardformer.io.text import find_columns
 
 
 def repeats_outcomes(y: pd.DataFrame, ids: pd.Series) -> bool:
-    """Tell whether many ids have several rows, each time with the same outcome."""
-    again = ids.notna() & ids.duplicated()
-    if again.sum() < RowRules.FEWEST_REPEATS or y["time"][again].nunique() <= 1:
+    """Tell whether many ids have several rows, which repeat the final time and have one event."""
+    if (ids.notna() & ids.duplicated()).sum() < RowRules.FEWEST_REPEATS:
         return False
-    return bool(y.assign(id=ids).duplicated()[again].all())
+    return has_one_follow_up(y, ids)
+
+
+def are_one_follow_up(y: pd.DataFrame, ids: pd.Series) -> bool:
+    """Tell whether the rows of an id are steps of one follow-up, and not members of a cluster."""
+    if repeats_outcomes(y, ids) or are_periods(y, ids):
+        return True
+    first_times = y["time"].groupby(ids).min()
+    return bool((first_times == 0).mean() > RowRules.SAME_START_SHARE)  # each starts with a visit
 
 
 def are_periods(y: pd.DataFrame, ids: pd.Series) -> bool:

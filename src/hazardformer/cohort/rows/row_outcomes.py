@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.checks.event_coding import check_event_coding
+from hazardformer.cohort.checks.event_coding import check_event_coding, check_status_coding
 from hazardformer.cohort.checks.outcome_columns import (
     UnusableRows,
+    check_end_of_the_censored,
     check_time_for_both_outcomes,
     dates_without_entry,
 )
 from hazardformer.cohort.columns.covariate_columns import typed_columns
-from hazardformer.cohort.columns.event_codes import EventColumn
+from hazardformer.cohort.columns.event_codes import EventColumn, causes_of_endpoint, read_statuses
 from hazardformer.cohort.columns.time_scales import (
     as_days,
     holds_years,
@@ -26,15 +27,16 @@ from hazardformer.cohort.columns.time_scales import (
 )
 from hazardformer.cohort.findings import Finding, counted_notes, shown_count
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.rows.first_event import FirstEvents
 from hazardformer.cohort.rules import OutcomeRules, TimeRules
 from hazardformer.cohort.steps.step2_roles import Roles
 from hazardformer.common.errors import InputError, refuse
 from hazardformer.io.columns import as_numbers, blank_codes
-from hazardformer.io.dates import calendar_years
+from hazardformer.io.dates import calendar_years, days_since_1970
 from hazardformer.io.file_table import FileTable
-from hazardformer.io.text import identifier, tidy
+from hazardformer.io.text import find_columns, identifier, tidy
 from hazardformer.survival.near_ties import elapsed
-from hazardformer.survival.outcomes import plain_label
+from hazardformer.survival.outcomes import Cause, plain_label
 
 # Lines of the flow of people.
 _IN_ORDER = "Follow-up ends after entry"
@@ -69,13 +71,14 @@ class RowOutcomes:
 
 def read_row_outcomes(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutcomes | Finding:
     """Read the outcome and the design of every row."""
-    if roles.event is None:
+    if roles.layout.cause_dates:
         rows = _from_cause_dates(table, roles, ids)
+    elif roles.layout.endpoints:
+        rows = _from_endpoints(table, roles, ids)
     else:
-        found = _from_time_and_event(table, roles, roles.event, ids)
-        if isinstance(found, Finding):
-            return found
-        rows = found
+        rows = _from_time_and_event(table, roles, ids)
+    if isinstance(rows, Finding):
+        return rows
     if rows.unit == "years" and roles.layout.entry:
         reason = "it holds dates, some after entry (--keep makes it a covariate)"
         rows.later_dates = dict.fromkeys(years_after_entry(table, roles.layout), reason)
@@ -86,9 +89,7 @@ def read_row_outcomes(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutc
     return rows
 
 
-def _from_time_and_event(
-    table: FileTable, roles: Roles, event_column: str, ids: pd.Series
-) -> RowOutcomes | Finding:
+def _from_time_and_event(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutcomes | Finding:
     layout = roles.layout
     scale = read_scale(table, [*roles.ends, *roles.starts], layout)
     coded = scale.values[roles.ends].apply(is_code_for_unknown, args=(layout,))
@@ -96,13 +97,21 @@ def _from_time_and_event(
     end = ends.bfill(axis=1)[roles.ends[0]].rename(",".join(roles.ends))  # the first one filled
     if scale.calendar_unit and not roles.starts:
         return dates_without_entry(table, layout, end)
-    rows = _follow_up(end, scale.values[roles.starts], layout, ids, scale.calendar_unit)
+    is_text = scale.is_text[roles.ends].any(axis=1)
+    closing = _closing_time(layout, scale.calendar_unit)
+    starts = scale.values[roles.starts]
 
-    cells = without_codes(table.frame[[event_column]], layout)[event_column]
+    cells = without_codes(table.frame[roles.events], layout).iloc[:, 0]
     events = EventColumn.of(table, cells, layout)
+    rows = _follow_up(end.fillna(closing), starts, layout, ids, scale.calendar_unit)
     if finding := check_event_coding(events, rows.y["time"], layout):
         return finding
     event = events.labels
+    if layout.closing_date:
+        stayed = end.isna() & ~is_text & ~events.invalid & (event.isna() | (event == 0))
+        end, event, notes = _until_closing(end, event, stayed, closing)
+        rows = _follow_up(end, starts, layout, ids, scale.calendar_unit)
+        rows.notes += notes
     followed = event.mask(_never_followed(cells, end))
     if finding := check_time_for_both_outcomes(table, layout, end, followed):
         return finding
@@ -110,9 +119,8 @@ def _from_time_and_event(
 
     rows.unusable = [
         UnusableRows((end.isna() & coded.any(axis=1)).rename(end.name), "holds a code such as 999"),
-        *_missing_numbers(end, scale.is_text[roles.ends].any(axis=1)),
-        UnusableRows(event.isna() & ~events.invalid, "is missing"),
-        UnusableRows(events.invalid, "is not an event code"),
+        *_missing_numbers(end, is_text),
+        *_missing_events(event, events.invalid),
         *rows.unusable,
     ]
     if len(roles.ends) > 1:
@@ -142,45 +150,120 @@ def _missing_numbers(
     ]
 
 
-def _from_cause_dates(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutcomes:
-    """Follow each person to their first event. On one day, the cause listed first counts."""
+def _missing_events(event: pd.Series, invalid: pd.Series) -> list[UnusableRows]:
+    return [
+        UnusableRows(event.isna() & ~invalid, "is missing"),
+        UnusableRows(invalid, "is not an event code"),
+    ]
+
+
+def _from_endpoints(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutcomes | Finding:
+    """Follow each person to the first of their endpoints."""
     layout = roles.layout
-    contact_column, *cause_columns = roles.ends
+    scale = read_scale(table, [*roles.ends, *roles.starts], layout)
+    coded = scale.values.apply(is_code_for_unknown, args=(layout,))
+    values = scale.values.mask(coded)
+    if scale.calendar_unit and not roles.starts:
+        return dates_without_entry(table, layout, values[roles.ends[0]])
+    statuses = read_statuses(table, roles.events, layout)
+    times = {}
+    events = {}
+    unusable = []
+    follow_up = {}
+    for cause, names in layout.endpoints.items():
+        time, *status = find_columns(table.frame, names, "Check --endpoint.")
+        times[cause] = values[time]
+        events[cause] = _where_filled(values[time], cause)
+        unusable += [
+            UnusableRows(coded[time], "holds a code such as 999"),
+            UnusableRows(scale.is_text[time], "is not a number"),
+        ]
+        for name in status:
+            follow_up[name] = values[time]
+            labels = statuses[name].labels
+            events[cause] = causes_of_endpoint(labels, cause)
+            undated = (values[time].isna() & labels.notna() & (labels != 0)).rename(time)
+            unusable += _missing_events(labels, statuses[name].invalid)
+            unusable.append(UnusableRows(undated, "is missing"))
+    if finding := check_status_coding(statuses, follow_up, layout):
+        return finding
+
+    first = FirstEvents.of(pd.DataFrame(times), pd.DataFrame(events))
+    rows = _to_first_event(first, values[roles.starts], roles, ids, scale.calendar_unit)
+    if isinstance(rows, RowOutcomes):
+        rows.unusable = [*unusable, *rows.unusable]
+    return rows
+
+
+def _from_cause_dates(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutcomes | Finding:
+    """Follow each person to their first event. The last contact is an endpoint that nobody has."""
+    layout = roles.layout
     cells = without_codes(table.frame[list(dict.fromkeys([*roles.starts, *roles.ends]))], layout)
-    if holds_years(numbers_or_missing(cells[contact_column].head(TimeRules.ROWS_FOR_YEARS))):
+    fullest = roles.starts[0] if layout.closing_date else roles.ends[-1]
+    if holds_years(numbers_or_missing(cells[fullest].head(TimeRules.ROWS_FOR_YEARS))):
         unit = "years"
         typed = typed_columns(table, layout, list(cells))
         dates = typed.apply(as_numbers, args=("Give years, as in the other columns.",))
     else:
         unit = "days"
         dates = as_days(cells, layout, table.notes)
-    last_contact = dates[contact_column].astype(float)
-    by_cause = dates[cause_columns].astype(float).fillna(np.inf).to_numpy()
-    first_event = by_cause.min(axis=1)
-    has_event = np.isfinite(first_event)
-
-    end = last_contact.mask(has_event, first_event)
-    rows = _follow_up(end, dates[roles.starts], layout, ids, unit)
-    labels = np.array([0, *map(plain_label, layout.cause_dates)], object)
-    rows.y.insert(1, "event", labels[np.where(has_event, 1 + by_cause.argmin(axis=1), 0)])
-
-    start = dates[roles.starts[0]]
-    too_early = [
-        UnusableRows((dates[name] < start).rename(name), "is before the entry date", _IN_ORDER)
-        for name in roles.ends
-    ]
-    no_end = UnusableRows(last_contact.isna() & ~has_event, "is missing")
-    rows.unusable = [no_end, *too_early, *rows.unusable]
-
-    on_one_day = has_event & ((by_cause == first_event[:, None]).sum(axis=1) > 1)
-    after_contact = has_event & (first_event > last_contact)
-    counts = {
-        "people had two events on one day: the cause listed first counts": on_one_day.sum(),
-        "events are dated after the last contact, and are counted. If people are traced after "
-        "that for some causes only, the risks of those causes are too high": after_contact.sum(),
-    }
-    rows.notes += counted_notes(counts)
+    causes = [*layout.cause_dates, *([] if layout.closing_date else [0])]
+    times = dates[roles.ends].astype(float)
+    events = [_where_filled(times.iloc[:, place], cause) for place, cause in enumerate(causes)]
+    first = FirstEvents.of(times, pd.concat(events, axis=1))
+    rows = _to_first_event(first, dates[roles.starts], roles, ids, unit)
+    if isinstance(rows, RowOutcomes):
+        start = dates[roles.starts[0]]
+        rows.unusable[1:1] = [
+            UnusableRows((dates[name] < start).rename(name), "is before the entry date", _IN_ORDER)
+            for name in roles.ends
+        ]
     return rows
+
+
+def _where_filled(time: pd.Series, cause: Cause) -> pd.Series:
+    """Return the cause where its time is filled, and 0 elsewhere."""
+    return pd.Series(plain_label(cause), time.index, dtype=object).where(time.notna(), 0)
+
+
+def _to_first_event(
+    first: FirstEvents, starts: pd.DataFrame, roles: Roles, ids: pd.Series, unit: str | None
+) -> RowOutcomes | Finding:
+    """Return the outcomes that end with the first event, the last contact or the closing date."""
+    layout = roles.layout
+    end = first.time.rename(roles.ends[-1])
+    event = first.event
+    notes = first.notes
+    if layout.closing_date:
+        end, event, late = _until_closing(end, event, end.isna(), _closing_time(layout, unit))
+        notes = notes + late
+    if finding := check_end_of_the_censored(end, event):
+        return finding
+    rows = _follow_up(end, starts, layout, ids, unit)
+    rows.y.insert(1, "event", event)
+    rows.unusable.insert(0, UnusableRows(end.isna(), "is missing"))
+    rows.notes += notes
+    return rows
+
+
+def _closing_time(layout: Layout, calendar_unit: str | None) -> float:
+    """Return the closing date on the scale of the file's dates, or NaN if there is none."""
+    if not layout.closing_date:
+        return np.nan
+    if not calendar_unit:
+        raise InputError("A closing date (--last-contact) needs dates as the outcome's times.")
+    days = days_since_1970(pd.Series([pd.Timestamp(layout.closing_date)]))
+    return float((calendar_years(days) if calendar_unit == "years" else days).item())
+
+
+def _until_closing(
+    end: pd.Series, event: pd.Series, stayed: pd.Series, closing: float
+) -> tuple[pd.Series, pd.Series, list[str]]:
+    """Censor at the closing date those who `stayed`, and those whose follow-up ends after it."""
+    late = end > closing
+    ignored = (late & event.notna() & (event != 0)).sum()
+    notes = counted_notes({"events came after the closing date, and count as censored": ignored})
+    return end.mask(stayed | late, closing), event.mask(stayed | late, 0), notes
 
 
 def _follow_up(
@@ -200,7 +283,7 @@ def _follow_up(
 
     rows = RowOutcomes(
         pd.DataFrame({"time": elapsed(origin, end)}, end.index),
-        calendar_unit or unit_in_name(layout.time),
+        calendar_unit or unit_in_name(layout.main_time),
         [UnusableRows(column.isna(), "is missing") for _, column in starts.items()],
     )
     if calendar_unit:

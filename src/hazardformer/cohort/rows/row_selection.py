@@ -32,11 +32,18 @@ def passing(steps: Steps, rows: int) -> np.ndarray:
     return np.logical_and.reduce([np.ones(rows, bool), *steps.values()])
 
 
-def flow_of_people(people: pd.Series, steps: Steps) -> pd.DataFrame:
-    """Count the people who still have a row after each step. `people` labels each row."""
-    counts = [people.nunique()]
+def flow_of_people(people: pd.Series, steps: Steps, sizes: pd.Series | None = None) -> pd.DataFrame:
+    """Count the people who still have a row after each step.
+
+    `people` labels each row, unless `sizes` says how many people each row stands for.
+    """
+
+    def count(rows: pd.Series) -> int:
+        return rows.nunique() if sizes is None else sizes[rows.index].sum()
+
+    counts = [count(people)]
     for passes in steps.values():
         people = people[passes.reindex(people.index, fill_value=False)]
-        counts.append(people.nunique())
+        counts.append(count(people))
     excluded = -np.diff(counts, prepend=counts[0])
     return pd.DataFrame({"step": ["In the file", *steps], "excluded": excluded, "people": counts})

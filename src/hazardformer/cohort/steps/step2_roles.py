@@ -10,12 +10,14 @@ from hazardformer.cohort.columns.covariate_columns import chosen_columns, with_d
 from hazardformer.cohort.columns.stset import stset_columns, with_stset
 from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import INVERSE, Layout
+from hazardformer.cohort.option_text import split_list
 from hazardformer.common.errors import InputError, listed
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.text import find_columns, has_column, name_key, name_keys
 
 _NAME_THE_OUTCOME = (
-    "Name the outcome's columns (--time and --event, or --entry, --last-contact and --cause-date)."
+    "Name the outcome's columns: --time and --event, or --endpoint for each cause, or --entry, "
+    "--last-contact and --cause-date."
 )
 
 
@@ -28,9 +30,9 @@ class Roles:
     layout : Layout
         The settings, with what the table itself settles: its decimal mark, and Stata's outcome.
     ends : list of str
-        The columns of the time. With a date for each cause: the last contact, and then those dates.
-    event : str or None
-        None if there is a date for each cause.
+        The columns of the time: each endpoint's, or each cause's date and then any last contact.
+    events : list of str
+        The column of the event, or those of the endpoints' statuses.
     starts : list of str
         The columns of the entry and of the origin, as far as they are named.
     weight : str or None
@@ -41,7 +43,7 @@ class Roles:
 
     layout: Layout
     ends: list[str]
-    event: str | None
+    events: list[str]
     starts: list[str]
     weight: str | None
     weight_is_inverted: bool
@@ -52,13 +54,13 @@ def find_roles(table: FileTable, layout: Layout) -> Roles | Finding:
     """Find the columns that the settings name."""
     frame = table.frame
     layout = with_stset(with_decimal(layout, table), frame)
-    event = None
-    if layout.cause_dates:
-        ends = find_columns(frame, layout.outcome_columns, _NAME_THE_OUTCOME)
+    if layout.cause_dates or layout.endpoints:
+        ends = find_columns(frame, layout.time_columns, _NAME_THE_OUTCOME)
+        events = find_columns(frame, layout.event_columns, _NAME_THE_OUTCOME)
     else:
         try:
             ends = _one_or_several(frame, layout.time, _NAME_THE_OUTCOME)
-            (event,) = find_columns(frame, [layout.event], _NAME_THE_OUTCOME)
+            events = find_columns(frame, [layout.event], _NAME_THE_OUTCOME)
         except InputError as error:
             if finding := check_outcome_names(frame, layout, str(error)):
                 return finding
@@ -66,9 +68,9 @@ def find_roles(table: FileTable, layout: Layout) -> Roles | Finding:
 
     named_starts = filter(None, [layout.entry, layout.origin])
     starts = find_columns(frame, named_starts, "Check --entry and --origin.")
-    shared = {event, *starts} & set(ends)
-    if event and shared:
-        other = "event" if event in shared else "entry"
+    shared = {*events, *starts} & set(ends)
+    if events and shared:
+        other = "event" if shared & set(events) else "entry"
         raise InputError(
             f"The time and the {other} are both column {listed(sorted(map(repr, shared)))}. "
             f"{_NAME_THE_OUTCOME}"
@@ -82,13 +84,13 @@ def find_roles(table: FileTable, layout: Layout) -> Roles | Finding:
     clusters = []
     if layout.names_clusters:
         clusters = _one_or_several(frame, str(layout.cluster), "Check --cluster.")
-    return Roles(layout, ends, event, starts, weight, inverted, clusters)
+    return Roles(layout, ends, events, starts, weight, inverted, clusters)
 
 
 def _one_or_several(frame: pd.DataFrame, setting: str, remedy: str) -> list[str]:
     """Find the column of this name, or else those that the setting lists between commas."""
     return find_columns(
-        frame, [setting] if has_column(frame, setting) else setting.split(","), remedy
+        frame, [setting] if has_column(frame, setting) else split_list(setting), remedy
     )
 
 
@@ -138,5 +140,6 @@ def refuse_unknown_columns(layout: Layout, names: Iterable[str]) -> None:
         absent = [repr(name) for name in wanted if name_key(name) not in present]
         if absent:
             raise InputError(
-                f"There is no column {listed(absent)}, which `{setting}` names. Correct it."
+                f"There is no column {listed(absent)}, which `{setting}` names. Correct it. On the "
+                "command line, a name with a comma also needs double quotes: '\"a, b\"'."
             )

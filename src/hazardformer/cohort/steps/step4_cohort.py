@@ -8,26 +8,33 @@ import pandas as pd
 
 from hazardformer.cohort.checks.clusters import check_copies
 from hazardformer.cohort.checks.leaks import check_leaks
+from hazardformer.cohort.checks.other_endpoints import with_competing_causes
 from hazardformer.cohort.cohort import Cohort, checksums
 from hazardformer.cohort.columns.covariate_columns import (
     read_covariates,
     read_group,
     read_reported,
+    typed_columns,
 )
+from hazardformer.cohort.columns.event_codes import composite_names
 from hazardformer.cohort.columns.ids import has_ids
+from hazardformer.cohort.columns.time_scales import years_after_entry
 from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import IDENTICAL, Layout
+from hazardformer.cohort.rows.counts import expanded
 from hazardformer.cohort.rows.start_stop import changing_columns
 from hazardformer.cohort.rules import TimeRules
 from hazardformer.cohort.steps.step1_table import VISITS
 from hazardformer.cohort.steps.step2_roles import possible_covariates
 from hazardformer.cohort.steps.step3_records import Records
 from hazardformer.common.cells import joined
-from hazardformer.common.errors import InputError
-from hazardformer.common.labels import StudyLabels
+from hazardformer.common.errors import InputError, listed
+from hazardformer.common.labels import IN_A_YEAR, StudyLabels
+from hazardformer.common.limits import LIMITS
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.sources import Source
 from hazardformer.io.text import TEXT, name_key
+from hazardformer.survival.outcomes import sort_causes
 from hazardformer.survival.panel import DEATH
 
 
@@ -37,6 +44,7 @@ def build_cohort(
     layout: Layout,
     notes: Iterable[str] = (),
     dates: pd.DataFrame | None = None,
+    group: pd.Series | None = None,
 ) -> Cohort:
     """Join records and covariates in the same order. Every cohort from a file is built here.
 
@@ -44,16 +52,20 @@ def build_cohort(
     """
     index = records.index
     X = X.set_axis(index)
-    y = records.y.set_axis(index)
+    y = records.y.set_axis(index).drop(columns="count", errors="ignore")
     if layout.cluster == IDENTICAL:
         y = y.assign(cluster=_labels_of_equal_rows(X))
     entry_date = records.entry_date
     if entry_date is None and dates is not None:
         entry_date = _latest_date(dates)
-    labels = StudyLabels(time_unit=records.unit, columns=records.table.column_labels(X))
-    if "last_well" in y:  # a reader could take a plain "death" for all deaths
-        labels = labels.model_copy(update={"cause_names": {DEATH: "death without illness"}})
-    return Cohort(
+    # A reader could take a panel's plain "death" for all deaths.
+    names = {DEATH: "death without illness"} if "last_well" in y else {}
+    labels = StudyLabels(
+        time_unit=records.unit,
+        cause_names=names | layout.cause_names,
+        columns=records.table.column_labels(X),
+    )
+    cohort = Cohort(
         X,
         y,
         layout=layout,
@@ -63,7 +75,9 @@ def build_cohort(
         counted=not has_ids(records.table.frame, layout.id),
         aside=read_reported(records.table, records.layout, index),
         entry_date=None if entry_date is None else entry_date.set_axis(index),
+        group=None if group is None else group.set_axis(index),
     )
+    return expanded(cohort, records.y["count"]) if "count" in records.y else cohort
 
 
 def _labels_of_equal_rows(X: pd.DataFrame) -> pd.Series:
@@ -90,6 +104,9 @@ def cohort_with_all_covariates(
     """
     if (records.y["event"] == 0).all():
         raise InputError("Everyone is censored. Check the outcome's columns (--event, --censored).")
+    _refuse_absent_parts(records)
+    if layout.count and has_visits_file:
+        raise InputError("Rows that stand for several people (--count) cannot have visits.")
     table = records.table
     names, unused = possible_covariates(table.frame, records.layout, group, records.design_columns)
     changing = []
@@ -105,9 +122,13 @@ def cohort_with_all_covariates(
     if isinstance(covariates, Finding):
         return covariates
     X = covariates.values
-    if finding := check_leaks(X.join(covariates.dates), records.y, layout):
+    if X.shape[1] and X.isna().all(axis=None) and visits is None and not has_visits_file:
+        raise InputError("Every covariate is empty for the people who have an outcome.")
+    leaks = check_leaks(X.join(covariates.dates), records.y, layout)
+    dates = _dates_as_times(covariates.dates, records)
+    if finding := with_competing_causes(leaks, X, dates, records.y, records.layout):
         return finding
-    if not layout.cluster and (finding := check_copies(X, records.y)):
+    if not (layout.cluster or layout.count) and (finding := check_copies(X, records.y)):
         return finding
 
     notes = list(covariates.notes)
@@ -118,10 +139,34 @@ def cohort_with_all_covariates(
             "the landmark become visits."
         )
     groups = None if group is None else read_group(table, records.layout, group)
-    cohort = build_cohort(records, X, layout, notes, covariates.dates)
-    if groups is not None:
-        cohort = replace(cohort, group=groups.set_axis(records.index))
-    return cohort, visits
+    return build_cohort(records, X, layout, notes, covariates.dates, groups), visits
+
+
+def _refuse_absent_parts(records: Records) -> None:
+    """Refuse a code of a composite cause that nobody has: it is likely a typing error."""
+    names = records.layout.cause_names
+    present = {str(code).casefold() for code in (*records.codes, *records.layout.endpoints)}
+    absent = composite_names(names, records.codes).keys() - present
+    if absent:
+        raise InputError(
+            f"There is no cause {listed(sorted(absent))} to name (--cause-name). The causes are "
+            f"{listed(sort_causes(set(records.codes)), LIMITS['causes'])}."
+        )
+
+
+def _dates_as_times(dates: pd.DataFrame, records: Records) -> pd.DataFrame:
+    """Put the unused `dates`, and any later years, on the scale of a time that came from dates."""
+    if records.entry_date is None:
+        return dates[[]]
+    if records.unit == "years":
+        later = [
+            n
+            for n in years_after_entry(records.table, records.layout)
+            if n in records.design_columns
+        ]
+        dates = dates.join(typed_columns(records.table, records.layout, later).select_dtypes(float))
+    since_entry = IN_A_YEAR.get(str(records.unit), 1) * dates.sub(records.entry_date, axis=0)
+    return since_entry.add(records.y.get("entry", 0), axis=0)
 
 
 def with_sources(cohort: Cohort, people: Source, visits: Source | None) -> Cohort:

@@ -62,7 +62,9 @@ def build_cohort(
     else:
         if cohort.entry_date:
             cohort = cohort.having(time_unit=cohort.time_unit or report.time_unit)
-        people = reading.read_files(source, visits, cohort, group, notes=table_notes)
+        named = cohort.with_cause_names(report.cause_names)
+        people = reading.read_files(source, visits, named, group, notes=table_notes)
+        _refuse_no_covariates(people)
         if is_bundled:
             notes = [FLCHAIN_CREDIT, *people.notes]
             people = replace(people, notes=notes, labels=StudyLabels.checked(FLCHAIN_LABELS))
@@ -70,6 +72,14 @@ def build_cohort(
     return saved_results.cohort_tables(
         people, Lineage("data_processing.build_cohort", **facts), "data"
     )
+
+
+def _refuse_no_covariates(people: Cohort) -> None:
+    if people.visits is None and not (people.X.nunique(dropna=False) > 1).any():
+        unused = [note for note in people.notes if "not used as" in note]
+        advice = "Check --covariates and --exclude."
+        problem = f"{people.name}: No covariate is left that differs between people."
+        raise InputError(" ".join([problem, *unused, advice]))
 
 
 def build_second_cohort(

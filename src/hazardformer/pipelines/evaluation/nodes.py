@@ -31,9 +31,8 @@ def score_risks(
     if risks_file is None:
         raise InputError("Name the file of risks with `files.risks`.")
     with_covariates = evaluation.censoring != "marginal"
-    people, risks, fold = read_scored(
-        outcomes, risks_file, cohort, evaluation.fold, with_covariates
-    )
+    named = cohort.with_cause_names(report.cause_names)
+    people, risks, fold = read_scored(outcomes, risks_file, named, evaluation.fold, with_covariates)
     report.check([*people.causes, *risks.causes])
     horizons = np.unique(evaluation.horizons or _default_horizons(risks.times))
     with in_file(risks_file):

@@ -30,7 +30,12 @@ from hazardformer.validation.held_out_scores import with_validation
 UNCHANGED = NotFitted(
     "The data and settings are unchanged since the last retraining: there is nothing to do."
 )
-_OF_HISTORIES = ("landmark_column", "entry_date", "time_unit")
+# Settings of a cohort that older stores do not list.
+_ADDED_LATER = {
+    *("landmark_column", "entry_date", "time_unit", "endpoints", "cause_column", "cause_names"),
+    *("count", "last_well", "first_ill", "last_alive", "ill", "state", "well", "dead"),
+    *("wave_times", "dropouts", "as_diagnosed"),
+}
 _OF_WORDS = ("study_title", "population", "cause_of_interest", "columns")
 
 
@@ -132,8 +137,8 @@ def _plan(
     name = retraining.model
     settings = {
         "seed": seed,
-        # Unused settings of histories are left out, so that older stores recognise their files.
-        "cohort": layout.model_dump(exclude={n for n in _OF_HISTORIES if not getattr(layout, n)}),
+        # Later settings are left out if unused, so that older stores recognise their files.
+        "cohort": layout.model_dump(exclude={n for n in _ADDED_LATER if not getattr(layout, n)}),
         "retraining": retraining.model_dump(include={"model", "margin", "fewest_events"}),
         name: parameters[name],
         "skip_above": {name: skip_above.get(name)},

@@ -34,8 +34,9 @@ def validate_model(
     model = load(folder)
     if cohort.entry_date:
         cohort = cohort.having(time_unit=cohort.time_unit or report.time_unit)
+    named = cohort.with_cause_names(model.provenance_.labels.under(report).cause_names)
     people = read_for_model(
-        source, visits, cohort, model.preprocessor_, model.causes_, model.delayed_entry
+        source, visits, named, model.preprocessor_, model.causes_, model.delayed_entry
     )
     report.check(model.causes_)
     of_file = people.labels.model_copy(update={"columns": {}})  # the model's own labels stay
