@@ -212,6 +212,7 @@ class EntryRules:
     AGE_CORRELATION = 0.3  # ages at entry and at exit go together
     NAMED_REACH = 0.25  # of the median time: a column named like a start reaches at least this
     # A column with any other name needs stronger evidence...
+    UNNAMED_CHANCE_SHARE = 0.05
     UNNAMED_VALUES = 10
     UNNAMED_REACH = 0.5
     UNNAMED_CORRELATION = 0.997  # ...and above this it may be a rounded copy of the time

@@ -116,6 +116,7 @@ def _is_entry(start: pd.Series, time: pd.Series, time_name: str) -> bool:
     # Under any other name, it must always stay below the time, and not be a copy of it.
     return bool(
         beyond_chance
+        and by_chance >= EntryRules.UNNAMED_CHANCE_SHARE * len(time)
         and correlation < EntryRules.UNNAMED_CORRELATION
         and start.nunique() > EntryRules.UNNAMED_VALUES
         and (start < time).all()

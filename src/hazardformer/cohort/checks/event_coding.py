@@ -76,14 +76,13 @@ def check_status_coding(
         return None
     clear = [statuses[name].levels for name, found in findings.items() if found is None]
     events = {key for levels in clear for key in levels["key"][~levels["censored"]].dropna()}
-    answers = [
+    first, *others = (
         {"censored": [*layout.censored, *answer["censored"]]}
         for answer in (finding.answer, *finding.alternatives)
-        if events.isdisjoint(declared_censored(layout.having(**answer)))
-    ]
-    if not answers:
-        return Finding(f"{finding.text} Give all endpoints the same coding.")
-    return replace(finding, answer=answers[0], alternatives=answers[1:])
+    )
+    if any(events & set(declared_censored(layout.having(**own))) for own in (first, *others)):
+        return Finding(f"{finding.text} That applies to every status, so give all the same coding.")
+    return replace(finding, answer=first, alternatives=others)
 
 
 def _with_follow_up(events: EventColumn, time: pd.Series) -> pd.DataFrame:
