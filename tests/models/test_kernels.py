@@ -5,7 +5,9 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from hazardformer.cohort.simulation.panels import simulate_panel
 from hazardformer.models.threads import CPU
+from hazardformer.models.transformer import illness_death
 from hazardformer.models.transformer.dynamics import Chains
 from hazardformer.models.transformer.gradients import named, torch_gradient
 from hazardformer.models.transformer.graph import Graph, clock
@@ -19,6 +21,7 @@ from hazardformer.models.transformer.scale_mixture import ScaleMixture
 from hazardformer.models.transformer.size import NetworkSize
 from hazardformer.models.transformer.tokens import Tokens
 from hazardformer.survival.grid import TimeGrid
+from hazardformer.survival.illness_death import IllnessDeath
 
 PEOPLE = 150
 STEPS = 7
@@ -49,7 +52,7 @@ NETWORKS = {
 }
 
 
-def random_problem(tokens, scale):
+def random_problem(tokens, scale, worth=WORTH):
     """Return the places of the weights, weights for each chain, and training rows."""
     random = np.random.default_rng(0)
     step = np.sort(random.integers(0, STEPS, PEOPLE))
@@ -61,7 +64,7 @@ def random_problem(tokens, scale):
         weight=np.float32(random.uniform(0.2, 3, PEOPLE)),
     )
     grid = TimeGrid(np.arange(1.0, STEPS + 1), discrete=True)
-    prior = Priors(tokens, SIZE, grid, rows, WORTH).mixture()
+    prior = Priors(tokens, SIZE, grid, rows, worth).mixture()
     return prior.places, np.float32(random.normal(0, scale, (CHAINS, prior.size))), rows
 
 
@@ -90,6 +93,20 @@ def test_the_compiled_gradient_is_that_of_the_loss(tokens, scale):
         if place.size and expected[:, place].any():
             assert_close(compiled[:, place], expected[:, place])
     assert_close(compiled, expected)
+
+
+def test_the_compiled_gradient_of_a_panel_is_that_of_torch():
+    factor = np.full(5, 0.7, np.float32)
+    places, weights, rows = random_problem(EVERY_PART, 0.2, factor)
+    outcomes = simulate_panel(PEOPLE, illnesses=2, death_by_wave=True).cohort.outcomes
+    seen = IllnessDeath(outcomes, np.linspace(0, 10, STEPS + 1)).observations
+    step = np.ceil(seen.times[:, -1]).astype(int) - 1
+    rows = illness_death.PanelRows(rows.x, step, rows.weight, seen)
+    chosen = np.arange(CHAINS * 100, dtype=np.int32).reshape(CHAINS, -1) % PEOPLE
+    chosen[:, :2] = NO_ROW
+    program = Layers(EVERY_PART).graph(places).program()
+    compiled = illness_death.likelihood_gradient(program, rows, factor, weights, chosen)
+    assert_close(compiled, torch_gradient(EVERY_PART, places, rows, factor, CPU)(weights, chosen))
 
 
 def test_the_loss_is_minus_the_log_of_the_chance_of_what_happened():

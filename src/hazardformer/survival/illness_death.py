@@ -70,15 +70,15 @@ class IllnessDeath:
         if isinstance(rows, slice):
             rows = np.arange(*rows.indices(len(self.outcomes)))
         widths = np.diff(self.edges)
-        hazard = np.empty((len(rows), *rates.shape[-2:]))
-        np.maximum(rates * widths, LEAST_HAZARD, out=hazard)
+        hazard = np.multiply(rates, widths, out=np.empty((len(rows), *rates.shape[-2:])))
+        np.maximum(hazard, LEAST_HAZARD, out=hazard)
         events = np.zeros(hazard.shape)
         exposure = np.zeros((len(rows), self.observations.start.shape[1], len(widths)))
         log_likelihood, well = expect_all(self.observations, rows, hazard, events, exposure)
-        exposure = (exposure * widths)[:, self.origins]
+        exposure = np.multiply(exposure, widths, out=exposure).take(self.origins, axis=1)
         return Expected(log_likelihood - self._log_widths[rows], events, exposure, well)
 
-    @property
+    @cached_property
     def origins(self) -> np.ndarray:
         """The state that each transition leaves: 0 for well, and k for the k-th illness."""
         return np.r_[np.zeros(len(self.outcomes.causes), int), 1 : len(self.outcomes.illnesses) + 1]

@@ -18,7 +18,7 @@ _LEAST_LIKELIHOOD = 1e-300
 _NEARLY_EQUAL = (
     1e-3  # cumulative hazards this close take a series, as their difference would cancel
 )
-_inlined = njit(inline="always", error_model="numpy")
+_inlined = njit(forceinline=True, error_model="numpy")
 
 
 class Observations(NamedTuple):
@@ -89,7 +89,7 @@ def expect_all(
     return log_likelihood, well_at_entry
 
 
-@njit(error_model="numpy")
+@_inlined
 def _span(
     seen: Observations,
     own: tuple,

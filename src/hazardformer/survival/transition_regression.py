@@ -7,6 +7,9 @@ For transition k in step s, and the terms x::
 Importing this module loads Numba.
 """
 
+from copy import copy
+from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +34,13 @@ _LARGEST_LOG_RATIO = 30
 
 _TOLERANCE = 1e-4  # the squared length of Newton's last step, in standard errors
 _MOST_STEPS = 300
-_LONGEST_STEP = 2.0  # in any coefficient, far from the maximum
+_LONGEST_STEP = 4.0  # in anyone's log hazard: a longer one would probably overshoot
 _ROUNDING = 1e-12  # a relative fall in the log-likelihood that is no worse than rounding
 _LEAST_SECANT = 1e-2  # of a cosine, below which a rank-one update is unstable
 _ROUNDS_AT_ENTRY = 3  # of updating the chance of being ill already, which changes little each time
 _NUDGE = 1e-5  # of a log hazard, for finite differences
 _ROWS_IN_A_BLOCK = 512  # whose arrays stay in the processor's cache
-_ROWS_FOR_SHAPES = 2000  # enough for what the unseen onsets take from the baselines' information
+_STEPS_FOR_INFORMATION = 12  # on more, the errors of effects change by 1% at most
 
 
 class Baseline(NamedTuple):
@@ -224,7 +227,7 @@ class TransitionRegression:
             step = self._newton_step(gradient)
             if step @ gradient < tolerance:
                 return
-            step /= max(abs(step).max() / _LONGEST_STEP, 1)
+            step /= max(self._largest_change(step) / _LONGEST_STEP, 1)
             start, highest = self.coefficients, self._penalised_value()
             gradient_before, complete_before = self._gradient, self._complete
             while True:
@@ -243,6 +246,13 @@ class TransitionRegression:
             if abs(along) > _LEAST_SECANT * np.linalg.norm(unexplained) * np.linalg.norm(step):
                 self._missing = self._missing + np.outer(unexplained, unexplained) / along
         raise FitError("the fit did not converge: covariates may separate the events")
+
+    def _largest_change(self, step: np.ndarray) -> float:
+        """Bound how far a step of the coefficients moves a log hazard."""
+        change = np.zeros(self._free.shape)
+        change[self._free] = step
+        of_shapes, of_effects = np.split(change.T, [self.basis.shape[1]])
+        return float(abs(self.basis @ of_shapes).max() + abs(self.x @ of_effects).max())
 
     def _newton_step(self, gradient: np.ndarray) -> np.ndarray:
         """Where the likelihood seems not to be concave, fall back on a step of EM."""
@@ -268,12 +278,12 @@ class TransitionRegression:
         expected = np.empty(self._residuals.shape)
         by_step = np.zeros(self.baseline.size)
         self.log_likelihood = 0.0
-        for rows in _blocks(np.arange(len(self.x))):
+        for rows in _blocks(len(self.x)):
             rates = self.rates(rows)
             found = self.likelihood.expected(rates, rows)
             rates *= found.exposure
             self.log_likelihood += self._weight[rows] @ found.log_likelihood
-            by_step += self._weight[rows] @ rates.reshape(len(rows), -1)
+            by_step += self._weight[rows] @ rates.reshape(len(rates), -1)
             expected[rows] = self._on_basis(rates, rows)
             self._residuals[rows] = self._on_basis(found.events, rows) - expected[rows]
         self._gradient = self._summed(self._residuals, self.x)[self._free]
@@ -287,46 +297,63 @@ class TransitionRegression:
         self._complete = block_diag(*blocks)
 
     def _observed_information(self, with_shapes: bool) -> np.ndarray:
-        """Measure the missing information: how the expected path follows each coefficient.
+        """Return it, and keep the missing information that it shows.
+
+        It takes many passes over the people, so it is measured on fewer and wider steps.
+        """
+        coarse = self
+        edges = self.likelihood.edges
+        if len(self.basis) > _STEPS_FOR_INFORMATION:
+            kept = np.linspace(0, len(self.basis), _STEPS_FOR_INFORMATION + 1).round().astype(int)
+            sums = np.add.reduceat(np.diff(edges)[:, None] * self.basis, kept[:-1])
+            coarse = copy(self)
+            coarse.basis = sums / np.diff(edges[kept])[:, None]
+            coarse.likelihood = replace(self.likelihood, edges=edges[kept])
+            coarse._move_to(self.coefficients)
+        self._missing = coarse._missing_information(with_shapes)
+        return coarse._complete - self._missing
+
+    def _missing_information(self, with_shapes: bool) -> np.ndarray:
+        """Differentiate the gradient, and return how far that falls short of the complete one.
 
         An effect moves a person's hazards as the level does, so one pass for each transition gives
-        all but the block of the baselines' shapes. Without `with_shapes`, that block counts as 0.
+        all but the block of the baselines' shapes. Without `with_shapes`, that block is left at 0.
         """
         transitions, width = self._free.shape
         functions = self.basis.shape[1]
-        everyone = np.arange(len(self.x))
-        missing = np.zeros((transitions, width, transitions, width))
+        observed = np.zeros((transitions, width, transitions, width))
         for k in range(transitions):
-            change = self._path_change(k, 0, everyone)
-            missing[:, :, k, 0] = self._summed(change, self.x)
+            fall = self._fall_of_residuals(k, 0)
+            observed[:, :, k, 0] = self._summed(fall, self.x)
             for j in range(transitions):
-                missing[j, :functions, k, functions:] = change[:, j].T @ self.x
-                missing[j, functions:, k, functions:] = self.x.T @ (change[:, j, :1] * self.x)
-        is_shape = np.isin(np.arange(width), range(1, functions))
-        missing[..., is_shape] = missing.transpose(2, 3, 0, 1)[..., is_shape]
+                observed[j, :functions, k, functions:] = fall[:, j].T @ self.x
+                observed[j, functions:, k, functions:] = self.x.T @ (fall[:, j, :1] * self.x)
+        shapes = slice(1, functions)
+        observed[..., shapes] = observed.transpose(2, 3, 0, 1)[..., shapes].copy()
         if with_shapes:
-            rows = np.sort(np.random.default_rng(0).permutation(everyone)[:_ROWS_FOR_SHAPES])
-            share = self._weight[rows].sum() / self._weight.sum()
-            for k, function in np.argwhere(np.tile(is_shape, (transitions, 1))):
-                change = self._path_change(k, function, rows)
-                missing[:, 1:functions, k, function] = change.sum(0)[:, 1:] / share
-        missing = missing[self._free][:, self._free]
-        self._missing = (missing + missing.T) / 2
-        return self._complete - self._missing
+            for k, function in product(range(transitions), range(1, functions)):
+                observed[:, shapes, k, function] = self._fall_of_residuals(k, function).sum(0)[
+                    :, 1:
+                ]
+        observed = observed[self._free][:, self._free]
+        missing = self._complete - (observed + observed.T) / 2
+        if not with_shapes:
+            is_shape = (self._column > 0) & ~self._is_effect
+            missing[np.ix_(is_shape, is_shape)] = 0
+        return missing
 
-    def _path_change(self, transition: int, function: int, people: np.ndarray) -> np.ndarray:
-        """Differentiate people's residuals by one coefficient, through their expected path only."""
-        changes = []
-        for rows in _blocks(people):
+    def _fall_of_residuals(self, transition: int, function: int) -> np.ndarray:
+        """Return minus the derivative of people's residuals by one coefficient of a baseline."""
+        falls = []
+        for rows in _blocks(len(self.x)):
             rates = self.rates(rows)
-            nudged = rates.copy()
-            nudged[:, transition] *= np.exp(_NUDGE * self.basis[:, function])
-            found = self.likelihood.expected(nudged, rows)
+            rates[:, transition] *= np.exp(_NUDGE * self.basis[:, function])
+            found = self.likelihood.expected(rates, rows)
             residuals = self._on_basis(found.events - rates * found.exposure, rows)
-            changes.append((residuals - self._residuals[rows]) / _NUDGE)
-        return np.concatenate(changes)
+            falls.append((self._residuals[rows] - residuals) / _NUDGE)
+        return np.concatenate(falls)
 
-    def _on_basis(self, by_step: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _on_basis(self, by_step: np.ndarray, rows: slice) -> np.ndarray:
         """Weight values (rows, transitions, steps), and sum them against each function of time."""
         sums = by_step.reshape(-1, len(self.basis)) @ self.basis
         return sums.reshape(*by_step.shape[:2], -1) * self._weight[rows, None, None]
@@ -343,8 +370,8 @@ def without_covariates(outcomes: Outcomes, edges: np.ndarray) -> TransitionRegre
     return fit
 
 
-def _blocks(rows: np.ndarray) -> list[np.ndarray]:
-    return np.split(rows, range(_ROWS_IN_A_BLOCK, len(rows), _ROWS_IN_A_BLOCK))
+def _blocks(people: int) -> list[slice]:
+    return [slice(first, first + _ROWS_IN_A_BLOCK) for first in range(0, people, _ROWS_IN_A_BLOCK)]
 
 
 def _crude_rates(outcomes: Outcomes) -> np.ndarray:

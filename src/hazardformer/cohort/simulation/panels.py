@@ -39,9 +39,12 @@ class SimulatedPanel:
     true_y: pd.DataFrame
     rates: np.ndarray
 
-    def true_risk(self, times: list[float] | np.ndarray) -> np.ndarray:
-        """Return the risks (people, causes, times), by times that count from each one's entry."""
-        start = np.asarray(self.true_y.get("entry", 0.0)).reshape(-1, 1)
+    def true_risk(self, times: list[float] | np.ndarray, landmark: float = 0.0) -> np.ndarray:
+        """Return the risks (people, causes, times) of those well at a landmark after their entry.
+
+        The times count from that landmark.
+        """
+        start = landmark + np.asarray(self.true_y.get("entry", 0.0)).reshape(-1, 1)
         clock = _clock(start + np.asarray(times, float)) - _clock(start)
         total = self.rates.sum(1, keepdims=True)
         return (self.rates / total)[..., None] * -np.expm1(-total * clock)[:, None]

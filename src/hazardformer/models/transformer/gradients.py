@@ -10,11 +10,11 @@ from torch.nn import functional as F
 from hazardformer.models.threads import Spread
 from hazardformer.models.transformer import illness_death, multinomial
 from hazardformer.models.transformer.graph import Places, Program
-from hazardformer.models.transformer.illness_death import PanelRows, odds_to_gradient
-from hazardformer.models.transformer.lanes import USUAL_EXPONENT
+from hazardformer.models.transformer.illness_death import PanelRows, gradient_by_log_hazards
 from hazardformer.models.transformer.multinomial import NO_ROW, Rows
-from hazardformer.models.transformer.network import Network, loss
+from hazardformer.models.transformer.network import Network, cumulative_hazards, loss
 from hazardformer.models.transformer.tokens import Tokens
+from hazardformer.survival.illness_death import LEAST_HAZARD
 
 # From each chain's weights (chains, weights) and chosen rows (chains, rows) to its gradient.
 Gradient = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -84,11 +84,14 @@ def _panel_gradient(
     """Run the network on the device, and a panel's likelihood on the CPU."""
     flat = torch.tensor(weights, device=device, requires_grad=True)
     x = torch.as_tensor(rows.x[chosen], device=device)
-    logits = network(named(flat, places), x).permute(0, 2, 3, 1)
-    odds = logits.detach().clamp(-USUAL_EXPONENT, USUAL_EXPONENT).exp().contiguous().cpu()
-    for own_rows, own_odds in zip(chosen, odds.numpy(), strict=True):
-        odds_to_gradient(rows, inverse_design_effect.astype(np.float32), own_rows, own_odds)
-    return torch.autograd.grad(logits, flat, odds.to(device))[0].cpu().numpy()
+    hazard = cumulative_hazards(network(named(flat, places), x), len(rows.seen.onsets))
+    hazard = hazard.clamp(min=LEAST_HAZARD).permute(0, 2, 3, 1)
+    on_cpu = hazard.detach().contiguous().cpu().numpy()
+    by_log_hazard = np.empty_like(on_cpu)
+    for own in zip(chosen, on_cpu, by_log_hazard, strict=True):
+        gradient_by_log_hazards(rows, inverse_design_effect.astype(np.float32), *own)
+    by_log = torch.as_tensor(by_log_hazard, device=device)
+    return torch.autograd.grad(hazard.log(), flat, by_log)[0].cpu().numpy()
 
 
 def named(flat: torch.Tensor, places: Places) -> dict[str, torch.Tensor]:

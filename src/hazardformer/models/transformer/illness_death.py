@@ -1,14 +1,8 @@
-"""The gradient of a panel's likelihood, for a network with one set of logits for each transition.
+"""The compiled gradient of a panel's likelihood, for a network with logits for each transition.
 
-The causes keep their multinomial odds o, so the network predicts as it does for exact times. The
-constant rates that give the same chances have these integrals over the step::
-
-    H[k] = log(1 + sum of o) * o[k] / sum of o
-
-Death after an illness has no competitor, so its H is log(1 + o).
+`network.cumulative_hazards` states how the logits become hazards.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +11,7 @@ from numpy import float32, ndarray
 from hazardformer.common.compiled import compiled
 from hazardformer.models.transformer.graph import Program
 from hazardformer.models.transformer.kernels import backward, clear, forward
-from hazardformer.models.transformer.lanes import LANES, exp, inlined, load, store
+from hazardformer.models.transformer.lanes import LANES, exp, inlined, load, log1p, repeated, store
 from hazardformer.models.transformer.multinomial import NO_ROW
 from hazardformer.survival.onset_kernel import Observations, expect_all
 
@@ -41,80 +35,100 @@ def likelihood_gradient(
     gradient = np.zeros(weights.shape, float32)
     values = np.zeros((program.rows, LANES), float32)
     by_value = np.zeros((program.rows, LANES), float32)
-    odds = np.zeros((len(program.logits), len(program.clock), LANES), float32)
+    hazard = np.zeros((len(program.logits), len(program.clock), LANES), float32)
+    by_log_hazard = np.zeros_like(hazard)
+    odds = np.zeros_like(hazard)
+    # The transitions that leave a state lie between two neighbours of these.
+    bounds = np.arange(len(hazard) - len(rows.seen.onsets) - 1, len(hazard) + 1)
+    bounds[0] = 0
     for chain in range(len(weights)):
         for first in range(0, chosen.shape[1], LANES):
             tile = chosen[chain, first : first + LANES]
-            steps = 0
-            for lane, row in enumerate(tile):
-                if row != NO_ROW:
-                    steps = max(steps, rows.step[row] + 1)
-                    for column in range(rows.x.shape[1]):
-                        values[column, lane] = rows.x[row, column]
+            steps = _load_tile(rows, tile, values)
             forward(program, weights[chain], values, steps)
-            for k, logits in enumerate(program.logits):
-                for t in range(steps):
-                    store(odds[k], t, exp(load(values, logits + t)))
-            odds_to_gradient(rows, factor, tile, odds)
+            _set_hazards(program.logits, bounds, steps, values, odds, hazard)
+            gradient_by_log_hazards(rows, factor, tile, hazard, by_log_hazard)
             clear(by_value)
-            for k, logits in enumerate(program.logits):
-                for t in range(steps):
-                    store(by_value, logits + t, load(odds[k], t))
+            _to_logits(program.logits, bounds, steps, odds, hazard, by_log_hazard, by_value)
             backward(program, weights[chain], values, by_value, gradient[chain], steps)
     return gradient
 
 
 @_kernel
-def odds_to_gradient(rows: PanelRows, factor: ndarray, chosen: ndarray, odds: ndarray) -> None:
-    """Replace the odds (transitions, steps, chosen rows) by the loss's gradient by their logs."""
-    transitions, steps, _ = odds.shape
+def gradient_by_log_hazards(
+    rows: PanelRows, factor: ndarray, chosen: ndarray, hazard: ndarray, gradient: ndarray
+) -> None:
+    """Write expected less posterior events. Both arrays are (transitions, steps, chosen rows)."""
+    transitions, steps, _ = hazard.shape
     illnesses = len(rows.seen.onsets)
-    causes = transitions - illnesses
     lanes = np.flatnonzero(chosen != NO_ROW)
-    people = np.empty(len(lanes), np.int64)
-    hazard = np.empty((len(lanes), transitions, steps))
+    people = chosen[lanes].astype(np.int64)
+    own = np.empty((len(lanes), transitions, steps))
     for i, lane in enumerate(lanes):
-        people[i] = chosen[lane]
-        for t in range(rows.step[people[i]] + 1):
-            _set_hazards(odds, hazard, i, t, lane, 0, causes)
-            for k in range(causes, transitions):
-                _set_hazards(odds, hazard, i, t, lane, k, k + 1)
-    events = np.zeros(hazard.shape)
+        for k in range(transitions):
+            for t in range(rows.step[people[i]] + 1):
+                own[i, k, t] = hazard[k, t, lane]
+    events = np.zeros(own.shape)
     exposure = np.zeros((len(lanes), 1 + illnesses, steps))
-    expect_all(rows.seen, people, hazard, events, exposure)
+    expect_all(rows.seen, people, own, events, exposure)
 
-    gradient = np.zeros(odds.shape, float32)
+    gradient[:] = 0
     for i, lane in enumerate(lanes):
-        for t in range(rows.step[people[i]] + 1):
-            for state in range(1 + illnesses):
-                if not exposure[i, state, t] > 0:
-                    continue
-                first = causes + state - 1 if state else 0
-                last = first + 1 if state else causes
-                total_odds = total = residual = 0.0
-                for k in range(first, last):
-                    total_odds += odds[k, t, lane]
-                    total += hazard[i, k, t]
-                    residual += events[i, k, t] - hazard[i, k, t] * exposure[i, state, t]
-                shared = residual * (1 / ((1 + total_odds) * total) - 1 / total_odds)
-                for k in range(first, last):
-                    own = events[i, k, t] - hazard[i, k, t] * exposure[i, state, t]
-                    by_logit = own + shared * odds[k, t, lane]
-                    gradient[k, t, lane] = -by_logit * rows.weight[people[i]] * factor[k]
-    for k in range(transitions):
-        for t in range(steps):
-            for lane in range(odds.shape[2]):
-                odds[k, t, lane] = gradient[k, t, lane]
+        for k in range(transitions):
+            state = max(k + 1 + illnesses - transitions, 0)
+            weight = rows.weight[people[i]] * factor[k]
+            for t in range(rows.step[people[i]] + 1):
+                expected = own[i, k, t] * exposure[i, state, t]
+                gradient[k, t, lane] = weight * (expected - events[i, k, t])
+
+
+@inlined
+def _load_tile(rows: PanelRows, tile: ndarray, values: ndarray) -> int:
+    """Copy each row's columns into its lane. Return the steps reached."""
+    steps = 0
+    for lane, row in enumerate(tile):
+        if row != NO_ROW:
+            steps = max(steps, rows.step[row] + 1)
+            for column in range(rows.x.shape[1]):
+                values[column, lane] = rows.x[row, column]
+    return steps
 
 
 @inlined
 def _set_hazards(
-    odds: ndarray, hazard: ndarray, i: int, t: int, lane: int, first: int, last: int
+    logits: ndarray, bounds: ndarray, steps: int, values: ndarray, odds: ndarray, hazard: ndarray
 ) -> None:
-    """Turn the odds of the transitions that leave one state into their cumulative hazards."""
-    total_odds = 0.0
-    for k in range(first, last):
-        total_odds += odds[k, t, lane]
-    share = math.log1p(total_odds) / total_odds
-    for k in range(first, last):
-        hazard[i, k, t] = share * odds[k, t, lane]
+    for state in range(len(bounds) - 1):
+        for t in range(steps):
+            total_odds = repeated(0)
+            for k in range(bounds[state], bounds[state + 1]):
+                own = exp(load(values, logits[k] + t))
+                store(odds[k], t, own)
+                total_odds = total_odds + own
+            share = log1p(total_odds) / total_odds
+            for k in range(bounds[state], bounds[state + 1]):
+                store(hazard[k], t, share * load(odds[k], t))
+
+
+@inlined
+def _to_logits(
+    logits: ndarray,
+    bounds: ndarray,
+    steps: int,
+    odds: ndarray,
+    hazard: ndarray,
+    by_log_hazard: ndarray,
+    by_value: ndarray,
+) -> None:
+    """Apply the chain rule to `_set_hazards`, and write to the rows of the logits."""
+    for state in range(len(bounds) - 1):
+        for t in range(steps):
+            total_odds = total_hazard = total_gradient = repeated(0)
+            for k in range(bounds[state], bounds[state + 1]):
+                total_odds = total_odds + load(odds[k], t)
+                total_hazard = total_hazard + load(hazard[k], t)
+                total_gradient = total_gradient + load(by_log_hazard[k], t)
+            shared = total_gradient * (1 / ((1 + total_odds) * total_hazard) - 1 / total_odds)
+            for k in range(bounds[state], bounds[state + 1]):
+                by_logit = load(by_log_hazard[k], t) + shared * load(odds[k], t)
+                store(by_value, logits[k] + t, by_logit)

@@ -24,7 +24,7 @@ _FUSE = ("contract",)  # lets a multiplication and an addition become one instru
 _FRACTION_BITS = 23
 _EXPONENT_BIAS = 127
 LARGEST_EXPONENT = 87  # exp of more than this overflows
-USUAL_EXPONENT = 30  # a sigmoid is 0 or 1 beyond it, and a product of two such is still finite
+_USUAL_EXPONENT = 30  # a sigmoid is 0 or 1 beyond it, and a product of two such is still finite
 
 
 class _LanesType(types.Type):
@@ -146,6 +146,17 @@ def _low_bits_as_exponent(_: Any, value: Any) -> Any:
     return _lanes(_lanes), emit
 
 
+@intrinsic
+def _stored_exponent(_: Any, value: Any) -> Any:
+    """Return the stored exponent of a positive value."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], _INTEGERS)
+        return builder.sitofp(builder.lshr(bits, _INTEGERS([_FRACTION_BITS] * LANES)), _FLOATS)
+
+    return _lanes(_lanes), emit
+
+
 @inlined
 def exp_within(z: Lanes, bound: float) -> Lanes:
     """Return exp(z) for z held within ±bound, as 2^k exp(r) with k whole and r small."""
@@ -161,4 +172,15 @@ def exp_within(z: Lanes, bound: float) -> Lanes:
 @inlined
 def exp(z: Lanes) -> Lanes:
     """Return exp(z), held within a range in which sums and products stay finite."""
-    return exp_within(z, USUAL_EXPONENT)
+    return exp_within(z, _USUAL_EXPONENT)
+
+
+@inlined
+def log1p(x: Lanes) -> Lanes:
+    """Return log(1 + x) for x from 0, as log(2^k) + 2 artanh(z) with k whole and z up to 1/3."""
+    log_power = (_stored_exponent(1 + x) - _EXPONENT_BIAS) * math.log(2)
+    power = exp_within(log_power, LARGEST_EXPONENT)
+    z = (1 - power + x) / (1 + power + x)
+    s = z * z
+    series = 1 + s * (1 / 3 + s * (1 / 5 + s * (1 / 7 + s * (1 / 9 + s * (1 / 11)))))
+    return log_power + 2 * z * series

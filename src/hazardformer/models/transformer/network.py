@@ -82,6 +82,20 @@ def loss(logits: Tensor, exposure: Tensor, events: Tensor, cause_factor: Tensor)
     return (exposure * minus_log_event_free).sum((1, 2)) - (events * logits).sum((1, 2, 3))
 
 
+def cumulative_hazards(logits: Tensor, illnesses: int) -> Tensor:
+    """Return, for a panel, each transition's hazard summed over each step: (d, n, k, t).
+
+    These constant rates give the causes the same chances as the multinomial odds o do, so the
+    network predicts as it does for exact times::
+
+        H[k] = log(1 + sum of o) o[k] / sum of o
+
+    The last outputs are death after each of the `illnesses`, where nothing competes.
+    """
+    states = logits.split([logits.shape[2] - illnesses, *[1] * illnesses], dim=2)
+    return torch.cat([F.softplus(f.logsumexp(2, keepdim=True)) * f.softmax(2) for f in states], 2)
+
+
 def _buffer(array: np.ndarray) -> Tensor:
     return nn.parameter.Buffer(torch.tensor(array))
 
