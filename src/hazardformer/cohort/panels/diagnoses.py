@@ -12,7 +12,7 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.panels.states import yes_or_no
 from hazardformer.cohort.rows.row_selection import Steps, flow_of_people, passing
 from hazardformer.cohort.steps.step3_records import Records
-from hazardformer.common.errors import InputError
+from hazardformer.common.errors import InputError, listed
 from hazardformer.io.text import find_columns, has_column, label_key, name_key, name_keys
 from hazardformer.survival.near_ties import elapsed, snap
 from hazardformer.survival.outcomes import plain_label
@@ -45,6 +45,8 @@ def with_diagnoses(deaths: Records) -> Records | Finding:
     seen_ill, notes = found
     first_ill = seen_ill.min(axis=1)
     diagnosed = first_ill.notna()
+    if not diagnosed.any():
+        raise InputError(f"Column {listed(map(repr, seen_ill))} has no diagnosis. {_REMEDY}")
     died = _who_died(deaths, diagnosed)
     ill_at_first = (first_ill <= entry) | (diagnosed & last_well.isna())
 

@@ -150,7 +150,9 @@ def _wave_times(
     if len(names) < len(waves):
         return _when_were_the_waves(families, waves)
     scale = read_scale(table, list(names.values()), layout)
-    for _, is_text in scale.is_text.items():
+    for name, is_text in scale.is_text.items():
+        if scale.values[name].isna().all():
+            raise InputError(f"Column {name!r} has no times. Fill it in, or give --wave-times.")
         refuse(is_text, "is not a time", "Correct it, or declare the code (--missing).")
     times = scale.values.set_axis(list(names), axis=1)[waves].astype(float)
     usual = times.diff(axis=1).median().fillna(times.median().diff()).fillna(0).cumsum()
