@@ -8,9 +8,11 @@ from support import SHARED, needs_shared, written
 from hazardformer import InputError, read_cohort
 from hazardformer.cohort.cohort_tables import from_tables, to_tables
 from hazardformer.cohort.panels.heaped_times import are_heaped
+from hazardformer.cohort.panels.waves import with_first_waves
 from hazardformer.cohort.second_cohort import read_second
 from hazardformer.cohort.simulation.panels import simulate_panel
 from hazardformer.cohort.splits import Validation, split
+from hazardformer.io.file_table import FileTable
 
 REFERENCE = SHARED / "reference" / "illness_death"
 PANEL = ["time", "event", "last_well", "end", "died"]
@@ -168,6 +170,18 @@ def test_waves_side_by_side(spelling):
     assert cohort.y.index.tolist() == list("1234578")
     assert cohort.y["last_alive"].tolist() == [6, 6, 4, 2, 6, 6, 2]
     assert (list(cohort.X), set(cohort.X["bmi"]), cohort.counted) == (["sex", "bmi"], {20}, True)
+
+
+def test_codes_for_missing_values_and_the_design_of_waves():
+    data = side_by_side().fillna(4).assign(weight_w1=range(1, 10), weight_w2=1)
+    cohort = read_cohort(data, **WAVES, missing=4, weight="weight_w1", drop_incomplete=True)
+    assert outcomes(cohort) == EXPECTED[:3] + EXPECTED[4:]  # one weight is the code
+    assert (cohort.y["weight"].tolist(), list(cohort.X)) == ([1, 2, 3, 5, 7, 8], ["sex", "bmi"])
+
+
+def test_new_people_are_predicted_from_their_first_wave():
+    table = FileTable(side_by_side(stories=["..i.", "-...", "----"]))
+    np.testing.assert_array_equal(with_first_waves(table, ["bmi"]).frame["bmi"], [20, 21, np.nan])
 
 
 def test_later_measurements_are_never_covariates_and_the_history_ends_before_a_diagnosis():

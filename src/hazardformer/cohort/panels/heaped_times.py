@@ -19,6 +19,8 @@ WHY_IT_MATTERS = (
 def check_heaped_times(records: Records) -> Finding | None:
     """Ask about a cause whose events come in heaps, between which the other causes go on."""
     y = records.y
+    if "cluster" in y:  # one cluster's events on one day are not a heap
+        y = y.drop_duplicates(["cluster", "time", "event"])
     events = y["event"][y["event"] != 0]
     if events.nunique() < 2:
         return None
@@ -61,8 +63,10 @@ def are_heaped(diagnoses: ArrayLike, deaths: ArrayLike) -> bool:
     far fewer than both an earlier and a later piece, in all and also for its length.
     """
     first, last = np.quantile(np.asarray(diagnoses, float), PanelRules.MIDDLE, method="nearest")
+    copies = np.gcd.reduce(np.unique(deaths, return_counts=True)[1])  # if every row is repeated
     ill_at, dead_at = (
-        times[(times >= first) & (times <= last)] for times in map(np.asarray, (diagnoses, deaths))
+        times[(times >= first) & (times <= last)][:: max(copies, 1)]
+        for times in map(np.sort, (diagnoses, deaths))
     )
     pieces = min(
         PanelRules.MOST_PIECES,

@@ -20,6 +20,7 @@ from hazardformer.io.columns import type_columns
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.text import has_column, identifier, name_key, name_keys
 
+_LARGEST_TIME = 1e20  # beyond it lie codes for "never", such as Inf
 _MOST_TIMES = 40  # columns to compare with each other, the likeliest first
 
 
@@ -56,7 +57,7 @@ def _possible_times(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
             if column[name].dtype.kind == "M":
                 times[name] = as_days(column, layout, [])[name].astype(float)
             elif column[name].dtype.kind == "f" and column[name].min() >= 0:
-                times[name] = column[name].replace(np.inf, np.nan)
+                times[name] = column[name].where(column[name] < _LARGEST_TIME)
         if len(times) == _MOST_TIMES:
             break
     return pd.DataFrame(times, cells.index)

@@ -71,7 +71,7 @@ def one_row_each(rows: VisitRows) -> PanelPeople | Finding:
     steps = selected_rows(rows.table, layout)
     ids = rows.ids[passing(steps, len(rows.ids))]
     table = rows.table.rows(ids.index)
-    found = _read_visits(table, ids, layout)
+    found = _read_visits(table, ids, layout, from_waves=rows.file_rows is not None)
     if isinstance(found, Finding):
         return found
     visits, calendar_unit = found
@@ -136,7 +136,7 @@ def one_row_each(rows: VisitRows) -> PanelPeople | Finding:
 
 
 def _read_visits(
-    table: FileTable, ids: pd.Series, layout: Layout
+    table: FileTable, ids: pd.Series, layout: Layout, from_waves: bool
 ) -> tuple[pd.DataFrame, str | None] | Finding:
     """Return the rows in order of time, with their `id`, state, time (`when`) and any `entry`."""
     remedy = "Name the column with the time of each visit (--visit-time)."
@@ -150,7 +150,8 @@ def _read_visits(
     states = read_states(table, layout)
     if isinstance(states, Finding):
         return states
-    scale = read_scale(table, [name, entry], layout)
+    # The times of waves have lost their codes for missing values, and one such as 8 may be real.
+    scale = read_scale(table, [name, entry], layout.having(missing=[]) if from_waves else layout)
     when = scale.values[name].astype(float)
     has_news = states["alive"] | states["dead"]
     refuse((when.isna() & has_news).rename(name), "is missing or not a time", "Fill it in.")
@@ -271,6 +272,9 @@ def _notes(
         {
             "people are left out, as they were never examined": unexamined,
             ILL_AT_FIRST: ill_at_first,
+            "people have no visit by their entry, so their values that change are missing": (
+                len(people) - count(visits["when"] <= visits["id"].map(people["entry"]))
+            ),
             "people are seen well after a diagnosis: the first diagnosis stands": count(
                 visits["well"] & (visits["when"] > first_ill)
             ),

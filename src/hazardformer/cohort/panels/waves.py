@@ -107,8 +107,11 @@ def _fixed_and_repeated(
 
     notes = []
     excluded = name_keys(layout.exclude)
+    design = name_keys(layout.design_columns)
     used: Families = {}
     for stem, names in families.items():
+        if design & name_keys(names.values()) and name_key(stem) not in design:
+            continue  # such as the other waves of the weight
         own = {
             w: name for w, name in names.items() if w in waves and name_key(name) not in excluded
         }
