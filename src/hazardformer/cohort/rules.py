@@ -311,150 +311,51 @@ class CopyRules:
 # ------------------------------------------------------------------------------------------------
 
 
-class LeakRules:
-    """What all checks for leaks share."""
-
-    LEVEL = 1e-6  # of the tests: a file may have a thousand columns, each tested several times
-    FEW_VALUES = 20  # up to so many values can be looked at one by one
-    # About so many people keep the checks quick. Comparing with the time needs fewer.
-    ROWS = 30_000
-    ROWS_FOR_TIMES = 4_000
-    CODES = 100  # of a log, those that most cases have: a rarer code reveals few outcomes
-    MOST_OUTCOMES = 8  # the rows are shared between the outcomes, but each gets an eighth or more
-
-    # A column is the date of entry if, among the censored, it all but fixes the time. Some are
-    # lost before the closing date, so only the three quarters that fit best count.
-    ENTRY_DATE_ROWS = (20, 500)  # the fewest that say anything, and enough
-    ENTRY_DATE_SHARE = 0.75
-    ENTRY_DATE_CORRELATION = -0.9
-    ENTRY_PERIODS = 10  # people are compared within tenths of the dates of entry
-
-
 _SPAN = r"(time|days?|weeks?|months?|mos|years?|yrs?)"
 _WHEN = rf"({_SPAN}|age|date|dt|cause)"
 _END = r"(death|died|dead|event|censor(ed|ing)?|exit|last ?(contact|seen|follow ?up))"
 _ENDPOINT = r"(os|pfs|dfs|rfs|efs|dss|dmfs|(overall )?surv(ival)?)"
 
 
-class LeakNameRules:
-    """What a column's name says about when it is known."""
+class LeakRules:
+    """Signs that no real predictor shows, and the list of the strongest predictors."""
 
-    # These describe the end of follow-up, so the name alone is enough.
-    END_OF_FOLLOW_UP = re.compile(
+    # Such a name describes the end of follow-up.
+    NAME = re.compile(
         rf"{_WHEN}( ?(at|of|to|until))? ?{_END}|{_END} ?{_WHEN}|follow ?up ?{_WHEN}"
         rf"|{_ENDPOINT} ?({_SPAN}|status|event)|dod|futime|death|died|dead|vital ?status"
         r"|cnsr|evntdesc|cnsdtdsc|src(dom|var|seq)"  # CDISC's
     )
-    # These only suggest an event, unless the name also places it in the past or in the family.
-    EVENT = re.compile(
-        r"death|dead|died|relaps|recurre(nce|d)|progress(ion|ed)|\bevent\b|outcome|\bcens(?!us)"
-    )
-    PAST = re.compile(r"prior|prev|hist|past|base|\bhx\b|fam|father|mother|parent|before")
-    # An endpoint's time and status differ only in such words (TIMECHD, ANYCHD), or are like t2, d2.
-    AFFIX = re.compile(rf"{_SPAN}|date|\bto\b|status|stat|event|any|cens(or(ed)?)?|flag|\b[st]\b| ")
-    SHORT_PAIR = re.compile(r"t(\w{1,2}) [ds]\1")
 
+    LEVEL = 1e-6  # of the tests: a file may have a thousand columns, each tested several times
+    ROWS = 2_000  # of each outcome keep the checks quick
+    CODES = 100  # of a log, those that most cases have: a rarer code reveals few outcomes
+    FEWEST_CASES = 15  # fewer say nothing
+    FEW_VALUES = 20  # up to so many values are levels or bands
+    STRAY = 0.02  # the share of exceptions that errors in the data explain
+    COVER = 0.1  # the share of people in whom a pattern must hold, if not in all
+    LISTED = 5  # columns are few enough to think about each
+    LISTED_LEVEL = 0.01  # a weaker column is not worth a question
 
-class EventLeakRules:
-    """Columns that tell who had an event.
+    # Who had an event. The *excess* of some values is their share among the cases, less their
+    # share among the others (Youden's index). Real predictors seldom reach the first two.
+    EXCESS = 0.85
+    EXCESS_OF_MISSING = 0.6
+    EXCESS_BEYOND_PREDICTORS = 0.95
+    HAZARD_RATIO = 2  # with less, longer follow-up explains the excess
+    EARLIER_LEVEL = 0.025  # of the test that the marked cases come early, as with a real predictor
 
-    Some values are compared between a group (the cases of a cause, or the censored) and everyone
-    else. Their *excess* is their share in the group minus their share outside it. Their
-    *precision* is the share of the people with these values who are in the group.
-    """
+    # When follow-up ended. Gamma is higher for a few bands than for the number behind them.
+    GAMMA = 0.8
+    GAMMA_OF_BANDS = 0.98
+    # A column is its partner plus the time if, given the partner, it has this correlation with the
+    # time, and the two explain this much of it.
+    PAIR_CORRELATION = 0.7
+    PAIR_EXPLAINS = 0.9
+    PAIR_Z = 4  # standard errors: many partners are tried
 
-    # The excess that makes a leak. Real predictors seldom separate outcomes so well.
-    EXCESS = 0.8
-    EXCESS_OF_CUT = 0.85  # the best cut of a number is chosen among many
-    EXCESS_OF_MISSING = 0.6  # being missing is seldom a strong predictor
-    EXCESS_IF_NAMED = 0.3  # for a name such as "relapse", with at most so many values:
-    VALUES_IF_NAMED = 4
-    EXCESS_BEYOND_PREDICTORS = 0.95  # no predictor is so strong
-    # The precision that must go with it: lower where no predictor could explain the excess.
-    PRECISION = 0.5
-    PRECISION_BEYOND_PREDICTORS = 0.2
-
-    # Values also leak if they hardly occur outside the group...
-    CONFINED_RATIO = 0.02
-    CONFINED_PRECISION = 0.9
-    # ...and cover enough of it. Among the censored it takes more: a few may be well protected.
-    COVER = 0.1
-    COVER_OF_MISSING = 0.15
-    COVER_OF_MOST = 0.5
-    EXCESS_OF_ONE_VALUE = 0.09  # below this, a value cannot both be confined and cover enough
-    CODED_NUMBERS = 5  # a number with up to so many values is looked at like a category
-
-    FEWEST_PEOPLE = 5  # in the group and with the values
-    # The p-value is multiplied by the number of things tried.
-    TRIES_OF_CUT = 10
-    TRIES_IF_NAMED = 1e-3  # few columns have such a name, so less evidence will do
-    WITHIN_PERIOD_Z = 3.5  # the link must also hold among those who entered at the same time
-
-    # A real predictor makes its cases come early: a rank correlation of at least this size, and of
-    # this many standard errors.
-    EARLIER_CORRELATION = 0.05
-    EARLIER_Z = 2
-    # And the people whom it marks still have other outcomes: this share of the expected number, or
-    # a number that chance explains.
-    OTHER_OUTCOMES_SHARE = 0.1
-    OTHER_OUTCOMES_LEVEL = 100 * LeakRules.LEVEL
-
-
-class TimeLeakRules:
-    """Columns that tell when an event came, alone or as a pair."""
-
-    FEWEST_CASES = 10  # fewer say nothing
-    FEWEST_CASES_FOR_PAIRS = 20
-    # No predictor has such a rank correlation with the cases' times. The lower one is enough if
-    # it also holds for the censored, whose times no predictor foretells.
-    CORRELATION = 0.95
-    CORRELATION_WITH_CENSORED = 0.85
-    BANDS_DISORDER = 0.01  # bands of the time are in its order, but for a few errors
-
-    # Pairs are screened by linear regression, since trying all of them would be slow.
-    PARTNERS = 3  # the most promising other columns that are tried with each
-    UNEXPLAINED_SHARE = 0.6  # the most of a column's variance that its partner and the time leave
-    SCREENING_CHI_SQUARE = 9  # the time must add to the partner: three standard errors
-    CATEGORY_EXPLAINS = 0.2  # of a number's variance: then the category may be bands of it
-    # A pair leaks if partner and time together order the column, five times better than alone.
-    PAIR_DISORDER = 0.05
-    PAIR_GAIN = 5
-    PAIR_Z = 3.5
-    # Least squares finds the slope of the time only roughly when the column is in bands, so nine
-    # slopes are tried, from half to twice its estimate.
-    SLOPE_FACTORS = (0.5, 2, 9)
-
-
-class EndpointRules:
-    """The time and the status of another endpoint."""
-
-    # Its time equals the follow-up for at least this share of people, and so many of them.
-    SAME_TIME_SHARE = 0.1
-    FEWEST_PEOPLE = 10
+    # Another endpoint.
     FEWEST_TIMES = 5  # distinct ones: fewer coincide by chance
+    SAME_TIME = 0.01  # relative: a month may be 30 days or 30.4
     OVER_CHANCE = 3  # times as many matches as near misses or chance would give
-    MATCH_LEVEL = LeakRules.LEVEL / 10  # several groups and widths are tried
-    UNIT_RATIO = 1.01  # ratios within 1% of each other show the same change of unit
-    # Two times match within their rounding, or within one part in 250 (365 days for 365.25), or
-    # else within three times that.
-    PARTS = 250
-    WIDTHS = (1, 3)
-    # Both times may instead share only a closing day. That needs more distinct times than this,
-    # and one of the two always first, where chance would put it second for so many people.
-    CLOSING_TIMES = 15
-    CLOSING_CHANCE_COUNT = 20
-    CLOSING_DECIMALS = 2  # the times are compared as shares of the closing day, to 1%
-
-    # The time of an event on the way is empty for some people, and takes many values.
-    FILLED_SHARE = 0.95
-    FEWEST_EVENT_TIMES = 10
-
-    # Its status has few values, and separates those who had the endpoint from those who did not.
-    STATUS_VALUES = 5
-    STATUS_EXCESS = 0.85
-    STATUS_LEVEL = 10 * LeakRules.LEVEL  # few columns are tried
-
-    # A column comes with a leak if it is filled only for the people whom the leak marks, and for
-    # most of them. If nearly everyone is marked, a few empty rows would empty any two columns.
-    MARKED_SHARE = 0.9
-    COMPANION_FILLED_SHARE = 0.5
+    STATUS_VALUES = 5  # a status has no more

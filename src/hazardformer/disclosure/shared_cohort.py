@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hazardformer.cohort.checks.leaks.strongest import Predictor, strongest_predictors
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.labels import StudyLabels
 from hazardformer.common.privacy import is_small, pool_small_groups, to_hide
@@ -132,7 +133,8 @@ class SharedCohort:
     """The description of a cohort. Without a model, no covariates are described.
 
     `rare_causes` have too few events for a verdict. `set_aside` are the columns not used.
-    `summaries_left_out` counts the summaries of a history that are not described.
+    `summaries_left_out` counts the summaries of a history that are not described. `strongest`
+    are the covariates that alone predict the outcome best.
     """
 
     overview: Overview
@@ -145,6 +147,7 @@ class SharedCohort:
     missing_values: MissingValues | None = None
     set_aside: Sequence[str] = ()
     summaries_left_out: int = 0
+    strongest: Sequence[Predictor] = ()
 
 
 def share_cohort(
@@ -189,6 +192,7 @@ def share_cohort(
             name for encoder in encoders for name in encoder.set_aside if name not in summaries
         ],
         summaries_left_out=len(fitted.origins) - len(names),
+        strongest=strongest_predictors(covariates, people.y, smallest),
     )
     if second is None:
         return shared

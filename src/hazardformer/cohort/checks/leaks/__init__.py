@@ -1,17 +1,23 @@
-"""Finding leaks: columns that reveal the outcome, because they are known only after entry."""
+"""Finding leaks: columns that reveal the outcome, because they are known only after entry.
 
-from collections.abc import Sequence
+The rules here stop a run, so they look only for what no real predictor does. `strongest` lists
+the columns that a user should judge.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 
 from hazardformer.cohort.checks.leaks.by_endpoint import filled_with_leaks, other_endpoints
 from hazardformer.cohort.checks.leaks.by_event import leaks_of_the_event
-from hazardformer.cohort.checks.leaks.by_name import leaks_by_name
 from hazardformer.cohort.checks.leaks.by_time import leaks_in_pairs, leaks_of_the_time
-from hazardformer.cohort.checks.leaks.leak_sample import LeakSample
-from hazardformer.cohort.findings import Finding
+from hazardformer.cohort.checks.leaks.leak_sample import Leaks, LeakSample
+from hazardformer.cohort.findings import Finding, about_columns
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.option_text import option
+from hazardformer.cohort.rules import LeakRules
+from hazardformer.common.cells import joined
 from hazardformer.io.text import name_key, name_keys
 
 
@@ -20,35 +26,45 @@ def check_leaks(X: pd.DataFrame, y: pd.DataFrame, layout: Layout) -> Finding | N
     leaks = find_leaks(X, y, layout.keep)
     if not leaks:
         return None
-    reasons = [
-        f"Column {name!r} seems to reveal the outcome: {why}." for name, why in leaks.items()
-    ]
+    sentences = about_columns(leaks, "seems to reveal the outcome", "seem to reveal the outcome")
+    alike = _rest_of_their_series(X, leaks)
+    if alike:
+        sentences.append(f"Also check when {joined(map(repr, alike))} of that series became known.")
     excluded = list(dict.fromkeys([*layout.exclude, *leaks]))
     return Finding(
-        f"{' '.join(reasons)} A column that is known only after entry makes every model look "
+        f"{' '.join(sentences)} A column that is known only after entry makes every model look "
         f"better than it is. Run again with {option('exclude', excluded)}. If a column was known "
         "at entry, name it in --keep instead.",
         {"exclude": excluded},
+        columns=list(leaks),
     )
 
 
 def find_leaks(X: pd.DataFrame, y: pd.DataFrame, keep: Sequence[str] = ()) -> dict[str, str]:
     """Return each leak with the reason in words, apart from the columns to `keep`."""
     sample = LeakSample.of(X, y)
-    smaller = sample.smaller()
-    checks = (
-        leaks_of_the_time(smaller),
-        other_endpoints(smaller),
-        leaks_of_the_event(sample),
-        leaks_by_name(X),
-    )
     found: dict[str, str] = {}
-    for leaks in checks:
-        for name, reason in leaks:
+    for check in (other_endpoints, leaks_of_the_event, leaks_of_the_time, _leaks_by_name):
+        for name, reason in check(sample):
             found.setdefault(name, reason)
     # A column that gives the time alone would give it together with any other, so it is skipped.
-    found = dict(leaks_in_pairs(smaller, skipped=found)) | found
+    found = dict(leaks_in_pairs(sample, skipped=found)) | found
     kept = name_keys(keep)
     found = {name: why for name, why in found.items() if name_key(name) not in kept}
-    found = dict(filled_with_leaks(smaller, list(found))) | found
+    found = dict(filled_with_leaks(sample, list(found))) | found
     return {name: found[name] for name in X if name in found and name_key(name) not in kept}
+
+
+def _leaks_by_name(sample: LeakSample) -> Leaks:
+    for name in sample.columns:
+        if LeakRules.NAME.fullmatch(re.sub(r"[\W_]+", " ", name_key(name)).strip()):
+            yield name, "its name says that it describes the end of follow-up"
+
+
+def _rest_of_their_series(names: Iterable[str], leaks: Collection[str]) -> list[str]:
+    """Of week1, week2 and so on, the first reveal too few outcomes for any test to find them."""
+    series: dict[str, list[str]] = {}
+    for name in names:
+        series.setdefault(re.sub(r"\d+", "#", name), []).append(name)
+    rests = [(own, [name for name in own if name not in leaks]) for own in series.values()]
+    return [name for own, rest in rests if 2 * len(rest) <= len(own) for name in rest]
