@@ -1,3 +1,4 @@
+from .api.checking import check as check
 from .api.commands import evaluate_files as evaluate_files
 from .api.commands import predict as predict
 from .api.commands import retrain as retrain

@@ -3,8 +3,11 @@
 import atexit
 import errno
 import gc
+import logging
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,7 +18,7 @@ import yaml
 import hazardformer
 from hazardformer.cli import options, project
 from hazardformer.cli.options import FILE, FOLDER, PATH, group, option, settings, several, switch
-from hazardformer.common import VERSION
+from hazardformer.common import BEFORE_FITS, VERSION
 from hazardformer.common.errors import WORKER_REPLACED, InputError, SuspectFile
 
 # Kedro adds the commands of `cli` to its own. Ours stay apart, or they would replace `kedro run`.
@@ -68,6 +71,41 @@ def main() -> None:
     """Predict the risks of competing events, and check how good the predictions are."""
 
 
+@contextmanager
+def _printing(log: str) -> Iterator[None]:
+    """Print what the pipeline's nodes write to a log."""
+    logger = logging.getLogger(log)
+    handler = logging.StreamHandler(sys.stdout)
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.setLevel(logging.NOTSET)
+        logger.removeHandler(handler)
+
+
+@main.command()
+@click.argument("cohort", type=PATH)
+@click.option("--out", type=FILE, help="The file of settings to write, such as study.yml.")
+@options.main
+@options.outcome
+@cause_of_interest
+@options.study_design
+@options.covariates
+@options.visits
+@options.file_format
+@options.validation
+@options.analyses
+@options.report
+def check(cohort: Path, out: Path | None, **given: Any) -> None:
+    """Show how a cohort's file is read, and write its settings. Nothing is fitted.
+
+    Edit the settings once, and give them to every other command with --config.
+    """
+    click.echo(hazardformer.check(cohort, out, **settings(given)))
+
+
 @main.command()
 @click.argument("cohort", type=PATH)
 @click.option("--out", required=True, type=FOLDER, help="The folder for the report and the models.")
@@ -105,7 +143,8 @@ def run(cohort: Path, out: Path, elsa: bool | None, **given: Any) -> None:
 
     COHORT is a file with a row for each person: a time, an event and covariates.
     """
-    summary = hazardformer.run(cohort, out, "elsa" if elsa else "base", **settings(given))
+    with _printing(BEFORE_FITS):
+        summary = hazardformer.run(cohort, out, "elsa" if elsa else "base", **settings(given))
     click.echo(f"\n{summary}")
 
 

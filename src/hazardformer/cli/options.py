@@ -302,8 +302,27 @@ def settings(options: dict[str, Any]) -> dict[str, Any]:
     return nested
 
 
+class _SettingsLoader(yaml.SafeLoader):
+    """Refuses a setting that is given twice, of which YAML would silently take the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        """Build a group of settings. A list may come again, if it only gains items."""
+        seen: dict[str, Any] = {}
+        for key, own in node.value:
+            value = self.construct_object(own, deep=True)
+            before = seen.setdefault(str(key.value), value)
+            lists = isinstance(before, list) and isinstance(value, list)
+            if before != value and not (lists and all(item in value for item in before)):
+                raise InputError(
+                    f"{self.name} gives `{key.value}` a second time in line "
+                    f"{key.start_mark.line + 1}. Keep one of the two."
+                )
+            seen[str(key.value)] = value
+        return super().construct_mapping(node, deep)
+
+
 def _read_config(file: IO[bytes]) -> dict[str, Any]:
-    content = yaml.safe_load(file) or {}
+    content = yaml.load(file, _SettingsLoader) or {}
     has_names = isinstance(content, dict) and all(isinstance(key, str) for key in content)
     # These are arguments of the commands, and not settings.
     if not has_names or {"out", "store", "env"} & content.keys():

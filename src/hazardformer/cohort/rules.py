@@ -343,6 +343,7 @@ class LeakRules:
     EXCESS_OF_MISSING = 0.6
     EXCESS_BEYOND_PREDICTORS = 0.95
     HAZARD_RATIO = 2  # with less, longer follow-up explains the excess
+    HAZARD_LEVEL = 1e-3  # of the test of that ratio, which few columns reach
     EARLIER_LEVEL = 0.025  # of the test that the marked cases come early, as with a real predictor
 
     # When follow-up ended. Gamma is higher for a few bands than for the number behind them.

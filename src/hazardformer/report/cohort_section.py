@@ -1,5 +1,7 @@
 """The section on the people: who is included, what they are like, and what happened to them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +15,7 @@ from hazardformer.disclosure.shared_cohort import (
     Flow,
     MissingValues,
     Overview,
+    Predictor,
 )
 from hazardformer.plotting.panels import time_axis
 from hazardformer.report.incidence_figures import incidence_figure
@@ -44,6 +47,7 @@ def cohort_section(findings: SharedFindings) -> Section:
     if cohort.missing_values:
         parts.append(_missing_values(cohort.missing_values, labels))
     parts.append(Text(say("summaries_left_out", cohort.summaries_left_out)))
+    parts.append(_strongest_table(cohort.strongest, labels))
     parts += [incidence_figure(cohort.incidence, labels), incidence_table(findings)]
     notes = [
         *cohort.notes,
@@ -117,6 +121,13 @@ def _row_label(row: Characteristic, labels: StudyLabels) -> str:
     column = "Time of entry" if row.covariate is None else row.covariate
     name = labels.column(column)
     return name if row.level is None else f"{name} = {labels.level(column, row.level) or row.level}"
+
+
+def _strongest_table(strongest: Sequence[Predictor], labels: StudyLabels) -> ReportTable:
+    say = sentences("cohort", labels)
+    shown = pd.DataFrame([each.cells(labels) for each in strongest])
+    data = pd.DataFrame(strongest, columns=Predictor._fields)
+    return ReportTable("strongest", say("strongest_caption"), shown, say("strongest_note"), data)
 
 
 def _missing_values(missing: MissingValues, labels: StudyLabels) -> ReportTable | Text:

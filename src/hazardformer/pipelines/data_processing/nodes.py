@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from hazardformer.cohort import reading
+from hazardformer.cohort.bundled import with_bundled_words
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.cohort.elsa.extraction import extract
 from hazardformer.cohort.elsa.variables import Variables
@@ -13,7 +14,9 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.second_cohort import read_second
 from hazardformer.cohort.simulation.draw import simulate
 from hazardformer.cohort.splits import Validation, split
+from hazardformer.cohort.summary.text import summary
 from hazardformer.cohort.typed_table import read_typed_table
+from hazardformer.common import BEFORE_FITS
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.common.labels import StudyLabels
 from hazardformer.datasets.schema import Simulated
@@ -65,6 +68,7 @@ def build_cohort(
         named = cohort.with_cause_names(report.cause_names)
         people = reading.read_files(source, visits, named, group, notes=table_notes)
         _refuse_no_covariates(people)
+        people = with_bundled_words(people)
         if is_bundled:
             notes = [FLCHAIN_CREDIT, *people.notes]
             people = replace(people, notes=notes, labels=StudyLabels.checked(FLCHAIN_LABELS))
@@ -116,5 +120,8 @@ def split_cohort(
         splits = split(people, validation, seed, other)
     with in_file("In the validation's folds"):
         schedule = plan_times(splits, horizons, report.time_unit)
+    log = logging.getLogger(BEFORE_FITS)
+    if log.isEnabledFor(logging.INFO):
+        log.info("%s\n", summary(people, people.labels.under(report), horizons))
     lineage.add(**{"scored times": schedule.times.tolist()})
     return lineage.mark(saved_results.folds_table(splits, schedule))

@@ -7,7 +7,7 @@ and the people whom it marks are censored like anyone else while they are at ris
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import pdtr
+from scipy.special import betainc, pdtr
 from scipy.stats import kendalltau
 
 from hazardformer.cohort.checks.leaks.leak_sample import Leaks, LeakSample, go_together
@@ -81,7 +81,10 @@ def _has_higher_hazard(sample: LeakSample, case: np.ndarray, marked: np.ndarray)
     """Early entrants also have more events, but only because they are followed for longer."""
     observed = np.bincount(marked, sample.weight * case, 2)
     expected = np.bincount(marked, sample.weight * sample.expected(case), 2)
-    return bool(observed[1] * expected[0] >= Rules.HAZARD_RATIO * observed[0] * expected[1])
+    rest, own = np.bincount(marked[case], minlength=2)
+    p_value = betainc(own, rest + 1, expected[1] / expected.sum())  # the binomial's upper tail
+    higher = observed[1] * expected[0] >= Rules.HAZARD_RATIO * observed[0] * expected[1]
+    return bool(higher and p_value < Rules.HAZARD_LEVEL)
 
 
 def _acts_as_a_predictor(

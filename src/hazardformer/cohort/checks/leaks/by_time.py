@@ -1,4 +1,4 @@
-"""Columns that tell when follow-up ended: alone, or as a pair such as the ages at entry and exit."""
+"""Columns that tell when follow-up ended: alone, or as a pair like the ages at entry and exit."""
 
 from collections.abc import Collection, Iterator
 

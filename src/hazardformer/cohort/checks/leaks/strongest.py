@@ -20,6 +20,7 @@ from scipy.stats import rankdata
 
 from hazardformer.cohort.checks.leaks.leak_sample import LeakSample
 from hazardformer.cohort.rules import LeakRules
+from hazardformer.common.labels import StudyLabels
 from hazardformer.survival.outcomes import Cause
 
 
@@ -33,6 +34,15 @@ class Predictor(NamedTuple):
     cause: Cause
     strength: float
     by_missing: bool
+
+    def cells(self, labels: StudyLabels) -> dict[str, str]:
+        """Return it as a row of a table."""
+        return {
+            "Covariate": labels.column(self.column),
+            "Predicts": labels.cause(self.cause),
+            "By": "being missing" if self.by_missing else "its value",
+            "Strength": f"{self.strength:.2f}",
+        }
 
 
 def strongest_predictors(X: pd.DataFrame, y: pd.DataFrame, smallest: int) -> list[Predictor]:
