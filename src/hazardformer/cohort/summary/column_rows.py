@@ -17,9 +17,8 @@ from hazardformer.io.file_table import FileTable
 from hazardformer.io.text import name_key, name_keys
 
 COVARIATE = "covariate"
-FREE_TEXT = "free text"
-STRAY_TEXT = "numbers and text"
 FEW_CODES = 9  # up to so many whole numbers may be the codes of categories
+_CODES = range(-9, 100)
 _ROWS = 20_000  # enough to see what a column holds
 _PLAIN_ROLES = {"exclude": "excluded", "cause_dates": "date of a cause", "endpoints": "endpoint"}
 
@@ -81,16 +80,21 @@ def type_of(column: pd.Series) -> str:
     elif column.dtype.kind in "iuf":
         kind = "number" if values > FEW_CODES else f"number, {values} values"
     elif stray_text(column).any():
-        kind = STRAY_TEXT
+        kind = "numbers and text"
     else:
-        kind = FREE_TEXT if is_free_text(column) else f"category, {values:,} levels"
+        kind = "free text" if is_free_text(column) else f"category, {values:,} levels"
     return f"{kind}, {percent(column.isna().mean())} missing" if column.hasnans else kind
 
 
+def is_unusable(column: pd.Series) -> bool:
+    """Tell whether a typed column would be refused as a covariate."""
+    return is_free_text(column) or bool(stray_text(column).any())
+
+
 def may_be_codes(column: pd.Series) -> bool:
-    """Tell whether a column has only a few whole numbers."""
-    values = column.dropna().unique()
-    return column.dtype.kind == "f" and 1 < len(values) <= FEW_CODES and (values % 1 == 0).all()
+    """Tell whether a column has only a few small whole numbers."""
+    values = column.dropna().drop_duplicates()
+    return column.dtype.kind == "f" and 1 < len(values) <= FEW_CODES and values.isin(_CODES).all()
 
 
 def _doubts(covariate: pd.Series, is_kept: bool) -> Iterator[str]:

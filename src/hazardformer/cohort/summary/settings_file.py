@@ -6,7 +6,7 @@ stands behind "## ", so it stays a comment if an editor removes one "#" from a w
 
 import sys
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +14,10 @@ import pandas as pd
 import yaml
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.columns.ids import looks_like_ids
 from hazardformer.cohort.findings import Offer, Review
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.summary.column_rows import (
-    FEW_CODES,
-    FREE_TEXT,
-    STRAY_TEXT,
-    may_be_codes,
-    type_of,
-)
+from hazardformer.cohort.summary.column_rows import FEW_CODES, is_unusable, may_be_codes, type_of
 from hazardformer.common.cells import joined
 from hazardformer.common.labels import StudyLabels
 from hazardformer.io.text import identifier
@@ -93,10 +88,9 @@ class SettingsFile:
         codes = [name for name, own in self._covariates().items() if may_be_codes(own)]
         examples["categorical"] = [n for n in codes if self.cells[n].nunique() > 2] or ["COLUMN"]
         if self.review.likeliest is None:
-            if not any(offer.result for offer in offers):
+            if not any(offer.consequence for offer in offers):
                 yield from self._candidates(given)
-            unusable = (FREE_TEXT, STRAY_TEXT)
-            names = [n for n, own in self.cells.items() if type_of(own).startswith(unusable)]
+            names = [name for name, own in self.cells.items() if is_unusable(own)]
             examples = _OF_THE_OUTCOME | examples | {"exclude": names or ["COLUMN"]}
         taken = {*given, *(name for offer in offers for name in offer.settings)}
         for name, example in examples.items():
@@ -126,12 +120,10 @@ class SettingsFile:
                 for name, about in list(candidates.items())[:_MOST_CANDIDATES]:
                     (line,) = _commented({setting: name})
                     yield f"{line}  ## {_printable(about)}"
-        yield ""
-        yield from _advice(
-            "The covariates. Delete those that give the outcome, or were known only after entry."
-        )
         if "covariates" not in given:
-            yield from _commented({"covariates": list(self.cells)})
+            yield ""
+            yield from _advice("The covariates. Delete those that were known only after entry.")
+            yield from _commented({"covariates": list(self._covariates())})
 
     def _report(self) -> Iterator[str]:
         labels = self.labels
@@ -180,9 +172,15 @@ class SettingsFile:
             yield from _indented([_line(name, None), *_indented(lines)])
 
     def _covariates(self) -> pd.DataFrame:
-        """Return the likely covariates, or else all columns."""
-        cohort = self.review.likeliest
-        return self.cells[[name for name in self.cells if cohort is None or name in cohort.X]]
+        """Return the likely covariates, or else all columns that could be."""
+        if (cohort := self.review.likeliest) is not None:
+            return self.cells[[name for name in self.cells if name in cohort.X]]
+        others = [
+            name
+            for place, (name, own) in enumerate(self.cells.items())
+            if own.dtype.kind == "M" or is_unusable(own) or looks_like_ids(own, place == 0)
+        ]
+        return self.cells.drop(columns=others)
 
 
 def _consequence(offer: Offer) -> str:
@@ -233,5 +231,5 @@ def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _indented(lines: Any) -> list[str]:
+def _indented(lines: Iterable[str]) -> list[str]:
     return [line and f"{_INDENT}{line}" for line in lines]

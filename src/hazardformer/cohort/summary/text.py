@@ -69,11 +69,10 @@ def _people(cohort: Cohort, labels: StudyLabels) -> Iterator[str]:
     usual = f"median {time(median)} (reverse Kaplan-Meier), " if np.isfinite(median) else ""
     yield f"Follow-up: {usual}longest about {time(longest)}."
     if outcomes.panel is not None:
-        ill = outcomes.event > 0
-        ill &= np.isin(outcomes.event - 1, [outcomes.causes.index(c) for c in outcomes.illnesses])
+        ill = cohort.y["event"].isin(outcomes.illnesses).to_numpy()
         gaps = (outcomes.time - outcomes.panel.last_well)[ill]
         if len(gaps) >= labels.smallest_cell:
-            yield f"From the last visit without illness to its diagnosis: median {time(np.median(gaps))}."
+            yield f"From the last visit when well to diagnosis: median {time(np.median(gaps))}."
         yield (
             "This is a panel. The table counts illness as diagnosed, so it misses those who fell "
             "ill and died between visits. The models and the report allow for them."
