@@ -181,6 +181,11 @@ def test_a_second_measurement_that_only_some_survivors_have():
     assert leaks(data.assign(v=d.noise.where((d.years > 2) & (d.u < 0.4)))) == {"v"}
 
 
+def test_a_value_that_only_people_at_low_risk_have():
+    data, d = study(20_000, effect=-4, marker=0.05)
+    assert not leaks(data.assign(v=d.noise.where(d.marker == 1)))
+
+
 def test_the_first_columns_of_a_series_are_asked_about_too():
     data, d = study()
     third_event = np.sort(d.time[d.case])[2]

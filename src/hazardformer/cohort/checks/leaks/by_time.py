@@ -20,7 +20,9 @@ def leaks_of_the_time(sample: LeakSample) -> Leaks:
         filled = ~np.isnan(column)
         # Immortal time: to have a value, one had to stay event-free until it was measured.
         first_with_value = sample.time[case & filled].min(initial=np.inf)
-        if go_together(~filled, case & (sample.time < first_with_value)):
+        # If any cases have a value, only cases are compared: those with one may be at low risk.
+        among = case if first_with_value < np.inf else slice(None)
+        if go_together(~filled[among], (case & (sample.time < first_with_value))[among]):
             yield name, "it is filled only for people who stayed event-free for some time"
         rows = filled & (sample.time > 0)  # an illness before entry may be coded as one at time 0
         time = sample.time[rows]
