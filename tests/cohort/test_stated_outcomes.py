@@ -159,6 +159,15 @@ def test_periods_that_repeat_the_final_time(ids, event_on_every_row):
     assert_right(read_cohort(rows.drop(columns="period").reset_index(drop=True), id=ids), (1, 2))
 
 
+def test_recurrences_are_not_offered_as_a_cluster():
+    again = DATA[EVENT != 0].assign(time=TIME + 100, event=0)
+    review = review_files(pd.concat([DATA, again], ignore_index=True), None, Layout())
+    assert "repeats an id" in review.message
+    assert "--cluster" not in review.message
+    eyes = pd.concat([DATA, DATA.assign(time=TIME[::-1].to_numpy())], ignore_index=True)
+    assert "add: --cluster id" in review_files(eyes, None, Layout()).message
+
+
 def test_a_baseline_row_and_an_outcome_row():
     baseline = BASE.assign(form="baseline")
     outcome = DATA[["id", "time", "event"]].assign(form="end", last_pulse=DATA["age"] % 7)

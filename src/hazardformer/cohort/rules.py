@@ -121,8 +121,6 @@ class CodingRules:
     YES = ("1", "true", "yes", "y", "on")
     # A column with such a name may be 1 for the censored, and not for the event.
     CENSORING_NAME = re.compile(r"cnsr|(?<!li)cens(?!us)|alive|living|surviv(ed|or|al$)|free$")
-    # With these names it almost surely is. In R's data sets, `cens` is mostly 1 for the event.
-    SURE_CENSORING_NAME = re.compile(r"cnsr|alive|living|surviv(ed|or)")
     # Labels that say by themselves what they mean.
     EVENT_FREE_LABEL = r"\b(?:alive|living|censor\w*|surviv(?:ed|or)|lost|ltfu|no event)\b|free$"
     EVENT_LABEL = r"^(?!no[nt]?\b).*\b(?:dead|died|death|deceased|event|fail\w*|relapse\w*)$"
@@ -281,13 +279,10 @@ class ClusterRules:
 
     PSU_NAME = re.compile(r"\w*psu(id)?")  # a survey's primary sampling unit
     STRATUM_NAME = re.compile(r"\w*strat(a|um)(id)?|sdmvstra")
-    # A name such as household_id surely labels groups, so few are enough to ask.
-    SURE_NAME = re.compile(rf"{PSU_NAME.pattern}|({_GROUP}|{_PLACE}|{_PERSON}){_LABEL}|cluster")
-    FEWEST_IF_SURE = 10
-    # A name such as centre needs more groups, since a few centres make a good covariate.
-    LIKELY_NAME = re.compile(rf"{_GROUP}|{_PLACE}")
+    NAME = re.compile(rf"({_GROUP}|{_PLACE}){_LABEL}?|{_PERSON}{_LABEL}")
     ID_SUFFIX = re.compile(r"[a-z]I[Dd]$|[\W_](?i:id)$")  # of the name as written, such as wardID
-    FEWEST_IF_LIKELY = 25
+    FEWEST_IF_SURE = 10  # a name such as household_id surely labels groups
+    FEWEST_IF_LIKELY = 25  # a name such as centre needs more, since a few make a good covariate
     NESTED_RATIO = 2  # so many more pairs of stratum and unit show that each stratum counts anew
 
 

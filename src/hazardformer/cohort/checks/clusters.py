@@ -72,9 +72,15 @@ def _is_stratum(name: str) -> bool:
 
 def _fewest_clusters(name: str) -> int | None:
     """Return the number of values from which a column of this name is taken for clusters."""
-    if ClusterRules.SURE_NAME.fullmatch(squashed(name)):
+    key = squashed(name)
+    named = ClusterRules.NAME.fullmatch(key)
+    if (
+        key == "cluster"
+        or ClusterRules.PSU_NAME.fullmatch(key)
+        or (named and is_named_like_an_id(name))
+    ):
         return ClusterRules.FEWEST_IF_SURE
-    if ClusterRules.LIKELY_NAME.fullmatch(squashed(name)) or ClusterRules.ID_SUFFIX.search(name):
+    if named or ClusterRules.ID_SUFFIX.search(name):
         return ClusterRules.FEWEST_IF_LIKELY
     return None
 

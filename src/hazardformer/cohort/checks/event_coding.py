@@ -10,6 +10,7 @@ from hazardformer.cohort.columns.event_codes import (
     EventColumn,
     declared_censored,
     has_label,
+    says_event_free,
     showable_labels,
 )
 from hazardformer.cohort.findings import Finding
@@ -119,7 +120,8 @@ def _may_mark_the_censored(name: str, levels: pd.DataFrame) -> bool:
 
 def _doubt_from_name(name: str, levels: pd.DataFrame) -> _Doubt:
     closing = _at_closing(levels)
-    sure_name = CodingRules.SURE_CENSORING_NAME.search(name_key(name))
+    # In R's data sets, a column such as `cens` is mostly 1 for the event.
+    sure_name = "cnsr" in name_key(name) or (says_event_free(name) and "cens" not in name_key(name))
     sure = bool(closing.any() or sure_name or not levels["key"].str.isdigit().all())
     # CDISC's CNSR is 0 for the event, and has a code for each reason of censoring.
     by_closing = closing.any() and "cnsr" not in name_key(name)

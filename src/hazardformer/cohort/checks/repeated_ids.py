@@ -147,6 +147,7 @@ def unexplained_repeats(
     remedy += " If each row is about one cause, name the column of causes (--cause-column)."
     like_intervals = intervals and intervals.joined_share > RowRules.JOINED_IN_CLUSTERS
     if layout.cluster or like_intervals or are_one_follow_up(y, ids):
+        remedy += " If the rows are numbered recurrences, choose the first (--where)."
         return Finding(f"{rows.sentence} {remedy}")
     return Finding(
         f"{rows.sentence} {remedy} If each row is a separate observation, such as each of a "

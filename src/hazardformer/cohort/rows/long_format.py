@@ -22,10 +22,24 @@ def repeats_outcomes(y: pd.DataFrame, ids: pd.Series) -> bool:
 
 def are_one_follow_up(y: pd.DataFrame, ids: pd.Series) -> bool:
     """Tell whether the rows of an id are steps of one follow-up, and not members of a cluster."""
-    if repeats_outcomes(y, ids) or are_periods(y, ids):
+    if repeats_outcomes(y, ids) or are_periods(y, ids) or _are_recurrences(y, ids):
         return True
-    first_times = y["time"].groupby(ids).min()
-    return bool((first_times == 0).mean() > RowRules.SAME_START_SHARE)  # each starts with a visit
+    starts = (y["time"] == 0).groupby(ids).sum() == 1  # as visits do, with one row at time 0
+    return bool(
+        starts.sum() >= RowRules.FEWEST_REPEATS and starts.mean() > RowRules.SAME_START_SHARE
+    )
+
+
+def _are_recurrences(y: pd.DataFrame, ids: pd.Series) -> bool:
+    """Tell whether each id's rows run forward in time, through its events to its censoring."""
+    steps = y["time"].groupby(ids).diff()
+    censored = y["event"] == 0
+    event_after_censoring = ~censored & (censored.groupby(ids).cumsum() > 0)
+    in_order = not ((steps < 0) | event_after_censoring).any()
+    is_sorted_file = y["time"].is_monotonic_increasing
+    return bool(
+        in_order and not is_sorted_file and (steps > 0).sum() >= RowRules.FEWEST_PERIOD_EVENTS
+    )
 
 
 def are_periods(y: pd.DataFrame, ids: pd.Series) -> bool:
