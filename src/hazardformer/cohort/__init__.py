@@ -11,6 +11,6 @@ There is one reader, with a module in `steps` for each of its four steps:
 in their own way. `new_people` and `typed_table` read files that need have no outcomes.
 
 The steps use `columns` (what a column holds) and `rows` (whose a row is). Where only the user can
-decide, one of the `checks` returns a finding, and `findings` puts them all in one message. Every
+decide, one of the `checks` returns a finding, and `findings` tries its answers. Every
 pattern and threshold is in `rules`.
 """

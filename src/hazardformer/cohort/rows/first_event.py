@@ -18,8 +18,8 @@ class FirstEvents:
     notes: list[str]
 
     @classmethod
-    def of(cls, times: pd.DataFrame, events: pd.DataFrame) -> Self:
-        """Find each person's first event.
+    def of(cls, times: pd.DataFrame, events: pd.DataFrame, ids: pd.Series) -> Self:
+        """Find each row's first event. The `ids` let the notes count people, and not rows.
 
         Both tables have a column for each endpoint. An event is its cause, or 0 if the endpoint's
         follow-up ended without it. Of two events at one time, the column on the left counts. Those
@@ -38,19 +38,21 @@ class FirstEvents:
 
         tied = has_event & ((event_times == first[:, None]).sum(axis=1) > 1)
         late = has_event & (first > free_until)
-        counts = {
-            "people had two events at one time: the cause listed first counts": tied.sum(),
+        people = {
+            "people had two events at one time: the cause listed first counts": ids[tied],
             "events came after the last contact for another cause, and are counted. If people are "
-            "traced for some causes only, the risks of those causes are too high": late.sum(),
+            "traced for some causes only, the risks of those causes are too high": ids[late],
         }
         return cls(
             pd.Series(np.where(np.isfinite(end), end, np.nan), times.index),
             pd.Series(np.where(has_event, label, 0), times.index, dtype=object),
-            counted_notes(counts),
+            counted_notes({words: own.nunique() for words, own in people.items()}),
         )
 
 
-def of_cause_rows(y: pd.DataFrame, ids: pd.Series, causes: pd.Series) -> tuple[pd.DataFrame, list]:
+def of_cause_rows(
+    y: pd.DataFrame, ids: pd.Series, causes: pd.Series
+) -> tuple[pd.DataFrame, list[str]]:
     """Join rows that are each about one cause. Return each person's outcome on their first row.
 
     Of two events at one time, the cause that sorts first counts.
@@ -65,7 +67,7 @@ def of_cause_rows(y: pd.DataFrame, ids: pd.Series, causes: pd.Series) -> tuple[p
         rows.pivot(index="id", columns="cause", values=name).loc[first_rows]
         for name in ("time", "event")
     )
-    first = FirstEvents.of(times, events)
+    first = FirstEvents.of(times, events, first_rows)
     joined = y.loc[first_rows.index].assign(time=first.time.array, event=first.event.to_numpy())
     if "entry" in y:
         joined["entry"] = y["entry"].groupby(ids).transform("min")

@@ -188,7 +188,7 @@ def _from_endpoints(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutcom
     if finding := check_status_coding(statuses, follow_up, layout):
         return finding
 
-    first = FirstEvents.of(pd.DataFrame(times), pd.DataFrame(events))
+    first = FirstEvents.of(pd.DataFrame(times), pd.DataFrame(events), ids)
     rows = _to_first_event(first, values[roles.starts], roles, ids, scale.calendar_unit)
     if isinstance(rows, RowOutcomes):
         rows.unusable = [*unusable, *rows.unusable]
@@ -210,7 +210,7 @@ def _from_cause_dates(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutc
     causes = [*layout.cause_dates, *([] if layout.closing_date else [0])]
     times = dates[roles.ends].astype(float)
     events = [_where_filled(times.iloc[:, place], cause) for place, cause in enumerate(causes)]
-    first = FirstEvents.of(times, pd.concat(events, axis=1))
+    first = FirstEvents.of(times, pd.concat(events, axis=1), ids)
     rows = _to_first_event(first, dates[roles.starts], roles, ids, unit)
     if isinstance(rows, RowOutcomes):
         start = dates[roles.starts[0]]
