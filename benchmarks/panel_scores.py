@@ -5,7 +5,7 @@ effects and without the covariate `fatal`. The truth is their score in many peop
 known. Bias is the mean distance from the score that the same people's true onsets give, in
 standard deviations of the estimate over the repeats. "As diagnosed" takes diagnoses for onsets.
 
-Usage: python benchmarks/panel_scores.py [--repeats 30] [--people 1000] [--cases NAME ...]
+Usage: python benchmarks/panel_scores.py [--repeats 25] [--people 1000] [--cases NAME ...]
 """
 
 from argparse import ArgumentParser
@@ -110,22 +110,31 @@ def measure(case, people, repeats):
         y = panel.cohort.y
         found.append(scores(case, panel, fits, y))
         naive.append(scores(case, panel, fits, y.drop(columns="last_well"), errors=False)["value"])
-        known.append(scores(case, panel, fits, panel.true_y, errors=False)["value"])
-    value, lower, upper = (pd.concat([f[c] for f in found], axis=1, keys=runs) for c in found[0])
+        known.append(scores(case, panel, fits, panel.true_y))
+
+    def by_repeat(tables, column):
+        return pd.concat([table[column] for table in tables], axis=1, keys=runs)
+
+    def coverage(tables):
+        lower, upper = by_repeat(tables, "lower"), by_repeat(tables, "upper")
+        return 100 * (lower.le(truth, axis=0) & upper.ge(truth, axis=0)).mean(axis=1)
+
+    value = by_repeat(found, "value")
     return pd.DataFrame(
         {
             "truth": truth,
             "estimate": value.mean(axis=1),
             "as diagnosed": pd.concat(naive, axis=1).mean(axis=1),
-            "bias": (value - pd.concat(known, axis=1, keys=runs)).mean(axis=1) / value.std(axis=1),
-            "coverage": 100 * (lower.le(truth, axis=0) & upper.ge(truth, axis=0)).mean(axis=1),
+            "bias": (value - by_repeat(known, "value")).mean(axis=1) / value.std(axis=1),
+            "coverage": coverage(found),
+            "with true onsets": coverage(known),
         }
     )
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=30)
+    parser.add_argument("--repeats", type=int, default=25)
     parser.add_argument("--people", type=int, default=1000)
     parser.add_argument("--cases", nargs="+", default=CASES, choices=CASES)
     parser.add_argument("--all", action="store_true", help="print every figure")
@@ -139,4 +148,5 @@ if __name__ == "__main__":
     table["bias"] = table["bias"].abs()
     for level in ("case", "metric"):
         summary = {"bias": ["mean", "max"], "coverage": ["mean", "min", "max"]}
+        summary["with true onsets"] = ["mean", "min"]
         print(table.groupby(level, sort=False).agg(summary).round(2).to_string())
