@@ -80,7 +80,7 @@ def check(
     visits = (files or {}).get("visits")
     visits = None if visits is None else _as_source(visits)
     chosen = StudyLabels.checked({**(report or {}), "columns": columns or {}})
-    layout = Layout.checked(dict(cohort or {}))
+    layout = Layout.checked(dict(cohort or {})).with_cause_names(chosen.cause_names)
     if layout.entry_date:
         layout = layout.having(time_unit=layout.time_unit or chosen.time_unit)
     validation = other_settings.get("validation") or {}
