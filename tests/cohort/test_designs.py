@@ -56,10 +56,6 @@ DESIGNS = {
     "case-cohort by its values": (DATA.assign(v=np.where(CASES, 1, 12.5)), "--weight v"),
     "case-cohort in whole numbers": (DATA.assign(v=np.where(CASES, 1, 10)), "--weight v"),
     "chances by their values": (DATA.assign(v=np.where(CASES, 1, 0.1)), "--weight 1/v"),
-    "chances by their name": (
-        DATA.assign(incl_prob=0.1 + DATA.index % 3 / 4),
-        "--weight 1/incl_prob",
-    ),
     "a short follow-up by age": (
         DATA.assign(time=DATA["age"] + DATA["time"] / 3 + 1).rename(columns={"age": "alder"}),
         "--entry alder",

@@ -192,8 +192,19 @@ def test_the_first_columns_of_a_series_are_asked_about_too():
     months = [0, third_event, *range(200, 800, 100)]
     series = {f"work{i}": d.noise.sample(frac=1, random_state=i).values for i in range(len(months))}
     followed = d.time.to_numpy()[:, None] >= months
-    with pytest.raises(InputError, match="Also check when 'work0' and 'work1' of that series"):
+    with pytest.raises(InputError, match="check when 'work0' and 'work1' of that series") as asked:
         read_cohort(data.join(pd.DataFrame(series).where(followed)))
+    later = ",".join(list(series)[2:])
+    assert f"Either add: --exclude {later},work0,work1\nOr add: --exclude {later}\n" in str(
+        asked.value
+    )
+
+
+def test_the_flag_of_a_later_offence_goes_with_its_day():
+    data, d = study()
+    offended = (d.case & (d.u < 0.3)) | (d.u > 0.98)
+    day = d.time.where(d.case, d.time + 50).where(offended)
+    assert leaks(data.assign(day=day, offended=offended * 1)) == {"day", "offended"}
 
 
 def test_a_maker_may_decide_when_parts_wear_out():

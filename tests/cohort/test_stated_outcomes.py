@@ -128,6 +128,25 @@ def test_an_event_on_the_way_may_be_excluded_or_compete():
     assert_right(competing)
 
 
+def test_a_competing_death_is_offered_whatever_its_columns_are_called():
+    # Death follows a relapse only sometimes, so its status is no copy of the event.
+    data = PAIRS.assign(t_death=PAIRS["t_death"].mask((EVENT == 1) & (PAIRS["death"] == 0), 9000))
+    data = data.assign(t_death=data["t_death"].mask(EVENT == 0, 9000 + DATA.index))
+    data = data.assign(t_relapse=data["t_relapse"].mask(EVENT == 0, data["t_death"]))
+    data = data.rename(columns={"t_death": "t1", "death": "d1"})
+    cohort = only_offer(data, time="t_relapse", event="relapse")
+    assert cohort.y["event"].tolist() == [(0, "relapse", "d1")[code] for code in EVENT]
+    assert list(cohort.X) == COVARIATES
+
+
+def test_an_offered_event_on_the_way_comes_before_a_death_on_its_day():
+    same_day = (EVENT == 1) & (DATA.index % 5 == 0)
+    data = PAIRS.assign(t_death=PAIRS["t_death"].mask(same_day, TIME))
+    data = data.assign(death=data["death"].mask(same_day, 1))
+    _, competing = offered(data, time="t_death", event="death").values()
+    assert_right(competing)
+
+
 def test_a_flag_for_each_cause():
     competing, excluded = offered(FLAGS, event="relapse").values()
     assert_right(competing)

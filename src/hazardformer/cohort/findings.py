@@ -248,7 +248,7 @@ def _readings(
 def people_and_events(y: pd.DataFrame) -> str:
     """Count the people and each cause's events. A small count, and its cause, are not shown."""
     people = y["count"] if "count" in y else pd.Series(1, y.index)
-    events = people.groupby(y["event"], sort=False).sum().drop(0, errors="ignore")
+    events = people.groupby(y["event"], sort=False, observed=True).sum().drop(0, errors="ignore")
     events = events.sort_values(ascending=False, kind="stable")
     total = events.sum()
     shown = f"fewer than {SMALLEST_CELL}" if is_small(total) else f"{total:,}"

@@ -140,6 +140,7 @@ class CompetingRules:
     MOST = 0.5  # of the censored with that event were censored on its day: it ends follow-up
     FEWEST_TIMES = 10  # distinct ones, in a column that is filled only for its cases
     NEARLY_ALL = 0.8  # of people must fit a time and a status, as real files have errors
+    CORRELATION = -0.5  # of a status with the ranks of its own time is below this
     TOLERANCE = 1e-4  # of the longest time: two times that differ by less are the same
     LEVEL = 1e-4  # of the test that a flag rules out the outcome, for all flags together
 
@@ -186,7 +187,7 @@ class DesignRules:
 
 
 _TIME_WORDS = (
-    r"(age|at|of|to|t|time|study|fu|obs|risk|cohort|interval|period|day|week|month|year|yr|s)*"
+    r"(age|at|of|to|t|time|study|fu|obs|risk|cohort|interval|period|(day|week|month|year|yr)s?)*"
 )
 
 
@@ -234,15 +235,12 @@ _WEIGHT = r"(weights?|wgh?ts?|wts?)"
 class WeightRules:
     """Signs of sampling weights, as in a survey or a case-cohort study."""
 
-    PLAIN_NAME = re.compile(rf"{_WEIGHT}|w")  # of a sample or of a body: the values must tell
+    PLAIN_NAME = re.compile(_WEIGHT)  # of a sample or of a body: the values must tell
     SAMPLING_NAME = re.compile(
         r"(survey|svy|sampl?(e|ing)?|design|p|prob|ip|invprob|final|analysis|cc|casecohort"
         rf"|subcohort|per|person|pop|hh|household|long|cross|rep|strat[a-z]*){_WEIGHT}\d*"
         rf"|{_WEIGHT}(survey|sampl[a-z]*|design|final|cc|mec\w*|int\w*|fa\w*|resp\w*)"
         r"|ip[sct]?w|sampw|pw|r\d+wtresp|(expansion|raking|grossing)(factor)?|llcpwt"
-    )
-    PROBABILITY_NAME = re.compile(
-        r"(sampl?(e|ing)?|incl(usion)?|sel(ection)?)(prob[a-z]*|frac[a-z]*|p)|pi"
     )
     SUBCOHORT_NAME = re.compile(r"(in)?(subco(h|hort)?|ph(ase)?2)")
 
@@ -290,15 +288,9 @@ class CopyRules:
     """Signs that one person stands in the file several times, without an id."""
 
     FEWEST_ROWS = 20  # fewer say nothing
-    ROWS = 5000  # enough to look at
     # The share of cases that repeat both covariates and time, and how many times chance that is.
     CASE_SHARE = 0.05
     CASE_RATIO = 3
-    # The same for covariates alone, which needs several with many values to mean anything.
-    ROW_SHARE = 0.4
-    ROW_RATIO = 50
-    DETAILED_COLUMNS = 3
-    DETAILED_VALUES = 20
 
 
 # ------------------------------------------------------------------------------------------------
@@ -319,7 +311,6 @@ class LeakRules:
     NAME = re.compile(
         rf"{_WHEN}( ?(at|of|to|until))? ?{_END}|{_END} ?{_WHEN}|follow ?up ?{_WHEN}"
         rf"|{_ENDPOINT} ?({_SPAN}|status|event)|dod|futime|death|died|dead|vital ?status"
-        r"|cnsr|evntdesc|cnsdtdsc|src(dom|var|seq)"  # CDISC's
     )
 
     LEVEL = 1e-6  # of the tests: a file may have a thousand columns, each tested several times

@@ -107,28 +107,14 @@ def check_unnamed_ids(
 
 def check_copies(X: pd.DataFrame, y: pd.DataFrame) -> Finding | None:
     """Ask about rows that agree with others far more often than different people's would."""
-    if X.columns.empty:
-        return None
-    random = np.random.default_rng(0)
-
-    def beyond_chance(frame: pd.DataFrame, shuffled: pd.Index, least: float, ratio: float) -> bool:
-        """Compare the share of repeated rows with that after shuffling some of the columns."""
-        if len(frame) < CopyRules.FEWEST_ROWS:
-            return False
-        share = _repeated_share(frame)
-        if share < least:
-            return False
-        mixed = {name: frame[name].array[random.permutation(len(frame))] for name in shuffled}
-        return share > ratio * _repeated_share(frame.assign(**mixed))
-
     # The censored often end at a time that their covariates fix, so only cases can show a copy.
     # The prefix keeps a covariate that is called "time" apart from the outcome's.
     cases = X.add_prefix("x ").assign(time=y["time"])[y["event"] != 0]
-    detailed = (X.head(CopyRules.ROWS).nunique() > CopyRules.DETAILED_VALUES).sum()
-    if beyond_chance(cases, pd.Index(["time"]), CopyRules.CASE_SHARE, CopyRules.CASE_RATIO) or (
-        detailed >= CopyRules.DETAILED_COLUMNS
-        and beyond_chance(X, X.columns, CopyRules.ROW_SHARE, CopyRules.ROW_RATIO)
-    ):
+    if X.columns.empty or len(cases) < CopyRules.FEWEST_ROWS:
+        return None
+    shuffled = cases.assign(time=np.random.default_rng(0).permutation(cases["time"]))
+    share = _repeated_share(cases)
+    if share >= CopyRules.CASE_SHARE and share > CopyRules.CASE_RATIO * _repeated_share(shuffled):
         return Finding(
             f"{_repeated_share(X):.0%} of the rows have the same covariates as an earlier row, so "
             "some people may be in the file several times. A model would then be scored on people "

@@ -59,8 +59,7 @@ def with_competing_causes(
     if not endpoints:
         return leaks
 
-    sharing_time = [each.name for each in endpoints if not each.time]
-    excluded = list(dict.fromkeys([*excluded, *sharing_time]))
+    excluded = list(dict.fromkeys([*excluded, *(each.status for each in endpoints if each.status)]))
     competing = [e for e in endpoints if e.ends_follow_up and not says_event_free(e.name)]
     # A flag without a time of its own may also be a reason for censoring.
     readings = [competing, endpoints, [each for each in competing if each.time]]
@@ -111,10 +110,13 @@ def _answer(chosen: list[_Endpoint], excluded: list[str], layout: Layout) -> Ans
     elif chosen:
         own = _own_endpoints(layout)
         shared_time = next(iter(own.values()))[0]
-        answer["endpoints"] = own | {
+        added = {
             _plain(each.name): [each.time or shared_time, *filter(None, [each.status])]
             for each in chosen
         }
+        # Of two events on one day, the one that is listed first counts: a relapse before a death.
+        on_the_way = [_plain(each.name) for each in chosen if not each.ends_follow_up]
+        answer["endpoints"] = {name: added[name] for name in on_the_way} | own | added
     used = {name for each in chosen for name in (each.time, each.status)}
     left_out = [name for name in excluded if name not in used]
     return answer | ({} if left_out == layout.exclude else {"exclude": left_out})
@@ -150,7 +152,7 @@ def _find_endpoints(
             if ends or (name in leaks and _lies_within_follow_up(time, y)):
                 endpoints.append(_Endpoint(str(name), None, ends))
     unpaired = times.drop(columns=[each.time for each in endpoints])
-    final = _final_event(unpaired, {name: flags[name] for name in flags if name in leaks}, y)
+    final = _final_event(unpaired, flags, leaks, y)
     if final:
         return [final, *endpoints]
     ruling_out = [name for name, own in flags.items() if _rules_out(own, y, len(flags))]
@@ -182,9 +184,12 @@ def _lies_within_follow_up(time: pd.Series, y: pd.DataFrame) -> bool:
 
 
 def _final_event(
-    times: pd.DataFrame, flags: dict[str, pd.Series], y: pd.DataFrame
+    times: pd.DataFrame, flags: dict[str, pd.Series], leaks: list[str], y: pd.DataFrame
 ) -> _Endpoint | None:
-    """Find an endpoint such as death, which the cases go on to be followed for."""
+    """Find an endpoint such as death, which the cases go on to be followed for.
+
+    Its status is a leak itself, or else goes with early times more closely than a predictor does.
+    """
     censored = y["event"] == 0
     last = censored & (y["time"] == y["time"].max())
     pairs = [
@@ -192,6 +197,7 @@ def _final_event(
         for name, time in times.items()
         for status, flag in flags.items()
         if ends_follow_up(y, time, flag)
+        and (status in leaks or (name in leaks and flag.corr(time.rank()) < Rules.CORRELATION))
         and not (_order(time, y)[~censored & ~flag] > 0).mean() <= Rules.MOST  # or all have both
         and (_order(time, y) > 0).any()
         and (flag & last).sum() < max(Rules.FEWEST_PEOPLE, Rules.MOST * last.sum())

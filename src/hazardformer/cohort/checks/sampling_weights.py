@@ -44,8 +44,7 @@ class _SamplingColumns:
 def is_named_like_sampling(name: str) -> bool:
     """Tell whether these checks need a column, by its name."""
     key = squashed(name)
-    patterns = (WeightRules.SUBCOHORT_NAME, WeightRules.PROBABILITY_NAME)
-    return _is_named_like_weights(key) or any(pattern.fullmatch(key) for pattern in patterns)
+    return _is_named_like_weights(key) or bool(WeightRules.SUBCOHORT_NAME.fullmatch(key))
 
 
 def check_weights(suspects: Suspects) -> Finding | None:
@@ -123,11 +122,9 @@ def _is_case_cohort_weight(weight: pd.Series, cases: pd.Series) -> bool:
 
 
 def _is_probability(column: pd.Series, cases: pd.Series) -> bool:
-    """Tell a probability of being sampled by its name, or because all cases have the highest."""
+    """Tell a probability of being sampled: it has few values, and all cases have the highest."""
     if not ((column > 0) & (column <= 1)).all():
         return False
-    if WeightRules.PROBABILITY_NAME.fullmatch(squashed(column.name)):
-        return True
     highest = column == column.max()
     return bool(
         cases.sum() >= WeightRules.FEWEST_CASES
@@ -152,9 +149,7 @@ def _is_weight(column: pd.Series, cases: pd.Series, others: pd.DataFrame) -> boo
     if not (_is_named_like_weights(key) and mostly_positive):
         return False
     most_strata = min(WeightRules.MOST_STRATA, len(positive) / WeightRules.PEOPLE_IN_A_STRATUM)
-    if positive.nunique() <= most_strata:
-        return True
-    return key != "w" and not _fits_a_body(positive, others)
+    return positive.nunique() <= most_strata or not _fits_a_body(positive, others)
 
 
 def _fits_a_body(values: pd.Series, others: pd.DataFrame) -> bool:

@@ -90,7 +90,8 @@ def _by_person(
         if column.nunique() == 2 and (flag := yes_or_no(column)).count() == column.count()
     }
     deaths = [name for name in flags if _is_named_like_death(name)]
-    deaths += [name for name in flags if _is_named(name, layout.event)]
+    if has_column(cells, layout.time):  # without it, `event` may be any event
+        deaths += [name for name in flags if _is_named(name, layout.event)]
 
     found = []
     for well, end in product(complete, complete):

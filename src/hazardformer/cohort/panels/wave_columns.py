@@ -23,8 +23,7 @@ _SPELLINGS = [
         rf"(?P<word>{_WORD}|h|s){_GAP}*{_NUMBER}{_GAP}*(?P<stem>[^\W\d_].*)",  # w2_bmi, r2bmi
         rf"(?P<stem>.+?)(?P<word>{_GAP}+){_BASELINE}",
         rf"{_BASELINE}(?P<word>{_GAP}+)(?P<stem>.+)",
-        rf"(?P<stem>.+?)(?P<word>{_GAP}+){_NUMBER}",  # bmi_2
-        rf"(?P<stem>.+?)(?P<word>){_NUMBER}",  # bmi2
+        rf"(?P<stem>.+?)(?P<word>{_GAP}*){_NUMBER}",  # bmi_2, bmi2
     )
 ]
 

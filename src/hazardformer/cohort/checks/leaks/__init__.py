@@ -15,7 +15,6 @@ from hazardformer.cohort.checks.leaks.by_time import leaks_in_pairs, leaks_of_th
 from hazardformer.cohort.checks.leaks.leak_sample import Leaks, LeakSample
 from hazardformer.cohort.findings import Finding, about_columns
 from hazardformer.cohort.layout import Layout
-from hazardformer.cohort.option_text import option
 from hazardformer.cohort.rules import LeakRules
 from hazardformer.common.cells import joined
 from hazardformer.io.text import name_key, name_keys
@@ -27,16 +26,19 @@ def check_leaks(X: pd.DataFrame, y: pd.DataFrame, layout: Layout) -> Finding | N
     if not leaks:
         return None
     sentences = about_columns(leaks, "seems to reveal the outcome", "seem to reveal the outcome")
-    alike = _rest_of_their_series(X, leaks)
+    alike = [
+        n for n in _rest_of_their_series(X, leaks) if name_key(n) not in name_keys(layout.keep)
+    ]
     if alike:
         sentences.append(f"Also check when {joined(map(repr, alike))} of that series became known.")
     excluded = list(dict.fromkeys([*layout.exclude, *leaks]))
     return Finding(
         f"{' '.join(sentences)} A column that is known only after entry makes every model look "
-        f"better than it is. Run again with {option('exclude', excluded)}. If a column was known "
-        "at entry, name it in --keep instead.",
-        {"exclude": excluded},
-        columns=list(leaks),
+        "better than it is, so it cannot be a covariate (--exclude). If a column was known at "
+        "entry, name it in --keep instead.",
+        {"exclude": [*excluded, *alike]},
+        alternatives=[{"exclude": excluded}] if alike else [],
+        columns=[*leaks, *alike],
     )
 
 

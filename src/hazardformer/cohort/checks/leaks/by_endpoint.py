@@ -32,12 +32,13 @@ def _endpoint_columns(sample: LeakSample, name: str, times: np.ndarray) -> Leaks
     if len(distinct(times)) < Rules.FEWEST_TIMES:
         return
     # Each contrast is a pair: those who may have had that endpoint, and those who then have not.
+    contrasts = [(~np.isnan(times), np.isnan(times))]  # a time that only its cases have
     order = _order_against_follow_up(times, sample)
     if order is not None:
         yield name, "it equals the follow-up time for many people, like another endpoint's time"
         last = times == np.nanmax(times)
         case = sample.event > 0
-        contrasts = [
+        contrasts += [
             (order < 0, (order == 0) & ~case),  # a relapse before death
             ((order > 0) & ~last, last),  # a death after relapse
             ((order > 0) & case, (order == 0) & ~case),  # the same, without a closing day
@@ -45,7 +46,6 @@ def _endpoint_columns(sample: LeakSample, name: str, times: np.ndarray) -> Leaks
         ]
     elif _within_follow_up(times, sample.time):
         yield name, "it is empty or lies within follow-up, like the time of an earlier event"
-        contrasts = [(~np.isnan(times), np.isnan(times))]
     else:
         return
     for other, column in sample.columns.items():
