@@ -29,6 +29,9 @@ from hazardformer.survival.outcomes import Outcomes
 
 _LEVEL_SD = 10.0  # of the prior of a baseline log hazard: it matters only without any event
 _CHANGE_SD = 1.0  # of the prior of its change from one knot to the next
+# The priors of death after illness are this much narrower. If it is as free as the other hazards,
+# it fits the noise in a small sample's deaths, and too many of them are put down to unseen illness.
+_AFTER_ILLNESS = 0.25
 _LOG_HAZARD_LIMIT = 20  # around the crude rate: keeps a wild trial step from overflowing
 _NUDGE = 1e-6  # of a log hazard, for derivatives by differences
 _TOLERANCE = 1e-3  # of the gradient, in standard errors
@@ -73,12 +76,14 @@ class AuxiliaryModel:
         self._to_steps = np.array([np.interp(middles, knots, row) for row in baseline])
         self._design = np.broadcast_to(baseline, (len(outcomes), *baseline.shape))
         changes = np.diff(baseline, axis=0) / _CHANGE_SD
-        precision = changes.T @ changes + baseline / (_LEVEL_SD**2 * len(knots))
+        precision = changes.T @ changes
         if terms is not None:
             self._design = np.concatenate([self._design, terms.values], axis=2)
             precision = block_diag(precision, np.diag(terms.prior**-2.0))
         self._crude = _crude_log_rates(outcomes)
-        self._precision = np.kron(np.eye(len(self._crude)), precision)
+        level = np.diag(np.arange(len(precision)) < len(knots)) / (_LEVEL_SD**2 * len(knots))
+        widths = [1.0] * len(outcomes.causes) + [_AFTER_ILLNESS] * len(outcomes.illnesses)
+        self._precision = block_diag(*(level + precision / width**2 for width in widths))
         self._likelihood = IllnessDeath(outcomes, edges)
         coefficients = np.zeros(len(self._precision))
         for _ in range(_ROUNDS_AT_A_LANDMARK if self._likelihood.unknown_at_entry.any() else 1):
