@@ -107,8 +107,11 @@ def _fixed_and_repeated(
 
     notes = []
     excluded = name_keys(layout.exclude)
+    design = name_keys(layout.design_columns)
     used: Families = {}
     for stem, names in families.items():
+        if design & name_keys(names.values()) and name_key(stem) not in design:
+            continue  # such as the other waves of the weight
         own = {
             w: name for w, name in names.items() if w in waves and name_key(name) not in excluded
         }
@@ -150,7 +153,9 @@ def _wave_times(
     if len(names) < len(waves):
         return _when_were_the_waves(families, waves)
     scale = read_scale(table, list(names.values()), layout)
-    for _, is_text in scale.is_text.items():
+    for name, is_text in scale.is_text.items():
+        if scale.values[name].isna().all():
+            raise InputError(f"Column {name!r} has no times. Fill it in, or give --wave-times.")
         refuse(is_text, "is not a time", "Correct it, or declare the code (--missing).")
     times = scale.values.set_axis(list(names), axis=1)[waves].astype(float)
     usual = times.diff(axis=1).median().fillna(times.median().diff()).fillna(0).cumsum()
