@@ -3,7 +3,8 @@
 Each repeat draws a panel, and scores fixed models: the true one, and the best one with linear
 effects and without the covariate `fatal`. The truth is their score in many people whose onsets are
 known. Bias is the mean distance from the score that the same people's true onsets give, in
-standard deviations of the estimate over the repeats. "As diagnosed" takes diagnoses for onsets.
+standard deviations of the estimate over the repeats. A bias of the models' "difference" would
+favour one of them. "As diagnosed" takes diagnoses for onsets.
 
 Usage: python benchmarks/panel_scores.py [--repeats 25] [--people 1000] [--cases NAME ...]
 """
@@ -146,7 +147,7 @@ if __name__ == "__main__":
     if options.all:
         print(table.round(4).to_string())
     table["bias"] = table["bias"].abs()
-    for level in ("case", "metric"):
+    for level in ("case", "metric", "model"):
         summary = {"bias": ["mean", "max"], "coverage": ["mean", "min", "max"]}
         summary["with true onsets"] = ["mean", "min"]
         print(table.groupby(level, sort=False).agg(summary).round(2).to_string())

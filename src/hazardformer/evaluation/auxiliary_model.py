@@ -26,12 +26,13 @@ from scipy.special import exprel
 
 from hazardformer.survival.illness_death import Expected, IllnessDeath
 from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.panel import DEATH
 
 _LEVEL_SD = 10.0  # of the prior of a baseline log hazard: it matters only without any event
 _CHANGE_SD = 1.0  # of the prior of its change from one knot to the next
-# The priors of death after illness are this much narrower. If it is as free as the other hazards,
-# it fits the noise in a small sample's deaths, and too many of them are put down to unseen illness.
-_AFTER_ILLNESS = 0.25
+# The effects on death after illness have narrower priors, around those on death without it. Left
+# free, they fit the noise in a small sample's deaths, and put too many down to unseen illness.
+_AFTER_ILLNESS = 0.5
 _LOG_HAZARD_LIMIT = 20  # around the crude rate: keeps a wild trial step from overflowing
 _NUDGE = 1e-6  # of a log hazard, for derivatives by differences
 _TOLERANCE = 1e-3  # of the gradient, in standard errors
@@ -82,8 +83,8 @@ class AuxiliaryModel:
             precision = block_diag(precision, np.diag(terms.prior**-2.0))
         self._crude = _crude_log_rates(outcomes)
         level = np.diag(np.arange(len(precision)) < len(knots)) / (_LEVEL_SD**2 * len(knots))
-        widths = [1.0] * len(outcomes.causes) + [_AFTER_ILLNESS] * len(outcomes.illnesses)
-        self._precision = block_diag(*(level + precision / width**2 for width in widths))
+        self._precision = np.kron(np.eye(len(self._crude)), level)
+        self._precision += np.kron(_between_transitions(outcomes), precision)
         self._likelihood = IllnessDeath(outcomes, edges)
         coefficients = np.zeros(len(self._precision))
         for _ in range(_ROUNDS_AT_A_LANDMARK if self._likelihood.unknown_at_entry.any() else 1):
@@ -231,6 +232,15 @@ class AuxiliaryModel:
     def _summed(self, slopes: np.ndarray) -> np.ndarray:
         """Return the sum of `_by_coefficient` over the people."""
         return np.tensordot(slopes, self._design, ([0, 2], [0, 1])).ravel()
+
+
+def _between_transitions(outcomes: Outcomes) -> np.ndarray:
+    """Return the relative precision of one effect's prior: (transitions, transitions)."""
+    causes = len(outcomes.causes)
+    contrasts = np.eye(len(outcomes.transitions))
+    contrasts[causes:, :causes] -= [cause == DEATH for cause in outcomes.causes]
+    contrasts[causes:] /= _AFTER_ILLNESS
+    return contrasts.T @ contrasts
 
 
 def _crude_log_rates(outcomes: Outcomes) -> np.ndarray:
