@@ -198,7 +198,7 @@ def test_survival_at_a_single_time_is_questioned():
 
 def test_covariates_of_censoring_in_another_order_are_refused():
     y, risk = draw(5)
-    with pytest.raises(InputError, match="another order"):
+    with pytest.raises(InputError, match="different order"):
         evaluate(y, risk, TIMES, censoring=y.assign(x=risk[:, 0, 0])[::-1])
 
 

@@ -75,7 +75,7 @@ def test_pydts_making_its_folder_stops_no_run(monkeypatch, error):
     monkeypatch.setattr("hazardformer.models.pydts.import_module", importing)
     data = people(60)
     if error is PermissionError:
-        with pytest.raises(FitError, match="needs to write where it is installed"):
+        with pytest.raises(FitError, match="needs to write to the folder where it is installed"):
             PyDTS().fit(data, data)
     else:
         assert PyDTS().fit(data, data).predict(data).shape == (60, 2)

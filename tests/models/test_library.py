@@ -92,7 +92,7 @@ def test_rows_are_paired_by_id(model):
         paired = CauseSpecificCox().fit(ours, theirs)
         np.testing.assert_array_equal(paired.predict(X), model.predict(X))
         assert paired.score(ours, theirs) == model.score(X, Y)
-    with pytest.raises(InputError, match="same index in another order"):
+    with pytest.raises(InputError, match="same index in a different order"):
         CauseSpecificCox().fit(X, Y.iloc[other])
     with pytest.raises(InputError, match="different ids"):
         CauseSpecificCox().fit(by_id[:200], by_id[100:])

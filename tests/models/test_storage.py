@@ -67,7 +67,7 @@ def test_no_changed_bit_goes_unnoticed(tmp_path):
     whole = path.read_bytes()
     for place in [*range(120), *range(120, len(whole), 97), len(whole) - 1]:
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
-        with pytest.raises(InputError, match=r"damaged|no whole"):
+        with pytest.raises(InputError, match=r"damaged|no complete"):
             load(tmp_path)
 
 
@@ -85,7 +85,7 @@ def test_a_cut_or_newer_file_is_refused(tmp_path):
     quick("cox").fit(people(), people()).save(tmp_path)
     path = tmp_path / "model.safetensors"
     path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(InputError, match="no whole model"):
+    with pytest.raises(InputError, match="no complete model"):
         load(tmp_path)
     save_file({"a": np.zeros(1)}, path, {"format": "99"})
     with pytest.raises(InputError, match="Upgrade"):

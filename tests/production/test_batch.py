@@ -120,7 +120,7 @@ def test_with_delayed_entry_risks_count_from_each_entry(tmp_path, given):
     new.loc[4, "entry"] = int(data["time"].max()) - 1
     files = [tmp_path / "model", written(new, tmp_path / "new.csv"), "--out", tmp_path / "r.csv"]
     printed = command("predict", *files, "--horizons", 4, *["--given", given] * bool(given))
-    assert "Column 'entry' has, in row 6, an entry whose horizon passes" in printed
+    assert "Column 'entry' has, in row 6, an entry whose horizon is past" in printed
     risks = pd.read_csv(tmp_path / "r.csv")["risk"].to_numpy().reshape(-1, 2)
     for row, age in new["entry"][:4].items():
         on_age_scale = model.predict_risk(new[row : row + 1], [age + 4], given=age + (given or 0))

@@ -167,7 +167,7 @@ def test_rollbacks_walk_back_through_the_models_that_were_in_use(store, models):
     assert rollback(store, 3) == 3
     assert versions(store)["in_use"].tolist() == [False, False, True, False]
     (store / "versions/2/model/model.safetensors").write_bytes(b"cut")
-    with pytest.raises(InputError, match="no whole"):
+    with pytest.raises(InputError, match="no complete"):
         rollback(store, 2)
     assert load(store).steps == 4
 

@@ -25,7 +25,7 @@ from hazardformer.resources import CONF, QUIET_LOGGING
 _MAY_BE_FRAMES = {"cohort", "visits", "validation", "validation_visits"}
 _SCRATCH_FOLDERS = ("layers", "checkpoints", "recalibrated")
 _LOGGING_VARIABLE = "KEDRO_LOGGING_CONFIG"
-_FIELD = "{name}"  # of every pattern in the catalog
+_FIELD = "{name}"  # the placeholder in every pattern of the catalog
 _RESOLVERS_LOCK = threading.Lock()
 
 
@@ -61,7 +61,7 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
             "prediction": {"file": _literal(parameters["prediction"].file)},
         }
         catalog = DataCatalog.from_config(
-            _spelled_out(_load("catalog", env, places), pipeline.datasets())
+            _expand_patterns(_load("catalog", env, places), pipeline.datasets())
         )
         in_memory = {f"{key}_file": frame for key, frame in frames.items()}
         for dataset in pipeline.inputs():
@@ -103,8 +103,11 @@ def _load(part: str, env: str, runtime_params: dict[str, Any]) -> dict[str, Any]
             BaseContainer._resolvers = before
 
 
-def _spelled_out(catalog: dict[str, Any], datasets: set[str]) -> dict[str, Any]:
-    """Replace each pattern by its datasets, or Kedro would take a path's braces for its fields."""
+def _expand_patterns(catalog: dict[str, Any], datasets: set[str]) -> dict[str, Any]:
+    """Replace each pattern of the catalog (a dataset factory) by the datasets that match it.
+
+    Otherwise Kedro would read any braces in a user's path as the pattern's placeholders.
+    """
     entries = {}
     for key, entry in catalog.items():
         if not key.endswith(_FIELD):

@@ -267,7 +267,7 @@ def validate(model: Path, cohort: Path, out: Path, **given: Any) -> None:
     option(
         "--margin",
         "retraining__margin",
-        "By what share the new model's error may be higher, if it is to be put in use.  "
+        "How much higher the new model's error may be, as a share, for it to be promoted.  "
         "[default: 0.01]",
         type=float,
     ),

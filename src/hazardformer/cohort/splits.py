@@ -1,4 +1,4 @@
-"""Who trains each model, and on whom it is scored."""
+"""Splitting a cohort into the people that each model is trained on, and those it is scored on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,7 +40,7 @@ class Validation(Strict):
 
 @dataclass(frozen=True)
 class Splits:
-    """A cohort in folds. The times of those who are scored count from any landmark.
+    """A cohort in folds. If it has a landmark, the times of those who are scored count from it.
 
     Attributes
     ----------
@@ -89,7 +89,7 @@ class Splits:
 
     @cached_property
     def training_outcomes(self) -> list[pd.DataFrame]:
-        """The outcomes behind each fold's model, from any landmark on."""
+        """The outcomes that each fold's model is trained on, counted from the landmark if any."""
         return [self.training(fold).at_landmark().y for fold in range(len(self.tests))]
 
 

@@ -85,8 +85,8 @@ def _checked_outcomes(y: Any, causes: Sequence[Cause] | None, risk: np.ndarray) 
 def _check_same_order(of_covariates: pd.Index, of_outcomes: pd.Index) -> None:
     if not of_covariates.equals(of_outcomes) and of_covariates.isin(of_outcomes).all():
         raise InputError(
-            "`censoring` and y have the same people in another order. Put them in the order of "
-            "the risks. If their rows do go together as they stand, reset both indexes."
+            "`censoring` and y have the same people in a different order. Put them in the order "
+            "of the risks. If the rows already match by position, reset both indexes."
         )
 
 

@@ -35,7 +35,7 @@ def concordant_share(counts: np.ndarray) -> tuple[float, float]:
     """Return the share of the pairs that are concordant, and the weight of them all."""
     concordant, total = counts.sum(1)
     if not total:
-        raise Undefined("there is no case with someone to compare with")
+        raise Undefined("there is no comparable pair of people")
     return float(min(concordant / total, 1)), float(total)
 
 

@@ -16,7 +16,10 @@ from hazardformer.survival.risk_sets import RiskSets
 
 
 class Estimate(NamedTuple):
-    """A value, and each person's influence on it: n w times its derivative in their weight w."""
+    """A value, and its influence function, from which its standard error follows.
+
+    A person's influence is n * w * d(value)/dw, where w is their weight and n the number of people.
+    """
 
     value: float
     influence: np.ndarray | None = None
@@ -39,18 +42,19 @@ class Sample:
     fold : ndarray, optional
         Each person's fold of cross-validation.
     errors : bool
-        Whether estimates need influences, for standard errors.
+        Whether standard errors are wanted. Only then do estimates have an `influence`.
     censoring : CensoringModel, optional
         By default the weights are marginal.
     times : ndarray, optional
-        The times to be scored. A follow-up time that nearly equals one of them is taken to.
+        The times to be scored. A follow-up time that nearly equals one of them is set to it.
 
     Attributes
     ----------
     order : ndarray
         The row of the given outcomes at each place of the sample. All other arrays are sorted.
     outcomes, followed : Outcomes
-        On their own scale, and counted from entry. Sampling weights have a mean of 1.
+        `outcomes` are on their own time scale, such as age, and `followed` count from entry.
+        Sampling weights have a mean of 1.
     tie_group : ndarray
         Equal for people who leave at the same time and in the same way, and rising with time.
     event_weight : ndarray
@@ -138,7 +142,8 @@ class Horizon:
     Attributes
     ----------
     times_passed, censorings_passed : int
-        How many distinct times have gone by, and at how many of them censoring counts.
+        The number of distinct follow-up times up to t, and how many of them count for G. The
+        second is one fewer where follow-up ends at t.
     ended : ndarray
         Who has had an event or is censored.
     """
@@ -179,11 +184,14 @@ class Horizon:
         return self.cases(cause)
 
     def through_status(self, cause: int, slopes: np.ndarray) -> np.ndarray | float:
-        """Return the influence, through an estimated status, on a mean of `slopes` times it."""
+        """Return the influence that estimating `status` has on the mean of `slopes * status`.
+
+        It is 0 unless the sample is a panel.
+        """
         return 0.0
 
     def through_censoring(self, terms: np.ndarray, exact: bool = False) -> np.ndarray:
-        """Return the influence, through G, on the mean of terms that each hold their weight."""
+        """Return the influence that estimating G has on the mean of `terms`, which are weighted."""
         return self.sample.censoring.influence(terms, self._weighed_at, exact)
 
     @cached_property
@@ -212,7 +220,7 @@ class Horizon:
         return Estimate(min(value, 1), influence)
 
     def incidence_among(self, cause: int, chosen: np.ndarray) -> Estimate:
-        """Return the observed risk of the chosen. Marginal weights are estimated among them."""
+        """Return the observed risk in a subgroup. Marginal weights are estimated within it."""
         sample = self.sample
         if sample.modelled:
             value, influence = ratio(self.expected(cause, chosen, 0), sample.mean(chosen))

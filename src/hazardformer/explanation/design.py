@@ -87,7 +87,7 @@ class RegressionDesign:
         columns = _independent(listed, len(kept))
         names = {term.term for term, _ in columns}
         redundant = [term.term for term, _ in listed if term.term not in names]
-        notes.add("Other terms determine these, which have no ratio", redundant)
+        notes.add("These have no ratio, as they are collinear with other terms", redundant)
 
         numbers = [column for column in columns if column[0].role == "number" and not textbook]
         chosen = {

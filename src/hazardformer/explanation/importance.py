@@ -12,7 +12,7 @@ from hazardformer.common.errors import range_unchecked
 from hazardformer.common.jobs import Compute, in_order, run_all
 from hazardformer.explanation.contrasts import contrast, people_behind, values_to_try
 from hazardformer.explanation.what_if import ExplainedPeople, ratios_over_time, risk_by_value
-from hazardformer.models import DifferentiableModel
+from hazardformer.models import EXPLAINED_MODELS, DifferentiableModel
 from hazardformer.models.linear import LinearModel
 from hazardformer.preprocessing.encoder import Encoder
 from hazardformer.preprocessing.summaries import Summary
@@ -20,10 +20,8 @@ from hazardformer.survival.outcomes import Cause
 
 TOP = 7  # the covariates of each model and cause that the report ranks
 _MAIN = 6  # the covariates of each cause that get curves
-_TIMES = 4  # at which people are explained
-_CURVE_PEOPLE = 200  # a curve is a mean over so many, each predicted at every value
-# The models to explain, by name. Without any of them, the first that can be explained is.
-_USUAL_MODELS = ("transformer", "cox", "deephit")
+_TIMES = 4  # evenly spaced times, at each of which a part of the people is explained
+_CURVE_PEOPLE = 200  # a curve is the mean over this many people, each predicted at every value
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,8 @@ class Importance:
     curves : DataFrame
         model, cause, covariate, value, risk by the horizon if everyone had that value.
 
-    The last two also count the `people` in the cohort that a value rests on. The attribute
-    `people` is the number explained, and `horizon` the last time of their risks.
+    `effects` and `curves` also have a column `people`: the result of `people_behind` for a value.
+    The attribute `people` is the number of people explained, and `horizon` is the last time.
     """
 
     importance: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -72,13 +70,13 @@ def find_importance(
     seed: int,
     compute: Compute,
 ) -> Importance:
-    """Explain the Transformer, Cox and DeepHit, or else another model, on a sample of `people`."""
+    """Explain the `EXPLAINED_MODELS`, or else the first that can be, on a sample of `people`."""
     explainable = {
         name: model
         for name, model in models.items()
         if isinstance(model, DifferentiableModel) and model.uses_covariates
     }
-    names = [name for name in _USUAL_MODELS if name in explainable] or list(explainable)[:1]
+    names = [name for name in EXPLAINED_MODELS if name in explainable] or list(explainable)[:1]
     explained = {name: explainable[name] for name in names}
     sample = ExplainedPeople.drawn(_within_follow_up(cohort, explained, horizon), people, seed)
     if not (len(sample) and any(model.preprocessor_.origins for model in explained.values())):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DEFAULT_MODEL",
+    "EXPLAINED_MODELS",
     "MODELS",
     "STANDARD_MODEL",
     "AalenJohansen",
@@ -43,6 +44,7 @@ __all__ = [
 
 STANDARD_MODEL = "cox"  # the model that the others are asked to beat
 DEFAULT_MODEL = "transformer"  # the one that the verdict always compares with the standard
+EXPLAINED_MODELS = (DEFAULT_MODEL, STANDARD_MODEL, "deephit")  # in the report's figures, in order
 
 # A built-in model's name is also the name of its module.
 _BUILT_IN = {

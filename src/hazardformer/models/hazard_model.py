@@ -234,7 +234,10 @@ class IntervalModel(HazardModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the limits of what a `method` of the window gives, over times from `starts`."""
         if not self.has_intervals:
-            raise InputError("This model has no intervals. Fit `transformer` for them.")
+            raise InputError(
+                "This model has no intervals. A new fit of CauseSpecificCox, FineGray or "
+                "HazardTransformer has them, unless it has too many covariates and steps."
+            )
         quantity = partial(method, replace(window, calibration=None))
         lower, upper = self._limits(inputs, quantity, level)
         if self.counts_ is None:

@@ -48,7 +48,7 @@ def _with_the_same_causes(folds: Sequence[Any]) -> list[np.ndarray]:
     horizons = {fold.horizon for fold in folds}
     if len(horizons) > 1:
         warnings.warn(
-            f"These risks are by different times, from {min(horizons):g} to {max(horizons):g}, "
+            f"These risks have different horizons, from {min(horizons):g} to {max(horizons):g}, "
             "because each fold chose its own horizon. They cannot be compared. Give the model "
             f"one horizon, as in CauseSpecificCox(horizon={min(horizons):g}).",
             stacklevel=3,

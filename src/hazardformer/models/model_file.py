@@ -93,7 +93,7 @@ def read(folder: Path) -> tuple[Header, Weights, np.ndarray | None]:
             arrays = {name: file.get_tensor(name) for name in names}
     except (OSError, SafetensorError, TypeError):
         raise InputError(
-            f"{folder} holds no whole {WEIGHTS}. Give the folder of a saved model, "
+            f"{folder} has no complete {WEIGHTS}. Give the folder of a saved model, "
             "such as DIR/model from `hazardformer run`."
         ) from None
     number = metadata.get("format", "")

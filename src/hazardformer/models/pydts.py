@@ -165,8 +165,8 @@ def _fitter() -> Any:
         return import_module("pydts.fitters").TwoStagesFitter()
     except OSError:
         raise FitError(
-            "its package needs to write where it is installed. Run `import pydts.config` once, as "
-            "a user who may"
+            "its package needs to write to the folder where it is installed. Run "
+            "`import pydts.config` once, as a user who has that permission"
         ) from None
 
 

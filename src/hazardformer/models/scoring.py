@@ -64,7 +64,7 @@ def _from_landmark(model: "RiskModel", query: Query, outcomes: Outcomes) -> floa
         if left_out.any():
             warnings.warn(
                 f"{left_out.sum():,} people are not scored: their landmark is outside the range "
-                "of training, or the horizon from it passes the follow-up.",
+                "of training, or the landmark plus the horizon is past the follow-up.",
                 RangeWarning,
                 stacklevel=4,
             )

@@ -65,7 +65,7 @@ def standardised(
         raise InputError(f"Give one or more values to set {column!r} to.")
     if window.unknown is not None and window.unknown.any():
         raise InputError(
-            f"The model cannot predict these times from the landmarks "
+            "The model cannot predict for these times from the landmarks of the people "
             f"{in_rows(query.X.index[window.unknown.any(1)])}. A mean needs everyone's risk: leave "
             "those people out, or choose earlier times."
         )

@@ -80,7 +80,7 @@ class Window:
         end = grid.ends[-1]
         origin = _time_of_each_person(entry, "entry", people, np.inf) + offset
         if (origin < grid.start - grid.widths[0]).any():
-            _warn(f"An entry before {grid.start:g}, the first in training, counts as that.")
+            _warn(f"An entry before {grid.start:g}, the first in training, is moved to that time.")
         origin = origin.clip(min=grid.start)
         if people and origin.min() > _IMPLAUSIBLE_ENTRY * end:
             raise InputError(
@@ -177,7 +177,7 @@ def unknown_risks(people: pd.Index, times: np.ndarray, follow_up: np.ndarray) ->
     outside = np.isnan(follow_up)
     problems = {
         "the landmark is missing, or outside the range of training": outside,
-        "a horizon from the landmark passes the follow-up of training": unknown.any(1) & ~outside,
+        "the landmark plus a horizon is past the follow-up of training": unknown.any(1) & ~outside,
     }
     for problem, rows in problems.items():
         if rows.any():

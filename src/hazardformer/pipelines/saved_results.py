@@ -99,7 +99,7 @@ def read_risks(table: pd.DataFrame) -> np.ndarray | NotFitted:
 
 
 def read_log_likelihood(table: pd.DataFrame, people: int) -> np.ndarray:
-    """Read that of a panel's first `people` from a `risks_table`. Other cohorts have none."""
+    """Read the log-likelihood in the first `people` rows of a `risks_table`, if it has one."""
     return table[_LOG_LIKELIHOOD].to_numpy()[:people] if _LOG_LIKELIHOOD in table else np.empty(0)
 
 

@@ -126,8 +126,8 @@ def _order(X: pd.DataFrame, y: pd.DataFrame) -> slice | np.ndarray:
             if _same(x_ids, y_ids) or not x_ids.isin(y_ids).all():
                 return as_they_stand
             raise InputError(
-                "X and y have the same index in another order. Pair them: y.loc[X.index]. "
-                "If their rows do go together as they stand, reset both indexes."
+                "X and y have the same index in a different order. Pair them: y.loc[X.index]. "
+                "If the rows already match by position, reset both indexes."
             )
     if _same(x_ids, y_ids):
         return as_they_stand

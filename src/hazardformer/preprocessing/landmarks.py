@@ -59,7 +59,7 @@ def check_landmarks(landmark: Any, visits: pd.DataFrame | None, outcomes: Outcom
     given = _numbers(np.atleast_1d([] if landmark is None else landmark))
     landmarks = pd.unique(merge_near_ties(given)).tolist()
     if landmarks and visits is None:
-        raise InputError("A landmark (--landmark) and visits (--visits) go together: give both.")
+        raise InputError("A landmark (--landmark) needs visits or records (--visits).")
     check_limit("landmarks", len(landmarks), "Give fewer, or a Series with one for each person.")
     for time in landmarks:
         if not (time >= 0 and outcomes.event[outcomes.followed_past(time)].any()):

@@ -146,7 +146,7 @@ class Number:
     def limits(self) -> tuple[float, float]:
         """The range within which values are held.
 
-        It does not cross 0 if no training value did. It does not go below the training range
+        It starts at 0 if no training value was negative. It does not go below the training range
         where the transformation is steep there. On a winsorised side it ends with the training
         range, so that new outliers count as those of training did.
         """

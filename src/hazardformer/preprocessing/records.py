@@ -19,7 +19,7 @@ from hazardformer.io.text import RESERVED, identifier, label_key, name_key
 from hazardformer.preprocessing.input_frames import as_frame
 from hazardformer.survival.near_ties import snap
 
-NO_MATCH = "No visit has the id of a person. Check the ids."
+NO_MATCH = "No visit has the id of a person in the cohort. Check the ids."
 _BIRTH = "MEDS_BIRTH"  # the code whose time is the date of birth, in the MEDS standard
 _AGE = "age at entry"
 
@@ -177,8 +177,8 @@ def check_unused_columns(table: pd.DataFrame) -> None:
         )
     if columns.code is not None and others:
         warnings.warn(
-            f"The records' column {listed(map(repr, others))} is not used. If it tells apart "
-            "values of one code, as a unit does, join it to the code. Else leave it out.",
+            f"The records' column {listed(map(repr, others))} is not used. If it changes what "
+            "a value means, as a unit does, add its text to the code. Otherwise leave it out.",
             stacklevel=5,
         )
     elif len(keys) > 1 and keys & set(map(name_key, _NAMES["value"])):

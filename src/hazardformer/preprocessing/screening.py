@@ -2,6 +2,9 @@
 
 Every cohort gets the basic ones. Many more would help a large cohort, and hurt a small one. So each
 further summary must add to the basic ones by a score test.
+
+In this file, `cases` is the number of people with an outcome, and an "event" is an event code of
+the history, such as a diagnosis. docs/methods/histories.md has the rules in a table.
 """
 
 from collections.abc import Iterable
@@ -31,14 +34,14 @@ _CASES_PER_TERM = 10  # the usual rule for the size of a regression (Peduzzi et 
 FEW_CASES = 1000  # on fewer, weak or overlapping summaries add more noise than signal
 _BASIC_EVENTS = (10, 50)  # the fewest and the most events that get "ever" without a test
 _TESTED_EVENTS = 1_000  # the commonest; rarer ones would cost time, and hardly ever pass
-_FALSE_DISCOVERIES = 0.1  # the models' priors deal with these few
+_FALSE_DISCOVERY_RATE = 0.1  # the models' priors shrink the few false discoveries
 _FAMILY_WISE_ERROR = 0.05
 _MOST_FURTHER = 150  # more cost time, and mostly repeat each other
 _MOST_WITHOUT_ROOM = 5  # further summaries, in a cohort that has too few cases for any
 _MOST_ROWS = 100_000  # a sample of this size finds every effect that matters
 _RIDGE = 10  # on standardised effects: a prior SD of 0.3, which keeps a small cohort's fit stable
-_FARTHEST = 4  # standard deviations, so that a few extreme rows do not decide a test
-_AT_A_TIME = 32  # candidates, which bounds the memory
+_LARGEST_Z_SCORE = 4  # values are capped here, so that a few extreme rows do not decide a test
+_CANDIDATES_AT_A_TIME = 32  # bounds the memory
 
 
 def last_values_and_slopes(measurements: Encoder) -> list[Summary]:
@@ -106,9 +109,9 @@ class ScoreTest:
         """Return each candidate's chi-squared, with a degree of freedom for each cause."""
         statistics = [np.empty(0)]
         remaining = iter(candidates)
-        while some := list(islice(remaining, _AT_A_TIME)):
+        while some := list(islice(remaining, _CANDIDATES_AT_A_TIME)):
             z = _standardised(np.array(some, float))
-            z -= (z @ self._projection.T) @ self._design.T  # what the model does not have already
+            z -= (z @ self._projection.T) @ self._design.T  # the residual, after regressing on x
             statistics.append(self._summed_over_causes(z))
         return np.concatenate(statistics)
 
@@ -125,9 +128,9 @@ class ScoreTest:
         p = stats.chi2.sf(statistics, len(self._outcomes.causes))
         p = np.pad(p, (0, max(chosen_from - len(p), 0)), constant_values=1)
         room = min(room_for_terms(cases, self._design.shape[1]), _MOST_FURTHER)
-        likely = np.sum(stats.false_discovery_control(p) <= _FALSE_DISCOVERIES)
-        certain = np.sum(p * len(p) <= _FAMILY_WISE_ERROR)
-        count = max(min(likely, room), min(certain, _MOST_WITHOUT_ROOM))
+        pass_fdr = np.sum(stats.false_discovery_control(p) <= _FALSE_DISCOVERY_RATE)
+        pass_bonferroni = np.sum(p * len(p) <= _FAMILY_WISE_ERROR)
+        count = max(min(pass_fdr, room), min(pass_bonferroni, _MOST_WITHOUT_ROOM))
         return np.sort(np.argsort(-statistics, kind="stable")[:count])
 
     def _summed_over_causes(self, z: np.ndarray) -> np.ndarray:
@@ -202,4 +205,5 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     values = np.where(known, values, 0)
     centred = (values - values.sum(1, keepdims=True) / count) * known
     sd = np.sqrt((centred**2).sum(1, keepdims=True) / count)
-    return np.divide(centred, sd, np.zeros_like(centred), where=sd > 0).clip(-_FARTHEST, _FARTHEST)
+    z = np.divide(centred, sd, np.zeros_like(centred), where=sd > 0)
+    return z.clip(-_LARGEST_Z_SCORE, _LARGEST_Z_SCORE)

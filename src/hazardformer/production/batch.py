@@ -200,8 +200,8 @@ class BatchPrediction:
             f"The model predicts from {first:g} to {max(fitted.landmarks):g} {unit} after a "
             "person's entry, and for horizons that end by "
             f"{first + self.model.follow_up(first):g}. For other people, choose another date "
-            "(--as-of) or shorter horizons (--horizons), or train with landmarks (--landmark) and "
-            "follow-up that reach them."
+            "(--as-of) or shorter horizons (--horizons). Or train again, with landmarks "
+            "(--landmark) and follow-up that cover these people's times."
         )
 
     @property

@@ -199,11 +199,11 @@ class CandidateTrial:
                 f"{listed(self.candidate.causes_, 20)}."
             )
         if model.delayed_entry != self.candidate.delayed_entry:
-            raise InputError("Only one of them has delayed entry.")
+            raise InputError("Only one of the two models has delayed entry.")
         first = next(iter(groups.values()))
         fitted = model.preprocessor_
         if first.own_landmark is not None and not fitted.has_own_landmarks:
-            raise InputError("Only one of them takes each person's own landmark.")
+            raise InputError("Only the candidate was trained with a landmark for each person.")
         needed = fitted.baseline.names
         present = list(first.X)
         if first.visits is None or not is_log(first.visits):

@@ -55,5 +55,5 @@ def split_by_id(cohort: Cohort, share: float, has_trained: np.ndarray) -> Splits
         if unit == "cluster":
             message += " Whole clusters are held out, so it also needs many clusters."
         raise InputError(message)
-    description = f"the {share:.0%} of people whom a hash of their {unit} keeps out of all training"
+    description = f"the {share:.0%} of people kept out of all training, by a hash of their {unit}"
     return Splits(cohort, np.where(held_out, 0, -1), description, refitted=False)

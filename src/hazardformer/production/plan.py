@@ -208,8 +208,8 @@ class Plan:
         return changes
 
     def _check_same_people_held_out(self) -> None:
-        """Refuse settings that would score the models on people who have trained one."""
-        reason = "That cannot change, or people who trained one model would score the next."
+        """Refuse settings that would score a model on people it was trained on."""
+        reason = "That cannot change, or a model would be scored on people it was trained on."
         if self.rules.held_out_share not in (None, self.held_out_share):
             raise InputError(
                 f"{self.store.folder} holds out {self.held_out_share:g} of the people. {reason} "

@@ -42,7 +42,7 @@ def unusual_entries(
         "an entry before any in training, which counts as the earliest of those": (
             start < grid.start - grid.widths[0]
         ),
-        "an entry whose horizon passes the last time in training, after which hazards stay level": (
+        "an entry whose horizon is past the last time in training, so later hazards are constant": (
             start + horizon > grid.ends[-1]
         ),
     }
@@ -59,7 +59,7 @@ def unusual_landmarks(
     problems = {
         f"a landmark that is missing or outside those of training ({span}), so the risks are "
         "empty": ~covered,
-        "a landmark from which a horizon passes the follow-up of training, so that risk is "
+        "a landmark whose horizon is past the follow-up of training, so that risk is "
         "empty": model.follow_up(landmarks) < horizon * (1 - TOLERANCE),
     }
     return [(problem, people) for problem, people in problems.items() if people.any()]

@@ -14,7 +14,7 @@ from hazardformer.validation.verdict import Verdict
 CANDIDATE = "candidate"
 IN_USE = "in_use"
 _FEWEST_EVENTS_FOR_AUC = 5  # with fewer, one person can move the AUC by a fifth
-_LARGE_FALL_IN_AUC = 10  # margins: too large a loss to risk, even if chance could explain it
+_LARGE_FALL_IN_AUC = 10  # times the margin: too large to risk, even if it may be chance
 
 
 class Retraining(Strict):
@@ -32,8 +32,8 @@ class Retraining(Strict):
 class Decision:
     """Whether a candidate is promoted, and why.
 
-    `verdict` is against the model in use. `best` are the earlier versions that later candidates
-    must also match.
+    `verdict` compares the candidate with the model in use. `best` has the numbers of the earlier
+    versions that are best on some score. Later candidates are compared with those too.
     """
 
     promoted: bool
@@ -113,7 +113,7 @@ def _losses(verdict: Verdict) -> list[float]:
 
 
 def _best(verdicts: Mapping[int, Verdict], promoted: bool) -> tuple[int, ...]:
-    """Return the versions with the best value of some score, unless a promoted candidate has it."""
+    """Return the versions that are best on some score, and beat a promoted candidate on it."""
     numbers = np.array(list(verdicts))
     losses = np.array([_losses(verdict) for verdict in verdicts.values()])  # (versions, scores)
     leaders = numbers[losses.argmax(axis=0)]

@@ -54,9 +54,10 @@ class Outcomes:
 
     @classmethod
     def from_frame(cls, y: Any, causes: Sequence[Cause] | None = None) -> Self:
-        """Check outcomes in any form that `outcome_table` takes. Causes default to theirs, sorted.
+        """Check outcomes in any form that `outcome_table` takes.
 
-        Near ties become ties, and weights are scaled to a mean of 1. A design that changes
+        By default, the `causes` are those that occur in `y`, sorted. Times that differ only by
+        rounding error are made equal, and weights are scaled to a mean of 1. A design that changes
         nothing is dropped: entries all at 0, equal weights, or clusters of one.
         """
         y = outcome_table(y)
@@ -164,7 +165,7 @@ class Outcomes:
         return replace(self, entry=np.minimum(entry, np.nextafter(self.time, 0)))
 
     def entering_at(self, entry: np.ndarray) -> "Outcomes":
-        """Put times that count from each person's entry on a scale where they enter at `entry`."""
+        """Undo `since_entry`: add each person's `entry`, such as their age, to their times."""
         panel = self.panel and self.panel.with_times(lambda times: entry + times)
         return replace(self, time=entry + self.time, entry=entry, panel=panel)
 
@@ -299,7 +300,9 @@ def _sampling_weights(y: pd.DataFrame) -> np.ndarray | None:
 def _cluster_codes(y: pd.DataFrame) -> np.ndarray | None:
     if "cluster" not in y:
         return None
-    refuse(y["cluster"].isna(), "is missing", "Give each person a cluster, if only of their own.")
+    refuse(
+        y["cluster"].isna(), "is missing", "Give each person a cluster. A cluster of one is fine."
+    )
     codes, clusters = pd.factorize(y["cluster"])
     return None if len(clusters) == len(y) else codes
 
@@ -325,7 +328,7 @@ def check_times(column: pd.Series, what: str = "follow-up time") -> np.ndarray:
     refuse(column.isna(), "is missing", f"Give each person a {what}, or remove the row.")
     time = pd.to_numeric(column, errors="coerce").astype(float)
     refuse(~np.isfinite(time), "is not a finite number", "Correct the time, or remove the row.")
-    refuse(time < 0, "is negative", "Times count from entry: correct it, or remove the row.")
+    refuse(time < 0, "is negative", "Times count from entry. Correct it, or remove the row.")
     return as_typed(time).to_numpy()
 
 

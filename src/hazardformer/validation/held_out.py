@@ -108,7 +108,7 @@ def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.nd
 
 
 def held_out_log_likelihood(model: RiskModel, people: Cohort) -> np.ndarray:
-    """Return that of each person `at_landmark`. It is empty unless model and people are a panel."""
+    """Return each person's log-likelihood from their landmark. It is empty except for a panel."""
     if not (isinstance(model, PanelModel) and model.is_panel and people.outcomes.panel):
         return np.empty(0)
     if model.preprocessor_.has_own_landmarks:
@@ -118,9 +118,9 @@ def held_out_log_likelihood(model: RiskModel, people: Cohort) -> np.ndarray:
 
 
 def _for_any_landmark(model: Model, landmark: Any) -> Model:
-    """Lift the limits on the landmark of a model whose clock restarts at each person's own.
+    """Return a copy of a model of each person's own landmark, which accepts any landmark.
 
-    Everyone must be scored, and some held-out people are always beyond the extremes of training.
+    Everyone must be scored, and some held-out people always lie outside the range of training.
     """
     fitted = model.preprocessor_
     model = copy(model)
@@ -143,7 +143,10 @@ def fit_and_predict(
     only_to_validate: bool = False,
     other_landmarks: Sequence[tuple[Cohort, np.ndarray]] = (),
 ) -> Fitted | NotFitted:
-    """Fit to some people, and predict for any others, also at the people and times of landmarks."""
+    """Fit to `training`, and predict for `test`, if there is one.
+
+    `other_landmarks` has the test people and the times of each further landmark.
+    """
     start = perf_counter()
     model = fit(estimator, training, causes, largest, only_to_validate)
     if isinstance(model, NotFitted):

@@ -1,10 +1,28 @@
 """The network and its loss, in plain torch.
 
-This file is the specification. A GPU runs it as it is. A CPU runs the much faster kernels, which
-the tests hold to this file.
+This file is the specification, and docs/methods/transformer.md has its equations. A GPU runs it as
+it is. A CPU runs the much faster `kernels`, and the tests check that they agree with this file.
 
 The letters of the axes are: d draws of the weights, n people, k causes, t time steps,
-c coded columns, f features, i and j paired tokens, s elements of a state, r ramps.
+c coded columns, f features, i and j paired tokens, s elements of a state, r ramps,
+g large categories, and e elements of an embedding.
+
+The weights, by their names here and their symbols in the manual, are:
+
+    embedding        A few numbers for each level of a large category
+    knot, sharpness  c, s: where a number's soft thresholds lie, and how steep they are
+    left, right      The two factors l and r of each token
+    pair             a: the strength of the interaction of each pair of tokens
+    proportional     beta: from the columns to the shift, as in a regression
+    nonlinear        gamma: from the thresholds to the shift
+    pairs_to_shift   delta
+    pool             W: from the features to the state
+    pairs_to_state   V
+    profile          P: the function of time that each element of the state multiplies
+    onset            o: how the state moves each ramp earlier or later
+    ramp             d, v: each ramp's bias and pace. A ramp is a smooth hinge over time
+    height           g: the size of each ramp
+    baseline         b
 """
 
 from collections.abc import Mapping
@@ -50,7 +68,8 @@ class Network(nn.Module):
         right = (inputs * w["right"][:, None]) @ self.token_of_input
         pairs = left * einsum("dnkj,dkji->dnki", right, w["pair"])
 
-        # The shift moves the logit alike at all times. The state can change its course.
+        # The shift adds the same to the logit at all times. The state lets effects vary with time.
+        # The shift's axis s has length 1, so it is broadcast over the steps.
         shift = (
             einsum("dnc,dkcs->dnks", x, w["proportional"])
             + einsum("dnf,dkfs->dnks", thresholds, w["nonlinear"])
@@ -59,7 +78,7 @@ class Network(nn.Module):
         state = einsum("dnf,dkfs->dnks", features, w["pool"])
         state = state + einsum("dnki,dkis->dnks", pairs, w["pairs_to_state"])
 
-        # The decoder: the state scales profiles over time, and moves ramps along it.
+        # The decoder: the state multiplies functions of time, and moves the onsets of ramps.
         profiles = einsum("dnks,dkst->dnkt", state, w["profile"])
         onset = einsum("dnks,dksr->dnkr", state, w["onset"])[..., None]
         bias, pace = w["ramp"][:, None, ..., None].unbind(3)
@@ -74,8 +93,8 @@ def loss(logits: Tensor, exposure: Tensor, events: Tensor, cause_factor: Tensor)
     `exposure` (d, n, t) is the share of each step for which a person was at risk. `events`
     (d, n, k, t) is 1 at their event. Both are multiplied by any sampling weight.
 
-    Each cause's `cause_factor`, such as its inverse design effect, multiplies the gradient by
-    that cause's logits, and leaves the value as it is.
+    Each cause's `cause_factor`, such as its inverse design effect, multiplies the gradient with
+    respect to that cause's logits. It does not change the value of the loss.
     """
     logits = logits.detach() + cause_factor[:, None] * (logits - logits.detach())
     minus_log_event_free = F.pad(logits, (0, 0, 1, 0)).logsumexp(2)  # log(1 + sum of the odds)

@@ -39,7 +39,8 @@ def score_risks(
         absent = np.setdiff1d(horizons, risks.times)
         if len(absent):
             raise InputError(
-                f"There are no risks at the horizon {listed(absent)}. Choose among its times."
+                f"There are no risks at the horizon {listed(absent)}. Choose a time that this "
+                "file has."
             )
         predictors = censoring_predictors(people)
         X = predictors if predictors.shape[1] else None
