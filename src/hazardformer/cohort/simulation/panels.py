@@ -68,8 +68,8 @@ def simulate_panel(
     0 and 0.5 for stroke, 0.3 and 0.3 for death when well, and 0.2 and 0 for death when ill.
 
     People miss 15% of visits, and stop coming at the yearly rate `dropout`. Deaths come from a
-    register, to the day or only `death_by_wave`. With `delayed_entry`, people enter well at times
-    up to 8.
+    register, to the day or, with `death_by_wave`, only as between two planned visits. With
+    `delayed_entry`, people enter well at times up to 8.
     """
     random = np.random.default_rng(seed)
     ids = pd.RangeIndex(1, people + 1, name="id")
@@ -88,17 +88,18 @@ def simulate_panel(
     died = death <= closing
 
     leaves = entry + random.exponential(size=people) / max(dropout, np.finfo(float).eps)
-    visits = entry[:, None] + _draw_visits(X["watched"].to_numpy(), random)
-    attended = visits < np.minimum(np.minimum(death, leaves), closing)[:, None]
-    last_well = np.where(attended & (visits < first[:, None]), visits, entry[:, None]).max(1)
-    first_ill = np.where(attended & (visits >= first[:, None]), visits, np.inf).min(1)
+    planned = entry[:, None] + _plan_visits(X["watched"].to_numpy(), random)
+    attended = random.uniform(size=planned.shape) < _ATTENDANCE
+    attended &= planned < np.minimum(np.minimum(death, leaves), closing)[:, None]
+    last_well = np.where(attended & (planned < first[:, None]), planned, entry[:, None]).max(1)
+    first_ill = np.where(attended & (planned >= first[:, None]), planned, np.inf).min(1)
     seen_ill = np.isfinite(first_ill)
 
     end = last_alive = np.minimum(death, closing)
     if death_by_wave:
-        waves_passed = np.ceil((end - entry) / _YEARS_BETWEEN_VISITS)
-        end = np.where(died, entry + waves_passed * _YEARS_BETWEEN_VISITS, end)
-        last_alive = np.where(died, end - _YEARS_BETWEEN_VISITS, end)
+        is_later = planned >= death[:, None]
+        end = np.where(is_later, planned, np.inf).min(1).clip(max=closing)
+        last_alive = np.where(died, np.where(is_later, entry[:, None], planned).max(1), end)
     y = pd.DataFrame(
         {
             "time": np.where(seen_ill, first_ill, end),
@@ -145,10 +146,9 @@ def _draw_times(rates: np.ndarray, start: np.ndarray, random: np.random.Generato
     return np.log1p(_GROWTH * clock) / _GROWTH
 
 
-def _draw_visits(watched: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Return the times since entry of planned visits: (people, visits). Missed ones are at inf."""
+def _plan_visits(watched: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return the times since entry of planned visits: (people, visits)."""
     number = np.arange(1, 2 * FOLLOW_UP / _YEARS_BETWEEN_VISITS + 1)
     shape = (len(watched), len(number))
     spacing = _YEARS_BETWEEN_VISITS / (1 + watched[:, None])
-    planned = spacing * (number + random.uniform(-_VISIT_JITTER, _VISIT_JITTER, shape))
-    return np.where(random.uniform(size=shape) < _ATTENDANCE, planned, np.inf)
+    return spacing * (number + random.uniform(-_VISIT_JITTER, _VISIT_JITTER, shape))
