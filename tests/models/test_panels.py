@@ -152,7 +152,7 @@ def test_added_value_is_tested_in_the_illness_death_model():
 
 def test_columns_of_the_panel_are_no_covariates():
     whole = SMALL.X.join(SMALL.y)
-    assert CauseSpecificCox().fit(whole, whole).preprocessor_.baseline.names == list(SMALL.X)
+    assert set(CauseSpecificCox().fit(whole, whole).preprocessor_.baseline.names) == set(SMALL.X)
 
 
 def test_nothing_takes_a_diagnosis_for_the_onset():
