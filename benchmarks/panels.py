@@ -1,9 +1,9 @@
 """Fits to panels, whose illnesses are seen only at visits, against the truth of a simulation.
 
-Usage: python benchmarks/panels.py [faults designs ratios curved speed] [--repeats 40]
+Usage: python benchmarks/panels.py [faults designs ratios curved speed] [--repeats 60]
        [--models cox,transformer] [--cases plain,weights]
 
-The Transformer gets a twentieth of the repeats. `speed` also times R's msm, if it is installed.
+The Transformer gets a quarter of the repeats. `speed` also times R's msm, if it is installed.
 """
 
 import argparse
@@ -81,7 +81,7 @@ def study(case, seed):
 
 
 def repeats_of(model, options):
-    return max(options.repeats // 20, 2) if model == "transformer" else options.repeats
+    return max(options.repeats // 4, 2) if model == "transformer" else options.repeats
 
 
 def mean_and_error(table, by):
@@ -205,7 +205,7 @@ PARTS = {part.__name__: part for part in (faults, designs, ratios, curved, speed
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--repeats", type=int, default=40)
+    parser.add_argument("--repeats", type=int, default=60)
     parser.add_argument("--models", type=lambda text: text.split(","), default="cox,transformer")
     parser.add_argument("--cases", type=lambda text: text.split(","), default=list(CASES))
     options = parser.parse_args()
