@@ -1,10 +1,9 @@
 """Models of panels, against the truth that a simulation's visits hide."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
+from support import SHARED, needs_shared
 
 from hazardformer import (
     AalenJohansen,
@@ -14,13 +13,13 @@ from hazardformer import (
     HazardTransformer,
     cox_analysis,
     load,
+    read_cohort,
     recalibrate,
 )
 from hazardformer.cohort.simulation.panels import simulate_panel
 from hazardformer.common.errors import FitError, InputError
 from hazardformer.explanation.added_value import added_value_tests
 
-PAQUID = Path(__file__).parents[3] / "shared" / "reference" / "illness_death" / "Paq1000.txt"
 SMALL = simulate_panel(600).cohort
 
 
@@ -169,18 +168,28 @@ def test_nothing_takes_a_diagnosis_for_the_onset():
         diagnosed.log_likelihood(X, y)
 
 
-@pytest.mark.skipif(not PAQUID.exists(), reason="needs the folder `shared`")
+def test_a_panel_that_stops_at_the_diagnosis_gets_a_caution(tmp_path):
+    X, y = SMALL.X, SMALL.y.assign(end=SMALL.y["time"], died=SMALL.y["event"] == "death")
+    caution = "No death is recorded after a diagnosis"
+    with pytest.warns(UserWarning, match=caution):
+        CauseSpecificCox().fit(X, y)
+    assert caution in str(cox_analysis(X, y).notes)
+    assert caution not in str(cox_analysis(X, SMALL.y).notes)
+    table = y[["last_well", "end", "died"]].assign(
+        ill=y["time"].where(y["event"] == "dementia"), x1=X["x1"]
+    )
+    table.to_csv(tmp_path / "panel.csv")
+    columns = {"time": "end", "event": "died", "last_well": "last_well"}
+    cohort = read_cohort(tmp_path / "panel.csv", **columns, first_ill={"dementia": "ill"})
+    assert caution in str(cohort.notes)
+
+
+@needs_shared
 def test_paquid_agrees_with_smoothhazard():
-    data = pd.read_csv(PAQUID, sep=r"\s+").rename(
-        columns={"e": "entry", "l": "last_well", "t": "end"}
-    )
-    is_ill = data["dementia"] == 1
-    y = data[["entry", "last_well", "end"]].assign(
-        time=data["r"].where(is_ill, data["end"]),
-        event=data["death"].map({0: 0, 1: "death"}).mask(is_ill, "dementia"),
-        died=data["death"],
-    )
-    X = data[["certif", "gender"]]
+    columns = {"time": "t", "event": "death", "entry": "e", "last_well": "l"}
+    path = SHARED / "reference" / "illness_death" / "Paq1000.txt"
+    cohort = read_cohort(path, **columns, first_ill={"dementia": "r"})
+    X, y = cohort.X, cohort.y
     found = ratios_of(X, y).loc[["dementia", "death", "death after dementia"], "coefficient"]
     expected = np.log([0.595, 0.885, 1.135, 1.71, 0.812, 1.785])
     assert (abs(found - expected) < np.array([0.20, 0.16, 0.13, 0.12, 0.23, 0.19]) / 2).all()

@@ -241,6 +241,8 @@ class _PanelAnalyses:
             remarks.add(f"There are no hazard ratios, as {error}")
             return
         remarks.add("Onsets are not seen, so there are no Schoenfeld tests or Fine-Gray ratios")
+        for caution in self._design.outcomes.cautions:
+            remarks.add(caution.removesuffix("."))
         if self._design.imputed:
             remarks.add(
                 "Missing values were imputed from the outcomes as diagnosed, which can move the "

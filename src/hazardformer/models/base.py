@@ -1,5 +1,6 @@
 """What every model shares: fitting, predicting, scoring and saving."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
@@ -180,7 +181,10 @@ class RiskModel(EstimatorMetadata, ABC):
         ['after a peak', 'with the trend']
         """
         X = as_frame(X)
-        self.fit_prepared(prepare(X, y, visits, landmark, sample_weight=sample_weight))
+        training = prepare(X, y, visits, landmark, sample_weight=sample_weight)
+        self.fit_prepared(training)
+        for caution in training.outcomes.cautions:
+            warnings.warn(caution, stacklevel=2)
         self._spare_visits = None if visits is None else SpareVisits.of(visits, X)
         self.preprocessor_.warn_of_outliers(X)
         return self

@@ -12,7 +12,7 @@ from hazardformer.common.errors import InputError, listed, refuse
 from hazardformer.common.frames import as_pandas, as_typed
 from hazardformer.common.limits import LIMITS, check_limit
 from hazardformer.survival.near_ties import elapsed, merge_near_ties, snap
-from hazardformer.survival.panel import DEATH, Panel, death_after
+from hazardformer.survival.panel import DEATH, Panel, death_after, notes_on_deaths
 from hazardformer.survival.waves import find_waves
 
 Cause = int | float | str
@@ -84,6 +84,14 @@ class Outcomes:
     def transitions(self) -> list[Cause]:
         """The causes, and then death after each of a panel's illnesses."""
         return [*self.causes, *map(death_after, self.illnesses)]
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a panel lacks for a fit that can be trusted."""
+        if self.panel is None:
+            return []
+        is_illness = np.array([False, *(cause != DEATH for cause in self.causes)])
+        return notes_on_deaths(is_illness[self.event], self.panel.died)
 
     def as_diagnosed(self) -> "Outcomes":
         """Return the outcomes without their panel, as if each illness began at its diagnosis."""

@@ -20,6 +20,16 @@ def death_after(illness: object) -> str:
     return f"{DEATH} after {illness}"
 
 
+def notes_on_deaths(diagnosed: np.ndarray | pd.Series, died: np.ndarray | pd.Series) -> list[str]:
+    """Say if deaths after a diagnosis are lacking: they tell who of the undiagnosed died ill."""
+    if not diagnosed.any() or not died.any() or (diagnosed & died).any():
+        return []
+    return [
+        "No death is recorded after a diagnosis. So illness before other deaths cannot be "
+        "estimated well, and risks and hazard ratios may be biased. Add those deaths, if any."
+    ]
+
+
 @dataclass(frozen=True)
 class Panel:
     """The times around each person's diagnosis, on the scale of the outcomes' `time`.

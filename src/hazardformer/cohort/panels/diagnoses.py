@@ -16,7 +16,7 @@ from hazardformer.common.errors import InputError, listed
 from hazardformer.io.text import find_columns, has_column, label_key, name_key, name_keys
 from hazardformer.survival.near_ties import elapsed, snap
 from hazardformer.survival.outcomes import plain_label
-from hazardformer.survival.panel import DEATH, PANEL_COLUMNS
+from hazardformer.survival.panel import DEATH, PANEL_COLUMNS, notes_on_deaths
 
 WELL_AT_FIRST = "No {} at baseline"  # a line of the flow of people
 ILL_AT_FIRST = "people are left out, as they were ill at their first visit"
@@ -73,6 +73,8 @@ def with_diagnoses(deaths: Records) -> Records | Finding:
     if layout.as_diagnosed:
         y, note = _as_diagnosed(y, diagnosed)
         notes.append(note)
+    else:
+        notes += notes_on_deaths(diagnosed, died)
 
     steps: Steps = {}
     for problem in unusable:
