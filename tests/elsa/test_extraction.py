@@ -99,6 +99,7 @@ def test_all_output_is_marked_simulated(tmp_path):
         "run", tmp_path, "--elsa", "--out", out, "--models", "aalen_johansen", "--workers", 1
     )
     assert "No dementia at baseline" in printed
+    assert "death without illness" in printed
     assert all(
         "simulated" in path.read_text().lower()
         for kind in ("html", "csv", "svg")
