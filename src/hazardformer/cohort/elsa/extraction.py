@@ -16,7 +16,6 @@ from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.reading import cohort_of_tables
 from hazardformer.cohort.rows.row_selection import Steps, flow_of_people, passing
 from hazardformer.common.errors import InputError
-from hazardformer.common.labels import StudyLabels
 from hazardformer.io.file_table import FileTable
 
 # The answers in the core file.
@@ -114,7 +113,7 @@ def extract(folder: Path, variables: Variables, layout: Layout, group: str | Non
         flow=pd.concat([flow, later_steps], ignore_index=True),
         stamp="simulated" if simulated else "",
         sources=checksums(path, core_file),
-        labels=StudyLabels(time_unit="years"),
+        labels=cohort.labels.model_copy(update={"time_unit": "years"}),
     )
 
 
