@@ -30,7 +30,7 @@ _source: &source
 
 _cohort: &cohort    # two tables: people and visits
   type: partitions.PartitionedDataset
-  dataset: pandas.ParquetDataset
+  dataset: hazardformer.datasets.PeopleDataset
   filename_suffix: .parquet
   metadata: ${_viz.primary}
 
@@ -42,7 +42,7 @@ validation_file: {<<: *source, filepath: "${_files.validation}"}
 validation_visits_file: {<<: *source, filepath: "${_files.validation_visits}"}
 
 cohort_table:       # this and the next two are for a project's own feature nodes
-  type: pandas.ParquetDataset
+  type: hazardformer.datasets.PeopleDataset
   filepath: ${_intermediate}/cohort_table.parquet
   metadata: ${_viz.intermediate}
 cohort_table_notes:
@@ -50,14 +50,14 @@ cohort_table_notes:
   filepath: ${_intermediate}/cohort_table_notes.json
   metadata: ${_viz.intermediate}
 cohort_features:
-  type: pandas.ParquetDataset
+  type: hazardformer.datasets.PeopleDataset
   filepath: ${_intermediate}/cohort_features.parquet
   metadata: ${_viz.intermediate}
 
 cohort: {<<: *cohort, path: "${_primary}/cohort"}
 second_cohort: {<<: *cohort, path: "${_primary}/second_cohort"}
 folds:
-  type: pandas.ParquetDataset
+  type: hazardformer.datasets.PeopleDataset
   filepath: ${_model_input}/folds.parquet
   metadata: ${_viz.model_input}
 
@@ -68,7 +68,7 @@ folds:
   filepath: ${_fitted}/{name}
   metadata: ${_viz.models}
 "held_out_{name}":
-  type: pandas.ParquetDataset
+  type: hazardformer.datasets.PeopleDataset
   filepath: ${_model_output}/held_out/{name}.parquet
   save_args: {use_dictionary: false}
   metadata: ${_viz.model_output}
@@ -98,7 +98,7 @@ cox_analysis:
   filepath: ${_model_output}/cox_analysis.json
   metadata: ${_viz.model_output}
 schoenfeld_residuals:
-  type: pandas.ParquetDataset
+  type: hazardformer.datasets.PeopleDataset
   filepath: ${_model_output}/schoenfeld_residuals.parquet
   metadata: ${_viz.model_output}
 predictions:

@@ -20,7 +20,7 @@ from hazardformer.cohort.summary.settings_file import SettingsFile
 from hazardformer.cohort.summary.text import columns_table, summary
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.labels import StudyLabels
-from hazardformer.common.writing import Output
+from hazardformer.common.writing import Output, local_path
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.sources import Source
 from hazardformer.io.text import name_key, name_keys
@@ -73,7 +73,7 @@ def check(
     >>> check(people.y.join(people.X)).splitlines()[0]
     'the table of people: 300 people.'
     """
-    output = None if out is None else Output.file(Path(out))
+    output = None if out is None else Output.file(local_path(out))
     if output:
         output.check()
     source = _as_source(data)

@@ -1,7 +1,6 @@
 """Each job takes settings by their group in `conf/base/parameters.yml`, and returns a summary."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from hazardformer.api.keywords import (
@@ -21,7 +20,9 @@ from hazardformer.api.running import run_pipeline
 from hazardformer.cohort.layout import CohortSettings
 from hazardformer.common.errors import InputError
 from hazardformer.common.strict import overridden
+from hazardformer.common.writing import local_path
 from hazardformer.io.writers import beside
+from hazardformer.models import USUAL_MODELS
 from hazardformer.production.remembered import with_remembered
 
 
@@ -56,7 +57,8 @@ def run(
         The packaged configuration to start from. With "elsa", `data` is the folder of an ELSA
         download.
     models : list of str, optional
-        The models to fit, such as ``["cox", "transformer"]``. By default, all of them.
+        The models to fit, such as ``["cox", "transformer"]``. By default, the Transformer, Cox,
+        Fine-Gray, boosting and no covariates. "all" adds the three models of Oliver et al. 2024.
     cohort : dict, optional
         Which column is which, such as ``{"time": "years", "event": "status"}``. The keys are the
         settings of `read_cohort`.
@@ -134,7 +136,7 @@ def run(
     'cox'
     """
     settings = other_settings | _given(
-        models=models,
+        models=_named_models(models),
         cohort=cohort,
         files=files,
         validation=validation,
@@ -144,7 +146,7 @@ def run(
         compute=compute,
         seed=seed,
     )
-    folder = OutputFolder(Path(out), has_predictions=True, has_fitted_models=True)
+    folder = OutputFolder(local_path(out), has_predictions=True, has_fitted_models=True)
     # "__default__" is Kedro's name for the main pipeline.
     return _run_into(folder, "__default__", _with_files(settings, cohort=data), env)
 
@@ -218,7 +220,7 @@ def predict(
     >>> list(pd.read_csv(f"{folder}/risks.csv"))
     ['id', 'cause', 'time', 'risk']
     """
-    out = Path(out)
+    out = local_path(out)
     settings = other_settings | _given(
         cohort=cohort, files=files, evaluation=evaluation, prediction=prediction
     )
@@ -309,7 +311,7 @@ def evaluate_files(
         seed=seed,
     )
     settings = _with_files(settings, cohort=outcomes, risks=risks)
-    return _run_into(OutputFolder(Path(out)), "evaluation", settings)
+    return _run_into(OutputFolder(local_path(out)), "evaluation", settings)
 
 
 def validate(
@@ -392,7 +394,7 @@ def validate(
         seed=seed,
     )
     recalibrate = isinstance(questions, Mapping) and bool(questions.get("recalibrate"))
-    folder = OutputFolder(Path(out), has_predictions=True, has_recalibrated_model=recalibrate)
+    folder = OutputFolder(local_path(out), has_predictions=True, has_recalibrated_model=recalibrate)
     return _run_into(folder, "validation", _with_files(settings, model=model, cohort=data))
 
 
@@ -476,8 +478,16 @@ def retrain(
         compute=compute,
         seed=seed,
     )
-    settings = with_remembered(Path(store), settings)
+    settings = with_remembered(local_path(store), settings)
     return run_pipeline("retraining", _with_files(settings, cohort=data, store=store))
+
+
+def _named_models(models: str | Sequence[str] | None) -> list[str] | None:
+    """Return the setting `models`. None leaves that of the configuration, which lists all."""
+    if models is None:
+        return list(USUAL_MODELS)
+    names = [models] if isinstance(models, str) else list(models)
+    return None if "all" in names else names
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -492,7 +502,7 @@ def _with_files(settings: dict[str, Any], **files: FileOrFrame) -> dict[str, Any
     every_file = _given(**(settings.get("files") or {})) | files
     return settings | {
         "files": {
-            key: Path(file).absolute() if isinstance(file, File) else file
+            key: local_path(file).absolute() if isinstance(file, File) else file
             for key, file in every_file.items()
         }
     }

@@ -20,6 +20,7 @@ from hazardformer.common.errors import WORKER_REPLACED, InputError
 from hazardformer.common.jobs import stoppable
 from hazardformer.common.scratch import scratch
 from hazardformer.common.strict import overridden
+from hazardformer.models import MODELS
 from hazardformer.resources import CONF, QUIET_LOGGING
 
 _MAY_BE_FRAMES = {"cohort", "visits", "validation", "validation_visits"}
@@ -49,11 +50,13 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
         from hazardformer.pipelines.assembly import create_pipelines
         from hazardformer.pipelines.runner import check_outputs, checked_parameters, default_runner
 
-        pipelines = create_pipelines()
-        pipeline = pipelines[name]
         paths = {key: str(folder / key) for key in _SCRATCH_FOLDERS} | paths
         # The user's values do not pass through the loader, which would read ${...} in them.
         chosen = overridden(_load("parameters", env, {}), settings | {"files": paths})
+        unused = _unused_models(name, chosen) - settings.keys()  # a user's settings are checked
+        chosen = {group: value for group, value in chosen.items() if group not in unused}
+        pipelines = create_pipelines(built_in=MODELS.keys() - unused)
+        pipeline = pipelines[name]
         parameters = checked_parameters(chosen, pipelines.values())
 
         places = {
@@ -81,6 +84,15 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
                 cause = cause.__cause__
             raise cause if isinstance(cause, InputError | OSError) else error from None
         return str(outputs["summary"].load())
+
+
+def _unused_models(pipeline: str, chosen: dict[str, Any]) -> set[str]:
+    """Name the built-in models that a pipeline will not fit. They are slow to import."""
+    study = chosen["study"]
+    if pipeline == "retraining" or not isinstance(study, dict) or study.get("variants"):
+        return set()
+    fitted = chosen["models"] if pipeline == "__default__" else []
+    return {name for name in MODELS if name not in fitted} if isinstance(fitted, list) else set()
 
 
 def _load(part: str, env: str, runtime_params: dict[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from hazardformer.cli import options, project
 from hazardformer.cli.options import FILE, FOLDER, PATH, group, option, settings, several, switch
 from hazardformer.common import BEFORE_FITS, VERSION
 from hazardformer.common.errors import WORKER_REPLACED, InputError, SuspectFile
+from hazardformer.models import USUAL_MODELS
 
 # Kedro adds the commands of `cli` to its own. Ours stay apart, or they would replace `kedro run`.
 cli = click.Group()
@@ -111,7 +112,11 @@ def check(cohort: Path, out: Path | None, **given: Any) -> None:
 @click.option("--out", required=True, type=FOLDER, help="The folder for the report and the models.")
 @group(
     "Options",
-    several("--models", "models", "The models to fit, such as cox,transformer.  [default: all]"),
+    several(
+        "--models",
+        "models",
+        f"The models to fit, or all.  [default: {', '.join(USUAL_MODELS)}]",
+    ),
     switch("--elsa", "elsa", "COHORT is the folder of an ELSA download."),
 )
 @options.main

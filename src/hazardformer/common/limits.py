@@ -6,6 +6,8 @@ from hazardformer.common.errors import InputError
 LIMITS = {
     "people": 2_000_000,
     "rows": 50_000_000,
+    "characters in a line": 10_000_000,
+    "unpacked bytes": 4_000_000_000,
     "covariates": 1_000,
     "columns after coding categories": 2_000,
     "category levels": 200,

@@ -4,6 +4,7 @@ import glob
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from hazardformer.common.scratch import PREFIX, scratch
 
 STORE_INDEX = "store.json"
 MODEL_FILES = ("model.safetensors", "model.json")
+_OWNER_ONLY = 0o600
 
 # The checksums that each file may have, by its path inside the folder.
 Digests = dict[str, list[str]]
@@ -177,6 +179,24 @@ def write_bytes(path: Path, content: bytes) -> None:
         (draft / path.name).write_bytes(content)
         flush(draft / path.name)
         (draft / path.name).replace(path)
+
+
+def keep_private(file: Path) -> None:
+    """Let only its owner read a file with people's rows. It is made, empty, if it is not there."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch(_OWNER_ONLY)
+    file.chmod(_OWNER_ONLY)
+
+
+def local_path(path: str | Path) -> Path:
+    """Return a path on this machine, and refuse an address such as s3://bucket/results."""
+    # A `Path` has lost one of the two slashes. One letter before the colon is a drive of Windows.
+    if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path), re.IGNORECASE):
+        raise InputError(
+            f"{path} is not a path on this machine. Use a local file or folder, and copy it "
+            "yourself, or mount the remote storage."
+        )
+    return Path(path)
 
 
 def flush(path: Path) -> None:

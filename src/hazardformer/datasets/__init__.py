@@ -7,6 +7,7 @@ from hazardformer.datasets.outputs import (
     FolderDataset,
     MetricsDataset,
     PageDataset,
+    PeopleDataset,
     RisksDataset,
     TableDataset,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "MetricsDataset",
     "ModelDataset",
     "PageDataset",
+    "PeopleDataset",
     "RisksDataset",
     "SourceDataset",
     "StoreDataset",

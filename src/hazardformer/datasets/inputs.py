@@ -5,12 +5,14 @@ from typing import Any
 
 from kedro.io import AbstractDataset, DatasetError
 
+from hazardformer.common.writing import local_path
+
 
 class PathDataset(AbstractDataset):
     """A file or folder on this machine."""
 
     def __init__(self, filepath: str | None, metadata: dict[str, Any] | None = None) -> None:
-        self._filepath = Path(filepath or "")
+        self._filepath = local_path(filepath or "")
         self._has_path = bool(filepath)
         self.metadata = metadata
 

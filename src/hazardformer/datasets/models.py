@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hazardformer.common.errors import InputError, NotFitted
-from hazardformer.common.writing import MODEL_FILES, staging, write_bytes
+from hazardformer.common.writing import MODEL_FILES, keep_private, staging, write_bytes
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.datasets.outputs import write_files
 from hazardformer.models import RiskModel, model_file
@@ -70,6 +70,8 @@ class StoreDataset(PathDataset):
             data.model.save(folder / "model")
             load(folder / "model")  # a model that cannot be loaded must never be put in use
             write_files(data.files, folder)
+            for of_people in (*folder.glob("*.npy"), *folder.glob("confidential/*")):
+                keep_private(of_people)
 
         data.store.add(data.version, data.held_out_share, write)
 

@@ -11,15 +11,25 @@ from typing import Any
 import pandas as pd
 from kedro.io import DatasetError
 from kedro_datasets._typing import ImagePreview, TablePreview
+from kedro_datasets.pandas import ParquetDataset
 
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.typed_table import read_typed_table
-from hazardformer.common.writing import Output
+from hazardformer.common.writing import Output, keep_private
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.io.csv_output import write_csv
 from hazardformer.io.writers import Writer, beside, writer_for
 from hazardformer.report.output_names import NAMES
 from hazardformer.report.page import Files
+
+
+class PeopleDataset(ParquetDataset):
+    """A Parquet file with people's rows, which only its owner may read."""
+
+    def save(self, data: pd.DataFrame) -> None:
+        if self._protocol == "file":
+            keep_private(Path(self._get_save_path()))
+        super().save(data)
 
 
 class OutputDataset(PathDataset):
@@ -45,7 +55,9 @@ class PageDataset(OutputDataset):
 
 
 class TableDataset(OutputDataset):
-    """A CSV file, written for spreadsheets."""
+    """A CSV file for spreadsheets, which only its owner may read if it has people's rows."""
+
+    has_people = True
 
     def load(self) -> pd.DataFrame:
         return pd.read_csv(self._filepath)
@@ -53,10 +65,14 @@ class TableDataset(OutputDataset):
     def save(self, data: pd.DataFrame) -> None:
         with self.output.writing() as draft:
             write_csv(data, draft / self._filepath.name)
+            if self.has_people:
+                keep_private(draft / self._filepath.name)
 
 
 class MetricsDataset(TableDataset):
     """The metrics, of which kedro-viz previews those that summarise all times."""
+
+    has_people = False
 
     def preview(self) -> TablePreview:
         overall = self.load().query("time.isna()").drop(columns="time").round(4).fillna("")
@@ -75,7 +91,7 @@ class FolderDataset(OutputDataset):
 
     def save(self, data: Files) -> None:
         with self.output.writing() as draft:
-            write_files(data, draft)
+            write_files(data, draft, private=self._filepath.name == "confidential")
 
 
 class FiguresDataset(FolderDataset):
@@ -127,16 +143,20 @@ class RisksDataset(OutputDataset):
             return
         with self.output.writing() as draft:
             for name, writer in self._writers.items():
-                with beside(draft / self._filepath.name)[name].open("wb") as file:
+                path = beside(draft / self._filepath.name)[name]
+                keep_private(path)
+                with path.open("wb") as file:
                     writer.copy_to(file)
         self._writers.clear()
 
 
-def write_files(files: Files, folder: Path) -> None:
-    """Write bytes as they are, and tables as CSV."""
+def write_files(files: Files, folder: Path, private: bool = False) -> None:
+    """Write bytes as they are, and tables as CSV. Only their owner may read `private` files."""
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, bytes):
             (folder / name).write_bytes(content)
         else:
             write_csv(content, folder / name)
+        if private:
+            keep_private(folder / name)

@@ -13,8 +13,9 @@ from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import ColumnLabels, StudyLabels
 from hazardformer.common.limits import LIMITS
 from hazardformer.common.strict import Strict
+from hazardformer.common.writing import local_path
 from hazardformer.evaluation.assessment import Evaluation
-from hazardformer.models import RiskModel
+from hazardformer.models import MODELS, RiskModel
 from hazardformer.production.batch import PredictionOptions
 from hazardformer.production.promotion import Retraining
 from hazardformer.validation.further_analyses import FurtherAnalyses
@@ -43,6 +44,12 @@ class FilePaths(Strict):
     model: str
     risks: str | None
     store: str | None
+
+    @model_validator(mode="after")
+    def _are_local(self) -> Self:
+        for _, path in self:
+            local_path(path or "")
+        return self
 
 
 class Simulated(Strict):
@@ -100,14 +107,15 @@ def check_settings(
     settings = schema.checked({**parameters, **of_models})
     named = {*settings.models, *settings.skip_above, settings.retraining.model}
     named |= {variant.model for variant in settings.study.variants.values()}
-    unknown = named - models.keys()
+    known = dict.fromkeys([*MODELS, *models])
+    unknown = named - known.keys()
     if unknown:
         raise InputError(
-            f"There is no model {', '.join(sorted(unknown))}: choose from {', '.join(models)}. "
+            f"There is no model {', '.join(sorted(unknown))}: choose from {', '.join(known)}. "
             "A project's own models are listed in its pipeline_registry.py."
         )
     for name, variant in settings.study.variants.items():
-        if name in models:
+        if name in known:
             raise InputError(f"`study.variants` has {name}, which is a model's name. Rename it.")
         schemas[variant.model].checked(of_models[variant.model] | variant.parameters)
     groups = {name: dict(group) if name in models else group for name, group in settings}

@@ -20,6 +20,7 @@ from python_calamine import CalamineError
 
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.frames import Convertible, as_pandas
+from hazardformer.io.formats import packed
 from hazardformer.io.formats.delimited import read_delimited
 from hazardformer.io.formats.parquet import read_parquet, read_parquet_folder
 from hazardformer.io.formats.r import read_r
@@ -99,12 +100,14 @@ def _unpacked(path: Path, request: ReadRequest, stack: ExitStack) -> tuple[IO[by
     if suffix == ".zip":
         archive = stack.enter_context(zipfile.ZipFile(path))
         name = _member(archive, request)
+        packed.check_size(archive.getinfo(name).file_size)
         try:
             file = stack.enter_context(archive.open(name))
         except RuntimeError:  # a password, or a rare method of compression
             raise InputError("The archive cannot be opened. Unpack it first.") from None
     elif suffix in _COMPRESSED:
         file = stack.enter_context(_COMPRESSED[suffix](path))
+        packed.check_stream(file)
         name = path.stem
     else:
         file = stack.enter_context(path.open("rb"))

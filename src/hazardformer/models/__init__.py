@@ -27,6 +27,7 @@ __all__ = [
     "EXPLAINED_MODELS",
     "MODELS",
     "STANDARD_MODEL",
+    "USUAL_MODELS",
     "AalenJohansen",
     "CauseSpecificCox",
     "DeepHit",
@@ -44,6 +45,8 @@ __all__ = [
 
 STANDARD_MODEL = "cox"  # the model that the others are asked to beat
 DEFAULT_MODEL = "transformer"  # the one that the verdict always compares with the standard
+# What `run` fits unless it is told. The three others are the paper's, which are slow.
+USUAL_MODELS = (DEFAULT_MODEL, STANDARD_MODEL, "fine_gray", "boosting", "aalen_johansen")
 EXPLAINED_MODELS = (DEFAULT_MODEL, STANDARD_MODEL, "deephit")  # in the report's figures, in order
 
 # A built-in model's name is also the name of its module.

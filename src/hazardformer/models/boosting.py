@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 from sklearn.utils import check_random_state
 
+from hazardformer.common.errors import FitError
 from hazardformer.models.base import EVERY_DESIGN, Weights
 from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.hazard_model import HazardModel
@@ -217,8 +218,6 @@ class GradientBoosting(HazardModel):
         return np.hstack([values, others.columns(inputs.history)])
 
     def _hazard(self, inputs: Inputs) -> np.ndarray:
-        from lightgbm import Booster  # slow to import
-
         baseline = self.weights_["start"]
         causes, steps = baseline.shape
         log_odds = np.tile(baseline, (len(inputs), 1, 1))
@@ -227,7 +226,7 @@ class GradientBoosting(HazardModel):
         values = self._tree_inputs(inputs, OtherSummaries.saved(self.preprocessor_, self.weights_))
         for k in range(causes):
             boosters = [
-                Booster(model_str=self.weights_[name].tobytes().decode())
+                _lightgbm().Booster(model_str=self.weights_[name].tobytes().decode())
                 for name in sorted(self.weights_)
                 if name.startswith(f"trees {k} ")
             ]
@@ -236,8 +235,8 @@ class GradientBoosting(HazardModel):
             for rows in inputs.blocks(_CELLS_AT_ONCE // steps // values.shape[1]):
                 person, step = np.divmod(np.arange(len(values[rows]) * steps), steps)
                 x = _features(values[rows][person], step, steps)
-                scores = np.mean([booster.predict(x, raw_score=True) for booster in boosters], 0)
-                log_odds[rows, k] += scores.reshape(-1, steps)
+                scores = [booster.predict(x, raw_score=True, num_threads=1) for booster in boosters]
+                log_odds[rows, k] += np.mean(scores, 0).reshape(-1, steps)
         odds = np.exp(log_odds.clip(max=_LARGEST_LOG_ODDS))
         return odds / (1 + odds.sum(1, keepdims=True))
 
@@ -263,8 +262,7 @@ class _PersonSteps:
 
         It sees every event and a share p of the other steps, which multiplies the odds by 1 / p.
         """
-        from lightgbm import Booster, Dataset
-
+        lightgbm = _lightgbm()
         controls = max(_CONTROLS_PER_EVENT * self.events.sum(), _FEWEST_CONTROLS)
         share = min(1, controls / max(self.event_free.sum(), 1))
         sampled = (self.event_free > 0) & (random.random_sample(self.event_free.shape) < share)
@@ -275,7 +273,7 @@ class _PersonSteps:
         weight = rescaled(weight, among=label)
 
         def dataset(rows: np.ndarray, reference: Any = None) -> Any:
-            return Dataset(
+            return lightgbm.Dataset(
                 _features(self.values[person[rows]], step[rows], len(self.baseline)),
                 label=label[rows],
                 reference=reference,
@@ -287,7 +285,8 @@ class _PersonSteps:
 
         validating = self.held_out[person]
         training = dataset(~validating)
-        booster = Booster(settings, training).add_valid(dataset(validating, training), "held out")
+        booster = lightgbm.Booster(settings, training)
+        booster.add_valid(dataset(validating, training), "held out")
         losses = np.logaddexp(0, np.where(label, -offset, offset))
         return booster, float(np.average(losses[validating], weights=weight[validating]))
 
@@ -360,3 +359,15 @@ def _stratified_tenths(outcomes: Outcomes, random: np.random.RandomState) -> np.
     np.maximum.at(outcome, unit, outcomes.event)
     order = np.lexsort((random.random_sample(len(outcome)), outcome))
     return (np.argsort(order) % parts)[unit]
+
+
+def _lightgbm() -> Any:
+    """Return the library, which is slow to import, and needs OpenMP from the system."""
+    try:
+        import lightgbm
+    except (ImportError, OSError) as error:
+        raise FitError(
+            f"LightGBM cannot be loaded ({error}). On a Mac, run `brew install libomp`. "
+            "Elsewhere, install libgomp, or run `pip install --force-reinstall lightgbm`"
+        ) from None
+    return lightgbm

@@ -163,6 +163,8 @@ def _fitter() -> Any:
         with suppress(FileExistsError):  # another worker was first
             import_module("pydts.config")
         return import_module("pydts.fitters").TwoStagesFitter()
+    except ImportError as error:
+        raise FitError(f"its package cannot be loaded ({error}). Run `pip install pydts`") from None
     except OSError:
         raise FitError(
             "its package needs to write to the folder where it is installed. Run "

@@ -1,6 +1,6 @@
 """All the pipelines, for the built-in models and any of a project's own."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from kedro.pipeline import Pipeline
 
@@ -21,10 +21,15 @@ from hazardformer.pipelines.data_processing.pipeline import READ_TABLE
 
 
 def create_pipelines(
-    models: Sequence[type[RiskModel]] = (), features: Pipeline | None = None
+    models: Sequence[type[RiskModel]] = (),
+    features: Pipeline | None = None,
+    built_in: Container[str] = MODELS,
 ) -> dict[str, Pipeline]:
-    """Return the pipelines by name. The default one is three others in a row."""
-    kinds = dict(MODELS)
+    """Return the pipelines by name. The default one is three others in a row.
+
+    Only the `built_in` models are imported, and get nodes.
+    """
+    kinds = {name: MODELS[name] for name in MODELS if name in built_in}
     for kind in models:
         # A model's name is also that of its group of settings, and of its folder.
         taken = {*kinds, *Settings.model_fields, "best"}

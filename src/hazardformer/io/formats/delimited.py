@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from hazardformer.common.errors import InputError, in_rows
+from hazardformer.common.limits import LIMITS
 from hazardformer.io.formats.read_request import HEADER_WITHIN, ROW_NAMES, Part, ReadRequest
 from hazardformer.io.text import TEXT, empty_rows
 
@@ -25,10 +26,24 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 
+class _ShortLines(TextIOWrapper):
+    """Text that refuses a line above the limit, before that line can fill the memory."""
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        longest = LIMITS["characters in a line"]
+        line = super().readline(longest + 1)
+        if len(line) > longest:
+            raise InputError(
+                f"A line has over {longest:,} characters, which is the limit. Check that this is "
+                "a table with a line for each row, and leave out the columns that you do not need."
+            )
+        return line
+
+
 def read_delimited(source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
     """Yield the wanted columns as text. The header and the separator are found from the top."""
     try:
-        file = TextIOWrapper(source, request.encoding or "utf-8")
+        file = _ShortLines(source, request.encoding or "utf-8")
     except LookupError:
         raise InputError(
             f"There is no encoding {request.encoding!r}. Correct `encoding` (--encoding)."

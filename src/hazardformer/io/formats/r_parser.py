@@ -3,11 +3,15 @@
 import bz2
 import gzip
 import lzma
+from collections.abc import Callable
+from io import BytesIO
 from typing import Any
 
 from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject, parse_data
 from rdata.parser._parser import parse_r_object_info
 from rdata.parser._xdr import ParserXDR
+
+from hazardformer.io.formats.packed import check_stream
 
 # The codes of "Serialization Formats" in the manual R Internals.
 _NULL = 254
@@ -17,18 +21,21 @@ _WEAK_REFERENCE = 23
 _RAW = 24
 _HAS_ATTRIBUTES = 1 << 9
 _XDR = b"X\n"  # the usual binary format, whose mark follows that of a workspace, if any
-_UNPACK = {b"\x1f\x8b": gzip.decompress, b"BZ": bz2.decompress, b"\xfd7": lzma.decompress}
+_UNPACK: dict[bytes, Callable] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
 def parse(content: bytes) -> RData:
     """Parse a file's objects, without converting them."""
+    if content[:2] in _UNPACK:
+        with _UNPACK[content[:2]](BytesIO(content)) as file:
+            check_stream(file)
+            return parse(file.read())
     try:
         return parse_data(content)
     except (ValueError, NotImplementedError):
-        unpacked = _UNPACK.get(content[:2], bytes)(content)
-        start = unpacked.index(_XDR, 0, len(b"RDX3\n" + _XDR)) + len(_XDR)
+        start = content.index(_XDR, 0, len(b"RDX3\n" + _XDR)) + len(_XDR)
         return _SkippingParser(
-            memoryview(unpacked)[start:],
+            memoryview(content)[start:],
             expand_altrep=True,
             altrep_constructor_dict=DEFAULT_ALTREP_MAP,
         ).parse_all()

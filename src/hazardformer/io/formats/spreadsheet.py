@@ -9,6 +9,7 @@ import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from hazardformer.common.errors import InputError, listed
+from hazardformer.io.formats.packed import check_workbook
 from hazardformer.io.formats.read_request import HEADER_WITHIN, Part, ReadRequest
 from hazardformer.io.text import empty_rows
 
@@ -19,6 +20,7 @@ _LARGEST_INTEGER = 1e18  # that fits in 64 bits
 
 def read_ods(source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
     """Read an OpenDocument file. Its merged cells cannot be read, so they are refused."""
+    check_workbook(source)
     with zipfile.ZipFile(source) as archive:
         if "content.xml" in archive.namelist() and re.search(
             rb'number-rows-spanned="(?!1")', archive.read("content.xml")
@@ -30,6 +32,7 @@ def read_ods(source: IO[bytes], request: ReadRequest) -> Iterator[Part]:
 
 def read_excel(source: IO[bytes], request: ReadRequest, merges: bool = True) -> Iterator[Part]:
     """Yield the sheet that has the expected columns, from below its header."""
+    check_workbook(source)
     with CalamineWorkbook.from_filelike(source) as book:
         sheets = {
             about.name: book.get_sheet_by_name(about.name, load_merged_cells=merges)
