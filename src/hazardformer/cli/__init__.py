@@ -249,6 +249,7 @@ def evaluate(outcomes: Path, risks: Path, out: Path, **given: Any) -> None:
 @options.scoring
 @options.analyses
 @options.report
+@group("Where the fits run", options.WORKERS)
 def validate(model: Path, cohort: Path, out: Path, **given: Any) -> None:
     """Score a saved model on a new cohort.
 
@@ -328,7 +329,9 @@ def versions(folder: Path) -> None:
     """List a store's versions, and why each was put in use or not."""
     from hazardformer.production.store import Store
 
-    click.echo(Store.open(folder).history())
+    store = Store.open(folder)
+    click.echo(store.history())
+    store.check_model_in_use()
 
 
 @main.command()

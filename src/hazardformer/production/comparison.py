@@ -92,6 +92,11 @@ class CandidateTrial:
             raise InputError(
                 "Their times are on different scales, so check --horizons and --time-unit."
             )
+        if not self.plan.can_compare:
+            raise InputError(
+                "Ids have changed, so the model in use may have been trained on the people who "
+                "are now held out."
+            )
         # Programs that read the predictions expect the horizons that they have had so far.
         horizons = sorted(self.options.horizons) or in_use.horizons_
         follow_up = self._follow_up(self.candidate)
@@ -105,15 +110,17 @@ class CandidateTrial:
         schedule = self._schedule(self._horizons_to_score(horizons, last), last)
         assessment = self._assess(schedule, (in_use, groups[_HELD_OUT]))
 
-        pooled = self._pooled(in_use, schedule)
+        unseen = self.plan.unseen_by(number_in_use)
+        pooled = self._pooled(in_use, unseen, schedule)
         if pooled is not None:
             assessment = replace(assessment, known=assessment.scores, pooled=pooled)
         verdicts = {number_in_use: self._verdict(assessment.overall)}
         for number, model in earlier:
             with suppress(InputError):  # a model that cannot predict for these people is left out
-                verdicts[number] = self._verdict(self._scores_beside(model, assessment))
-        at_any_landmark = int((self.plan.splits.assigned == 0).sum())
-        scored = len(self.plan.held_out) if pooled is None else at_any_landmark
+                verdicts[number] = self._verdict(
+                    self._scores_beside(model, self.plan.unseen_by(number), assessment)
+                )
+        scored = len(self.plan.held_out) if pooled is None else len(unseen)
         decision = decide(verdicts, scored, self.plan.rules, self.labels)
         drift = self._calibration_drift(in_use, groups, assessment)
         return Comparison(assessment, decision, horizons, calibration_drift=drift)
@@ -134,17 +141,20 @@ class CandidateTrial:
             )
         return _by_group(tables)
 
-    def _scores_beside(self, earlier: RiskModel, assessment: Assessment) -> Scores:
+    def _scores_beside(self, earlier: RiskModel, unseen: Cohort, assessment: Assessment) -> Scores:
         """Compare the candidate with an earlier model, up to the end of that model's follow-up."""
-        held_out = self._with_columns_of(earlier, {_HELD_OUT: self.plan.held_out})[_HELD_OUT]
+        people = unseen.at_landmark()
+        if not people.outcomes.event.any():
+            raise InputError("Nobody is left to compare these models on.")
+        held_out = self._with_columns_of(earlier, {_HELD_OUT: people})[_HELD_OUT]
         last = min(self._follow_up(earlier), assessment.horizons[-1])
         schedule = self._schedule([last], last)
-        pooled = self._pooled(earlier, schedule)
+        pooled = self._pooled(earlier, unseen, schedule)
         if pooled is not None:
             return pooled
         times = schedule.times
         risks = {
-            CANDIDATE: held_out_risks(self.candidate, self.plan.held_out, times),
+            CANDIDATE: held_out_risks(self.candidate, people, times),
             IN_USE: held_out_risks(earlier, held_out, times),
         }
         return compare(
@@ -155,12 +165,11 @@ class CandidateTrial:
             ["auc", "integrated_brier", MAIN],
             self.options.intervals,
             seed=self.seed,
-            censoring=assessment.censoring,
+            censoring=assessment.censoring if len(people) == len(self.plan.held_out) else None,
         )
 
-    def _pooled(self, rival: RiskModel, schedule: Schedule) -> PooledScores | None:
+    def _pooled(self, rival: RiskModel, people: Cohort, schedule: Schedule) -> PooledScores | None:
         """Score both models over all the landmarks that they share, if there are several."""
-        people = self.plan.splits.cohort[np.flatnonzero(self.plan.splits.assigned == 0)]
         listed_now = np.array(people.layout.landmark)
         if len(listed_now) < 2:
             return None

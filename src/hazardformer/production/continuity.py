@@ -19,44 +19,30 @@ from hazardformer.cohort.histories.by_person import (
     values_by_code,
 )
 from hazardformer.common.errors import InputError
-from hazardformer.common.privacy import rounded
 from hazardformer.evaluation.scores import compare
 from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
 from hazardformer.production.drift import Profile
+from hazardformer.production.entrants import LEAST_UNIT_RATIO
+from hazardformer.production.follow_up import settled
 from hazardformer.production.holdout import FEWEST_HELD_OUT, id_hashes, is_held_out
 from hazardformer.production.sketch import Sketch
-from hazardformer.survival.outcomes import Outcomes
-from hazardformer.survival.panel import DEATH
 from hazardformer.validation.held_out import held_out_risks
 
 # Who has left. A few people withdraw from any study.
 _MOST_GONE = 0.2  # of the people seen before
 _MOST_NEWEST_GONE = 0.5  # of those who joined last
-_FEWEST_GONE = 10  # people, before either they or their events count as gone
-_MOST_EVENTS_GONE = 0.03  # of a cause's events, beyond those expected among the people who left
-_CHANCE_IN_SDS = 3
+_FEWEST_GONE = 10  # of those who joined last
 
 # What has changed.
 _FEWEST_VALUES_LEFT = 0.5  # of those expected; below it, a column counts as emptied
 _LARGE_SHIFT = 0.25  # the usual bound for a large population stability index
-_LEAST_UNIT_RATIO = 2  # the smallest factor between two units of time
 # The mean follow-up of the same people cannot shrink; this allows for corrections.
 _LEAST_FOLLOW_UP_RATIO = 0.9
 _MOST_DIAGNOSES_REVISED = 0.5  # in a panel, a later visit may overturn a diagnosis, but not most
 
 _MOST_CODES = 30  # of a log: a broken export shows in the commonest
-_FIRST_RECORD = "(time of the first record)"
-
-# New events need new follow-up. `_too_many_new_events` has the formulas.
-_LITTLE_GROWTH = 1.5  # over longer follow-up, people age and the earlier rate of events says little
-_EVENTS_ALWAYS_ALLOWED = 20
-_LATE_REPORTS = 0.25  # of the known events, as registries report events with a delay
-_MUCH_HIGHER_RATE = 10
-_HARDLY_ANY_GROWTH = 1 / _LEAST_FOLLOW_UP_RATIO
-_FEW_EVENTS = 10
-_MOST_OF_THE_EVENT_FREE = 2 / 3
-_HIGHER_RATE = 3
+FIRST_RECORD = "(time of the first record)"
 
 
 @dataclass(frozen=True)
@@ -65,6 +51,8 @@ class Discontinuity:
 
     message: str
     changes_time_scale: bool = False  # if so, the two files' models cannot be compared
+    repeats_people: bool = False  # if so, a new id may be a person who has trained a model
+    mixes_people: bool = False  # if so, any id may be
 
 
 class Sketches(BaseModel):
@@ -77,8 +65,6 @@ class Sketches(BaseModel):
     ----------
     columns, design, causes : dict
         A sketch of each covariate, of the entry and the cluster, and of each cause's event times.
-    events : int
-        About how many events there are.
     follow_up, time_to_event : float
         The mean time since entry of everyone, and of those with an event.
     """
@@ -86,7 +72,6 @@ class Sketches(BaseModel):
     columns: dict[str, Sketch]
     design: dict[str, Sketch]
     causes: dict[str, Sketch]
-    events: int
     follow_up: float
     time_to_event: float
 
@@ -101,14 +86,13 @@ class Sketches(BaseModel):
             }
             return {name: sketch for name, sketch in made.items() if sketch}
 
-        followed = _settled(cohort)
+        followed = settled(cohort)
         event_times = followed.time[followed.event > 0]
-        # Counts and means are rounded, as the store must not reveal anyone's own values.
+        # Means are rounded, as the store must not reveal anyone's own values.
         return cls(
-            columns=sketches(_first_values(cohort)),
+            columns=sketches(first_values(cohort)),
             design=sketches(_design(cohort)),
             causes=sketches(_event_times(cohort)),
-            events=int(rounded(len(event_times), smallest)),
             follow_up=float(f"{followed.time.mean():.4g}"),
             time_to_event=float(f"{event_times.mean():.2g}") if len(event_times) >= smallest else 0,
         )
@@ -117,16 +101,18 @@ class Sketches(BaseModel):
         self, seen: Cohort, hashes: np.ndarray, share_retained: float
     ) -> list[Discontinuity]:
         """Find what has changed for the people `seen` before, whose ids have these `hashes`."""
-        return [
-            *self._in_covariates(seen, hashes, share_retained),
-            *self._in_design(seen, hashes, share_retained),
-            *self._in_outcomes(seen, hashes, share_retained),
-        ]
+        covariates = self._in_covariates(seen, hashes, share_retained)
+        outcomes = self._in_outcomes(seen, hashes, share_retained)
+        found = [*covariates, *self._in_design(seen, hashes, share_retained), *outcomes]
+        if outcomes and len(covariates) > len(self.columns) / 2:
+            message = "The outcomes and most columns have changed, as if the ids were mixed up."
+            return [Discontinuity(message, mixes_people=True), *found]
+        return found
 
     def _in_covariates(
         self, seen: Cohort, hashes: np.ndarray, share_retained: float
     ) -> list[Discontinuity]:
-        table = _first_values(seen, list(self.columns)).set_axis(hashes).rename(columns=name_key)
+        table = first_values(seen, list(self.columns)).set_axis(hashes).rename(columns=name_key)
         found = []
         for name, sketch in self.columns.items():
             if not _is_covariate(name, seen):
@@ -159,7 +145,7 @@ class Sketches(BaseModel):
     def _in_outcomes(
         self, seen: Cohort, hashes: np.ndarray, share_retained: float
     ) -> list[Discontinuity]:
-        followed = _settled(seen)
+        followed = settled(seen)
         has_event = followed.event > 0
         times = _event_times(seen).set_axis(hashes).reindex(columns=list(self.causes))
         changed = {
@@ -181,22 +167,10 @@ class Sketches(BaseModel):
             for cause, share in changed.items()
             if share
         ]
-        for cause, sketch in self.causes.items():
-            events_now = times[cause].count()
-            if (
-                not changed[cause]
-                and cause not in illnesses
-                and _left_selectively(sketch.count, events_now, len(seen), share_retained)
-            ):
-                messages.append(
-                    f"People with an event of cause {cause} are gone far more often than others."
-                )
         growth = followed.time.mean() / self.follow_up
         # The people who left may have had the longest follow-up, which `share_retained` allows for.
         if growth < _LEAST_FOLLOW_UP_RATIO * share_retained:
             messages.append(f"For the same people, follow-up has shrunk by {1 - growth:.0%}.")
-        else:
-            messages += _too_many_new_events(self.events * share_retained, has_event, growth)
         return [Discontinuity(message) for message in messages]
 
 
@@ -230,52 +204,6 @@ def compare_without_sketches(
             found.append(Discontinuity(message))
     held_out = np.flatnonzero(is_held_out(id_hashes(people.X.index), held_out_share))
     return found or _in_scores(model, people[held_out])
-
-
-def _too_many_new_events(known: float, has_event: np.ndarray, growth: float) -> list[str]:
-    """Say if there are more new events than the longer follow-up can explain.
-
-    With `known` events before, a mean follow-up that is `growth` times as long explains::
-
-        expected = known * (growth - 1)
-
-    The new events are too many in either of two cases::
-
-        growth < 1.5   and   new > 20 + 0.25 * known + 10 * expected
-        growth < 1.11  and   new > 10 + max(2/3 * event-free people, 3 * expected)
-
-    For example, with 400 known events and 2% more follow-up, 8 new events are expected, and the
-    first case allows 20 + 100 + 80 = 200. The second is for cohorts with few event-free people.
-    """
-    new = has_event.sum() - known
-    expected = known * max(growth - 1, 0)
-    event_free = len(has_event) - known
-    allowed = _EVENTS_ALWAYS_ALLOWED + _LATE_REPORTS * known + _MUCH_HIGHER_RATE * expected
-    if growth < _LITTLE_GROWTH and new > allowed:
-        return [
-            f"The same people have {new / max(known, 1):.0%} more events, although their "
-            "follow-up is not much longer."
-        ]
-    allowed = _FEW_EVENTS + max(_MOST_OF_THE_EVENT_FREE * event_free, _HIGHER_RATE * expected)
-    if growth < _HARDLY_ANY_GROWTH and new > allowed:
-        return [
-            "Most of the people who were event-free now have an event or are gone, although "
-            "follow-up is not much longer."
-        ]
-    return []
-
-
-def _left_selectively(
-    events_before: int, events_now: int, seen: int, share_retained: float
-) -> bool:
-    """Tell whether the people who left had more of a cause's events than a random sample would."""
-    people_before = seen / share_retained
-    gone = people_before - seen
-    share_with_event = min(events_before / people_before, 1)
-    excess = min(events_before - events_now, gone) - gone * share_with_event
-    hypergeometric_sd = np.sqrt(gone * share_retained * share_with_event * (1 - share_with_event))
-    tolerated = max(_MOST_EVENTS_GONE * events_before, _FEWEST_GONE)
-    return excess > _CHANCE_IN_SDS * hypergeometric_sd + tolerated
 
 
 def _in_scores(model: RiskModel, held_out: Cohort) -> list[Discontinuity]:
@@ -319,10 +247,10 @@ def _in_scores(model: RiskModel, held_out: Cohort) -> list[Discontinuity]:
 
 
 def _is_another_unit(ratio: float) -> bool:
-    return not 1 / _LEAST_UNIT_RATIO < ratio < _LEAST_UNIT_RATIO
+    return not 1 / LEAST_UNIT_RATIO < ratio < LEAST_UNIT_RATIO
 
 
-def _first_values(cohort: Cohort, codes: list[str] | None = None) -> pd.DataFrame:
+def first_values(cohort: Cohort, codes: list[str] | None = None) -> pd.DataFrame:
     """Return the covariates, and each person's first value of each measurement.
 
     A log gives these `codes`, or else its commonest, and the time of each person's first record.
@@ -338,7 +266,7 @@ def _first_values(cohort: Cohort, codes: list[str] | None = None) -> pd.DataFram
     if codes is None:
         codes = commonest_codes(visits, ids, _MOST_CODES)
     first = values_by_code(one_record_each(visits, ids, codes, "first"), ids)
-    first[_FIRST_RECORD] = visits.groupby("id", observed=True)["visit_time"].min()
+    first[FIRST_RECORD] = visits.groupby("id", observed=True)["visit_time"].min()
     return cohort.X.join(first.drop(columns=list(cohort.X), errors="ignore"))
 
 
@@ -348,22 +276,11 @@ def _design(cohort: Cohort) -> pd.DataFrame:
     return design.astype({name: float if name == "entry" else str for name in design})
 
 
-def _settled(cohort: Cohort) -> Outcomes:
-    """Return the outcomes since entry that later follow-up cannot revise: in a panel, the deaths.
-
-    A new wave of visits brings many diagnoses at once, of people whose deaths may be known already.
-    """
-    followed = cohort.outcomes.since_entry()
-    if followed.panel is None:
-        return followed
-    return Outcomes(followed.panel.end, followed.panel.died.astype(int), [DEATH])
-
-
 def _event_times(cohort: Cohort) -> pd.DataFrame:
     """Return a column for each cause, with the time since entry of those who had that event."""
     by_cause = {
         str(cause): np.where(followed.event == code, followed.time, np.nan)
-        for followed in (cohort.outcomes.since_entry(), _settled(cohort))
+        for followed in (cohort.outcomes.since_entry(), settled(cohort))
         for code, cause in enumerate(followed.causes, 1)
     }
     return pd.DataFrame(by_cause, cohort.y.index)

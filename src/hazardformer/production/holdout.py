@@ -1,6 +1,7 @@
 """Who may train a stored model, and who is only ever used to score one."""
 
 import hashlib
+import io
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,21 @@ def id_hashes(ids: pd.Index) -> np.ndarray:
     spelled = identifier(ids.to_series()).str.lower().str.lstrip("0")
     digests = b"".join(hashlib.sha256(text.encode()).digest()[:8] for text in spelled.tolist())
     return np.frombuffer(digests, ">u8").astype(np.uint64)
+
+
+def hashes_file(hashes: np.ndarray) -> bytes:
+    """Return the content of a file of hashes."""
+    file = io.BytesIO()
+    np.save(file, np.unique(hashes), allow_pickle=False)
+    return file.getvalue()
+
+
+def read_hashes(content: bytes) -> np.ndarray:
+    """Undo `hashes_file`. Format 1 has no checksums, but most damage leaves hashes out of order."""
+    hashes = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    if hashes.dtype != np.uint64 or hashes.ndim != 1 or (hashes[1:] < hashes[:-1]).any():
+        raise ValueError("these are not sorted hashes")
+    return hashes
 
 
 def is_held_out(hashes: np.ndarray, share: float) -> np.ndarray:

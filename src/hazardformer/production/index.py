@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from hazardformer.common.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 
 
 def _now() -> datetime:
@@ -27,13 +27,16 @@ class Version(BaseModel):
     change, lower, upper : float or None
         The relative change in the integrated Brier score from version `compared_with`, and its
         95% limits.
-    drift, changes : list of str
-        Sentences on what has drifted, and on what was changed on purpose.
+    checks, drift, changes : list of str
+        Sentences on the events in the added follow-up, on what has drifted, and on what was
+        changed on purpose.
     best : list of int
         `Index.best` as it was after this version.
     settings, checksums : dict
         The settings to remember, and the SHA-256 of each file beside the model. Both are empty in
         format 1.
+    model_checksum : str
+        The SHA-256 of the model's file. It is empty in formats 1 and 2.
     """
 
     number: int
@@ -47,11 +50,13 @@ class Version(BaseModel):
     change: float | None = None
     lower: float | None = None
     upper: float | None = None
+    checks: list[str] = []
     drift: list[str] = []
     changes: list[str] = []
     settings: dict[str, Any] = {}
     best: list[int] = []
     checksums: dict[str, str] = {}
+    model_checksum: str = ""
 
 
 class Rollback(BaseModel):
@@ -83,7 +88,7 @@ class Index(BaseModel):
         compared with them, so that small losses do not add up.
     """
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     held_out_share: float | None = None
     in_use: int | None = None
     basis: int | None = None
@@ -94,14 +99,14 @@ class Index(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read either format, and refuse a file that is not as it was written."""
+        """Read any format, and refuse a file that is not as it was written."""
         try:
             content = dict(json.loads(path.read_bytes()))
             checksum = content.pop("sha256", None)
             if content.get("format") == 1 and checksum is None:
                 return cls.model_validate(content)._from_format_1()
             if checksum == _checksum(content):
-                return cls.model_validate(content)
+                return cls.model_validate(content).model_copy(update={"format": FORMAT})
         except (KeyError, TypeError, ValueError):
             pass
         raise InputError(

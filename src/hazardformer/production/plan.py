@@ -1,7 +1,7 @@
 """A cohort made ready for a store: who is held out, and how it differs from the stored one."""
 
-import io
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,37 +16,56 @@ from hazardformer.common.cells import joined
 from hazardformer.common.errors import InputError, in_file
 from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
-from hazardformer.production.continuity import (
-    Discontinuity,
-    Sketches,
-    compare_without_sketches,
-    people_gone,
-)
+from hazardformer.production.continuity import Discontinuity, Sketches
 from hazardformer.production.drift import FEWEST_NEW, Profile
-from hazardformer.production.holdout import id_hashes, split_by_id
+from hazardformer.production.follow_up import LifeTable
+from hazardformer.production.holdout import hashes_file, id_hashes, read_hashes, split_by_id
 from hazardformer.production.index import Refusal, Version
+from hazardformer.production.inspection import Inspection, Monitoring, unnumbered_hashes
 from hazardformer.production.promotion import Decision, Retraining
-from hazardformer.production.remembered import changed_settings
-from hazardformer.production.store import SKETCHES, Store, checksum
+from hazardformer.production.remembered import changed_settings, unasked_columns
+from hazardformer.production.store import (
+    MONITORING,
+    PEOPLE,
+    PROFILE,
+    SKETCHES,
+    TRAINED,
+    Store,
+    checksum,
+)
 
 _DEFAULT_HELD_OUT_SHARE = 0.2  # as in a run's hold-out validation
 _MOST_DISCONTINUITIES_NAMED = 8
 _MOST_EVENT_CODES = 50  # whose drift is measured: rarer ones cannot shift much
-# The files beside a version's model.
-_PROFILE = "profile.json"
-_PEOPLE = "people.npy"
-_TRAINED = "trained.npy"
+# Of the people: so few could not move a score, even if all had trained the model under other ids.
+_MOST_RENAMED = 0.01
 
 
 @dataclass(frozen=True)
 class Plan:
-    """One retraining. `settings` are those to remember, and `smallest` is the smallest cell."""
+    """One retraining. `settings` are those to remember, and `smallest` is the smallest cell.
+
+    `left_out` has the file's new columns, which the `cohort` no longer has.
+    """
 
     store: Store
     cohort: Cohort
     rules: Retraining
     settings: dict[str, Any]
     smallest: int
+    left_out: tuple[str, ...] = ()
+
+    def with_stored_columns(self) -> "Plan":
+        """Leave out the columns that are new to the store, unless a setting names them."""
+        new = unasked_columns(self.store, self.cohort)
+        if not new:
+            return self
+        X, visits = (
+            None if table is None else table.drop(columns=new, errors="ignore")
+            for table in (self.cohort.X, self.cohort.visits)
+        )
+        assert X is not None
+        return replace(self, cohort=replace(self.cohort, X=X, visits=visits), left_out=tuple(new))
 
     def with_main_landmark(self) -> "Plan":
         """Put first the main landmark of the model in use, if training chose the landmarks anew.
@@ -64,10 +83,9 @@ class Plan:
     def check(self) -> None:
         """Refuse, before any fitting, a damaged store and settings that do not suit the store."""
         basis = self.store.basis
+        self.store.check_model_in_use()
         self._check_same_people_held_out()
         changed_settings(basis, self.settings, self.rules.change_settings)
-        if basis and not basis.settings and not self.rules.change_settings:
-            self._refuse_new_columns(basis)
         if self.is_repeat:
             return
         self.store.check_writable()
@@ -101,10 +119,33 @@ class Plan:
 
     @cached_property
     def splits(self) -> Splits:
-        """The people who train the candidate, and those who score it."""
-        has_trained = np.isin(self._hashes, self._trained_hashes)
-        with in_file(self.cohort.name):
-            return split_by_id(self.cohort, self.held_out_share, has_trained)
+        """The people who train the candidate, and those who score it.
+
+        Held-out people who may have trained the model in use do neither, if it can be compared.
+        """
+        splits = self._by_id
+        if self.store.in_use is None or not self.can_compare:
+            return splits
+        kept = (splits.assigned < 0) | ~self._may_have_trained(self.store.in_use.number)
+        if kept.all():
+            return splits
+        description = f"{splits.description}, without those whose id is new"
+        return Splits(self.cohort[np.flatnonzero(kept)], splits.assigned[kept], description, False)
+
+    @cached_property
+    def can_compare(self) -> bool:
+        """Whether enough held-out people certainly did not train the model in use."""
+        assert self.store.in_use is not None
+        held_out = self._by_id.assigned == 0
+        certain = held_out & ~self._may_have_trained(self.store.in_use.number)
+        events = np.count_nonzero(self.cohort.outcomes.event[certain])
+        return bool((certain == held_out).all() or events >= self.rules.fewest_events)
+
+    def unseen_by(self, number: int) -> Cohort:
+        """Return the held-out people, from their entry, who did not train a stored version."""
+        assert self.store.in_use is not None
+        doubtful = self._may_have_trained(number) | self._may_have_trained(self.store.in_use.number)
+        return self.cohort[np.flatnonzero((self._by_id.assigned == 0) & ~doubtful)]
 
     @property
     def held_out(self) -> Cohort:
@@ -114,28 +155,28 @@ class Plan:
     @cached_property
     def rivals(self) -> dict[int, RiskModel]:
         """The model in use, and then the best of those before it, by their version numbers."""
-        numbers = dict.fromkeys([self.store.index.in_use, *self.store.index.best])
-        return {number: self.store.model(number) for number in numbers if number is not None}
+        if self.store.in_use is None:
+            return {}
+        models = {self.store.in_use.number: self.store.model()}
+        for number in self.store.index.best:
+            with suppress(InputError):  # an old version may have been deleted
+                self._people_of(number)
+                models[number] = models.get(number) or self.store.model(number)
+        return models
 
     @cached_property
+    def inspection(self) -> Inspection | None:
+        """The checks against the last accepted file, if there is one."""
+        last = self.store.last_accepted
+        if last is None or self.cohort.counted:
+            return None
+        in_use = next(iter(self.rivals.values()))
+        return Inspection(self.store, last, in_use, self.cohort, self._hashes, self.smallest)
+
+    @property
     def discontinuities(self) -> list[Discontinuity]:
         """The ways in which the file does not continue the last one."""
-        basis = self.store.basis
-        if basis is None or self.cohort.counted:
-            return []
-        known = self._read_hashes(basis, _PEOPLE)
-        rows = np.flatnonzero(np.isin(self._hashes, known))
-        stayed = min(len(rows) / len(known), 1)
-        gone = people_gone(stayed, np.isin(self._joined_last(basis, known), self._hashes))
-        if gone:
-            return gone
-        seen = self.cohort[rows]
-        if SKETCHES in basis.checksums:
-            sketches = self.store.read(basis, SKETCHES, Sketches.model_validate_json)
-            return sketches.compare(seen, self._unnumbered_hashes[rows], stayed)
-        profile = self.store.read(basis, _PROFILE, Profile.model_validate_json)
-        model = self.store.model(basis.number)
-        return compare_without_sketches(model, profile, seen, self.held_out_share)
+        return self.inspection.discontinuities if self.inspection else []
 
     @property
     def refusal(self) -> Refusal | None:
@@ -146,7 +187,9 @@ class Plan:
 
     def newcomers(self) -> dict[str, Cohort]:
         """Return the group who were not in the file of the model in use, if it is large enough."""
-        new = self.cohort[np.flatnonzero(self._is_new)].at_landmark()
+        assert self.store.in_use is not None
+        is_new = self._is_new & ~self._may_have_trained(self.store.in_use.number)
+        new = self.cohort[np.flatnonzero(is_new)].at_landmark()
         return {"new people": new} if len(new) >= max(FEWEST_NEW, self.smallest) else {}
 
     def drift(self, people: Cohort, candidate: RiskModel) -> pd.DataFrame:
@@ -159,15 +202,19 @@ class Plan:
         training = self.splits.training(0).at_landmark()
         profile = Profile.of(_covariates(training, candidate), training.outcomes, self.smallest)
         salt = self.store.next_number
-        sketches = Sketches.of(self.cohort, self._unnumbered_hashes, salt, self.smallest)
+        sketches = Sketches.of(self.cohort, unnumbered_hashes(self.cohort), salt, self.smallest)
+        table = LifeTable.of(self.cohort, self.smallest)
+        checked = self.inspection
+        monitoring = checked.monitoring(table) if checked else Monitoring(life_table=table)
         files = {
-            _PROFILE: profile.model_dump_json(by_alias=True).encode(),
+            PROFILE: profile.model_dump_json(by_alias=True).encode(),
             SKETCHES: sketches.model_dump_json().encode(),
-            _PEOPLE: _hashes_to_bytes(self._hashes),
+            MONITORING: monitoring.model_dump_json().encode(),
+            PEOPLE: hashes_file(self._hashes),
         }
         if "cluster" in self.cohort.y:
-            trained = np.append(self._trained_hashes, self._hashes[self.splits.assigned < 0])
-            files[_TRAINED] = _hashes_to_bytes(trained)
+            trained = np.append(self._trained_hashes, self._hashes[self._by_id.assigned < 0])
+            files[TRAINED] = hashes_file(trained)
         return files
 
     def version(
@@ -186,12 +233,26 @@ class Plan:
             change=verdict.change if verdict else None,
             lower=verdict.lower if verdict else None,
             upper=verdict.upper if verdict else None,
-            drift=drift,
+            checks=self._checks(),
+            drift=[*(self.inspection.warnings if self.inspection else ()), *drift],
             changes=self._changes(candidate),
             settings=self.settings,
             best=list(decision.best),
             checksums={name: checksum(content) for name, content in records.items()},
         )
+
+    @property
+    def unused_columns(self) -> list[str]:
+        """Say which new columns are left out, and how to use them."""
+        if not self.left_out:
+            return []
+        return [
+            f"The store keeps its columns, so it leaves out {joined(map(repr, self.left_out))}. "
+            "To use a new column, name it in --keep or --covariates."
+        ]
+
+    def _checks(self) -> list[str]:
+        return [*(self.inspection.checks if self.inspection else ()), *self.unused_columns]
 
     def _changes(self, candidate: RiskModel) -> list[str]:
         """Say what differs on purpose: the settings, the file, and the columns to predict from."""
@@ -222,19 +283,12 @@ class Plan:
                 "start another store."
             )
 
-    def _refuse_new_columns(self, basis: Version) -> None:
-        """A store of format 1 has no settings. Only its model tells which columns were left out."""
-        new = _not_used_by(self.store.model(basis.number), list(self.cohort.X))
-        if new:
-            raise InputError(
-                f"The store's model does not use {new}. Name what it left out in "
-                "`cohort.exclude`, or set `retraining.change_settings` for one run."
-            )
-
     def _describe_discontinuities(self) -> str:
         named = self.discontinuities[:_MOST_DISCONTINUITIES_NAMED]
+        last = self.store.last_accepted
+        assert last is not None
         sentences = [
-            f"{self.cohort.name} does not match the file of version {self.store.index.basis}.",
+            f"{self.cohort.name} does not match the file of version {last.number}.",
             *(found.message for found in named),
         ]
         if len(self.discontinuities) > len(named):
@@ -246,60 +300,48 @@ class Plan:
         return id_hashes(self.cohort.X.index)
 
     @cached_property
-    def _unnumbered_hashes(self) -> np.ndarray:
-        """Hashes of the ids without the " (2)" that rows which share an id get, in any order."""
-        return id_hashes(self.cohort.X.index.astype(str).str.replace(r" \(\d+\)$", "", regex=True))
+    def _by_id(self) -> Splits:
+        has_trained = np.isin(self._hashes, self._trained_hashes)
+        with in_file(self.cohort.name):
+            return split_by_id(self.cohort, self.held_out_share, has_trained)
 
-    def _joined_last(self, basis: Version, known: np.ndarray) -> np.ndarray:
-        """Return those of the people `known` who were not in the last version with fewer people."""
-        smaller = [
-            version
-            for version in self.store.index.versions
-            if version.number < basis.number
-            and version.people < basis.people
-            and self.store.path(version.number).exists()
-        ]
-        if not smaller:
-            return np.empty(0, np.uint64)
-        return np.setdiff1d(known, self._read_hashes(smaller[-1], _PEOPLE))
+    def _may_have_trained(self, number: int) -> np.ndarray:
+        """Mark the people whose id may not be the one that they had when a version was trained.
+
+        If ids of its file are gone, anyone who is new since may be one of those people.
+        """
+        if any(found.mixes_people for found in self.discontinuities):
+            return np.ones(len(self.cohort), bool)
+        known = self._people_of(number)
+        is_new = ~np.isin(self._hashes, known)
+        renamed = min(np.isin(known, self._hashes, invert=True).sum(), is_new.sum())
+        has_copies = any(found.repeats_people for found in self.discontinuities)
+        return is_new & (has_copies or renamed > _MOST_RENAMED * len(self.cohort))
 
     @cached_property
     def _profile_in_use(self) -> Profile:
         assert self.store.in_use is not None
-        return self.store.read(self.store.in_use, _PROFILE, Profile.model_validate_json)
+        return self.store.read(self.store.in_use, PROFILE, Profile.model_validate_json)
 
     @cached_property
     def _is_new(self) -> np.ndarray:
         assert self.store.in_use is not None
-        return ~np.isin(self._hashes, self._read_hashes(self.store.in_use, _PEOPLE))
+        return ~np.isin(self._hashes, self._people_of(self.store.in_use.number))
 
     @property
     def _store_has_clusters(self) -> bool:
-        return any(_TRAINED in version.checksums for version in self.store.index.versions)
+        return any(TRAINED in version.checksums for version in self.store.index.versions)
 
     @cached_property
     def _trained_hashes(self) -> np.ndarray:
         """Everyone who has trained a model. Without clusters, the id alone tells that."""
         if not self._store_has_clusters:
             return np.empty(0, np.uint64)
-        return self._read_hashes(self.store.index.versions[-1], _TRAINED)
+        left = [version for version in self.store.index.versions if self.store.has(version.number)]
+        return self.store.read(left[-1], TRAINED, read_hashes)
 
-    def _read_hashes(self, version: Version, name: str) -> np.ndarray:
-        return self.store.read(version, name, _hashes_from_bytes)
-
-
-def _hashes_to_bytes(hashes: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    np.save(file, np.unique(hashes), allow_pickle=False)
-    return file.getvalue()
-
-
-def _hashes_from_bytes(content: bytes) -> np.ndarray:
-    """Format 1 has no checksums, but most damage leaves the hashes out of order."""
-    hashes = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-    if hashes.dtype != np.uint64 or hashes.ndim != 1 or (hashes[1:] < hashes[:-1]).any():
-        raise ValueError("these are not sorted hashes")
-    return hashes
+    def _people_of(self, number: int) -> np.ndarray:
+        return self.store.read(self.store.index.version(number), PEOPLE, read_hashes)
 
 
 def _not_used_by(model: RiskModel, names: list[str]) -> str:

@@ -1,11 +1,14 @@
-"""The settings that a store remembers, by their groups in `conf/base/parameters.yml`."""
+"""The columns that a store remembers, and its settings by their groups in `parameters.yml`."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.histories.by_person import is_log
 from hazardformer.common.errors import InputError
 from hazardformer.common.strict import overridden
+from hazardformer.io.text import name_key, name_keys
 from hazardformer.production.index import Version
 from hazardformer.production.store import Store
 
@@ -15,7 +18,7 @@ def with_remembered(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
     store = Store.open(folder, must_exist=False)
     if store.basis is None:
         return given
-    remembered = store.basis.settings or _from_model(store, store.basis, given)
+    remembered = store.basis.settings or _from_model(store, given)
     # A setting that the user names is a change on purpose.
     remembered = overridden(remembered, {"retraining": {"change_settings": True}})
     if "landmark" in (given.get("cohort") or {}):
@@ -44,8 +47,37 @@ def changed_settings(basis: Version | None, settings: dict[str, Any], allowed: b
     return [f"These settings were changed, for later runs too: {changes}."]
 
 
-def _from_model(store: Store, version: Version, given: dict[str, Any]) -> dict[str, Any]:
+def unasked_columns(store: Store, cohort: Cohort) -> list[str]:
+    """Return the covariates and measurements that are new to a store, and that no setting names.
+
+    A model that took them up could no longer predict from the files that it is usually given.
+    """
+    last = store.last_accepted
+    if last is None:
+        return []
+    before = last.settings.get("cohort", {})
+    layout = cohort.layout
+    if before.get("covariates") is not None and layout.covariates is None:
+        return []
+    fitted = store.model(last.number).preprocessor_
+    known = name_keys(
+        [
+            *("id", "visit_time", *fitted.given, *fitted.event_codes),
+            *(column.name for column in fitted.columns),
+            *(*(layout.covariates or ()), *layout.keep, *layout.categorical),
+            *before.get("exclude", ()),  # any that is here now was taken off that list
+        ]
+    )
+    names = list(cohort.X)
+    if cohort.visits is not None and fitted.measurements and not is_log(cohort.visits):
+        names += list(cohort.visits)
+    return [name for name in names if name_key(name) not in known]
+
+
+def _from_model(store: Store, given: dict[str, Any]) -> dict[str, Any]:
     """A store of format 1 has no settings, but its model tells its kind, columns and landmarks."""
+    version = store.last_accepted
+    assert version is not None
     fitted = store.model(version.number).preprocessor_
     cohort: dict[str, Any] = {
         "id": fitted.id_column,

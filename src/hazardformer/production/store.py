@@ -8,18 +8,20 @@ pandas and the models are imported late, so that `hazardformer versions` answers
 """
 
 import hashlib
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
 
 from hazardformer.common.errors import InputError, listed
+from hazardformer.common.writing import MODEL_FILES, check_destination, flush, staging, write_bytes
 from hazardformer.common.writing import STORE_INDEX as INDEX
-from hazardformer.common.writing import check_destination, flush, staging, write_bytes
 from hazardformer.production.index import Index, Refusal, Rollback, Version
 
 if TYPE_CHECKING:
@@ -28,7 +30,12 @@ if TYPE_CHECKING:
     from hazardformer.models import RiskModel
 
 Content = TypeVar("Content")
+# The files beside a version's model.
 SKETCHES = "sketches.json"
+MONITORING = "monitoring.json"
+PROFILE = "profile.json"
+PEOPLE = "people.npy"
+TRAINED = "trained.npy"
 REPORT = "report.html"
 _LOCK_SECONDS = 120  # far longer than a writer holds the lock, which it takes only after training
 
@@ -61,8 +68,13 @@ class Store:
 
     @property
     def basis(self) -> Version | None:
-        """The version whose settings the next run takes, and whose file it compares with."""
+        """The version last added or rolled back to, whose settings the next run takes."""
         return None if self.index.basis is None else self.index.version(self.index.basis)
+
+    @property
+    def last_accepted(self) -> Version | None:
+        """The version whose file a new one is compared with: the basis, unless it was deleted."""
+        return self.basis if self.basis and self.has(self.basis.number) else self.in_use
 
     @property
     def in_use(self) -> Version | None:
@@ -100,6 +112,27 @@ class Store:
         """Return a version's folder."""
         return self.folder / "versions" / str(number)
 
+    def has(self, number: int) -> bool:
+        """Tell whether a version is still there. A user may delete any that is not in use."""
+        return (self.path(number) / "model").exists()
+
+    @cached_property
+    def damage(self) -> str:
+        """Say why the model in use cannot be used. The text is empty if it can."""
+        version = self.in_use
+        if version is None or version.model_checksum == _model_checksum(self.path(version.number)):
+            return ""
+        try:
+            self.model()
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def check_model_in_use(self) -> None:
+        """Refuse to continue if the model in use is damaged or gone."""
+        if self.damage:
+            raise InputError(self.damage)
+
     def history(self) -> str:
         """Return the versions, rollbacks and refused files as text, in order of time."""
         entries = [self._describe(version) for version in self.index.versions]
@@ -119,7 +152,11 @@ class Store:
         if not number:
             raise InputError(f"{self.folder} has no model yet. Run `hazardformer retrain`.")
         try:
-            return storage.load(self.path(number) / "model")
+            model = storage.load(self.path(number) / "model")
+            recorded = self.index.version(number).model_checksum
+            if recorded not in ("", _model_checksum(self.path(number))):
+                raise InputError(f"{self.path(number) / 'model'} is not the model that was stored.")
+            return model
         except InputError as error:
             raise InputError(
                 f"Version {number} cannot be used. {error} In a store, restore it from a copy, or "
@@ -148,6 +185,7 @@ class Store:
             with staging(self.folder) as scratch:
                 draft = scratch / "version"
                 write(draft)
+                version = version.model_copy(update={"model_checksum": _model_checksum(draft)})
                 for path in [*draft.rglob("*"), draft]:
                     flush(path)
                 self.path(version.number).parent.mkdir(exist_ok=True)
@@ -180,9 +218,9 @@ class Store:
             raise InputError(
                 f"{self.folder} has no version {number}. It has {listed(numbers[::-1], 10)}."
             )
+        self.model(number)
         if number == self.index.in_use == self.index.basis:
             return
-        self.model(number)
         log = [*self.index.rollbacks, Rollback(left=self.index.in_use or 0, to=number)]
         with self._writing() as index:
             self._commit(index, in_use=number, basis=number, best=[], rollbacks=log)
@@ -191,11 +229,14 @@ class Store:
         is_in_use = version.number == self.index.in_use
         status = "promoted" if version.promoted else "not promoted"
         if is_in_use:
-            status += ", in use"
+            status += ", DAMAGED: it cannot predict" if self.damage else ", in use"
+        elif not self.has(version.number):
+            status += ", deleted"
         lines = [
             f"version {version.number}: {version.model}, {version.people:,} people, {status}",
             version.reason,
             *version.changes,
+            *version.checks,
             *version.drift,
             str(self.path(version.number) / REPORT),
         ]
@@ -226,6 +267,14 @@ def _history_entry(when: datetime, lines: list[str], marker: str = " ") -> tuple
 def checksum(content: bytes) -> str:
     """Return a SHA-256 as text."""
     return hashlib.sha256(content).hexdigest()
+
+
+def _model_checksum(version: Path) -> str | None:
+    """Return the SHA-256 of the model in a version's folder, or None if it cannot be read."""
+    try:
+        return checksum((version / "model" / MODEL_FILES[0]).read_bytes())
+    except OSError:
+        return None
 
 
 def load(folder: str | Path) -> "RiskModel":
@@ -281,7 +330,13 @@ def versions(store: str | Path) -> "pd.DataFrame":
         - ``promoted``, ``reason`` and ``in_use``: the decision, and which version predicts now.
         - ``change``, ``lower`` and ``upper``: the relative change in the integrated Brier score
           from version ``compared_with``, and its 95% limits. Below 0 is better.
-        - ``drift`` and ``changes``: what has drifted, and what was changed on purpose.
+        - ``checks``, ``drift`` and ``changes``: the observed and expected events in the added
+          follow-up, what has drifted, and what was changed on purpose.
+
+    Warns
+    -----
+    UserWarning
+        If the model in use is damaged. No version is then marked ``in_use``.
 
     Examples
     --------
@@ -297,11 +352,14 @@ def versions(store: str | Path) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    index = Store.open(store).index
+    opened = Store.open(store)
+    if opened.damage:
+        warnings.warn(opened.damage, stacklevel=2)
+    index = opened.index
     rows = [version.model_dump() for version in index.versions]
     table = pd.DataFrame(rows, columns=list(Version.model_fields))
-    table = table.drop(columns=["fingerprint", "best", "checksums"])
-    return table.assign(in_use=table["number"] == index.in_use)
+    table = table.drop(columns=["fingerprint", "best", "checksums", "model_checksum"])
+    return table.assign(in_use=(table["number"] == index.in_use) & (not opened.damage))
 
 
 def rollback(store: str | Path, to: int | None = None) -> int:

@@ -28,6 +28,7 @@ def decision_section(findings: SharedFindings) -> Section | None:
     parts: list[Part] = [
         Text(version.reason, "finding", sentences("retraining", findings.labels)("lead", version)),
         *(Text(warning, "warning") for warning in (*version.changes, *version.drift)),
+        *(Text(check, "finding") for check in version.checks),
         landmarks_note(findings),
         *censoring_remarks(findings),
         ranking_table(findings),

@@ -83,7 +83,7 @@ def compare_candidate(
     lineage = Lineage("retraining.compare_candidate")
     plan = _plan(cohort, store, lineage, **settings)
     if plan.is_repeat:
-        return UNCHANGED, UNCHANGED.reason
+        return UNCHANGED, " ".join([UNCHANGED.reason, *plan.unused_columns])
     if isinstance(candidate, NotFitted):
         raise InputError("There is no candidate. Use `--from-nodes retraining.train_candidate`.")
     lineage.take(candidate)
@@ -147,7 +147,7 @@ def _plan(
     }
     people = saved_results.read_cohort(cohort, lineage)
     plan = Plan(store, people, retraining, to_jsonable_python(settings), report.smallest_cell)
-    plan = plan.with_main_landmark()
+    plan = plan.with_stored_columns().with_main_landmark()
     lineage.add(
         settings=plan.settings, held_out_share=plan.held_out_share, accept=retraining.accept
     )
