@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer import CauseSpecificCox, Cohort, SuspectFile, compare, load, retrain, versions
+from hazardformer.common.errors import range_unchecked
 from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.plotting.figures import Plot
 from hazardformer.production.plan import Plan
@@ -191,7 +192,8 @@ def checks_alone(cohorts: int, seed: int, scale: float, faults: bool) -> None:
                 data = export(people, month, random)
                 if month % 6 == 0:
                     training = as_cohort(data)
-                    model = CauseSpecificCox().fit(training.X, training.y)
+                    with range_unchecked():
+                        model = CauseSpecificCox().fit(training.X, training.y)
                 step = partial(screen, model=model)
                 if faults and month in LASTING:
                     kind, results = try_fault(people, month, store, step)

@@ -44,6 +44,13 @@ def people(n=200, seed=0):
     )
 
 
+def until(data, end):
+    """The export of a day on which follow-up has reached `end`."""
+    return data.assign(
+        time=data["time"].clip(upper=end), event=data["event"] * (data["time"] <= end)
+    )
+
+
 def outcomes(time, event):
     return pd.DataFrame({"time": time, "event": event})
 

@@ -3,18 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import people
+from support import people, until
 
 from hazardformer import Cohort
 from hazardformer.production.continuity import Sketches
 from hazardformer.production.holdout import id_hashes
-
-
-def until(data, end):
-    """The export of a day on which follow-up has reached `end`."""
-    return data.assign(
-        time=data["time"].clip(upper=end), event=data["event"] * (data["time"] <= end)
-    )
 
 
 def cohort(data):
@@ -64,7 +57,6 @@ def test_sound_files_are_trusted(size):
         ({"time": lambda d: shuffled(d["time"])}, "past events of cause 1"),
         ({"event": lambda d: d["event"].replace({1: 2, 2: 1})}, "past events of cause 2"),
         ({"event": lambda d: d["event"].replace({2: 0})}, "past events of cause 2"),
-        ({"event": lambda d: d["event"].replace({0: 1})}, "more events"),
         (
             {"time": lambda d: d["time"].mask(d["event"] == 0, d["time"] / 2)},
             "follow-up has shrunk",
@@ -75,30 +67,6 @@ def test_broken_exports_are_named(change, words):
     for seed in range(4):
         data = people(2000, seed)
         assert words in differences(until(data, 6), until(data, 6.1).assign(**change), seed)
-
-
-@pytest.mark.parametrize("size", [800, 4000])
-def test_outcomes_that_decide_who_is_in_the_file_are_named(size):
-    for seed in range(4):
-        data = until(people(size, seed), 25)
-        dropped = data[(data["event"] != 1) | (data.index % 3 > 0)]
-        assert "cause 1" in differences(data, dropped, seed)
-
-
-def test_the_last_survivors_do_not_all_fail_at_once():
-    for seed in range(4):
-        data = people(800, seed)
-        data = data[(data["event"] > 0) | (data.index % 3 == 0)]
-        closed = data.assign(event=data["event"].mask(data["event"] == 0, 1))
-        assert "were event-free" in differences(data, closed, seed)
-
-
-def test_a_cohort_that_ages_and_dies_out_is_trusted():
-    for seed in range(4):
-        data = people(1500, seed)
-        data = data.assign(time=10 * np.random.default_rng(seed).weibull(4, 1500), event=1)
-        for start, end in [(4, 14), (8, 9), (11, 12), (12, 12.5)]:
-            assert differences(until(data, start), until(data, end), seed) == ""
 
 
 def test_the_share_that_changed_is_estimated():

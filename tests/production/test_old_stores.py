@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import command, people, written
+from support import command, people, refusal, written
 
 from hazardformer import InputError, SuspectFile, load, retrain, rollback, versions
 from hazardformer.api.running import run_pipeline
@@ -50,14 +50,15 @@ def test_a_store_of_format_1_opens_whole_and_retrains_as_it_did(format_1, tmp_pa
 
 def test_kedro_brings_back_no_column_that_a_store_of_format_1_left_out(format_1, tmp_path):
     files = {"cohort": written(DATA, tmp_path / "cohort.csv"), "store": format_1}
-    with pytest.raises(InputError, match="does not use 'region'"):
-        run_pipeline("retraining", ONE_WORKER | {"files": files, "retraining": {"model": "cox"}})
+    run_pipeline("retraining", ONE_WORKER | {"files": files, "retraining": {"model": "cox"}})
+    assert load(format_1 / "versions/3/model").preprocessor_.given == ["age", "marker", "sex"]
 
 
 def test_a_damaged_model_in_use_is_named_with_the_remedy(format_1):
     (format_1 / "versions/2/model/model.safetensors").write_bytes(b"")
     with pytest.raises(InputError, match=r"Version 2 cannot be used.*rollback --to"):
         load(format_1)
+    assert "Version 2 cannot be used" in refusal("versions", format_1)
     assert rollback(format_1, 1) == 1
     assert load(format_1).name == "cox"
 
@@ -117,6 +118,7 @@ def test_a_store_of_format_2_retrains_with_its_own_settings(format_2):
     new = after.iloc[3]
     assert new[["model", "compared_with", "changes", "drift"]].tolist() == ["cox", 2, [], []]
     assert new["promoted"]
+    assert "Version 2 has no life table" in new["checks"][0]
     model = load(format_2)
     assert model.preprocessor_.baseline.names == ["age", "marker", "sex"]
     assert model.horizons_ == [2, 5, 10]

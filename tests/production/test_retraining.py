@@ -1,12 +1,13 @@
 import errno
 import json
 import os
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from support import command, people, refusal, written
+from support import command, people, refusal, until, written
 
 from hazardformer import (
     InputError,
@@ -274,7 +275,7 @@ def test_a_rare_cause_may_not_get_clearly_worse(again):
     assert "It is worse for cause 3: its AUC is" in without["reason"]
 
 
-@pytest.mark.parametrize("name", ["profile.json", "people.npy", "sketches.json"])
+@pytest.mark.parametrize("name", ["profile.json", "people.npy", "sketches.json", "monitoring.json"])
 def test_a_damaged_file_is_named_before_any_fitting(again, tmp_path, monkeypatch, name):
     again(DATA[:300])
     monkeypatch.setattr("hazardformer.pipelines.retraining.nodes.fit", None)
@@ -368,5 +369,53 @@ def test_what_could_change_who_is_held_out_is_refused(again, tmp_path):
 
 def test_new_people_without_any_event_yet_stop_nothing(again):
     again(DATA[:2700])
-    newcomers = DATA[2700:].assign(event=0, time=DATA["time"].clip(upper=6))
+    newcomers = DATA[2700:].assign(event=0, time=DATA["time"].clip(upper=0.3))
     assert "cannot be compared" not in again(pd.concat([DATA[:2700], newcomers]))["reason"]
+
+
+def test_a_new_column_is_left_out_until_it_is_named(again, tmp_path):
+    again(DATA[:600])
+    wider = DATA.assign(pulse=np.random.default_rng(0).normal(70, 9, len(DATA)).round())
+    assert "it leaves out 'pulse'" in again(wider[:700])["checks"][-1]
+    assert "pulse" not in load(tmp_path / "store/versions/2/model").feature_names_in_
+    named = again(wider[:700], cohort={"keep": ["pulse"]})
+    assert named["changes"][-1] == "To predict, this version also needs 'pulse'."
+
+
+@pytest.mark.parametrize("renamed", [400, 3000])
+def test_no_model_is_scored_on_its_training_people_under_new_ids(again, tmp_path, renamed):
+    again(DATA)
+    data = DATA.assign(id=DATA["id"] + 9000 * (DATA.index < renamed))
+    version = again(data, retraining={"accept": renamed == len(DATA)})
+    if renamed == len(DATA):
+        assert (version["promoted"], pd.isna(version["change"])) == (True, True)
+        assert "may have been trained on the people who are now held out" in version["reason"]
+    else:
+        assert f"On {held_out(data['id'][renamed:]).sum()} held-out people" in version["reason"]
+    assert load(tmp_path / "store/versions/2/model").provenance_.rows == sum(~held_out(data["id"]))
+
+
+def test_old_versions_may_be_deleted_but_damage_to_the_one_in_use_is_reported(again, tmp_path):
+    store = tmp_path / "store"
+    data = DATA[:900].assign(home=DATA["id"] // 2)
+    again(until(data, 8), cohort={"cluster": "home"}, retraining={"model": "cox", "margin": 0.5})
+    assert again(until(data, 9))["promoted"]
+    assert not again(until(data, 10), retraining={"fewest_events": 10**6})["promoted"]
+    for number in (1, 3):
+        shutil.rmtree(store / f"versions/{number}")
+    version = again(until(data, 11))
+    assert (version["compared_with"], "since version 2" in version["checks"][0]) == (2, True)
+    assert command("versions", store).count(", deleted") == 2
+
+    shutil.copy(store / "versions/4/model/model.safetensors", store / "versions/2/model")
+    cohort = tmp_path / "cohort.csv"
+    for arguments in [
+        ("versions", store),
+        ("retrain", cohort, "--store", store),  # although the file is unchanged
+        ("rollback", store, "--to", 2),
+        ("predict", store, cohort, "--out", tmp_path / "risks.csv"),
+        ("validate", store, cohort, "--out", tmp_path / "out", "--workers", 1),
+    ]:
+        assert "Version 2 cannot be used" in refusal(*arguments)
+    with pytest.warns(UserWarning, match="Version 2 cannot be used"):
+        assert not versions(store)["in_use"].any()

@@ -181,7 +181,7 @@ def test_a_store_without_its_index_is_not_started_afresh(store):
 def test_any_damage_to_the_index_is_refused(store):
     whole = (store / "store.json").read_bytes()
     flipped = (whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :] for i in range(len(whole)))
-    for content in (*flipped, whole[:-9], b"", b"[]", b"3", whole.replace(b't": 2', b't": 1')):
+    for content in (*flipped, whole[:-9], b"", b"[]", b"3", whole.replace(b't": 3', b't": 1')):
         (store / "store.json").write_bytes(content)
         with pytest.raises(InputError, match=r"store\.json is damaged"):
             Store.open(store)

@@ -68,7 +68,7 @@ class Chart(BaseModel):
         return "more" if count > poisson.isf(FALSE_ALARM_RATE, high) else None
 
     def after(self, events: AddedEvents) -> "Chart":
-        """Add a file. The usual ratio moves towards the file's only while both sums are 0."""
+        """Add a file. The usual ratio moves towards the file's, unless a sum gives a warning."""
         least, most = self._expected(events)
         observed = max(events.observed, 0)
 
@@ -79,7 +79,7 @@ class Chart(BaseModel):
         deficit = added(self.deficit, least, 1 / _LASTING_RATIO)
         excess = added(self.excess, most, _LASTING_RATIO)
         usual = self.usual
-        if not (deficit or excess):
+        if max(deficit, excess) <= _WARNING_LIMIT:
             usual = (observed + _MEMORY * usual) / (events.expected + _MEMORY)
         return Chart(usual=_kept(usual), deficit=deficit, excess=excess)
 
@@ -105,4 +105,4 @@ class Chart(BaseModel):
 
 def _kept(value: float) -> float:
     """Round what the store keeps, so that it gives no exact count away."""
-    return round(float(value), 2)
+    return float(f"{value:.3g}")

@@ -1,7 +1,7 @@
 """A new file against the last accepted one: first the people seen before, then what is new."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -79,10 +79,13 @@ class EventCheck:
 
     @property
     def accepted_charts(self) -> dict[str, Chart]:
-        """The charts to continue with. One whose alarm was accepted starts from the new ratio."""
-        events = self.added.events
-        restarted = {c: Chart.starting(events[c].observed, events[c].expected) for c in self.alarms}
-        return self.charts | restarted
+        """The charts to continue with. If an alarm is accepted, they start from the new ratios."""
+        if not self.alarms:
+            return self.charts
+        return {
+            cause: Chart.starting(events.observed, events.expected)
+            for cause, events in self.added.events.items()
+        }
 
     @property
     def warnings(self) -> list[str]:
@@ -127,6 +130,19 @@ class Inspection:
     cohort: Cohort
     hashes: np.ndarray
     smallest: int
+
+    def or_correction(self) -> "Inspection":
+        """Compare with the file before the last instead, if this one takes back a surge of events.
+
+        Their removal would otherwise count as a loss of past events.
+        """
+        charts = self._kept.charts.values() if self._kept else ()
+        had_surge = any(chart.warning == "more" for chart in charts)
+        before = self.last.compared_with
+        if not (had_surge and before and self.store.has(before) and self.discontinuities):
+            return self
+        earlier = replace(self, last=self.store.index.version(before))
+        return self if earlier.discontinuities or earlier.warnings else earlier
 
     @cached_property
     def discontinuities(self) -> list[Discontinuity]:

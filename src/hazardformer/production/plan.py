@@ -171,7 +171,8 @@ class Plan:
         if last is None or self.cohort.counted:
             return None
         in_use = next(iter(self.rivals.values()))
-        return Inspection(self.store, last, in_use, self.cohort, self._hashes, self.smallest)
+        inspection = Inspection(self.store, last, in_use, self.cohort, self._hashes, self.smallest)
+        return inspection.or_correction()
 
     @property
     def discontinuities(self) -> list[Discontinuity]:
