@@ -4,6 +4,7 @@ from .api.commands import predict as predict
 from .api.commands import retrain as retrain
 from .api.commands import run as run
 from .api.commands import validate as validate
+from .api.exporting import export as export
 from .cohort.cohort import Cohort as Cohort
 from .cohort.elsa.extraction import read_elsa as read_elsa
 from .cohort.elsa.generator import simulate_elsa as simulate_elsa

@@ -318,6 +318,17 @@ def serve(model: Path, port: int, host: str) -> None:
 
 
 @main.command()
+@click.argument("model", type=PATH)
+@click.option("--out", required=True, type=FILE, help="The file to write, such as calculator.html.")
+def export(model: Path, out: Path) -> None:
+    """Write a risk calculator as one HTML file, which needs no server.
+
+    MODEL is the folder of a saved Cox or Fine-Gray model, or a store. For other models, use serve.
+    """
+    click.echo(hazardformer.export(model, out))
+
+
+@main.command()
 @click.argument("folder", metavar="STORE", type=FOLDER)
 def versions(folder: Path) -> None:
     """List a store's versions, and why each was put in use or not."""

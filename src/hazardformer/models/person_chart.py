@@ -1,4 +1,4 @@
-"""The numbers in the chart of one person, which `plot` and the calculator both draw."""
+"""The numbers in the chart of one person, which `plot` draws."""
 
 from typing import Any
 

@@ -11,7 +11,7 @@ from hazardformer.survival.outcomes import Cause, Outcomes
 
 
 class Score(BaseModel):
-    """One row of `metrics.csv`."""
+    """One row of `metrics.csv`, and the `events` of its cause by its time among those scored."""
 
     metric: str
     cause: Cause | None
@@ -19,6 +19,7 @@ class Score(BaseModel):
     value: float
     lower: float | None
     upper: float | None
+    events: int | None = None
 
 
 class Provenance(BaseModel):

@@ -10,6 +10,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
+from hazardformer.common.privacy import SMALLEST_CELL
+from hazardformer.preprocessing.encoder import Category, Number
 from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.grid import TimeGrid
 from hazardformer.survival.risk_sets import RiskSets
@@ -20,19 +22,32 @@ class TrainingCounts(BaseModel):
 
     For each cause, `effective_share` turns them into numbers of independent people, and
     `first_event` is the time of its first event, or the last time if it had none.
+
+    The rest tells which parts of an equation may be published: `cases` are the events without
+    weights, and `people` has each covariate's `people_apart`.
     """
 
     at_risk: list[float]
     events: list[list[float]]
     effective_share: list[float]
     first_event: list[float]
+    cases: list[list[int]] = []
+    people: dict[str, dict[str, int]] = {}
 
     @classmethod
     def of(cls, training: TrainingSet, grid: TimeGrid) -> Self:
         sets = RiskSets(training.outcomes)
         middles = (np.append(grid.start, grid.ends[:-1]) + grid.ends) / 2
         step = np.searchsorted(grid.ends, sets.times)
+        outcomes = training.outcomes
+        cases = np.zeros((len(outcomes.causes) + 1, len(middles)), int)
+        step_of_person = np.searchsorted(grid.ends, outcomes.time).clip(max=len(middles) - 1)
+        np.add.at(cases, (outcomes.event, step_of_person), 1)
+        columns = zip(training.preprocessor.covariates.columns, training.inputs.values.T, strict=True)
+        people = {} if training.only_to_validate else {c.name: people_apart(c, v) for c, v in columns}
         return cls(
+            cases=cases[1:].tolist(),
+            people=people,
             at_risk=(sets.number_at_risk(middles) * training.outcomes.weights.mean()).tolist(),
             events=[np.bincount(step, events, len(middles)).tolist() for events in sets.events],
             effective_share=training.inverse_design_effect.tolist(),
@@ -68,3 +83,21 @@ class TrainingCounts(BaseModel):
         so_far = np.append(0, (np.diff(edges) * self.at_risk).cumsum())
         person_time = np.interp(ends, edges, so_far) - np.interp(starts, edges, so_far)
         return person_time / np.where(ends > starts, ends - starts, 1)
+
+
+def people_apart(column: Number | Category, values: np.ndarray) -> dict[str, int]:
+    """Count the people in each group of a covariate, rounded down so that no count is small.
+
+    The groups are "missing", and "level NAME" for a category. For a number they are "below" and
+    "above" for its outliers, and "other" for any value but the typical one.
+    """
+    is_missing = np.isnan(values)
+    counts = {"missing": is_missing.sum()}
+    if isinstance(column, Category):
+        sizes = np.bincount(values[~is_missing].astype(int), minlength=len(column.levels))
+        counts |= {f"level {name}": size for name, size in zip(column.levels, sizes, strict=True)}
+    else:
+        counts["below"] = (values < column.low).sum()
+        counts["above"] = (values > column.high).sum()
+        counts["other"] = (~is_missing & (values != column.fill)).sum()
+    return {group: int(count - count % SMALLEST_CELL) for group, count in counts.items()}

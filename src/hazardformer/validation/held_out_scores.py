@@ -138,6 +138,10 @@ def with_validation(
     rows = scores.metrics[scores.metrics["model"] == name]
     rows = rows[rows["time"].isna() | rows["time"].isin(model.horizons_)]
     records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    scored = [test.outcomes.since_entry() for test in splits.tests]
+    for record in records:
+        if record["cause"] is not None and record["time"] is not None:
+            record["events"] = sum(_events(own, record["cause"], record["time"]) for own in scored)
     found = {
         "data": splits.cohort.hashes(),
         "labels": labels,
@@ -147,3 +151,9 @@ def with_validation(
     model = copy(model)
     model.provenance_ = model.provenance_.model_copy(update=found)
     return model
+
+
+def _events(outcomes: Outcomes, cause: Cause, time: float) -> int:
+    """Count the people who have had a cause by a time."""
+    has_cause = np.array([False, *(own == cause for own in outcomes.causes)])[outcomes.event]
+    return int((has_cause & (outcomes.time <= time)).sum())

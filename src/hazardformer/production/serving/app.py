@@ -4,17 +4,15 @@ import math
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any
-from urllib.parse import parse_qsl
+from typing import Any, TypeVar
 
 import numpy as np
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
-from jinja2 import Environment, PackageLoader
 from pydantic import Field, ValidationError
 from starlette.exceptions import HTTPException
 
@@ -23,23 +21,20 @@ from hazardformer.common.strict import Strict
 from hazardformer.common.writing import STORE_INDEX
 from hazardformer.models import RiskModel
 from hazardformer.models.model_file import WEIGHTS
+from hazardformer.production.calculator.description import Description
+from hazardformer.production.calculator.page import calculator_page, notice_page
 from hazardformer.production.index import Version
-from hazardformer.production.prediction_setup import with_entry_column
+from hazardformer.production.prediction_setup import horizons_for, with_entry_column
 from hazardformer.production.serving.fields import BadFields, Remark
-from hazardformer.production.serving.form import Form
 from hazardformer.production.serving.guard import Guard, is_loopback, refusal
 from hazardformer.production.serving.people import CheckedPeople
-from hazardformer.production.serving.result import PersonResult, risk_as_percent
+from hazardformer.production.serving.result import PageRequest, person_result
 from hazardformer.production.store import Store, load
 
 LOOPBACK = "127.0.0.1"
 _MOST_HORIZONS = 100  # in one request
-_TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-_TEMPLATES.filters |= {
-    "percent": risk_as_percent,
-    "cause": lambda label, labels: labels.cause(label),
-    "time": lambda time, labels: labels.time(time),
-}
+
+Body = TypeVar("Body", bound=Strict)
 
 
 class PredictionBody(Strict):
@@ -57,6 +52,11 @@ class ServedModel:
 
     model: RiskModel
     version: Version | None
+
+    @cached_property
+    def description(self) -> Description:
+        """What the page says of it."""
+        return Description.of(self.model, self.version)
 
 
 def serve(model: str | Path, host: str = LOOPBACK, port: int = 8000) -> None:
@@ -98,24 +98,31 @@ def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
             raise HTTPException(503, str(error)) from None
 
     @app.get("/")
-    async def empty_form() -> Response:
-        return _page(in_use(), None)
+    async def page() -> Response:
+        try:
+            return HTMLResponse(calculator_page(in_use().description))
+        except HTTPException as error:
+            return HTMLResponse(notice_page(error.detail), error.status_code)
 
+    # The page asks at its own address, which therefore may have any prefix.
     @app.post("/")
-    async def filled_form(request: Request) -> Response:
-        body = await request.body()
-        typed = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
-        return _page(in_use(), dict(typed))
+    async def calculate(request: Request) -> Response:
+        asked = _parsed(PageRequest, await request.body())
+        served = in_use()
+        if asked.fingerprint != served.description.fingerprint:
+            return refusal(409, "The model in use has changed. Reload the page: your values stay.")
+        return JSONResponse(person_result(served.model, asked))
 
     @app.post("/predict")
     async def predict(request: Request) -> Response:
         body = await request.body()
         served = in_use()
         headers = {"model-version": str(served.version.number)} if served.version else {}
-        try:
-            return JSONResponse(_answer(served.model, _parsed(body)), headers=headers)
-        except BadFields as error:
-            return JSONResponse({"errors": _as_json(error.remarks)}, 422)
+        return JSONResponse(_answer(served.model, _parsed(PredictionBody, body)), headers=headers)
+
+    @app.exception_handler(BadFields)
+    async def bad_fields(request: Request, error: BadFields) -> Response:
+        return JSONResponse({"errors": _as_json(error.remarks)}, 422)
 
     app.add_exception_handler(HTTPException, lambda _, e: refusal(e.status_code, e.detail))
     app.add_exception_handler(InputError, lambda _, error: refusal(422, str(error)))
@@ -130,8 +137,8 @@ def _warm_up(model: RiskModel) -> None:
     landmark = min(fitted.landmarks, default=None)
     with suppress(BadFields):
         typical = {column.name: column.fill for column in fitted.columns}
-        person = CheckedPeople.read(model, [typical | entry], [], landmark)
-        PersonResult.of(person)
+        times = horizons_for(model, [], landmark).tolist()
+        person_result(model, PageRequest(person=typical | entry, times=times, landmark=landmark))
 
 
 def _last_change(folder: Path) -> tuple:
@@ -140,20 +147,9 @@ def _last_change(folder: Path) -> tuple:
     return tuple((file.st_ino, file.st_mtime_ns, file.st_size) for file in files)
 
 
-def _page(served: ServedModel, typed: dict[str, str] | None) -> Response:
-    """Return the form, with the risks if what was `typed` can be read."""
-    form = Form(served.model, typed or {})
-    person = None if typed is None else form.person()
-    result = None if person is None else PersonResult.of(person)
-    html = _TEMPLATES.get_template("calculator.html").render(
-        model=served.model, version=served.version, form=form, person=person, result=result
-    )
-    return HTMLResponse(html)
-
-
-def _parsed(body: bytes) -> PredictionBody:
+def _parsed(kind: type[Body], body: bytes) -> Body:
     try:
-        return PredictionBody.model_validate_json(body)
+        return kind.model_validate_json(body)
     except ValidationError as error:
         remarks = [
             Remark(".".join(map(str, fault["loc"])) or "body", f"{fault['msg']}.")

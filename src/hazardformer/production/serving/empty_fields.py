@@ -4,9 +4,6 @@ A value that is not entered on a form is not a value that was missing in the stu
 missing value often differ from the others, and a model learns that. So an empty field never
 reaches the model as missing. It is filled in many times with likely values, and the risks are
 averaged, as in multiple imputation.
-
-A saved model holds the distribution of each column, but no person's row. So each field is drawn
-from its own distribution in the study, independently of the others.
 """
 
 from collections.abc import Mapping
@@ -15,21 +12,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import PchipInterpolator
 from scipy.special import expit, logit, ndtr, ndtri
 
 from hazardformer.common.errors import range_unchecked
 from hazardformer.models import IntervalModel
 from hazardformer.preprocessing.encoder import Category, Number
-from hazardformer.production.serving.histories import takes_records
+from hazardformer.production.calculator.form_fields import takes_records
+from hazardformer.production.calculator.likely_values import drawn_values
 from hazardformer.production.serving.people import CheckedPeople
 
-# Each draw stands for 0.5% of the study, so five of them lie beyond each 95% limit.
-_DRAWS = 200
 _TAIL = 0.025  # on each side of a 95% interval
-# A study's smallest and largest values are placed at these normal scores, which is about where
-# the extremes of 1,000 people lie. The draws end at 2.8, so the exact place matters little.
-_EXTREME_SCORE = 3.2
 _SMALLEST_RISK = 1e-12  # keeps log odds finite
 _BISECTIONS = 40  # narrow the whole range of those log odds to 1e-10
 
@@ -52,19 +44,14 @@ def with_typical_values(person: CheckedPeople) -> CheckedPeople:
     return _copies(person, {column.name: [column.fill] for column in empty_columns(person)})
 
 
-def averaged_risks(person: CheckedPeople, times: np.ndarray) -> np.ndarray:
+def averaged_risks(person: CheckedPeople, times: np.ndarray, average: bool = True) -> np.ndarray:
     """Return one person's risks and, if the model has intervals, their lower and upper limits.
 
     The shape is (1 or 3, causes, times). The limits allow both for the uncertainty of the model
-    and for the values that the empty fields may have.
+    and for the values that the empty fields may have. Unless `average`, an empty field is a
+    missing value, as in a file.
     """
-    # A Latin hypercube: each field gets evenly spaced quantiles, in an order of its own.
-    random = np.random.default_rng(0)
-    quantiles = (np.arange(_DRAWS) + 0.5) / _DRAWS
-    drawn = {
-        column.name: random.permutation(likely_values(column, quantiles))
-        for column in empty_columns(person)
-    }
+    drawn = drawn_values(empty_columns(person) if average else [])
     copies = _copies(person, drawn)
     risks = copies.risks(times)
     model = person.model
@@ -79,41 +66,6 @@ def averaged_risks(person: CheckedPeople, times: np.ndarray) -> np.ndarray:
     lower = np.minimum(_mixture_limit(risks, lower, _TAIL), mean)
     upper = np.maximum(_mixture_limit(risks, upper, 1 - _TAIL), mean)
     return np.stack([mean, lower, upper])
-
-
-def likely_values(column: Number | Category, quantiles: np.ndarray) -> np.ndarray:
-    """Return a column's values at these quantiles of the study, as far as the model knows them."""
-    if isinstance(column, Category):
-        level = np.searchsorted(np.cumsum(column.shares)[:-1], quantiles)
-        return np.array(column.levels, object)[level]
-    # A group of outliers has an indicator of its own, and its values are held at the same limit.
-    share_below, share_above = column.outlier_shares
-    values = _ordinary_values(column, quantiles)
-    if column.outlier_below is not None:
-        just_below = np.nextafter(column.outlier_below, -np.inf)
-        values[quantiles < share_below] = min(column.limits[0], just_below)
-    if column.outlier_above is not None:
-        just_above = np.nextafter(column.outlier_above, np.inf)
-        values[quantiles > 1 - share_above] = max(column.limits[1], just_above)
-    return values
-
-
-def _ordinary_values(column: Number, quantiles: np.ndarray) -> np.ndarray:
-    """Return the quantiles of a number, within its range without outliers."""
-    if column.binary:
-        # The coded column has mean 0 in the study, which tells how often each value occurred.
-        coded_low, coded_high = column.encode(np.array([column.low, column.high]))[0]
-        share_low = coded_high / (coded_high - coded_low)
-        return np.where(quantiles < share_low, column.low, column.high)
-    scores = ndtri(quantiles)
-    if column.quartiles is None:
-        # Formats 1 and 2 have no quartiles. Their coded column is about standard normal.
-        values = np.linspace(column.low, column.high, 1000)
-        return np.interp(scores, column.encode(values)[0], values)
-    # A smooth, rising curve through five points of the column's normal quantile plot.
-    known_scores = [-_EXTREME_SCORE, *ndtri([0.25, 0.5, 0.75]), _EXTREME_SCORE]
-    known_values = np.clip([column.low, *column.quartiles, column.high], column.low, column.high)
-    return PchipInterpolator(known_scores, known_values)(scores)
 
 
 def _copies(person: CheckedPeople, values: Mapping[str, Any]) -> CheckedPeople:

@@ -11,9 +11,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MOST_BYTES = 1_000_000  # in one request: enough for a few thousand people
+# The calculator's script sends this header. A browser lets another site's page send it only after
+# asking the server, which refuses. So it marks our own page, whatever address a proxy gives that.
+_FROM_OUR_PAGE = "x-calculator"
 _HEADERS = {
-    "content-security-policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "content-security-policy": "frame-ancestors 'none'",  # the page itself states the rest
     "cache-control": "no-store",
     "cross-origin-resource-policy": "same-origin",
     "referrer-policy": "same-origin",
@@ -77,7 +79,8 @@ class Guard:
             name = host
         if not self._is_ours(name.strip("[]")):
             return refusal(400, "This server does not answer to that name. Give it as --host.")
-        if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
+        same_origin = headers.get("origin") in (None, f"http://{host}", f"https://{host}")
+        if not (same_origin or _FROM_OUR_PAGE in headers):
             return refusal(403, "This server does not answer pages of other sites.")
         return None
 

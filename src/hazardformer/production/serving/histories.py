@@ -16,6 +16,7 @@ from hazardformer.common.errors import listed
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.text import name_key, name_keys
 from hazardformer.preprocessing.preprocessor import Preprocessor
+from hazardformer.production.calculator.form_fields import takes_records
 from hazardformer.production.serving.fields import (
     Fields,
     Position,
@@ -32,16 +33,6 @@ RECORDS = "records"
 LANDMARK = "landmark"
 AS_OF = "as_of"
 _LOG_COLUMNS = ["id", "visit_time", "code", "value"]
-_MOST_FIELDS_OF_A_VISIT = 30  # more measurements are easier to paste as records
-
-
-def takes_records(fitted: Preprocessor) -> bool:
-    """Tell whether a model's form takes records, and not a field for each measurement.
-
-    Records are then the whole history: a test that is not among them was not made.
-    """
-    measurements = fitted.measurements.names if fitted.measurements else []
-    return bool(fitted.event_codes) or len(measurements) > _MOST_FIELDS_OF_A_VISIT
 
 
 @dataclass

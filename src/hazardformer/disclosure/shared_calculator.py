@@ -1,0 +1,224 @@
+"""What an exported calculator may hold: the published equation, and no more about anyone.
+
+It is made from a saved model alone, by the rules of `shared_equations`. The model has counted the
+people behind each term, and the events in each of its steps.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.errors import InputError
+from hazardformer.common.privacy import counts_to_keep, is_small
+from hazardformer.disclosure.shared_equations import exact_rows
+from hazardformer.explanation.contrasts import round_step
+from hazardformer.explanation.equation import FIELDS, baseline, baseline_times, coefficients
+from hazardformer.explanation.equation_support import has_equation
+from hazardformer.models import FineGray, RiskModel
+from hazardformer.models.linear import LinearModel
+from hazardformer.models.provenance import Score
+from hazardformer.preprocessing.encoder import Category, Number
+from hazardformer.production.calculator.description import Description
+from hazardformer.production.calculator.form_fields import FormField
+from hazardformer.production.calculator.likely_values import DRAWS, drawn_values
+from hazardformer.production.index import Version
+
+_USE_SERVE = "Use `hazardformer serve`, which works for every model."
+_ROUND_TIMES = 1000  # a step ends at someone's own time, so it moves to one of about so many
+_ROUND_VALUES = 100  # likely values are rounded to about this part of their standard deviation
+_UNSUPPORTED = (None, "another value")  # a choice that gets no risk
+
+
+@dataclass(frozen=True)
+class SharedCalculator:
+    """The `description` of a page, and the `equation` that its script evaluates.
+
+    In the equation, each of the `covariates` has its published `terms`, and its `likely` values
+    for an empty field. `hazards` (causes, times) is the published baseline, with a further row at
+    each of the model's `step_ends`. `rare_covariates` have a term that is left out.
+    """
+
+    description: Description
+    equation: dict[str, Any]
+    rare_covariates: list[str]
+
+
+def share_calculator(model: RiskModel, version: Version | None = None) -> SharedCalculator:
+    """Release a model as a calculator, or say why it cannot be."""
+    model = _exportable(model)
+    smallest = model.provenance_.labels.smallest_cell
+    terms = coefficients(model)
+    is_rare = np.array([_people_behind(model, term) < smallest for term in terms.itertuples()], bool)
+    rare = terms[is_rare]
+    published = baseline_times(model, model.horizons_)
+    description = Description.of(model, version)
+    fields = [_shared_field(field, rare) for field in description.covariates]
+    # No draw may stand for fewer people than a count may.
+    draws = min(DRAWS, (model.provenance_.rows or 0) // smallest)
+    columns = model.preprocessor_.covariates.columns
+    likely = drawn_values(columns, draws)
+    equation = {
+        "subdistribution": isinstance(model, FineGray),
+        "covariates": [
+            {
+                "name": column.name,
+                "terms": _terms_of(column.name, terms[~is_rare]),
+                "likely": _shared_values(column, likely[column.name], rare),
+            }
+            for column in columns
+        ],
+        "rarely_missing": rare["covariate"][rare["form"] == "missing"].unique().tolist(),
+        **_shared_baseline(model, published, smallest),
+    }
+    entry = description.entry
+    description = replace(
+        description,
+        covariates=fields,
+        causes=[
+            replace(cause, auc=_score(cause.auc, smallest), oe_ratio=_score(cause.oe_ratio, smallest))
+            for cause in description.causes
+        ],
+        time=replace(description.time, longest=max(description.time.horizons)),
+        entry=entry and replace(entry, start=equation["times"][0], end=float(published[-1])),
+    )
+    return SharedCalculator(description, equation, rare["covariate"].unique().tolist())
+
+
+def _exportable(model: RiskModel) -> LinearModel:
+    if model.calibration_ is not None:
+        raise InputError(f"A recalibrated model has no equation to export. {_USE_SERVE}")
+    if not has_equation(model):
+        raise InputError(
+            f"Only Cox and Fine-Gray have an equation to export, and this model is "
+            f"{model.traits().label}. {_USE_SERVE} Or export `models/cox` of the same run."
+        )
+    if model.preprocessor_.measurements is not None:
+        raise InputError(f"An exported page cannot summarise visits or records. {_USE_SERVE}")
+    if model.counts_ is None or not model.counts_.cases:
+        raise InputError(
+            "This model was saved by an earlier release, without the counts that tell what may be "
+            f"published. Fit it again. Or: {_USE_SERVE}"
+        )
+    smallest = model.provenance_.labels.smallest_cell
+    last = model.time_grid_[-1] if model.delayed_entry else max(model.horizons_)
+    if is_small(_events_by(model, np.array([last, model.time_grid_[-1]])), smallest).any():
+        raise InputError(
+            f"A cause has fewer than {smallest} events, so the equation may not be published. "
+            f"Merge it with another cause (--cause-name). Or: {_USE_SERVE}"
+        )
+    return model
+
+
+def _people_behind(model: LinearModel, term: Any) -> int:
+    assert model.counts_ is not None
+    groups = model.counts_.people[term.covariate]
+    return groups[f"level {term.level}"] if term.form == "level" else groups.get(term.form, groups.get("other", 0))
+
+
+def _events_by(model: LinearModel, times: np.ndarray) -> np.ndarray:
+    """Count each cause's events by each time, spread over the steps as the model spreads them."""
+    assert model.counts_ is not None
+    by_step = np.pad(np.cumsum(model.counts_.cases, axis=1), [(0, 0), (1, 0)])
+    return np.array(
+        [
+            np.interp(model.grid_.position(times, cause), range(len(own)), own)
+            for cause, own in enumerate(by_step, 1)
+        ]
+    )
+
+
+def _shared_baseline(model: LinearModel, published: np.ndarray, smallest: int) -> dict[str, list]:
+    """Add the ends of the model's steps to the published rows, which stay as they are.
+
+    Causes compete step by step. With the published rows alone, a high risk would be off by
+    some tenths of a point.
+    """
+    ends = _round_step_ends(model, smallest)
+    start = np.floor(model.grid_.start / _time_step(model)) * _time_step(model)
+    times = np.union1d(published, [round(start, 12), *ends])
+    events = _events_by(model, times)
+    is_published = np.isin(times, published)
+    exact = np.zeros(events.shape, bool)
+    exact[:, is_published] = exact_rows(events[:, is_published], published, model.horizons_, smallest)
+    exact[:, 0] = True
+    for marks, counts in zip(exact, events, strict=True):
+        marks[~is_published] |= counts_to_keep(smallest, counts[~is_published], counts[marks])
+    if not model.grid_.discrete:
+        # The hazard is spread over a step. So the end of a step tells nothing about a few people
+        # if it lies between two full ones, however near a published row is.
+        is_end = np.isin(times, ends)
+        is_full = np.diff(events[:, is_end], prepend=0, append=events[:, -1:]) >= smallest
+        exact[:, is_end] |= is_full[:, :-1] & is_full[:, 1:]
+    hazards = baseline(model, times, exact)["cumulative_hazard"].to_numpy().reshape(exact.shape)
+    step_ends = times if model.grid_.discrete else np.union1d(ends, times[-1])
+    return {"times": times.tolist(), "hazards": hazards.tolist(), "step_ends": step_ends.tolist()}
+
+
+def _time_step(model: LinearModel) -> float:
+    return round_step((model.time_grid_[-1] - model.grid_.start) / _ROUND_TIMES)
+
+
+def _round_step_ends(model: LinearModel, smallest: int) -> np.ndarray:
+    """Round the ends of the steps, apart from waves, which many people share."""
+    assert model.counts_ is not None
+    grid = model.grid_
+    step = _time_step(model)
+    rounded = ((np.ceil if grid.discrete else np.round)(grid.ends / step) * step).round(12)
+    is_wave = grid.discrete & (np.sum(model.counts_.cases, axis=0) >= smallest)
+    ends = np.unique(np.where(is_wave, grid.ends, rounded))
+    if model.delayed_entry:
+        return ends
+    return ends[: np.searchsorted(ends, max(model.horizons_)) + 1]
+
+
+def _terms_of(name: str, terms: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return a covariate's terms, each with its coefficient for every cause."""
+    own = terms[terms["covariate"] == name]
+    causes = own["cause"].nunique()
+    return [
+        own.iloc[row][FIELDS[1:]].dropna().to_dict()
+        | {"coefficients": own["coefficient"].iloc[row : row + causes].tolist()}
+        for row in range(0, len(own), causes or 1)
+    ]
+
+
+def _shared_field(field: FormField, rare: pd.DataFrame) -> FormField:
+    """Let a field neither name nor accept the values whose terms are left out."""
+    own = rare[(rare["covariate"] == field.name) & (rare["form"] != "missing")]
+    if own.empty:
+        return field
+    forms = set(own["form"])
+    if forms == {"level"}:
+        kept = [choice for choice in field.choices if choice[0] not in set(own["level"])]
+        return replace(field, choices=[*kept, _UNSUPPORTED])
+    if forms <= {"below", "above"}:
+        low = field.studied[0] if "below" in forms else field.possible[0]
+        high = field.studied[1] if "above" in forms else field.possible[1]
+        return replace(field, possible=(low, high))
+    choices = [(own["centre"].dropna().iloc[0], field.typical), _UNSUPPORTED]
+    return FormField(field.name, field.label, field.unit, field.typical, choices=choices)
+
+
+def _shared_values(column: Number | Category, values: np.ndarray, rare: pd.DataFrame) -> list:
+    """Round likely values, and put the typical one in place of those without a term."""
+    values = values.copy()
+    for term in rare[rare["covariate"] == column.name].itertuples():
+        if term.form == "level":
+            values[values == term.level] = column.fill
+        elif term.form == "below":
+            values[values < term.cut] = column.fill
+        elif term.form == "above":
+            values[values > term.cut] = column.fill
+        elif term.form != "missing":
+            values[:] = column.fill
+    if isinstance(column, Number) and not column.binary and np.ptp(values):
+        is_inside = (column.low <= values) & (values <= column.high)
+        digits = int(np.ceil(-np.log10((values[is_inside].std() or values.std()) / _ROUND_VALUES)))
+        values = np.where(is_inside, values.round(digits), values)
+    return values.tolist()
+
+
+def _score(score: Score | None, smallest: int) -> Score | None:
+    return score if score and (score.events or 0) >= smallest else None
