@@ -7,9 +7,10 @@ from scipy import stats
 from support import ROOT, quick
 
 from hazardformer import load, simulate
-from hazardformer.production.serving.empty_fields import averaged_risks, likely_values
+from hazardformer.production.calculator.likely_values import likely_values
+from hazardformer.production.serving.empty_fields import averaged_risks
 from hazardformer.production.serving.people import CheckedPeople
-from hazardformer.production.serving.result import PersonResult
+from hazardformer.production.serving.result import PageRequest, person_result
 
 HORIZON = np.array([5.0])
 MAN = {"age": 70, "bmi": 25.4, "smokes": 0, "region": "north"}
@@ -81,15 +82,16 @@ def test_a_full_form_gets_the_models_own_risk_and_limits(model):
     np.testing.assert_allclose(on_the_form(model, MAN), np.ravel(expected))
 
 
-def test_the_bars_lead_from_the_typical_person_to_the_averaged_risk(model):
-    person = CheckedPeople.read(model, [MAN | {"bmi": "", "smokes": ""}], [5], None)
-    result = PersonResult.of(person)
-    (cause,) = result.causes
-    typical = pd.DataFrame([model.preprocessor_.reference({})])
-    assert result.empty == ["bmi", "smokes"]
-    assert cause.typical_risk == pytest.approx(model.predict_risk(typical, [5]).item(), abs=1e-4)
-    moved = sum(bar.share for bar in cause.bars)
-    assert cause.typical_risk + moved == pytest.approx(cause.by_horizon[0, 0], abs=1e-3)
+def test_an_empty_field_has_no_share_in_the_risk(model):
+    person = MAN | {"bmi": None, "smokes": None}
+    result = person_result(model, PageRequest(person=person, times=[5]))
+    shares = dict(result["shares"])
+    typical = model.preprocessor_.reference({})
+    filled = MAN | {name: typical[name] for name in ("bmi", "smokes")}
+    risks = model.predict_risk(pd.DataFrame([typical, filled]), [5]).ravel()
+    assert shares["bmi"] == shares["smokes"] == [0]
+    assert result["typical"][0] == pytest.approx(risks[0], abs=1e-4)
+    assert np.sum(list(shares.values())) == pytest.approx(risks[1] - risks[0], abs=1e-4)
 
 
 def test_likely_values_follow_a_skewed_column(model):

@@ -1,26 +1,21 @@
-"""The calculator and `POST /predict`, on servers of the tests' own at the loopback address."""
+"""`POST /predict` and the server's guards, on servers of the tests' own at the loopback address."""
 
 import http.client
 import json
-import re
-import socket
-import threading
 from contextlib import ExitStack
-from urllib.parse import urlencode
 
 import numpy as np
 import pandas as pd
 import pytest
-import uvicorn
 from dated_logs import DATED, dated_log
-from playwright.sync_api import expect
+from servers import serving
 from support import command, people, quick, written
 
 from hazardformer import InputError, load, read_cohort, retrain, rollback, simulate
-from hazardformer.common.labels import StudyLabels
-from hazardformer.production.serving import create_app, serve
+from hazardformer.production.serving import serve
 from hazardformer.production.serving.contributions import contributions, shapley_values
 from hazardformer.production.serving.people import CheckedPeople
+from hazardformer.production.serving.result import PageRequest, person_result
 from hazardformer.validation.held_out import fit
 
 SCRIPT = "<script>alert(1)</script>"
@@ -28,44 +23,11 @@ DATA = people(400).rename(columns={"marker": SCRIPT}).assign(smokes=lambda d: d[
 PERSON = {"age": 81, SCRIPT: None, "sex": "M", "region": "west", "smokes": 1}
 
 
-class Client:
-    def __init__(self, port):
-        self.port = port
-        self.url = f"http://127.0.0.1:{port}/"
-
-    def send(self, body, path="/predict", **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        connection.request("GET" if body is None else "POST", path, body, headers)
-        self.response = connection.getresponse()
-        text = self.response.read().decode()
-        connection.close()
-        return self.response.status, text
-
-    def predict(self, *persons, **query):
-        status, text = self.send(json.dumps({"people": persons, **query}))
-        answer = json.loads(text)
-        assert status == (200 if "risks" in answer else 422), text
-        return answer
-
-    def risks(self, *persons, **query):
-        return [row["risk"] for row in self.predict(*persons, **query)["risks"]]
-
-
 @pytest.fixture
 def served():
     """Serve a folder until the test ends."""
     with ExitStack() as stack:
-
-        def start(folder, **options):
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            server = uvicorn.Server(uvicorn.Config(create_app(folder, **options), log_config=None))
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
-            return Client(listener.getsockname()[1])
-
-        yield start
+        yield lambda folder, **options: stack.enter_context(serving(folder, **options))
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +87,11 @@ def test_it_answers_no_other_site_and_no_large_request(served, folder):
     assert client.send(body, Origin=client.url[:-1])[0] == 200
     for origin in ("https://other.example", "null", "http://127.0.0.1:1"):
         assert client.send(body, Origin=origin)[0] == client.send("", "/", Origin=origin)[0] == 403
+    # Another site's page can send the calculator's header only if this question is granted.
+    connection = http.client.HTTPConnection("127.0.0.1", client.port)
+    connection.request("OPTIONS", "/", headers={"Origin": "https://other.example"})
+    assert connection.getresponse().status == 403
+    connection.close()
     assert client.send(None, "/", Host="other.example")[0] == 400
     assert client.send(None, "/docs")[0] == 404
     assert client.send(body + " " * 1_000_000)[0] == 413
@@ -164,7 +131,8 @@ def test_it_follows_the_model_in_use(served, tmp_path):
     assert client.risks(PERSON) == first
     (store / "store.json").write_text("{")
     status, text = client.send(None, "/")
-    assert (status, "is damaged" in text) == (503, True)
+    assert (status, "is damaged" in text, "<h1>" in text) == (503, True, True)
+    assert json.loads(client.send('{"people": [{}]}')[1])["errors"]
 
 
 def test_with_delayed_entry_it_needs_the_entry_and_counts_from_it(served, tmp_path):
@@ -176,19 +144,6 @@ def test_with_delayed_entry_it_needs_the_entry_and_counts_from_it(served, tmp_pa
     expected = model.predict_risk(person, [74], given=70).ravel()
     np.testing.assert_allclose(client.risks({"sex": "M", "entry": 70}, horizons=[4]), expected)
     assert client.predict({"sex": "M"})["errors"][0]["field"] == "entry"
-    assert f"{expected[0]:.1%} within" in client.send("x:sex=M&x:entry=70&horizons=4", "/")[1]
-
-
-def test_a_horizon_may_be_typed_in_years(served, tmp_path):
-    data = DATA.assign(time=DATA["time"] * 100)
-    model = quick("cox").fit(data[["sex"]], data)
-    model.provenance_.labels = StudyLabels(time_unit="days")
-    model.save(tmp_path)
-    client = served(tmp_path)
-    risk = model.predict_risk(pd.DataFrame({"sex": ["F"]}), [730.5])
-    assert f"{risk.flat[0]:.1%} within 2 years" in client.send("x:sex=F&years=2", "/")[1]
-    for typed in ("years=50", "years=0", "years=x", "horizons=x"):
-        assert client.send(f"x:sex=F&{typed}", "/")[1].count('aria-invalid="true"') == 1
 
 
 def test_with_visits_it_takes_a_history(served, tmp_path):
@@ -207,14 +162,6 @@ def test_with_visits_it_takes_a_history(served, tmp_path):
     assert client.predict(person)["errors"][0]["field"] == "landmark"
     late = client.predict(person | {"visits": [visits[0] | {"visit_time": 11}]}, landmark=10)
     assert (late["errors"][0]["field"], late["errors"][0]["visit"]) == ("visit_time", 0)
-    typed = {f"x:{name}": value for name, value in X.iloc[0].items()}
-    for n, visit in enumerate(visits):
-        typed |= {
-            f"{n}:{name}".removesuffix("visit_time"): "" if v is None else v
-            for name, v in visit.items()
-        }
-    page = client.send(urlencode(typed | {"horizons": 4, "landmark": 10}), "/")[1]
-    assert f"{expected[0]:.1%} within" in page
     read = CheckedPeople.read(model, [person], [4], 10)
     np.testing.assert_allclose(shapley_values(read, 4), contributions(read, 4), atol=0.01)
 
@@ -241,22 +188,12 @@ def test_it_takes_records_and_a_landmark_or_date_for_each_person(served, tmp_pat
     assert [error["field"] for error in no_entry["errors"]] == ["entered"]
     assert client.predict(people[0] | {"landmark": 999})["errors"][0]["field"] == "landmark"
 
-    lines = pd.DataFrame(people[1]["records"]).to_csv(index=False)
-    typed = {"x:entered": people[1]["entered"], "landmark": day, "horizons": 300, "records": lines}
-    page = client.send(urlencode(typed | {"x:age": people[1]["age"]}), "/")[1]
-    assert f"{expected[1]:.1%} within" in page
-    assert "Unknown: <b>age</b>" in client.send(urlencode(typed | {"x:age": ""}), "/")[1]
-    assert "No record" in client.send(urlencode(typed | {"x:age": "", "records": ""}), "/")[1]
-    wrong = typed | {"x:age": 60, "records": "\n0, Na, high"}
-    assert "Line 2: Give a number" in client.send(urlencode(wrong), "/")[1]
-
 
 @pytest.mark.parametrize("name", ["boosting", "pydts"])
-def test_a_model_without_gradients_or_intervals_is_explained_too(served, tmp_path, name):
-    quick(name).fit(DATA, DATA).save(tmp_path)
-    page = served(tmp_path).send(urlencode({f"x:{k}": v or "" for k, v in PERSON.items()}), "/")[1]
-    assert re.search(r"age: 81.*<td>\+\d", page)
-    assert "gives no interval" in page
+def test_a_model_without_gradients_or_intervals_is_explained_too(name):
+    result = person_result(quick(name).fit(DATA, DATA), PageRequest(person=PERSON, times=[8]))
+    assert dict(result["shares"])["age"][0] > 0.01
+    assert len(result["curves"]) == 1
 
 
 def test_shares_without_gradients_sum_to_the_same(folder):
@@ -265,45 +202,3 @@ def test_shares_without_gradients_sum_to_the_same(folder):
     by_gradient = contributions(person, 8)
     np.testing.assert_allclose(by_order.sum(axis=1), by_gradient.sum(axis=1), atol=1e-5)
     np.testing.assert_allclose(by_order, by_gradient, atol=0.02)
-
-
-@pytest.mark.parametrize("width", [1280, 360])
-def test_a_clinician_fills_in_the_form(served, folder, browser, width):
-    page, requests, errors = browser
-    client = served(folder)
-    model = load(folder)
-    page.set_viewport_size({"width": width, "height": 740})
-    page.goto(client.url)
-    page.get_by_label("age").fill("8o")
-    for label, choice in (("sex", "M"), ("region", "west"), ("smokes", "yes (1)")):
-        page.get_by_label(label).select_option(label=choice)
-    page.get_by_role("button").click()
-    expect(page.get_by_label("age")).to_have_accessible_description(re.compile("Give a number"))
-    page.get_by_label("age").fill("81")
-    page.get_by_role("button").click()
-    expect(page.locator("#risks")).to_be_in_viewport()
-    expect(page.get_by_text(f"Unknown: {SCRIPT}. The risks are averaged")).to_be_visible()
-    page.get_by_label(SCRIPT).fill("1.5")
-    page.get_by_role("button").click()
-    expect(page.get_by_text("Unknown:")).to_have_count(0)
-    X = pd.DataFrame([PERSON | {SCRIPT: 1.5}])
-    risks, (lower, upper) = (
-        f(X, model.horizons_) for f in (model.predict_risk, model.predict_risk_interval)
-    )
-    assert page.locator("#risks b").all_inner_texts() == [f"{r:.1%}" for r in risks.ravel()]
-    assert (
-        page.locator("#risks small").first.inner_text()
-        == f"{lower.flat[0]:.1%} to {upper.flat[0]:.1%}"
-    )
-    share = model.explain(X, 1, model.horizons_[-1])["age"].iloc[0]
-    assert page.locator(".shares tr").first.inner_text().split() == [
-        "age:",
-        "81",
-        f"{100 * share:+.1f}",
-    ]
-    expect(page.locator("#stale")).to_be_hidden()
-    page.get_by_label("age").fill("60")
-    page.keyboard.press("Tab")
-    expect(page.locator("#stale")).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert (set(requests), errors, page.locator("script").count()) == ({client.url}, [], 0)

@@ -12,7 +12,7 @@ from support import CHEAP, command, people, refusal, written
 from hazardformer import load, versions
 from hazardformer.common.labels import StudyLabels
 from hazardformer.plotting.figures import Plot
-from hazardformer.production.serving.form import Form
+from hazardformer.production.calculator.description import Description
 from hazardformer.resources import FLCHAIN, FLCHAIN_LABELS
 
 MARKUP = r"<b>$\oops{$</b>"
@@ -56,10 +56,10 @@ def test_labels_come_from_the_file_and_the_settings(tmp_path, monkeypatch):
 
     model = load(tmp_path / "out/model")
     assert model.provenance_.labels.population == "Adults of Leeds"
-    fields = {field.name: field for field in Form(model, {}).covariates}
-    assert fields["age"].label == "Age at entry (years)"
-    assert fields["sex"].choices == {"f": "f", "m": "men"}
-    assert fields["smokes"].choices == {"0": "no", "1": "daily"}
+    fields = {field.name: field for field in Description.of(model).covariates}
+    assert (fields["age"].label, fields["age"].unit) == ("Age at entry", "years")
+    assert fields["sex"].choices == [("f", "f"), ("m", "men")]
+    assert fields["smokes"].choices == [(0, "no"), (1, "daily")]
 
 
 def test_every_covariate_of_the_bundled_cohort_has_a_label():

@@ -56,6 +56,8 @@ def export(model: File, out: File) -> str:
 
     labels = fitted.provenance_.labels
     lines = [f"Calculator: {path}"]
+    if shared.description.smoothing_note:
+        lines.append(f"{shared.description.smoothing_note} `serve` gives the model's own risks.")
     if shared.rare_covariates:
         lines.append(
             f"It gives no risk for the values of {listed(shared.rare_covariates)} that fewer than "

@@ -4,29 +4,26 @@ It is made from a saved model alone, by the rules of `shared_equations`. The mod
 people behind each term, and the events in each of its steps.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hazardformer.common.errors import InputError
-from hazardformer.common.privacy import counts_to_keep, is_small
-from hazardformer.disclosure.shared_equations import exact_rows
-from hazardformer.explanation.contrasts import round_step
-from hazardformer.explanation.equation import FIELDS, baseline, baseline_times, coefficients
+from hazardformer.common.privacy import is_small
+from hazardformer.disclosure.shared_baseline import SharedBaseline, events_by
+from hazardformer.explanation.equation import FIELDS, coefficients
 from hazardformer.explanation.equation_support import has_equation
 from hazardformer.models import FineGray, RiskModel
 from hazardformer.models.linear import LinearModel
-from hazardformer.models.provenance import Score
 from hazardformer.preprocessing.encoder import Category, Number
-from hazardformer.production.calculator.description import Description
+from hazardformer.production.calculator.description import Description, ShownCause
 from hazardformer.production.calculator.form_fields import FormField
 from hazardformer.production.calculator.likely_values import DRAWS, drawn_values
 from hazardformer.production.index import Version
 
 _USE_SERVE = "Use `hazardformer serve`, which works for every model."
-_ROUND_TIMES = 1000  # a step ends at someone's own time, so it moves to one of about so many
 _ROUND_VALUES = 100  # likely values are rounded to about this part of their standard deviation
 _UNSUPPORTED = (None, "another value")  # a choice that gets no risk
 
@@ -36,8 +33,8 @@ class SharedCalculator:
     """The `description` of a page, and the `equation` that its script evaluates.
 
     In the equation, each of the `covariates` has its published `terms`, and its `likely` values
-    for an empty field. `hazards` (causes, times) is the published baseline, with a further row at
-    each of the model's `step_ends`. `rare_covariates` have a term that is left out.
+    for an empty field. The rest of it is a `SharedBaseline`. `rare_covariates` have a term that
+    is left out.
     """
 
     description: Description
@@ -50,38 +47,38 @@ def share_calculator(model: RiskModel, version: Version | None = None) -> Shared
     model = _exportable(model)
     smallest = model.provenance_.labels.smallest_cell
     terms = coefficients(model)
-    is_rare = np.array([_people_behind(model, term) < smallest for term in terms.itertuples()], bool)
+    people = np.array([_people_behind(model, term) for term in terms.itertuples()])
+    is_rare = people < smallest
     rare = terms[is_rare]
-    published = baseline_times(model, model.horizons_)
+    table = SharedBaseline.of(model, smallest)
     description = Description.of(model, version)
     fields = [_shared_field(field, rare) for field in description.covariates]
     # No draw may stand for fewer people than a count may.
     draws = min(DRAWS, (model.provenance_.rows or 0) // smallest)
     columns = model.preprocessor_.covariates.columns
-    likely = drawn_values(columns, draws)
+    drawn = drawn_values(columns, draws)
+    likely = {c.name: _shared_values(c, drawn[c.name], rare) for c in columns}
     equation = {
         "subdistribution": isinstance(model, FineGray),
         "covariates": [
             {
                 "name": column.name,
                 "terms": _terms_of(column.name, terms[~is_rare]),
-                "likely": _shared_values(column, likely[column.name], rare),
+                "likely": likely[column.name],
             }
             for column in columns
         ],
         "rarely_missing": rare["covariate"][rare["form"] == "missing"].unique().tolist(),
-        **_shared_baseline(model, published, smallest),
+        **asdict(table),
     }
     entry = description.entry
     description = replace(
         description,
         covariates=fields,
-        causes=[
-            replace(cause, auc=_score(cause.auc, smallest), oe_ratio=_score(cause.oe_ratio, smallest))
-            for cause in description.causes
-        ],
+        causes=[_shared_cause(cause, smallest) for cause in description.causes],
         time=replace(description.time, longest=max(description.time.horizons)),
-        entry=entry and replace(entry, start=equation["times"][0], end=float(published[-1])),
+        smoothing=table.difference_from(model, pd.DataFrame(likely, range(draws))),
+        entry=entry and replace(entry, start=table.times[0], end=table.last_time),
     )
     return SharedCalculator(description, equation, rare["covariate"].unique().tolist())
 
@@ -103,7 +100,7 @@ def _exportable(model: RiskModel) -> LinearModel:
         )
     smallest = model.provenance_.labels.smallest_cell
     last = model.time_grid_[-1] if model.delayed_entry else max(model.horizons_)
-    if is_small(_events_by(model, np.array([last, model.time_grid_[-1]])), smallest).any():
+    if is_small(events_by(model, np.array([last, model.time_grid_[-1]])), smallest).any():
         raise InputError(
             f"A cause has fewer than {smallest} events, so the equation may not be published. "
             f"Merge it with another cause (--cause-name). Or: {_USE_SERVE}"
@@ -114,63 +111,11 @@ def _exportable(model: RiskModel) -> LinearModel:
 def _people_behind(model: LinearModel, term: Any) -> int:
     assert model.counts_ is not None
     groups = model.counts_.people[term.covariate]
-    return groups[f"level {term.level}"] if term.form == "level" else groups.get(term.form, groups.get("other", 0))
-
-
-def _events_by(model: LinearModel, times: np.ndarray) -> np.ndarray:
-    """Count each cause's events by each time, spread over the steps as the model spreads them."""
-    assert model.counts_ is not None
-    by_step = np.pad(np.cumsum(model.counts_.cases, axis=1), [(0, 0), (1, 0)])
-    return np.array(
-        [
-            np.interp(model.grid_.position(times, cause), range(len(own)), own)
-            for cause, own in enumerate(by_step, 1)
-        ]
+    return (
+        groups[f"level {term.level}"]
+        if term.form == "level"
+        else groups.get(term.form, groups.get("other", 0))
     )
-
-
-def _shared_baseline(model: LinearModel, published: np.ndarray, smallest: int) -> dict[str, list]:
-    """Add the ends of the model's steps to the published rows, which stay as they are.
-
-    Causes compete step by step. With the published rows alone, a high risk would be off by
-    some tenths of a point.
-    """
-    ends = _round_step_ends(model, smallest)
-    start = np.floor(model.grid_.start / _time_step(model)) * _time_step(model)
-    times = np.union1d(published, [round(start, 12), *ends])
-    events = _events_by(model, times)
-    is_published = np.isin(times, published)
-    exact = np.zeros(events.shape, bool)
-    exact[:, is_published] = exact_rows(events[:, is_published], published, model.horizons_, smallest)
-    exact[:, 0] = True
-    for marks, counts in zip(exact, events, strict=True):
-        marks[~is_published] |= counts_to_keep(smallest, counts[~is_published], counts[marks])
-    if not model.grid_.discrete:
-        # The hazard is spread over a step. So the end of a step tells nothing about a few people
-        # if it lies between two full ones, however near a published row is.
-        is_end = np.isin(times, ends)
-        is_full = np.diff(events[:, is_end], prepend=0, append=events[:, -1:]) >= smallest
-        exact[:, is_end] |= is_full[:, :-1] & is_full[:, 1:]
-    hazards = baseline(model, times, exact)["cumulative_hazard"].to_numpy().reshape(exact.shape)
-    step_ends = times if model.grid_.discrete else np.union1d(ends, times[-1])
-    return {"times": times.tolist(), "hazards": hazards.tolist(), "step_ends": step_ends.tolist()}
-
-
-def _time_step(model: LinearModel) -> float:
-    return round_step((model.time_grid_[-1] - model.grid_.start) / _ROUND_TIMES)
-
-
-def _round_step_ends(model: LinearModel, smallest: int) -> np.ndarray:
-    """Round the ends of the steps, apart from waves, which many people share."""
-    assert model.counts_ is not None
-    grid = model.grid_
-    step = _time_step(model)
-    rounded = ((np.ceil if grid.discrete else np.round)(grid.ends / step) * step).round(12)
-    is_wave = grid.discrete & (np.sum(model.counts_.cases, axis=0) >= smallest)
-    ends = np.unique(np.where(is_wave, grid.ends, rounded))
-    if model.delayed_entry:
-        return ends
-    return ends[: np.searchsorted(ends, max(model.horizons_)) + 1]
 
 
 def _terms_of(name: str, terms: pd.DataFrame) -> list[dict[str, Any]]:
@@ -220,5 +165,10 @@ def _shared_values(column: Number | Category, values: np.ndarray, rare: pd.DataF
     return values.tolist()
 
 
-def _score(score: Score | None, smallest: int) -> Score | None:
-    return score if score and (score.events or 0) >= smallest else None
+def _shared_cause(cause: ShownCause, smallest: int) -> ShownCause:
+    """Leave out the scores that rest on few events."""
+    auc, oe_ratio = (
+        score if score and (score.events or 0) >= smallest else None
+        for score in (cause.auc, cause.oe_ratio)
+    )
+    return replace(cause, auc=auc, oe_ratio=oe_ratio)

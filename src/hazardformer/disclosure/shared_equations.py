@@ -109,7 +109,7 @@ def _share(
         own_landmarks=cohort.own_landmark is not None,
         any_landmark=model.shared_clock_ and not separate_fits,
         terms=terms[~rare],
-        baseline=baseline(model, times, _exact_rows(events, times, horizons, smallest)),
+        baseline=baseline(model, times, exact_rows(events, times, horizons, smallest)),
         reference_levels={
             name: level for name, level in levels.items() if not rare_codes.hides(name)
         },
@@ -121,7 +121,7 @@ def _share(
     )
 
 
-def _exact_rows(
+def exact_rows(
     events: np.ndarray, times: np.ndarray, horizons: Sequence[float], smallest: int
 ) -> np.ndarray:
     """Mark, for each cause, the two ends and the times with enough events between them."""

@@ -43,8 +43,11 @@ class TrainingCounts(BaseModel):
         cases = np.zeros((len(outcomes.causes) + 1, len(middles)), int)
         step_of_person = np.searchsorted(grid.ends, outcomes.time).clip(max=len(middles) - 1)
         np.add.at(cases, (outcomes.event, step_of_person), 1)
-        columns = zip(training.preprocessor.covariates.columns, training.inputs.values.T, strict=True)
-        people = {} if training.only_to_validate else {c.name: people_apart(c, v) for c, v in columns}
+        people = {}
+        if not training.only_to_validate:
+            columns = training.preprocessor.covariates.columns
+            for column, values in zip(columns, training.inputs.values.T, strict=True):
+                people[column.name] = people_apart(column, values)
         return cls(
             cases=cases[1:].tolist(),
             people=people,

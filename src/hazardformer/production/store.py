@@ -258,10 +258,17 @@ def load(folder: str | Path) -> "RiskModel":
     >>> load(folder).predict_risk(cohort.X, [10, 20]).shape
     (300, 3, 2)
     """
+    return load_with_version(folder)[0]
+
+
+def load_with_version(folder: str | Path) -> "tuple[RiskModel, Version | None]":
+    """Return what `load` does, and its version if it comes from a store."""
     from hazardformer.models import storage
 
-    is_store = (Path(folder) / INDEX).exists()
-    return Store.open(folder).model() if is_store else storage.load(folder)
+    if not (Path(folder) / INDEX).exists():
+        return storage.load(folder), None
+    store = Store.open(folder)
+    return store.model(), store.in_use
 
 
 def versions(store: str | Path) -> "pd.DataFrame":

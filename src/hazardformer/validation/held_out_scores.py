@@ -21,7 +21,7 @@ from hazardformer.io.csv_output import stack
 from hazardformer.models import RiskModel
 from hazardformer.models.parameters import SEED
 from hazardformer.models.provenance import Score
-from hazardformer.survival.outcomes import Outcomes
+from hazardformer.survival.outcomes import Cause, Outcomes
 from hazardformer.validation.held_out import Model, held_out_risks
 from hazardformer.validation.landmarks import (
     ScoredLandmark,

@@ -14,6 +14,8 @@ from hazardformer.production.index import Version
 from hazardformer.production.prediction_setup import horizons_for, with_entry_column
 from hazardformer.survival.outcomes import Cause
 
+_VISIBLE = 0.0005
+
 
 @dataclass(frozen=True)
 class ShownCause:
@@ -67,7 +69,10 @@ class HistoryFields:
 
 @dataclass(frozen=True)
 class Description:
-    """The cause of interest is the first of `causes`. `stamp` marks a model of made-up data."""
+    """The cause of interest is the first of `causes`. `stamp` marks a model of made-up data.
+
+    In an exported page, disclosure control moves the risks of 95% of people by at most `smoothing`.
+    """
 
     title: str | None
     population: str | None
@@ -83,6 +88,7 @@ class Description:
     time: TimeScale
     entry: EntryFields | None
     history: HistoryFields | None
+    smoothing: float = 0.0
 
     @classmethod
     def of(cls, model: RiskModel, version: Version | None = None) -> Self:
@@ -114,6 +120,16 @@ class Description:
             time=_time_scale(model),
             entry=entry,
             history=_history_fields(model),
+        )
+
+    @property
+    def smoothing_note(self) -> str:
+        """A sentence on the `smoothing`, if it shows in a risk with one decimal."""
+        if self.smoothing < _VISIBLE:
+            return ""
+        return (
+            "For privacy, the baseline is smoothed where the study had few events. For 95% of "
+            f"people, that moves a risk by at most {100 * self.smoothing:.1f} percentage points."
         )
 
     @cached_property
@@ -154,6 +170,7 @@ def _entry_fields(model: RiskModel) -> EntryFields | None:
     covariates = {field.name: field for field in fields_for(fitted.baseline.columns, model)}
     names = filter(None, [fitted.entry_column, fitted.origin_column])
     fields = [covariates.get(name) or FormField.named(name, labels) for name in names]
+    fields = [replace(field, choices=[]) for field in fields]
     if not fitted.origin_column:
         fields = [_as_entry_time(fields[0], labels)]
     return EntryFields(fields, model.grid_.start, float(model.time_grid_[-1]))
@@ -170,7 +187,10 @@ def _history_fields(model: RiskModel) -> HistoryFields | None:
         return None
     labels = model.provenance_.labels
     last = max(fitted.landmarks)
-    date = fitted.entry_date_column
+    date = None
+    if fitted.entry_date_column:
+        label = labels.of_column(fitted.entry_date_column).label
+        date = FormField(fitted.entry_date_column, label or "Date of entry")
     return HistoryFields(
         as_records=takes_records(fitted),
         measurements=fields_for(fitted.measurements.columns, model),
@@ -178,5 +198,5 @@ def _history_fields(model: RiskModel) -> HistoryFields | None:
         landmarks=(min(fitted.landmarks), last),
         until=last + model.follow_up(last),
         earliest=last - fitted.time_unit,
-        entry_date=FormField(date, labels.of_column(date).label or "Date of entry") if date else None,
+        entry_date=date,
     )

@@ -108,7 +108,9 @@ def _number_field(plain: FormField, column: Number, model: RiskModel) -> FormFie
         studied = rounded_outwards(*studied, steps=5)
     first, _, third = column.quartiles or [0, 0, 0]
     spread = third - first
-    usual = rounded_outwards(first - _FAR_OUT * spread, third + _FAR_OUT * spread, 10) if spread else None
+    usual: Bounds = (None, None)
+    if spread:
+        usual = rounded_outwards(first - _FAR_OUT * spread, third + _FAR_OUT * spread, steps=10)
     step = 10.0 ** math.floor(math.log10((spread or column.high - column.low) / _TYPICAL_STEPS))
     typical = typed(round(column.fill / step) * step)
     named = model.provenance_.labels.of_column(column.name).levels
@@ -119,13 +121,13 @@ def _number_field(plain: FormField, column: Number, model: RiskModel) -> FormFie
         hint=codes,
         possible=_possible(column),
         studied=studied,
-        usual=usual or (None, None),
+        usual=usual,
         missing_codes=_missing_codes(column.name, model.preprocessor_),
     )
 
 
 def _possible(column: Number) -> Bounds:
-    """A side stays open if the study had outliers there, since the model does not keep their size."""
+    """A side with outliers in the study stays open, as the model does not keep their size."""
     margin = _TOO_FAR * (column.high - column.low)
     winsorised_below, winsorised_above = column.winsorised_sides
     lowest = highest = None

@@ -15,8 +15,6 @@ _ASSETS = files(__package__) / "assets"
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__, "assets"),
     autoescape=True,
-    trim_blocks=True,
-    lstrip_blocks=True,
     undefined=StrictUndefined,
 )
 _TEMPLATES.filters["score"] = lambda score: interval(

@@ -29,7 +29,7 @@ from hazardformer.production.serving.fields import BadFields, Remark
 from hazardformer.production.serving.guard import Guard, is_loopback, refusal
 from hazardformer.production.serving.people import CheckedPeople
 from hazardformer.production.serving.result import PageRequest, person_result
-from hazardformer.production.store import Store, load
+from hazardformer.production.store import load_with_version
 
 LOOPBACK = "127.0.0.1"
 _MOST_HORIZONS = 100  # in one request
@@ -86,10 +86,7 @@ def create_app(model: str | Path, host: str = LOOPBACK) -> FastAPI:
     @lru_cache(maxsize=1)
     def loaded(last_change: tuple) -> ServedModel:
         """Load the model again only when `last_change` differs."""
-        if not (folder / STORE_INDEX).exists():
-            return ServedModel(load(folder), None)
-        store = Store.open(folder)
-        return ServedModel(store.model(), store.in_use)
+        return ServedModel(*load_with_version(folder))
 
     def in_use() -> ServedModel:
         try:

@@ -7,8 +7,15 @@ async function calculate(request) {
   try {
     answer = await (await fetch(location.pathname, { method: "POST", headers, body })).json();
   } catch {
-    throw new Wrong("The server does not answer. Try again, or tell the person who runs this calculator.");
+    throw new Wrong(
+      "The server does not answer. Try again, or tell the person who runs this calculator.",
+    );
   }
-  if (answer.errors) throw new Wrong(answer.errors.map(({ field, message }) => (field ? `${field}: ${message}` : message)).join(" "));
+  if (answer.errors)
+    throw new Wrong(
+      answer.errors
+        .map(({ field, message }) => (field ? `${field}: ${message}` : message))
+        .join(" "),
+    );
   return answer;
 }

@@ -5,16 +5,18 @@ const MODEL = JSON.parse(document.getElementById("model").textContent);
 const TIME = MODEL.time;
 const NEARLY = 1e-9; // relative: a smaller difference between two times is rounding
 const SMALLEST_SHOWN = 0.001; // risks have one decimal of a percent
-const FEWEST_YEARS = 2; // a shorter follow-up is not told in years
+const FEWEST_YEARS = 3; // shorter horizons are told in years only if those are whole
+
+const isWhole = (number) => Math.abs(number - Math.round(number)) < 1e-5 * number;
 
 // The unit in which horizons are typed and drawn, and its size in the model's unit.
-const inYears = TIME.longest >= FEWEST_YEARS * TIME.units.years;
+const usualYears = TIME.horizons.map((time) => time / TIME.units.years);
+const inYears = usualYears.every(isWhole) || usualYears.at(-1) >= FEWEST_YEARS;
 const HORIZON_UNIT = inYears ? "years" : TIME.unit;
 const HORIZON_SIZE = inYears ? TIME.units.years : 1;
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-const isWhole = (number) => Math.abs(number - Math.round(number)) < 1e-5 * number;
 
 // Write a number as it can be typed back.
 function written(number, digits = 10) {

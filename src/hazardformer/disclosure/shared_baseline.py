@@ -1,0 +1,150 @@
+"""The baseline of an exported calculator: the published one, with more rows.
+
+A model's causes compete step by step. With the published rows alone, a high risk would be off by
+some tenths of a point. So the ends of the steps are added, under the same rule: where few events
+lie between two rows, the hazard is interpolated.
+"""
+
+import warnings
+from copy import copy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from hazardformer.common.errors import RangeWarning
+from hazardformer.common.privacy import counts_to_keep, is_small
+from hazardformer.disclosure.shared_equations import exact_rows
+from hazardformer.explanation.contrasts import multiples, round_step
+from hazardformer.explanation.equation import baseline, baseline_times
+from hazardformer.models.linear import LinearModel
+from hazardformer.survival.grid import TimeGrid
+
+_ROUND_TIMES = 1000  # a step ends at someone's own time, so it moves to one of about so many
+_FINE_ROWS = 100  # which follow the events within steps
+_NEARLY_ALL = 0.95
+
+
+@dataclass(frozen=True)
+class SharedBaseline:
+    """The reference person's cumulative `hazards` (causes, times).
+
+    Some of the `times` are `step_ends`. The published rows end at `last_time`.
+    """
+
+    times: list[float]
+    hazards: list[list[float]]
+    step_ends: list[float]
+    last_time: float
+
+    @classmethod
+    def of(cls, model: LinearModel, smallest: int) -> Self:
+        """Release a model's baseline. The published rows keep their values where they are exact."""
+        grid = model.grid_
+        published = baseline_times(model, model.horizons_)
+        step = round_step((grid.ends[-1] - grid.start) / _ROUND_TIMES)
+        start = round(np.floor(grid.start / step) * step, 12)
+        ends = _round_ends(model, step, smallest)
+        fine = []
+        if grid.shapes is not None and smallest == 1:  # disclosure control is off
+            fine = [time for time in grid.shapes[0] if start <= time <= ends[-1]]
+        elif grid.shapes is not None:
+            fine = multiples(round_step((ends[-1] - start) / _FINE_ROWS), start, ends[-1])
+        times = np.unique([start, *published, *ends, *fine])
+        events = events_by(model, times)
+
+        is_published, is_end = np.isin(times, published), np.isin(times, ends)
+        exact = np.zeros(events.shape, bool)
+        exact[:, is_published] = exact_rows(
+            events[:, is_published], published, model.horizons_, smallest
+        )
+        exact[:, 0] = True
+        exact |= smallest == 1
+        if not grid.discrete:
+            # The hazard is spread over a step. So an end between two steps that are not small
+            # tells nothing about a few people, however near a published row is.
+            in_step = np.diff(events[:, is_end], prepend=0, append=events[:, -1:])
+            small = is_small(in_step.round(), smallest)
+            exact[:, is_end] |= ~(small[:, :-1] | small[:, 1:])
+        for rows in (is_end, ~is_end):
+            for marks, counts in zip(exact, events, strict=True):
+                marks[rows] |= counts_to_keep(smallest, counts[rows], counts[marks])
+
+        hazards = baseline(model, times, exact)["cumulative_hazard"].to_numpy().reshape(exact.shape)
+        for own, marks in zip(hazards, exact, strict=True):  # go straight on after the last
+            before, last = np.flatnonzero(marks)[-2:]
+            rate = (own[last] - own[before]) / (times[last] - times[before])
+            own[last:] += rate * (times[last:] - times[last])
+        return cls(
+            times=times.tolist(),
+            hazards=hazards.tolist(),
+            step_ends=(times if grid.discrete else np.union1d(ends, times[-1])).tolist(),
+            last_time=float(published[-1]),
+        )
+
+    def difference_from(self, model: LinearModel, people: pd.DataFrame) -> float:
+        """Return how far this baseline moves a risk at the model's horizons, for 95% of people."""
+        horizons = np.array(model.horizons_)
+        entry = _likely_entries(model, len(people)) if model.delayed_entry else None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RangeWarning)
+            own, smoothed = (
+                fit.predict_risk(people, horizons, entry=entry)
+                for fit in (model, self._put_into(model))
+            )
+        differences = abs(own - smoothed).max(axis=1)
+        if entry is not None:  # the page gives no risk beyond its last time
+            differences[entry[:, None] + horizons > self.last_time] = 0
+        return float(np.quantile(differences.max(axis=1), _NEARLY_ALL))
+
+    def _put_into(self, model: LinearModel) -> LinearModel:
+        """Return a copy of the model that has this baseline."""
+        times, ends = np.array(self.times), np.array(self.step_ends)
+        hazards = np.array(self.hazards)
+        edges = np.pad(hazards[:, np.isin(times, ends)], [(0, 0), (1, 0)])
+        by_step = np.diff(edges)
+        step = np.searchsorted(ends, times)
+        shares = (hazards - edges[:, step]) / np.where(by_step > 0, by_step, 1)[:, step]
+        positions = step + np.where(np.isin(times, ends), 1, shares)
+
+        # The model's own baseline is for coded values of 0, and not for the reference person.
+        whole = baseline(model, model.time_grid_[-1:], np.ones((len(hazards), 1), bool))
+        ratio = model.weights_["baseline"].sum(axis=1) / whole["cumulative_hazard"].to_numpy()
+        changed = copy(model)
+        changed.weights_ = model.weights_ | {"baseline": by_step * np.nan_to_num(ratio)[:, None]}
+        shapes = np.vstack([times, positions[0], positions])
+        changed.grid_ = TimeGrid(ends, model.grid_.discrete, times[0], shapes)
+        return changed
+
+
+def events_by(model: LinearModel, times: np.ndarray) -> np.ndarray:
+    """Count each cause's events by each time, spread over the steps as the model spreads them."""
+    assert model.counts_ is not None
+    by_step = np.pad(np.cumsum(model.counts_.cases, axis=1), [(0, 0), (1, 0)])
+    return np.array(
+        [
+            np.interp(model.grid_.position(times, cause), range(len(own)), own)
+            for cause, own in enumerate(by_step, 1)
+        ]
+    )
+
+
+def _round_ends(model: LinearModel, step: float, smallest: int) -> np.ndarray:
+    """Round the ends of the steps in use, apart from waves, which many people share."""
+    assert model.counts_ is not None
+    grid = model.grid_
+    rounded = ((np.ceil if grid.discrete else np.round)(grid.ends / step) * step).round(12)
+    is_wave = grid.discrete & (np.sum(model.counts_.cases, axis=0) >= smallest)
+    ends = np.unique(np.where(is_wave | (smallest == 1), grid.ends, rounded))
+    if model.delayed_entry:
+        return ends
+    return ends[: np.searchsorted(ends, max(model.horizons_)) + 1]
+
+
+def _likely_entries(model: LinearModel, people: int) -> np.ndarray:
+    """Spread times of entry as the study's time at risk is spread."""
+    assert model.counts_ is not None
+    at_risk = np.append(0, np.cumsum(model.grid_.widths * model.counts_.at_risk))
+    quantiles = (np.arange(people) + 0.5) / people
+    return np.interp(quantiles * at_risk[-1], at_risk, model.grid_.limits)
