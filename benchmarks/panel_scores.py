@@ -3,9 +3,10 @@
 Each repeat draws a panel, and scores fixed models: the true one, and the best one with linear
 effects and without the covariate `fatal`. The truth is their score in many people whose onsets are
 known. Bias is the mean distance from the score that the same people's true onsets give, in
-standard deviations of the estimate over the repeats. "As diagnosed" takes diagnoses for onsets.
+standard deviations of the estimate over the repeats. A bias of the models' "difference" would
+favour one of them. "As diagnosed" takes diagnoses for onsets.
 
-Usage: python benchmarks/panel_scores.py [--repeats 25] [--people 1000] [--cases NAME ...]
+Usage: python benchmarks/panel_scores.py [--repeats 60] [--people 1000] [--cases NAME ...]
 """
 
 from argparse import ArgumentParser
@@ -90,11 +91,12 @@ def scores(case, panel, linear_fits, y, errors=True):
     paired = paired[paired["reference"] == "linear"].assign(model="difference")
     table = pd.concat([own, paired]) if len(paired) else own
     table = table[table["time"].fillna(TIMES[-1]) == TIMES[-1]]
-    return table.set_index(["cause", "model", "metric"])[["value", "lower", "upper"]]
+    return table.set_index(["cause", "model", "metric"])[["value", "se", "lower", "upper"]]
 
 
-def measure(case, people, repeats):
+def measure(name, people, repeats):
     """Return each figure's truth, its bias, and the percentage of intervals that hold the truth."""
+    case = CASES[name]
     population = simulate_panel(POPULATION, **case.options)
     X = population.cohort.X[LINEAR_TERMS]
     fits = [
@@ -106,7 +108,7 @@ def measure(case, people, repeats):
     known = []
     runs = range(repeats)
     for repeat in runs:
-        panel = simulate_panel(people, [2, repeat], **case.options)
+        panel = simulate_panel(people, [2, list(CASES).index(name), repeat], **case.options)
         y = panel.cohort.y
         found.append(scores(case, panel, fits, y))
         naive.append(scores(case, panel, fits, y.drop(columns="last_well"), errors=False)["value"])
@@ -126,6 +128,7 @@ def measure(case, people, repeats):
             "estimate": value.mean(axis=1),
             "as diagnosed": pd.concat(naive, axis=1).mean(axis=1),
             "bias": (value - by_repeat(known, "value")).mean(axis=1) / value.std(axis=1),
+            "se / sd": by_repeat(found, "se").mean(axis=1) / value.std(axis=1),
             "coverage": coverage(found),
             "with true onsets": coverage(known),
         }
@@ -134,19 +137,19 @@ def measure(case, people, repeats):
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=25)
+    parser.add_argument("--repeats", type=int, default=60)
     parser.add_argument("--people", type=int, default=1000)
     parser.add_argument("--cases", nargs="+", default=CASES, choices=CASES)
     parser.add_argument("--all", action="store_true", help="print every figure")
     options = parser.parse_args()
     table = pd.concat(
-        {n: measure(CASES[n], options.people, options.repeats) for n in tqdm(options.cases)},
+        {n: measure(n, options.people, options.repeats) for n in tqdm(options.cases)},
         names=["case"],
     )
     if options.all:
         print(table.round(4).to_string())
     table["bias"] = table["bias"].abs()
-    for level in ("case", "metric"):
-        summary = {"bias": ["mean", "max"], "coverage": ["mean", "min", "max"]}
+    for level in ("case", "metric", "model"):
+        summary = {"bias": ["mean", "max"], "se / sd": "mean", "coverage": ["mean", "min", "max"]}
         summary["with true onsets"] = ["mean", "min"]
         print(table.groupby(level, sort=False).agg(summary).round(2).to_string())

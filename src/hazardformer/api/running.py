@@ -20,12 +20,13 @@ from hazardformer.common.errors import WORKER_REPLACED, InputError
 from hazardformer.common.jobs import stoppable
 from hazardformer.common.scratch import scratch
 from hazardformer.common.strict import overridden
+from hazardformer.models import MODELS
 from hazardformer.resources import CONF, QUIET_LOGGING
 
 _MAY_BE_FRAMES = {"cohort", "visits", "validation", "validation_visits"}
 _SCRATCH_FOLDERS = ("layers", "checkpoints", "recalibrated")
 _LOGGING_VARIABLE = "KEDRO_LOGGING_CONFIG"
-_FIELD = "{name}"  # of every pattern in the catalog
+_FIELD = "{name}"  # the placeholder in every pattern of the catalog
 _RESOLVERS_LOCK = threading.Lock()
 
 
@@ -49,11 +50,13 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
         from hazardformer.pipelines.assembly import create_pipelines
         from hazardformer.pipelines.runner import check_outputs, checked_parameters, default_runner
 
-        pipelines = create_pipelines()
-        pipeline = pipelines[name]
         paths = {key: str(folder / key) for key in _SCRATCH_FOLDERS} | paths
         # The user's values do not pass through the loader, which would read ${...} in them.
         chosen = overridden(_load("parameters", env, {}), settings | {"files": paths})
+        unused = _unused_models(name, chosen) - settings.keys()  # a user's settings are checked
+        chosen = {group: value for group, value in chosen.items() if group not in unused}
+        pipelines = create_pipelines(built_in=MODELS.keys() - unused)
+        pipeline = pipelines[name]
         parameters = checked_parameters(chosen, pipelines.values())
 
         places = {
@@ -61,7 +64,7 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
             "prediction": {"file": _literal(parameters["prediction"].file)},
         }
         catalog = DataCatalog.from_config(
-            _spelled_out(_load("catalog", env, places), pipeline.datasets())
+            _expand_patterns(_load("catalog", env, places), pipeline.datasets())
         )
         in_memory = {f"{key}_file": frame for key, frame in frames.items()}
         for dataset in pipeline.inputs():
@@ -81,6 +84,15 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
                 cause = cause.__cause__
             raise cause if isinstance(cause, InputError | OSError) else error from None
         return str(outputs["summary"].load())
+
+
+def _unused_models(pipeline: str, chosen: dict[str, Any]) -> set[str]:
+    """Name the built-in models that a pipeline will not fit. They are slow to import."""
+    study = chosen["study"]
+    if pipeline == "retraining" or not isinstance(study, dict) or study.get("variants"):
+        return set()
+    fitted = chosen["models"] if pipeline == "__default__" else []
+    return {name for name in MODELS if name not in fitted} if isinstance(fitted, list) else set()
 
 
 def _load(part: str, env: str, runtime_params: dict[str, Any]) -> dict[str, Any]:
@@ -103,8 +115,11 @@ def _load(part: str, env: str, runtime_params: dict[str, Any]) -> dict[str, Any]
             BaseContainer._resolvers = before
 
 
-def _spelled_out(catalog: dict[str, Any], datasets: set[str]) -> dict[str, Any]:
-    """Replace each pattern by its datasets, or Kedro would take a path's braces for its fields."""
+def _expand_patterns(catalog: dict[str, Any], datasets: set[str]) -> dict[str, Any]:
+    """Replace each pattern of the catalog (a dataset factory) by the datasets that match it.
+
+    Otherwise Kedro would read any braces in a user's path as the pattern's placeholders.
+    """
     entries = {}
     for key, entry in catalog.items():
         if not key.endswith(_FIELD):

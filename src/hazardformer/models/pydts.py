@@ -163,10 +163,12 @@ def _fitter() -> Any:
         with suppress(FileExistsError):  # another worker was first
             import_module("pydts.config")
         return import_module("pydts.fitters").TwoStagesFitter()
+    except ImportError as error:
+        raise FitError(f"its package cannot be loaded ({error}). Run `pip install pydts`") from None
     except OSError:
         raise FitError(
-            "its package needs to write where it is installed. Run `import pydts.config` once, as "
-            "a user who may"
+            "its package needs to write to the folder where it is installed. Run "
+            "`import pydts.config` once, as a user who has that permission"
         ) from None
 
 
