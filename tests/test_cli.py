@@ -192,7 +192,7 @@ def test_risks_replace_neither_a_model_nor_a_users_own_risks(run, tmp_path):
         (["--time", "days"], "cohort.csv: There is no column 'days'"),
         (["--horizons", "999"], "horizon 999 is past the last follow-up"),
         (["--models", "forest"], "no model forest"),
-        (["--landmark", "2"], "go together"),
+        (["--landmark", "2"], "needs visits"),
         (["--centre", "clinic"], "no column 'clinic'"),
     ],
 )

@@ -57,6 +57,12 @@ def test_a_small_count_cannot_be_read_or_calculated():
     assert text.count("hidden") == 1
 
 
+def test_what_a_run_would_do_with_the_causes_and_the_covariates():
+    text = check(DATA, report={"cause_names": {1: "any", 2: "any"}})
+    assert row_of("any", text)[0] == str((DATA["event"] > 0).sum())
+    assert re.search("Questions\n.*No covariate is left", check(DATA[["id", "time", "event"]]))
+
+
 def test_a_file_whose_outcome_is_not_named_runs_after_one_edit(tmp_path):
     data = DATA.rename(columns={"time": "Zeit, Jahre", "event": "Ende: Art"})
     data["Ende: Art"] = data["Ende: Art"].map({0: "lebt", 1: "Herz", 2: "Krebs"})

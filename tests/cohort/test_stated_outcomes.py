@@ -131,7 +131,7 @@ def test_an_event_on_the_way_may_be_excluded_or_compete():
 def test_a_competing_death_is_offered_whatever_its_columns_are_called():
     # Death follows a relapse only sometimes, so its status is no copy of the event.
     data = PAIRS.assign(t_death=PAIRS["t_death"].mask((EVENT == 1) & (PAIRS["death"] == 0), 9000))
-    data = data.assign(t_death=data["t_death"].mask(EVENT == 0, 9000 + DATA.index))
+    data = data.assign(t_death=data["t_death"].mask(EVENT == 0, 9000 + DATA["id"]))
     data = data.assign(t_relapse=data["t_relapse"].mask(EVENT == 0, data["t_death"]))
     data = data.rename(columns={"t_death": "t1", "death": "d1"})
     cohort = only_offer(data, time="t_relapse", event="relapse")
@@ -275,11 +275,17 @@ def test_a_saved_model_remembers_its_composite_cause(tmp_path):
     assert set(risks["cause"]) == {"2", "heart"}
 
 
-def test_where_all_who_last_longest_fail_both_readings_are_offered():
+@pytest.mark.parametrize("name", ["event", "broken"])
+def test_where_all_who_last_longest_fail_both_readings_are_offered(name):
     data = DATA.assign(time=TIME.clip(upper=3000), event=((EVENT != 0) | (TIME >= 3000)) * 1)
-    cohorts = offered(data)
+    cohorts = offered(data.rename(columns={"event": name}), event=name)
     assert list(cohorts) == ["--censored 0", "--censored 1"]
     assert cohorts["--censored 0"].y["event"].tolist() == data["event"].tolist()
+
+
+def test_the_only_covariate_is_also_offered_as_known_at_entry():
+    data = DATA[["time", "event"]].assign(load=-pd.qcut(TIME, 4, labels=False))
+    assert list(offered(data)) == ["--exclude load", "--keep load"]
 
 
 def test_a_year_is_not_offered_as_the_time():

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from hazardformer.api.keywords import File, FileOrFrame, FileSettings, ReportSettings
 from hazardformer.cohort.bundled import bundled_labels
-from hazardformer.cohort.cohort import checksums
+from hazardformer.cohort.cohort import checksums, lack_of_covariates
 from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import CohortSettings, Layout
 from hazardformer.cohort.reading import review_files
@@ -110,7 +110,9 @@ def check(
     unknown = [name for name in chosen.columns if name_key(name) not in name_keys(cells)]
     if unknown and visits is None:
         blocks.append(f"There is no column {listed(map(repr, unknown))}, which `columns` labels.")
-    blocks.append("Nothing is open." if review.result else f"Questions\n{review.message}")
+    questions = [review.message, "" if people is None else lack_of_covariates(people)]
+    asked = "\n".join(filter(None, questions))
+    blocks.append(f"Questions\n{asked}" if asked else "Nothing is open.")
 
     if output and out:
         given = {"cohort": cohort, "report": report, "columns": columns} | other_settings
@@ -118,7 +120,7 @@ def check(
         with output.writing() as draft:
             text = str(SettingsFile(given, review, cells, labels))
             (draft / Path(out).name).write_text(text, "utf-8")
-        blocks.append(_next_step(source, visits, Path(out), has_questions=review.result is None))
+        blocks.append(_next_step(source, visits, Path(out), has_questions=bool(asked)))
     return "\n\n".join(blocks)
 
 

@@ -242,6 +242,15 @@ class Cohort:
         return digest.hexdigest()
 
 
+def lack_of_covariates(cohort: Cohort) -> str:
+    """Say so if a run would have nothing to predict from. Otherwise return empty text."""
+    if cohort.visits is not None or (cohort.X.nunique(dropna=False) > 1).any():
+        return ""
+    unused = [note for note in cohort.notes if "not used as" in note]
+    problem = f"{cohort.name}: No covariate is left that differs between people."
+    return " ".join([problem, *unused, "Check --covariates and --exclude."])
+
+
 def checksums(*paths: Path | None) -> dict[str, str]:
     """Return the SHA-256 of each file by its name. A folder's is that of its files' in order."""
     sums = {}

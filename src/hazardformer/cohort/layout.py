@@ -313,7 +313,7 @@ class Layout(Strict):
         if {"", "0"} & set(map(str, self.endpoints)):
             raise ValueError("Give each endpoint a name other than 0, which means censored")
         if self.count and (self.cause_column or self.landmark or self.landmark_column):
-            raise ValueError("A row with a --count has no other rows and no landmark")
+            raise ValueError("--count cannot be combined with several rows a person, or a landmark")
         return self
 
     @property

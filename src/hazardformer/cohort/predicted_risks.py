@@ -231,7 +231,7 @@ def _read_risks(
     incomplete = outcome_rows[np.bincount(person) < risks_of_a_person]
     if len(incomplete):
         raise InputError(
-            f"Risks are lacking for the id in row {listed(incomplete)} of the outcomes. Every id "
+            f"Risks are missing for the id in row {listed(incomplete)} of the outcomes. Every id "
             f"needs all {len(causes.labels)} causes at all {len(times)} times, from every model."
         )
     risks = np.empty(len(cell))

@@ -171,9 +171,7 @@ def cohort_of_tables(
         cohort, own_visits = found
         if visits is None and own_visits is None:
             if layout.landmark or layout.landmark_column:
-                raise InputError(
-                    "A landmark (--landmark) and visits (--visits) go together: give both."
-                )
+                raise InputError("A landmark (--landmark) needs visits or records (--visits).")
             return cohort, None, None
         if visits and (finding := check_date_of_entry(records, visits[1], layout)):
             return finding

@@ -1,6 +1,5 @@
 """Checking that it is clear which code or label of the event means censored."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,7 +53,7 @@ def check_event_coding(events: EventColumn, time: pd.Series, layout: Layout) -> 
     if _may_mark_the_censored(events.name, levels):
         doubt = _doubt_from_name(events.name, levels)
     elif not nobody:
-        doubt = _doubt_about_convention(events.name, levels)
+        doubt = _doubt_about_convention(levels)
     elif levels["code"].isin(["1", "true"]).all() and not (has_blanks or declared):
         doubt = None  # everyone had the event
     else:
@@ -132,7 +131,7 @@ def _doubt_from_name(name: str, levels: pd.DataFrame) -> _Doubt:
     return _Doubt(reason, levels["label"][censored].tolist(), sure)
 
 
-def _doubt_about_convention(name: str, levels: pd.DataFrame) -> _Doubt | None:
+def _doubt_about_convention(levels: pd.DataFrame) -> _Doubt | None:
     """Some level is censored by the usual coding. Look for signs that it is the wrong one."""
     censored = levels["censored"]
     says_event_free = has_label(levels, CodingRules.EVENT_FREE_LABEL)
@@ -140,12 +139,10 @@ def _doubt_about_convention(name: str, levels: pd.DataFrame) -> _Doubt | None:
     if (says_event_free & ~censored).any() or (censored & says_event).any():
         guess = levels["label"][says_event_free | (censored & ~says_event)].tolist()
         return _Doubt("the labels do not agree with the usual coding, where 0 is censored", guess)
-    closing = _at_closing(levels)
-    if (closing & ~censored).any():
+    if (_at_closing(levels) & ~censored).any():
         reason = "with the usual coding, all who were followed longest would have an event"
-        # So they do where units wear out, and there the name often says that 1 is the event.
-        named_event = re.search(CodingRules.EVENT_LABEL, name_key(name))
-        return _Doubt(reason, levels["label"][censored if named_event else closing].tolist(), False)
+        # So they do where units wear out, so the usual coding is still offered first.
+        return _Doubt(reason, levels["label"][censored].tolist(), sure=False)
     return None
 
 

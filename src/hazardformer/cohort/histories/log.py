@@ -107,7 +107,7 @@ class Log:
         if undated.any() and name_key(self.columns.id) != name_key(MEDS_ID):
             code = self.frame["code"].cat.codes.to_numpy()
             has_times = np.bincount(code, ~undated) > 0
-            remedy = "Give each record its time. Only a code that never has one holds from entry."
+            remedy = "Give each record its time. It may be empty only if its code never has one."
             refuse(undated & has_times[code], "is missing", remedy)
 
 

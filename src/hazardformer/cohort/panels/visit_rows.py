@@ -238,8 +238,8 @@ def _deaths(
             "Some deaths are reported after a wave without news of the person, while other people "
             "are never heard of again. If all deaths are known, as from a register, those others "
             f"were alive ({option('dropouts', 'traced')}), and ending their follow-up early would "
-            "overstate the risk of death. If the deaths of dropouts are missed as often as their "
-            f"survival, give {option('dropouts', 'lost')}.",
+            "overstate the risk of death. If nothing is known of dropouts, whether alive or "
+            f"dead, give {option('dropouts', 'lost')}.",
             {"dropouts": "traced"},
             [{"dropouts": "lost"}],
         )

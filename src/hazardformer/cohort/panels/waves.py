@@ -118,14 +118,14 @@ def _fixed_and_repeated(
         for plain in [name for name in fixed if name_key(name) == name_key(stem)]:
             fixed.remove(plain)
             if waves[0] in names or name_key(stem) in name_keys(layout.state_columns):
-                notes.append(f"Column {plain!r} is not used, as its waves are.")
+                notes.append(f"Column {plain!r} is not used: the columns of its waves replace it.")
             else:  # bmi, bmi_w2, bmi_w3
                 own[waves[0]] = plain
         if own:
             used[stem] = own
     notes.append(
         f"The {len(waves)} waves have the repeated columns {listed(map(repr, used), _MOST_NAMED)}. "
-        "A column in --keep is not taken for a wave's."
+        "A column in --keep is not read as a wave."
     )
     unused = [repr(name) for name, wave in of_waves.items() if wave not in waves]
     if unused:
@@ -220,7 +220,7 @@ def _when_were_the_waves(families: Families, waves: list[int]) -> Finding:
     return Finding(
         f"The file has the waves {listed(waves, len(waves))}. Name the columns with their times "
         "(--visit-time, without the wave), which every wave needs. Or give the time of each wave "
-        f"in your unit: {option('wave_times', numbers)} counts as the columns' names do.",
+        f"in your unit: {option('wave_times', numbers)} takes the numbers in their names.",
         answers[0],
         answers[1:],
     )

@@ -110,13 +110,13 @@ def join_intervals(
     recurring = (first_unused & after_event).sum()
     pausing = (first_unused & ~after_event).sum()
     counts = {
-        "people have rows after their first event, which alone is predicted": recurring,
+        "people have rows after their first event; only the first is predicted": recurring,
         "people are censored where a gap between their rows begins": pausing,
     }
     for name in rows.columns.intersection(["weight", "cluster"]):
         differs = rows[name].to_numpy() != joined[name].to_numpy()[person]
         changing = len(np.unique(person[differs & used]))
-        counts[f"people change their {name}, and keep the first"] = changing
+        counts[f"people have several values of {name}: the first is used"] = changing
     return joined, intervals.order[used], notes + counted_notes(counts)
 
 

@@ -274,7 +274,7 @@ def _join_rows(
             return _JoinedRows(y, ids, [])
         ids = ids.groupby(person).transform("first")
         joined = _from_intervals(table, y, ids, Intervals.of(ids, y["entry"], y["time"]), layout)
-        note = "A row that starts where the one above it stops is taken as the same person's."
+        note = "A row that starts where the one above it stops is taken as the same person's row."
         return replace(joined, notes=[note, *joined.notes])
 
     intervals = Intervals.of(ids, y["entry"], y["time"]) if has_starts else None

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hazardformer.cohort import reading
 from hazardformer.cohort.bundled import with_bundled_words
-from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.cohort import Cohort, lack_of_covariates
 from hazardformer.cohort.elsa.extraction import extract
 from hazardformer.cohort.elsa.variables import Variables
 from hazardformer.cohort.layout import Layout
@@ -67,7 +67,8 @@ def build_cohort(
             cohort = cohort.having(time_unit=cohort.time_unit or report.time_unit)
         named = cohort.with_cause_names(report.cause_names)
         people = reading.read_files(source, visits, named, group, notes=table_notes)
-        _refuse_no_covariates(people)
+        if problem := lack_of_covariates(people):
+            raise InputError(problem)
         people = with_bundled_words(people)
         if is_bundled:
             notes = [FLCHAIN_CREDIT, *people.notes]
@@ -76,14 +77,6 @@ def build_cohort(
     return saved_results.cohort_tables(
         people, Lineage("data_processing.build_cohort", **facts), "data"
     )
-
-
-def _refuse_no_covariates(people: Cohort) -> None:
-    if people.visits is None and not (people.X.nunique(dropna=False) > 1).any():
-        unused = [note for note in people.notes if "not used as" in note]
-        advice = "Check --covariates and --exclude."
-        problem = f"{people.name}: No covariate is left that differs between people."
-        raise InputError(" ".join([problem, *unused, advice]))
 
 
 def build_second_cohort(

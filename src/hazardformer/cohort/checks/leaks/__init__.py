@@ -13,7 +13,7 @@ from hazardformer.cohort.checks.leaks.by_endpoint import filled_with_leaks, othe
 from hazardformer.cohort.checks.leaks.by_event import leaks_of_the_event
 from hazardformer.cohort.checks.leaks.by_time import leaks_in_pairs, leaks_of_the_time
 from hazardformer.cohort.checks.leaks.leak_sample import Leaks, LeakSample
-from hazardformer.cohort.findings import Finding, about_columns
+from hazardformer.cohort.findings import Answer, Finding, about_columns
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.rules import LeakRules
 from hazardformer.common.cells import joined
@@ -32,12 +32,15 @@ def check_leaks(X: pd.DataFrame, y: pd.DataFrame, layout: Layout) -> Finding | N
     if alike:
         sentences.append(f"Also check when {joined(map(repr, alike))} of that series became known.")
     excluded = list(dict.fromkeys([*layout.exclude, *leaks]))
+    alternatives: list[Answer] = [{"exclude": excluded}] if alike else []
+    if len(leaks) == X.shape[1]:  # such as the load in a test of life, which is set beforehand
+        alternatives.append({"keep": [*layout.keep, *leaks]})
     return Finding(
         f"{' '.join(sentences)} A column that is known only after entry makes every model look "
         "better than it is, so it cannot be a covariate (--exclude). If a column was known at "
         "entry, name it in --keep instead.",
         {"exclude": [*excluded, *alike]},
-        alternatives=[{"exclude": excluded}] if alike else [],
+        alternatives,
         columns=[*leaks, *alike],
     )
 
