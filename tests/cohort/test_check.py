@@ -159,6 +159,8 @@ def test_every_command_takes_the_settings_and_a_run_prints_the_summary(tmp_path)
     config += ["--out", tmp_path / "again"]
     assert "for stroke" in command("evaluate", path, tmp_path / "risks.csv", *config)
     assert "for stroke" in command("validate", out / "model", path, *config)
+    command("retrain", path, *config[:2], "--store", tmp_path / "store", "--model", "cox")
+    assert list(load(tmp_path / "store").feature_names_in_) == ["age", "marker", "sex"]
 
 
 def test_the_bundled_cohort_is_checked_without_torch_or_kedro():

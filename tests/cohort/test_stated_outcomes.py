@@ -147,6 +147,14 @@ def test_an_offered_event_on_the_way_comes_before_a_death_on_its_day():
     assert_right(competing)
 
 
+def test_a_time_that_many_cases_lack_is_not_offered_with_their_status():
+    known = (EVENT == 1) & ((PAIRS["death"] == 0) | (DATA.index % 3 == 0))
+    data = PAIRS.assign(t_relapse=TIME.where(known))
+    review = review_files(data, None, Layout(time="t_death", event="death"))
+    assert [len(offer.result) for offer in review.offers] == [N, N]
+    assert "drop-incomplete" not in review.message
+
+
 def test_a_flag_for_each_cause():
     competing, excluded = offered(FLAGS, event="relapse").values()
     assert_right(competing)

@@ -50,10 +50,12 @@ def type_columns(
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
     notes: list[str] | None = None,
+    read_dates: bool = True,
 ) -> pd.DataFrame:
     """Turn each column into floats or dates where all of it allows, and else into tidy text.
 
     `notes` gains a note for each column that loses a unit, or has markers of missing values.
+    Without `read_dates`, which is slow, written dates stay text.
     """
     notes = [] if notes is None else notes
     typed = {}
@@ -71,7 +73,7 @@ def type_columns(
             values = distinct[~is_missing_marker(distinct)]
             numbers = _text_as_numbers(text, values, decimal, notes)
             typed[name] = text if numbers is None else numbers
-            if numbers is None and is_date(values).all():
+            if read_dates and numbers is None and is_date(values).all():
                 date_texts[str(name)] = text
     dates = parse_dates(date_texts, date_order, notes)
     return pd.DataFrame(typed | dates, frame.index, frame.columns)

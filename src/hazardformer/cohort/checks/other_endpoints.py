@@ -170,6 +170,7 @@ def _status_of_earlier_event(
     agreement = {
         name: flag[censored][earlier].mean() - flag[censored][~earlier].mean()
         for name, flag in flags.items()
+        if time[flag].notna().mean() > Rules.NEARLY_ALL  # an endpoint's cases have its time
     }
     best = max(agreement, key=agreement.__getitem__, default=None)
     return best if best and agreement[best] > Rules.NEARLY_ALL else None

@@ -59,7 +59,7 @@ class Suspects:
         numbers = {}
         for name in sampled:
             with suppress(InputError):  # it is reported later, when the covariates are read
-                column = type_columns(sampled[[name]], layout.decimal)[name]
+                column = type_columns(sampled[[name]], layout.decimal, read_dates=False)[name]
                 if column.dtype.kind == "f" and column.nunique() > 1:
                     numbers[name] = column.where(np.isfinite(column))
         return cls(frame, cells, pd.DataFrame(numbers, sampled.index), y, ids, layout)

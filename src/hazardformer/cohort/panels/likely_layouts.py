@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.columns.time_scales import as_days, is_age, without_codes
+from hazardformer.cohort.columns.time_scales import is_age, without_codes
 from hazardformer.cohort.findings import Answer, Finding
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.panels.heaped_times import WHY_IT_MATTERS
@@ -17,6 +17,7 @@ from hazardformer.cohort.panels.wave_columns import parse
 from hazardformer.cohort.rules import EntryRules
 from hazardformer.common.errors import InputError, listed
 from hazardformer.io.columns import type_columns
+from hazardformer.io.dates import days_since_1970
 from hazardformer.io.file_table import FileTable
 from hazardformer.io.text import has_column, identifier, name_key, name_keys
 
@@ -55,7 +56,7 @@ def _possible_times(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         with suppress(InputError):
             column = type_columns(cells[[name]], layout.decimal, layout.date_order)
             if column[name].dtype.kind == "M":
-                times[name] = as_days(column, layout, [])[name].astype(float)
+                times[name] = days_since_1970(column[name]).astype(float)
             elif column[name].dtype.kind == "f" and column[name].min() >= 0:
                 times[name] = column[name].where(column[name] < _LARGEST_TIME)
         if len(times) == _MOST_TIMES:

@@ -142,7 +142,8 @@ class SettingsFile:
             yield f"{_line(name, value)}  ## {about}"
         yield from _advice("Names for the causes. Codes with the same name become one cause.")
         if labels.cause_names:
-            yield from _yaml({"cause_names": labels.cause_names})
+            names = {_as_code(str(code)): name for code, name in labels.cause_names.items()}
+            yield _line("cause_names", names)
         else:
             yield from _commented({"cause_names": {c: labels.cause(c) for c in causes or [1]}})
         if "smallest_cell" in (self.given.get("report") or {}):

@@ -33,7 +33,7 @@ def score_risks(
     with_covariates = evaluation.censoring != "marginal"
     named = cohort.with_cause_names(report.cause_names)
     people, risks, fold = read_scored(outcomes, risks_file, named, evaluation.fold, with_covariates)
-    report.check([*people.causes, *risks.causes])
+    report.check(list(dict.fromkeys([*people.causes, *risks.causes])))
     horizons = np.unique(evaluation.horizons or _default_horizons(risks.times))
     with in_file(risks_file):
         absent = np.setdiff1d(horizons, risks.times)
