@@ -28,12 +28,19 @@ LEAST_HAZARD = 1e-10  # in a step: keeps logarithms and quotients finite
 
 
 class Expected(NamedTuple):
-    """Each person's `log_likelihood`, and what to expect of their path, given what was seen.
+    """The E-step of EM: each person's unseen events and time at risk, given what was seen.
 
-    `events` and `exposure` are the expected number of each transition in each step, and the time
-    at risk of it. So the `events` of the illnesses are the posterior of which illness began when.
-    Both count from entry, without sampling weights. `well_at_entry` is the posterior chance of
-    that, which is 1 unless the person may be `already_ill`.
+    All count from entry, without sampling weights.
+
+    Attributes
+    ----------
+    log_likelihood : ndarray of shape (people,)
+    events : ndarray of shape (people, transitions, steps)
+        The chance that the person made each transition in each step.
+    exposure : ndarray of shape (people, transitions, steps)
+        Their expected time at risk of it.
+    well_at_entry : ndarray of shape (people,)
+        The chance that they were well at entry. It is 1 unless they may be `already_ill`.
     """
 
     log_likelihood: np.ndarray
@@ -63,8 +70,9 @@ class IllnessDeath:
     already_ill: np.ndarray | None = None
 
     def expected(self, rates: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Expected:
-        """Take the hazards per unit of time of some rows, or one set (transitions, steps) for all.
+        """Return the log-likelihood of some rows, with their expected events and time at risk.
 
+        `rates` are these rows' hazards per unit of time, or one set (transitions, steps) for all.
         The derivative of the log-likelihood by a log rate is ``events - rates * exposure``.
         """
         if isinstance(rows, slice):
@@ -81,7 +89,9 @@ class IllnessDeath:
     @cached_property
     def origins(self) -> np.ndarray:
         """The state that each transition leaves: 0 for well, and k for the k-th illness."""
-        return np.r_[np.zeros(len(self.outcomes.causes), int), 1 : len(self.outcomes.illnesses) + 1]
+        from_well = [0] * len(self.outcomes.causes)
+        from_illness = range(1, len(self.outcomes.illnesses) + 1)
+        return np.array([*from_well, *from_illness])
 
     @property
     def unknown_at_entry(self) -> np.ndarray:
@@ -101,6 +111,8 @@ class IllnessDeath:
             return self
         assert outcomes.panel is not None
         entry = np.zeros(len(outcomes)) if outcomes.entry is None else outcomes.entry
+        # Follow each person from their last visit until entry, when they are alive but not seen.
+        # Their expected onsets in that time are the chances of being ill at entry.
         alive = replace(
             outcomes.panel, last_alive=entry, end=entry, died=np.zeros_like(entry, bool)
         )
@@ -146,7 +158,7 @@ class IllnessDeath:
 
     @cached_property
     def _log_widths(self) -> np.ndarray:
-        """What turns each person's densities of exact times from per step to per unit of time."""
+        """The log Jacobian that turns densities of exact times from per step to per time unit."""
         outcomes, seen = self.outcomes, self.observations
         assert outcomes.panel is not None
         _, last_well, diagnosis, last_alive, end = seen.times.T
