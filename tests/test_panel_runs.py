@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import CHEAP, command, refusal, written
+from support import CHEAP, ROOT, SHARED, command, needs_shared, refusal, written
+from test_manual import BLOCK, commands_in
 
 from hazardformer import load, read_cohort, versions
 from hazardformer.cohort.simulation.panels import simulate_panel
@@ -63,6 +64,19 @@ def test_a_run_reports_onset_and_its_model_goes_into_use(tmp_path):
     assert likelihood == pytest.approx(
         load(out / "model").log_likelihood(cohort.X, cohort.y).mean()
     )
+
+
+@needs_shared
+def test_the_manual_has_the_figures_of_paquid(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    written(pd.read_csv(SHARED / "reference/illness_death/Paq1000.txt", sep=" "), "paquid.csv")
+    page = (ROOT / "docs/how-to/panels.md").read_text()
+    (run,) = commands_in(next(block for kind, block in BLOCK.findall(page) if kind == "sh"))
+    command(*run)
+    for row in pd.read_csv("results/tables/incidence.csv").query("time == 10").itertuples():
+        assert f"{row.diagnosed:.1%} | {row.value:.1%} ({row.lower:.1%} to {row.upper:.1%})" in page
+    for row in pd.read_csv("results/tables/hazard_ratios.csv").itertuples():
+        assert f"{row.hazard_ratio:.2f} ({row.lower:.2f} to {row.upper:.2f})" in page
 
 
 def test_a_store_takes_a_new_wave_but_not_lost_diagnoses(tmp_path):

@@ -60,7 +60,7 @@ def test_scores_and_differences_are_those_of_the_true_onsets(options, landmark):
         return figures(compare(outcomes[rows].from_landmark(landmark), own, TIMES, metrics=METRICS))
 
     found, known = scored(panel.cohort.y), scored(panel.true_y)
-    assert (abs(found["value"] - known["value"]) <= 2.5 * found["se"]).all()
+    assert (abs(found["value"] - known["value"]) <= 3 * found["se"]).all()  # of up to 99 figures
     diagnosed = scored(panel.cohort.y[["time", "event"]])
     incidence = ("true", "aalen_johansen", "dementia", 6)
     assert diagnosed["upper"][incidence] < found["lower"][incidence]

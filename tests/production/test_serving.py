@@ -84,6 +84,20 @@ def test_programs_get_the_risks_of_predict(served, folder, tmp_path):
     pd.testing.assert_frame_equal(pd.DataFrame(answer["risks"]), expected, atol=1e-6)
 
 
+def test_a_panels_model_gives_the_risks_of_onset(served, tmp_path):
+    cohort = simulate(200, "panel")
+    model = quick("cox").fit(cohort.X, cohort.y)
+    model.save(tmp_path / "model")
+    client = served(tmp_path / "model")
+    person = cohort.X[:1]
+    risks = client.risks(*person.to_dict("records"), horizons=[5])
+    assert risks == pytest.approx(model.predict_risk(person, [5]).ravel())
+    fields = {f"x:{name}": column.item() for name, column in person.items()}
+    status, page = client.send(urlencode(fields | {"horizons": 5}), "/")
+    assert status == 200
+    assert f"{risks[1]:.1%}" in page
+
+
 def test_bad_input_gets_a_message_by_its_field(served, folder):
     client = served(folder)
     wrong = [
