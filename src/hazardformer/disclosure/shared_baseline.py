@@ -19,9 +19,11 @@ from hazardformer.disclosure.shared_equations import exact_rows
 from hazardformer.explanation.contrasts import multiples, round_step
 from hazardformer.explanation.equation import baseline, baseline_times
 from hazardformer.models.linear import LinearModel
+from hazardformer.production.calculator.form_fields import rounded_outwards
 from hazardformer.survival.grid import TimeGrid
 
 _ROUND_TIMES = 1000  # a step ends at someone's own time, so it moves to one of about so many
+_ROUND_EXTREMES = 30
 _FINE_ROWS = 100  # which follow the events within steps
 _NEARLY_ALL = 0.95
 
@@ -43,9 +45,7 @@ class SharedBaseline:
         """Release a model's baseline. The published rows keep their values where they are exact."""
         grid = model.grid_
         published = baseline_times(model, model.horizons_)
-        step = round_step((grid.ends[-1] - grid.start) / _ROUND_TIMES)
-        start = round(np.floor(grid.start / step) * step, 12)
-        ends = _round_ends(model, step, smallest)
+        start, ends = _round_steps(model, smallest)
         fine = []
         if grid.shapes is not None and smallest == 1:  # disclosure control is off
             fine = [time for time in grid.shapes[0] if start <= time <= ends[-1]]
@@ -59,7 +59,7 @@ class SharedBaseline:
         exact[:, is_published] = exact_rows(
             events[:, is_published], published, model.horizons_, smallest
         )
-        exact[:, 0] = True
+        exact[:, 0] |= events[:, 0] == 0
         exact |= smallest == 1
         if not grid.discrete:
             # The hazard is spread over a step. So an end between two steps that are not small
@@ -69,11 +69,11 @@ class SharedBaseline:
             exact[:, is_end] |= ~(small[:, :-1] | small[:, 1:])
         for rows in (is_end, ~is_end):
             for marks, counts in zip(exact, events, strict=True):
-                marks[rows] |= counts_to_keep(smallest, counts[rows], counts[marks])
+                marks[rows] |= counts_to_keep(smallest, counts[rows], [0, *counts[marks]])
 
         hazards = baseline(model, times, exact)["cumulative_hazard"].to_numpy().reshape(exact.shape)
         for own, marks in zip(hazards, exact, strict=True):  # go straight on after the last
-            before, last = np.flatnonzero(marks)[-2:]
+            before, last = np.union1d(0, np.flatnonzero(marks))[-2:]
             rate = (own[last] - own[before]) / (times[last] - times[before])
             own[last:] += rate * (times[last:] - times[last])
         return cls(
@@ -130,16 +130,21 @@ def events_by(model: LinearModel, times: np.ndarray) -> np.ndarray:
     )
 
 
-def _round_ends(model: LinearModel, step: float, smallest: int) -> np.ndarray:
-    """Round the ends of the steps in use, apart from waves, which many people share."""
+def _round_steps(model: LinearModel, smallest: int) -> tuple[float, np.ndarray]:
+    """Round the start and the ends of the steps in use, apart from waves, which people share."""
     assert model.counts_ is not None
     grid = model.grid_
-    rounded = ((np.ceil if grid.discrete else np.round)(grid.ends / step) * step).round(12)
-    is_wave = grid.discrete & (np.sum(model.counts_.cases, axis=0) >= smallest)
-    ends = np.unique(np.where(is_wave | (smallest == 1), grid.ends, rounded))
-    if model.delayed_entry:
-        return ends
-    return ends[: np.searchsorted(ends, max(model.horizons_)) + 1]
+    start, ends = grid.start, grid.ends
+    if smallest > 1:
+        step = round_step((ends[-1] - start) / _ROUND_TIMES)
+        rounded = ((np.ceil if grid.discrete else np.round)(ends / step) * step).round(12)
+        # The earliest entry and the latest exit could tell who someone is, so they move further.
+        start, rounded[-1] = rounded_outwards(start, rounded[-1], _ROUND_EXTREMES)
+        is_wave = grid.discrete & (np.sum(model.counts_.cases, axis=0) >= smallest)
+        ends = np.unique(np.where(is_wave, ends, rounded))
+    if not model.delayed_entry:
+        ends = ends[: np.searchsorted(ends, max(model.horizons_)) + 1]
+    return start, ends
 
 
 def _likely_entries(model: LinearModel, people: int) -> np.ndarray:
