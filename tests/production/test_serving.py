@@ -54,6 +54,8 @@ def test_a_panels_model_gives_the_risks_of_onset(served, tmp_path):
     person = cohort.X[:1]
     risks = client.risks(*person.to_dict("records"), horizons=[5])
     assert risks == pytest.approx(model.predict_risk(person, [5]).ravel())
+    asked = PageRequest(person=person.to_dict("records")[0], times=[5])
+    assert np.ravel(person_result(model, asked)["curves"][0]) == pytest.approx(risks)
     assert "that of its onset" in client.send(None, "/")[1]
 
 
