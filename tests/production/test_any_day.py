@@ -114,9 +114,13 @@ def test_retraining_follows_a_growing_log_and_refuses_a_broken_one(tmp_path):
     for broken in (records.query("code != 'Na'"), records.query("time > '2020-06-01'")):
         with pytest.raises(SuspectFile):
             retrain(people, tmp_path, files={"visits": broken}, **one_worker)
+    no_new_events = people.assign(event=people["event"].where(people["left"] <= "2021-05-01", 0))
+    with pytest.raises(SuspectFile, match="far fewer events"):
+        retrain(no_new_events, tmp_path, files={"visits": records}, **one_worker)
     retrain(people, tmp_path, files={"visits": records}, **one_worker)
     store = Store.open(tmp_path)
     assert store.index.versions[-1].change is not None
+    assert "compared with the model in use" in store.index.versions[-1].checks[0]
     before, after = (store.model(number).preprocessor_.landmarks for number in (1, 2))
     assert after[0] == before[0]
     assert max(after) > max(before)

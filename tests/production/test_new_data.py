@@ -1,5 +1,6 @@
 """The checks of what a file adds: follow-up, and new entrants. No candidate is trained here."""
 
+import json
 from functools import cache
 
 import numpy as np
@@ -92,7 +93,7 @@ def test_a_gradual_change_is_followed_but_small_deficits_add_up(expected):
     for month in range(600):  # a season of 15%, and a fall of 1% a month for five years
         rate = (1 + 0.15 * np.sin(month * np.pi / 6)) * 0.99 ** min(month, 60 * (expected > 2))
         events = counts(random.poisson(expected * rate), expected)
-        assert chart.sudden_change(events, 5) is None
+        assert chart.sudden_change(events) is None
         chart = chart.after(events)
         assert chart.lasting_change is None
     halved = [Chart().after(counts(expected / 2, expected))]
@@ -157,6 +158,15 @@ def test_who_leaves_may_depend_on_being_well_but_events_may_not_vanish_with_peop
     offer(DATA, model)
     assert "events of cause 1" in offer(DATA[(DATA["event"] != 1) | (DATA.index % 3 > 0)], model)
     assert offer(DATA[(DATA["event"] > 0) | (DATA.index % 3 > 0)], model) == ""
+
+
+def test_an_unchanged_count_adds_nothing_however_small_it_is(offer, tmp_path):
+    data = DATA[:600].assign(event=DATA["event"].mask(DATA.index < 2, 3))
+    model = fitted(data)
+    assert not any(offer(data, model) for _ in range(3))
+    kept = json.loads((tmp_path / "versions/3/monitoring.json").read_text())
+    assert kept["life_table"]["events"]["3"] == 5
+    assert max(chart["deficit"] + chart["excess"] for chart in kept["charts"].values()) < 0.01
 
 
 def test_a_cohort_that_ages_and_dies_out_is_trusted(offer):

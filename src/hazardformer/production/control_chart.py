@@ -29,6 +29,7 @@ _MEMORY = 200  # expected events, over which the usual ratio follows a gradual c
 # Shares of the events known before.
 _MOST_REPORTED_LATE = 0.1
 _MOST_OVERTURNED = 0.03
+_FEW_EVENTS = 5  # which may always be overturned
 
 
 class Chart(BaseModel):
@@ -46,23 +47,22 @@ class Chart(BaseModel):
         """Start a chart, for which the ratio of these counts is usual."""
         return cls(usual=_kept((max(observed, 0) + 1) / (expected + 1)))
 
-    def sudden_change(self, events: AddedEvents, smallest: int) -> Direction | None:
+    def sudden_change(self, events: AddedEvents) -> Direction | None:
         """Tell whether one file's events lie beyond the Poisson limits.
 
-        The earlier count was rounded to a multiple of `smallest`. That, and the unknown events of
-        the people who left, add variance. It is added to the count and to its mean alike.
+        The unknown events of the people who left add variance. It is added to the count and to
+        its mean alike.
         """
         least, most = self._expected(events)
-        noise = events.gone + smallest**2 / 12
         observed = events.observed
         if observed < 0:
-            observed = min(observed + _MOST_OVERTURNED * events.known + smallest, 0)
+            observed = min(observed + _MOST_OVERTURNED * events.known + _FEW_EVENTS, 0)
         # One event more is expected, as a model gives no hazard where training had no events.
         means = np.array(
             [least / SUDDEN_RATIO, SUDDEN_RATIO * (most + 1) + _MOST_REPORTED_LATE * events.known]
         )
-        count = (observed + noise) / events.design_effect
-        low, high = (means + noise) / events.design_effect
+        count = (observed + events.gone) / events.design_effect
+        low, high = (means + events.gone) / events.design_effect
         if count < poisson.ppf(FALSE_ALARM_RATE, low):
             return "fewer"
         return "more" if count > poisson.isf(FALSE_ALARM_RATE, high) else None

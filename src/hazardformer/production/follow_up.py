@@ -16,7 +16,6 @@ from pydantic import BaseModel
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import InputError
-from hazardformer.common.privacy import rounded
 from hazardformer.models import RiskModel
 from hazardformer.survival.outcomes import Outcomes
 from hazardformer.survival.panel import DEATH
@@ -32,16 +31,17 @@ _LEAST_SURVIVAL = 1e-12
 
 
 class LifeTable(BaseModel):
-    """A file's person-time in the intervals that have these `ends`, and its rounded events.
+    """A file's person-time in the intervals that have these `ends`, and each cause's events.
 
     Times count from entry, or from the `landmark`. Sampling weights are not applied, as a survey
-    renews them with each release.
+    renews them with each release. A count below the `smallest` cell is raised to it.
     """
 
     landmark: float | None
     ends: list[float]
     person_time: list[float]
     events: dict[str, int]
+    smallest: int
 
     @classmethod
     def of(cls, cohort: Cohort, smallest: int) -> Self:
@@ -50,12 +50,13 @@ class LifeTable(BaseModel):
         ends = followed.waves[followed.waves > 0]
         if not len(ends):
             ends = followed.time.max() * np.linspace(0, 1, _INTERVALS + 1)[1:] ** 2
-        events = rounded(_events(followed).sum(axis=0), smallest)
+        events = _events(followed).sum(axis=0).clip(min=smallest)
         return cls(
             landmark=common_landmark(cohort),
             ends=ends.tolist(),
             person_time=[float(f"{time:.5g}") for time in _person_time(followed, ends).sum(axis=0)],
             events=dict(zip(map(str, followed.causes), events.tolist(), strict=True)),
+            smallest=smallest,
         )
 
     def emptied(self) -> Self:
@@ -114,6 +115,7 @@ class AddedFollowUp:
         ends = np.append(table.ends, max(followed.time.max(), 1.01 * table.ends[-1]))
         time = _person_time(followed, ends)
         events = _events(followed)
+        counts = events.sum(axis=0).clip(min=table.smallest)
         groups = (seen, ~seen)
 
         last = table.ends[-1]
@@ -141,9 +143,9 @@ class AddedFollowUp:
             by_interval = expected[rows].sum(axis=0)
             least, most = np.sort([max(by_interval @ bound, 0) for bound in bounds])
             found[name] = AddedEvents(
-                observed=events[:, rows].sum() - retained * before,
+                observed=counts[rows].sum() - retained * before,
                 expected=max(by_interval.sum(), 0),
-                least=least,
+                least=0 if before == table.smallest else least,  # which may hide a smaller count
                 most=most,
                 known=retained * before,
                 known_expected=rates[0][rows].sum(axis=0) @ time_then,

@@ -67,7 +67,7 @@ class EventCheck:
         """A collapse or a surge, sudden or lasting, for each cause that has one."""
         found = {}
         for cause, events in self.added.events.items():
-            sudden = self._chart(cause).sudden_change(events, self.smallest)
+            sudden = self._chart(cause).sudden_change(events)
             lasting = self.charts[cause].lasting_change
             if sudden or lasting:
                 how = f"far {sudden}" if sudden else f"again {lasting}"

@@ -82,7 +82,7 @@ def _against_earlier_versions(
 ) -> str:
     """Say how several small losses would add up to a large one, if they would.
 
-    This never stops a candidate that is better than the model in use, however slightly.
+    This never stops a candidate that is better than the model in use on every score.
     """
     (_, current), *earlier = verdicts.items()
     for number, verdict in earlier:
