@@ -33,6 +33,7 @@ cox:
   penalty: null
   l1_ratio: 0.0
   steps: 30
+  plain: false
 
 fine_gray:
   penalty: null

@@ -16,6 +16,7 @@ from hazardformer.cohort.layout import CohortSettings, Layout
 from hazardformer.cohort.reading import review_files
 from hazardformer.cohort.steps.step1_table import people_table_or_finding
 from hazardformer.cohort.summary.column_rows import column_rows, typed_cells
+from hazardformer.cohort.summary.enough_people import sample_size_text
 from hazardformer.cohort.summary.settings_file import SettingsFile
 from hazardformer.cohort.summary.text import columns_table, summary
 from hazardformer.common.errors import InputError, listed
@@ -59,7 +60,8 @@ def check(
     Returns
     -------
     str
-        The people, their outcomes and crude risks, each column's role, and any open questions.
+        The people, their outcomes and crude risks, each column's role, whether the cohort is
+        large enough, and any open questions.
 
     Raises
     ------
@@ -107,6 +109,7 @@ def check(
         rows = column_rows(people.layout, people, cells, review.findings)
         horizons = (other_settings.get("evaluation") or {}).get("horizons") or []
         blocks.append(summary(people, shown, _as_list(horizons), rows))
+        blocks.append(sample_size_text(people, shown, _as_list(horizons)))
     unknown = [name for name in chosen.columns if name_key(name) not in name_keys(cells)]
     if unknown and visits is None:
         blocks.append(f"There is no column {listed(map(repr, unknown))}, which `columns` labels.")
@@ -119,7 +122,7 @@ def check(
             text = str(SettingsFile(given, review, cells, labels))
             (draft / Path(out).name).write_text(text, "utf-8")
         blocks.append(_next_step(source, visits, Path(out), has_questions=review.result is None))
-    return "\n\n".join(blocks)
+    return "\n\n".join(filter(None, blocks))
 
 
 def _as_source(given: FileOrFrame) -> Source:

@@ -14,7 +14,7 @@ from hazardformer.common.strict import Strict
 Label = TypeVar("Label")
 
 IN_A_YEAR = {"days": 365.25, "weeks": 365.25 / 7, "months": 12.0}
-_SAME_TIME = 1e-5  # relative: times are shown with six digits
+_SAME_TIME = 1e-5  # relative: a time that was typed with six digits is still whole years
 _FIRST_NUMBER = re.compile(r"(\D*?)([<≤>≥]?)=? ?((?:^-)?\d+(?:\.\d+)?)(.*)", re.DOTALL)
 _SIDE = {"<": -1, "≤": -1, "": 0, ">": 1, "≥": 1}
 _AS_READ = {"true": "1", "yes": "1", "false": "0", "no": "0"}  # such columns are read as numbers
@@ -131,6 +131,11 @@ class StudyLabels(Strict):
         label = own.label or name
         return f"{label} ({own.unit})" if own.unit else label
 
+    def plain_column(self, name: str) -> str:
+        """Return a column's label without its unit, for a sentence or a formula."""
+        own = self.of_column(name)
+        return (own.label or name) if own.unit else self.column(name)
+
     def level(self, column: str, value: object) -> str | None:
         """Return the name of a column's code, if it has one."""
         names = {_code(code): name for code, name in self.of_column(column).levels.items()}
@@ -150,7 +155,7 @@ class StudyLabels(Strict):
     def time(self, value: float) -> str:
         """Return a time with its unit, such as "90 days". Whole years are said as such."""
         if not self.time_unit:
-            return f"time {value:,.6g}"
+            return f"time {_readable(value)}"
         unit = self.time_unit
         years = value / self.year
         if round(years) and math.isclose(years, round(years), rel_tol=_SAME_TIME):
@@ -158,7 +163,7 @@ class StudyLabels(Strict):
             unit = "years"
         if value == 1:
             unit = unit.removesuffix("s")
-        return f"{value:,.6g} {unit}"
+        return f"{_readable(value)} {unit}"
 
     @property
     def year(self) -> float:
@@ -169,6 +174,13 @@ class StudyLabels(Strict):
     def time_axis(self) -> str:
         """The label of an axis of time."""
         return f"Time ({self.time_unit})" if self.time_unit else "Time"
+
+
+def _readable(time: float) -> str:
+    """Write a time in full if it has few digits, as one that a user chose. Else round it."""
+    if not math.isclose(time, float(f"{time:.5g}")):
+        time = round(time) if abs(time) >= 100 else float(f"{time:.3g}")
+    return f"{time:,.10g}"
 
 
 def _key(name: str) -> str:

@@ -84,7 +84,7 @@ class FiguresDataset(FolderDataset):
     def preview(self) -> ImagePreview:
         from PIL import Image
 
-        patterns = ("incidence.png", "*_scores.png", "*_calibration.png", "attributions.png")
+        patterns = ("incidence.png", "*_calibration.png", "*_decisions.png", "attributions.png")
         paths = [path for pattern in patterns for path in sorted(self._filepath.glob(pattern))]
         if not paths:
             raise DatasetError("There are no figures until a run has drawn them.")

@@ -16,12 +16,19 @@ from hazardformer.common.errors import NotFitted
 from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure import shared_methods
 from hazardformer.disclosure.rare_codes import RareCodes
-from hazardformer.disclosure.shared_cohort import SharedCohort, share_cohort
+from hazardformer.disclosure.shared_cohort import (
+    SharedCohort,
+    SharedSampleSize,
+    share_cohort,
+    share_sample_size,
+)
 from hazardformer.disclosure.shared_comparisons import (
     SharedAddedValue,
     SharedExistingScore,
+    SharedPlainForm,
     share_added_value,
     share_existing_scores,
+    share_plain_form,
 )
 from hazardformer.disclosure.shared_effects import SharedEffects, share_effects
 from hazardformer.disclosure.shared_equations import SharedEquation, share_equations
@@ -49,7 +56,7 @@ from hazardformer.production.index import Version
 from hazardformer.production.plan import Plan
 from hazardformer.production.promotion import CANDIDATE, IN_USE, Retraining
 from hazardformer.validation.external import RECALIBRATED, External
-from hazardformer.validation.further_analyses import FurtherResults
+from hazardformer.validation.further_analyses import PLAIN_COX, FurtherResults
 from hazardformer.validation.simulation_summary import (
     SimulatedHazards,
     StudySummary,
@@ -73,6 +80,7 @@ class RunResults:
     importance: Importance
     study_errors: pd.DataFrame
     settings: dict[str, Any]
+    plain_cox: RiskModel | None = None
 
 
 @dataclass(frozen=True)
@@ -110,6 +118,8 @@ class SharedFindings:
     existing_scores: Sequence[SharedExistingScore] = ()
     effects: SharedEffects | None = None
     equations: Sequence[SharedEquation] = ()
+    plain_form: SharedPlainForm | None = None
+    sample_size: SharedSampleSize | None = None
     external: SharedExternal | None = None
     retraining: SharedRetraining | None = None
     simulated_hazards: SimulatedHazards | None = None
@@ -127,12 +137,15 @@ def release_run(results: RunResults, labels: StudyLabels) -> SharedFindings:
     recommendation = recommend(assessment.overall, assessment.options.margin, cause)
     first = recommendation.model
     model = results.models[first]
+    development = shared_methods.development(splits, model)
+    horizons = assessment.horizons.tolist()
+    plain = {} if results.plain_cox is None else {PLAIN_COX: results.plain_cox}
     skipped = {name: failure.reason for name, failure in results.failures.items()}
     methods = replace(
         _methods(cohort, assessment, results.settings, smallest),
         data=cohort.hashes() | (splits.second.hashes() if splits.second else {}),
         models=shared_methods.model_methods(results.models, skipped),
-        development=shared_methods.development(splits, model),
+        development=development,
         fit_seconds=results.fit_seconds,
     )
     described = share_cohort(
@@ -149,8 +162,10 @@ def release_run(results: RunResults, labels: StudyLabels) -> SharedFindings:
         _release(cohort, described, assessment, first, methods, labels, results.further, rare=rare),
         recommendation=recommendation,
         effects=share_effects(results.importance, results.cox, smallest, incomplete, rare),
-        equations=share_equations(
-            results.models, cohort, assessment.horizons.tolist(), smallest, rare
+        equations=share_equations({**results.models, **plain}, cohort, horizons, smallest, rare),
+        plain_form=share_plain_form(results.further, assessment, smallest, cause),
+        sample_size=share_sample_size(
+            cohort.at_landmark().outcomes, development.parameters, horizons[-1], smallest
         ),
         simulated_hazards=simulated_hazards(splits.tests[0], assessment, results.models),
         study=summarise_study(results.study_errors),
@@ -265,7 +280,7 @@ def _release(
     return replace(
         findings,
         history=share_history(further.history, assessment.options.margin, smallest, cause),
-        subgroups=share_subgroups(further.subgroups, assessment, smallest),
+        subgroups=share_subgroups(further.subgroups, assessment, smallest, first, cause),
         added_value=share_added_value(further, assessment, smallest, cause),
         existing_scores=list(share_existing_scores(further, assessment, smallest)),
     )

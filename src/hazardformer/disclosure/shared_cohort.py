@@ -23,6 +23,7 @@ from hazardformer.disclosure.shared_incidence import (
     share_panel_incidence,
 )
 from hazardformer.evaluation.assessment import Assessment
+from hazardformer.evaluation.sample_size import SampleSize, sample_size
 from hazardformer.preprocessing.preprocessor import Preprocessor
 from hazardformer.survival.outcomes import Cause, Outcomes
 from hazardformer.validation import description
@@ -128,6 +129,17 @@ class MissingValues:
     incomplete: int | None
 
 
+class SharedSampleSize(NamedTuple):
+    """The `causes` that were judged, and those that the cohort is `too_small_for`.
+
+    The `numbers` may have only some of them.
+    """
+
+    numbers: SampleSize
+    causes: list[Cause]
+    too_small_for: list[Cause]
+
+
 @dataclass(frozen=True)
 class SharedCohort:
     """The description of a cohort. Without a model, no covariates are described.
@@ -218,6 +230,17 @@ def share_overview(outcomes: Outcomes, smallest: int) -> Overview:
         delayed_entry=outcomes.entry is not None,
         outcomes=_outcome_groups(outcomes, events_first),
     )
+
+
+def share_sample_size(
+    outcomes: Outcomes, parameters: int, horizon: float, smallest: int
+) -> SharedSampleSize:
+    """Apply Riley's criteria. The people needed would tell the count of a pooled outcome."""
+    found = sample_size(outcomes, parameters, horizon)
+    groups = share_overview(outcomes, smallest).outcomes
+    pooled = [cause for group in groups if group.is_pooled for cause in group.causes]
+    needed = {cause: own for cause, own in found.needed.items() if cause not in pooled}
+    return SharedSampleSize(found._replace(needed=needed), list(found.needed), found.too_small_for)
 
 
 def share_flow(cohort: Cohort, smallest: int) -> Flow:

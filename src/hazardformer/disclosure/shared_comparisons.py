@@ -1,4 +1,4 @@
-"""What may be shared of the value of added columns, and of the comparison with existing scores."""
+"""What may be shared of the comparisons with fewer columns, a plain form, and existing scores."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,8 +9,9 @@ from hazardformer.common.errors import NotFitted
 from hazardformer.disclosure.shared_counts import part_of_total
 from hazardformer.disclosure.shared_scores import without_few_events
 from hazardformer.evaluation.assessment import Assessment
+from hazardformer.models import STANDARD_MODEL
 from hazardformer.survival.outcomes import Cause
-from hazardformer.validation.further_analyses import WITHOUT, FurtherResults
+from hazardformer.validation.further_analyses import PLAIN_COX, WITHOUT, FurtherResults
 from hazardformer.validation.performance import events_by, paired_differences
 from hazardformer.validation.verdict import FEWEST_EVENTS, Verdict, paired_verdict
 
@@ -45,6 +46,31 @@ class SharedExistingScore:
     enough_events: bool
     metrics: pd.DataFrame
     differences: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class SharedPlainForm:
+    """The `verdict` on Cox's plain form against its flexible one, and the `metrics` of both."""
+
+    verdict: Verdict
+    metrics: pd.DataFrame
+
+    @property
+    def is_enough(self) -> bool:
+        """Whether the plain form is recommended, by the rule that prefers any simpler model."""
+        verdict = self.verdict
+        return verdict.is_close or (verdict.change < 0 and verdict.finding != "mixed")
+
+
+def share_plain_form(
+    further: FurtherResults, assessment: Assessment, smallest: int, cause: Cause | None
+) -> SharedPlainForm | None:
+    """Release the comparison of Cox's two forms, or return None if only one was fitted."""
+    scores = further.plain
+    if scores is None:
+        return None
+    verdict = paired_verdict(scores, PLAIN_COX, STANDARD_MODEL, assessment.options.margin, cause)
+    return SharedPlainForm(verdict, without_few_events(scores.metrics, assessment, smallest))
 
 
 def share_added_value(

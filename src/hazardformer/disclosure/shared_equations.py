@@ -12,6 +12,7 @@ from hazardformer.disclosure.rare_codes import NO_RARE_CODES, RareCodes
 from hazardformer.explanation import equation_support
 from hazardformer.explanation.equation import baseline, baseline_times, coefficients
 from hazardformer.explanation.equation_support import SlopeDefinition
+from hazardformer.explanation.worked_example import WorkedExample, worked_example
 from hazardformer.models import FineGray, RiskModel
 from hazardformer.models.landmark_fits import has_landmark_fits
 from hazardformer.models.linear import LinearModel
@@ -29,7 +30,8 @@ class SharedEquation:
     the equation is for risks from the `landmark` that was scored, or from `any_landmark`.
     With people's `own_landmarks`, the baseline counts from each one's.
     `summaries` defines each kind of summary of a history, with recency on the scale `typical_age`.
-    Some summaries hold a measurement's values within its `value_limits`.
+    Some summaries hold a measurement's values within its `value_limits`. `ranges` are those in
+    which each number was studied. The `example` is of a made-up person.
     """
 
     model: str
@@ -48,6 +50,8 @@ class SharedEquation:
     summaries: dict[str, str]
     typical_age: float
     value_limits: dict[str, tuple[float, float]]
+    ranges: dict[str, tuple[float, float]]
+    example: WorkedExample
 
 
 def share_equations(
@@ -99,6 +103,13 @@ def _share(
     slopes = equation_support.slope_definitions(model)
     times = baseline_times(model, horizons)
     events = equation_support.events_behind_baseline(model, cohort, times)
+    table = baseline(model, times, _exact_rows(events, times, horizons, smallest))
+    terms, rare_covariates = terms[~rare], terms["covariate"][rare]
+    any_landmark = model.shared_clock_ and not separate_fits
+    start = landmark - origin if any_landmark and landmark and origin is not None else 0.0
+    period = _rows_apart(times, max(horizons)) if model.delayed_entry else (start, max(horizons))
+    given = {} if landmark is None else {LANDMARK_COLUMN: landmark}
+    ranges = equation_support.studied_ranges(model)
     return SharedEquation(
         model=name,
         causes=model.causes_,
@@ -107,18 +118,27 @@ def _share(
         origin=origin,
         landmark=landmark,
         own_landmarks=cohort.own_landmark is not None,
-        any_landmark=model.shared_clock_ and not separate_fits,
-        terms=terms[~rare],
-        baseline=baseline(model, times, _exact_rows(events, times, horizons, smallest)),
+        any_landmark=any_landmark,
+        terms=terms,
+        baseline=table,
         reference_levels={
             name: level for name, level in levels.items() if not rare_codes.hides(name)
         },
         slopes=[slope for slope in slopes if not rare_codes.hides(slope.measurement)],
-        rare_covariates=rare_codes.names(terms["covariate"][rare]),
+        rare_covariates=rare_codes.names(rare_covariates),
         summaries=equation_support.summary_definitions(model),
         value_limits={name: own for name, own in limits.items() if not rare_codes.hides(name)},
         typical_age=model.preprocessor_.typical_age * model.preprocessor_.time_unit,
+        ranges={name: ranges[name] for name in terms["covariate"] if name in ranges},
+        example=worked_example(model, terms, table, period, given),
     )
+
+
+def _rows_apart(times: np.ndarray, horizon: float) -> tuple[float, float]:
+    """Return the time of a middle row, and that of the row about a horizon later."""
+    middle = (len(times) - 1) // 2
+    later = times[middle + 1 :]
+    return times[middle], later[abs(later - times[middle] - horizon).argmin()]
 
 
 def _exact_rows(

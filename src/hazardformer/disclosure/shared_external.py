@@ -9,6 +9,7 @@ import pandas as pd
 
 from hazardformer.common.privacy import to_hide
 from hazardformer.disclosure.shared_counts import share_quartiles
+from hazardformer.disclosure.shared_scores import share_miscalibrations
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.description import (
     NumberShift,
@@ -17,7 +18,7 @@ from hazardformer.validation.description import (
     shifts_since_training,
 )
 from hazardformer.validation.external import RECALIBRATED, External
-from hazardformer.validation.performance import events_by, miscalibrations
+from hazardformer.validation.performance import events_by
 from hazardformer.validation.verdict import FEWEST_EVENTS, Verdict, paired_verdict
 
 
@@ -66,10 +67,7 @@ def share_external(found: External, smallest: int) -> SharedExternal:
     assessment = found.assessment
     people = found.people.at_landmark()
     events = [events_by(assessment, c, assessment.horizons[-1]) for c in assessment.risks.causes]
-    faults = miscalibrations(assessment, model.name)
-    faults = faults[faults["events"] >= smallest].drop(
-        columns=["people", "events"], errors="ignore"
-    )
+    faults = share_miscalibrations(assessment, model.name, smallest)
     shifts = shifts_since_training(model.preprocessor_, people, people.outcomes)
     return SharedExternal(
         model=model.name,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.common.labels import StudyLabels
-from hazardformer.common.privacy import is_small, points_to_keep
+from hazardformer.common.privacy import is_small, points_to_keep, rounded
 from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.times import last_seen
 from hazardformer.plotting.panels import round_marks, time_axis
@@ -222,25 +222,31 @@ def _panel(
 ) -> IncidencePanel:
     _, unit = time_axis(labels, last)
     marks = unit * round_marks(start / unit, last / unit)
-    at_risk = [_at_risk(group, marks, len(groups) == 1, labels.smallest_cell) for group in groups]
+    count = _at_risk if len(groups) == 1 else _rounded_at_risk
+    at_risk = [count(group, marks, labels.smallest_cell) for group in groups]
     return IncidencePanel(curves, start, last, marks, at_risk)
 
 
-def _at_risk(
-    people: Outcomes, marks: np.ndarray, whole_cohort: bool, smallest: int
-) -> list[int | None]:
+def _at_risk(people: Outcomes, marks: np.ndarray, smallest: int) -> list[int | None]:
     """Count those at risk, and hide counts that are small or differ by few from another."""
     counts = RiskSets(people).number_at_risk(marks)
     if people.entry is not None:
         # People also join the risk set, so a change in the count reveals nobody.
         shown = ~is_small(counts, smallest)
     else:
-        shown = np.ones(len(marks), bool)
-        if whole_cohort:
-            # The text gives the number censored, from which those at risk can be subtracted.
-            censoring_times = np.sort(people.time[people.event == 0])
-            censored = np.searchsorted(censoring_times, marks)
-            remainder = np.where(censored > 0, censored, counts - len(censoring_times))
-            shown = ~is_small(remainder, smallest)
+        # The text gives the number censored, from which those at risk can be subtracted.
+        censoring_times = np.sort(people.time[people.event == 0])
+        censored = np.searchsorted(censoring_times, marks)
+        remainder = np.where(censored > 0, censored, counts - len(censoring_times))
+        shown = ~is_small(remainder, smallest)
         shown[shown] = points_to_keep(smallest, counts[shown], len(people) - counts[shown])
     return [int(count) if show else None for count, show in zip(counts, shown, strict=True)]
+
+
+def _rounded_at_risk(group: Outcomes, marks: np.ndarray, smallest: int) -> list[int | None]:
+    """Round a group's counts. Exact ones add up to the cohort's, and so would reveal hidden ones.
+
+    All counts below two smallest cells are hidden, 0 included, so that a sum never singles one out.
+    """
+    counts = RiskSets(group).number_at_risk(marks)
+    return [None if count < 2 * smallest else int(rounded(count, 2 * smallest)) for count in counts]

@@ -17,7 +17,6 @@ from hazardformer.models.landmark_fits import has_landmark_fits
 from hazardformer.preprocessing.summaries import OF_OCCURRENCE, OF_VALUES
 from hazardformer.survival.censoring_calibration import LARGEST_STABILISED_WEIGHT
 from hazardformer.survival.outcomes import Cause
-from hazardformer.validation.description import count_parameters
 from hazardformer.validation.performance import events_by
 
 Clock = Literal["since entry", "since landmark", "separate fits"]
@@ -178,7 +177,7 @@ def development(splits: Splits, model: RiskModel) -> Development:
     sizes = [len(outcomes) for outcomes in splits.training_outcomes]
     return Development(
         people=len(cohort.at_landmark()),
-        parameters=count_parameters(model.preprocessor_),
+        parameters=model.preprocessor_.covariates.parameters,
         predictors_named=bool(cohort.layout.covariates),
         screened_for_leaks=bool(cohort.sources),
         has_missing_values=bool(cohort.X.isna().any(axis=None)),

@@ -23,6 +23,7 @@ from hazardformer.validation.performance import (
     changes_against,
     events_by,
     flagged_counts,
+    miscalibrations,
     net_benefit_of_treating_all,
     risk_histogram,
 )
@@ -35,6 +36,7 @@ from hazardformer.validation.verdict import (
 )
 
 OBSERVED_RISK = "aalen_johansen"  # the name of this metric
+_ROC_TOLERANCE = 0.01  # of the area: a curve that hidden points change by more is not shown
 _CURVE = ["model", "cause", "time"]
 
 
@@ -44,7 +46,7 @@ class SharedScores:
 
     The report is mainly about the `first` model. `ranked` lists the models from the best down, by
     the `main` endpoint. `changes` compares each model with each reference. `rare_causes` have too
-    few events to show any score.
+    few events to show any score. `miscalibrations` are the clear ones of the first model.
 
     With several landmarks, `ranked`, `main`, `verdicts` and `changes` are over all of them, and
     the rest is about the first, whose main endpoint is `main_of_first_landmark`.
@@ -69,6 +71,7 @@ class SharedScores:
     verdicts: list[Verdict]
     changes: dict[str, dict[str, Verdict]]
     notes: list[str]
+    miscalibrations: pd.DataFrame
     leading: Cause | None = None
     main_cause: Cause | None = None
 
@@ -76,7 +79,14 @@ class SharedScores:
     def numbered_causes(self) -> dict[Cause, int]:
         """The causes in the report's order, each with the number that its files are named by."""
         numbered = enumerate(self.causes, start=1)
-        return {c: number for number, c in sorted(numbered, key=lambda n: n[1] != self.leading)}
+        return {c: number for number, c in sorted(numbered, key=lambda n: n[1] != self.featured)}
+
+    @property
+    def featured(self) -> Cause:
+        """The cause whose details are open: that of interest, or else the first with scores."""
+        if self.leading is not None:
+            return self.leading
+        return next((c for c in self.causes if c not in self.rare_causes), self.causes[0])
 
 
 @dataclass(frozen=True)
@@ -140,9 +150,16 @@ def share_scores(
         verdicts=found,
         changes=changes_against(overall, references, main_cause),
         notes=scores.notes,
+        miscalibrations=share_miscalibrations(assessment, first, smallest),
         leading=leading,
         main_cause=main_cause,
     )
+
+
+def share_miscalibrations(assessment: Assessment, model: str, smallest: int) -> pd.DataFrame:
+    """Release a model's clear miscalibrations, without the counts behind them."""
+    faults = miscalibrations(assessment, model)
+    return faults[faults["events"] >= smallest].drop(columns=["people", "events"], errors="ignore")
 
 
 def share_curves(
@@ -198,15 +215,26 @@ def without_few_events(table: pd.DataFrame, assessment: Assessment, smallest: in
 
 
 def _roc(assessment: Assessment, smallest: int) -> pd.DataFrame:
-    """Keep the points that are separated by no cases, or by at least a smallest cell of them."""
+    """Keep the points that are separated by no cases, or by at least a smallest cell of them.
+
+    Leave out a whole curve if lines between the remaining points would give it another area.
+    """
     table = assessment.by_model(curves.roc)
-    kept = np.zeros(len(table), bool)
-    for (_, cause, time), rows in table.groupby(_CURVE, observed=True, sort=False).indices.items():
+    shown = [table[:0]]
+    for (_, cause, time), curve in table.groupby(_CURVE, observed=True, sort=False):
         cases = events_by(assessment, cause, time)
-        found = (table["sensitivity"].to_numpy()[rows] * cases).round()
-        kept[rows] = points_to_keep(smallest, found, cases - found)
-    origins = table[(table["false_positive_rate"] == 0) & ~kept].assign(sensitivity=0.0)
-    return pd.concat([origins, table[kept]]).sort_index()
+        found = (curve["sensitivity"] * cases).round()
+        kept = points_to_keep(smallest, found, cases - found)
+        points = (
+            curve[kept] if kept[0] else pd.concat([curve[:1].assign(sensitivity=0.0), curve[kept]])
+        )
+        if abs(_area(points) - _area(curve)) <= _ROC_TOLERANCE:
+            shown.append(points)
+    return pd.concat(shown)
+
+
+def _area(curve: pd.DataFrame) -> float:
+    return float(np.trapezoid(curve["sensitivity"], curve["false_positive_rate"]))
 
 
 def _calibration(assessment: Assessment, smallest: int) -> pd.DataFrame:

@@ -16,7 +16,9 @@ from hazardformer.evaluation.tabulation import COLUMNS
 from hazardformer.models import traits_of
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.performance import events_by
+from hazardformer.validation.subgroup_differences import differences, is_clear
 from hazardformer.validation.subgroups import Subgroup
+from hazardformer.validation.verdict import FEWEST_EVENTS
 
 # Without censoring, each of these metrics reveals the number of events.
 _COUNTING_METRICS = [OBSERVED_RISK, "brier_null", "ipa"]
@@ -36,24 +38,65 @@ class SubgroupCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class SharedSubgroups:
-    """Each subgroup's column and level (`keys`), its table of `scores`, and the `counts`."""
+    """Each subgroup's column and level (`keys`), its table of `scores`, and the `counts`.
+
+    `differences` compares one model's scores at the last horizon with those in each column's
+    largest subgroup. Those with enough events, for any cause of interest, are `judged`, and some
+    of these are `clear`.
+    """
 
     keys: list[tuple[str, str]]
     scores: list[pd.DataFrame]
     counts: dict[Cause, SubgroupCounts]
+    differences: pd.DataFrame
 
 
 def share_subgroups(
-    subgroups: list[Subgroup], whole: Assessment, smallest: int
+    subgroups: list[Subgroup],
+    whole: Assessment,
+    smallest: int,
+    model: str | None = None,
+    cause: Cause | None = None,
 ) -> SharedSubgroups | None:
     """Release the subgroups of the `whole` assessment, or return None if there are none."""
     if not subgroups:
         return None
+    scores = list(_scores(subgroups, whole, smallest))
     return SharedSubgroups(
         keys=[(group.by, group.level) for group in subgroups],
-        scores=list(_scores(subgroups, whole, smallest)),
-        counts={cause: _counts(subgroups, whole, cause, smallest) for cause in whole.risks.causes},
+        scores=scores,
+        counts={own: _counts(subgroups, whole, own, smallest) for own in whole.risks.causes},
+        differences=_differences(subgroups, scores, model, whole.horizons[-1], cause),
     )
+
+
+def _differences(
+    subgroups: list[Subgroup],
+    scores: list[pd.DataFrame],
+    model: str | None,
+    horizon: float,
+    cause: Cause | None,
+) -> pd.DataFrame:
+    """Compare the scores that have been released, so that a difference reveals nothing more."""
+    tables = []
+    for by, pairs in groupby(zip(subgroups, scores, strict=True), lambda pair: pair[0].by):
+        parts = {}
+        rows = {}
+        for group, own in pairs:
+            parts[group.level] = group.assessment
+            rows[group.level] = own[(own["model"] == model) & (own["time"] == horizon)]
+        largest = max(parts, key=lambda level: (len(rows[level]) > 0, len(parts[level].y)))
+        table = differences(by, {largest: rows[largest]} | rows)
+        fewest_events = [
+            min(int(events_by(parts[level], row.cause, horizon)) for level in (row.level, largest))
+            for row in table.itertuples()
+        ]
+        tables.append(table.assign(judged=np.array(fewest_events) >= FEWEST_EVENTS))
+    table = pd.concat(tables, ignore_index=True)
+    if cause is not None:
+        table["judged"] &= table["cause"] == cause
+    clear = is_clear(table[table["judged"]])
+    return table.assign(clear=clear.reindex(table.index, fill_value=False).astype(bool))
 
 
 def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iterator[pd.DataFrame]:

@@ -71,9 +71,15 @@ def values_to_try(column: pd.Series) -> list:
     low, high = observed.quantile(list(_MIDDLE))
     if low == high:
         return list(contrast(column, np.empty(0)))
-    return multiples(
-        max(round_step((high - low) / _FEWEST_STEPS), _finest_step(observed)), low, high
-    )
+    finest = _finest_step(observed)
+    values = multiples(max(round_step((high - low) / _FEWEST_STEPS), finest), low, high)
+    # Under skew, an even step can pass over many people, so that end gets finer steps.
+    lower_quartile, upper_quartile = observed.quantile([0.25, 0.75])
+    if values and low < lower_quartile < values[0]:
+        values = multiples(max(round_step(lower_quartile - low), finest), low, high)[:1] + values
+    if values and values[-1] < upper_quartile < high:
+        values += multiples(max(round_step(high - upper_quartile), finest), low, high)[-1:]
+    return sorted(set(values))
 
 
 def people_behind(column: pd.Series, value: Any) -> int:

@@ -20,13 +20,14 @@ _ROUNDING = 1 / 50  # of a number's unit: how closely the reference person has i
 
 
 def coefficients(model: LinearModel) -> pd.DataFrame:
-    """Return each cause's `coefficient` of each term.
+    """Return each cause's `coefficient` of each term, and its standard error `se` if it is known.
 
     With v the covariate's value, and w that value held between the term's `lowest` and
     `highest`, the `form` of a term is one of::
 
         linear    w - centre
         power     (z^power - 1) / power, where z = (w - origin) / (centre - origin)
+        log       ln(z), with z as above
         below     1 if v is below `cut`, and else 0
         above     1 if v is above `cut`
         level     1 if v is `level`
@@ -35,16 +36,29 @@ def coefficients(model: LinearModel) -> pd.DataFrame:
     All terms are 0 for the reference person, who has the median or commonest of everything.
     """
     rows = []
-    effects = model.weights_["effects"]
+    causes = len(model.causes_)
+    effects = _effects_and_spread(model)
     for column in model.preprocessor_.covariates.columns:
         own, effects = np.split(effects, [column.width])
-        rows += [
-            {"cause": cause, "covariate": column.name, **term, "coefficient": value}
-            for term, values in _terms(column, own)
-            for cause, value in zip(model.causes_, values, strict=True)
-        ]
-    table = pd.DataFrame(rows, columns=["cause", *FIELDS, "coefficient"], dtype=object)
-    return table.astype(dict.fromkeys([*_NUMERIC_FIELDS, "coefficient"], float))
+        for term, values in _terms(column, own):
+            estimates, *spread = values.reshape(-1, causes)
+            errors = np.linalg.norm(spread, axis=0) if spread else np.full(causes, np.nan)
+            rows += [
+                {"cause": cause, "covariate": column.name, **term, "coefficient": value, "se": se}
+                for cause, value, se in zip(model.causes_, estimates, errors, strict=True)
+            ]
+    table = pd.DataFrame(rows, columns=["cause", *FIELDS, "coefficient", "se"], dtype=object)
+    return table.astype(dict.fromkeys([*_NUMERIC_FIELDS, "coefficient", "se"], float))
+
+
+def _effects_and_spread(model: LinearModel) -> np.ndarray:
+    """Return the effects (columns, causes), and beside them each row of their covariance's root.
+
+    A coefficient is linear in the effects, so the same sums give its standard error.
+    """
+    effects = model.weights_["effects"]
+    spread = model.weights_.get("spread", np.empty((0, *effects.T.shape)))
+    return np.hstack([effects, *spread[..., : len(effects)].mT])
 
 
 def baseline_times(model: LinearModel, horizons: Sequence[float]) -> np.ndarray:
@@ -104,7 +118,9 @@ def _reference_value(column: Number | Category) -> float:
         return column.levels.index(column.fill)
     if column.binary:
         return column.fill
-    digits = int(np.ceil(-np.log10(_ROUNDING * column.unit)))
+    # A logarithm's unit says nothing of the spread, but its standard deviation does.
+    unit = column.unit if column.power else (column.fill - column.low + column.unit) * column.sd
+    digits = int(np.ceil(-np.log10(_ROUNDING * unit)))
     return float(np.clip(round(column.fill, digits), column.low, column.high))
 
 
@@ -138,7 +154,8 @@ def _number_terms(column: Number, effects: np.ndarray) -> Iterator[TermAndCoeffi
     elif effects[0].any():
         origin = column.low - column.unit
         factor = ((centre - origin) / column.unit) ** column.power / column.sd
-        power = {"form": "power", "origin": origin, "power": column.power, "lowest": column.low}
+        form = "power" if column.power else "log"
+        power = {"form": form, "origin": origin, "power": column.power, "lowest": column.low}
         yield linear | power, effects[0] * factor
         if lowest < column.low:  # below the training range, the curve goes on as a straight line
             yield linear | {"centre": column.low, "highest": column.low}, main_slope

@@ -42,6 +42,12 @@ def reference_levels(model: LinearModel) -> dict[str, str]:
     return {column.name: column.fill for column in columns if isinstance(column, Category)}
 
 
+def studied_ranges(model: LinearModel) -> dict[str, tuple[float, float]]:
+    """Return each number's range in training, without outliers. A rare end is already rounded."""
+    columns = model.preprocessor_.covariates.columns
+    return {own.name: (own.low, own.high) for own in columns if isinstance(own, Number)}
+
+
 def baseline_origin(model: LinearModel, cohort: Cohort) -> float | None:
     """Return the landmark from which the baseline counts: with stacked ones, the earliest.
 

@@ -1,5 +1,7 @@
 """Cause-specific Cox regression."""
 
+from typing import Self
+
 import numpy as np
 
 from hazardformer.common.errors import FitError
@@ -32,6 +34,9 @@ class CauseSpecificCox(ProportionalHazards, PanelModel):
         The number of steps to cut continuous times into. The effects do not depend on it.
     horizon : float, optional
         The time by which `predict` and `score` take risks. By default the last of `horizons_`.
+    plain : bool, default False
+        Whether a skewed number gets one term, which a journal can print: its logarithm if it has a
+        long upper tail, and else itself. By default it enters both as given and as a fitted power.
 
     Notes
     -----
@@ -86,11 +91,16 @@ class CauseSpecificCox(ProportionalHazards, PanelModel):
         l1_ratio: Share = 0.0,
         steps: Steps = 30,
         horizon: Horizon = None,
+        plain: bool = False,
     ) -> None:
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.steps = steps
         self.horizon = horizon
+        self.plain = plain
+
+    def fit_prepared(self, training: TrainingSet) -> Self:
+        return super().fit_prepared(training.in_plain_form() if self.plain else training)
 
     def describe(self) -> str:
         if self.is_panel:

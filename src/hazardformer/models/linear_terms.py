@@ -98,4 +98,4 @@ def _continuous_columns(encoder: Encoder) -> list[int]:
     """Return the first coded column of each number that has more than two values."""
     starts = np.cumsum([0, *(column.width for column in encoder.columns)])[:-1]
     roles = encoder.roles
-    return [start for start in starts if roles[start] in ("linear", "shaped")]
+    return [start for start in starts if roles[start] in ("linear", "shaped", "log")]

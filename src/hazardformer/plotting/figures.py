@@ -52,6 +52,7 @@ class Plot:
     across: int = 3
     row_height: float = 2.1
     stamp: str = ""
+    has_png: bool = True
 
     def figure(self) -> "Figure":
         """Draw the figure. A notebook shows it as a picture."""
@@ -61,13 +62,13 @@ class Plot:
         return figure
 
     def files(self) -> dict[str, bytes]:
-        """Return the figure as SVG, PDF and PNG, or SVG alone if no font here has its letters.
+        """Return the figure as SVG, PDF and any PNG, or SVG alone if no font has its letters.
 
         The file `for_phone` is an SVG with the panels one below the other.
         """
         with self._style() as has_fonts:
             layout = self._drawn()
-            kinds = _FORMATS if has_fonts else ["svg"]
+            kinds = [k for k in _FORMATS if self.has_png or k != "png"] if has_fonts else ["svg"]
             figure = layout.arrange(_PAGE_WIDTH, self._across, self.row_height)
             files = {f"{self.name}.{kind}": _saved(figure, kind) for kind in kinds}
             files[self.for_phone] = _saved(layout.arrange(_PHONE_WIDTH, 1, self.row_height), "svg")

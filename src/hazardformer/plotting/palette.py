@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import cycle, islice, product
 
 from hazardformer.common.model_traits import ModelTraits
 
@@ -26,12 +25,22 @@ GRADES = {
 RAISES = "#882255"
 LOWERS = "#44aa99"
 _COLOURS = ("#332288", "#aa4499", "#117733", "#88ccee", "#999933", "#882255", "#44aa99", "#cc6677")
-_DASHES = ("solid", "dashed", "dotted", "dashdot")
+# Dots are kept for guides and comparisons. With five dashes, 40 looks differ.
+_DASHES: tuple[str | tuple, ...] = (
+    "solid",
+    "dashed",
+    "dashdot",
+    (0, (6, 1.5)),
+    (0, (3, 1, 1, 1, 1, 1)),
+)
 
 
 def distinct_looks(count: int) -> list[Look]:
-    """Return looks that differ in colour, and once the colours are used up, in their dash."""
-    return [Look(colour, dash) for dash, colour in islice(cycle(product(_DASHES, _COLOURS)), count)]
+    """Return looks that differ in colour and in dash, so that a grey print tells them apart."""
+    return [
+        Look(_COLOURS[place % len(_COLOURS)], _DASHES[place % len(_DASHES)])
+        for place in range(count)
+    ]
 
 
 def model_looks(models: Mapping[str, ModelTraits]) -> dict[str, Look]:

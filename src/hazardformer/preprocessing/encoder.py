@@ -84,8 +84,15 @@ class Encoder:
 
     @property
     def roles(self) -> list[str]:
-        """What each coded column is: linear, shaped, binary, level, outlier or missing."""
+        """What each coded column is: linear, shaped, log, binary, level, outlier or missing."""
         return [role for column in self.columns for role in column.roles]
+
+    @property
+    def parameters(self) -> int:
+        """The number of predictor parameters of one cause."""
+        # With three or more levels, each has an indicator, and one follows from the others.
+        redundant = sum(isinstance(own, Category) and len(own.levels) > 2 for own in self.columns)
+        return len(self.sources) - redundant
 
     def describe(self) -> str:
         """Say how the columns are coded, for the methods of a paper."""
@@ -96,6 +103,8 @@ class Encoder:
             steps.append("numbers were standardised")
         if any(number.linear for number in numbers):
             steps.append("skewed numbers were also entered after a Yeo-Johnson transformation")
+        if "log" in self.roles:
+            steps.append("numbers with a long upper tail were entered as logarithms")
         if any(number.outliers for number in numbers):
             steps.append("outliers (beyond Tukey's outer fences) were winsorised")
         if "outlier" in self.roles:

@@ -1,7 +1,7 @@
 """Coding a column of numbers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -38,6 +38,8 @@ class Number:
         linear        (v - linear[0]) / linear[1], as well, where skew made the power other than 1
         outlier       2 if the value is below `outlier_below`, and another for `outlier_above`
         missing       2 (is missing - `missing`), if `has_missing_indicator`. Then v is `fill`
+
+    At a power of 0, which only the plain form has, f(u) is log(1 + u).
 
     `low` and `high` are the range of training without its `outliers`. A side has an indicator of
     outliers if enough people were there to learn their risk. The defaults of the fields are those
@@ -123,10 +125,24 @@ class Number:
         self.sd = float(np.ptp(transformed) / 2 if binary else transformed.std())
         return self
 
+    def in_plain_form(self, training: np.ndarray) -> Self:
+        """Return a coding with one term for a skewed number, as a journal would print it.
+
+        A long upper tail gets the logarithm of v, or of v + 1 if the range starts at 0. Any other
+        number enters as given.
+        """
+        if self.power == 1:
+            return self
+        plain = replace(self, power=1.0, linear=None)
+        if self.power < 1 and self.low >= 0:
+            plain = replace(plain, power=0.0, unit=self.low or 1.0)
+        transformed = plain._transformed(training[(self.low <= training) & (training <= self.high)])
+        return replace(plain, mean=float(transformed.mean()), sd=float(transformed.std()))
+
     @property
     def roles(self) -> list[str]:
         """What each coded column is."""
-        main = "linear" if self.power == 1 else "shaped"
+        main = {1.0: "linear", 0.0: "log"}.get(self.power, "shaped")
         roles = ["binary" if self.binary else main]
         if self.linear is not None:
             roles.append("linear")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError
 from hazardformer.preprocessing.design_effect import inverse_design_effects
-from hazardformer.preprocessing.encoder import Encoder
+from hazardformer.preprocessing.encoder import Encoder, Number
 from hazardformer.preprocessing.input_frames import as_frame, covariates_of, paired
 from hazardformer.preprocessing.landmarks import (
     check_landmarks,
@@ -70,6 +70,21 @@ class TrainingSet:
             inverse_design_effect=inverse_design_effect,
             table=table,
             landmarks=None,
+        )
+
+    def in_plain_form(self) -> "TrainingSet":
+        """Return the rows with one coded column for each skewed number."""
+        encoder = self.preprocessor.covariates
+        values = self.inputs.values
+        columns = [
+            column.in_plain_form(own) if isinstance(column, Number) else column
+            for column, own in zip(encoder.columns, values.T, strict=True)
+        ]
+        plain = replace(encoder, columns=columns)
+        return replace(
+            self,
+            preprocessor=replace(self.preprocessor, covariates=plain),
+            inputs=replace(self.inputs, x=np.ascontiguousarray(plain.encode(values))),
         )
 
     def with_restarted_clock(self) -> "TrainingSet":

@@ -19,8 +19,9 @@ from hazardformer.disclosure.shared_cohort import (
 )
 from hazardformer.plotting.panels import time_axis
 from hazardformer.report.incidence_figures import incidence_figure
-from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
 from hazardformer.report.panel_parts import as_diagnosed_text, incidence_table
+from hazardformer.report.sample_size_parts import sample_size_parts
 from hazardformer.report.sentences import HIDDEN, sentences
 from hazardformer.validation.description import Quartiles
 from hazardformer.validation.verdict import FEWEST_EVENTS
@@ -31,30 +32,32 @@ def cohort_section(findings: SharedFindings) -> Section:
     labels = findings.labels
     say = sentences("cohort", labels)
     cohort = findings.cohort
-    parts: list[Part] = [
-        overview_text(cohort.overview, labels),
-        as_diagnosed_text(findings),
-        flow_table(cohort.flow, labels),
-    ]
+    parts: list[Part] = [overview_text(cohort.overview, labels), as_diagnosed_text(findings)]
     table = cohort.characteristics
     if table:
         caption = say("characteristics_caption")
         parts.append(characteristics_table("characteristics", caption, table, labels))
+    parts.append(Text(say("summaries_left_out", cohort.summaries_left_out)))
+    parts += [incidence_figure(cohort.incidence, labels), incidence_table(findings)]
+    missing = _missing_values(cohort.missing_values, labels) if cohort.missing_values else None
+    enough_people, criteria = sample_size_parts(findings)
+    parts.append(enough_people)
+    folds = [
+        criteria,
+        Fold("Who is included, and what is missing", [flow_table(cohort.flow, labels), missing]),
+        Fold("Check for leaks: the strongest covariates", [_strongest(cohort.strongest, labels)]),
+    ]
     table = cohort.second_characteristics
     if table:
         caption = say("second_characteristics_caption", table.cohort_name)
-        parts.append(characteristics_table("second_cohort", caption, table, labels))
-    if cohort.missing_values:
-        parts.append(_missing_values(cohort.missing_values, labels))
-    parts.append(Text(say("summaries_left_out", cohort.summaries_left_out)))
-    parts.append(_strongest_table(cohort.strongest, labels))
-    parts += [incidence_figure(cohort.incidence, labels), incidence_table(findings)]
+        second = characteristics_table("second_cohort", caption, table, labels)
+        folds.append(Fold("The second cohort", [second]))
     notes = [
         *cohort.notes,
         *(say("set_aside", column) for column in cohort.set_aside),
         *(say("rare_cause", cause, FEWEST_EVENTS) for cause in cohort.rare_causes),
     ]
-    return Section("The cohort", [*parts, *(Text(note, "note") for note in notes)])
+    return Section("The cohort", [*parts, *(Text(note, "note") for note in notes), *folds])
 
 
 def overview_text(overview: Overview, labels: StudyLabels) -> Text:
@@ -63,7 +66,8 @@ def overview_text(overview: Overview, labels: StudyLabels) -> Text:
     _, year = time_axis(labels, overview.median_follow_up)
     median = float(f"{overview.median_follow_up / year:.3g}")
     outcomes = [say("outcome_count", group) for group in overview.outcomes]
-    return Text(say("overview", overview, median, in_years=year > 1, outcomes=outcomes))
+    lead = say("overview_lead", overview, median, in_years=year > 1)
+    return Text(say("overview", overview, outcomes), "finding", lead)
 
 
 def flow_table(flow: Flow, labels: StudyLabels) -> ReportTable:
@@ -123,7 +127,7 @@ def _row_label(row: Characteristic, labels: StudyLabels) -> str:
     return name if row.level is None else f"{name} = {labels.level(column, row.level) or row.level}"
 
 
-def _strongest_table(strongest: Sequence[Predictor], labels: StudyLabels) -> ReportTable:
+def _strongest(strongest: Sequence[Predictor], labels: StudyLabels) -> ReportTable:
     say = sentences("cohort", labels)
     shown = pd.DataFrame([each.cells(labels) for each in strongest])
     data = pd.DataFrame(strongest, columns=Predictor._fields)

@@ -7,8 +7,8 @@ import pandas as pd
 from hazardformer.common.cells import interval, p_value
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_comparisons import SharedAddedValue, SharedExistingScore
-from hazardformer.report.model_labels import model_label, traits
-from hazardformer.report.page import ReportTable, Section, Text
+from hazardformer.report.model_labels import model_label
+from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
 from hazardformer.report.score_tables import (
     AT_A_HORIZON,
     HEADINGS,
@@ -46,7 +46,7 @@ def existing_score_findings(findings: SharedFindings) -> Iterator[Text]:
             continue
         change = next(rows.itertuples())
         size = interval(change.value, change.lower, change.upper, style="+.3f")
-        lead = say("existing_lead", score, model, traits(model).uses_covariates, change)
+        lead = say("existing_lead", score, model, change)
         yield Text(say("existing_evidence", last, size), "finding", lead)
 
 
@@ -55,7 +55,12 @@ def added_value_section(findings: SharedFindings) -> Section | None:
     added = findings.added_value
     if added is None or (added.tests.empty and added.changes.empty):
         return None
-    parts = [_added_value_tests(added, findings), _added_value_changes(added, findings)]
+    finding = added_value_finding(findings)
+    parts: list[Part] = [
+        Text("", "finding", finding.lead) if finding else None,
+        _added_value_tests(added, findings),
+        Fold("The change in each score", [_added_value_changes(added, findings)]),
+    ]
     return Section("What the added columns add", parts)
 
 
@@ -65,7 +70,10 @@ def existing_scores_section(findings: SharedFindings) -> Section | None:
         return None
     tables = [_existing_score_table(score, findings) for score in findings.existing_scores]
     differences = pd.concat(score.differences for score in findings.existing_scores)
-    return Section("Against existing scores", tables, {"existing_score_differences": differences})
+    leads = [finding.lead for finding in existing_score_findings(findings)]
+    lead = " ".join(leads) or sentences("comparisons", findings.labels)("existing_unknown")
+    parts: list[Part] = [Text("", "finding", lead), Fold("Each score beside the models", tables)]
+    return Section("Against existing scores", parts, {"existing_score_differences": differences})
 
 
 def _added_value_tests(added: SharedAddedValue, findings: SharedFindings) -> ReportTable | None:

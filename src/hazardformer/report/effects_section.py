@@ -18,13 +18,14 @@ from hazardformer.report.hazard_ratio_parts import (
     value_label,
 )
 from hazardformer.report.model_labels import UNPENALISED, looks, model_label
-from hazardformer.report.page import Part, Section, Text
+from hazardformer.report.page import Fold, Part, Section, Text
 from hazardformer.report.score_tables import of_cause
 from hazardformer.report.sentences import sentences
 from hazardformer.survival.outcomes import Cause
 from hazardformer.survival.panel import DEATH, death_after
 
 _ACROSS = 3
+_NAMED_IN_LEAD = 3
 _MOST_TICKS = 4
 _DOT_SPACING = 0.2  # between the models' dots at one level, where levels are 1 apart
 _SHORT_LABEL = 16  # letters: with longer names of covariates, only two panels fit across
@@ -34,30 +35,48 @@ _NARROWEST_RATIOS = (0.66, 1.6)  # so that a small effect looks small
 
 
 def effects_section(findings: SharedFindings) -> Section | None:
-    """Show importance for all causes, then each cause's effects, hazard ratios and tests."""
+    """Show what one model uses, and the featured cause's hazard ratios. The rest is folded."""
     effects = findings.effects
     if effects is None:
         return None
     labels = findings.labels
     say = sentences("effects", labels)
+    scores = findings.scores
     importance = effects.importance
-    causes = findings.scores.numbered_causes
+    causes = scores.numbered_causes
+    explained = set(importance.importance.get("model", []))
+    models = [name for name in dict.fromkeys([scores.first, *scores.ranked]) if name in explained]
     over_time = _with_constant_ratios(importance.effects, effects.hazard_ratios)
-    parts: list[Part] = [Text(say("opening")), _importance_figure(importance, list(causes), labels)]
+    parts: list[Part] = [
+        Text(say("opening"), "finding", _lead(effects, models, scores.featured, labels)),
+        _importance_figure("attributions", importance, models[:1], list(causes), labels),
+    ]
+    folds = []
     for cause, number in causes.items():
         name = f"cause_{number}"
-        own = [
+        main: list[Part] = [
+            *hazard_ratio_parts(effects, cause, name, labels),
+            *_remarks(effects, cause, labels),
+        ]
+        details: list[Part] = [
             _risk_by_value_figure(importance, cause, name, labels),
             _over_time_figure(of_cause(over_time, cause), effects, cause, name, labels),
-            *hazard_ratio_parts(effects, cause, name, labels),
+            *(part for part in main if isinstance(part, Plot)),
         ]
-        parts += _under_heading(own, effects, cause, labels)
+        main = [part for part in main if not isinstance(part, Plot)]
+        if cause == scores.featured:
+            parts += main
+            folds.append(Fold(say("details_title", cause), details))
+        else:
+            folds.append(Fold(labels.title(cause), [*main, *details]))
         if findings.methods.design.panel and cause != DEATH:
             after = death_after(cause)
             names = {after: death_after(labels.cause(cause))}
             named = labels.model_copy(update={"cause_names": names})
-            own = list(hazard_ratio_parts(effects, after, f"{name}_then_death", named))
-            parts += _under_heading(own, effects, after, named)
+            ratios = hazard_ratio_parts(effects, after, f"{name}_then_death", named)
+            folds.append(Fold(named.title(after), [*ratios, *_remarks(effects, after, named)]))
+    others = _importance_figure("other_attributions", importance, models[1:], list(causes), labels)
+    folds.append(Fold("What the other models use", [others]))
     parts += [Text(text, "note") for about, text in effects.remarks if about is None]
     parts.append(Text(say("rare_values", effects.rare_covariates), "note"))
     tests = effects.schoenfeld
@@ -71,45 +90,50 @@ def effects_section(findings: SharedFindings) -> Section | None:
         "non_proportional": tests[tests["p"] < SIGNIFICANCE] if len(tests) else tests,
         "binned_residuals": effects.binned_residuals,
     }
-    return Section("What matters to each cause", parts, files)
+    return Section("What matters to each cause", [*parts, *folds], files)
 
 
-def _under_heading(
-    own: list[Part], effects: SharedEffects, cause: Cause, labels: StudyLabels
-) -> list[Part]:
-    """Put a heading before one cause's parts, and the remarks on it after them."""
+def _lead(effects: SharedEffects, models: list[str], cause: Cause, labels: StudyLabels) -> str:
+    """Name the covariates that move the first of these models' risks most."""
     say = sentences("effects", labels)
-    parts = [Text(labels.title(cause), "heading"), *own] if any(own) else []
-    remarks = [text for about, text in effects.remarks if about == cause]
-    parts += [Text(say("remark", cause, text), "note") for text in remarks]
+    if not models:
+        return say("lead_without_importance", has_ratios=len(effects.hazard_ratios) > 0)
+    top = of_cause(effects.importance.top, cause)
+    top = top[top["model"] == models[0]].nlargest(_NAMED_IN_LEAD, "importance")
+    return say("lead", cause, models[0], top["covariate"].tolist())
+
+
+def _remarks(effects: SharedEffects, cause: Cause, labels: StudyLabels) -> list[Text]:
+    say = sentences("effects", labels)
+    notes = [say("remark", cause, text) for about, text in effects.remarks if about == cause]
     if cause in effects.rare_causes:
-        parts.append(Text(say("rare_cause", cause), "note"))
-    return parts
+        notes.append(say("rare_cause", cause))
+    return [Text(note, "note") for note in notes]
 
 
 def _importance_figure(
-    importance: Importance, causes: list[Cause], labels: StudyLabels
+    name: str, importance: Importance, names: list[str], causes: list[Cause], labels: StudyLabels
 ) -> Plot | None:
-    if importance.importance.empty:
+    if not names:
         return None
     say = sentences("effects", labels)
     top = importance.top
-    models = looks(top["model"].unique())
+    models = looks(names)
     panels = []
     for cause in causes:
         for model, look in models.items():
             rows = top[(top["cause"] == cause) & (top["model"] == model)]
             title = f"{labels.title(cause)}: {model_label(model)}"
-            axis = "Mean change in risk (percentage points)"
-            names = [labels.column(name) for name in rows["covariate"]]
-            panels.append(Bars(title, axis, names, 100 * rows["importance"], look.colour))
-    longest = max(len(name) for panel in panels for name in panel.labels)
+            axis = "Mean change in risk (points)"
+            bars = [labels.plain_column(covariate) for covariate in rows["covariate"]]
+            panels.append(Bars(title, axis, bars, 100 * rows["importance"], look.colour))
+    longest = max((len(bar) for panel in panels for bar in panel.labels), default=0)
     return Plot(
-        "attributions",
+        name,
         say("importance_caption", TOP),
         say("importance_reading", importance),
         panels,
-        across=len(models) if len(models) > 1 and longest <= _SHORT_LABEL else 2,
+        across=_ACROSS if longest <= _SHORT_LABEL else 2,
         row_height=2.2 if longest > _LONG_LABEL else 1.7,
     )
 

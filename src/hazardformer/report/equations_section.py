@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hazardformer.common.cells import MINUS
@@ -10,98 +11,190 @@ from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_equations import SharedEquation
 from hazardformer.explanation.equation_support import SlopeDefinition
+from hazardformer.models import STANDARD_MODEL
 from hazardformer.preprocessing.encoder import OTHER
-from hazardformer.report.model_labels import model_label
-from hazardformer.report.page import Part, ReportTable, Section, Text
-from hazardformer.report.score_tables import of_cause
+from hazardformer.report.hazard_ratio_parts import value_label
+from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
+from hazardformer.report.score_tables import AT_A_HORIZON, of_cause, score_table
 from hazardformer.report.sentences import EMPTY, Say, sentences
+from hazardformer.survival.outcomes import Cause
+from hazardformer.validation.further_analyses import PLAIN_COX
 
 _ENOUGH = 5  # significant digits: rounding then moves no risk by 0.01 points
+_SHOWN = 4  # of a coefficient, whose standard error is far larger than the rounding
 _MOST_HISTORY_TERMS = 60  # a log of many codes gives more terms than anyone reads on a page
 _MOST_SLOPES = 5  # more are defined in a file
 _EXACT = 8  # for a number that a covariate's value is compared with, or is reduced by
 
 
 def equations_section(findings: SharedFindings) -> Section | None:
-    """Give the equation of each model that has one."""
+    """Give the equation to publish, and fold the others."""
     if not findings.equations:
         return None
-    say = sentences("equations", findings.labels)
-    first = findings.equations[0]  # the models of one run share their summaries
+    labels = findings.labels
+    say = sentences("equations", labels)
+    plain = findings.plain_form
+    order = [findings.scores.first, *findings.scores.ranked, PLAIN_COX]
+    if plain and plain.is_enough:
+        order.insert(order.index(STANDARD_MODEL), PLAIN_COX)
+    equations = sorted(findings.equations, key=lambda equation: order.index(equation.model))
+    first = equations[0]  # the models of one run share their summaries
     limits = [f"{name}, {_limits(*own)}" for name, own in first.value_limits.items()]
-    parts: list[Part] = [
-        Text(say("opening")),
-        Text(say("summaries", first, _digits(first.typical_age), limits)),
-    ]
     files = {"slopes": _slopes(first)} if len(first.slopes) > _MOST_SLOPES else {}
-    for equation in findings.equations:
-        for part in equation_parts(equation, findings.labels):
-            if isinstance(part, ReportTable) and _is_too_long(part, equation):
-                files[part.name] = pd.DataFrame(part.data)
-                parts.append(Text(f"{say('in_file', part.name, len(part.shown))} {part.note}"))
-            else:
-                parts.append(part)
+    terms = len(of_cause(first.terms, first.causes[0]))
+    lead = say("lead", first.model, terms, findings.scores.first, first.model == PLAIN_COX)
+    parts: list[Part] = [Text(say("forms", plain, first.model == PLAIN_COX), "finding", lead)]
+    for equation in equations:
+        coefficients, example, *steps = equation_parts(equation, labels, findings.scores.featured)
+        if isinstance(coefficients, ReportTable) and _is_too_long(coefficients, equation):
+            files[coefficients.name] = pd.DataFrame(coefficients.data)
+            in_file = say("in_file", coefficients.name, len(coefficients.shown))
+            coefficients = Text(f"{in_file} {coefficients.note}")
+        if equation is first:
+            summaries = Text(say("summaries", first, _digits(first.typical_age), limits))
+            parts += [coefficients, example, Fold(say("steps_title"), [summaries, *steps])]
+        else:
+            parts.append(Fold(say("title", equation.model), [coefficients, example, *steps]))
+    parts.append(Fold("The scores of Cox's two forms", [_scores_of_forms(findings, say)]))
     return Section("Equations", parts, files)
 
 
-def equation_parts(equation: SharedEquation, labels: StudyLabels) -> Iterator[Part]:
-    """Give the instructions, the coefficients and the baseline of one model."""
+def equation_parts(
+    equation: SharedEquation, labels: StudyLabels, featured: Cause | None = None
+) -> Iterator[Part]:
+    """Give the coefficients, a worked example, the instructions and the baseline of one model."""
     say = sentences("equations", labels)
-    yield Text(say("instructions", equation), lead=f"{model_label(equation.model)}.")
-    yield _coefficients(equation, labels, say)
-    yield _baseline(equation, labels, say)
+    causes = sorted(equation.causes, key=lambda cause: cause != featured)
+    yield _coefficients(equation, causes, labels, say)
+    yield _example(equation, causes, labels, say)
+    yield Text(say("instructions", equation))
+    yield _baseline(equation, causes, labels, say)
+
+
+def _scores_of_forms(findings: SharedFindings, say: Say) -> ReportTable | None:
+    if findings.plain_form is None:
+        return None
+    scores = findings.scores
+    rows = findings.plain_form.metrics
+    rows = rows[rows["time"] == scores.horizons[-1]]
+    keys: dict[str, list] = {
+        "cause": list(scores.numbered_causes),
+        "model": [PLAIN_COX, STANDARD_MODEL],
+    }
+    shown = score_table(rows, keys, AT_A_HORIZON, findings.labels)
+    caption = say("forms_caption", scores.horizons[-1])
+    return ReportTable("plain_and_flexible", caption, shown, has_csv=False)
 
 
 def _is_too_long(table: ReportTable, equation: SharedEquation) -> bool:
-    is_of_history = bool(equation.summaries) and table.name.endswith("_equation")
-    return is_of_history and len(table.shown) > _MOST_HISTORY_TERMS
+    return bool(equation.summaries) and len(table.shown) > _MOST_HISTORY_TERMS
 
 
-def _coefficients(equation: SharedEquation, labels: StudyLabels, say: Say) -> ReportTable:
+def _coefficients(
+    equation: SharedEquation, causes: list[Cause], labels: StudyLabels, say: Say
+) -> ReportTable:
     terms = equation.terms.copy()
-    terms.insert(1, "term", [_formula(term, say) for term in terms.itertuples()])
-    each_term = of_cause(terms, equation.causes[0])
-    shown = {"Term": each_term["term"].to_numpy()}
-    if each_term["lowest"].notna().any():
-        shown["Limits of the value"] = [
-            _limits(*r) for r in each_term[["lowest", "highest"]].to_numpy()
-        ]
-    for cause in equation.causes:
-        shown[labels.title(cause)] = of_cause(terms, cause)["coefficient"].map(_digits).to_numpy()
-    notes = [say("coefficients_note", equation, has_limits=each_term["lowest"].notna().any())]
+    terms.insert(1, "term", [_formula(term, StudyLabels(), say) for term in terms.itertuples()])
+    each_term = list(of_cause(terms, causes[0]).itertuples())
+    shown = {"Term": [_formula(term, labels, say) for term in each_term]}
+    has_limits = bool(terms["lowest"].notna().any())
+    if has_limits:
+        shown["Valid range"] = [_valid_range(term, equation, labels) for term in each_term]
+        shown["Limits of the value"] = [_limits(term.lowest, term.highest) for term in each_term]
+    for cause in causes:
+        estimates = of_cause(terms, cause)[["coefficient", "se"]].to_numpy()
+        shown[labels.title(cause)] = [_with_error(*row) for row in estimates]
+    notes = [say("coefficients_note", equation, has_limits)]
     if len(equation.slopes) > _MOST_SLOPES:
         notes.append(say("slopes_in_file"))
     else:
         notes += [say("slope", *row) for row in _slopes(equation).to_numpy()]
-    caption = say("coefficients_caption", equation.model)
+    caption = say("coefficients_caption", equation.model, terms["se"].notna().any())
     name = f"{equation.model}_equation"
     return ReportTable(name, caption, pd.DataFrame(shown), " ".join(notes).strip(), terms)
 
 
-def _baseline(equation: SharedEquation, labels: StudyLabels, say: Say) -> ReportTable:
+def _valid_range(term: Any, equation: SharedEquation, labels: StudyLabels) -> str:
+    if pd.isna(term.lowest):
+        return EMPTY
+    ends = equation.ranges[term.covariate]
+    names = [labels.level(term.covariate, end) for end in ends]
+    if all(names):
+        return " to ".join(f"{_digits(end)} ({own})" for end, own in zip(ends, names, strict=True))
+    return _with_unit(_limits(*ends), term.covariate, labels)
+
+
+def _example(
+    equation: SharedEquation, causes: list[Cause], labels: StudyLabels, say: Say
+) -> ReportTable:
+    example = equation.example
+    each_term = list(of_cause(example.terms, causes[0]).itertuples())
+    shown = {
+        "Term": [*(_formula(term, labels, say) for term in each_term), "Score", "Risk"],
+        "Its value": [*(_digits(term.value, _SHOWN) for term in each_term), EMPTY, EMPTY],
+    }
+    for cause in causes:
+        rows = of_cause(example.terms, cause)
+        place = equation.causes.index(cause)
+        numbers = [*rows["value"] * rows["coefficient"], example.scores[place]]
+        cells = [f"{number:z.3f}".replace("-", MINUS) for number in numbers]
+        shown[labels.title(cause)] = [*cells, f"{example.risks[place]:.1%}"]
+    person = {
+        labels.plain_column(name): _with_unit(value_label(name, value, labels), name, labels)
+        for name, value in example.person.items()
+    }
+    caption = say("example_caption", equation, person)
+    name = f"{equation.model}_example"
+    return ReportTable(name, caption, pd.DataFrame(shown), say("example_note"), has_csv=False)
+
+
+def _baseline(
+    equation: SharedEquation, causes: list[Cause], labels: StudyLabels, say: Say
+) -> ReportTable:
     baseline = equation.baseline
-    shown = {labels.time_axis: of_cause(baseline, equation.causes[0])["time"].map(_digits)}
-    for cause in equation.causes:
+    times = of_cause(baseline, causes[0])["time"]
+    shown = {labels.time_axis: [_time(time, labels) for time in times]}
+    for cause in causes:
         rows = of_cause(baseline, cause)
-        shown[f"H: {labels.title(cause)}"] = rows["cumulative_hazard"].map(_digits)
-        shown[f"Risk: {labels.title(cause)}"] = rows["risk"].map("{:.2%}".format)
+        shown[f"H: {labels.title(cause)}"] = list(map(_digits, rows["cumulative_hazard"]))
+        shown[f"Risk: {labels.title(cause)}"] = list(map("{:.2%}".format, rows["risk"]))
     caption = say("baseline_caption", equation.model)
     name = f"{equation.model}_baseline"
     return ReportTable(name, caption, pd.DataFrame(shown), say("baseline_note"), baseline)
 
 
-def _formula(term: Any, say: Say) -> str:
-    name = term.covariate
+def _time(time: float, labels: StudyLabels) -> str:
+    """Write a time in the cohort's unit, and also in years if they are whole."""
+    in_words = labels.time(time)
+    is_in_years = labels.year < np.inf and "year" in in_words
+    return f"{_digits(time)} ({in_words})" if is_in_years else _digits(time)
+
+
+def _formula(term: Any, labels: StudyLabels, say: Say) -> str:
+    name = labels.plain_column(term.covariate)
     if term.form == "missing":
         return say("missing_term", name)
     if term.form == "level":
-        return say("level_term", name, None if term.level == OTHER else term.level)
+        level = labels.level(term.covariate, term.level) or term.level
+        return say("level_term", name, None if term.level == OTHER else level)
     if term.form in ("below", "above"):
         return say("outlier_term", name, term.form, _digits(term.cut, _EXACT))
     if term.form == "linear":
         return _minus(name, term.centre)
-    scaled = f"({_minus(name, term.origin)}) / {_digits(term.centre - term.origin)}"
+    shifted = f"({_minus(name, term.origin)})" if term.origin else name
+    scaled = f"{shifted} / {_digits(term.centre - term.origin)}"
+    if term.form == "log":
+        return f"ln({scaled})"
     return f"(({scaled})^{_digits(term.power)} {MINUS} 1) / {_digits(term.power)}"
+
+
+def _with_error(coefficient: float, error: float) -> str:
+    estimate = _digits(coefficient, _SHOWN)
+    return estimate if np.isnan(error) else f"{estimate} ({_digits(error, 2)})"
+
+
+def _with_unit(text: str, covariate: str, labels: StudyLabels) -> str:
+    return f"{text} {labels.of_column(covariate).unit or ''}".strip()
 
 
 def _slopes(equation: SharedEquation) -> pd.DataFrame:
@@ -132,4 +225,5 @@ def _limits(lowest: float, highest: float) -> str:
 
 
 def _digits(number: float, digits: int = _ENOUGH) -> str:
-    return f"{number:.{digits}g}".replace("-", MINUS)
+    text = np.format_float_positional(number, digits, unique=False, fractional=False, trim="-")
+    return text.replace("-", MINUS)

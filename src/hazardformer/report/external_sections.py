@@ -9,8 +9,9 @@ from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_external import CovariateShift, SharedRecalibration
 from hazardformer.report.cohort_section import summary_cell
 from hazardformer.report.landmarks_section import landmarks_note
-from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
 from hazardformer.report.sentences import EMPTY, HIDDEN, sentences
+from hazardformer.report.subgroups_section import subgroups_warning
 from hazardformer.report.verdict_section import (
     at_a_glance_table,
     censoring_remarks,
@@ -46,11 +47,14 @@ def external_verdict_section(findings: SharedFindings) -> Section | None:
             Text(say("unrecorded", cause, recalibration), "warning")
             for cause in external.unrecorded
         ),
+        subgroups_warning(findings),
         landmarks_note(findings),
         *censoring_remarks(findings),
         at_a_glance_table(findings, findings.scores.models),
-        ranking_table(findings),
-        _updates_table(recalibration, findings.labels) if recalibration else None,
+        Fold("The prediction error", [ranking_table(findings)]),
+        Fold("The update", [_updates_table(recalibration, findings.labels)])
+        if recalibration
+        else None,
     ]
     return Section("Verdict", parts, first_landmark_summary(findings))
 
@@ -64,20 +68,24 @@ def shifts_section(findings: SharedFindings) -> Section | None:
     shifts = external.shifts
     data = pd.DataFrame(
         {
-            "covariate": [_row_label(shift) for shift in shifts],
+            "covariate": [_row_label(shift, StudyLabels()) for shift in shifts],
             "training": [_training_cell(shift.training) for shift in shifts],
             "here": [_cell(shift.here) for shift in shifts],
             "standardised_difference": [shift.standardised_difference for shift in shifts],
         }
     )
     differences = data["standardised_difference"].astype(float)
-    shown = data.assign(standardised_difference=differences.map(_signed))
+    shown = data.assign(
+        covariate=[_row_label(shift, findings.labels) for shift in shifts],
+        standardised_difference=differences.map(_signed),
+    )
     shown.columns = ["Covariate", "In training", "Here", "Standardised difference"]
     sizes = differences.abs().sort_values(ascending=False)
-    large = data["covariate"][sizes.index[sizes > LARGE_DIFFERENCE]].tolist()
+    large = shown["Covariate"][sizes.index[sizes > LARGE_DIFFERENCE]].tolist()
+    lead = say("shifts_lead", large, LARGE_DIFFERENCE)
     note = say("shifts_note", has_hidden=any(shift.here is None for shift in shifts))
     parts: list[Part] = [
-        Text(say("shifts_opening", external.training_rows, large, LARGE_DIFFERENCE)),
+        Text(say("trained_on", external.training_rows), "finding", lead),
         ReportTable("cohort_differences", say("shifts_caption"), shown, note, data),
     ]
     return Section("How the two cohorts differ", parts)
@@ -97,10 +105,13 @@ def _updates_table(recalibration: SharedRecalibration, labels: StudyLabels) -> R
     return ReportTable("recalibration", caption, pd.DataFrame(shown), say("updates_note"), data)
 
 
-def _row_label(shift: CovariateShift) -> str:
+def _row_label(shift: CovariateShift, labels: StudyLabels) -> str:
+    name = labels.column(shift.covariate)
     if shift.missing:
-        return f"{shift.covariate} missing"
-    return shift.covariate if shift.level is None else f"{shift.covariate} = {value(shift.level)}"
+        return f"{name} missing"
+    if shift.level is None:
+        return name
+    return f"{name} = {labels.level(shift.covariate, shift.level) or value(shift.level)}"
 
 
 def _training_cell(cell: Quartiles | float) -> str:

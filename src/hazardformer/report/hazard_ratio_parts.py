@@ -54,7 +54,7 @@ def hazard_ratio_parts(
     yield _ratio_table(effects, tests["p"], cause, name, labels)
     failed = tests[tests["p"] < SIGNIFICANCE].sort_values(["p", "chisq"], ascending=[True, False])
     if tests["p"].notna().any():
-        names = [labels.column(name) for name in failed.index]
+        names = [labels.plain_column(name) for name in failed.index]
         text = say("proportionality", names, global_p if pd.notna(global_p) else None)
         yield Text(text, lead="Proportional hazards.")
     residuals = of_cause(effects.binned_residuals, cause)
@@ -97,7 +97,7 @@ def _ratio_table(
     )
     note = say("ratios_note", effects, has_nonlinear, len(subdistribution) > 0)
     caption = say("ratios_caption", UNPENALISED, cause)
-    return ReportTable(f"{name}_hazard_ratios", caption, pd.DataFrame(shown), note, ratios)
+    return ReportTable(f"{name}_hazard_ratios", caption, pd.DataFrame(shown), note, has_csv=False)
 
 
 def _p_cells(p_values: pd.Series) -> pd.Series:

@@ -49,7 +49,7 @@ def landmarks_section(findings: SharedFindings) -> Section | None:
     removed = _rows(at_horizon, "ipa", None)
     own = [(row, _percent(row)) for row in removed[removed["model"] == model].itertuples()]
     parts: list[Part] = [
-        Text(say("trend", model, landmarks.horizon, own)),
+        Text(say("scoring"), "finding", say("trend", model, landmarks.horizon, own)),
         _figure(findings, at_horizon, model, landmarks.horizon),
         _table(findings, landmarks, removed, model),
         Text(say("left_out", landmarks.left_out), "warning"),

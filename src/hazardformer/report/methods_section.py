@@ -14,7 +14,7 @@ import pandas as pd
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.evaluation.refitting import FACTORS
 from hazardformer.evaluation.scores import RESAMPLES
-from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
 from hazardformer.report.sentences import Say, sentences
 from hazardformer.validation.verdict import FEWEST_EVENTS
 
@@ -36,13 +36,13 @@ def methods_section(findings: SharedFindings) -> Section:
     other_items = _SCORE_ITEMS if methods.models is None else _COHORT_ITEMS | _SCORE_ITEMS
     # The verdict has already stated the assumption.
     notes = [note for note in findings.scores.notes if note != methods.scoring.assumption]
+    used = Text(say("software", software, methods.settings["seed"]), lead="Software.")
+    checklist = _checklist(paragraphs, other_items, say)
     parts: list[Part] = [
-        *paragraphs,
-        Text(say("software", software, methods.settings["seed"]), lead="Software."),
-        _checklist(paragraphs, other_items, say),
-        _settings_table(findings, say),
-        Text(say("notes_heading"), "heading") if notes else None,
-        *(Text(note, "note") for note in notes),
+        Text("", "finding", say("lead", findings)),
+        Fold("The methods, worded for a paper", [*paragraphs, used]),
+        Fold("The checklist, data and settings", [checklist, _settings_table(findings, say)]),
+        Fold(say("notes_heading"), [Text(note, "note") for note in notes]),
     ]
     seconds = pd.DataFrame(methods.fit_seconds.items(), columns=["model", "seconds"])
     return Section("Methods", parts, {"fit_seconds": seconds})
@@ -84,7 +84,8 @@ def _checklist(
         by_topic.setdefault(topic, []).append(item)
     rows = [(", ".join(items), *topic) for topic, items in by_topic.items()]
     shown = pd.DataFrame(rows, columns=["Items", "Topic", "Section"])
-    return ReportTable("tripod_ai", say("checklist_caption"), shown, say("checklist_note"))
+    caption = say("checklist_caption")
+    return ReportTable("tripod_ai", caption, shown, say("checklist_note"), has_csv=False)
 
 
 def _settings_table(findings: SharedFindings, say: Say) -> ReportTable:
@@ -96,7 +97,9 @@ def _settings_table(findings: SharedFindings, say: Say) -> ReportTable:
         *((name, text) for name, text in groups.items() if text),
     ]
     shown = pd.DataFrame(rows, columns=["Setting", "Value"])
-    return ReportTable("settings", say("settings_caption"), shown, say("settings_note"))
+    return ReportTable(
+        "settings", say("settings_caption"), shown, say("settings_note"), has_csv=False
+    )
 
 
 def _written(setting: Any) -> str:

@@ -9,6 +9,7 @@ from hazardformer.models import traits_of
 from hazardformer.plotting.palette import INK, Look, model_looks
 from hazardformer.production.promotion import CANDIDATE, IN_USE
 from hazardformer.validation.external import RECALIBRATED
+from hazardformer.validation.further_analyses import PLAIN_COX
 
 TRUTH = "truth"
 UNPENALISED = "unpenalised_cox"
@@ -16,6 +17,7 @@ _ROLES = {
     CANDIDATE: ModelTraits("Candidate", "the candidate", "#d55e00"),
     IN_USE: ModelTraits("Model in use", "the model in use", "#0072b2", "dashed"),
     RECALIBRATED: ModelTraits("Recalibrated", "the recalibrated model"),
+    PLAIN_COX: ModelTraits("Plain Cox", "plain Cox"),
     TRUTH: ModelTraits("Truth", "the truth", INK.colour),
     UNPENALISED: ModelTraits("Unpenalised Cox", "unpenalised Cox", "#56b4e9"),
     NO_COVARIATES: ModelTraits("No covariates", "using no covariates", uses_covariates=False),
@@ -36,6 +38,12 @@ def model_label(name: str) -> str:
 def model_in_sentence(name: str) -> str:
     """Return a model's name, for the middle of a sentence."""
     return traits(name).label_in_sentence
+
+
+def model_as_subject(name: str) -> str:
+    """Return a model's name, for a sentence in which it does something."""
+    own = traits(name)
+    return own.label_in_sentence if own.uses_covariates else "the model with no covariates"
 
 
 def looks(names: Iterable[str], emphasised: str | None = None) -> dict[str, Look]:

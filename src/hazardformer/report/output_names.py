@@ -11,7 +11,8 @@ _TABLES = """
     risk_by_value effects_over_time hazard_ratios subdistribution_ratios schoenfeld
     non_proportional binned_residuals errors_against_truth study_errors study_*_mae study_coverage
     study_seconds covariate_drift calibration_drift tripod_ai settings fit_seconds
-    summary_of_all_landmarks landmarks scores_by_landmark slopes
+    summary_of_all_landmarks landmarks scores_by_landmark slopes strongest incidence
+    log_likelihood subgroup_differences sample_size plain_cox_equation plain_cox_baseline
 """
 _EQUATIONS = tuple(f"{model}_{part}.csv" for model in MODELS for part in ("equation", "baseline"))
 _TABLES_OF_A_CAUSE = "scores thresholds subgroups existing_score hazard_ratios"
@@ -30,6 +31,6 @@ def _patterns(names: str, names_of_a_cause: str, *extensions: str) -> tuple[str,
 # For each folder of the output, the patterns of its files' names.
 NAMES = {
     "tables": ("tables.xlsx", *_EQUATIONS, *_patterns(_TABLES, _TABLES_OF_A_CAUSE, "csv")),
-    "figures": _patterns(_FIGURES, _FIGURES_OF_A_CAUSE, "svg", "pdf", "png"),
+    "figures": ("supplement.zip", *_patterns(_FIGURES, _FIGURES_OF_A_CAUSE, "svg", "pdf", "png")),
     "confidential": ("DO_NOT_SHARE.txt", "outcomes.csv", "people.csv", "schoenfeld_residuals.csv"),
 }

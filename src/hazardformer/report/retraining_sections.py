@@ -25,8 +25,11 @@ def decision_section(findings: SharedFindings) -> Section | None:
     if findings.retraining is None:
         return None
     version = findings.retraining.version
+    say = sentences("retraining", findings.labels)
+    is_steady = version.compared_with is not None and not version.drift
     parts: list[Part] = [
-        Text(version.reason, "finding", sentences("retraining", findings.labels)("lead", version)),
+        Text(version.reason, "finding", say("lead", version)),
+        Text("", "finding", say("drift_lead", [])) if is_steady else None,
         *(Text(warning, "warning") for warning in (*version.changes, *version.drift)),
         landmarks_note(findings),
         *censoring_remarks(findings),
@@ -43,10 +46,14 @@ def drift_section(findings: SharedFindings) -> Section | None:
     say = sentences("retraining", findings.labels)
     version = retraining.version
     if version.compared_with is None:
-        return Section("Drift", [Text(say("first_version"))])
+        return Section("Drift", [Text("", "finding", say("first_version"))])
+    kinds = {
+        "the covariates": retraining.covariate_drift,
+        "calibration": retraining.calibration_drift,
+    }
+    lead = say("drift_lead", [kind for kind, table in kinds.items() if _drifted(table)])
     parts: list[Part] = [
-        Text(say("drift_opening", version, FEWEST_NEW)),
-        None if version.drift else Text(say("no_drift"), "finding"),
+        Text(say("drift_opening", version, FEWEST_NEW), "finding", lead),
         _covariate_table(retraining.covariate_drift, findings.labels),
         _calibration_table(retraining.calibration_drift, findings.labels),
     ]
@@ -60,7 +67,7 @@ def drift_sentences(
     say = sentences("retraining", labels)
     for people, rows in _drifted(covariates):
         names = rows.sort_values("stability_index", ascending=False)["covariate"]
-        yield say("covariate_drift", people, names)
+        yield say("covariate_drift", people, names.tolist())
     for people, rows in _drifted(calibration):
         latest = rows.drop_duplicates("cause", keep="last")
         yield say("calibration_drift", people, [say("ratio", row) for row in latest.itertuples()])
@@ -76,7 +83,7 @@ def _covariate_table(table: pd.DataFrame, labels: StudyLabels) -> ReportTable | 
     say = sentences("retraining", labels)
     table = table.sort_values(["drifted", "stability_index"], ascending=False)
     shown = {
-        "Covariate": table["covariate"],
+        "Covariate": table["covariate"].map(labels.column),
         "Among": table["people"],
         "Stability index": table["stability_index"].map("{:.3f}".format),
         "Missing then": table["missing_then"].map("{:.1%}".format),

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context, se
 
 from hazardformer.common import cells
 from hazardformer.common.labels import StudyLabels
-from hazardformer.report.model_labels import model_in_sentence, model_label
+from hazardformer.report.model_labels import model_as_subject, model_in_sentence, model_label
 
 Say = Callable[..., str]
 HIDDEN = "hidden"  # stands in a cell that disclosure control hides
@@ -43,9 +43,11 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters |= {
     "cause": pass_context(lambda context, cause: context["labels"].cause(cause)),
+    "column": pass_context(lambda context, name: context["labels"].plain_column(name)),
     "time": pass_context(lambda context, time: context["labels"].time(time)),
     "model": model_label,
     "model_in_sentence": model_in_sentence,
+    "model_as_subject": model_as_subject,
     "joined": cells.joined,
     "thousands": "{:,.0f}".format,
     "percent": cells.percent,

@@ -44,7 +44,7 @@ def truth_section(findings: SharedFindings) -> Section | None:
     shown = shown.rename(columns=HEADINGS | _ERRORS)
     causes = [str(cause) for cause in findings.scores.causes]
     parts: list[Part] = [
-        Text(say("truth_opening")),
+        Text(say("truth_opening"), "finding", say("truth_lead", _closest(errors, "value"))),
         ReportTable("errors_against_truth", say("errors_caption"), shown, note, errors),
         _true_hazards_figure(hazards, causes, say),
         _predicted_hazards_figure(hazards, causes, models_to_draw(findings.scores), say),
@@ -58,13 +58,21 @@ def study_section(findings: SharedFindings) -> Section | None:
     if study is None:
         return None
     say = sentences("simulation", findings.labels)
+    largest = study.by_size[study.by_size["people"] == study.size]
+    lead = say("study_lead", study.size, _closest(largest, "mean"))
     parts: list[Part] = [
-        Text(say("study_opening", study.repeats, study.training_share)),
+        Text(say("study_opening", study.repeats, study.training_share), "finding", lead),
         *(_study_table(study, metric, say) for metric in _STUDY_SCALES),
         _study_figure(study, say),
         *(Text(say("failure", row), "note") for row in study.failures.itertuples()),
     ]
     return Section("Simulation study", parts, {"study_errors": study.errors})
+
+
+def _closest(errors: pd.DataFrame, column: str) -> str | None:
+    """Name the model whose hazards err least, on average over the causes."""
+    means = errors[errors["metric"] == "hazard_mae"].groupby("model", observed=True)[column].mean()
+    return str(means.idxmin()) if len(means) else None
 
 
 def _true_hazards_figure(hazards: SimulatedHazards, causes: list[str], say: Say) -> Plot:

@@ -10,9 +10,11 @@ from hazardformer.disclosure.shared_scores import SharedScores
 from hazardformer.report.comparison_sections import added_value_finding, existing_score_findings
 from hazardformer.report.landmarks_section import history_finding, landmarks_note
 from hazardformer.report.model_labels import model_label, traits
-from hazardformer.report.page import Part, ReportTable, Section, Text
+from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
+from hazardformer.report.sample_size_parts import sample_size_warning
 from hazardformer.report.score_tables import AT_A_HORIZON, score_table
 from hazardformer.report.sentences import EMPTY, sentences
+from hazardformer.report.subgroups_section import subgroups_warning
 from hazardformer.validation.verdict import FEWEST_EVENTS, Verdict
 
 
@@ -24,7 +26,7 @@ def verdict_section(findings: SharedFindings) -> Section:
     parts: list[Part] = []
     if findings.recommendation and (fitted or len(scores.models) > 1):
         model, reason = findings.recommendation
-        lead = say("use", model, traits(model).uses_covariates, scores.leading)
+        lead = say("use", model, scores.leading)
         parts.append(Text(say("reason", reason, saved=bool(fitted)), "finding", lead))
     for verdict in scores.verdicts:
         headline, evidence = verdict.sentences(findings.labels)
@@ -33,15 +35,16 @@ def verdict_section(findings: SharedFindings) -> Section:
         history_finding(findings),
         added_value_finding(findings),
         *existing_score_findings(findings),
+        subgroups_warning(findings),
+        sample_size_warning(findings),
     ]
     if fitted:
         parts += [Text(say("skipped", *item), "warning") for item in fitted.skipped.items()]
     parts += [
         landmarks_note(findings),
         *censoring_remarks(findings),
-        ranking_table(findings),
-        _verdicts_by_cause(findings),
         at_a_glance_table(findings, [scores.first]),
+        Fold("How the models compare", [ranking_table(findings), _verdicts_by_cause(findings)]),
     ]
     return Section("Verdict", parts, first_landmark_summary(findings))
 

@@ -85,16 +85,6 @@ def main_covariates(
     return [name for name in names if name not in kinds or name in plainest]
 
 
-def count_parameters(fitted: Preprocessor) -> int:
-    """Count the predictor parameters of one cause."""
-    # With three or more levels, each has an indicator, and one follows from the others.
-    redundant = sum(
-        isinstance(column, Category) and len(column.levels) > 2
-        for column in fitted.covariates.columns
-    )
-    return len(fitted.covariates.sources) - redundant
-
-
 def median_follow_up(outcomes: Outcomes) -> float:
     """Return the median follow-up since entry, by the reverse Kaplan-Meier method."""
     return Sample(outcomes.as_diagnosed(), errors=False).marginal.median

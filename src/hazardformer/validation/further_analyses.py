@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from sklearn.base import clone
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import InputError, NotFitted, listed
@@ -16,7 +17,7 @@ from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.existing_score import is_risk, score_beside
 from hazardformer.evaluation.tabulation import PooledScores, Scores
 from hazardformer.io.text import name_key
-from hazardformer.models import RiskModel
+from hazardformer.models import CauseSpecificCox, RiskModel
 from hazardformer.preprocessing.records import RecordColumns
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.held_out import Fitted, validate
@@ -25,6 +26,7 @@ from hazardformer.validation.subgroups import Subgroup, subgroups
 
 WITHOUT = "without the added columns"
 NO_HISTORY = "without the history"
+PLAIN_COX = "plain_cox"
 
 
 class FurtherAnalyses(Strict):
@@ -64,7 +66,8 @@ class FurtherResults:
 
     `gain` compares a model with itself `WITHOUT` the added columns, as does `pooled_gain` over
     several landmarks. `tests` is the table of `added_value_tests`. `history` compares the model
-    with itself on baseline covariates alone, which is called `NO_HISTORY`.
+    with itself on baseline covariates alone, which is called `NO_HISTORY`. `plain` compares Cox
+    with its plain form, `PLAIN_COX`.
     """
 
     questions: FurtherAnalyses
@@ -74,6 +77,7 @@ class FurtherResults:
     tests: pd.DataFrame | None = None
     pooled_gain: PooledScores | None = None
     history: PooledScores | None = None
+    plain: Scores | None = None
 
 
 def analyse_further(
@@ -123,6 +127,26 @@ def value_of_history(
         return None
     risks = {model.name: risk, NO_HISTORY: fitted.risk}
     return scoring.pool(risks, {model.name: model, NO_HISTORY: fitted.model})
+
+
+def plain_form(
+    model: RiskModel | None, risk: np.ndarray | None, scoring: HeldOutScoring, compute: Compute
+) -> tuple[RiskModel, Scores] | NotFitted:
+    """Fit the plain form of a Cox model on the same folds, and score it beside that model."""
+    cohort = scoring.splits.cohort
+    if not isinstance(model, CauseSpecificCox) or risk is None:
+        return NotFitted("is fitted only beside Cox")
+    if cohort.visits is not None or model.is_panel:
+        return NotFitted("is not fitted to histories or panels, unless `cox.plain` asks for it")
+    if "shaped" not in model.preprocessor_.covariates.roles or model.penalty == 0:
+        return NotFitted("is not needed: Cox has one term for each number")
+    fitted = validate(
+        clone(model).set_params(plain=True), scoring.splits, scoring.schedule, compute
+    )
+    if isinstance(fitted, NotFitted):
+        return fitted
+    risks = {model.name: risk, PLAIN_COX: fitted.risk}
+    return fitted.model, scoring.assess(risks, {model.name: model, PLAIN_COX: fitted.model}).scores
 
 
 def _refitted(

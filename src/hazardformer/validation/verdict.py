@@ -104,6 +104,12 @@ class Verdict:
         return self.change < -self.margin and not self.too_few
 
     @property
+    def is_close(self) -> bool:
+        """Whether the two are as good, or cannot be told apart and seem to differ little."""
+        seems_close = self.too_few or abs(self.change) <= self.margin
+        return self.finding in _WITHIN_THE_MARGIN or (self.finding == "cannot tell" and seems_close)
+
+    @property
     def difference(self) -> str:
         """The change and its interval, in words."""
         side = "lower" if self.change < 0 else "higher"
@@ -273,8 +279,7 @@ def recommend(
         verdict = paired_verdict(scores, best, simpler, margin, cause)
         if verdict.finding in _WITHIN_THE_MARGIN:
             return Recommendation(simpler, f"It is as good as {named(best)}, and simpler.")
-        close = verdict.too_few or abs(verdict.change) <= verdict.margin
-        if verdict.finding == "cannot tell" and close and traits_of(simpler).uses_covariates:
+        if verdict.is_close and traits_of(simpler).uses_covariates:
             return Recommendation(
                 simpler, f"It is simpler than {named(best)}, which is not shown to be better."
             )

@@ -21,7 +21,7 @@ from hazardformer.explanation.added_value import added_value_tests
 from hazardformer.explanation.cox_analysis import CoxAnalysis, analyse_cohort
 from hazardformer.explanation.importance import Importance, find_importance
 from hazardformer.io.csv_output import stamped
-from hazardformer.models import RiskModel
+from hazardformer.models import STANDARD_MODEL, RiskModel
 from hazardformer.pipelines import saved_results
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.modeling.nodes import LEFT_OUT
@@ -29,10 +29,12 @@ from hazardformer.pipelines.saved_results import Partitions
 from hazardformer.report.page import Files, Page
 from hazardformer.report.pages import run_page
 from hazardformer.validation.further_analyses import (
+    PLAIN_COX,
     FurtherAnalyses,
     FurtherResults,
     added_value,
     analyse_further,
+    plain_form,
     value_of_history,
 )
 from hazardformer.validation.held_out_scores import HeldOutScoring, predictions, with_validation
@@ -112,19 +114,21 @@ def refit_without_added(
     compute: Compute,
     report: StudyLabels,
     **results: Any,
-) -> Json:
-    """Measure what any history, and any added columns, add to the best model with covariates."""
+) -> tuple[Json, RiskModel | NotFitted]:
+    """Measure what the flexible form adds to Cox, and any history or columns to the best model.
+
+    The plain form of Cox is returned too.
+    """
     lineage = _scoring_lineage("scoring.refit_without_added", models, evaluation, seed)
     lineage.add(added=added)
     splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     people = splits.cohort
-    if not added and people.visits is None:
-        return lineage.mark({})
     chosen = _models(results, models, lineage)
     risks = _risks(results, models, lineage)
     lineage.take(scores)
     known, pooled = _from_json(scores)
-    cause = people.labels.under(report).leading(people.causes)
+    labels = people.labels.under(report)
+    cause = labels.leading(people.causes)
     best = best_with_covariates(pooled or known, evaluation.margin, chosen, cause)
     scoring = HeldOutScoring(splits, schedule, evaluation, seed)
     found: Json = {}
@@ -139,7 +143,14 @@ def refit_without_added(
         history = value_of_history(chosen[best], risks[best], scoring, compute)
         if history is not None:
             found["history"] = saved_results.to_json(history)
-    return lineage.mark(found)
+    plain = plain_form(chosen.get(STANDARD_MODEL), risks.get(STANDARD_MODEL), scoring, compute)
+    if isinstance(plain, NotFitted):
+        return lineage.mark(found), plain
+    model, beside = plain
+    found["plain"] = saved_results.to_json(beside)
+    return lineage.mark(found), lineage.mark(
+        with_validation(model, PLAIN_COX, beside, splits, labels)
+    )
 
 
 def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:
@@ -187,6 +198,7 @@ def write_report(
     residuals: pd.DataFrame,
     study_errors: pd.DataFrame,
     gain: Json,
+    plain_cox: RiskModel | NotFitted,
     models: list[str],
     evaluation: Evaluation,
     questions: FurtherAnalyses,
@@ -225,6 +237,7 @@ def write_report(
         importance=saved_results.from_json(Importance, importance),
         study_errors=study_errors,
         settings=settings,
+        plain_cox=None if isinstance(plain_cox, NotFitted) else plain_cox,
     )
     return report_outputs(run_page(found, splits.cohort.labels.under(report)), compute)
 
@@ -262,6 +275,8 @@ def _pooled(saved: Json, key: str) -> PooledScores | None:
 def _with_gains(further: FurtherResults, saved: Json) -> FurtherResults:
     """Add what `refit_without_added` found."""
     further = replace(further, history=_pooled(saved, "history"))
+    if "plain" in saved:
+        further = replace(further, plain=saved_results.from_json(Scores, saved["plain"]))
     if "tests" not in saved:
         return further
     further = replace(further, tests=saved_results.table_from_json(saved["tests"]))

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from kedro.pipeline import Pipeline
 
 from hazardformer.pipelines.steps import COHORT_IN_FOLDS, each, params, step
+from hazardformer.validation.further_analyses import PLAIN_COX
 
 from . import nodes
 
@@ -19,6 +20,8 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
     sample = {"attribution_people": "params:evaluation.attribution_people"}
     found = {name: name for name in ("scores", "importance", "study_errors")}
     found |= {"cox": "cox_analysis", "residuals": "schoenfeld_residuals", "gain": "added_value"}
+    plain_cox = f"validated_{PLAIN_COX}"
+    found["plain_cox"] = plain_cox
     settings = params("evaluation", "seed", "compute")
     scored = run | fitted | {"scores": "scores"}
     return Pipeline(
@@ -43,7 +46,7 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
                 | settings
                 | {"added": "params:questions.added"}
                 | params("report"),
-                "added_value",
+                ["added_value", plain_cox],
             ),
             step(
                 "explanation", nodes.analyse_cox, "cohort", ["cox_analysis", "schoenfeld_residuals"]
