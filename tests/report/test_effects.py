@@ -1,18 +1,20 @@
 """What the sections on effects and equations publish."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import people, quick
+from support import people, quick, written
 
-from hazardformer import CauseSpecificCox, cox_analysis, read_cohort
+from hazardformer import CauseSpecificCox, cox_analysis, load, read_cohort, run
 from hazardformer.common.jobs import Compute
 from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.shared_effects import share_effects
 from hazardformer.disclosure.shared_equations import share_equations
 from hazardformer.explanation.contrasts import values_to_try
+from hazardformer.explanation.equation import coefficients
 from hazardformer.explanation.importance import Importance, find_importance
 from hazardformer.explanation.what_if import ExplainedPeople
 from hazardformer.models import FineGray
@@ -34,7 +36,10 @@ def effects(importance, cox, smallest=5):
     findings = SimpleNamespace(
         labels=StudyLabels(smallest_cell=smallest),
         effects=share_effects(importance, cox, smallest),
-        scores=SimpleNamespace(causes=[1, 2]),
+        scores=SimpleNamespace(
+            numbered_causes={1: 1, 2: 2}, featured=1, first="cox", ranked=["cox", "deephit"]
+        ),
+        methods=SimpleNamespace(design=SimpleNamespace(panel=False)),
     )
     return effects_section(findings)
 
@@ -91,7 +96,10 @@ def test_no_rare_level_is_shown(findings, smallest, shown):
     model = CauseSpecificCox().fit(cohort.X, cohort.y)
     shown_parts = [*section, *equation(model, cohort, [8], smallest).values()]
     tables = [
-        t for part in parts(shown_parts, ReportTable).values() for t in (part.shown, part.data)
+        t
+        for part in parts(shown_parts, ReportTable).values()
+        for t in (part.shown, part.data)
+        if t is not None
     ]
     published = [table.to_csv() for table in (*tables, *section.files.values())]
     published += [str(p.texts) for plot in parts(section, Plot).values() for p in plot.panels]
@@ -185,11 +193,14 @@ def by_hand(terms, baseline, person, competing, start, end):
             return pd.isna(person[name]) if state == "missing" else person[name] == state
         lowest, highest = map(float, limits.split(" to "))
         held = {n: np.clip(v, lowest, highest) for n, v in person.items() if not isinstance(v, str)}
-        return np.nan_to_num(pd.eval(text.replace("^", "**"), resolvers=[held]))
+        return np.nan_to_num(
+            pd.eval(text.replace("^", "**").replace("ln(", "log("), resolvers=[held])
+        )
 
     terms, baseline = (t.replace("\N{MINUS SIGN}", "-", regex=True) for t in (terms, baseline))
     values = list(map(term, terms.pop("Term"), terms.pop("Limits of the value")))
-    score = np.array(values, float) @ terms.to_numpy(float)
+    coefficients = terms.drop(columns="Valid range").map(lambda cell: float(cell.split()[0]))
+    score = np.array(values, float) @ coefficients.to_numpy()
     rows = baseline["Time"].astype(float).between(start, end)
     rises = np.diff(baseline.filter(like="H:")[rows].to_numpy(float), axis=0) * np.exp(score)
     if not competing:
@@ -202,8 +213,12 @@ def by_hand(terms, baseline, person, competing, start, end):
     return risk
 
 
+PLAIN = partial(CauseSpecificCox, plain=True)
+
+
 @pytest.mark.parametrize(
-    ("kind", "entry"), [(CauseSpecificCox, None), (CauseSpecificCox, "age"), (FineGray, None)]
+    ("kind", "entry"),
+    [(CauseSpecificCox, None), (CauseSpecificCox, "age"), (FineGray, None), (PLAIN, None)],
 )
 @pytest.mark.filterwarnings("ignore::hazardformer.RangeWarning")
 def test_a_risk_can_be_computed_from_the_published_tables_alone(kind, entry):
@@ -217,7 +232,13 @@ def test_a_risk_can_be_computed_from_the_published_tables_alone(kind, entry):
     terms = tables["it_equation"].shown
     baseline = tables["it_baseline"].shown
     assert {"1 if marker is missing", "1 if region is north"} & set(terms["Term"])
-    assert terms["Term"].str.contains("^", regex=False).any()
+    assert terms["Term"].str.contains("ln(" if kind is PLAIN else "^", regex=False).any()
+    (shared,) = share_equations({"it": model}, cohort, [3.3], 5)
+    example = shared.example
+    reference = shared.terms.dropna(subset="centre").groupby("covariate")["centre"].max()
+    person = pd.DataFrame([reference.to_dict() | shared.reference_levels | example.person])
+    exact = model.predict_risk(person, [example.end], given=example.start)[0, :, 0]
+    np.testing.assert_allclose(example.risks, exact, atol=0.003)
     extreme = cohort.X.head(2).assign(marker=[0, 500])  # far outside the training range
     # The risks of a very high marker add up to nearly 1, where interpolation matters more.
     for new, tolerance in [(cohort.X.head(25), 0.003), (extreme, 0.01)]:
@@ -258,3 +279,49 @@ def test_the_equation_holds_from_a_later_landmark_with_the_slope_as_defined(kind
     found = by_hand(terms, tables["it_baseline"].shown, values, kind is not FineGray, 1, 5)
     exact = model.predict_risk(person, [4], own, 2)[0, :, 0]
     np.testing.assert_allclose(found, exact, atol=0.003)
+
+
+def test_the_plain_form_is_a_cox_model_on_logarithms_with_its_standard_errors():
+    data = (
+        people(3000)[["time", "event", "age", "marker"]]
+        .dropna()
+        .assign(event=lambda d: d["event"] % 2)
+    )
+    data["marker"] += 0.5
+    data["time"] /= data["marker"] ** 0.5
+    terms = coefficients(PLAIN(penalty=0).fit(data, data)).set_index("covariate")
+    assert terms["form"].to_dict() == {"age": "linear", "marker": "log"}
+    logged = data.assign(marker=np.log(data["marker"] - terms["origin"]["marker"]))
+    textbook = cox_analysis(logged, logged, textbook=True).hazard_ratios.set_index("variable")
+    np.testing.assert_allclose(terms["coefficient"], textbook["coefficient"], rtol=1e-3)
+    np.testing.assert_allclose(terms["se"], textbook["se"], rtol=0.08)
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("is_logarithmic", [True, False])
+def test_the_plain_form_is_recommended_only_where_it_predicts_as_well(is_logarithmic, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.lognormal(0, 0.6, 1500).round(2) + 0.3
+    effect = np.log(x) if is_logarithmic else 2.5 * x.clip(max=4) - 4.5 * np.log(x) - 4
+    time = random.exponential(np.exp(-effect))
+    data = pd.DataFrame({"time": time.clip(max=3), "event": 1 * (time < 3), "x": x})
+    settings = {"validation": {"folds": 2}, "evaluation": {"attribution_people": 0}}
+    run(
+        written(data, tmp_path / "c.csv"),
+        tmp_path,
+        models=["cox"],
+        compute=ALONE.model_dump(),
+        **settings,
+    )
+    page = (tmp_path / "report.html").read_text()
+    assert ("Publish the plain form of Cox: with 1 term," in page) == is_logarithmic
+    published = pd.read_csv(tmp_path / "tables/plain_cox_equation.csv")["coefficient"]
+    saved = load(tmp_path / "models/plain_cox")
+    np.testing.assert_allclose(published, coefficients(saved)["coefficient"])
+    assert saved.provenance_.scores
+
+
+def test_the_values_tried_of_a_skewed_number_start_below_most_people():
+    column = pd.Series(np.random.default_rng(0).lognormal(0.4, 1.2, 1000).round(1))
+    values = values_to_try(column)
+    assert column.between(values[0], values[-1]).mean() > 0.75

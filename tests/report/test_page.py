@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import re
+import zipfile
 from html import unescape
 from itertools import combinations
 from xml.etree import ElementTree
@@ -16,7 +17,7 @@ from support import CHEAP, QUICK, command, people, written
 from hazardformer import load, run
 from hazardformer.common.jobs import Compute
 from hazardformer.plotting import figures
-from hazardformer.plotting.palette import INK
+from hazardformer.plotting.palette import INK, distinct_looks
 from hazardformer.plotting.panels import Bars, Curves, Line
 from hazardformer.report.model_labels import model_label
 from hazardformer.report.output_names import NAMES
@@ -32,8 +33,14 @@ SECTIONS = [
 ]
 
 
-def svg_texts(path):
-    return {text.strip() for text in ElementTree.parse(path).getroot().itertext()}
+def svgs(out):
+    """Return each figure by its name, whether it is open on the page or folded."""
+    files = [*(out / "figures").iterdir(), *zipfile.Path(out / "figures/supplement.zip").iterdir()]
+    return {file.stem: file.read_text("utf-8") for file in files if file.suffix == ".svg"}
+
+
+def svg_texts(svg):
+    return {text.strip() for text in ElementTree.fromstring(svg).itertext()}
 
 
 @pytest.fixture(scope="module")
@@ -67,14 +74,13 @@ def test_it_opens_offline_without_an_error_and_shows_text_as_text(out, browser):
     page, requests, errors = browser
     page.goto((out / "report.html").as_uri())
     assert (requests, errors) == ([page.url], [])
+    page.check("#unfold")
     assert [title[3:] for title in page.locator("h2").all_inner_texts()][:3] == SECTIONS
     assert page.locator("script").count() == 0
     assert set(AWKWARD) <= {cell.split(" = ")[0] for cell in page.locator("td").all_inner_texts()}
     assert set(list(CAUSES.values())[1:]) <= set(page.locator("h3").all_inner_texts())
     plots = page.locator("figure.plot").count()
-    assert (
-        plots == page.locator("figure.plot .reading").count() == len([*out.glob("figures/*.svg")])
-    )
+    assert plots == page.locator("figure.plot .reading").count() == len(svgs(out))
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 672, "height": 900})  # A4, less its margins
@@ -85,6 +91,7 @@ def test_a_phone_hides_no_column_and_shrinks_no_figure(out, browser):
     page = browser[0]
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto((out / "report.html").as_uri())
+    page.check("#unfold")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     hiding = "[...document.querySelectorAll('.wide')].filter(e => e.scrollWidth > e.clientWidth)"
     assert page.evaluate(f"{hiding}.length") == 0
@@ -94,6 +101,7 @@ def test_a_phone_hides_no_column_and_shrinks_no_figure(out, browser):
 def test_tables_and_methods_paste_as_text(out, browser):
     page = browser[0]
     page.goto((out / "report.html").as_uri())
+    page.check("#unfold")
     for table in page.locator("table").all_inner_texts():
         rows = [row.split("\t") for row in table.strip("\n").split("\n")]
         assert len(set(map(len, rows))) == 1
@@ -112,13 +120,13 @@ def test_every_file_is_declared_and_every_figure_is_valid(out):
     for folder, patterns in NAMES.items():
         for path in (out / folder).glob("[!.]*"):
             assert any(map(path.match, patterns)), path
-    assert all(svg_texts(path) for path in out.glob("figures/*.svg"))
-    assert "a b: y" in svg_texts(out / "figures/cause_1_subgroups.svg")
+    assert all(map(svg_texts, svgs(out).values()))
+    assert "a b: y" in svg_texts(svgs(out)["cause_1_subgroups"])
 
 
 def test_figures_show_users_text_and_unit(out):
-    assert set(AWKWARD) <= svg_texts(out / "figures/attributions.svg")
-    assert {*list(CAUSES.values())[1:], "Time (weeks)"} <= svg_texts(out / "figures/incidence.svg")
+    assert set(AWKWARD) <= svg_texts(svgs(out)["attributions"])
+    assert {*list(CAUSES.values())[1:], "Time (weeks)"} <= svg_texts(svgs(out)["incidence"])
 
 
 def test_a_figure_is_saved_for_a_journal():
@@ -144,9 +152,34 @@ def test_panels_and_their_labels_stay_apart_and_inside_a_figure(across):
 
 
 def test_a_model_keeps_its_colour(out):
-    for name in ("cause_1_scores", "cause_2_roc", "cause_2_effects", "attributions"):
-        assert "#d55e00" in (out / f"figures/{name}.svg").read_text()
-    assert "#d55e00" not in (out / "figures/incidence.svg").read_text()
+    drawn = svgs(out)
+    for name in ("cause_1_scores", "cause_2_calibration", "cause_2_effects"):
+        assert "#d55e00" in drawn[name]
+    assert ("#d55e00" in drawn["attributions"]) != ("#d55e00" in drawn["other_attributions"])
+    assert "#d55e00" not in drawn["incidence"]
+
+
+def test_causes_differ_in_a_grey_print():
+    assert len({look.dash for look in distinct_looks(5)}) == 5
+    assert len(set(distinct_looks(20))) == 20
+
+
+def test_what_is_open_is_about_one_model_and_the_rest_prints_on_request(out, browser):
+    page = browser[0]
+    page.goto((out / "report.html").as_uri())
+    recommended = model_label(load(out / "model").name)
+    shown = page.locator("td[data-column=Model]:visible").all_inner_texts()
+    assert set(shown) == {recommended}
+    captions = page.locator("figcaption:visible").all_inner_texts()
+    assert not [caption for caption in captions if re.match(r"\w+ S\d", caption)]
+    assert len(page.inner_text("body").split()) < 6559 / 2
+    short = len(page.pdf())
+    page.check("#unfold")
+    assert len(page.pdf()) > 1.5 * short
+    page.emulate_media(media="print")
+    assert page.locator("figure:visible").count() == page.locator("figure").count() > len(captions)
+    long_notes = [note for note in page.locator(".reading").all_inner_texts() if len(note) > 140]
+    assert len(long_notes) == len(set(long_notes))
 
 
 def test_spreadsheets_get_text_and_no_formula(out):
@@ -154,6 +187,7 @@ def test_spreadsheets_get_text_and_no_formula(out):
     cells = [cell for sheet in book for row in sheet for cell in row if cell.value]
     assert {cell.data_type for cell in cells} == {"s"}
     assert {AWKWARD[0], "=1+1", "年齢"} <= {cell.value for cell in cells}
+    assert book["characteristics"]["A"][-1].value.startswith("Cells are the median")
     path = out / "tables/attributions.csv"
     assert path.read_bytes().startswith(b"\xef\xbb\xbf")
     with path.open(encoding="utf-8-sig") as file:
@@ -162,7 +196,7 @@ def test_spreadsheets_get_text_and_no_formula(out):
 
 
 def test_it_holds_no_id_and_describes_no_small_group(out):
-    drawn = "".join(path.read_text() for path in out.glob("figures/*.svg"))
+    drawn = "".join(svgs(out).values())
     assert not any(
         f"person{n}" in drawn + (out / "report.html").read_text() for n in range(101, 401)
     )

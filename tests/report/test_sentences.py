@@ -54,3 +54,15 @@ def test_a_users_text_is_never_run_and_is_escaped_exactly_once(name):
     assert text.startswith(f"Column '{name}' is set aside")
     html, _ = Page("", "", [Section("", [Text(text)])], pd.DataFrame()).render(Compute(workers=1))
     assert name.replace("&", "&amp;").replace("<b>", "&lt;b&gt;") in html
+
+
+def test_a_change_within_the_margin_is_not_called_an_improvement():
+    narrow = SimpleNamespace(**vars(SMALL_CHANGE) | {"finding": "narrowly better"})
+    finding = added_finding([np.nan, np.nan], model="cox", verdict=narrow)
+    assert finding.lead == "Adding crp changes the predictions too little to matter."
+
+
+def test_a_time_that_nobody_chose_is_rounded():
+    years, days = (StudyLabels(time_unit=unit) for unit in ("years", "days"))
+    assert [years.time(t) for t in (496 / 365.25, 0.125)] == ["1.36 years", "0.125 years"]
+    assert [days.time(t) for t in (182.5, 1234.567)] == ["182.5 days", "1,235 days"]

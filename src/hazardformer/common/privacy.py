@@ -22,19 +22,43 @@ def to_hide(counts: ArrayLike, smallest: int = SMALLEST_CELL) -> np.ndarray:
     Small cells are hidden (primary suppression). A total would reveal a cell that is the only
     hidden one in its row or column, or several hidden cells whose sum is small. So the next
     smallest cells are hidden too, until no such row or column is left (secondary suppression).
+    More are hidden while the totals of several rows and columns together would reveal a cell.
     """
     table = np.atleast_2d(counts)
     hidden = is_small(table, smallest)
     # Each line is a view, so marking a cell in a row also marks it in its column.
     lines = [*zip(table, hidden, strict=True), *zip(table.T, hidden.T, strict=True)]
-    while revealing := [line for line in lines if _total_reveals(*line, smallest)]:
-        cells, marks = revealing[0]
-        shown = np.flatnonzero(~marks & (cells > 0))
-        if len(shown):
-            marks[shown[cells[shown].argmin()]] = True
+    while True:
+        revealing = next((line for line in lines if _total_reveals(*line, smallest)), None)
+        cells, marks = revealing or (table, hidden)
+        candidates = ~marks if revealing else _cells_that_protect(hidden)
+        if not candidates.any():
+            return hidden.reshape(np.shape(counts))
+        with_people = candidates & (cells > 0)
+        if with_people.any():
+            marks.flat[np.where(with_people, cells, np.inf).argmin()] = True
         else:
-            marks[:] = True
-    return hidden.reshape(np.shape(counts))
+            marks |= candidates
+
+
+def _cells_that_protect(hidden: np.ndarray) -> np.ndarray:
+    """Mark the shown cells that could protect a hidden one which several totals reveal.
+
+    Hidden cells link their rows and columns. A cell that is the only link between two sets of
+    these (a bridge) follows from the totals of either set. Any other link between them protects it.
+    """
+    for row, column in np.argwhere(hidden) if min(hidden.shape) > 1 else []:
+        others = hidden.copy()
+        others[row, column] = False
+        rows = np.arange(len(hidden)) == row
+        columns = others[rows].any(axis=0)
+        while (reached := others[:, columns].any(axis=1) & ~rows).any():
+            rows |= reached
+            columns = others[rows].any(axis=0)
+        if not columns[column]:
+            in_use = np.outer(hidden.any(axis=1), hidden.any(axis=0))
+            return (rows[:, None] != columns) & in_use & ~hidden
+    return np.zeros_like(hidden)
 
 
 def _total_reveals(cells: np.ndarray, hidden: np.ndarray, smallest: int) -> bool:

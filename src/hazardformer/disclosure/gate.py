@@ -161,7 +161,9 @@ def release_run(results: RunResults, labels: StudyLabels) -> SharedFindings:
     return replace(
         _release(cohort, described, assessment, first, methods, labels, results.further, rare=rare),
         recommendation=recommendation,
-        effects=share_effects(results.importance, results.cox, smallest, incomplete, rare),
+        effects=share_effects(
+            results.importance, results.cox, smallest, incomplete, rare, labels.plain_column
+        ),
         equations=share_equations({**results.models, **plain}, cohort, horizons, smallest, rare),
         plain_form=share_plain_form(results.further, assessment, smallest, cause),
         sample_size=share_sample_size(

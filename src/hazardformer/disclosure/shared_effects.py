@@ -1,5 +1,6 @@
 """What may be shared of hazard ratios and importance: nothing about a rare value or cause."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -38,10 +39,12 @@ def share_effects(
     smallest: int,
     incomplete: int | None = None,
     rare: RareCodes = NO_RARE_CODES,
+    label: Callable[[str], str] = str,
 ) -> SharedEffects:
     """Leave out each row that rests on fewer people, or fewer events, than the smallest cell.
 
     `incomplete` is the number of people with a missing value, if the report shows it elsewhere.
+    The remarks call each term by its `label`.
     """
     is_rare = cox.terms["people"] < smallest
     variables = cox.terms["variable"]
@@ -58,6 +61,7 @@ def share_effects(
             table = table[~table[column].isin(left_out[column])]
         return table[table["events"] >= smallest] if "events" in table else table
 
+    remarks = shared(cox.remarks)
     method = dict(cox.method)
     fitted = method.pop("fitted")
     return SharedEffects(
@@ -71,7 +75,7 @@ def share_effects(
         subdistribution_ratios=shared(cox.subdistribution_ratios),
         schoenfeld=shared(cox.schoenfeld),
         binned_residuals=shared(cox.binned),
-        remarks=replace(cox, remarks=shared(cox.remarks)).sentences,
+        remarks=replace(cox, remarks=remarks.assign(term=remarks["term"].map(label))).sentences,
         method=method,
         complete_cases=_complete_cases(fitted, method["people"], incomplete, smallest),
         rare_covariates=rare.names(variables[is_rare]),

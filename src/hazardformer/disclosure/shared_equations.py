@@ -144,10 +144,10 @@ def _rows_apart(times: np.ndarray, horizon: float) -> tuple[float, float]:
 def _exact_rows(
     events: np.ndarray, times: np.ndarray, horizons: Sequence[float], smallest: int
 ) -> np.ndarray:
-    """Mark, for each cause, the two ends and the times with enough events between them."""
+    """Mark, for each cause, the last time and the times with enough events between them."""
     horizons_first = np.argsort(~np.isin(times, horizons), kind="stable")
     exact = np.empty(events.shape, bool)
     for marks, counts in zip(exact, events, strict=True):
-        marks[horizons_first] = counts_to_keep(smallest, counts[horizons_first], counts[[0, -1]])
-    exact[:, [0, -1]] = True
+        marks[horizons_first] = counts_to_keep(smallest, counts[horizons_first], [0, counts[-1]])
+    exact[:, -1] = True
     return exact

@@ -92,7 +92,8 @@ def _times_between(model: LinearModel, times: np.ndarray) -> Iterator[float]:
 def baseline(model: LinearModel, times: np.ndarray, exact: np.ndarray) -> pd.DataFrame:
     """Return the reference person's `cumulative_hazard` of each cause, and their `risk`.
 
-    Between the times marked as `exact` (causes, times), the hazard is taken as constant.
+    Between the times marked as `exact` (causes, times), the hazard is taken as constant. A first
+    time that is not exact has a cumulative hazard of 0.
     """
     encoder = model.preprocessor_.covariates
     reference = encoder.encode(np.array([[_reference_value(c) for c in encoder.columns]]))
@@ -102,7 +103,8 @@ def baseline(model: LinearModel, times: np.ndarray, exact: np.ndarray) -> pd.Dat
         total = np.append(0, by_step[k].cumsum())
         positions = model.grid_.position(times[is_exact], k + 1)
         at_exact_times = np.interp(positions, np.arange(len(total)), total)
-        hazard[k] = np.interp(times, times[is_exact], at_exact_times)
+        known = {times[0]: 0.0} | dict(zip(times[is_exact], at_exact_times, strict=True))
+        hazard[k] = np.interp(times, list(known), list(known.values()))
     risk = model.risk_from(np.diff(hazard, prepend=0))
     return pd.concat(
         pd.DataFrame(

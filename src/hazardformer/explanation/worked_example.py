@@ -53,7 +53,9 @@ def worked_example(
     times = np.unique([start, *baseline["time"][baseline["time"].between(start, end)], end])
     by_cause = (baseline[baseline["cause"] == cause] for cause in model.causes_)
     hazards = [np.interp(times, rows["time"], rows["cumulative_hazard"]) for rows in by_cause]
-    risks = model.risk_from(np.diff(hazards) * np.exp(scores)[:, None])[:, -1]
+    # From the very start, events at the time 0 count too.
+    rises = np.diff(hazards) if start or model.delayed_entry else np.diff(hazards, prepend=0)
+    risks = model.risk_from(rises * np.exp(scores)[:, None])[:, -1]
     return WorkedExample(person, own, scores, risks, start, end)
 
 

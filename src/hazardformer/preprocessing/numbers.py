@@ -129,12 +129,13 @@ class Number:
         """Return a coding with one term for a skewed number, as a journal would print it.
 
         A long upper tail gets the logarithm of v, or of v + 1 if the range starts at 0. Any other
-        number enters as given.
+        number enters as given. So does one such as a year, whose range is too narrow for a
+        logarithm to bend.
         """
         if self.power == 1:
             return self
         plain = replace(self, power=1.0, linear=None)
-        if self.power < 1 and self.low >= 0:
+        if self.power < 1 and 0 <= self.low < self.high / 2:
             plain = replace(plain, power=0.0, unit=self.low or 1.0)
         transformed = plain._transformed(training[(self.low <= training) & (training <= self.high)])
         return replace(plain, mean=float(transformed.mean()), sd=float(transformed.std()))

@@ -73,9 +73,7 @@ def _against_model_in_use(verdict: Verdict, rules: Retraining, labels: StudyLabe
         if harm:
             return f"It is worse for {labels.cause(cause.cause)}: {harm}."
     if may_exceed_margin:
-        return (
-            f"The interval is too wide to show that it is no worse, within {_the_margin(rules)}."
-        )
+        return f"The interval is too wide to show that it is no worse, within {_the_margin(rules)}."
     return ""
 
 

@@ -29,7 +29,7 @@ _NAMED_IN_LEAD = 3
 _MOST_TICKS = 4
 _DOT_SPACING = 0.2  # between the models' dots at one level, where levels are 1 apart
 _SHORT_LABEL = 16  # letters: with longer names of covariates, only two panels fit across
-_LONG_LABEL = 32  # letters: a longer name takes two lines
+_LONG_LABEL = 30  # letters: a longer name takes two lines
 _WIDEST_RATIOS = (0.01, 100)
 _NARROWEST_RATIOS = (0.66, 1.6)  # so that a small effect looks small
 

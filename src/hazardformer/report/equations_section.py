@@ -21,7 +21,8 @@ from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.further_analyses import PLAIN_COX
 
 _ENOUGH = 5  # significant digits: rounding then moves no risk by 0.01 points
-_SHOWN = 4  # of a coefficient, whose standard error is far larger than the rounding
+_SHOWN = 4  # of a number that no comparison depends on
+_ERROR_DIGITS = 3  # of a standard error
 _MOST_HISTORY_TERMS = 60  # a log of many codes gives more terms than anyone reads on a page
 _MOST_SLOPES = 5  # more are defined in a file
 _EXACT = 8  # for a number that a covariate's value is compared with, or is reduced by
@@ -179,18 +180,24 @@ def _formula(term: Any, labels: StudyLabels, say: Say) -> str:
         return say("level_term", name, None if term.level == OTHER else level)
     if term.form in ("below", "above"):
         return say("outlier_term", name, term.form, _digits(term.cut, _EXACT))
+    if name != term.covariate and name[-1].isdigit():  # or the label would run into the numbers
+        name = f"[{name}]"
     if term.form == "linear":
         return _minus(name, term.centre)
     shifted = f"({_minus(name, term.origin)})" if term.origin else name
-    scaled = f"{shifted} / {_digits(term.centre - term.origin)}"
+    divisor = _digits(term.centre - term.origin)
+    scaled = f"{shifted} / {divisor}"
     if term.form == "log":
-        return f"ln({scaled})"
+        return f"ln({_minus(name, term.origin) if divisor == '1' else scaled})"
     return f"(({scaled})^{_digits(term.power)} {MINUS} 1) / {_digits(term.power)}"
 
 
 def _with_error(coefficient: float, error: float) -> str:
-    estimate = _digits(coefficient, _SHOWN)
-    return estimate if np.isnan(error) else f"{estimate} ({_digits(error, 2)})"
+    """Write both to the same decimal, at which the standard error has three digits."""
+    if not error > 0:
+        return _digits(coefficient, _SHOWN)
+    decimals = max(_ERROR_DIGITS - 1 - int(np.floor(np.log10(error))), 0)
+    return f"{coefficient:z.{decimals}f} ({error:.{decimals}f})".replace("-", MINUS)
 
 
 def _with_unit(text: str, covariate: str, labels: StudyLabels) -> str:

@@ -140,7 +140,7 @@ def _plan(
         # Later settings are left out if unused, so that older stores recognise their files.
         "cohort": layout.model_dump(exclude={n for n in _ADDED_LATER if not getattr(layout, n)}),
         "retraining": retraining.model_dump(include={"model", "margin", "fewest_events"}),
-        name: parameters[name],
+        name: {key: own for key, own in parameters[name].items() if own or key != "plain"},
         "skip_above": {name: skip_above.get(name)},
         "evaluation": evaluation.model_dump(include={"horizons", "intervals", "censoring"}),
         "report": report.model_dump(exclude={n for n in _OF_WORDS if not getattr(report, n)}),
