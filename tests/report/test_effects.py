@@ -34,7 +34,8 @@ def effects(importance, cox, smallest=5):
     findings = SimpleNamespace(
         labels=StudyLabels(smallest_cell=smallest),
         effects=share_effects(importance, cox, smallest),
-        scores=SimpleNamespace(causes=[1, 2]),
+        scores=SimpleNamespace(numbered_causes={1: 1, 2: 2}),
+        methods=SimpleNamespace(design=SimpleNamespace(panel=False)),
     )
     return effects_section(findings)
 
