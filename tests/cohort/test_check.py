@@ -57,6 +57,12 @@ def test_a_small_count_cannot_be_read_or_calculated():
     assert text.count("hidden") == 1
 
 
+def test_what_a_run_would_do_with_the_causes_and_the_covariates():
+    text = check(DATA, report={"cause_names": {1: "any", 2: "any"}})
+    assert row_of("any", text)[0] == str((DATA["event"] > 0).sum())
+    assert re.search("Questions\n.*No covariate is left", check(DATA[["id", "time", "event"]]))
+
+
 def test_a_file_whose_outcome_is_not_named_runs_after_one_edit(tmp_path):
     data = DATA.rename(columns={"time": "Zeit, Jahre", "event": "Ende: Art"})
     data["Ende: Art"] = data["Ende: Art"].map({0: "lebt", 1: "Herz", 2: "Krebs"})
@@ -153,6 +159,8 @@ def test_every_command_takes_the_settings_and_a_run_prints_the_summary(tmp_path)
     config += ["--out", tmp_path / "again"]
     assert "for stroke" in command("evaluate", path, tmp_path / "risks.csv", *config)
     assert "for stroke" in command("validate", out / "model", path, *config)
+    command("retrain", path, *config[:2], "--store", tmp_path / "store", "--model", "cox")
+    assert list(load(tmp_path / "store").feature_names_in_) == ["age", "marker", "sex"]
 
 
 def test_the_bundled_cohort_is_checked_without_torch_or_kedro():

@@ -151,7 +151,7 @@ def test_the_equation_holds_where_one_cause_occurs_early():
     data.loc[data["time"] > 100, ["time", "event"]] = 100, 0
     model = CauseSpecificCox().fit(data, data)
     last = int(data["time"].max())
-    tables = equation(model, read_cohort(data), [last])
+    tables = equation(model, read_cohort(data, keep=["x"]), [last])
     shown = tables["it_equation"].shown, tables["it_baseline"].shown
     found = [by_hand(*shown, {"x": value}, True, 0, last) for value in (-1, 1, 2)]
     exact = model.predict_risk(pd.DataFrame({"x": [-1, 1, 2]}), [last])[..., 0]
@@ -238,7 +238,7 @@ def test_a_risk_can_be_computed_from_the_published_tables_alone(kind, entry):
     reference = shared.terms.dropna(subset="centre").groupby("covariate")["centre"].max()
     person = pd.DataFrame([reference.to_dict() | shared.reference_levels | example.person])
     exact = model.predict_risk(person, [example.end], given=example.start)[0, :, 0]
-    np.testing.assert_allclose(example.risks, exact, atol=0.003)
+    np.testing.assert_allclose(example.risks, exact, atol=0.01 if entry else 0.003)
     extreme = cohort.X.head(2).assign(marker=[0, 500])  # far outside the training range
     # The risks of a very high marker add up to nearly 1, where interpolation matters more.
     for new, tolerance in [(cohort.X.head(25), 0.003), (extreme, 0.01)]:

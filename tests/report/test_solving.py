@@ -106,10 +106,10 @@ def test_the_equation_and_the_quartiles_do_not_give_the_lowest_or_highest_value(
 def test_the_baseline_does_not_count_a_few_events_on_the_first_day():
     data = people(600)[["time", "event", "age"]].query("time > 0")
     data.loc[:2, ["time", "event"]] = 0, 1
-    model = CauseSpecificCox().fit(data, data)
-    assert model.predict_risk(data[:1], [0])[0, 0, 0] > 0
-    (equation,) = share_equations({"cox": model}, read_cohort(data), [5], SMALLEST)
-    assert not equation.baseline.query("time == 0")["cumulative_hazard"].any()
+    models = {"cox": CauseSpecificCox(penalty=0).fit(data, data)}
+    for smallest, is_counted in ((3, True), (4, False)):
+        (equation,) = share_equations(models, read_cohort(data), [5], smallest)
+        assert equation.baseline.query("time == 0")["cumulative_hazard"].any() == is_counted
 
 
 def test_the_people_needed_do_not_split_two_outcomes_that_are_counted_together():
