@@ -28,6 +28,7 @@ from hazardformer.validation.performance import (
     risk_histogram,
 )
 from hazardformer.validation.verdict import (
+    FEWEST_EVENTS,
     Verdict,
     main_rows,
     main_scores,
@@ -46,7 +47,8 @@ class SharedScores:
 
     The report is mainly about the `first` model. `ranked` lists the models from the best down, by
     the `main` endpoint. `changes` compares each model with each reference. `rare_causes` have too
-    few events to show any score. `miscalibrations` are the clear ones of the first model.
+    few events to show any score. `miscalibrations` are the clear ones of the first model, but for
+    the `unjudged_causes`, which have too few events to tell.
 
     With several landmarks, `ranked`, `main`, `verdicts` and `changes` are over all of them, and
     the rest is about the first, whose main endpoint is `main_of_first_landmark`.
@@ -72,6 +74,7 @@ class SharedScores:
     changes: dict[str, dict[str, Verdict]]
     notes: list[str]
     miscalibrations: pd.DataFrame
+    unjudged_causes: list[Cause]
     leading: Cause | None = None
     main_cause: Cause | None = None
 
@@ -131,7 +134,8 @@ def share_scores(
     if against in risks.by_model:
         references = [against, *(n for n in references if not traits_of(n).uses_covariates)]
     last = risks.times[-1]
-    rare_causes = [c for c in risks.causes if events_by(assessment, c, last) < smallest]
+    events = {cause: events_by(assessment, cause, last) for cause in risks.causes}
+    rare_causes = [cause for cause, count in events.items() if count < smallest]
     main_cause = None if leading in rare_causes else leading
     return SharedScores(
         models=list(risks.by_model),
@@ -151,6 +155,7 @@ def share_scores(
         changes=changes_against(overall, references, main_cause),
         notes=scores.notes,
         miscalibrations=share_miscalibrations(assessment, first, smallest),
+        unjudged_causes=[cause for cause, count in events.items() if count < FEWEST_EVENTS],
         leading=leading,
         main_cause=main_cause,
     )

@@ -28,6 +28,14 @@ _MOST_SLOPES = 5  # more are defined in a file
 _EXACT = 8  # for a number that a covariate's value is compared with, or is reduced by
 
 
+def plain_form_note(findings: SharedFindings) -> Text | None:
+    """Point from the verdict to the plain form, if that can stand in for the recommended model."""
+    plain = findings.plain_form
+    if plain and plain.is_enough and findings.equations and findings.scores.first == STANDARD_MODEL:
+        return Text(sentences("equations", findings.labels)("plain_note"), "note")
+    return None
+
+
 def equations_section(findings: SharedFindings) -> Section | None:
     """Give the equation to publish, and fold the others."""
     if not findings.equations:
@@ -35,7 +43,7 @@ def equations_section(findings: SharedFindings) -> Section | None:
     labels = findings.labels
     say = sentences("equations", labels)
     plain = findings.plain_form
-    order = [findings.scores.first, *findings.scores.ranked, PLAIN_COX]
+    order = [findings.scores.first, STANDARD_MODEL, *findings.scores.ranked, PLAIN_COX]
     if plain and plain.is_enough:
         order.insert(order.index(STANDARD_MODEL), PLAIN_COX)
     equations = sorted(findings.equations, key=lambda equation: order.index(equation.model))

@@ -79,7 +79,7 @@ def _finding(findings: SharedFindings) -> Text:
     if auc.empty:
         return Text("", "finding", say("unscored_lead", scores))
     faults = list(of_cause(scores.miscalibrations, scores.featured).itertuples())
-    has_enough = scores.featured not in findings.cohort.rare_causes
+    has_enough = scores.featured not in scores.unjudged_causes
     lead = say("lead", scores, auc.item(), faults, has_enough, findings.landmarks)
     return Text(say("evidence", scores), "finding", lead)
 

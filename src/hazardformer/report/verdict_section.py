@@ -8,6 +8,7 @@ from hazardformer.common.cells import interval
 from hazardformer.disclosure.gate import SharedFindings
 from hazardformer.disclosure.shared_scores import SharedScores
 from hazardformer.report.comparison_sections import added_value_finding, existing_score_findings
+from hazardformer.report.equations_section import plain_form_note
 from hazardformer.report.landmarks_section import history_finding, landmarks_note
 from hazardformer.report.model_labels import model_label, traits
 from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
@@ -41,6 +42,7 @@ def verdict_section(findings: SharedFindings) -> Section:
     if fitted:
         parts += [Text(say("skipped", *item), "warning") for item in fitted.skipped.items()]
     parts += [
+        plain_form_note(findings),
         landmarks_note(findings),
         *censoring_remarks(findings),
         at_a_glance_table(findings, [scores.first]),
