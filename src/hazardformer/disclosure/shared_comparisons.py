@@ -69,7 +69,8 @@ def share_plain_form(
     scores = further.plain
     if scores is None:
         return None
-    verdict = paired_verdict(scores, PLAIN_COX, STANDARD_MODEL, assessment.options.margin, cause)
+    overall = further.pooled_plain or scores
+    verdict = paired_verdict(overall, PLAIN_COX, STANDARD_MODEL, assessment.options.margin, cause)
     return SharedPlainForm(verdict, without_few_events(scores.metrics, assessment, smallest))
 
 

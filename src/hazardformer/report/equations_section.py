@@ -18,12 +18,11 @@ from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
 from hazardformer.report.score_tables import AT_A_HORIZON, of_cause, score_table
 from hazardformer.report.sentences import EMPTY, Say, sentences
 from hazardformer.survival.outcomes import Cause
-from hazardformer.validation.further_analyses import PLAIN_COX
+from hazardformer.validation.further_analyses import MOST_PRINTED_TERMS, PLAIN_COX
 
 _ENOUGH = 5  # significant digits: rounding then moves no risk by 0.01 points
 _SHOWN = 4  # of a number that no comparison depends on
 _ERROR_DIGITS = 3  # of a standard error
-_MOST_HISTORY_TERMS = 60  # a log of many codes gives more terms than anyone reads on a page
 _MOST_SLOPES = 5  # more are defined in a file
 _EXACT = 8  # for a number that a covariate's value is compared with, or is reduced by
 
@@ -96,7 +95,7 @@ def _scores_of_forms(findings: SharedFindings, say: Say) -> ReportTable | None:
 
 
 def _is_too_long(table: ReportTable, equation: SharedEquation) -> bool:
-    return bool(equation.summaries) and len(table.shown) > _MOST_HISTORY_TERMS
+    return bool(equation.summaries) and len(table.shown) > MOST_PRINTED_TERMS
 
 
 def _coefficients(

@@ -27,6 +27,7 @@ from hazardformer.validation.subgroups import Subgroup, subgroups
 WITHOUT = "without the added columns"
 NO_HISTORY = "without the history"
 PLAIN_COX = "plain_cox"
+MOST_PRINTED_TERMS = 60  # of an equation: nobody reads more on a page
 
 
 class FurtherAnalyses(Strict):
@@ -67,7 +68,7 @@ class FurtherResults:
     `gain` compares a model with itself `WITHOUT` the added columns, as does `pooled_gain` over
     several landmarks. `tests` is the table of `added_value_tests`. `history` compares the model
     with itself on baseline covariates alone, which is called `NO_HISTORY`. `plain` compares Cox
-    with its plain form, `PLAIN_COX`.
+    with its plain form, `PLAIN_COX`, as does `pooled_plain` over several landmarks.
     """
 
     questions: FurtherAnalyses
@@ -78,6 +79,7 @@ class FurtherResults:
     pooled_gain: PooledScores | None = None
     history: PooledScores | None = None
     plain: Scores | None = None
+    pooled_plain: PooledScores | None = None
 
 
 def analyse_further(
@@ -131,13 +133,12 @@ def value_of_history(
 
 def plain_form(
     model: RiskModel | None, risk: np.ndarray | None, scoring: HeldOutScoring, compute: Compute
-) -> tuple[RiskModel, Scores] | NotFitted:
+) -> tuple[RiskModel, Assessment] | NotFitted:
     """Fit the plain form of a Cox model on the same folds, and score it beside that model."""
-    cohort = scoring.splits.cohort
     if not isinstance(model, CauseSpecificCox) or risk is None:
         return NotFitted("is fitted only beside Cox")
-    if cohort.visits is not None or model.is_panel:
-        return NotFitted("is not fitted to histories or panels, unless `cox.plain` asks for it")
+    if model.preprocessor_.covariates.parameters > MOST_PRINTED_TERMS:
+        return NotFitted("is not fitted: its equation would be too long to print")
     if "shaped" not in model.preprocessor_.covariates.roles or model.penalty == 0:
         return NotFitted("is not needed: Cox has one term for each number")
     fitted = validate(
@@ -146,7 +147,7 @@ def plain_form(
     if isinstance(fitted, NotFitted):
         return fitted
     risks = {model.name: risk, PLAIN_COX: fitted.risk}
-    return fitted.model, scoring.assess(risks, {model.name: model, PLAIN_COX: fitted.model}).scores
+    return fitted.model, scoring.assess(risks, {model.name: model, PLAIN_COX: fitted.model})
 
 
 def _refitted(

@@ -147,9 +147,9 @@ def refit_without_added(
     if isinstance(plain, NotFitted):
         return lineage.mark(found), plain
     model, beside = plain
-    found["plain"] = saved_results.to_json(beside)
+    found["plain"] = _to_json(beside)
     return lineage.mark(found), lineage.mark(
-        with_validation(model, PLAIN_COX, beside, splits, labels)
+        with_validation(model, PLAIN_COX, beside.scores, splits, labels)
     )
 
 
@@ -276,7 +276,8 @@ def _with_gains(further: FurtherResults, saved: Json) -> FurtherResults:
     """Add what `refit_without_added` found."""
     further = replace(further, history=_pooled(saved, "history"))
     if "plain" in saved:
-        further = replace(further, plain=saved_results.from_json(Scores, saved["plain"]))
+        plain, pooled_plain = _from_json(saved["plain"])
+        further = replace(further, plain=plain, pooled_plain=pooled_plain)
     if "tests" not in saved:
         return further
     further = replace(further, tests=saved_results.table_from_json(saved["tests"]))
