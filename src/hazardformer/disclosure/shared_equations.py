@@ -103,7 +103,7 @@ def _share(
     slopes = equation_support.slope_definitions(model)
     times = baseline_times(model, horizons)
     events = equation_support.events_behind_baseline(model, cohort, times)
-    table = baseline(model, times, _exact_rows(events, times, horizons, smallest))
+    table = baseline(model, times, exact_rows(events, times, horizons, smallest))
     terms, rare_covariates = terms[~rare], terms["covariate"][rare]
     any_landmark = model.shared_clock_ and not separate_fits
     start = landmark - origin if any_landmark and landmark and origin is not None else 0.0
@@ -141,7 +141,7 @@ def _rows_apart(times: np.ndarray, horizon: float) -> tuple[float, float]:
     return times[middle], later[abs(later - times[middle] - horizon).argmin()]
 
 
-def _exact_rows(
+def exact_rows(
     events: np.ndarray, times: np.ndarray, horizons: Sequence[float], smallest: int
 ) -> np.ndarray:
     """Mark, for each cause, the last time and the times with enough events between them."""

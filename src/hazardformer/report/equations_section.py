@@ -60,7 +60,8 @@ def equations_section(findings: SharedFindings) -> Section | None:
             coefficients = Text(f"{in_file} {coefficients.note}")
         if equation is first:
             summaries = Text(say("summaries", first, _digits(first.typical_age), limits))
-            parts += [coefficients, example, Fold(say("steps_title"), [summaries, *steps])]
+            parts += [coefficients, example, Text(say("export", first), "note")]
+            parts.append(Fold(say("steps_title"), [summaries, *steps]))
         else:
             parts.append(Fold(say("title", equation.model), [coefficients, example, *steps]))
     parts.append(Fold("The scores of Cox's two forms", [_scores_of_forms(findings, say)]))
