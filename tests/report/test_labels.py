@@ -99,7 +99,8 @@ def test_the_cause_of_interest_decides_the_model_and_leads_the_report(tmp_path):
 
     tables = tmp_path / "out/tables"
     assert pd.read_csv(tables / "at_a_glance.csv").iloc[0, 0] == "death"
-    assert set(pd.read_csv(tables / "cause_2_hazard_ratios.csv")["cause"]) == {2}
+    sheet = pd.read_excel(tables / "tables.xlsx", "cause_2_hazard_ratios")
+    assert sheet.columns[0].endswith("for death")
     metrics = pd.read_csv(tmp_path / "out/metrics.csv")
     own = metrics.query("metric == 'integrated_brier' and cause == 2").set_index("model")["value"]
     summary = pd.read_csv(tables / "summary.csv").set_index("model")["value"]

@@ -1,5 +1,7 @@
 """The sections that only the validation of a saved model has."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -50,8 +52,8 @@ def external_verdict_section(findings: SharedFindings) -> Section | None:
         subgroups_warning(findings),
         landmarks_note(findings),
         *censoring_remarks(findings),
-        at_a_glance_table(findings, findings.scores.models),
-        Fold("The prediction error", [ranking_table(findings)]),
+        replace(at_a_glance_table(findings, findings.scores.models), in_summary=True),
+        Fold("The prediction error", [replace(ranking_table(findings), in_summary=False)]),
         Fold("The update", [_updates_table(recalibration, findings.labels)])
         if recalibration
         else None,

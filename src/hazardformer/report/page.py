@@ -44,6 +44,7 @@ class ReportTable:
     """A table as it is `shown`. Its CSV file is called `name`, and holds `data`, or else the same.
 
     A table that repeats a part of another file `has_csv` False, and is only in the workbook.
+    One that is `in_summary` is also printed at the end of a command.
     """
 
     name: str
@@ -52,6 +53,7 @@ class ReportTable:
     note: str = ""
     data: pd.DataFrame | None = None
     has_csv: bool = True
+    in_summary: bool = False
 
     @property
     def is_empty(self) -> bool:
@@ -183,7 +185,7 @@ class Page:
         return {**files, "DO_NOT_SHARE.txt": _DO_NOT_SHARE} if files else {}
 
     def summary(self) -> str:
-        """Return, as text, the first section's findings and ranking, and two sections' notes."""
+        """Return, as text, the first section's findings and main table, and two sections' notes."""
         verdict, cohort = (
             [part for section in sections for part in section if isinstance(part, Text)]
             for sections in (self.sections[:1], self.sections[1:2])
@@ -194,7 +196,7 @@ class Page:
         tables = [
             f"{part.caption}\n{part.cells.to_string(index=False)}"
             for part in self.sections[0]
-            if isinstance(part, ReportTable) and part.name.startswith("summary")
+            if isinstance(part, ReportTable) and part.in_summary
         ]
         blocks = [self.stamp.upper(), "\n".join(findings), *tables, "\n".join(notes)]
         return "\n\n".join(filter(None, blocks))

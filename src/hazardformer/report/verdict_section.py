@@ -77,7 +77,9 @@ def ranking_table(findings: SharedFindings) -> ReportTable:
     caption = say("ranking_caption", scores, findings.landmarks)
     note = say("ranking_note", scores)
     name = "summary_of_all_landmarks" if findings.landmarks else "summary"
-    return ReportTable(name, caption, pd.DataFrame(shown), note, data.reset_index())
+    return ReportTable(
+        name, caption, pd.DataFrame(shown), note, data.reset_index(), in_summary=True
+    )
 
 
 def first_landmark_summary(findings: SharedFindings) -> dict[str, pd.DataFrame]:

@@ -131,23 +131,18 @@ def value_of_history(
     return scoring.pool(risks, {model.name: model, NO_HISTORY: fitted.model})
 
 
-def plain_form(
-    model: RiskModel | None, risk: np.ndarray | None, scoring: HeldOutScoring, compute: Compute
-) -> tuple[RiskModel, Assessment] | NotFitted:
-    """Fit the plain form of a Cox model on the same folds, and score it beside that model."""
-    if not isinstance(model, CauseSpecificCox) or risk is None:
-        return NotFitted("is fitted only beside Cox")
-    if model.preprocessor_.covariates.parameters > MOST_PRINTED_TERMS:
-        return NotFitted("is not fitted: its equation would be too long to print")
-    if "shaped" not in model.preprocessor_.covariates.roles or model.penalty == 0:
+def plain_form(model: RiskModel) -> CauseSpecificCox | NotFitted:
+    """Return the plain form of a fitted Cox model, to be fitted, or say why it is not wanted."""
+    encoder = model.preprocessor_.covariates
+    if (
+        not isinstance(model, CauseSpecificCox)
+        or "shaped" not in encoder.roles
+        or model.penalty == 0
+    ):
         return NotFitted("is not needed: Cox has one term for each number")
-    fitted = validate(
-        clone(model).set_params(plain=True), scoring.splits, scoring.schedule, compute
-    )
-    if isinstance(fitted, NotFitted):
-        return fitted
-    risks = {model.name: risk, PLAIN_COX: fitted.risk}
-    return fitted.model, scoring.assess(risks, {model.name: model, PLAIN_COX: fitted.model})
+    if encoder.parameters > MOST_PRINTED_TERMS:
+        return NotFitted("is not fitted: its equation would be too long to print")
+    return clone(model).set_params(plain=True)
 
 
 def _refitted(

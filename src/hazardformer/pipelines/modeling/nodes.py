@@ -5,11 +5,13 @@ import pandas as pd
 
 from hazardformer.common.errors import NotFitted
 from hazardformer.common.jobs import Compute
+from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
 from hazardformer.pipelines import saved_results
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.saved_results import Partitions
-from hazardformer.validation.held_out import SizeLimit, validate
+from hazardformer.validation.further_analyses import plain_form
+from hazardformer.validation.held_out import Fitted, SizeLimit, validate
 
 LEFT_OUT = NotFitted("was not asked for when the models were fitted")
 
@@ -44,8 +46,42 @@ class FitModel:
         splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
         estimator = self.kind(**parameters).with_seed(seed)
         fitted = validate(estimator, splits, schedule, compute, skip_above.get(name))
-        if isinstance(fitted, NotFitted):
-            return fitted, lineage.mark(saved_results.no_risks(fitted))
-        lineage.add(**{name: parameters})
-        risks = saved_results.risks_table(fitted, schedule)
-        return lineage.mark(fitted.model), lineage.mark(risks)
+        if not isinstance(fitted, NotFitted):
+            lineage.add(**{name: parameters})
+        return _saved(fitted, schedule, lineage)
+
+
+@dataclass(frozen=True)
+class FitCox(FitModel):
+    """The node of Cox, which also fits its plain form, so that the two always belong together."""
+
+    def __call__(  # type: ignore[override]
+        self,
+        cohort: Partitions,
+        second: Partitions,
+        folds: pd.DataFrame,
+        parameters: dict[str, Any],
+        models: list[str],
+        skip_above: dict[str, SizeLimit | None],
+        seed: int,
+        compute: Compute,
+    ) -> tuple[RiskModel | NotFitted, pd.DataFrame, RiskModel | NotFitted, pd.DataFrame]:
+        """Return the final model and the folds' risks, and then the same of the plain form."""
+        model, risks = super().__call__(
+            cohort, second, folds, parameters, models, skip_above, seed, compute
+        )
+        lineage = Lineage(f"modeling.{self.kind.name}")
+        lineage.take(risks)
+        plain = model if isinstance(model, NotFitted) else plain_form(model)
+        if isinstance(plain, NotFitted):
+            return model, risks, plain, lineage.mark(saved_results.no_risks(plain))
+        splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
+        return model, risks, *_saved(validate(plain, splits, schedule, compute), schedule, lineage)
+
+
+def _saved(
+    fitted: Fitted | NotFitted, schedule: Schedule, lineage: Lineage
+) -> tuple[RiskModel | NotFitted, pd.DataFrame]:
+    if isinstance(fitted, NotFitted):
+        return fitted, lineage.mark(saved_results.no_risks(fitted))
+    return lineage.mark(fitted.model), lineage.mark(saved_results.risks_table(fitted, schedule))

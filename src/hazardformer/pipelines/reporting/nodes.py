@@ -34,7 +34,6 @@ from hazardformer.validation.further_analyses import (
     FurtherResults,
     added_value,
     analyse_further,
-    plain_form,
     value_of_history,
 )
 from hazardformer.validation.held_out_scores import HeldOutScoring, predictions, with_validation
@@ -117,7 +116,7 @@ def refit_without_added(
 ) -> tuple[Json, RiskModel | NotFitted]:
     """Measure what the flexible form adds to Cox, and any history or columns to the best model.
 
-    The plain form of Cox is returned too.
+    The plain form of Cox is returned too, with its scores and labels.
     """
     lineage = _scoring_lineage("scoring.refit_without_added", models, evaluation, seed)
     lineage.add(added=added)
@@ -143,14 +142,13 @@ def refit_without_added(
         history = value_of_history(chosen[best], risks[best], scoring, compute)
         if history is not None:
             found["history"] = saved_results.to_json(history)
-    plain = plain_form(chosen.get(STANDARD_MODEL), risks.get(STANDARD_MODEL), scoring, compute)
+    plain = results[f"fitted_{PLAIN_COX}"] if STANDARD_MODEL in chosen else LEFT_OUT
     if isinstance(plain, NotFitted):
         return lineage.mark(found), plain
-    model, beside = plain
-    found["plain"] = _to_json(beside)
-    return lineage.mark(found), lineage.mark(
-        with_validation(model, PLAIN_COX, beside.scores, splits, labels)
-    )
+    forms = [STANDARD_MODEL, PLAIN_COX]
+    both = scoring.assess(_risks(results, forms, lineage), _models(results, forms, lineage))
+    found["plain"] = _to_json(both)
+    return lineage.mark(found), with_validation(plain, PLAIN_COX, both.scores, splits, labels)
 
 
 def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from kedro.pipeline import Pipeline
 
+from hazardformer.models import STANDARD_MODEL
 from hazardformer.pipelines.steps import COHORT_IN_FOLDS, each, params, step
 from hazardformer.validation.further_analyses import PLAIN_COX
 
@@ -20,6 +21,7 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
     sample = {"attribution_people": "params:evaluation.attribution_people"}
     found = {name: name for name in ("scores", "importance", "study_errors")}
     found |= {"cox": "cox_analysis", "residuals": "schoenfeld_residuals", "gain": "added_value"}
+    plain = [PLAIN_COX] if STANDARD_MODEL in models else []
     plain_cox = f"validated_{PLAIN_COX}"
     found["plain_cox"] = plain_cox
     settings = params("evaluation", "seed", "compute")
@@ -43,6 +45,8 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
                 nodes.refit_without_added,
                 scored
                 | held_out
+                | each("fitted_{}", plain)
+                | each("held_out_{}", plain)
                 | settings
                 | {"added": "params:questions.added"}
                 | params("report"),
