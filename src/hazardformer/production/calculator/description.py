@@ -115,7 +115,7 @@ class Description:
             covariates=[
                 field
                 for field in fields_for(fitted.baseline.columns, model)
-                if field.name not in asked_apart
+                if field.name not in asked_apart and model.uses_covariates
             ],
             time=_time_scale(model),
             entry=entry,

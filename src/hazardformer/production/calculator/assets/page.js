@@ -153,7 +153,7 @@ function buildForm() {
   if (ENTRY) {
     const hint = (field) =>
       takesADate(field)
-        ? `Required: ${AS_A_DATE}`
+        ? "Required. As 2020-01-31"
         : `Required. Studied: ${field.typical ? rangeOf(field) : entrySpan()}`;
     person.append(
       ...ENTRY.fields

@@ -7,7 +7,7 @@ const MOST_PRINTED_HISTORY = 12;
 
 // Keep what is needed to draw a result again, as plain data that the browser's history can hold.
 function resultOf(reading, answer) {
-  const { typed, values, unknown, cautions, horizons, landmark } = reading;
+  const { typed, values, unknown, cautions, horizons, landmark, entry } = reading;
   const history = (reading.historyLines ?? []).sort(([a], [b]) => b - a).map(([, line]) => line);
   // Only what was entered can be a reason for a risk.
   const reasons = answer.shares
@@ -21,6 +21,7 @@ function resultOf(reading, answer) {
     cautions,
     horizons,
     landmark,
+    entry,
     history,
     reasons,
     curves,
@@ -42,7 +43,7 @@ function drawResult(result, earlier, shownCause, showCause) {
   const start = result.landmark
     ? `, for someone event-free ${TIME.unit ? `${duration(result.landmark)} after entry` : `at time ${duration(result.landmark)}`}`
     : ENTRY
-      ? ", from entry"
+      ? `, from entry at ${TIME.unit ? "" : "time "}${limitOfTime(result.entry, Math.round)}`
       : "";
   const print = element("button", { type: "button" }, "Print");
   print.onclick = () => window.print();
