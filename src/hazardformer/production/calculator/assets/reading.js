@@ -5,6 +5,7 @@ const DAY = 86400000; // milliseconds
 const MOST_HORIZONS = 8;
 const CURVE_POINTS = 100;
 const SHORT_HISTORY = 0.1; // of the study's: times this small are probably in a larger unit
+const NO_VALUE = /^(unknown|na|n\/a|nan|null|\.)$/i; // as pasted from other programs
 const AS_A_DATE = "a date such as 2020-01-31";
 
 class Wrong extends Error {}
@@ -46,8 +47,9 @@ function readValue(field, text) {
   const numbers = meanings(
     field.unit && text.endsWith(field.unit) ? text.slice(0, -field.unit.length).trim() : text,
   );
-  if (field.missing_codes.some((code) => String(code) === text || numbers.includes(+code)))
-    return null;
+  const isMeant = (code) =>
+    String(code) === text || meanings(String(code)).some((own) => numbers.includes(own));
+  if (NO_VALUE.test(text) || field.missing_codes.some(isMeant)) return null;
   if (!numbers.length) throw new Wrong("Give a number, or leave it empty.");
   const possible = numbers.filter((number) => !outside(number, field.possible));
   if (possible.length > 1)
@@ -76,8 +78,13 @@ const shownValue = (field, value) =>
 
 // With an origin, the fields of entry are dates, unless they are covariates too.
 const takesADate = (field) => ENTRY.fields.length > 1 && !field.typical;
-const entrySpan = () =>
-  `${limitOfTime(ENTRY.start, Math.ceil).split(" ")[0]} to ${limitOfTime(ENTRY.end)}`;
+
+// Write the times that the study spans. An entry that is typed as a number has the model's unit.
+function entrySpan() {
+  const unit = ENTRY.fields.length > 1 ? HORIZON_UNIT : TIME.unit;
+  const [start] = limitOfTime(ENTRY.start, Math.ceil, unit).split(" ");
+  return `${start} to ${limitOfTime(ENTRY.end, Math.floor, unit)}`;
+}
 
 // Return the days since 1970 of a date, or null if the text is none.
 function readDate(text) {

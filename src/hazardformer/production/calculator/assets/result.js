@@ -38,13 +38,14 @@ function riskAt(result, cause, time) {
 
 const within = ({ label }) => `within ${label}${TIME.unit ? "" : " units of time"}`;
 
+function heading({ landmark, entry }) {
+  const at = TIME.unit ? "at" : "at time";
+  if (landmark) return `Risks, for someone event-free ${at} ${duration(landmark)} after entry`;
+  return ENTRY ? `Risks, from entry ${at} ${limitOfTime(entry, Math.round)}` : "Risks";
+}
+
 function drawResult(result, earlier, shownCause, showCause) {
   const cause = MODEL.causes[shownCause];
-  const start = result.landmark
-    ? `, for someone event-free ${TIME.unit ? `${duration(result.landmark)} after entry` : `at time ${duration(result.landmark)}`}`
-    : ENTRY
-      ? `, from entry at ${TIME.unit ? "" : "time "}${limitOfTime(result.entry, Math.round)}`
-      : "";
   const print = element("button", { type: "button" }, "Print");
   print.onclick = () => window.print();
   const buttons = MODEL.causes.map(({ name }, place) => {
@@ -61,7 +62,7 @@ function drawResult(result, earlier, shownCause, showCause) {
     "div",
     {},
     printedValues(result),
-    element("div", { class: "heading" }, element("h2", {}, `Risks${start}`), print),
+    element("div", { class: "heading" }, element("h2", {}, heading(result)), print),
     remarks(result, earlier),
     element("div", { class: "wide" }, riskTable(result, earlier)),
     element(

@@ -38,11 +38,11 @@ function duration(time, unit = isWhole(time / TIME.units.years) ? "years" : TIME
   return `${number} ${number === "1" ? unit.replace(/s$/, "") : unit}`;
 }
 
-// Write a limit of time in the unit of horizons, rounded so that it lies within the limit.
-function limitOfTime(time, rounding = Math.floor) {
-  const number = time / HORIZON_SIZE;
-  const step = number > 0 ? 10 ** (Math.floor(Math.log10(number)) - 2) : 1;
-  return duration(rounding(+(number / step).toFixed(6)) * step * HORIZON_SIZE, HORIZON_UNIT);
+// Write a limit of time with three digits, rounded so that it lies within the limit.
+function limitOfTime(time, rounding = Math.floor, unit = HORIZON_UNIT) {
+  const size = TIME.units[unit] ?? 1;
+  const step = time > 0 ? size * 10 ** (Math.floor(Math.log10(time / size)) - 2) : 1;
+  return duration(rounding(+(time / step).toFixed(6)) * step, unit);
 }
 
 const withUnit = (text, field) => (field.unit ? `${text} ${field.unit}` : text);
