@@ -125,7 +125,7 @@ def _importance_figure(
             rows = top[(top["cause"] == cause) & (top["model"] == model)]
             title = f"{labels.title(cause)}: {model_label(model)}"
             axis = "Mean change in risk (points)"
-            bars = [labels.plain_column(covariate) for covariate in rows["covariate"]]
+            bars = [labels.column(covariate) for covariate in rows["covariate"]]
             panels.append(Bars(title, axis, bars, 100 * rows["importance"], look.colour))
     longest = max((len(bar) for panel in panels for bar in panel.labels), default=0)
     return Plot(

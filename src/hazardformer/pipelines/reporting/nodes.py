@@ -43,6 +43,7 @@ from hazardformer.validation.verdict import recommend
 Json = dict[str, Any]
 # The page, the metrics, the tables, the figures, the summary and the confidential files.
 Report = tuple[str, pd.DataFrame, Files, Files, str, Files]
+_PLAIN_FIT = f"fitted_{PLAIN_COX}"
 _SHARING = (
     "To share: report.html, figures/ and tables/. Not to share: confidential/ and any "
     "predictions.csv, which have rows about single people, and metrics.csv, from which small "
@@ -59,19 +60,28 @@ def score_models(
     seed: int,
     **results: Any,
 ) -> tuple[Json, pd.DataFrame]:
-    """Return the scores, and everyone's held-out risks at the horizons."""
+    """Return the scores, and everyone's held-out risks at the horizons.
+
+    Any plain form of Cox is scored apart, beside Cox alone, so that it changes no other result.
+    """
     lineage = _scoring_lineage("scoring.score_models", models, evaluation, seed)
     splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     risks = _risks(results, models, lineage)
     chosen = _models(results, models, lineage)
-    assessment = HeldOutScoring(splits, schedule, evaluation, seed).assess(risks, chosen)
+    scoring = HeldOutScoring(splits, schedule, evaluation, seed)
+    assessment = scoring.assess(risks, chosen)
     log_likelihoods = {
         name: saved_results.read_log_likelihood(results[f"held_out_{name}"], len(assessment.y))
         for name in risks
     }
     assessment = with_likelihood(assessment, log_likelihoods)
     table = stamped(predictions(assessment), splits.cohort.stamp)
-    return lineage.mark(_to_json(assessment)), table
+    saved = _to_json(assessment)
+    if STANDARD_MODEL in chosen and not isinstance(results[_PLAIN_FIT], NotFitted):
+        forms = [STANDARD_MODEL, PLAIN_COX]
+        both = scoring.assess(_risks(results, forms, lineage), _models(results, forms, lineage))
+        saved[PLAIN_COX] = _to_json(both)
+    return lineage.mark(saved), table
 
 
 def keep_models(
@@ -97,6 +107,13 @@ def keep_models(
     }
     for name, model in chosen.items():
         kept[f"validated_{name}"] = with_validation(model, name, found, splits, labels)
+    if STANDARD_MODEL in chosen:
+        plain = fitted[_PLAIN_FIT]
+        if not isinstance(plain, NotFitted):
+            plain = with_validation(
+                plain, PLAIN_COX, _from_json(scores[PLAIN_COX])[0], splits, labels
+            )
+        kept[f"validated_{PLAIN_COX}"] = plain
     best = recommend(pooled or found, margin, labels.leading(splits.cohort.causes)).model
     return kept | {"best_model": kept[f"validated_{best}"]}
 
@@ -113,21 +130,19 @@ def refit_without_added(
     compute: Compute,
     report: StudyLabels,
     **results: Any,
-) -> tuple[Json, RiskModel | NotFitted]:
-    """Measure what the flexible form adds to Cox, and any history or columns to the best model.
-
-    The plain form of Cox is returned too, with its scores and labels.
-    """
+) -> Json:
+    """Measure what any history, and any added columns, add to the best model with covariates."""
     lineage = _scoring_lineage("scoring.refit_without_added", models, evaluation, seed)
     lineage.add(added=added)
     splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     people = splits.cohort
+    if not added and people.visits is None:
+        return lineage.mark({})
     chosen = _models(results, models, lineage)
     risks = _risks(results, models, lineage)
     lineage.take(scores)
     known, pooled = _from_json(scores)
-    labels = people.labels.under(report)
-    cause = labels.leading(people.causes)
+    cause = people.labels.under(report).leading(people.causes)
     best = best_with_covariates(pooled or known, evaluation.margin, chosen, cause)
     scoring = HeldOutScoring(splits, schedule, evaluation, seed)
     found: Json = {}
@@ -142,13 +157,7 @@ def refit_without_added(
         history = value_of_history(chosen[best], risks[best], scoring, compute)
         if history is not None:
             found["history"] = saved_results.to_json(history)
-    plain = results[f"fitted_{PLAIN_COX}"] if STANDARD_MODEL in chosen else LEFT_OUT
-    if isinstance(plain, NotFitted):
-        return lineage.mark(found), plain
-    forms = [STANDARD_MODEL, PLAIN_COX]
-    both = scoring.assess(_risks(results, forms, lineage), _models(results, forms, lineage))
-    found["plain"] = _to_json(both)
-    return lineage.mark(found), with_validation(plain, PLAIN_COX, both.scores, splits, labels)
+    return lineage.mark(found)
 
 
 def analyse_cox(cohort: Partitions) -> tuple[Json, pd.DataFrame]:
@@ -196,7 +205,6 @@ def write_report(
     residuals: pd.DataFrame,
     study_errors: pd.DataFrame,
     gain: Json,
-    plain_cox: RiskModel | NotFitted,
     models: list[str],
     evaluation: Evaluation,
     questions: FurtherAnalyses,
@@ -218,6 +226,9 @@ def write_report(
     centre = lineage.facts["validation"]["centre"]
     further = analyse_further(questions, assessment, splits.tests, report.smallest_cell, centre)
     further = _with_gains(further, gain)
+    if PLAIN_COX in scores:
+        plain, pooled_plain = _from_json(scores[PLAIN_COX])
+        further = replace(further, plain=plain, pooled_plain=pooled_plain)
     groups = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
     settings = {group: lineage.facts.get(group) for group in groups}
     settings["evaluation"] = evaluation.model_dump()
@@ -235,7 +246,7 @@ def write_report(
         importance=saved_results.from_json(Importance, importance),
         study_errors=study_errors,
         settings=settings,
-        plain_cox=None if isinstance(plain_cox, NotFitted) else plain_cox,
+        plain_cox=results[_PLAIN_FIT] if PLAIN_COX in scores else None,
     )
     return report_outputs(run_page(found, splits.cohort.labels.under(report)), compute)
 
@@ -273,9 +284,6 @@ def _pooled(saved: Json, key: str) -> PooledScores | None:
 def _with_gains(further: FurtherResults, saved: Json) -> FurtherResults:
     """Add what `refit_without_added` found."""
     further = replace(further, history=_pooled(saved, "history"))
-    if "plain" in saved:
-        plain, pooled_plain = _from_json(saved["plain"])
-        further = replace(further, plain=plain, pooled_plain=pooled_plain)
     if "tests" not in saved:
         return further
     further = replace(further, tests=saved_results.table_from_json(saved["tests"]))

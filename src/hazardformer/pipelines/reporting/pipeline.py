@@ -15,15 +15,14 @@ REPORT = ["report", "metrics", "tables", "figures", "summary", "people_tables"]
 
 def create_pipeline(models: Collection[str]) -> Pipeline:
     """Return the pipeline, for a project that has these models."""
+    if STANDARD_MODEL in models:
+        models = [*models, PLAIN_COX]
     fitted = each("fitted_{}", models)
     held_out = each("held_out_{}", models)
     run = COHORT_IN_FOLDS | params("models")
     sample = {"attribution_people": "params:evaluation.attribution_people"}
     found = {name: name for name in ("scores", "importance", "study_errors")}
     found |= {"cox": "cox_analysis", "residuals": "schoenfeld_residuals", "gain": "added_value"}
-    plain = [PLAIN_COX] if STANDARD_MODEL in models else []
-    plain_cox = f"validated_{PLAIN_COX}"
-    found["plain_cox"] = plain_cox
     settings = params("evaluation", "seed", "compute")
     scored = run | fitted | {"scores": "scores"}
     return Pipeline(
@@ -45,12 +44,10 @@ def create_pipeline(models: Collection[str]) -> Pipeline:
                 nodes.refit_without_added,
                 scored
                 | held_out
-                | each("fitted_{}", plain)
-                | each("held_out_{}", plain)
                 | settings
                 | {"added": "params:questions.added"}
                 | params("report"),
-                ["added_value", plain_cox],
+                "added_value",
             ),
             step(
                 "explanation", nodes.analyse_cox, "cohort", ["cox_analysis", "schoenfeld_residuals"]
