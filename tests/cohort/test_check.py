@@ -158,7 +158,8 @@ def test_every_command_takes_the_settings_and_a_run_prints_the_summary(tmp_path)
     assert len(pd.read_csv(tmp_path / "risks.csv")) == 2 * len(data)
     config += ["--out", tmp_path / "again"]
     assert "for stroke" in command("evaluate", path, tmp_path / "risks.csv", *config)
-    assert "for stroke" in command("validate", out / "model", path, *config)
+    command("validate", out / "model", path, *config)
+    assert "for stroke" in (tmp_path / "again/report.html").read_text()
     command("retrain", path, *config[:2], "--store", tmp_path / "store", "--model", "cox")
     assert list(load(tmp_path / "store").feature_names_in_) == ["age", "marker", "sex"]
 

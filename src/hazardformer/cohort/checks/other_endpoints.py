@@ -206,7 +206,8 @@ def _final_event(
 
     def merit(pair: tuple[str, str]) -> tuple[float, float]:
         # Values cannot tell which flag belongs to the latest time, so the names must.
-        return times[pair[0]].mean(), SequenceMatcher(None, *map(name_key, pair)).ratio()
+        time, status = pair
+        return times[time].mean(), SequenceMatcher(None, name_key(time), name_key(status)).ratio()
 
     return _Endpoint(*max(pairs, key=merit), True) if pairs else None
 

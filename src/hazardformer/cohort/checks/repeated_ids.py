@@ -92,7 +92,9 @@ def _which_causes(
             for other in others
         )
 
-    answers = [{"where": layout.where | {name: each}} for each in shown if stands_alone(each)]
+    answers: list[Answer] = [
+        {"where": layout.where | {name: each}} for each in shown if stands_alone(each)
+    ]
     # If no endpoint ends another, they were probably meant to be analysed one at a time.
     answers.insert(int(len(answers) == len(shown)), {**unnamed_id, "cause_column": name})
     return Finding(

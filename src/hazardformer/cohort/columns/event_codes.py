@@ -94,7 +94,9 @@ def causes_of_endpoint(labels: pd.Series, name: Cause) -> pd.Series:
     return labels.map(causes | {0: 0}).astype(object)
 
 
-def composite_names(cause_names: Mapping[Cause, str], causes: Iterable[Cause]) -> dict[str, str]:
+def composite_names(
+    cause_names: Mapping[int | str, str], causes: Iterable[Cause]
+) -> dict[str, str]:
     """Return the name for each code that shares it with another code, or with one of the causes."""
     names = {str(cause).casefold(): str(cause) for cause in causes}
     names |= {str(code).casefold(): name for code, name in cause_names.items()}
@@ -102,7 +104,7 @@ def composite_names(cause_names: Mapping[Cause, str], causes: Iterable[Cause]) -
     return {code: name for code, name in names.items() if sharing[name] > 1}
 
 
-def with_composites(y: pd.DataFrame, cause_names: Mapping[Cause, str]) -> pd.DataFrame:
+def with_composites(y: pd.DataFrame, cause_names: Mapping[int | str, str]) -> pd.DataFrame:
     """Make one cause of those that have the same name."""
     causes = [label for label in y["event"].unique() if label != 0]
     names = composite_names(cause_names, causes) if cause_names else {}

@@ -75,7 +75,9 @@ def type_of(column: pd.Series) -> str:
     values = column.nunique()
     if not values:
         return "empty"
-    if column.dtype.kind == "M":
+    if values == 1:
+        kind = "one value"
+    elif column.dtype.kind == "M":
         kind = "date"
     elif column.dtype.kind in "iuf":
         kind = "number" if values > FEW_CODES else f"number, {values} values"

@@ -103,7 +103,7 @@ class SettingsFile:
         """List the columns that could be the time and the event, unless the user has named them."""
         if {"endpoints", "cause_dates", "ill"} & {*given}:
             return
-        times = {}
+        times: dict[str, str] = {}
         events = {}
         for name, column in self.cells.items():
             values = column.nunique()

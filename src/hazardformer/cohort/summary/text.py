@@ -103,7 +103,7 @@ def _outcomes(outcomes: Outcomes, labels: StudyLabels, horizons: Sequence[float]
         )
     ]
     leading = labels.leading(outcomes.causes)
-    rows = []
+    rows: list[dict[str, str]] = []
     for code, cause in enumerate(outcomes.causes, start=1):
         row = {"Outcome": labels.cause(cause) + (" (of interest)" if cause == leading else "")}
         row["People"] = people[code]

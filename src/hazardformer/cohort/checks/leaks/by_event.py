@@ -72,7 +72,10 @@ def _is_leak(
     marked = marks[codes]
     if not (suspect and go_together(marked, case) and _has_higher_hazard(sample, case, marked)):
         return False
-    if score is None or excess > Rules.EXCESS_BEYOND_PREDICTORS:
+    # If hardly anyone stays event-free, a real predictor can single them out too.
+    if score is None or (
+        excess > Rules.EXCESS_BEYOND_PREDICTORS and (~case).sum() >= Rules.FEWEST_CASES
+    ):
         return True
     return not _acts_as_a_predictor(sample, case, marked, score[codes])
 
