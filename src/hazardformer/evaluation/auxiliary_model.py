@@ -215,12 +215,12 @@ class AuxiliaryModel:
         total = hazard.sum(1) * lengths
         return hazard * (np.exp(total - total.cumsum(1)) * lengths * exprel(-total))[:, None]
 
-    def _nudged(self) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+    def _nudged(self) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
         """Yield each transition and knot, with everyone's log hazard there a little higher."""
-        for cell in np.ndindex(self.log_hazard.shape[1:]):
+        for transition, knot in np.ndindex(self.log_hazard.shape[1:]):
             nudged = self.log_hazard.copy()
-            nudged[:, *cell] += _NUDGE
-            yield cell, nudged
+            nudged[:, transition, knot] += _NUDGE
+            yield (transition, knot), nudged
 
     def _scores(self, log_hazard: np.ndarray) -> np.ndarray:
         return self._by_coefficient(self._expect(log_hazard)[1]) * self.outcomes.weights[:, None]

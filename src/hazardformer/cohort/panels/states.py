@@ -89,7 +89,7 @@ def _from_codes(table: FileTable, cells: pd.Series, layout: Layout) -> pd.DataFr
     ill = [having(own.split(",")) for own in layout.ill.values()]
     dead = having(layout.dead)
     well = having(layout.well)
-    meanings = sum(own.astype(int) for own in (*ill, dead, well, having(layout.censored)))
+    meanings = pd.concat([*ill, dead, well, having(layout.censored)], axis=1).sum(axis=1)
     refuse((meanings > 1).rename(cells.name), "has a state with two meanings", _REMEDY)
     others = labels[codes.notna() & (meanings == 0)]
     if not any(own.any() for own in ill):

@@ -91,7 +91,7 @@ def one_row_each(rows: VisitRows) -> PanelPeople | Finding:
     first_ill = {name: _FIRST_ILL.format(name) for name in layout.ill}
     for place, column in enumerate(first_ill.values()):
         times[column] = people["first_ill"].where(people["illness"] == place)
-    settings = {"entry": _ENTRY, "last_well": _LAST_WELL, "first_ill": first_ill}
+    settings: dict[str, object] = {"entry": _ENTRY, "last_well": _LAST_WELL, "first_ill": first_ill}
     settings |= {"ill": {}, "where": {}, "keep": [*layout.keep, _ENTRY, _DIED, *first_ill.values()]}
     flags = {}
     notes = [*rows.notes, *_notes(visits, people, rows, (~examined).sum(), ill_at_first.sum())]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hazardformer.cohort.layout import Layout
 from hazardformer.io.file_table import FileTable
@@ -76,7 +76,7 @@ def find_families(names: Iterable[str], layout: Layout) -> tuple[Families, list[
         stem = column.stem
         if any(other.wave == column.wave for other in by_stem.get(name_key(stem), ())):
             stem = f"{column.word}{stem}"  # such as the spouse's s2bmi, beside r2bmi
-        by_stem.setdefault(name_key(stem), []).append(WaveColumn(**vars(column) | {"stem": stem}))
+        by_stem.setdefault(name_key(stem), []).append(replace(column, stem=stem))
 
     def is_repeated(family: list[WaveColumn]) -> bool:
         own = [column.wave for column in family]
