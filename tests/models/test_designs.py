@@ -49,7 +49,7 @@ def test_no_covariates_knows_the_age(by_age):
     assert (old > 3 * young).all()
     with pytest.raises(InputError, match="Give each person's time of entry"):
         model.predict(two)
-    with pytest.raises(InputError, match="scale of entry"):
+    with pytest.raises(InputError, match="trained with delayed entry, on a scale such as age"):
         model.predict_risk(two, [10])
     with pytest.warns(RangeWarning, match="the horizon passes"):
         assert (model.predict_risk(two, [10], entry=82)[..., 0] > old).all()

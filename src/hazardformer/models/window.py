@@ -53,8 +53,9 @@ class Window:
         times = check_horizons(times, last)
         if grid.aligned(times).max() < grid.start:
             raise InputError(
-                f"The model's times are on the scale of entry, such as age, from {grid.start:g}. "
-                "To count them from each person's entry, give `entry`."
+                f"All these times are before {grid.start:g}, where the model's time scale starts. "
+                "It was trained with delayed entry, on a scale such as age. Give times on that "
+                "scale, or give `entry` to count them from each person's entry."
             )
         if given is None:
             return cls(grid, times)

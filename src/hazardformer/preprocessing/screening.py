@@ -55,7 +55,7 @@ def last_values_and_slopes(measurements: Encoder) -> list[Summary]:
 
 
 def room_for_terms(cases: int, taken: int = 0) -> int:
-    """Return how many more terms a model can take. `cases` counts the people with an event."""
+    """Return how many more terms a model can take, beyond those already `taken`."""
     return cases // _CASES_PER_TERM - taken
 
 

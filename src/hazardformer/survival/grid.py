@@ -14,8 +14,8 @@ from hazardformer.survival.panel import DEATH
 from hazardformer.survival.step_shapes import step_shapes
 from hazardformer.survival.waves import MOST_WAVES, find_waves
 
-# Steps follow the events for this share, and the clock for the rest. So they are narrow where
-# events are dense, and yet none is very wide where events are sparse.
+# Steps are equal in a weighted mean of the share of events so far, which has this weight, and the
+# share of time so far. So they are narrow where events are dense, and yet none is very wide.
 _SHARE_BY_EVENTS = 2 / 3
 # How finely a panel's events and clock are counted, to place the ends of its steps.
 _POINTS_IN_AN_INTERVAL = 8

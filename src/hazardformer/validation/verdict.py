@@ -159,7 +159,11 @@ class Verdict:
 
     @property
     def _deciding_causes(self) -> list["Verdict"]:
-        """The causes that overrule the mean over causes: those with a winner, or else a gain."""
+        """The causes that made the finding differ from that of the mean over causes.
+
+        They are those for which one model wins. If there are none, they are those for which the
+        model's gain `may_matter`.
+        """
         by_mean = _finding(Change(self.change, self.lower, self.upper), self.margin, self.events)
         if self.cause is not None or len(self.causes) < 2 or by_mean == self.finding:
             return []
