@@ -234,8 +234,8 @@ def _readings(
                 result = read(answered)
             except InputError as error:
                 # If the answer was only a guess, the guess may be the cause of the error.
-                stop = [(Finding(str(error)), {})] if finding.likely else []
-                yield Offer([*steps, *stop], None, failed=finding.likely)
+                stopped = [*steps, (Finding(str(error)), {})] if finding.likely else steps
+                yield Offer(stopped, None, failed=finding.likely)
                 break
             if not isinstance(result, Finding):
                 yield Offer(steps, result)

@@ -279,13 +279,17 @@ class Layout(Strict):
     def _one_kind_of_panel(self) -> Self:
         by_person = [self.last_well, self.first_ill]
         if any([*by_person, self.last_alive]) and (self.ill or not all(by_person)):
-            raise ValueError("a panel needs both last_well and first_ill, or else ill")
+            raise ValueError(
+                "Describe a panel with both --last-well and --first-ill, or with --ill"
+            )
         if any([self.state, self.well, self.dead, self.wave_times]) and not self.ill:
-            raise ValueError("state, well, dead and wave_times need ill")
+            raise ValueError(
+                "--state, --well, --dead and --wave-times also need the illness (--ill)"
+            )
         if self.well and not self.state:
-            raise ValueError("well lists codes of state, so it needs state")
+            raise ValueError("--well lists codes of a column of states, so name it (--state)")
         if "death" in (*self.first_ill, *self.ill):
-            raise ValueError("death is not an illness: give it in time and event, or in dead")
+            raise ValueError("Death is not an illness: give it in --time and --event, or in --dead")
         return self
 
     @model_validator(mode="after")

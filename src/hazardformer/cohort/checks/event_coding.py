@@ -81,7 +81,10 @@ def check_status_coding(
         for answer in (finding.answer, *finding.alternatives)
     )
     if any(events & set(declared_censored(layout.having(**own))) for own in (first, *others)):
-        return Finding(f"{finding.text} That applies to every status, so give all the same coding.")
+        return Finding(
+            f"{finding.text} But --censored applies to every status column, and that code is an "
+            "event in another one. Give all status columns the same coding."
+        )
     return replace(finding, answer=first, alternatives=others)
 
 

@@ -1,7 +1,7 @@
 """Rows that each stand for several people, as in a table of frequencies."""
 
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,6 @@ def expanded(cohort: Cohort, counts: pd.Series) -> Cohort:
     def renamed(part: Part | None) -> Part | None:
         return part if part is None or not len(part) else part.set_axis(ids)
 
-    parts = ("X", "y", "aside", "group", "entry_date")
-    return replace(
-        people, known_causes=[], **{name: renamed(getattr(people, name)) for name in parts}
-    )
+    names = ("X", "y", "aside", "group", "entry_date")
+    parts: dict[str, Any] = {name: renamed(getattr(people, name)) for name in names}
+    return replace(people, known_causes=[], **parts)

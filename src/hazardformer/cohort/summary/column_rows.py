@@ -110,7 +110,7 @@ def _roles(layout: Layout) -> dict[str, str]:
     """Return the columns that the settings name, each with the first setting that does."""
     named = [layout.id_column, *layout.outcome_columns, *layout.design_columns]
     named += [*layout.history_columns, *layout.score.values(), *layout.exclude]
-    roles = {}
+    roles: dict[str, str] = {}
     for setting, value in layout.having(id=layout.id_column):
         for name in _names(value):
             if name in named and setting not in ("covariates", "keep", "cause_names"):

@@ -60,7 +60,7 @@ def _orders_the_time(values: np.ndarray, time: np.ndarray) -> bool:
 
 def _untied_pairs(values: np.ndarray) -> float:
     counts = np.unique(values, return_counts=True)[1]
-    return (len(values) ** 2 - counts @ counts) / 2
+    return float(len(values) ** 2 - counts @ counts) / 2
 
 
 def leaks_in_pairs(sample: LeakSample, skipped: Collection[str]) -> Leaks:
