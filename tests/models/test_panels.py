@@ -55,6 +55,7 @@ def test_risks_are_of_onset_and_of_death_without_illness(design):
         return abs((risk - panel.true_risk([9])).mean(0))
 
     assert error(CauseSpecificCox(), y).max() < 0.02
+    assert error(HazardTransformer(), y).max() < 0.02
     assert error(AalenJohansen(), y).max() < 0.03
     assert error(CauseSpecificCox(), y.filter(["time", "event", "entry"])).min() > 0.04
 

@@ -78,7 +78,7 @@ def recalibrate(
     y = paired(query.X, y, sample_weight)
     if model.is_panel or "last_well" in y:
         raise FitError(
-            "a panel's onsets are not seen, so it cannot recalibrate: fit the model again"
+            "a panel's onsets are not seen, so there is no recalibration: fit the model again"
         )
     inputs, outcomes = _new_people(model, query, y, at_all_landmarks)
     updated = copy(model)

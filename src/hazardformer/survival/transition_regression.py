@@ -124,7 +124,7 @@ class TransitionRegression:
         self._ridge = np.full(len(self._column), _LEAST_RIDGE)
         self._ridge[~self._is_effect] = np.tile(precision, transitions)
         self._missing = np.zeros((len(self._column), len(self._column)))
-        self._rounds_at_entry = _ROUNDS_AT_ENTRY * self.likelihood.unknown_at_entry.any()
+        self._rounds_at_entry = _ROUNDS_AT_ENTRY if self.likelihood.unknown_at_entry.any() else 0
         coefficients = self._prior_mean
         if start is not None:
             further = ((0, 0), (0, x.shape[1] - start.x.shape[1]))
