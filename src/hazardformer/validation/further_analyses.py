@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from sklearn.base import clone
 
 from hazardformer.cohort.cohort import Cohort
 from hazardformer.common.errors import InputError, NotFitted, listed
@@ -16,7 +17,7 @@ from hazardformer.evaluation.assessment import Assessment
 from hazardformer.evaluation.existing_score import is_risk, score_beside
 from hazardformer.evaluation.tabulation import PooledScores, Scores
 from hazardformer.io.text import name_key
-from hazardformer.models import RiskModel
+from hazardformer.models import CauseSpecificCox, RiskModel
 from hazardformer.preprocessing.records import RecordColumns
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.held_out import Fitted, validate
@@ -25,6 +26,8 @@ from hazardformer.validation.subgroups import Subgroup, subgroups
 
 WITHOUT = "without the added columns"
 NO_HISTORY = "without the history"
+PLAIN_COX = "plain_cox"
+MOST_PRINTED_TERMS = 60  # of an equation: nobody reads more on a page
 
 
 class FurtherAnalyses(Strict):
@@ -64,7 +67,8 @@ class FurtherResults:
 
     `gain` compares a model with itself `WITHOUT` the added columns, as does `pooled_gain` over
     several landmarks. `tests` is the table of `added_value_tests`. `history` compares the model
-    with itself on baseline covariates alone, which is called `NO_HISTORY`.
+    with itself on baseline covariates alone, which is called `NO_HISTORY`. `plain` compares Cox
+    with its plain form, `PLAIN_COX`, as does `pooled_plain` over several landmarks.
     """
 
     questions: FurtherAnalyses
@@ -74,6 +78,8 @@ class FurtherResults:
     tests: pd.DataFrame | None = None
     pooled_gain: PooledScores | None = None
     history: PooledScores | None = None
+    plain: Scores | None = None
+    pooled_plain: PooledScores | None = None
 
 
 def analyse_further(
@@ -123,6 +129,20 @@ def value_of_history(
         return None
     risks = {model.name: risk, NO_HISTORY: fitted.risk}
     return scoring.pool(risks, {model.name: model, NO_HISTORY: fitted.model})
+
+
+def plain_form(model: RiskModel) -> CauseSpecificCox | NotFitted:
+    """Return the plain form of a fitted Cox model, to be fitted, or say why it is not wanted."""
+    encoder = model.preprocessor_.covariates
+    if (
+        not isinstance(model, CauseSpecificCox)
+        or "shaped" not in encoder.roles
+        or model.penalty == 0
+    ):
+        return NotFitted("is not needed: Cox has one term for each number")
+    if encoder.parameters > MOST_PRINTED_TERMS:
+        return NotFitted("is not fitted: its equation would be too long to print")
+    return clone(model).set_params(plain=True)
 
 
 def _refitted(

@@ -104,6 +104,12 @@ class Verdict:
         return self.change < -self.margin and not self.too_few
 
     @property
+    def is_close(self) -> bool:
+        """Whether the two are as good, or cannot be told apart and seem to differ little."""
+        seems_close = self.too_few or abs(self.change) <= self.margin
+        return self.finding in _WITHIN_THE_MARGIN or (self.finding == "cannot tell" and seems_close)
+
+    @property
     def difference(self) -> str:
         """The change and its interval, in words."""
         side = "lower" if self.change < 0 else "higher"
@@ -159,7 +165,11 @@ class Verdict:
 
     @property
     def _deciding_causes(self) -> list["Verdict"]:
-        """The causes that overrule the mean over causes: those with a winner, or else a gain."""
+        """The causes that made the finding differ from that of the mean over causes.
+
+        They are those for which one model wins. If there are none, they are those for which the
+        model's gain `may_matter`.
+        """
         by_mean = _finding(Change(self.change, self.lower, self.upper), self.margin, self.events)
         if self.cause is not None or len(self.causes) < 2 or by_mean == self.finding:
             return []
@@ -273,8 +283,7 @@ def recommend(
         verdict = paired_verdict(scores, best, simpler, margin, cause)
         if verdict.finding in _WITHIN_THE_MARGIN:
             return Recommendation(simpler, f"It is as good as {named(best)}, and simpler.")
-        close = verdict.too_few or abs(verdict.change) <= verdict.margin
-        if verdict.finding == "cannot tell" and close and traits_of(simpler).uses_covariates:
+        if verdict.is_close and traits_of(simpler).uses_covariates:
             return Recommendation(
                 simpler, f"It is simpler than {named(best)}, which is not shown to be better."
             )

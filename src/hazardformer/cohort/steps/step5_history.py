@@ -134,7 +134,8 @@ def add_visits(cohort: Cohort, visits: VisitsFile, calendar: Calendar | None) ->
 
     ended = len(cohort) - len(left)
     unvisited = (~left.y.index.isin(by_then["id"].unique())).sum()
-    counts = {"people are left out, as their follow-up ended by the landmark": ended}
+    which = "earliest landmark" if len(cohort.layout.landmark) > 1 else "landmark"
+    counts = {f"people are left out, as their follow-up ended by the {which}": ended}
     kind = "records" if isinstance(visits, Log) else "visits"
     counts |= {f"{kind} {reason}, and are not used": count for reason, count in unused.items()}
     if isinstance(visits, Log):

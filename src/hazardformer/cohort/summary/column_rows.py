@@ -75,7 +75,9 @@ def type_of(column: pd.Series) -> str:
     values = column.nunique()
     if not values:
         return "empty"
-    if column.dtype.kind == "M":
+    if values == 1:
+        kind = "one value"
+    elif column.dtype.kind == "M":
         kind = "date"
     elif column.dtype.kind in "iuf":
         kind = "number" if values > FEW_CODES else f"number, {values} values"
@@ -108,7 +110,7 @@ def _roles(layout: Layout) -> dict[str, str]:
     """Return the columns that the settings name, each with the first setting that does."""
     named = [layout.id_column, *layout.outcome_columns, *layout.design_columns]
     named += [*layout.history_columns, *layout.score.values(), *layout.exclude]
-    roles = {}
+    roles: dict[str, str] = {}
     for setting, value in layout.having(id=layout.id_column):
         for name in _names(value):
             if name in named and setting not in ("covariates", "keep", "cause_names"):

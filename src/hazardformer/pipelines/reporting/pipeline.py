@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 from kedro.pipeline import Pipeline
 
+from hazardformer.models import STANDARD_MODEL
 from hazardformer.pipelines.steps import COHORT_IN_FOLDS, each, params, step
+from hazardformer.validation.further_analyses import PLAIN_COX
 
 from . import nodes
 
@@ -13,6 +15,8 @@ REPORT = ["report", "metrics", "tables", "figures", "summary", "people_tables"]
 
 def create_pipeline(models: Collection[str]) -> Pipeline:
     """Return the pipeline, for a project that has these models."""
+    if STANDARD_MODEL in models:
+        models = [*models, PLAIN_COX]
     fitted = each("fitted_{}", models)
     held_out = each("held_out_{}", models)
     run = COHORT_IN_FOLDS | params("models")

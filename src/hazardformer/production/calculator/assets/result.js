@@ -7,7 +7,7 @@ const MOST_PRINTED_HISTORY = 12;
 
 // Keep what is needed to draw a result again, as plain data that the browser's history can hold.
 function resultOf(reading, answer) {
-  const { typed, values, unknown, cautions, horizons, landmark } = reading;
+  const { typed, values, unknown, cautions, horizons, landmark, entry } = reading;
   const history = (reading.historyLines ?? []).sort(([a], [b]) => b - a).map(([, line]) => line);
   // Only what was entered can be a reason for a risk.
   const reasons = answer.shares
@@ -21,6 +21,7 @@ function resultOf(reading, answer) {
     cautions,
     horizons,
     landmark,
+    entry,
     history,
     reasons,
     curves,
@@ -37,13 +38,14 @@ function riskAt(result, cause, time) {
 
 const within = ({ label }) => `within ${label}${TIME.unit ? "" : " units of time"}`;
 
+function heading({ landmark, entry }) {
+  const at = TIME.unit ? "at" : "at time";
+  if (landmark) return `Risks, for someone event-free ${at} ${duration(landmark)} after entry`;
+  return ENTRY ? `Risks, from entry ${at} ${limitOfTime(entry, Math.round)}` : "Risks";
+}
+
 function drawResult(result, earlier, shownCause, showCause) {
   const cause = MODEL.causes[shownCause];
-  const start = result.landmark
-    ? `, for someone event-free ${TIME.unit ? `${duration(result.landmark)} after entry` : `at time ${duration(result.landmark)}`}`
-    : ENTRY
-      ? ", from entry"
-      : "";
   const print = element("button", { type: "button" }, "Print");
   print.onclick = () => window.print();
   const buttons = MODEL.causes.map(({ name }, place) => {
@@ -60,7 +62,7 @@ function drawResult(result, earlier, shownCause, showCause) {
     "div",
     {},
     printedValues(result),
-    element("div", { class: "heading" }, element("h2", {}, `Risks${start}`), print),
+    element("div", { class: "heading" }, element("h2", {}, heading(result)), print),
     remarks(result, earlier),
     element("div", { class: "wide" }, riskTable(result, earlier)),
     element(
