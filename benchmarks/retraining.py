@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer import CauseSpecificCox, Cohort, SuspectFile, compare, load, retrain, versions
-from hazardformer.common.errors import range_unchecked
+from hazardformer.common.errors import InputError, range_unchecked
 from hazardformer.common.privacy import SMALLEST_CELL
 from hazardformer.plotting.figures import Plot
 from hazardformer.production.plan import Plan
@@ -136,6 +136,8 @@ def offer(data: pd.DataFrame, store: Path, **settings: dict) -> tuple[str, str]:
         retrain(file, store, compute={"workers": 1}, **settings)
     except SuspectFile as error:
         return "refused", str(error)
+    except InputError as error:
+        return "refused", f"The reader stops it. {error}"
     last = versions(store).iloc[-1]
     reasons = " ".join([last["reason"], *last["checks"], *last["drift"]])
     return "promoted" if last["promoted"] else "not promoted", reasons
