@@ -330,6 +330,13 @@ def test_an_exported_page_holds_no_more_than_the_published_tables(address, brows
         assert (between[between > 0] >= 9.5).all()
 
     page.goto((tmp_path / "c.html").as_uri())
+    # What the interpolation costs is stated, and holds for a person between the horizons.
+    stated = re.search(r"by ([\d.]+) at other times", page.locator("footer").inner_text())[1]
+    person = {"age": 70, "marker": 1, "sex": "M", "region": "west", "transplant": 0}
+    choices = {"sex": ["M"], "region": ["west"], "transplant": ["no (0)"]}
+    enter(page, person | choices | {"Risks within": "2, 5, 9"})
+    expected = model.predict_risk(pd.DataFrame([person]), [2, 5, 9]).ravel()
+    assert 0.001 < abs(shown(page) - expected).max() <= float(stated) / 100
     enter(page, {"transplant": ["another value"]})
     expect(page.get_by_text("Too few people in the study")).to_be_visible()
     assert shown(page) == []

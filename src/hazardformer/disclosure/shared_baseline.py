@@ -26,6 +26,7 @@ _ROUND_TIMES = 1000  # a step ends at someone's own time, so it moves to one of 
 _ROUND_EXTREMES = 30
 _FINE_ROWS = 100  # which follow the events within steps
 _NEARLY_ALL = 0.95
+_OTHER_TIMES = 37  # a prime, so that they fall between the round times
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,14 @@ class SharedBaseline:
             last_time=float(published[-1]),
         )
 
-    def difference_from(self, model: LinearModel, people: pd.DataFrame) -> float:
-        """Return how far this baseline moves a risk at the model's horizons, for 95% of people."""
-        horizons = np.array(model.horizons_)
+    def difference_from(self, model: LinearModel, people: pd.DataFrame) -> tuple[float, float]:
+        """Return how far this baseline moves the risks of 95% of people.
+
+        The first figure is at the model's horizons, and the second at any time.
+        """
+        own_horizons = len(model.horizons_)
+        others = np.linspace(0, max(model.horizons_), _OTHER_TIMES + 1)[1:]
+        horizons = np.append(model.horizons_, others)
         entry = _likely_entries(model, len(people)) if model.delayed_entry else None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RangeWarning)
@@ -96,7 +102,9 @@ class SharedBaseline:
         differences = abs(own - smoothed).max(axis=1)
         if entry is not None:  # the page gives no risk beyond its last time
             differences[entry[:, None] + horizons > self.last_time] = 0
-        return float(np.quantile(differences.max(axis=1), _NEARLY_ALL))
+        largest = [differences[:, :own_horizons].max(axis=1), differences.max(axis=1)]
+        at_horizons, at_any_time = np.quantile(largest, _NEARLY_ALL, axis=1).tolist()
+        return at_horizons, at_any_time
 
     def _put_into(self, model: LinearModel) -> LinearModel:
         """Return a copy of the model that has this baseline."""

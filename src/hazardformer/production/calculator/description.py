@@ -71,7 +71,8 @@ class HistoryFields:
 class Description:
     """The cause of interest is the first of `causes`. `stamp` marks a model of made-up data.
 
-    In an exported page, disclosure control moves the risks of 95% of people by at most `smoothing`.
+    In an exported page, disclosure control moves the risks of 95% of people by at most `smoothing`:
+    at the model's horizons, and at any time.
     """
 
     title: str | None
@@ -88,7 +89,7 @@ class Description:
     time: TimeScale
     entry: EntryFields | None
     history: HistoryFields | None
-    smoothing: float = 0.0
+    smoothing: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
     def of(cls, model: RiskModel, version: Version | None = None) -> Self:
@@ -125,11 +126,13 @@ class Description:
     @property
     def smoothing_note(self) -> str:
         """A sentence on the `smoothing`, if it shows in a risk with one decimal."""
-        if self.smoothing < _VISIBLE:
+        usual, at_any_time = self.smoothing
+        if at_any_time < _VISIBLE:
             return ""
         return (
             "For privacy, the baseline is smoothed where the study had few events. For 95% of "
-            f"people, that moves a risk by at most {100 * self.smoothing:.1f} percentage points."
+            f"people, that moves a risk by at most {100 * usual:.1f} percentage points at the "
+            f"preset horizons, and by {100 * at_any_time:.1f} at other times."
         )
 
     @cached_property
