@@ -1,5 +1,6 @@
 """All that the calculator's page knows of a model, apart from how to compute a risk."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -14,7 +15,7 @@ from hazardformer.production.index import Version
 from hazardformer.production.prediction_setup import horizons_for, with_entry_column
 from hazardformer.survival.outcomes import Cause
 
-_VISIBLE = 0.0005
+_LAST_DECIMAL = 0.1  # of a risk as the page shows it, in percentage points
 
 
 @dataclass(frozen=True)
@@ -125,14 +126,14 @@ class Description:
 
     @property
     def smoothing_note(self) -> str:
-        """A sentence on the `smoothing`, if it shows in a risk with one decimal."""
-        usual, at_any_time = self.smoothing
-        if at_any_time < _VISIBLE:
+        """A sentence on the `smoothing`, if it exceeds the last decimal of a risk."""
+        usual, at_any_time = (math.ceil(1000 * own) / 10 for own in self.smoothing)
+        if at_any_time <= _LAST_DECIMAL:
             return ""
         return (
             "For privacy, the baseline is smoothed where the study had few events. For 95% of "
-            f"people, that moves a risk by at most {100 * usual:.1f} percentage points at the "
-            f"preset horizons, and by {100 * at_any_time:.1f} at other times."
+            f"people, that moves a risk by at most {usual:.1f} percentage points at the "
+            f"preset horizons, and by {at_any_time:.1f} at other times."
         )
 
     @cached_property
