@@ -21,7 +21,7 @@ from hazardformer.explanation.added_value import added_value_tests
 from hazardformer.explanation.cox_analysis import CoxAnalysis, analyse_cohort
 from hazardformer.explanation.importance import Importance, find_importance
 from hazardformer.io.csv_output import stamped
-from hazardformer.models import RiskModel
+from hazardformer.models import STANDARD_MODEL, RiskModel
 from hazardformer.pipelines import saved_results
 from hazardformer.pipelines.lineage import Lineage
 from hazardformer.pipelines.modeling.nodes import LEFT_OUT
@@ -29,6 +29,7 @@ from hazardformer.pipelines.saved_results import Partitions
 from hazardformer.report.page import Files, Page
 from hazardformer.report.pages import run_page
 from hazardformer.validation.further_analyses import (
+    PLAIN_COX,
     FurtherAnalyses,
     FurtherResults,
     added_value,
@@ -42,6 +43,7 @@ from hazardformer.validation.verdict import recommend
 Json = dict[str, Any]
 # The page, the metrics, the tables, the figures, the summary and the confidential files.
 Report = tuple[str, pd.DataFrame, Files, Files, str, Files]
+_PLAIN_FIT = f"fitted_{PLAIN_COX}"
 _SHARING = (
     "To share: report.html, figures/ and tables/. Not to share: confidential/ and any "
     "predictions.csv, which have rows about single people, and metrics.csv, from which small "
@@ -58,19 +60,28 @@ def score_models(
     seed: int,
     **results: Any,
 ) -> tuple[Json, pd.DataFrame]:
-    """Return the scores, and everyone's held-out risks at the horizons."""
+    """Return the scores, and everyone's held-out risks at the horizons.
+
+    Any plain form of Cox is scored apart, beside Cox alone, so that it changes no other result.
+    """
     lineage = _scoring_lineage("scoring.score_models", models, evaluation, seed)
     splits, schedule = saved_results.read_splits(cohort, second, folds, lineage)
     risks = _risks(results, models, lineage)
     chosen = _models(results, models, lineage)
-    assessment = HeldOutScoring(splits, schedule, evaluation, seed).assess(risks, chosen)
+    scoring = HeldOutScoring(splits, schedule, evaluation, seed)
+    assessment = scoring.assess(risks, chosen)
     log_likelihoods = {
         name: saved_results.read_log_likelihood(results[f"held_out_{name}"], len(assessment.y))
         for name in risks
     }
     assessment = with_likelihood(assessment, log_likelihoods)
     table = stamped(predictions(assessment), splits.cohort.stamp)
-    return lineage.mark(_to_json(assessment)), table
+    saved = _to_json(assessment)
+    if STANDARD_MODEL in chosen and not isinstance(results[_PLAIN_FIT], NotFitted):
+        forms = [STANDARD_MODEL, PLAIN_COX]
+        both = scoring.assess(_risks(results, forms, lineage), _models(results, forms, lineage))
+        saved[PLAIN_COX] = _to_json(both)
+    return lineage.mark(saved), table
 
 
 def keep_models(
@@ -96,6 +107,13 @@ def keep_models(
     }
     for name, model in chosen.items():
         kept[f"validated_{name}"] = with_validation(model, name, found, splits, labels)
+    if STANDARD_MODEL in chosen:
+        plain = fitted[_PLAIN_FIT]
+        if not isinstance(plain, NotFitted):
+            plain = with_validation(
+                plain, PLAIN_COX, _from_json(scores[PLAIN_COX])[0], splits, labels
+            )
+        kept[f"validated_{PLAIN_COX}"] = plain
     best = recommend(pooled or found, margin, labels.leading(splits.cohort.causes)).model
     return kept | {"best_model": kept[f"validated_{best}"]}
 
@@ -208,6 +226,9 @@ def write_report(
     centre = lineage.facts["validation"]["centre"]
     further = analyse_further(questions, assessment, splits.tests, report.smallest_cell, centre)
     further = _with_gains(further, gain)
+    if PLAIN_COX in scores:
+        plain, pooled_plain = _from_json(scores[PLAIN_COX])
+        further = replace(further, plain=plain, pooled_plain=pooled_plain)
     groups = ["seed", "cohort", "simulation", "validation", "models", *chosen, "study"]
     settings = {group: lineage.facts.get(group) for group in groups}
     settings["evaluation"] = evaluation.model_dump()
@@ -225,6 +246,7 @@ def write_report(
         importance=saved_results.from_json(Importance, importance),
         study_errors=study_errors,
         settings=settings,
+        plain_cox=results[_PLAIN_FIT] if PLAIN_COX in scores else None,
     )
     return report_outputs(run_page(found, splits.cohort.labels.under(report)), compute)
 
