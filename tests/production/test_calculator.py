@@ -31,8 +31,13 @@ def flchain(tmp_path_factory):
     """A folder with Cox's and Fine and Gray's models of flchain."""
     folder = tmp_path_factory.mktemp("flchain")
     cohort = read_cohort(FLCHAIN)
-    for name in ("cox", "fine_gray"):
-        model = quick(name).fit(cohort.X, cohort.y)
+    plain = quick("cox", plain=True)
+    for name, model in {
+        "cox": quick("cox"),
+        "fine_gray": quick("fine_gray"),
+        "plain": plain,
+    }.items():
+        model.fit(cohort.X, cohort.y)
         model.horizons_ = [365.25, *YEARS]
         named = FLCHAIN_LABELS["columns"] | {"lambda": {"label": MARKUP}}
         model.provenance_.labels = StudyLabels.checked(FLCHAIN_LABELS | {"columns": named})
@@ -182,7 +187,7 @@ def test_the_exported_risks_are_those_of_predict(flchain, address, browser, tmp_
       }
       return risks;
     }"""
-    for name in ("cox", "fine_gray"):
+    for name in ("cox", "fine_gray", "plain"):
         out = tmp_path / f"{name}.csv"
         command("predict", flchain / name, written(new, tmp_path / "new.csv"), "--out", out)
         page.goto("about:blank")
