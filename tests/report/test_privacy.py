@@ -152,6 +152,12 @@ def test_the_number_at_risk_does_not_reveal_that_few_were_censored_early():
     assert "738" not in panel.at_risk["At risk"]  # of 740 censored
 
 
+def test_numbers_at_risk_are_rounded_where_most_would_be_stars():
+    time = np.r_[0.1, np.linspace(0.2, 4.9, 102), np.full(300, 5)]
+    panel = incidence_panel(Outcomes(time, np.repeat([0, 1, 0], [1, 102, 300]), [1]))
+    assert panel.at_risk["At risk"] == ["400", "380", "360", "340", "320", "300"]
+
+
 def test_scores_over_time_move_by_five_events_or_more():
     data = people(200)
     found = assessed(data, np.linspace(0.4, 8, 20))

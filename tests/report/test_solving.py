@@ -68,7 +68,7 @@ def test_two_figures_together_give_no_hidden_number_at_risk():
         found = assessed(data, [12])
         whole = share_incidence(Outcomes.from_frame(data), LABELS).since_entry
         groups = share_risk_groups(found, "age", LABELS).panels[1]
-        totals = dict(zip(whole.marks, whole.at_risk[0], strict=True))
+        totals = {} if whole.is_rounded else dict(zip(whole.marks, whole.at_risk[0], strict=True))
         for mark, *shown in zip(groups.marks, *groups.at_risk, strict=True):
             ranges = [range(10) if n is None else range(n - 5, n + 6) for n in shown]
             total = totals.get(mark)

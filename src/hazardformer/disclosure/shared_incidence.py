@@ -45,8 +45,9 @@ class IncidenceCurve(NamedTuple):
 class IncidencePanel:
     """Curves from `start` to `last`, and each group's numbers at risk at the `marks`.
 
-    A curve with too few events is None. Where illness is seen only at visits, the `curves` are
-    estimates of onset, and those of the whole cohort have the `diagnosed` beside them.
+    The numbers are exact unless the panel `is_rounded`. A curve with too few events is None.
+    Where illness is seen only at visits, the `curves` are estimates of onset, and those of the
+    whole cohort have the `diagnosed` beside them.
     """
 
     curves: list[IncidenceCurve | None]
@@ -55,6 +56,7 @@ class IncidencePanel:
     marks: np.ndarray
     at_risk: list[list[int | None]]
     diagnosed: Sequence[IncidenceCurve | None] = ()
+    is_rounded: bool = False
 
     @property
     def has_hidden_count(self) -> bool:
@@ -222,9 +224,12 @@ def _panel(
 ) -> IncidencePanel:
     _, unit = time_axis(labels, last)
     marks = unit * round_marks(start / unit, last / unit)
-    count = _at_risk if len(groups) == 1 else _rounded_at_risk
-    at_risk = [count(group, marks, labels.smallest_cell) for group in groups]
-    return IncidencePanel(curves, start, last, marks, at_risk)
+    if len(groups) == 1:
+        exact = _at_risk(groups[0], marks, labels.smallest_cell)
+        if exact.count(None) <= len(exact) / 2:  # else rounded numbers tell more
+            return IncidencePanel(curves, start, last, marks, [exact])
+    at_risk = [_rounded_at_risk(group, marks, labels.smallest_cell) for group in groups]
+    return IncidencePanel(curves, start, last, marks, at_risk, is_rounded=True)
 
 
 def _at_risk(people: Outcomes, marks: np.ndarray, smallest: int) -> list[int | None]:
@@ -244,7 +249,7 @@ def _at_risk(people: Outcomes, marks: np.ndarray, smallest: int) -> list[int | N
 
 
 def _rounded_at_risk(group: Outcomes, marks: np.ndarray, smallest: int) -> list[int | None]:
-    """Round a group's counts. Exact ones add up to the cohort's, and so would reveal hidden ones.
+    """Round the counts. Those of groups add up to the cohort's, and so would reveal hidden ones.
 
     All counts below two smallest cells are hidden, 0 included, so that a sum never singles one out.
     """

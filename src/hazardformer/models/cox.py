@@ -27,7 +27,7 @@ class CauseSpecificCox(ProportionalHazards, PanelModel):
     penalty : float, optional
         The strength of one penalty on all standardised effects, against the summed
         log-likelihood. By default, each effect has its own, from a prior with heavy tails that
-        is learned from the data. 0 gives the plain fit of R's `coxph`.
+        is learned from the data. 0 gives the fit of R's `coxph`.
     l1_ratio : float, default 0
         The lasso's share of the penalty. The rest is a ridge penalty.
     steps : int, default 30

@@ -34,7 +34,8 @@ def incidence_figure(incidence: SharedIncidence, labels: StudyLabels) -> Plot:
     looks = distinct_looks(len(names))
     panels = [_draw(title, panel, names, looks, ["At risk"], labels) for title, panel in drawn]
     has_hidden = any(panel.has_hidden_count for _, panel in drawn)
-    reading = say("cohort_reading", incidence, has_hidden)
+    is_rounded = any(panel.is_rounded for _, panel in drawn)
+    reading = say("cohort_reading", incidence, has_hidden, is_rounded)
     return Plot("incidence", say("cohort_caption", incidence), reading, panels, 2, _ROW_HEIGHT)
 
 

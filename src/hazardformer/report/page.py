@@ -146,7 +146,7 @@ class Page:
         plots = sorted(self._parts(Plot), key=lambda plot: -len(plot.panels))
         jobs = [(replace(plot, stamp=self.stamp, has_png=plot.name in is_open),) for plot in plots]
         figures: Files = {}
-        folded = {}
+        folded: dict[str, bytes] = {}
         images = {}
         svg_only = False
         for place, files in run_all(Plot.files, jobs, compute, "figures", unit="figure"):

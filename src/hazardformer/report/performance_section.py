@@ -131,7 +131,13 @@ def _at_horizons(
     rows = rows[rows["time"].isin(horizons) & rows["model"].isin(models)]
     shown = score_table(rows, {"time": horizons, "model": models}, AT_A_HORIZON, findings.labels)
     note = say("horizons_note", has_empty=(shown == EMPTY).any(axis=None))
-    return ReportTable(name, say("horizons_caption", cause), shown, note, has_csv=False)
+    return ReportTable(
+        name,
+        say("horizons_caption", cause, findings.scores.first in models),
+        shown,
+        note,
+        has_csv=False,
+    )
 
 
 def _at_thresholds(findings: SharedFindings, cause: Cause, name: str) -> ReportTable | None:
