@@ -31,6 +31,7 @@ def decision_section(findings: SharedFindings) -> Section | None:
         Text(version.reason, "finding", say("lead", version)),
         Text("", "finding", say("drift_lead", [])) if is_steady else None,
         *(Text(warning, "warning") for warning in (*version.changes, *version.drift)),
+        *(Text(check, "finding") for check in version.checks),
         landmarks_note(findings),
         *censoring_remarks(findings),
         ranking_table(findings),
