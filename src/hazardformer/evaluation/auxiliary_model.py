@@ -37,7 +37,7 @@ _LOG_HAZARD_LIMIT = 20  # around the crude rate: keeps a wild trial step from ov
 _NUDGE = 1e-6  # of a log hazard, for derivatives by differences
 _TOLERANCE = 1e-3  # of the gradient, in standard errors
 _LEAST_CHANCE = 1e-9  # of being well at entry, so that it can be divided by
-_ROUNDS_AT_A_LANDMARK = 3  # of fitting, and updating the chance of having been ill already
+_MOST_ROUNDS = 30  # at a landmark, of fitting and updating the chance of having been ill already
 
 
 class Terms(NamedTuple):
@@ -87,8 +87,11 @@ class AuxiliaryModel:
         self._precision += np.kron(_between_transitions(outcomes), precision)
         self._likelihood = IllnessDeath(outcomes, edges)
         coefficients = np.zeros(len(self._precision))
-        for _ in range(_ROUNDS_AT_A_LANDMARK if self._likelihood.unknown_at_entry.any() else 1):
-            coefficients = self._maximise(coefficients)
+        for _ in range(_MOST_ROUNDS if self._likelihood.unknown_at_entry.any() else 1):
+            previous = coefficients
+            coefficients = self._maximise(previous)
+            if np.allclose(coefficients, previous):  # influences hold only at the solution
+                break
         self.log_hazard = self._log_hazard(coefficients)
 
     @property

@@ -38,6 +38,7 @@ def pool(by_landmark: Mapping[float, Assessment]) -> PooledScores:
     tables = []
     notes = []
     has_event = np.zeros((len(earliest.risks.causes), earliest.sample.n), bool)
+    estimated = np.zeros(len(has_event))
     for landmark, part in sorted(by_landmark.items()):
         places = means.places(part)
         last = part.sample.at(part.risks.times[-1])
@@ -49,12 +50,14 @@ def pool(by_landmark: Mapping[float, Assessment]) -> PooledScores:
                 means.add(Key(AUC, key.cause), results, places, last.status(key.cause))
         for cause, marks in enumerate(has_event, start=1):
             marks[places] |= last.cases(cause)
+            estimated[cause - 1] += part.sample.estimated_cases(cause, last.time)
         table = _with_counts(tabulate(rows, part.sample, part.refitting).metrics, part)
         tables.append(table.assign(landmark=float(landmark))[["landmark", *table.columns]])
         notes.append(part.censoring.assumption)
 
     scores = tabulate(means.rows(), earliest.sample, earliest.refitting)
     units_with_event = np.count_nonzero(earliest.sample.outcomes.by_cluster(has_event), axis=1)
+    units_with_event = np.minimum(units_with_event, estimated).round().astype(int)
     return PooledScores(
         metrics=scores.metrics,
         differences=scores.differences,

@@ -216,11 +216,12 @@ def compare(
 
 
 def _event_counts(at: Horizon, causes: list[Cause]) -> dict[str, int]:
-    """Count the people, or the clusters, with each cause."""
-    return {
-        str(cause): int(np.count_nonzero(at.sample.outcomes.by_cluster(at.cases(code))))
-        for code, cause in enumerate(causes, start=1)
-    }
+    """Count the people, or the clusters, with each cause: in a panel, at most the estimate."""
+    counts = {}
+    for code, cause in enumerate(causes, start=1):
+        recorded = np.count_nonzero(at.sample.outcomes.by_cluster(at.cases(code)))
+        counts[str(cause)] = round(min(recorded, at.sample.estimated_cases(code, at.time)))
+    return counts
 
 
 def _input_warnings(metrics: pd.DataFrame, outcomes: Outcomes, last: float) -> list[str]:

@@ -87,6 +87,8 @@ def tabulate(
             continue
         se = np.sqrt(_variances(key, found, sample, refitting, resamples))
         cases = _effective_cases(key, sample) if key.metric.ranks else np.inf
+        if key.cause:
+            cases = min(cases, sample.estimated_cases(key.cause, key.time))
         for i, (name, estimate) in enumerate(found.items()):
             if name != NO_COVARIATES:
                 own_records.append((name, *key, estimate.value, se[i, i], cases))

@@ -134,6 +134,7 @@ def miscalibrations(assessment: Assessment, model: str) -> pd.DataFrame:
     distance = (rows["value"] - 1).abs()
     by_chance = rows["se"] * ndtri(1 - 0.025 / max(len(rows), 1))
     clear = distance > np.fmax(CALIBRATION_TOLERANCE, by_chance)
+    clear &= (rows["lower"] > 1) | (rows["upper"] < 1)  # with few cases, an interval is wider
     rows = rows[clear & (rows["events"] >= FEWEST_EVENTS)]
     clearest_first = (distance / by_chance)[rows.index].sort_values(ascending=False).index
     return rows.loc[clearest_first].drop_duplicates(["metric", "cause"]).sort_index()
