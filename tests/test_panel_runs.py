@@ -6,8 +6,9 @@ import pytest
 from support import CHEAP, ROOT, SHARED, command, needs_shared, refusal, written
 from test_manual import BLOCK, commands_in
 
-from hazardformer import load, read_cohort, versions
+from hazardformer import CauseSpecificCox, load, read_cohort, versions
 from hazardformer.cohort.simulation.panels import simulate_panel
+from hazardformer.common.labels import StudyLabels
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 PANEL = simulate_panel(1200, 7)
@@ -52,18 +53,37 @@ def test_a_run_reports_onset_and_its_model_goes_into_use(tmp_path):
 
     new = simulate_panel(1000, 8)
     new_path = written(as_file(new), tmp_path / "new.csv")
-    command("predict", out / "model", new_path, "--out", tmp_path / "risks.csv")
+    printed = command("predict", out / "model", new_path, "--out", tmp_path / "risks.csv")
+    assert "'death' is death without illness" in printed
     risks = pd.read_csv(tmp_path / "risks.csv").groupby("cause")["risk"].mean()
     assert risks.to_numpy() == pytest.approx(new.true_risk([5]).mean(0).ravel(), abs=0.025)
 
     external = ["validate", out / "model", new_path, *OPTIONS, "--out", tmp_path / "external"]
     assert "Leave out --recalibrate" in refusal(*external, "--recalibrate")
+    assert "Against diagnoses" in refusal(*external, "--as-diagnosed")
+    assert "Against diagnoses" in refusal(*external[:7], *external[-2:])
     assert "not shown to be miscalibrated" in command(*external)
     cohort = read_cohort(new_path, **OUTCOMES)
     likelihood = pd.read_csv(tmp_path / "external/tables/log_likelihood.csv")["value"].item()
     assert likelihood == pytest.approx(
         load(out / "model").log_likelihood(cohort.X, cohort.y).mean()
     )
+
+
+def test_days_are_not_taken_for_years(tmp_path):
+    years = as_file(PANEL)[:300]
+    dates = years.assign(joined=0)
+    for name in ("well", "ill", "end", "joined"):
+        dates[name] = pd.Timestamp("2001-03-15") + pd.to_timedelta(dates[name] * 365 // 1, "D")
+    arguments = [written(dates, tmp_path / "dates.csv"), *OPTIONS, "--entry", "joined"]
+    arguments += ["--out", tmp_path / "out"]
+    assert "days cannot be taken for years" in refusal("run", *arguments, "--time-unit", "years")
+
+    cohort = read_cohort(years, **OUTCOMES)
+    model = CauseSpecificCox().fit(cohort.X, cohort.y)
+    model.provenance_.labels = StudyLabels(time_unit="years")
+    model.save(tmp_path / "model")
+    assert "years cannot be taken for days" in refusal("validate", tmp_path / "model", *arguments)
 
 
 @needs_shared

@@ -7,7 +7,9 @@ from support import SHARED, needs_shared, written
 
 from hazardformer import InputError, read_cohort
 from hazardformer.cohort.cohort_tables import from_tables, to_tables
+from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.panels.heaped_times import are_heaped
+from hazardformer.cohort.panels.likely_layouts import check_layout
 from hazardformer.cohort.panels.waves import with_first_waves
 from hazardformer.cohort.second_cohort import read_second
 from hazardformer.cohort.simulation.panels import simulate_panel
@@ -235,6 +237,28 @@ def test_folds_saved_tables_and_a_second_cohort_keep_the_panel():
     later = read_cohort(visits, **VISITS, landmark=3)
     assert outcomes(read_second(visits, None, later)) == outcomes(later)
     assert outcomes(later.at_landmark())[2] == [1, "dementia", -3, 3, True]
+
+
+def test_it_asks_if_visits_and_deaths_are_on_different_scales():
+    _, data = simulated_file(200)
+    for time in (data["time"] * 365, data["time"] + 65, data["time"] / 12):
+        with pytest.raises(InputError, match="'time' and the times of the visits seem to be on"):
+            read_cohort(data.assign(time=time), **PEOPLE)
+    assert len(read_cohort(data.assign(time=data["time"] + 65), **PEOPLE, keep="time")) == 200
+
+
+def test_the_last_visit_is_not_offered_as_the_date_of_entry():
+    data = simulated_file(100)[1].assign(joined=0).query("well > 0")
+    for name in ("time", "well", "ill", "joined"):
+        data[name] = pd.Timestamp("2001-03-15") + pd.to_timedelta(data[name] * 365 // 1, "D")
+    with pytest.raises(InputError, match="add: --entry joined"):
+        read_cohort(data, **PEOPLE)
+
+
+def test_the_status_of_an_earlier_time_is_not_taken_for_the_deaths():
+    table = FileTable(simulated_file()[1].rename(columns={"time": "last"}))
+    assert check_layout(table, Layout(time="ill")) is None
+    assert check_layout(table, Layout(time="last")).answer["event"] == "event"
 
 
 def test_it_offers_the_options_for_each_layout():

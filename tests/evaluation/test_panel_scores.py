@@ -146,3 +146,33 @@ def test_what_needs_exact_times_or_later_visits_is_not_scored():
     assert default_horizons(Outcomes.from_frame(y)).max() == 5
     with pytest.raises(InputError, match="horizon 6 is past the last follow-up time, 5"):
         evaluate(y, risk[: len(y)], TIMES)
+
+
+def test_an_interval_is_wide_where_nearly_all_deaths_are_put_down_to_unseen_illness():
+    random = np.random.default_rng(91)
+    x = random.normal(size=150)
+    rates = np.column_stack([0.01 * np.exp(0.4 * x), 0.08 * np.exp(0.7 * x)])  # death, illness
+    total = rates.sum(1)
+    first = random.exponential(1 / total)
+    ill = random.random(150) < rates[:, 1] / total
+    end = np.minimum(first + ill * random.exponential(2.5 * np.exp(-0.4 * x)), 10)
+    last_visit = np.floor(np.minimum(end, random.exponential(12, 150)))
+    diagnosed = ill & (first <= last_visit)
+    y = pd.DataFrame({"time": np.where(diagnosed, np.ceil(first), end), "end": end})
+    y["last_well"] = np.where(diagnosed, np.floor(first), last_visit)
+    y["died"] = end < 10
+    y["event"] = y["died"].map({True: "death", False: 0}).mask(diagnosed, "ill")
+    true_risk = (rates / total[:, None] * -np.expm1(-8 * total)[:, None])[..., None]
+    scores = compare(y, {"true": true_risk}, [8], ["death", "ill"], metrics=["oe_ratio"])
+    ratio = scores.metrics.set_index("cause").loc["death"]
+    assert ratio["value"] < 0.1 < 1 < ratio["upper"]
+    assert scores.events["death"] < 5 < 20 < (y["event"] == "death").sum()
+
+
+def test_at_a_landmark_the_auxiliary_model_solves_its_equations():
+    outcomes = Outcomes.from_frame(simulate_panel(200, dropout=0.3).cohort.y)
+    followed = outcomes[np.flatnonzero(outcomes.followed_past(5))].from_landmark(5)
+    model = auxiliary_model.AuxiliaryModel(followed, np.linspace(0, 5, 11), np.array([0.0]))
+    score = model._scores(model.log_hazard).sum(0)
+    penalty = model._precision @ (model.log_hazard[0, :, 0] - model._crude)
+    np.testing.assert_allclose(score, penalty, atol=0.01)

@@ -18,6 +18,7 @@ _SAME_TIME = 1e-5  # relative: times are shown with six digits
 _FIRST_NUMBER = re.compile(r"(\D*?)([<≤>≥]?)=? ?((?:^-)?\d+(?:\.\d+)?)(.*)", re.DOTALL)
 _SIDE = {"<": -1, "≤": -1, "": 0, ">": 1, "≥": 1}
 _AS_READ = {"true": "1", "yes": "1", "false": "0", "no": "0"}  # such columns are read as numbers
+_UNITS = {"hour", "day", "week", "month", "year"}  # other words may be translations of these
 
 
 class ColumnLabels(Strict):
@@ -69,6 +70,14 @@ class StudyLabels(Strict):
 
     def under(self, chosen: "StudyLabels") -> "StudyLabels":
         """Return these labels, which came with the data, overridden by those that a user chose."""
+        units = {str(own.time_unit).casefold().removesuffix("s") for own in (self, chosen)}
+        if len(units & _UNITS) > 1:
+            raise InputError(
+                f"Times in {self.time_unit} cannot be taken for {chosen.time_unit}, and nothing "
+                "converts them. Dates are counted in days, and a column's name may state its unit. "
+                "Leave out --time-unit, or give the times as numbers in the unit that you want. A "
+                "saved model needs the unit that it was trained in."
+            )
         names = {str(code): name for code, name in self.cause_names.items()}
         names |= {str(code): name for code, name in chosen.cause_names.items()}
         columns = {_key(name): (name, own) for name, own in self.columns.items()}

@@ -53,6 +53,7 @@ class SharedExternal:
     model: str
     training_rows: int | None
     recalibrated_before: bool
+    can_be_recalibrated: bool
     enough_events: bool
     unrecorded: list[Cause]
     miscalibrations: pd.DataFrame
@@ -75,6 +76,7 @@ def share_external(found: External, smallest: int) -> SharedExternal:
         model=model.name,
         training_rows=model.provenance_.rows,
         recalibrated_before=model.calibration_ is not None,
+        can_be_recalibrated=not (model.is_panel or assessment.is_panel),
         enough_events=bool(max(events) >= FEWEST_EVENTS),
         unrecorded=found.unrecorded,
         miscalibrations=faults,

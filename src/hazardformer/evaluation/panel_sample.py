@@ -88,10 +88,9 @@ class PanelSample(Sample):
         self.chances = self._model.posterior(self.times)
         self.weight = rescaled(self.weight * self._model.well_at_entry)
 
-    def estimated_cases(self, cause: int, time: float | None) -> float:
-        """Sum the chances of a cause by one of the `times`, or else by the last."""
-        step = -1 if time is None else np.searchsorted(self.times, time)
-        return float(self.weight @ self.chances[:, cause - 1, step])
+    def estimated_cases(self, cause: int) -> float:
+        """Sum the chances of a cause by the last time."""
+        return float(self.weight @ self.chances[:, cause - 1, -1])
 
     def at(self, time: float) -> "PanelHorizon":
         """Return the sample at one of its `times`."""

@@ -50,7 +50,7 @@ def pool(by_landmark: Mapping[float, Assessment]) -> PooledScores:
                 means.add(Key(AUC, key.cause), results, places, last.status(key.cause))
         for cause, marks in enumerate(has_event, start=1):
             marks[places] |= last.cases(cause)
-            estimated[cause - 1] += part.sample.estimated_cases(cause, last.time)
+            estimated[cause - 1] += part.sample.estimated_cases(cause)
         table = _with_counts(tabulate(rows, part.sample, part.refitting).metrics, part)
         tables.append(table.assign(landmark=float(landmark))[["landmark", *table.columns]])
         notes.append(part.censoring.assumption)

@@ -122,7 +122,7 @@ class Sample:
         """The distinct times of entry, and the place of each person's among them."""
         return np.unique(np.asarray(self.outcomes.entry), return_inverse=True)
 
-    def estimated_cases(self, cause: int, time: float | None) -> float:
+    def estimated_cases(self, cause: int) -> float:
         """Return how many people a panel's estimate of a cause rests on. Elsewhere it is no limit.
 
         A panel's deaths without a diagnosis may nearly all be put down to unseen illness.

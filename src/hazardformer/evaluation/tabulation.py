@@ -88,7 +88,7 @@ def tabulate(
         se = np.sqrt(_variances(key, found, sample, refitting, resamples))
         cases = _effective_cases(key, sample) if key.metric.ranks else np.inf
         if key.cause:
-            cases = min(cases, sample.estimated_cases(key.cause, key.time))
+            cases = min(cases, sample.estimated_cases(key.cause))
         for i, (name, estimate) in enumerate(found.items()):
             if name != NO_COVARIATES:
                 own_records.append((name, *key, estimate.value, se[i, i], cases))

@@ -183,6 +183,11 @@ class BatchPrediction:
                 notes.append(self._range_of_landmarks)
         elif self.model.delayed_entry:
             notes.append("Times count from each person's entry.")
+        if self.model.is_panel:
+            notes.append(
+                "The risks are of onset, diagnosed or not, for people who are well at the start. "
+                "The cause 'death' is death without illness."
+            )
         if self.options.explain:
             notes.append(
                 "Explanations start from a person with the median or most frequent training value "

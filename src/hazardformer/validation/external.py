@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hazardformer.cohort.cohort import Cohort
+from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.splits import Splits, Validation, split
 from hazardformer.common.errors import FitError, InputError
 from hazardformer.common.labels import StudyLabels
@@ -21,6 +22,10 @@ from hazardformer.validation.held_out_scores import with_validation
 from hazardformer.validation.landmarks import ScoredLandmark, score_together, scored_landmarks
 
 RECALIBRATED = "recalibrated"
+_NOT_FITTED_TO_A_PANEL = (
+    "The model was not fitted as an illness-death model, but is scored against onsets. If it was "
+    "trained on diagnoses, its risks of illness will seem too low: add --as-diagnosed."
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,18 @@ class External:
         return [cause for code, cause in causes if code not in outcomes.event]
 
 
+def check_kind_of_outcome(model: RiskModel, layout: Layout) -> None:
+    """Refuse to score a panel's risks of onset against diagnoses, which are fewer and later."""
+    are_onsets = layout.is_panel != layout.as_diagnosed  # alone, the second means "not a panel"
+    if model.is_panel and not are_onsets:
+        raise InputError(
+            "This model predicts the onset of illness, diagnosed or not. Against diagnoses, its "
+            "risks would seem too high. Read the file as a panel (--last-well and --first-ill, or "
+            "--ill), without --as-diagnosed. If it is not a panel, and has the exact time of every "
+            "onset, give --as-diagnosed alone."
+        )
+
+
 def validate_externally(
     model: RiskModel,
     people: Cohort,
@@ -61,6 +78,8 @@ def validate_externally(
     seed: int,
 ) -> External:
     """Score a model at its own horizons, where follow-up reaches them, and perhaps `update` it."""
+    if people.outcomes.panel is not None and not model.is_panel:
+        people = replace(people, notes=[*people.notes, _NOT_FITTED_TO_A_PANEL])
     first = people.at_landmark()
     outcomes = first.outcomes.with_causes(model.causes_).since_entry()
     last = min(_follow_up(model, first), last_seen(outcomes).max())

@@ -137,11 +137,11 @@ def _aalen_johansen(outcomes: Outcomes, cause: int, times: np.ndarray) -> np.nda
 def _weighted_incidence(
     sample: Sample, members: np.ndarray, cause: int, times: np.ndarray
 ) -> np.ndarray:
-    cases = np.array([sample.estimated_cases(cause, time) for time in times])
     values = np.empty(len(times))
     errors = np.empty(len(times))
     for position, time in enumerate(times):
         values[position], influence = sample.at(time).incidence_among(cause, members)
         errors[position] = np.sqrt(variance(np.array([influence]), sample.outcomes)[0, 0])
     size = np.array(effective_size(sample.weight[members]))
-    return np.vstack([values, wilson(values, errors, multiplier(sample.outcomes, cases), size)])
+    z = multiplier(sample.outcomes, sample.estimated_cases(cause))
+    return np.vstack([values, wilson(values, errors, z, size)])

@@ -71,7 +71,8 @@ def dates_without_entry(table: FileTable, layout: Layout, end: pd.Series) -> Fin
     """Ask for the date of entry, and offer the latest column of dates that precede the `end`."""
     head = FileTable(table.frame.head(TimeRules.ROWS_FOR_DATES))
     medians = {}
-    for name in head.frame.columns:
+    of_visits = name_keys(layout.panel_columns)
+    for name in (own for own in head.frame.columns if name_key(own) not in of_visits):
         with suppress(InputError):
             values = read_numbers(head, [name], layout).values[name]
             if holds_dates(values) and holds_years(values) == holds_years(end):

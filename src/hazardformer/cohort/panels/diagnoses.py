@@ -9,6 +9,7 @@ from hazardformer.cohort.checks.outcome_columns import UnusableRows, check_compl
 from hazardformer.cohort.columns.time_scales import TimeColumns, read_scale
 from hazardformer.cohort.findings import Finding, counted_notes, option
 from hazardformer.cohort.layout import Layout
+from hazardformer.cohort.panels.panel_rules import PanelRules
 from hazardformer.cohort.panels.states import yes_or_no
 from hazardformer.cohort.rows.row_selection import Steps, flow_of_people, passing
 from hazardformer.cohort.steps.step3_records import Records
@@ -49,6 +50,8 @@ def with_diagnoses(deaths: Records) -> Records | Finding:
         raise InputError(f"Column {listed(map(repr, seen_ill))} has no diagnosis. {_REMEDY}")
     died = _who_died(deaths, diagnosed)
     ill_at_first = (first_ill <= entry) | (diagnosed & last_well.isna())
+    if finding := _check_one_scale(np.fmax(first_ill, last_well), deaths, died, scale):
+        return finding
 
     unusable = [
         *(UnusableRows(text, "is not a time") for _, text in scale.is_text.items()),
@@ -174,10 +177,38 @@ def _who_died(deaths: Records, diagnosed: pd.Series) -> pd.Series:
         where = "--cause-date" if layout.cause_dates else f"column {layout.event!r}"
         raise InputError(
             f"In a panel, {where} must say who died, with or without a diagnosis, but it seems to "
-            "hold illnesses. Name the column of deaths (--event). If every event in it is a "
-            f"death, give {option('keep', layout.event)}."
+            "hold other events too. Name the column of deaths (--event), and any code that only "
+            "ends the follow-up (--censored). If every event in it is a death, give "
+            f"{option('keep', layout.event)}."
         )
     return died
+
+
+def _check_one_scale(
+    last_visit: pd.Series, deaths: Records, died: pd.Series, scale: TimeColumns
+) -> Finding | None:
+    """Ask if visits and deaths hardly overlap, as when one is in years and the other in days."""
+    layout = deaths.layout
+    name = layout.main_time
+    is_settled = scale.calendar_unit or layout.dead or name_key(name) in name_keys(layout.keep)
+    if is_settled or died.sum() < PanelRules.FEWEST_PEOPLE:
+        return None
+    end = deaths.y["time"]
+    entry = deaths.y.get("entry", 0.0)
+    after_all_visits = (end - entry)[died] > (last_visit - entry).max()
+    if (last_visit > end).mean() > PanelRules.VISITS_TOO_LATE_SHARE:
+        sign = "most people have a visit after it"
+    elif after_all_visits.mean() > PanelRules.NEARLY_ALL:
+        sign = "nearly all deaths come after all visits have ended"
+    else:
+        return None
+    return Finding(
+        f"Column {name!r} and the times of the visits seem to be on different scales: {sign}. "
+        "Give them in one unit, and count both from entry or both from birth. If they are on one "
+        f"scale, give {option('keep', name)}.",
+        {"keep": [*layout.keep, name]},
+        likely=False,
+    )
 
 
 def _out_of_order(

@@ -91,8 +91,7 @@ def _by_person(
         if column.nunique() == 2 and (flag := yes_or_no(column)).count() == column.count()
     }
     deaths = [name for name in flags if _is_named_like_death(name)]
-    if has_column(cells, layout.time):  # without it, `event` may be any event
-        deaths += [name for name in flags if _is_named(name, layout.event)]
+    events = [name for name in flags if _is_named(name, layout.event)]
 
     found = []
     for well, end in product(complete, complete):
@@ -105,7 +104,8 @@ def _by_person(
             # If the file has the outcome's time, it must be one of the three.
             if has_column(cells, layout.time) and not _is_named(layout.time, *own):
                 continue
-            for death in deaths:
+            # The outcome's event can be the death only if its time is the last of the three.
+            for death in deaths + (events if _is_named(own.columns[2], layout.time) else []):
                 if not flags[death].equals(diagnosed) and _are_visits(own, flags[death]):
                     apart = (own.iloc[:, 2] - own.iloc[:, 0]).mean()
                     found.append((apart, list(own), death, diagnosed))

@@ -10,6 +10,7 @@ class PanelRules:
     ROWS = 3000  # from the top, enough to see how a file is laid out
     FEWEST_PEOPLE = 10  # fewer diagnoses or deaths may show any pattern by chance
     NEARLY_ALL = 0.95  # of the rows follow a pattern, and the rest may be typing errors
+    VISITS_TOO_LATE_SHARE = 0.5  # of the people, seen after their end: too many for typing errors
 
     # Heaps of diagnoses. Time is cut into pieces, each with enough events to tell a gap from luck.
     MIDDLE = (0.05, 0.95)  # quantiles of the diagnoses: beyond them, one cause may well be alone

@@ -297,10 +297,10 @@ def _follow_up(
         early = (end < entry).rename(end.name)
         most = max(OutcomeRules.BEFORE_ENTRY_ROWS, OutcomeRules.BEFORE_ENTRY_SHARE * len(end))
         if not calendar_unit and early.sum() > most:
+            remedy = " If the time counts from entry, leave out --entry."
             raise InputError(
-                f"Column {end.name!r} is below {entry.name!r} in {early.sum():,} rows. With "
-                "--entry, both must be on one scale, such as age. If the time counts from entry, "
-                "leave out --entry."
+                f"Column {end.name!r} is below {entry.name!r} in {early.sum():,} rows. Both must "
+                f"be on one scale, such as age.{'' if layout.is_panel else remedy}"
             )
         problem = "is before the entry date" if calendar_unit else "is before the entry"
         rows.unusable.append(UnusableRows(early, problem, _IN_ORDER))

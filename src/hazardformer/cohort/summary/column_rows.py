@@ -56,7 +56,8 @@ def column_rows(
     if cells is None:
         assert cohort is not None
         unnamed = {"id"} if cohort.counted else set()
-        unnamed |= {"time", "event"} - layout.model_fields_set if layout.ill else set()
+        unnamed |= {"time", "event"} - set(layout.panel_columns) if layout.dead else set()
+        unnamed |= {layout.visit_time} if layout.wave_times else set()
         columns = dict.fromkeys(name for name in roles if name not in unnamed)
     by_key = {name_key(name): role for name, role in roles.items()}
     for name, column in (columns | covariates).items():

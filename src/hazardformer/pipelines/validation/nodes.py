@@ -14,7 +14,7 @@ from hazardformer.models import RiskModel
 from hazardformer.pipelines.reporting.nodes import Report, report_outputs
 from hazardformer.production.store import load
 from hazardformer.report.pages import external_page
-from hazardformer.validation.external import validate_externally
+from hazardformer.validation.external import check_kind_of_outcome, validate_externally
 from hazardformer.validation.further_analyses import FurtherAnalyses, analyse_further
 from hazardformer.validation.held_out_scores import predictions
 
@@ -32,6 +32,7 @@ def validate_model(
 ) -> tuple[*Report, pd.DataFrame, RiskModel | NotFitted]:
     """Return the report on a saved model, everyone's risks, and any recalibrated model."""
     model = load(folder)
+    check_kind_of_outcome(model, cohort)
     if cohort.entry_date:
         cohort = cohort.having(time_unit=cohort.time_unit or report.time_unit)
     named = cohort.with_cause_names(model.provenance_.labels.under(report).cause_names)
