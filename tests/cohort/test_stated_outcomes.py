@@ -122,6 +122,46 @@ def test_a_competing_death_is_offered_as_a_cause_and_never_only_excluded():
     assert_right(only_offer(dates.assign(death=ENDED.where(EVENT == 2)), **settings))
 
 
+def test_a_competing_death_is_offered_although_the_covariates_are_named():
+    data = PAIRS.assign(remark=[f"seen by nurse {row}" for row in range(N)])
+    relapse = {"time": "t_relapse", "event": "relapse", "covariates": COVARIATES}
+    assert_right(only_offer(data, **relapse))
+    assert read_cohort(data, **relapse, exclude="death").causes == [1]
+    # A relapse does not end the follow-up for death, so nothing is asked.
+    assert read_cohort(data, time="t_death", event="death", covariates=COVARIATES).causes == [1]
+
+
+def test_an_entry_with_any_name_is_offered_although_the_covariates_are_named():
+    entry = np.floor(TIME * np.random.default_rng(0).random(N))
+    cohort = only_offer(DATA.assign(q7=entry), covariates=COVARIATES)
+    assert cohort.y["entry"].tolist() == entry.tolist()
+
+
+def test_the_dead_are_not_at_risk_until_the_closing_date():
+    data = BASE.assign(hired=HIRED, relapse=ENDED.where(EVENT == 1), gone=ENDED.where(EVENT == 2))
+    settings = {
+        "entry": "hired",
+        "last_contact": "2100-01-01",
+        "cause_dates": {"relapse": "relapse"},
+    }
+    cohort = only_offer(data, **settings)
+    assert cohort.y["event"].tolist() == [(0, "relapse", "gone")[code] for code in EVENT]
+    unrelated = data.assign(
+        gone=(pd.Series(HIRED) + pd.Timedelta(days=9)).where(DATA.index % 2 == 0)
+    )
+    assert read_cohort(unrelated, **settings).causes == ["relapse"]
+
+
+def test_a_rare_label_for_the_lost_is_offered_by_its_code(tmp_path):
+    status = pd.Categorical.from_codes(EVENT.mask(DATA.index < 3, 3), ["alive", "a", "b", "lost"])
+    DATA.assign(event=status).to_stata(tmp_path / "c.dta", write_index=False)
+    ((line, cohort),) = offered(tmp_path / "c.dta").items()
+    assert line == "--censored 3,alive"
+    assert (cohort.y["event"] == 0).tolist() == status.isin(["alive", "lost"]).tolist()
+    assert not any("counts as a cause" in note for note in cohort.notes)
+    assert "counts as a cause" in read_cohort(tmp_path / "c.dta", censored="alive").notes[0]
+
+
 def test_an_event_on_the_way_may_be_excluded_or_compete():
     excluded, competing = offered(PAIRS, time="t_death", event="death").values()
     assert excluded.y["event"].tolist() == PAIRS["death"].tolist()
@@ -220,7 +260,7 @@ def test_one_closing_date():
     ):
         assert cohort.y["time"].tolist() == days.tolist()
         assert (cohort.y["event"] == "left").tolist() == had_left.tolist()
-    with pytest.raises(InputError, match="'left' is before the entry"):
+    with pytest.raises(InputError, match="'hired' is after the closing date"):
         read_cohort(data, **by_date, last_contact=date(2004, 1, 1))
 
 

@@ -107,6 +107,11 @@ def check(
         rows = column_rows(people.layout, people, cells, review.findings)
         horizons = (other_settings.get("evaluation") or {}).get("horizons") or []
         blocks.append(summary(people, shown, _as_list(horizons), rows))
+        if len(people.causes) == 1 and (people.y["event"] == 0).any():
+            blocks.append(
+                "There is one cause. Did another event, such as death, end the follow-up of some "
+                "who are censored? Then make it a competing cause, or the risks are too high."
+            )
     unknown = [name for name in chosen.columns if name_key(name) not in name_keys(cells)]
     if unknown and visits is None:
         blocks.append(f"There is no column {listed(map(repr, unknown))}, which `columns` labels.")

@@ -83,7 +83,7 @@ class OutcomeRules:
     # or `day` is mostly a date of entry or of a visit.
     NAMES = {
         "time": re.compile(
-            rf"{_SURVIVAL} ?(time|{_UNIT})|s?time( ?{_UNIT})?|(day|week|month|year)s"
+            rf"{_SURVIVAL} ?(time|{_UNIT})|s?time( ?{_UNIT})?|(hour|day|week|month|year)s"
             r"|t ?stop|stop|exit|duration|aval|lenfol"
         ),
         "event": re.compile(
@@ -180,8 +180,9 @@ class RowRules:
 
 
 class DesignRules:
-    """The rows in which to look for a design."""
+    """The rows and columns in which to look for a design, and for a competing cause."""
 
+    COLUMNS = 100  # of a wider file, `covariates` saves the memory that the others would take
     ROWS = 10_000  # about so many keep the checks quick
     ROWS_IN_A_RUN = 500  # taken in runs, so that a person's rows stay together
 

@@ -83,9 +83,10 @@ def read_table(
     limit: str = "people",
     encoding: str | None = None,
     also: Callable[[str], object] | None = None,
+    all_of: int = 0,
 ) -> FileTable:
     """Read a whole table. `ReadRequest` explains the arguments."""
-    return next(read_parts(source, expected, only, sheet, limit, True, encoding, also))
+    return next(read_parts(source, expected, only, sheet, limit, True, encoding, also, all_of))
 
 
 def read_parts(
@@ -97,10 +98,11 @@ def read_parts(
     whole: bool,
     encoding: str | None = None,
     also: Callable[[str], object] | None = None,
+    all_of: int = 0,
 ) -> Iterator[FileTable]:
     """As `read_table`, but unless `whole` some rows at a time, so that memory stays bounded."""
     keys = None if only is None else name_keys(only)
-    request = ReadRequest(name_keys(expected), keys, sheet, limit, whole, encoding, also)
+    request = ReadRequest(name_keys(expected), keys, sheet, limit, whole, encoding, also, all_of)
     rows = 0
     first_row = 0
     for cells, labels in read_source(source, request):

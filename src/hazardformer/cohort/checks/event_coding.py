@@ -88,6 +88,17 @@ def check_status_coding(
     return replace(finding, answer=first, alternatives=others)
 
 
+def doubtful_causes(events: EventColumn) -> list[str]:
+    """Make a note if `censored` leaves out a label such as "lost", which is then a cause."""
+    causes = events.levels[~events.levels["censored"]]
+    if not has_label(causes, CodingRules.EVENT_FREE_LABEL).any():
+        return []
+    return [
+        f"In column {events.name!r}, a label such as 'lost' or 'alive' counts as a cause. If those "
+        "people are censored, add it to --censored: otherwise the other risks are too low."
+    ]
+
+
 def _with_follow_up(events: EventColumn, time: pd.Series) -> pd.DataFrame:
     """Add to each level its first row, and how many have a time, a late one, and the last one."""
 
@@ -174,7 +185,11 @@ def _followed_longest(levels: pd.DataFrame) -> str:
 
 
 def _who_is_censored(name: str, levels: pd.DataFrame, doubt: _Doubt, has_blanks: bool) -> Finding:
-    people = levels.groupby("label").agg({"count": "sum", "row": "min"})
+    # Where a file has both, a code stands in for a label that is too rare to show.
+    showable = showable_labels(levels.groupby("label")["count"].sum())
+    spelled = levels["label"].where(levels["label"].isin(showable), levels["code"])
+    spelling = dict(zip(levels["label"], spelled, strict=True))
+    people = levels.groupby(spelled).agg({"count": "sum", "row": "min"})
     labels = showable_labels(people["count"])
     rare_rows = people["row"].drop(labels).sort_values()
     contents = [listed(labels, _MOST_SHOWN)] if labels else []
@@ -192,7 +207,7 @@ def _who_is_censored(name: str, levels: pd.DataFrame, doubt: _Doubt, has_blanks:
         sentences.append(f"If empty cells mean censored, give {BLANK!r}.")
     sentences.append(f"If nobody is censored, give {NOBODY!r}.")
 
-    guess = sorted(set(doubt.guess))
+    guess = sorted({spelling.get(label, label) for label in doubt.guess})
     others = [] if doubt.sure else [{"censored": [label]} for label in labels if label not in guess]
     few_others = len(others) <= CodingRules.MOST_ALTERNATIVES
     return Finding(

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
+from hazardformer.cohort.checks.leaks import find_leaks
 from hazardformer.cohort.columns.event_codes import declared_censored, says_event_free
 from hazardformer.cohort.findings import Answer, Finding
 from hazardformer.cohort.layout import Layout
@@ -45,7 +46,8 @@ def with_competing_causes(
 ) -> Finding | None:
     """Add the other endpoints to the finding on `leaks`, and offer them as competing causes.
 
-    The `dates` are the columns of dates that are no covariates, on the scale of the time.
+    `X` also has the columns that `covariates` passes over. Among them, only an endpoint that ends
+    follow-up matters. The `dates` are the unused columns of dates, on the scale of the time.
     """
     if layout.is_panel or not (layout.cause_dates or _own_endpoints(layout)):
         return leaks
@@ -54,8 +56,14 @@ def with_competing_causes(
     X = X[[name for name in X if name_key(name) not in kept]]
     flags = {} if layout.cause_dates else _flags(X, layout)
     numbers = X.select_dtypes("number").join(dates)
-    times = numbers[[name for name in numbers if name in (*excluded, *dates) and name not in flags]]
-    endpoints = _find_endpoints(times, flags, excluded, y)
+    unchosen = []
+    if layout.covariates is not None:
+        chosen = name_keys(layout.covariates)
+        unchosen = [name for name in (*X, *dates) if name_key(name) not in chosen]
+    suspects = [*excluded, *(find_leaks(X.join(dates)[unchosen], y) if unchosen else ())]
+    times = numbers[[name for name in numbers if name in (*suspects, *dates) and name not in flags]]
+    endpoints = _find_endpoints(times, flags, suspects, y)
+    endpoints = [each for each in endpoints if each.ends_follow_up or each.name not in unchosen]
     if not endpoints:
         return leaks
 
@@ -148,7 +156,7 @@ def _find_endpoints(
             endpoints.append(_Endpoint(str(name), status, False))
             del flags[status]
         elif time.hasnans and time.nunique() >= Rules.FEWEST_TIMES:  # filled only for its cases
-            ends = ends_follow_up(y, time, time.notna())
+            ends = ends_follow_up(y, time, time.notna()) or _no_event_follows(time, y)
             if ends or (name in leaks and _lies_within_follow_up(time, y)):
                 endpoints.append(_Endpoint(str(name), None, ends))
     unpaired = times.drop(columns=[each.time for each in endpoints])
@@ -174,6 +182,23 @@ def _status_of_earlier_event(
     }
     best = max(agreement, key=agreement.__getitem__, default=None)
     return best if best and agreement[best] > Rules.NEARLY_ALL else None
+
+
+def _no_event_follows(time: pd.Series, y: pd.DataFrame) -> bool:
+    """Tell whether nobody has the outcome after this time, and chance does not explain that.
+
+    So it is with deaths, if everyone without the outcome counts as followed until a closing date.
+    """
+    earlier = _order(time, y) < 0
+    cases = y["event"] != 0
+    if (earlier & cases).any():
+        return False
+    ends = np.sort(y["time"])
+    event_times = np.sort(y["time"][cases])
+    hazard = np.append(0, np.cumsum(1 / (len(ends) - ends.searchsorted(event_times))))
+    since, until = (event_times.searchsorted(own[earlier], "right") for own in (time, y["time"]))
+    expected = (hazard[until] - hazard[since]).sum()  # by the Nelson-Aalen estimate
+    return bool(np.exp(-expected) < Rules.LEVEL)
 
 
 def _lies_within_follow_up(time: pd.Series, y: pd.DataFrame) -> bool:

@@ -1,10 +1,12 @@
 """Reading covariates, subgroups and existing scores as the user's settings say."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from hazardformer.cohort.columns.ids import looks_like_ids
+from hazardformer.cohort.columns.stset import stset_columns
 from hazardformer.cohort.findings import Answer, Finding, about_columns
 from hazardformer.cohort.layout import Layout
 from hazardformer.common.cells import joined
@@ -133,6 +135,26 @@ def read_covariates(
     ]
     index = typed.index
     return CovariateColumns(pd.DataFrame(values, index), pd.DataFrame(dates, index), notes)
+
+
+def read_unchosen(table: FileTable, layout: Layout) -> CovariateColumns:
+    """Read the columns that `covariates` passes over, as far as they can be read.
+
+    They are not used, but one of them may hold a competing cause.
+    """
+    values = {}
+    dates = {}
+    if layout.covariates is not None:
+        named = [layout.id_column, *layout.outcome_columns, *layout.design_columns]
+        named += [*layout.covariates, *layout.exclude, *layout.keep, *stset_columns(table.frame)]
+        without_notes = replace(table, notes=[])
+        for name in table.frame:
+            if name_key(name) not in name_keys(named):
+                with suppress(InputError):
+                    column = typed_columns(without_notes, layout, [name])[name]
+                    (dates if column.dtype.kind == "M" else values)[name] = as_covariate(column)
+    index = table.frame.index
+    return CovariateColumns(pd.DataFrame(values, index), pd.DataFrame(dates, index), [])
 
 
 def _why_not_a_covariate(column: pd.Series, table: FileTable, layout: Layout) -> str | None:

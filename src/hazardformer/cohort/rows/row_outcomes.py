@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from hazardformer.cohort.checks.event_coding import check_event_coding, check_status_coding
+from hazardformer.cohort.checks.event_coding import (
+    check_event_coding,
+    check_status_coding,
+    doubtful_causes,
+)
 from hazardformer.cohort.checks.outcome_columns import (
     UnusableRows,
     check_end_of_the_censored,
@@ -116,6 +120,7 @@ def _from_time_and_event(table: FileTable, roles: Roles, ids: pd.Series) -> RowO
     if finding := check_time_for_both_outcomes(table, layout, end, followed):
         return finding
     rows.y.insert(1, "event", event)
+    rows.notes += doubtful_causes(events)
 
     rows.unusable = [
         UnusableRows((end.isna() & coded.any(axis=1)).rename(end.name), "holds a code such as 999"),
@@ -192,6 +197,7 @@ def _from_endpoints(table: FileTable, roles: Roles, ids: pd.Series) -> RowOutcom
     rows = _to_first_event(first, values[roles.starts], roles, ids, scale.calendar_unit)
     if isinstance(rows, RowOutcomes):
         rows.unusable = [*unusable, *rows.unusable]
+        rows.notes += [note for status in statuses.values() for note in doubtful_causes(status)]
     return rows
 
 
@@ -302,6 +308,9 @@ def _follow_up(
                 "--entry, both must be on one scale, such as age. If the time counts from entry, "
                 "leave out --entry."
             )
+        if layout.closing_date:
+            too_late = entry > _closing_time(layout, calendar_unit)
+            rows.unusable.append(UnusableRows(too_late, "is after the closing date", _IN_ORDER))
         problem = "is before the entry date" if calendar_unit else "is before the entry"
         rows.unusable.append(UnusableRows(early, problem, _IN_ORDER))
     earliest = end if entry is None else entry

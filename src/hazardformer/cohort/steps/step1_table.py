@@ -8,6 +8,7 @@ from hazardformer.cohort.columns.stset import STSET
 from hazardformer.cohort.findings import Finding
 from hazardformer.cohort.layout import Layout
 from hazardformer.cohort.panels.wave_columns import is_wave_of
+from hazardformer.cohort.rules import DesignRules
 from hazardformer.common.errors import in_file
 from hazardformer.io.file_table import FileTable, read_table
 from hazardformer.io.formats.read_request import SeveralTablesError, UndecodableError
@@ -30,9 +31,16 @@ def key_columns(layout: Layout) -> list[str]:
 
 
 def read_people_table(
-    source: Source, layout: Layout, others: Iterable[str] | None = None, frame_name: str = PEOPLE
+    source: Source,
+    layout: Layout,
+    others: Iterable[str] | None = None,
+    frame_name: str = PEOPLE,
+    all_of: int = 0,
 ) -> FileTable:
-    """Read every column, or only those with a role, these `others`, and any signs of a design."""
+    """Read every column, or only those with a role, these `others`, and any signs of a design.
+
+    A file with up to `all_of` columns is read whole in any case.
+    """
     keys = key_columns(layout)
     only = None
     if others is not None:
@@ -44,7 +52,9 @@ def read_people_table(
         return is_named_like_a_design(name) or is_wave_of(name, stems)
 
     with in_file(place_of(source, frame_name)):
-        return read_table(source, keys, only, layout.sheet, encoding=layout.encoding, also=also)
+        return read_table(
+            source, keys, only, layout.sheet, encoding=layout.encoding, also=also, all_of=all_of
+        )
 
 
 def people_table_or_finding(
@@ -52,7 +62,7 @@ def people_table_or_finding(
 ) -> FileTable | Finding:
     """As `read_people_table`, but an unclear sheet or encoding is a finding, and not an error."""
     try:
-        return read_people_table(source, layout, others)
+        return read_people_table(source, layout, others, all_of=DesignRules.COLUMNS)
     except SeveralTablesError as error:
         answers = [{"sheet": name} for name in error.names]
         return Finding(str(error), answers[0], answers[1:])

@@ -14,6 +14,7 @@ from hazardformer.cohort.columns.covariate_columns import (
     read_covariates,
     read_group,
     read_reported,
+    read_unchosen,
     typed_columns,
 )
 from hazardformer.cohort.columns.event_codes import composite_names
@@ -125,8 +126,10 @@ def cohort_with_all_covariates(
     if X.shape[1] and X.isna().all(axis=None) and visits is None and not has_visits_file:
         raise InputError("Every covariate is empty for the people who have an outcome.")
     leaks = check_leaks(X.join(covariates.dates), records.y, layout)
-    dates = _dates_as_times(covariates.dates, records)
-    if finding := with_competing_causes(leaks, X, dates, records.y, records.layout):
+    unchosen = read_unchosen(table, records.layout)
+    dates = _dates_as_times(covariates.dates.join(unchosen.dates), records)
+    columns = X.join(unchosen.values.drop(columns=dates.columns, errors="ignore"))
+    if finding := with_competing_causes(leaks, columns, dates, records.y, records.layout):
         return finding
     if not (layout.cluster or layout.count) and (finding := check_copies(X, records.y)):
         return finding

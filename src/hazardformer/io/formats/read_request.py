@@ -1,5 +1,6 @@
 """What a caller wants of a file, and what the readers of all formats share."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -51,6 +52,8 @@ class ReadRequest:
         Whether to read all rows at once, or some at a time.
     also : callable or None
         Given a column's name, tells whether to read it although it is not in `only`.
+    all_of : int
+        Of a file with up to so many columns, read every column that has a name of its own.
     notes : list of str
         Readers add whatever they skip, fill in or convert.
     titles : dict
@@ -68,16 +71,20 @@ class ReadRequest:
     whole: bool
     encoding: str | None
     also: Callable[[str], object] | None
+    all_of: int = 0
     notes: list[str] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict)
 
     def wanted(self, names: Iterable[object]) -> list[int]:
         """Return the positions of the columns to read."""
+        names = list(names)
+        uses = Counter(map(name_key, names) if len(names) <= self.all_of else ())
         return [
             i
             for i, name in enumerate(names)
             if self.only is None
             or name_key(name) in self.only
+            or uses[name_key(name)] == 1
             or (self.also and self.also(str(name)))
         ]
 
