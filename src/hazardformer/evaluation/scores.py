@@ -219,7 +219,7 @@ def _event_counts(at: Horizon, causes: list[Cause]) -> dict[str, int]:
     """Count the people, or the clusters, with each cause: in a panel, at most the estimate."""
     counts = {}
     for code, cause in enumerate(causes, start=1):
-        recorded = np.count_nonzero(at.sample.outcomes.by_cluster(at.cases(code)))
+        recorded = int(np.count_nonzero(at.sample.outcomes.by_cluster(at.cases(code))))
         counts[str(cause)] = round(min(recorded, at.sample.estimated_cases(code)))
     return counts
 
