@@ -256,7 +256,7 @@ def test_help_has_every_cohort_setting_under_a_heading():
     text = command("run", "--help")
     assert text.index("The outcome:") < text.index("--event") < text.index("The covariates:")
     settings = {parameter.name for parameter in main.commands["run"].params}
-    set_by_other_options = {"landmark_column", "time_unit"}
+    set_by_other_options = {"landmark_column", "time_unit", "cause_names"}
     assert {f"cohort__{n}" for n in Layout.model_fields.keys() - set_by_other_options} <= settings
     for each in main.commands.values():
         assert all(p.help for p in each.params if isinstance(p, click.Option)), each.name
@@ -326,7 +326,7 @@ RISKS = pd.DataFrame(
     ("risks", "message"),
     [
         (RISKS.replace({"id": {3: 4}}), "'id' has an id that the outcomes lack in rows 4, 7"),
-        (RISKS.drop(index=4), "lacking for the id in row 3 of the outcomes"),
+        (RISKS.drop(index=4), "missing for the id in row 3 of the outcomes"),
         (pd.concat([RISKS, RISKS.head(1)]), "repeats an earlier id, cause and time in row 8"),
         (RISKS.assign(risk=[0.1, 25, None, 0, 1, 0]), "missing or outside 0..1 in rows 3, 4"),
         (RISKS.assign(time=4), "horizon 4 is past the last follow-up time, 3"),

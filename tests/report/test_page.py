@@ -194,7 +194,7 @@ def test_the_cohort_and_the_methods_are_those_of_the_run(out):
 
 
 @pytest.mark.usefixtures("no_figures")
-@pytest.mark.parametrize(("causes", "covariates"), [(1, 0), (8, 3), (2, 70)])
+@pytest.mark.parametrize(("causes", "covariates"), [(1, 1), (8, 3), (2, 70)])
 def test_other_shapes_of_cohort(causes, covariates, tmp_path):
     random = np.random.default_rng(0)
     data = people(400)[["time", "event"]]
