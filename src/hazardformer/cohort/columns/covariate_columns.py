@@ -142,8 +142,8 @@ def read_unchosen(table: FileTable, layout: Layout) -> CovariateColumns:
 
     They are not used, but one of them may hold a competing cause.
     """
-    values = {}
-    dates = {}
+    values: dict[str, pd.Series] = {}
+    dates: dict[str, pd.Series] = {}
     if layout.covariates is not None:
         named = [layout.id_column, *layout.outcome_columns, *layout.design_columns]
         named += [*layout.covariates, *layout.exclude, *layout.keep, *stset_columns(table.frame)]

@@ -268,7 +268,7 @@ def _until_closing(
     """Censor at the closing date those who `stayed`, and those whose follow-up ends after it."""
     late = end > closing
     ignored = (late & event.notna() & (event != 0)).sum()
-    notes = counted_notes({"events came after the closing date, and count as censored": ignored})
+    notes = counted_notes({"events came after the closing date, and are not counted": ignored})
     return end.mask(stayed | late, closing), event.mask(stayed | late, 0), notes
 
 
