@@ -220,7 +220,7 @@ def _event_counts(at: Horizon, causes: list[Cause]) -> dict[str, int]:
     counts = {}
     for code, cause in enumerate(causes, start=1):
         recorded = int(np.count_nonzero(at.sample.outcomes.by_cluster(at.cases(code))))
-        counts[str(cause)] = round(min(recorded, at.sample.estimated_cases(code)))
+        counts[str(cause)] = round(min(int(recorded), at.sample.estimated_cases(code)))
     return counts
 
 
