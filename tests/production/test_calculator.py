@@ -31,8 +31,13 @@ def flchain(tmp_path_factory):
     """A folder with Cox's and Fine and Gray's models of flchain."""
     folder = tmp_path_factory.mktemp("flchain")
     cohort = read_cohort(FLCHAIN)
-    for name in ("cox", "fine_gray"):
-        model = quick(name).fit(cohort.X, cohort.y)
+    plain = quick("cox", plain=True)
+    for name, model in {
+        "cox": quick("cox"),
+        "fine_gray": quick("fine_gray"),
+        "plain": plain,
+    }.items():
+        model.fit(cohort.X, cohort.y)
         model.horizons_ = [365.25, *YEARS]
         named = FLCHAIN_LABELS["columns"] | {"lambda": {"label": MARKUP}}
         model.provenance_.labels = StudyLabels.checked(FLCHAIN_LABELS | {"columns": named})
@@ -182,7 +187,7 @@ def test_the_exported_risks_are_those_of_predict(flchain, address, browser, tmp_
       }
       return risks;
     }"""
-    for name in ("cox", "fine_gray"):
+    for name in ("cox", "fine_gray", "plain"):
         out = tmp_path / f"{name}.csv"
         command("predict", flchain / name, written(new, tmp_path / "new.csv"), "--out", out)
         page.goto("about:blank")
@@ -330,6 +335,13 @@ def test_an_exported_page_holds_no_more_than_the_published_tables(address, brows
         assert (between[between > 0] >= 9.5).all()
 
     page.goto((tmp_path / "c.html").as_uri())
+    # What the interpolation costs is stated, and holds for a person between the horizons.
+    stated = re.search(r"by ([\d.]+) at other times", page.locator("footer").inner_text())[1]
+    person = {"age": 70, "marker": 1, "sex": "M", "region": "west", "transplant": 0}
+    choices = {"sex": ["M"], "region": ["west"], "transplant": ["no (0)"]}
+    enter(page, person | choices | {"Risks within": "2, 5, 9"})
+    expected = model.predict_risk(pd.DataFrame([person]), [2, 5, 9]).ravel()
+    assert 0.001 < abs(shown(page) - expected).max() <= float(stated) / 100
     enter(page, {"transplant": ["another value"]})
     expect(page.get_by_text("Too few people in the study")).to_be_visible()
     assert shown(page) == []

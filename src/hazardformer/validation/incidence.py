@@ -143,4 +143,5 @@ def _weighted_incidence(
         values[position], influence = sample.at(time).incidence_among(cause, members)
         errors[position] = np.sqrt(variance(np.array([influence]), sample.outcomes)[0, 0])
     size = np.array(effective_size(sample.weight[members]))
-    return np.vstack([values, wilson(values, errors, multiplier(sample.outcomes), size)])
+    z = multiplier(sample.outcomes, sample.estimated_cases(cause))
+    return np.vstack([values, wilson(values, errors, z, size)])
