@@ -18,6 +18,7 @@ from hazardformer.common.labels import StudyLabels
 from hazardformer.disclosure.shared_baseline import events_by
 from hazardformer.disclosure.shared_calculator import share_calculator
 from hazardformer.disclosure.shared_equations import share_equations
+from hazardformer.models.provenance import Score
 from hazardformer.resources import FLCHAIN, FLCHAIN_LABELS
 from hazardformer.validation.held_out import fit
 
@@ -335,16 +336,73 @@ def test_an_exported_page_holds_no_more_than_the_published_tables(address, brows
         assert (between[between > 0] >= 9.5).all()
 
     page.goto((tmp_path / "c.html").as_uri())
-    # What the interpolation costs is stated, and holds for a person between the horizons.
-    stated = re.search(r"by ([\d.]+) at other times", page.locator("footer").inner_text())[1]
-    person = {"age": 70, "marker": 1, "sex": "M", "region": "west", "transplant": 0}
-    choices = {"sex": ["M"], "region": ["west"], "transplant": ["no (0)"]}
-    enter(page, person | choices | {"Risks within": "2, 5, 9"})
-    expected = model.predict_risk(pd.DataFrame([person]), [2, 5, 9]).ravel()
-    assert 0.001 < abs(shown(page) - expected).max() <= float(stated) / 100
     enter(page, {"transplant": ["another value"]})
     expect(page.get_by_text("Too few people in the study")).to_be_visible()
     assert shown(page) == []
+
+
+def test_a_small_cohort_gets_only_the_horizons_that_are_accurate(address, browser, tmp_path):
+    page, _, errors = browser
+    data = people(400)
+    model = quick("cox").fit(data[["age", "marker"]], data)
+    model.save(tmp_path / "model")
+    assert "gives risks only within" in export(tmp_path / "model", tmp_path / "c.html")
+    page.goto((tmp_path / "c.html").as_uri())
+    person = {"age": 85, "marker": 2}
+    enter(page, person)
+    offered = [float(text) for text in page.locator("#risks thead th").all_inner_texts()[1:]]
+    expected = model.predict_risk(pd.DataFrame([person]), offered).ravel()
+    assert shown(page) == pytest.approx(expected, abs=0.005)
+    assert page.locator("#result svg").count() == 0
+    enter(page, {"Risks within": offered[0]})
+    assert shown(page) == pytest.approx(expected[:: len(offered)], abs=0.005)
+    enter(page, {"Risks within": offered[0] / 2})
+    expect(page.get_by_text("gives risks only for these times")).to_be_visible()
+    assert (shown(page), errors) == ([], [])
+
+
+def test_delayed_entry_gets_only_the_ages_that_are_accurate(address, browser, tmp_path):
+    page, _, errors = browser
+    random = np.random.default_rng(0)
+    entry = random.normal(70, 6, 1500)
+    lived = random.exponential(8, 1500)
+    y = pd.DataFrame({"entry": entry, "time": entry + lived.clip(max=6), "event": 1 * (lived < 6)})
+    X = pd.DataFrame({"x": random.normal(size=1500)})
+    model = quick("cox").fit(X, y)
+    model.save(tmp_path / "model")
+    page.goto(address(tmp_path / "model", "exported"))
+    answered = []
+    for age in range(50, 95, 3):
+        enter(page, {"Age or time": age, "x": 1, "Risks within": 2})
+        if risks := shown(page):
+            answered.append(age)
+            expected = model.predict_risk(pd.DataFrame({"x": [1]}), [2], entry=age).ravel()
+            assert risks == pytest.approx(expected, abs=0.005)
+    assert {68, 71, 74} <= set(answered) < set(range(56, 90, 3))
+    expect(page.get_by_text("This page gives risks only from")).to_be_visible()
+    assert not errors
+
+    quick("cox").fit(X[:60], y[:60]).save(tmp_path / "model")
+    message = refusal("export", tmp_path / "model", "--out", tmp_path / "c.html")
+    assert "more than 0.5 percentage points" in message
+    assert "--smallest-cell 1" in message
+
+
+def test_the_page_says_what_validation_did_not_show(flchain, address, browser, tmp_path):
+    page, _, _ = browser
+    model = load(flchain / "cox")
+    model.provenance_.design = "cross-validation"
+    model.provenance_.scores = [
+        Score(metric="auc", cause=cause, time=YEARS[-1], value=0.62, lower=lower, upper=0.8)
+        for cause, lower in zip(model.causes_, [0.55, 0.49, 0.55], strict=True)
+    ]
+    model.save(tmp_path / "model")
+    page.goto(address(tmp_path / "model", "served"))
+    weak = model.provenance_.labels.cause(model.causes_[1])
+    expect(page.locator("header")).to_contain_text(f"beat chance: for {weak}, the test")
+    for horizon, cautions in [(10, 0), (12, 1)]:
+        enter(page, {"Age": 70, "Risks within": horizon})
+        expect(page.locator("#result").get_by_text("tested only up to 10")).to_have_count(cautions)
 
 
 def test_export_refuses_what_has_no_equation_that_may_be_published(tmp_path):

@@ -5,7 +5,10 @@ from pathlib import Path
 from hazardformer.api.keywords import File
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.writing import Output
+from hazardformer.disclosure.accurate_times import LARGEST_DIFFERENCE
 from hazardformer.disclosure.shared_calculator import share_calculator
+from hazardformer.models import RiskModel
+from hazardformer.production.calculator.description import Description
 from hazardformer.production.calculator.page import calculator_page
 from hazardformer.production.store import load_with_version
 
@@ -31,7 +34,7 @@ def export(model: File, out: File) -> str:
     Raises
     ------
     InputError
-        If the model has no equation that may be published.
+        If the model has no equation that may be published, or too few events for an accurate one.
 
     Examples
     --------
@@ -55,7 +58,7 @@ def export(model: File, out: File) -> str:
         (draft / path.name).write_bytes(page.encode())
 
     labels = fitted.provenance_.labels
-    lines = [f"Calculator: {path}"]
+    lines = [f"Calculator: {path}", *_limits(shared.description, fitted)]
     if shared.description.smoothing_note:
         lines.append(f"{shared.description.smoothing_note} `serve` gives the model's own risks.")
     if shared.rare_covariates:
@@ -69,3 +72,23 @@ def export(model: File, out: File) -> str:
             "and the labels of the columns in the study's settings, and run again."
         )
     return "\n".join(lines)
+
+
+def _limits(page: Description, model: RiskModel) -> list[str]:
+    """Say which times the page offers, unless it offers all."""
+    words = model.provenance_.labels.time
+    time, entry = page.time, page.entry
+    if entry and entry.is_narrowed:
+        offered = f"for entries and horizons from {words(entry.start)} to {words(entry.end)}"
+    elif time.shortest or time.longest < max(model.horizons_):
+        offered = f"within {', '.join(map(words, time.horizons))}"
+        if time.shortest < time.longest:
+            offered += (
+                f", or any time from about {words(float(f'{time.shortest:.3g}'))} to the last"
+            )
+    else:
+        return []
+    return [
+        f"It gives risks only {offered}. At other times, smoothing for privacy would move them by "
+        f"more than {100 * LARGEST_DIFFERENCE:g} percentage points."
+    ]

@@ -5,15 +5,12 @@ some tenths of a point. So the ends of the steps are added, under the same rule:
 lie between two rows, the hazard is interpolated.
 """
 
-import warnings
 from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from hazardformer.common.errors import RangeWarning
 from hazardformer.common.privacy import counts_to_keep, is_small
 from hazardformer.disclosure.shared_equations import exact_rows
 from hazardformer.explanation.contrasts import multiples, round_step
@@ -25,20 +22,20 @@ from hazardformer.survival.grid import TimeGrid
 _ROUND_TIMES = 1000  # a step ends at someone's own time, so it moves to one of about so many
 _ROUND_EXTREMES = 30
 _FINE_ROWS = 100  # which follow the events within steps
-_NEARLY_ALL = 0.95
-_OTHER_TIMES = 37  # a prime, so that they fall between the round times
 
 
 @dataclass(frozen=True)
 class SharedBaseline:
     """The reference person's cumulative `hazards` (causes, times).
 
-    Some of the `times` are `step_ends`. The published rows end at `last_time`.
+    Some of the `times` are `step_ends`. Entries count from `first_time`, and the published rows
+    end at `last_time`.
     """
 
     times: list[float]
     hazards: list[list[float]]
     step_ends: list[float]
+    first_time: float
     last_time: float
 
     @classmethod
@@ -81,32 +78,11 @@ class SharedBaseline:
             times=times.tolist(),
             hazards=hazards.tolist(),
             step_ends=(times if grid.discrete else np.union1d(ends, times[-1])).tolist(),
+            first_time=float(start),
             last_time=float(published[-1]),
         )
 
-    def difference_from(self, model: LinearModel, people: pd.DataFrame) -> tuple[float, float]:
-        """Return how far this baseline moves the risks of 95% of people.
-
-        The first figure is at the model's horizons, and the second at any time.
-        """
-        own_horizons = len(model.horizons_)
-        others = np.linspace(0, max(model.horizons_), _OTHER_TIMES + 1)[1:]
-        horizons = np.append(model.horizons_, others)
-        entry = _likely_entries(model, len(people)) if model.delayed_entry else None
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RangeWarning)
-            own, smoothed = (
-                fit.predict_risk(people, horizons, entry=entry)
-                for fit in (model, self._put_into(model))
-            )
-        differences = abs(own - smoothed).max(axis=1)
-        if entry is not None:  # the page gives no risk beyond its last time
-            differences[entry[:, None] + horizons > self.last_time] = 0
-        largest = [differences[:, :own_horizons].max(axis=1), differences.max(axis=1)]
-        at_horizons, at_any_time = np.quantile(largest, _NEARLY_ALL, axis=1).tolist()
-        return at_horizons, at_any_time
-
-    def _put_into(self, model: LinearModel) -> LinearModel:
+    def put_into(self, model: LinearModel) -> LinearModel:
         """Return a copy of the model that has this baseline."""
         times, ends = np.array(self.times), np.array(self.step_ends)
         hazards = np.array(self.hazards)
@@ -153,11 +129,3 @@ def _round_steps(model: LinearModel, smallest: int) -> tuple[float, np.ndarray]:
     if not model.delayed_entry:
         ends = ends[: np.searchsorted(ends, max(model.horizons_)) + 1]
     return start, ends
-
-
-def _likely_entries(model: LinearModel, people: int) -> np.ndarray:
-    """Spread times of entry as the study's time at risk is spread."""
-    assert model.counts_ is not None
-    at_risk = np.append(0, np.cumsum(model.grid_.widths * model.counts_.at_risk))
-    quantiles = (np.arange(people) + 0.5) / people
-    return np.interp(quantiles * at_risk[-1], at_risk, model.grid_.limits)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError
 from hazardformer.common.privacy import is_small
+from hazardformer.disclosure.accurate_times import LARGEST_DIFFERENCE, accurate_times
 from hazardformer.disclosure.shared_baseline import SharedBaseline, events_by
 from hazardformer.explanation.equation import FIELDS, coefficients
 from hazardformer.explanation.equation_support import has_equation
@@ -51,6 +52,9 @@ def share_calculator(model: RiskModel, version: Version | None = None) -> Shared
     is_rare = people < smallest
     rare = terms[is_rare]
     table = SharedBaseline.of(model, smallest)
+    offered = accurate_times(model, table)
+    if offered is None:
+        raise InputError(_why_inaccurate(model, smallest))
     description = Description.of(model, version)
     fields = [_shared_field(field, rare) for field in description.covariates]
     # No draw may stand for fewer people than a count may.
@@ -71,14 +75,21 @@ def share_calculator(model: RiskModel, version: Version | None = None) -> Shared
         "rarely_missing": rare["covariate"][rare["form"] == "missing"].unique().tolist(),
         **asdict(table),
     }
+    start, end = offered.span
+    is_narrowed = offered.span != (table.first_time, table.last_time)
     entry = description.entry
     description = replace(
         description,
         covariates=fields,
         causes=[_shared_cause(cause, smallest) for cause in description.causes],
-        time=replace(description.time, longest=max(description.time.horizons)),
-        smoothing=table.difference_from(model, pd.DataFrame(likely, range(draws))),
-        entry=entry and replace(entry, start=table.times[0], end=table.last_time),
+        time=replace(
+            description.time,
+            horizons=offered.horizons,
+            shortest=offered.shortest,
+            longest=max(offered.horizons),
+        ),
+        smoothing=offered.difference,
+        entry=entry and replace(entry, start=start, end=end, is_narrowed=is_narrowed),
     )
     return SharedCalculator(description, equation, rare["covariate"].unique().tolist())
 
@@ -106,6 +117,16 @@ def _exportable(model: RiskModel) -> LinearModel:
             f"Merge it with another cause (--cause-name). Or: {_USE_SERVE}"
         )
     return model
+
+
+def _why_inaccurate(model: LinearModel, smallest: int) -> str:
+    other_scale = " Or count time from entry, with the age at entry as a covariate."
+    return (
+        f"An exported page would be more than {100 * LARGEST_DIFFERENCE:g} percentage points from "
+        "this model's risks. For privacy, its baseline is smoothed wherever fewer than "
+        f"{smallest} events lie together. {_USE_SERVE} Or, if the rules for your data allow it, "
+        f"run again with --smallest-cell 1.{other_scale if model.delayed_entry else ''}"
+    )
 
 
 def _people_behind(model: LinearModel, term: Any) -> int:

@@ -62,7 +62,7 @@ def build_cohort(
     # A reader could take a panel's plain "death" for all deaths.
     names = {DEATH: "death without illness"} if "last_well" in y else {}
     labels = StudyLabels(
-        time_unit=records.unit,
+        time_unit=records.unit or layout.time_unit,
         cause_names=names | layout.cause_names,
         columns=records.table.column_labels(X),
     )

@@ -15,6 +15,7 @@ from hazardformer.production.index import Version
 from hazardformer.production.prediction_setup import horizons_for, with_entry_column
 from hazardformer.survival.outcomes import Cause
 
+_CHANCE = 0.5  # as an AUC
 _LAST_DECIMAL = 0.1  # of a risk as the page shows it, in percentage points
 
 
@@ -27,28 +28,40 @@ class ShownCause:
     auc: Score | None
     oe_ratio: Score | None
 
+    @property
+    def may_be_chance(self) -> bool:
+        """Whether the AUC is not shown to exceed that of ranking people at random."""
+        return self.auc is not None and (self.auc.lower or self.auc.value) <= _CHANCE
+
 
 @dataclass(frozen=True)
 class TimeScale:
     """The model's `unit` of time, and how many of it make each unit that a user may type.
 
-    `longest` is the longest horizon. `stepwise` risks rise only at certain times.
+    Besides the preset `horizons`, any from the `shortest` to the `longest` may be typed. The model
+    was `tested` up to its last horizon. `stepwise` risks rise only at certain times.
     """
 
     unit: str
     units: dict[str, float]
     horizons: list[float]
     longest: float
+    tested: float | None
     stepwise: bool
+    shortest: float = 0.0
 
 
 @dataclass(frozen=True)
 class EntryFields:
-    """The fields of delayed entry: the entry, and any origin. The study spans `start` to `end`."""
+    """The fields of delayed entry: the entry, and any origin.
+
+    The study spans `start` to `end`, or more if an exported page `is_narrowed` to them.
+    """
 
     fields: list[FormField]
     start: float
     end: float
+    is_narrowed: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,8 +85,7 @@ class HistoryFields:
 class Description:
     """The cause of interest is the first of `causes`. `stamp` marks a model of made-up data.
 
-    In an exported page, disclosure control moves the risks of 95% of people by at most `smoothing`:
-    at the model's horizons, and at any time.
+    In an exported page, disclosure control moves the risks of likely people by up to `smoothing`.
     """
 
     title: str | None
@@ -90,7 +102,7 @@ class Description:
     time: TimeScale
     entry: EntryFields | None
     history: HistoryFields | None
-    smoothing: tuple[float, float] = (0.0, 0.0)
+    smoothing: float = 0.0
 
     @classmethod
     def of(cls, model: RiskModel, version: Version | None = None) -> Self:
@@ -127,13 +139,12 @@ class Description:
     @property
     def smoothing_note(self) -> str:
         """A sentence on the `smoothing`, if it exceeds the last decimal of a risk."""
-        usual, at_any_time = (math.ceil(1000 * own) / 10 for own in self.smoothing)
-        if at_any_time <= _LAST_DECIMAL:
+        points = math.ceil(1000 * self.smoothing) / 10
+        if points <= _LAST_DECIMAL:
             return ""
         return (
-            "For privacy, the baseline is smoothed where the study had few events. For 95% of "
-            f"people, that moves a risk by at most {usual:.1f} percentage points at the "
-            f"preset horizons, and by {at_any_time:.1f} at other times."
+            "For privacy, the baseline is smoothed where the study had few events. That moves a "
+            f"risk by up to about {points:.1f} percentage points."
         )
 
     @cached_property
@@ -162,6 +173,7 @@ def _time_scale(model: RiskModel) -> TimeScale:
         units={name: in_a_day / own for name, own in UNITS_IN_A_DAY.items()} if in_a_day else {},
         horizons=horizons_for(model, [], first_landmark).tolist(),
         longest=model.follow_up(first_landmark),
+        tested=max(model.horizons_) if model.provenance_.design else None,
         stepwise=model.grid_.discrete,
     )
 

@@ -34,7 +34,7 @@ const labelOf = ({ label, unit }) => (unit ? `${label} (${unit})` : label);
 
 function hintOf(field) {
   if (field.choices.length) return "";
-  return [field.typical && `Studied: ${rangeOf(field)}`, field.hint].filter(Boolean).join(". ");
+  return [field.typical && `Studied: about ${rangeOf(field)}`, field.hint].filter(Boolean).join(". ");
 }
 
 function fieldRow(key, field, hint = hintOf(field)) {
@@ -154,7 +154,9 @@ function buildForm() {
     const hint = (field) =>
       takesADate(field)
         ? "Required. As 2020-01-31"
-        : `Required. Studied: ${field.typical ? rangeOf(field) : entrySpan()}`;
+        : ENTRY.is_narrowed && ENTRY.fields.length === 1
+          ? `Required: ${entrySpan()}`
+          : `Required. Studied: about ${field.typical ? rangeOf(field) : entrySpan()}`;
     person.append(
       ...ENTRY.fields
         .slice()
@@ -203,7 +205,7 @@ function buildForm() {
     inputRow(
       "horizons",
       label,
-      `One or more times, up to ${limitOfTime(TIME.longest)}. If empty: ${usual}`,
+      `One or more times: ${offeredHorizons()}. If empty: ${usual}`,
       element("input"),
     ),
   );

@@ -6,6 +6,8 @@ const MOST_HORIZONS = 8;
 const CURVE_POINTS = 100;
 const SHORT_HISTORY = 0.1; // of the study's: times this small are probably in a larger unit
 const NO_VALUE = /^(unknown|na|n\/a|nan|null|\.)$/i; // as pasted from other programs
+const SAME_HORIZON = 1e-5; // relative: horizons are written with six digits
+const FEW_EVENTS = "At other times, the study had too few events to publish exact risks.";
 const AS_A_DATE = "a date such as 2020-01-31";
 
 class Wrong extends Error {}
@@ -152,7 +154,7 @@ class Reading {
     const curve = Array.from(
       { length: CURVE_POINTS - 1 },
       (_, point) => (last * (point + 1)) / CURVE_POINTS,
-    );
+    ).filter((time) => time >= TIME.shortest);
     const times = [...new Set([...curve, ...this.horizons.map(({ time }) => time)])].sort(
       (a, b) => a - b,
     );
@@ -245,7 +247,12 @@ class Reading {
     const tooEarly = this.entry < Math.max(0, ENTRY.start - (ENTRY.end - ENTRY.start) / 2);
     if (entry.isDate !== start.isDate)
       this.errors.set(key, `Give this and ${origin.label} both as dates, or both as numbers.`);
-    else if (tooEarly || this.entry >= ENTRY.end) {
+    else if (ENTRY.is_narrowed && (this.entry < ENTRY.start || this.entry >= ENTRY.end)) {
+      this.errors.set(
+        key,
+        `This page gives risks only from ${span}${origin ? ` after ${origin.label}` : ""}. ${FEW_EVENTS}`,
+      );
+    } else if (tooEarly || this.entry >= ENTRY.end) {
       this.errors.set(
         key,
         `This is impossible, or too far from the study, which followed people from ${span}${origin ? ` after ${origin.label}` : ""}.`,
@@ -419,6 +426,9 @@ class Reading {
     if (asked.some((own) => !(own?.time > 0)) || pieces.length > MOST_HORIZONS) {
       throw new Wrong(`Give up to ${MOST_HORIZONS} times above 0, with commas between them.`);
     }
+    const isPreset = (time) => TIME.horizons.some((own) => Math.abs(time / own - 1) < SAME_HORIZON);
+    if (asked.some(({ time }) => time < TIME.shortest && !isPreset(time)))
+      throw new Wrong(`This page gives risks only for these times: ${offeredHorizons()}. ${FEW_EVENTS}`);
     if (this.errors.size) return;
     const start = this.landmark ?? 0;
     const longest = Math.min(
@@ -434,6 +444,12 @@ class Reading {
     if (!reached.length) throw new Wrong(`${limit}. Give a shorter time.`);
     if (reached.length < asked.length)
       this.caution("horizons", "The period", `${limit}, so longer times are left out.`);
+    if (TIME.tested && reached.some(({ time }) => time > TIME.tested * (1 + SAME_HORIZON)))
+      this.caution(
+        "horizons",
+        "The period",
+        `The model was tested only up to ${duration(TIME.tested)}. Later risks are less certain.`,
+      );
     const distinct = new Map(
       reached.map(({ time, unit }) => [
         time,

@@ -211,16 +211,17 @@ const multiples = (step, count) => Array.from({ length: count + 1 }, (_, number)
 // The drawing is a square of 100, which is stretched. The labels lie outside it, to keep their shape.
 function chart(result, earlier, cause) {
   const last = result.times.at(-1);
+  if (TIME.shortest > last / 2) return null; // too little of the curve may be drawn
   const line = (own, curve = 0) =>
     [
       [0, 0],
       ...own.times.map((time, point) => [time, own.curves[curve][cause.number][point]]),
-    ].filter(([time]) => time <= last);
+    ].filter(([time]) => TIME.shortest <= time && time <= last);
   const [risks, lower, upper] = result.curves.map((_, curve) => line(result, curve));
   const before = earlier && line(earlier);
   const highest = Math.max(
     SMALLEST_SHOWN,
-    ...[risks, upper, before].map((own) => own?.at(-1)[1] ?? 0),
+    ...[risks, upper, before].map((own) => own?.at(-1)?.[1] ?? 0),
   );
   const riskStep = roundStep(highest / 5);
   const riskTicks = multiples(riskStep, Math.ceil(highest / riskStep - NEARLY));
@@ -234,7 +235,7 @@ function chart(result, earlier, cause) {
   const corners = (own) =>
     TIME.stepwise
       ? own.flatMap(([time, risk], point) => [
-          [time, own[point - 1]?.[1] ?? 0],
+          [time, own[point - 1]?.[1] ?? risk],
           [time, risk],
         ])
       : own;

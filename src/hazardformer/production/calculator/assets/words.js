@@ -45,6 +45,14 @@ function limitOfTime(time, rounding = Math.floor, unit = HORIZON_UNIT) {
   return duration(rounding(+(time / step).toFixed(6)) * step, unit);
 }
 
+// Write the horizons that get a risk.
+function offeredHorizons() {
+  if (!TIME.shortest) return `up to ${limitOfTime(TIME.longest)}`;
+  const presets = TIME.horizons.filter((time) => time <= TIME.shortest).map((own) => duration(own));
+  const run = `from ${limitOfTime(TIME.shortest, Math.ceil)} to ${limitOfTime(TIME.longest)}`;
+  return [...presets, ...(TIME.shortest < TIME.longest ? [run] : [])].join(" or ");
+}
+
 const withUnit = (text, field) => (field.unit ? `${text} ${field.unit}` : text);
 const rangeOf = (field) => field.studied.map((end) => written(end)).join(" to ");
 
