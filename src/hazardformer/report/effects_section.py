@@ -134,7 +134,7 @@ def _importance_figure(
         say("importance_reading", importance),
         panels,
         across=_ACROSS if longest <= _SHORT_LABEL else 2,
-        row_height=2.2 if longest > _LONG_LABEL else 1.7,
+        row_height=2.6 if longest > _LONG_LABEL else 1.7,
     )
 
 
