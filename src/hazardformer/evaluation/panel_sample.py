@@ -88,6 +88,10 @@ class PanelSample(Sample):
         self.chances = self._model.posterior(self.times)
         self.weight = rescaled(self.weight * self._model.well_at_entry)
 
+    def estimated_cases(self, cause: int) -> float:
+        """Sum the chances of a cause by the last time."""
+        return float(self.weight @ self.chances[:, cause - 1, -1])
+
     def at(self, time: float) -> "PanelHorizon":
         """Return the sample at one of its `times`."""
         return PanelHorizon(self, time)
