@@ -325,3 +325,16 @@ def test_the_values_tried_of_a_skewed_number_start_below_most_people():
     column = pd.Series(np.random.default_rng(0).lognormal(0.4, 1.2, 1000).round(1))
     values = values_to_try(column)
     assert column.between(values[0], values[-1]).mean() > 0.75
+
+
+def test_a_named_yes_or_no_prints_as_an_indicator_of_the_rarer_value():
+    data = people(600)[["time", "event", "age"]].assign(male=1.0 * (np.arange(600) % 3 > 0))
+    model = CauseSpecificCox(penalty=0).fit(data, data)
+    (shared,) = share_equations({"it": model}, read_cohort(data), [5], 5)
+    labels = StudyLabels(columns={"male": {"label": "Sex", "levels": {0: "female", 1: "male"}}})
+    tables = parts(equation_parts(shared, labels), ReportTable)
+    of_male = shared.terms.query("covariate == 'male' and cause == 1")["coefficient"].item()
+    for name in ("it_equation", "it_example"):
+        cell = tables[name].shown.set_index("Term")["Cause 1"]["1 if Sex is female"]
+        printed = float(cell.split()[0].replace("\N{MINUS SIGN}", "-"))
+        assert printed == pytest.approx(-of_male, abs=0.001)

@@ -12,6 +12,7 @@ from hazardformer import CauseSpecificCox, read_cohort
 from hazardformer.common.labels import StudyLabels
 from hazardformer.common.privacy import to_hide
 from hazardformer.disclosure.shared_cohort import share_characteristics, share_sample_size
+from hazardformer.disclosure.shared_counts import as_range
 from hazardformer.disclosure.shared_equations import share_equations
 from hazardformer.disclosure.shared_incidence import share_incidence, share_risk_groups
 from hazardformer.disclosure.shared_scores import share_curves
@@ -128,3 +129,14 @@ def test_a_roc_curve_has_the_area_in_the_table_or_is_not_drawn():
             assert area == pytest.approx(aucs[key], abs=0.015)
         drawn.append(len(pd.unique(curves["cause"].astype(str) + curves["time"].astype(str))))
     assert drawn[0] < drawn[-1] == 4
+
+
+def test_a_range_of_events_and_their_total_single_out_no_small_count():
+    for total in range(SMALLEST, 60):
+        counts = {}
+        for count in range(1, total):
+            counts.setdefault(as_range(count, SMALLEST, total), []).append(count)
+        for text, possible in counts.items():
+            low, high = map(int, text.split(" to "))
+            assert low <= min(possible) <= max(possible) <= high
+            assert len(possible) > 1 or min(possible[0], total - possible[0]) >= SMALLEST

@@ -16,9 +16,16 @@ def share_quartiles(found: Quartiles, people: int, smallest: int) -> Quartiles |
     return Quartiles(found.median) if people < 4 * smallest else found
 
 
-def as_range(count: int, smallest: int) -> str:
-    """Write a range, for a count that would reveal a small one if subtracted from another."""
+def as_range(count: int, smallest: int, total: int | None = None) -> str:
+    """Write a range, for a count that would reveal a small one if subtracted from another.
+
+    A `total` that the reader knows could cut the range down to one number. So where the two are
+    close, or both are small, the range depends on the total alone.
+    """
     width = 2 * smallest
+    if total is not None and (total - count < smallest or total < width):
+        start = total - total % width
+        return f"{max(start - smallest, 0):,} to {start + width - 1:,}"
     low = count - count % width
     return f"{low:,} to {low + width - 1:,}"
 

@@ -31,7 +31,7 @@ class SharedEquation:
     With people's `own_landmarks`, the baseline counts from each one's.
     `summaries` defines each kind of summary of a history, with recency on the scale `typical_age`.
     Some summaries hold a measurement's values within its `value_limits`. `ranges` are those in
-    which each number was studied. The `example` is of a made-up person.
+    which each number was studied, and some are `two_valued`. The `example` is of a made-up person.
     """
 
     model: str
@@ -51,6 +51,7 @@ class SharedEquation:
     typical_age: float
     value_limits: dict[str, tuple[float, float]]
     ranges: dict[str, tuple[float, float]]
+    two_valued: set[str]
     example: WorkedExample
 
 
@@ -130,6 +131,7 @@ def _share(
         value_limits={name: own for name, own in limits.items() if not rare_codes.hides(name)},
         typical_age=model.preprocessor_.typical_age * model.preprocessor_.time_unit,
         ranges={name: ranges[name] for name in terms["covariate"] if name in ranges},
+        two_valued=equation_support.two_valued(model) & set(terms["covariate"]),
         example=worked_example(model, terms, table, period, given),
     )
 

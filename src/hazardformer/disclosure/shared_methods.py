@@ -203,5 +203,5 @@ def _events_scored(assessment: Assessment, smallest: int) -> dict[Cause, str]:
         count = int(events_by(assessment, cause, assessment.horizons[-1]))
         later = events_by(assessment, cause, np.inf) - count
         revealing = is_small([*totals, count, later], smallest).any()
-        events[cause] = as_range(count, smallest) if revealing else f"{count:,}"
+        events[cause] = as_range(count, smallest, int(count + later)) if revealing else f"{count:,}"
     return events

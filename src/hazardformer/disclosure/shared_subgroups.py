@@ -92,7 +92,7 @@ def _differences(
             for row in table.itertuples()
         ]
         tables.append(table.assign(judged=np.array(fewest_events) >= FEWEST_EVENTS))
-    table = pd.concat(tables, ignore_index=True)
+    table = pd.concat([own for own in tables if len(own)] or tables[:1], ignore_index=True)
     if cause is not None:
         table["judged"] &= table["cause"] == cause
     clear = is_clear(table[table["judged"]])
@@ -135,7 +135,10 @@ def _counts(
     for _, levels in groupby(subgroups, lambda group: group.by):
         hidden.append(_hidden(whole, [g.assessment for g in levels], cause, last, smallest))
     hide_people, hide_events, _ = np.vstack(hidden).T
-    written = [as_range(count, smallest) if in_ranges else f"{count:,}" for count in events]
+    written = [
+        as_range(count, smallest, total) if in_ranges else f"{count:,}"
+        for count, total in zip(events, events + later, strict=True)
+    ]
     return SubgroupCounts(
         people=[None if hide else int(n) for n, hide in zip(people, hide_people, strict=True)],
         events=[None if hide else n for n, hide in zip(written, hide_events, strict=True)],

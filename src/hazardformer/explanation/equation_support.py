@@ -48,6 +48,14 @@ def studied_ranges(model: LinearModel) -> dict[str, tuple[float, float]]:
     return {own.name: (own.low, own.high) for own in columns if isinstance(own, Number)}
 
 
+def two_valued(model: LinearModel) -> set[str]:
+    """Name the numbers that had only two values in training."""
+    columns = model.preprocessor_.covariates.columns
+    return {
+        own.name for own in columns if isinstance(own, Number) and own.binary and not own.outliers
+    }
+
+
 def baseline_origin(model: LinearModel, cohort: Cohort) -> float | None:
     """Return the landmark from which the baseline counts: with stacked ones, the earliest.
 

@@ -11,6 +11,7 @@ from hazardformer.report.model_labels import model_label
 from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
 from hazardformer.report.score_tables import (
     AT_A_HORIZON,
+    CHANCE_AUC,
     HEADINGS,
     OVER_ALL_TIMES,
     decimals,
@@ -18,8 +19,6 @@ from hazardformer.report.score_tables import (
     score_table,
 )
 from hazardformer.report.sentences import EMPTY, sentences
-
-_CHANCE_AUC = 0.5
 
 
 def added_value_finding(findings: SharedFindings) -> Text | None:
@@ -141,7 +140,7 @@ def _existing_score_table(score: SharedExistingScore, findings: SharedFindings) 
         cells = zip(shown["Horizon"], shown["Model"], strict=True)
         shown["AUC minus the score's"] = [changes.get(cell, EMPTY) for cell in cells]
     own_aucs = rows[(rows["metric"] == "auc") & (rows["model"] == score.column)]
-    seems_reversed = (own_aucs["upper"] < _CHANCE_AUC).any()
+    seems_reversed = (own_aucs["upper"] < CHANCE_AUC).any()
     return ReportTable(
         f"cause_{scores.causes.index(score.cause) + 1}_existing_score",
         say("existing_caption", score),

@@ -30,9 +30,16 @@ _EXACT = 8  # for a number that a covariate's value is compared with, or is redu
 def plain_form_note(findings: SharedFindings) -> Text | None:
     """Point from the verdict to the plain form, if that can stand in for the recommended model."""
     plain = findings.plain_form
-    if plain and plain.is_enough and findings.equations and findings.scores.first == STANDARD_MODEL:
+    if plain and plain.is_enough and findings.equations and _is_cox_of_use(findings):
         return Text(sentences("equations", findings.labels)("plain_note"), "note")
     return None
+
+
+def _is_cox_of_use(findings: SharedFindings) -> bool:
+    """Tell whether Cox is recommended, and beats using no covariates."""
+    scores = findings.scores
+    own = [verdict.finding for verdict in scores.verdicts if verdict.model == STANDARD_MODEL]
+    return scores.first == STANDARD_MODEL and "better" in own
 
 
 def equations_section(findings: SharedFindings) -> Section | None:
@@ -50,7 +57,7 @@ def equations_section(findings: SharedFindings) -> Section | None:
     limits = [f"{name}, {_limits(*own)}" for name, own in first.value_limits.items()]
     files = {"slopes": _slopes(first)} if len(first.slopes) > _MOST_SLOPES else {}
     terms = len(of_cause(first.terms, first.causes[0]))
-    lead = say("lead", first.model, terms, findings.scores.first, first.model == PLAIN_COX)
+    lead = say("lead", first.model, terms, findings.scores.first, _is_cox_of_use(findings))
     parts: list[Part] = [Text(say("forms", plain, first.model == PLAIN_COX), "finding", lead)]
     for equation in equations:
         coefficients, example, *steps = equation_parts(equation, labels, findings.scores.featured)
@@ -104,14 +111,15 @@ def _coefficients(
 ) -> ReportTable:
     terms = equation.terms.copy()
     terms.insert(1, "term", [_formula(term, StudyLabels(), say) for term in terms.itertuples()])
-    each_term = list(of_cause(terms, causes[0]).itertuples())
+    printed = _with_indicators(terms, equation, labels)
+    each_term = list(of_cause(printed, causes[0]).itertuples())
     shown = {"Term": [_formula(term, labels, say) for term in each_term]}
-    has_limits = bool(terms["lowest"].notna().any())
+    has_limits = bool(printed["lowest"].notna().any())
     if has_limits:
         shown["Valid range"] = [_valid_range(term, equation, labels) for term in each_term]
         shown["Limits of the value"] = [_limits(term.lowest, term.highest) for term in each_term]
     for cause in causes:
-        estimates = of_cause(terms, cause)[["coefficient", "se"]].to_numpy()
+        estimates = of_cause(printed, cause)[["coefficient", "se"]].to_numpy()
         shown[labels.title(cause)] = [_with_error(*row) for row in estimates]
     notes = [say("coefficients_note", equation, has_limits)]
     if len(equation.slopes) > _MOST_SLOPES:
@@ -123,38 +131,61 @@ def _coefficients(
     return ReportTable(name, caption, pd.DataFrame(shown), " ".join(notes).strip(), terms)
 
 
+def _with_indicators(
+    terms: pd.DataFrame, equation: SharedEquation, labels: StudyLabels
+) -> pd.DataFrame:
+    """Turn the term of a number with two values, both named, into an indicator of the rarer."""
+    terms = terms.copy()
+    is_two_valued = terms["covariate"].isin(equation.two_valued) & (terms["form"] == "linear")
+    for term in terms[is_two_valued].itertuples():
+        ends = equation.ranges[term.covariate]
+        if all(labels.level(term.covariate, end) for end in ends):
+            other = sum(ends) - term.centre
+            step = other - term.centre
+            changed = {"form": "level", "level": other, "lowest": np.nan}
+            changed |= {"coefficient": term.coefficient * step, "se": term.se * abs(step)}
+            if "value" in terms:
+                changed["value"] = term.value / step
+            terms.loc[term.Index, list(changed)] = list(changed.values())
+    return terms
+
+
 def _valid_range(term: Any, equation: SharedEquation, labels: StudyLabels) -> str:
     if pd.isna(term.lowest):
         return EMPTY
-    ends = equation.ranges[term.covariate]
-    names = [labels.level(term.covariate, end) for end in ends]
-    if all(names):
-        return " to ".join(f"{_digits(end)} ({own})" for end, own in zip(ends, names, strict=True))
-    return _with_unit(_limits(*ends), term.covariate, labels)
+    return _with_unit(_limits(*equation.ranges[term.covariate]), term.covariate, labels)
 
 
 def _example(
     equation: SharedEquation, causes: list[Cause], labels: StudyLabels, say: Say
 ) -> ReportTable:
     example = equation.example
-    each_term = list(of_cause(example.terms, causes[0]).itertuples())
+    terms = _with_indicators(example.terms, equation, labels)
+    each_term = list(of_cause(terms, causes[0]).itertuples())
     shown = {
         "Term": [*(_formula(term, labels, say) for term in each_term), "Score", "Risk"],
         "Its value": [*(_digits(term.value, _SHOWN) for term in each_term), EMPTY, EMPTY],
     }
     for cause in causes:
-        rows = of_cause(example.terms, cause)
+        rows = of_cause(terms, cause)
         place = equation.causes.index(cause)
         numbers = [*rows["value"] * rows["coefficient"], example.scores[place]]
         cells = [f"{number:z.3f}".replace("-", MINUS) for number in numbers]
         shown[labels.title(cause)] = [*cells, f"{example.risks[place]:.1%}"]
-    person = {
-        labels.plain_column(name): _with_unit(value_label(name, value, labels), name, labels)
-        for name, value in example.person.items()
-    }
+    centres = equation.terms.dropna(subset="centre").groupby("covariate")["centre"].max()
+    reference = centres.to_dict() | equation.reference_levels
+    person, others = (
+        [_stated(name, value, labels) for name, value in values.items()]
+        for values in (
+            example.person,
+            {n: v for n, v in reference.items() if n not in example.person},
+        )
+    )
     caption = say("example_caption", equation, person)
     name = f"{equation.model}_example"
-    return ReportTable(name, caption, pd.DataFrame(shown), say("example_note"), has_csv=False)
+    return ReportTable(
+        name, caption, pd.DataFrame(shown), say("example_note", others), has_csv=False
+    )
 
 
 def _baseline(
@@ -206,6 +237,11 @@ def _with_error(coefficient: float, error: float) -> str:
         return _digits(coefficient, _SHOWN)
     decimals = max(_ERROR_DIGITS - 1 - int(np.floor(np.log10(error))), 0)
     return f"{coefficient:z.{decimals}f} ({error:.{decimals}f})".replace("-", MINUS)
+
+
+def _stated(covariate: str, value: Any, labels: StudyLabels) -> str:
+    text = _with_unit(value_label(covariate, value, labels), covariate, labels)
+    return f"{labels.plain_column(covariate)} = {text}"
 
 
 def _with_unit(text: str, covariate: str, labels: StudyLabels) -> str:

@@ -23,6 +23,7 @@ HEADINGS = {
 }
 AT_A_HORIZON = ["auc", "brier", "oe_ratio", "calibration_slope"]
 OVER_ALL_TIMES = ["integrated_brier", "c_td"]
+CHANCE_AUC = 0.5
 _USUAL_DECIMALS = 3
 _DECIMALS = {
     "oe_ratio": 2,

@@ -13,7 +13,7 @@ from hazardformer.report.landmarks_section import history_finding, landmarks_not
 from hazardformer.report.model_labels import model_label, traits
 from hazardformer.report.page import Fold, Part, ReportTable, Section, Text
 from hazardformer.report.sample_size_parts import sample_size_warning
-from hazardformer.report.score_tables import AT_A_HORIZON, score_table
+from hazardformer.report.score_tables import AT_A_HORIZON, CHANCE_AUC, score_table
 from hazardformer.report.sentences import EMPTY, sentences
 from hazardformer.report.subgroups_section import subgroups_warning
 from hazardformer.validation.verdict import FEWEST_EVENTS, Verdict
@@ -36,6 +36,7 @@ def verdict_section(findings: SharedFindings) -> Section:
         history_finding(findings),
         added_value_finding(findings),
         *existing_score_findings(findings),
+        _worse_than_chance(findings),
         subgroups_warning(findings),
         sample_size_warning(findings),
     ]
@@ -49,6 +50,16 @@ def verdict_section(findings: SharedFindings) -> Section:
         Fold("How the models compare", [ranking_table(findings), _verdicts_by_cause(findings)]),
     ]
     return Section("Verdict", parts, first_landmark_summary(findings))
+
+
+def _worse_than_chance(findings: SharedFindings) -> Text:
+    """Warn of the causes for which the first model's AUC is clearly below that of a coin."""
+    scores = findings.scores
+    rows = scores.metrics[scores.metrics["metric"] == "auc"]
+    rows = rows[(rows["model"] == scores.first) & (rows["time"] == scores.horizons[-1])]
+    causes = rows["cause"][rows["upper"] < CHANCE_AUC].tolist()
+    say = sentences("verdict", findings.labels)
+    return Text(say("worse_than_chance", scores.first, causes), "warning")
 
 
 def censoring_remarks(findings: SharedFindings) -> Iterator[Text]:
