@@ -95,6 +95,10 @@ def test_a_code_is_no_time():
     assert len(read_cohort(data, keep="time")) == N
 
 
+def test_a_unit_of_time_among_the_options_of_the_file_is_used():
+    assert read_cohort(DATA, time_unit="days").labels.time_unit == "days"
+
+
 def test_calendar_years_are_dates():
     start = 1995 + DATA.index % 47 / 7
     end = start + DATA["time"]

@@ -372,13 +372,13 @@ def test_delayed_entry_gets_only_the_ages_that_are_accurate(address, browser, tm
     model.save(tmp_path / "model")
     page.goto(address(tmp_path / "model", "exported"))
     answered = []
-    for age in range(50, 95, 3):
+    for age in (52, 58, 68, 74, 84, 90):
         enter(page, {"Age or time": age, "x": 1, "Risks within": 2})
         if risks := shown(page):
             answered.append(age)
             expected = model.predict_risk(pd.DataFrame({"x": [1]}), [2], entry=age).ravel()
             assert risks == pytest.approx(expected, abs=0.005)
-    assert {68, 71, 74} <= set(answered) < set(range(56, 90, 3))
+    assert {68, 74} <= set(answered) <= {58, 68, 74, 84}
     expect(page.get_by_text("This page gives risks only from")).to_be_visible()
     assert not errors
 

@@ -83,9 +83,8 @@ def _limits(page: Description, model: RiskModel) -> list[str]:
     elif time.shortest or time.longest < max(model.horizons_):
         offered = f"within {', '.join(map(words, time.horizons))}"
         if time.shortest < time.longest:
-            offered += (
-                f", or any time from about {words(float(f'{time.shortest:.3g}'))} to the last"
-            )
+            shortest = float(f"{time.shortest:.3g}")
+            offered += f", or any time from about {words(shortest)} to the last"
     else:
         return []
     return [
