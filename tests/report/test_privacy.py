@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -178,6 +179,18 @@ def test_subgroups_reveal_neither_late_events_nor_a_few_event_free_people():
     total = (data["event"] == 1).sum() // 10 * 10
     assert shared.counts[1].events == [f"{total - 5} to {total + 9}", None, None]
     assert "aalen_johansen" not in set(pd.concat(shared.scores).query("cause == 1")["metric"])
+
+
+def test_the_observed_risks_of_a_subgroup_do_not_reveal_one_event_between_two_times():
+    data = people(300).assign(time=np.linspace(0.1, 7, 300), group="most")
+    data.loc[:39, ["group", "time", "event"]] = "few", 9, 0
+    data.loc[:20, ["time", "event"]] = np.c_[[1] * 10 + [3] + [5] * 10, [1] * 21]
+    found = assessed(data, [2, 4, 8])
+    found = replace(found, horizons=found.risks.times)
+    shared = share_subgroups(list(subgroups(found, data[["group"]], SMALLEST)), found, SMALLEST)
+    for scores in shared.scores:  # those of the others would reveal it too
+        observed = scores.query("cause == 1 and metric == 'aalen_johansen'")
+        assert set(observed["time"]) == {2, 8}
 
 
 def test_a_rare_cause_is_counted_with_another():

@@ -12,6 +12,7 @@ from hazardformer.disclosure.shared_comparisons import SharedAddedValue
 from hazardformer.report.comparison_sections import added_value_finding
 from hazardformer.report.page import Page, Section, Text
 from hazardformer.report.sentences import sentences
+from hazardformer.report.verdict_section import _worse_than_chance
 
 SMALL_CHANGE = SimpleNamespace(
     too_few=False, finding="as good", difference="0.1% lower", margin=0.01, causes=[], cause=None
@@ -41,6 +42,22 @@ def test_without_a_significant_test_the_smallest_p_is_given_even_if_the_refit_fa
     assert finding.lead == "Adding crp is not shown to give information about any cause."
     assert "p = 0.20 for death" in finding.text
     assert finding.text.endswith("is unknown: the model uses no covariates.")
+
+
+@pytest.mark.parametrize(("upper", "finding"), [(0.49, "cannot tell"), (0.51, "worse")])
+def test_the_verdict_warns_of_a_cause_that_is_predicted_worse_than_by_chance(upper, finding):
+    auc = {"metric": "auc", "model": "cox", "time": 5, "cause": [1, 2], "upper": [0.8, upper]}
+    causes = [SimpleNamespace(cause=1, finding="better"), SimpleNamespace(cause=2, finding=finding)]
+    scores = SimpleNamespace(
+        metrics=pd.DataFrame(auc),
+        first="cox",
+        horizons=[5],
+        numbered_causes=[1, 2],
+        verdicts=[SimpleNamespace(model="cox", reference="aalen_johansen", causes=causes)],
+    )
+    labels = StudyLabels(cause_names={1: "stroke", 2: "death"})
+    warning = _worse_than_chance(SimpleNamespace(scores=scores, labels=labels))
+    assert warning.text.startswith("For death, Cox predicts worse than using no covariates.")
 
 
 def test_with_neither_a_test_nor_a_refit_there_is_only_a_warning():

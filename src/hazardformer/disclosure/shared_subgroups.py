@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hazardformer.common.privacy import is_small, to_hide
+from hazardformer.common.privacy import counts_to_keep, is_small, to_hide
 from hazardformer.disclosure.shared_counts import as_range
 from hazardformer.disclosure.shared_scores import OBSERVED_RISK, without_few_events
 from hazardformer.evaluation.assessment import Assessment
@@ -106,9 +106,11 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
     for _, levels in groupby(subgroups, lambda group: group.by):
         parts = [group.assessment for group in levels]
         has_hidden_count: dict[tuple, Any] = {
-            (cause, time): _hidden(whole, parts, cause, time, smallest).any(axis=1)
+            (cause, time): _hidden(whole, parts, cause, time, smallest).any(axis=1) | is_close
             for cause in whole.risks.causes
-            for time in times
+            for time, is_close in zip(
+                times, _close_times(whole, parts, cause, smallest), strict=True
+            )
         }
         for position, part in enumerate(parts):
             rows = without_few_events(part.scores.metrics[COLUMNS], part, smallest)
@@ -120,6 +122,17 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
             rows = rows[~(is_protected & counts_events)]
             # Scores over all times are comparable only if the subgroup reaches the last time.
             yield rows if len(part.risks.times) == len(times) else rows.dropna(subset="time")
+
+
+def _close_times(
+    whole: Assessment, parts: list[Assessment], cause: Cause, smallest: int
+) -> np.ndarray:
+    """Mark the times at which some part's events are only a few from another count of them."""
+    is_close = np.zeros(len(whole.risks.times), bool)
+    for part in parts:
+        known = [0, *events_by(part, cause, np.array([whole.horizons[-1], np.inf]))]
+        is_close |= ~counts_to_keep(smallest, events_by(part, cause, whole.risks.times), known)
+    return is_close
 
 
 def _counts(

@@ -53,11 +53,18 @@ def verdict_section(findings: SharedFindings) -> Section:
 
 
 def _worse_than_chance(findings: SharedFindings) -> Text:
-    """Warn of the causes for which the first model's AUC is clearly below that of a coin."""
+    """Warn of the causes for which the first model is clearly worse than using no covariates."""
     scores = findings.scores
     rows = scores.metrics[scores.metrics["metric"] == "auc"]
     rows = rows[(rows["model"] == scores.first) & (rows["time"] == scores.horizons[-1])]
-    causes = rows["cause"][rows["upper"] < CHANCE_AUC].tolist()
+    worse = set(rows["cause"][rows["upper"] < CHANCE_AUC]) | {
+        verdict.cause
+        for overall in scores.verdicts
+        if overall.model == scores.first and not traits(overall.reference).uses_covariates
+        for verdict in overall.causes
+        if verdict.finding == "worse"
+    }
+    causes = [cause for cause in scores.numbered_causes if cause in worse]
     say = sentences("verdict", findings.labels)
     return Text(say("worse_than_chance", scores.first, causes), "warning")
 
