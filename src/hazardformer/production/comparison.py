@@ -116,10 +116,11 @@ class CandidateTrial:
             assessment = replace(assessment, known=assessment.scores, pooled=pooled)
         verdicts = {number_in_use: self._verdict(assessment.overall)}
         for number, model in earlier:
+            people = self.plan.unseen_by(number)
+            if len(people) < len(unseen):
+                continue  # on early entrants alone, an old model would win against any drift
             with suppress(InputError):  # a model that cannot predict for these people is left out
-                verdicts[number] = self._verdict(
-                    self._scores_beside(model, self.plan.unseen_by(number), assessment)
-                )
+                verdicts[number] = self._verdict(self._scores_beside(model, people, assessment))
         scored = len(self.plan.held_out) if pooled is None else len(unseen)
         decision = decide(verdicts, scored, self.plan.rules, self.labels)
         drift = self._calibration_drift(in_use, groups, assessment)
