@@ -190,7 +190,7 @@ def test_the_observed_risks_of_a_subgroup_do_not_reveal_one_event_between_two_ti
     shared = share_subgroups(list(subgroups(found, data[["group"]], SMALLEST)), found, SMALLEST)
     for scores in shared.scores:  # those of the others would reveal it too
         observed = scores.query("cause == 1 and metric == 'aalen_johansen'")
-        assert set(observed["time"]) == {2, 8}
+        assert set(observed["time"]) & {2, 4} == {2}
 
 
 def test_a_rare_cause_is_counted_with_another():

@@ -108,9 +108,7 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
         has_hidden_count: dict[tuple, Any] = {
             (cause, time): _hidden(whole, parts, cause, time, smallest).any(axis=1) | is_close
             for cause in whole.risks.causes
-            for time, is_close in zip(
-                times, _close_times(whole, parts, cause, smallest), strict=True
-            )
+            for time, is_close in _close_times(whole, parts, cause, smallest).items()
         }
         for position, part in enumerate(parts):
             rows = without_few_events(part.scores.metrics[COLUMNS], part, smallest)
@@ -126,13 +124,13 @@ def _scores(subgroups: list[Subgroup], whole: Assessment, smallest: int) -> Iter
 
 def _close_times(
     whole: Assessment, parts: list[Assessment], cause: Cause, smallest: int
-) -> np.ndarray:
+) -> pd.Series:
     """Mark the times at which some part's events are only a few from another count of them."""
     is_close = np.zeros(len(whole.risks.times), bool)
     for part in parts:
         known = [0, *events_by(part, cause, np.array([whole.horizons[-1], np.inf]))]
         is_close |= ~counts_to_keep(smallest, events_by(part, cause, whole.risks.times), known)
-    return is_close
+    return pd.Series(is_close, whole.risks.times)
 
 
 def _counts(

@@ -116,7 +116,7 @@ function remarks(result, earlier) {
     );
   if (result.unknown.length) {
     const treatment = result.typed.asMissing
-      ? "The risks are those of people in the study for whom this was missing."
+      ? "Each is treated as a missing value. If nobody in the study lacked it, the typical value is used."
       : `The risks are averaged over the values in the study${result.curves.length > 1 ? ", and the intervals allow for that" : ""}. Enter what you can, to get this person's own risks.`;
     boxes.push(box("", `Unknown: ${listed(result.unknown, MOST_LISTED, "; ")}.`, treatment));
   }
