@@ -33,6 +33,8 @@ def run(tmp_path_factory):
     (folder / "quick.yml").write_text(yaml.safe_dump(QUICK))
     cohort = written(DATA.fillna(-9), folder / "cohort.csv")
     options = [
+        "--models",
+        "all",
         "--id",
         "who",
         "--missing",

@@ -55,7 +55,7 @@ def test_the_parameters_hold_the_defaults_of_python():
         ({"deephit": {"epochs": 0}}, "'deephit.epochs'"),
         ({"cox": {"steps": 201}}, "'cox.steps'.*200"),
         ({"models": ["cocks"]}, "no model cocks"),
-        ({"cohort": {"last_contact": "a"}}, "need all of entry"),
+        ({"cohort": {"last_contact": "a"}}, "needs the column of each cause"),
     ],
 )
 def test_a_wrong_setting_is_named(override, message):
