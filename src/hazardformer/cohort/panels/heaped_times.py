@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.stats import fisher_exact
 
 from hazardformer.cohort.findings import Finding, option
 from hazardformer.cohort.panels.panel_rules import PanelRules
@@ -25,13 +26,14 @@ def check_heaped_times(records: Records) -> Finding | None:
     if events.nunique() < 2:
         return None
     scales = [times[events.index] for times in _time_scales(records)]
+    pairs = events.nunique() * (events.nunique() - 1)
     for cause in events.unique():
         if PanelRules.DEATH_NAME.search(str(cause).casefold()):
             continue
         own = (events == cause).to_numpy()
         for other in events[~own].unique():
             others = (events == other).to_numpy()
-            if any(are_heaped(times[own], times[others]) for times in scales):
+            if any(are_heaped(times[own], times[others], pairs) for times in scales):
                 return Finding(
                     f"The events of cause '{cause}' come in heaps, as if at visits, but those of "
                     f"'{other}' do not. {WHY_IT_MATTERS} Name the columns with the last time seen "
@@ -55,12 +57,13 @@ def _time_scales(records: Records) -> list[pd.Series]:
     return scales
 
 
-def are_heaped(diagnoses: ArrayLike, deaths: ArrayLike) -> bool:
+def are_heaped(diagnoses: ArrayLike, deaths: ArrayLike, pairs: int = 1) -> bool:
     """Tell whether many deaths fall in gaps between heaps of diagnoses.
 
     The time in which most diagnoses occur is cut into pieces with equal numbers of deaths. If both
     hazards are smooth, diagnoses change slowly from piece to piece. A piece is in a gap if it has
-    far fewer than both an earlier and a later piece, in all and also for its length.
+    far fewer than both an earlier and a later piece, in all and also for its length. Fisher's
+    exact test must confirm it, with Bonferroni's correction for the `pairs` of causes tried.
     """
     first, last = np.quantile(np.asarray(diagnoses, float), PanelRules.MIDDLE, method="nearest")
     copies = np.gcd.reduce(np.unique(deaths, return_counts=True)[1])  # if every row is repeated
@@ -92,7 +95,10 @@ def are_heaped(diagnoses: ArrayLike, deaths: ArrayLike) -> bool:
         & (rate <= PanelRules.GAP_TO_HEAP * _lower_heap(rate))
     )
     nearly_empty = ill[in_a_gap].sum() <= PanelRules.DIAGNOSES_IN_GAPS * len(ill_at)
-    return bool(nearly_empty and dead[in_a_gap].sum() >= PanelRules.DEATHS_IN_GAPS * len(dead_at))
+    many_deaths = dead[in_a_gap].sum() >= PanelRules.DEATHS_IN_GAPS * len(dead_at)
+    table = [[events[in_a_gap].sum(), events[~in_a_gap].sum()] for events in (ill, dead)]
+    beyond_chance = fisher_exact(table, "less").pvalue < PanelRules.SIGNIFICANCE / pairs
+    return bool(nearly_empty and many_deaths and beyond_chance)
 
 
 def _lower_heap(values: np.ndarray) -> np.ndarray:

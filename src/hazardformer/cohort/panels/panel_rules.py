@@ -22,6 +22,7 @@ class PanelRules:
     GAP_TO_HEAP = 1 / 6  # a piece in a gap has at most this share of the diagnoses of a heap
     DEATHS_IN_GAPS = 0.33  # at least this share of the deaths lies in the gaps...
     DIAGNOSES_IN_GAPS = 0.1  # ...with at most this share of the diagnoses
+    SIGNIFICANCE = 0.001  # strict, as the gaps are chosen from the same data
 
     # A row for each person. Typically, a diagnosis or the end follows the last visit well within
     # this share of the spread of those visits.
