@@ -34,12 +34,12 @@ def state():
 
 
 before = state()
-import hazardformer
+from hazardformer import run  # SciPy adds two filters of its own as it is imported
 from hazardformer.plotting.figures import Plot
 
 Plot.files = lambda plot: {{plot.name + ".svg": b""}}
 filters, environment = warnings.filters[:], dict(os.environ)
-hazardformer.run("c.csv", "out", **{CHEAP})
+run("c.csv", "out", **{CHEAP})
 assert (state(), warnings.filters) == (before, filters)
 assert not any("KEDRO" in name for name in os.environ.keys() - environment.keys())
 assert sys.modules["kedro.framework.project"].PACKAGE_NAME is None
