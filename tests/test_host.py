@@ -85,8 +85,9 @@ def test_each_group_of_settings_shows_real_keys_and_is_documented(job):
         assert name in job.__doc__
         keys = get_args(hint)[0]
         if is_typeddict(keys):
-            fields = Settings.model_fields[name].annotation.model_fields
-            set_by_the_job = fields if name == "files" else {"file", "change_settings"}
+            declared = Settings.model_fields[name].annotation.model_fields
+            fields = {field.alias or key: field for key, field in declared.items()}
+            set_by_the_job = fields if name == "files" else {"file", "change_settings", "columns"}
             assert keys.__annotations__.keys() <= fields.keys()
             assert fields.keys() - keys.__annotations__.keys() <= set(set_by_the_job)
 
