@@ -146,7 +146,7 @@ def test_without_censoring_the_brier_score_is_the_plain_one():
 def test_a_cause_without_events_says_what_is_left_out():
     y, risk = draw(3)
     y["event"] = y["event"].replace(2, 0)
-    with pytest.warns(UserWarning, match="auc for cause 2 at time 3 is left out: there is no case"):
+    with pytest.warns(UserWarning, match="auc for cause 2 at time 3 is left out: there is no comp"):
         table = (
             evaluate(y, risk[..., 1:2], [3], causes=[1, 2]).query("cause == 2").set_index("metric")
         )

@@ -12,11 +12,11 @@ import pandas as pd
 
 from hazardformer.common.errors import RangeWarning
 from hazardformer.disclosure.shared_baseline import SharedBaseline
+from hazardformer.disclosure.shared_equations import LARGEST_DIFFERENCE
 from hazardformer.explanation.contrasts import multiples, round_step
 from hazardformer.models.linear import LinearModel
 from hazardformer.production.calculator.likely_values import DRAWS, drawn_values
 
-LARGEST_DIFFERENCE = 0.005  # of a risk: no more than rounding it to a whole percent would do
 _HORIZONS = 199  # a prime, so that they fall between the round times
 _ENTRIES = 100
 

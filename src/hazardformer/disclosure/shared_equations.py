@@ -20,6 +20,8 @@ from hazardformer.preprocessing.preprocessor import LANDMARK_COLUMN
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.description import covariates_in_use
 
+LARGEST_DIFFERENCE = 0.005  # of a risk: no more than rounding it to a whole percent would do
+
 
 @dataclass(frozen=True)
 class SharedEquation:
@@ -32,6 +34,7 @@ class SharedEquation:
     `summaries` defines each kind of summary of a history, with recency on the scale `typical_age`.
     Some summaries hold a measurement's values within its `value_limits`. `ranges` are those in
     which each number was studied, and some are `two_valued`. The `example` is of a made-up person.
+    The baseline `is_approximate` if its interpolation notably moves the reference person's risks.
     """
 
     model: str
@@ -44,6 +47,7 @@ class SharedEquation:
     any_landmark: bool
     terms: pd.DataFrame
     baseline: pd.DataFrame
+    is_approximate: bool
     reference_levels: dict[str, str]
     slopes: list[SlopeDefinition]
     rare_covariates: list[str]
@@ -105,6 +109,8 @@ def _share(
     times = baseline_times(model, horizons)
     events = equation_support.events_behind_baseline(model, cohort, times)
     table = baseline(model, times, exact_rows(events, times, horizons, smallest))
+    unmasked = baseline(model, times, np.ones(events.shape, bool))
+    moved = abs(table["risk"].to_numpy() - unmasked["risk"].to_numpy())
     terms, rare_covariates = terms[~rare], terms["covariate"][rare]
     any_landmark = model.shared_clock_ and not separate_fits
     start = landmark - origin if any_landmark and landmark and origin is not None else 0.0
@@ -122,6 +128,7 @@ def _share(
         any_landmark=any_landmark,
         terms=terms,
         baseline=table,
+        is_approximate=bool(moved.max() > LARGEST_DIFFERENCE),
         reference_levels={
             name: level for name, level in levels.items() if not rare_codes.hides(name)
         },
