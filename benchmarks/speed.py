@@ -82,7 +82,7 @@ def seconds_of_child_processes():
 
 
 def run(people):
-    """Run all of that version's models, with the report."""
+    """Run that version's default models, with the report."""
     cohort = hf.simulate(int(people), seed=SEED)
     with TemporaryDirectory() as folder:
         cohort.y.join(cohort.X).to_csv(Path(folder, "cohort.csv"))

@@ -5,8 +5,8 @@ from pathlib import Path
 from hazardformer.api.keywords import File
 from hazardformer.common.errors import InputError, listed
 from hazardformer.common.writing import Output
-from hazardformer.disclosure.accurate_times import LARGEST_DIFFERENCE
 from hazardformer.disclosure.shared_calculator import share_calculator
+from hazardformer.disclosure.shared_equations import LARGEST_DIFFERENCE
 from hazardformer.models import RiskModel
 from hazardformer.production.calculator.description import Description
 from hazardformer.production.calculator.page import calculator_page

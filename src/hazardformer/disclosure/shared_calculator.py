@@ -12,8 +12,9 @@ import pandas as pd
 
 from hazardformer.common.errors import InputError
 from hazardformer.common.privacy import is_small
-from hazardformer.disclosure.accurate_times import LARGEST_DIFFERENCE, accurate_times
+from hazardformer.disclosure.accurate_times import accurate_times
 from hazardformer.disclosure.shared_baseline import SharedBaseline, events_by
+from hazardformer.disclosure.shared_equations import LARGEST_DIFFERENCE
 from hazardformer.explanation.equation import FIELDS, coefficients
 from hazardformer.explanation.equation_support import has_equation
 from hazardformer.models import FineGray, RiskModel

@@ -154,6 +154,8 @@ def exact_rows(
     events: np.ndarray, times: np.ndarray, horizons: Sequence[float], smallest: int
 ) -> np.ndarray:
     """Mark, for each cause, the last time and the times with enough events between them."""
+    if smallest == 1:  # nothing is hidden
+        return np.ones(events.shape, bool)
     horizons_first = np.argsort(~np.isin(times, horizons), kind="stable")
     exact = np.empty(events.shape, bool)
     for marks, counts in zip(exact, events, strict=True):
