@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from numba import njit
 from torch.nn import functional as F
 
 from hazardformer.cohort.simulation.panels import simulate_panel
@@ -11,10 +12,13 @@ from hazardformer.models.transformer import illness_death
 from hazardformer.models.transformer.dynamics import Chains
 from hazardformer.models.transformer.gradients import named, torch_gradient
 from hazardformer.models.transformer.graph import Graph, clock
+from hazardformer.models.transformer.kernels import backward, forward
+from hazardformer.models.transformer.lanes import LANES
 from hazardformer.models.transformer.layers import Layers
 from hazardformer.models.transformer.multinomial import NO_ROW, Rows, likelihood_gradient
 from hazardformer.models.transformer.network import Network, loss
-from hazardformer.models.transformer.passes import Logits
+from hazardformer.models.transformer.passes import LARGEST_LOGIT, logits_of_draws
+from hazardformer.models.transformer.posterior import SummedChances
 from hazardformer.models.transformer.priors import Priors
 from hazardformer.models.transformer.sampling import BatchGradients
 from hazardformer.models.transformer.scale_mixture import ScaleMixture
@@ -74,10 +78,27 @@ def assert_close(compiled, expected):
 
 def assert_same_logits_and_gradient(graph, weights, x, expected):
     """Compare with `expected` (draws, people, causes, steps), which torch computed from x."""
-    compiled = Logits.apply(x.mT, graph.program(), weights).movedim(3, 1)
-    assert_close(compiled, expected)
-    by_logit = expected.detach().sin()
-    assert_close(*(torch.autograd.grad(own, x, by_logit)[0] for own in (compiled, expected)))
+    program = graph.program()
+    logits = logits_of_draws(program, weights, x.detach().mT.contiguous().numpy())
+    assert_close(torch.tensor(logits).movedim(3, 1), expected)
+
+    # Two encoders' shifts, with which the draws take turns.
+    shifts = torch.randn(2, expected.shape[2], x.shape[1], generator=torch.manual_seed(0))
+    shifts.requires_grad_()
+    shifted = expected + shifts.mT[torch.arange(len(expected)) % 2, ..., None]
+    odds = shifted.double().clamp(-LARGEST_LOGIT, LARGEST_LOGIT).exp()
+    event_free = (1 / (1 + odds.sum(2, keepdim=True))).cumprod(3)
+    chances = torch.cat([odds * event_free, event_free], 2).sum(0).movedim(0, 2)
+    compiled = SummedChances.apply(program, weights, x.mT, shifts)
+    assert_close(compiled, chances)
+    for steps in (2, chances.shape[1]):  # later steps are left out where nothing depends on them
+        by_chance = (7 * chances.detach()).sin() * (torch.arange(chances.shape[1]) < steps)[:, None]
+        ours, theirs = (
+            torch.autograd.grad(own, [x, shifts], by_chance, retain_graph=True)
+            for own in (compiled, chances)
+        )
+        assert_close(ours[0], theirs[0])
+        assert_close(ours[1], theirs[1])
 
 
 @pytest.mark.parametrize("scale", [0.05, 0.3])
@@ -151,17 +172,29 @@ def test_the_softmax_and_silu_layers_of_older_formats_are_torch_s(scale):
     assert_same_logits_and_gradient(graph, weights, x, logits)
 
 
+@njit
+def forward_and_backward(program, weights, values, by_value):
+    forward(program, weights, values, STEPS)
+    backward(program, weights, values, by_value, np.zeros_like(weights), STEPS)
+
+
 @pytest.mark.parametrize("pace", [3, 19, 21, 300])
 def test_steep_ramps_are_exact(pace):
     graph = Graph(columns=1, steps=STEPS)
     zeros = graph.dense(graph.columns, np.arange(3, 3 + STEPS)[None])
     graph.logits.append(graph.ramps(graph.columns, np.array([0]), np.array([1, 2]), zeros))
     weights = np.float32([[1, 0.5, pace] + [0] * STEPS])
-    x = torch.linspace(-4 * pace, 4 * pace, 99)[None, :, None].requires_grad_()
+    x = torch.linspace(-4 * pace, 4 * pace, LANES)[None, :, None].requires_grad_()
     expected = F.silu(x + 0.5 + pace * torch.tensor(clock(STEPS))) - F.silu(torch.tensor(0.5))
-    compiled = Logits.apply(x.mT, graph.program(), weights).movedim(3, 1)
-    assert_close(compiled, expected[:, :, None])
-    assert_close(*(torch.autograd.grad(own.sum(), x)[0] for own in (compiled, expected)))
+    compiled = logits_of_draws(graph.program(), weights, x.detach().mT.contiguous().numpy())
+    assert_close(torch.tensor(compiled).movedim(3, 1), expected[:, :, None])
+
+    values = np.zeros((graph.rows, LANES), np.float32)
+    values[0] = x.detach().ravel()
+    by_value = np.zeros_like(values)
+    by_value[graph.logits[0]] = 1
+    forward_and_backward(graph.program(), weights[0], values, by_value)
+    assert_close(torch.tensor(by_value[0]), torch.autograd.grad(expected.sum(), x)[0].ravel())
 
 
 def test_the_path_for_a_gpu_keeps_every_tensor_on_its_device():

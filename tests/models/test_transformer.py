@@ -1,6 +1,7 @@
 """The default network: its risks and intervals against known truths."""
 
 from copy import copy
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from scipy.special import expit, logit
 from support import people, quick
 
 from hazardformer import CauseSpecificCox, HazardTransformer, load, simulate
+from hazardformer.models import DifferentiableModel
+from hazardformer.models.query import Query
 from hazardformer.models.transformer.estimator import NOT_DRAWN
 from hazardformer.models.transformer.sampling import split_r_hat
 from hazardformer.preprocessing.training_set import prepare
@@ -101,12 +104,13 @@ def test_a_risk_and_its_limits_are_the_mean_and_the_quantiles_over_the_draws(tra
     assert (upper[:, 0] > limits[1, :, 0]).all()
 
 
-def test_predictions_and_explanations_compute_the_same_hazards(trained):
+def test_one_pass_explains_every_cause_and_time_as_torch_does_one_by_one(trained, monkeypatch):
     model, _, test = trained
-    (x,) = model.tensors(model.preprocessor_.transform(test.X[:70]))
-    compiled = model.hazard_function()(x)
-    in_torch = model.hazard_function()(x.clone().requires_grad_())
-    np.testing.assert_allclose(compiled, in_torch.detach(), rtol=2e-5)
+    X, times = test.X[:20], [4, 7.3]
+    together = model.explanations_for(Query(X, given=1), times)
+    monkeypatch.setattr(type(model), "_gradients", DifferentiableModel._gradients)
+    for table, (cause, time) in zip(together, product(model.causes_, times), strict=True):
+        np.testing.assert_allclose(table, model.explain(X, cause, time, given=1), atol=1e-6)
 
 
 def exponential(X, log_rate, seed=0):

@@ -14,9 +14,9 @@ from hazardformer.explanation.contrasts import contrast, people_behind, values_t
 from hazardformer.explanation.what_if import ExplainedPeople, ratios_over_time, risk_by_value
 from hazardformer.models import EXPLAINED_MODELS, DifferentiableModel
 from hazardformer.models.linear import LinearModel
+from hazardformer.models.query import Query
 from hazardformer.preprocessing.encoder import Encoder
 from hazardformer.preprocessing.summaries import Summary
-from hazardformer.survival.outcomes import Cause
 
 TOP = 7  # the covariates of each model and cause that the report ranks
 _MAIN = 6  # the covariates of each cause that get curves
@@ -82,14 +82,19 @@ def find_importance(
     if not (len(sample) and any(model.preprocessor_.origins for model in explained.values())):
         return Importance()
 
-    keys = [(name, cause) for name, model in explained.items() for cause in model.causes_]
-    jobs = [(explained[name], sample, cause, horizon) for name, cause in keys]
-    means = in_order(run_all(_mean_attribution, jobs, compute, "explanations", unit="cause"))
-    rows = [
-        (*key, covariate, value)
-        for key, mean in zip(keys, means, strict=True)
-        for covariate, value in mean.sort_values(ascending=False, kind="stable").items()
-    ]
+    # Each share of the people is explained at one of a few evenly spaced times, because a covariate
+    # that only makes an event earlier may not change the risk by the last time.
+    shares = [(sample[k::_TIMES], horizon * (1 - k / _TIMES)) for k in range(_TIMES)][: len(sample)]
+    jobs = [(model, *share) for model in explained.values() for share in shares]
+    totals = iter(in_order(run_all(_total_sizes, jobs, compute, "explanations", unit="part")))
+    rows = []
+    for name, model in explained.items():
+        by_share = [next(totals) for _ in shares]
+        for cause, *parts in zip(model.causes_, *by_share, strict=True):
+            # A code that nobody in a share has may be absent from it.
+            mean = pd.concat(parts, axis=1, sort=False).sum(axis=1) / sample.weight.sum()
+            ordered = mean.sort_values(ascending=False, kind="stable")
+            rows += [(name, cause, covariate, size) for covariate, size in ordered.items()]
     importance = pd.DataFrame(rows, columns=["model", "cause", "covariate", "importance"])
     ordered = importance.sort_values("importance", ascending=False, kind="stable")
     fitted = next(iter(explained.values())).preprocessor_
@@ -109,23 +114,13 @@ def _within_follow_up(cohort: Cohort, models: Mapping[str, Any], horizon: float)
 
 
 @range_unchecked()
-def _mean_attribution(
-    model: DifferentiableModel, people: ExplainedPeople, cause: Cause, horizon: float
-) -> pd.Series:
-    """Average the size of each covariate's attribution over people, and over time.
-
-    Each share of the people is explained at one of a few evenly spaced times, because a covariate
-    that only makes an event earlier may not change the risk by the last time.
-    """
-    totals = []
-    for k in range(min(_TIMES, len(people))):
-        share = people[k::_TIMES]
-        time = horizon * (1 - k / _TIMES)
-        X, visits = model.preprocessor_.blank_unseen(share.X, share.visits)
-        attributions = model.explain(X, cause, time, visits, share.landmark, entry=share.entry)
-        totals.append(pd.Series(share.weight @ abs(attributions.to_numpy()), attributions.columns))
-    # A code that nobody in a share has may be absent from it.
-    return pd.concat(totals, axis=1, sort=False).sum(axis=1) / people.weight.sum()
+def _total_sizes(
+    model: DifferentiableModel, people: ExplainedPeople, time: float
+) -> list[pd.Series]:
+    """Return, for each cause, each covariate's absolute contributions summed over the people."""
+    X, visits = model.preprocessor_.blank_unseen(people.X, people.visits)
+    tables = model.explanations_for(Query(X, visits, people.landmark, entry=people.entry), [time])
+    return [pd.Series(people.weight @ abs(table.to_numpy()), table.columns) for table in tables]
 
 
 def _effects_and_curves(

@@ -4,7 +4,7 @@ torch is imported only where it is used, since the linear models fit and predict
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -115,30 +115,62 @@ class DifferentiableModel(HazardModel):
             reference person, who has no event codes. ``attrs["reference_risk"]`` is their risk,
             which is a list where `landmark`, `given` or `entry` differs between people.
         """
+        query = Query(X, visits, landmark, given, entry)
+        return self.explanations_for(query, [time], [cause], reference)[0]
+
+    def explanations_for(
+        self,
+        query: Query,
+        times: Any,
+        causes: Sequence[Cause] | None = None,
+        reference: Mapping[str, Any] | None = None,
+    ) -> list[pd.DataFrame]:
+        """Explain several risks in one pass, which is faster than one after another.
+
+        Parameters
+        ----------
+        query : Query
+            The people, with their other arguments of `predict_risk`.
+        times : array
+            The horizons.
+        causes : list, optional
+            By default all.
+        reference : dict, optional
+            As for `explain`.
+
+        Returns
+        -------
+        list of DataFrame
+            The result of `explain` for the first cause at each time, then for the next cause.
+        """
         preprocessor = self.preprocessor_
-        query = self._framed(Query(X, visits, landmark, given, entry))
+        query = self._framed(query)
         reference_person = preprocessor.reference(reference or {})
         reference_inputs = preprocessor.alone(reference_person, query.landmark)
-        inputs = self._inputs_for(query)
-        contributions, reference_risk = self._contributions_by_fit(
-            query.landmark, inputs, reference_inputs, cause, self._window_for(query, [time])
+        contributions, reference_risks = self._contributions_by_fit(
+            query, reference_inputs, causes or self.causes_, times
         )
-
         covariates = map(preprocessor.origins.get, self._sources(reference_inputs))
-        table = _summed_by_name(contributions, [*covariates, *self._codes_read], query.X.index)
+        names = [*covariates, *self._codes_read]
         codes = set(preprocessor.event_codes) - set(preprocessor.baseline.names)
-        sizes = table[[name for name in table if name in codes]].abs().sum()
-        contributing = sizes[sizes > 0].sort_values(ascending=False, kind="stable").index
         others = [name for name in reference_person if name not in codes]
-        table = table.reindex(columns=[*others, *contributing], fill_value=0.0)
-        table.loc[np.isnan(reference_risk)] = np.nan
-        risks = reference_risk.tolist()
-        differs = np.ndim(query.landmark) or np.ndim(given) or np.ndim(entry)
-        table.attrs = {
-            "reference": {n: own for n, own in reference_person.items() if n not in codes or own},
-            "reference_risk": risks if differs else next(iter(risks), np.nan),
-        }
-        return table
+        described = {n: own for n, own in reference_person.items() if n not in codes or own}
+        differs = np.ndim(query.landmark) or np.ndim(query.given) or np.ndim(query.entry)
+
+        tables = []
+        for by_input, reference_risk in zip(contributions, reference_risks, strict=True):
+            table = _summed_by_name(by_input, names, query.X.index)
+            sizes = table[[name for name in table if name in codes]].abs().sum()
+            contributing = sizes[sizes > 0].sort_values(ascending=False, kind="stable").index
+            table = table.reindex(columns=[*others, *contributing], fill_value=0.0)
+            table.loc[np.isnan(reference_risk)] = np.nan
+            risks = reference_risk.tolist()
+            table.attrs = {
+                "reference": described,
+                "reference_risk": risks if differs else next(iter(risks), np.nan),
+            }
+            tables.append(table)
+        return tables
 
     def attribute(
         self,
@@ -167,16 +199,11 @@ class DifferentiableModel(HazardModel):
             A row for each person, and a column for each pair (cause, covariate).
         """
         query = self._framed(Query(X, visits, landmark, entry=entry))
-        inputs = self._inputs_for(query)
-        window = self._window_for(query, [time])
-        names = [*self._sources(inputs), *(f"{name} (history)" for name in self._codes_read)]
-        by_cause = {}
-        for cause in self.causes_:
-            contributions, _ = self._contributions_by_fit(
-                query.landmark, inputs, None, cause, window
-            )
-            by_cause[cause] = _summed_by_name(contributions, names, query.X.index)
-        return pd.concat(by_cause, axis=1, names=["cause", "covariate"])
+        contributions, _ = self._contributions_by_fit(query, None, self.causes_, [time])
+        names = self._sources(self._inputs_for(query))
+        names += [f"{name} (history)" for name in self._codes_read]
+        tables = [_summed_by_name(by_input, names, query.X.index) for by_input in contributions]
+        return pd.concat(tables, axis=1, keys=self.causes_, names=["cause", "covariate"])
 
     def plot(
         self,
@@ -228,34 +255,41 @@ class DifferentiableModel(HazardModel):
         return self.preprocessor_.channels
 
     def _contributions_by_fit(
-        self, landmark: Any, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
+        self, query: Query, reference: Inputs | None, causes: Sequence[Cause], times: Any
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each person's `_contributions`, from the fit that serves their landmark."""
+        """Return each person's `_contributions`, from the fit that serves their landmark.
+
+        Here the risks come first: (risks, people, inputs) and (risks, people).
+        """
+        inputs = self._inputs_for(query)
+        window = self._window_for(query, times)
+        numbers = [self._cause_number(cause) for cause in causes]
 
         def of_fit(fit: DifferentiableModel, rows: Any) -> np.ndarray:
             own = reference if reference is None or len(reference) == 1 else reference[rows]
-            return np.column_stack(fit._contributions(inputs[rows], own, cause, window[rows]))
+            return np.dstack(fit._contributions(inputs[rows], own, numbers, window[rows]))
 
-        both = window.blanked(self._by_fit(landmark, of_fit)[..., None])[..., 0]
-        return both[:, :-1], both[:, -1]
+        both = self._by_fit(query.landmark, of_fit)
+        if window.unknown is not None:
+            both[np.tile(window.unknown, len(causes))] = np.nan
+        return both[..., :-1].swapaxes(0, 1), both[..., -1].T
 
     def _contributions(
-        self, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
+        self, inputs: Inputs, reference: Inputs | None, causes: list[int], window: Window
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the integrated gradients (people, inputs), and the reference's risk for each.
+        """Return the integrated gradients (people, risks, inputs), and the reference's risks.
 
-        The `reference` has one row, or one for each person. Without it, the path starts at 0: the
-        mean of the coded training columns.
+        The risks are those of each cause at each time. The `reference` has one row, or one for
+        each person. Without it, the path starts at 0: the mean of the coded training columns.
         """
         import torch
 
         from hazardformer.models.attributions import integrated_gradients
         from hazardformer.models.threads import cores
 
-        hazard = self._function
-        cause_number = self._cause_number(cause)
         if not len(inputs):
-            return np.empty((0, 0)), np.empty(0)
+            count = len(causes) * len(window.times)
+            return np.empty((0, count, 0)), np.empty((0, count))
 
         def starts_of(rows: slice) -> "list[Tensor]":
             if reference is None:
@@ -265,22 +299,41 @@ class DifferentiableModel(HazardModel):
             # A measurement starts from the reference's one value, at each of the person's visits.
             return [x, history[0][..., :1]] if history else [x]
 
-        def risk(*arguments: "Tensor") -> "Tensor":
-            *tensors, rows = arguments
-            return window.risk(hazard(*tensors), rows.numpy(), torch.as_tensor)[:, cause_number, 0]
+        def of_block(block: slice) -> tuple[np.ndarray, np.ndarray]:
+            tensors = self.tensors(inputs[block])
+            starts = list(map(torch.Tensor.expand_as, starts_of(block), tensors))
+            # Covariates and measured values move along the path, and the times of visits do not.
+            moving, fixed = tensors[: len(starts)], tensors[len(starts) :]
+            people = np.arange(len(inputs))[block]
 
-        def of_block(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            tensors = self.tensors(inputs[rows])
-            starts = starts_of(rows)
-            moving = tensors[: len(starts)]  # covariates and measured values, not visit times
-            fixed = (*tensors[len(starts) :], torch.arange(*rows.indices(len(inputs))))
-            references = tuple(map(torch.Tensor.expand_as, starts, moving))
-            return integrated_gradients(risk, moving, references, fixed, self._block)
+            def risks(hazard: "Tensor", rows: Any = slice(None)) -> "Tensor":
+                return window.risk(hazard, people[rows], torch.as_tensor)[:, causes].flatten(1)
+
+            def gradients(points: Any, rows: np.ndarray, needed: "Tensor") -> "list[Tensor]":
+                own = [tensor[rows] for tensor in fixed]
+                return self._gradients(lambda hazard: risks(hazard, rows) * needed, points, own)
+
+            with torch.no_grad():
+                at_start = risks(self._function(*starts, *fixed)).numpy()
+                rise = risks(self._function(*tensors)).numpy() - at_start
+            return integrated_gradients(gradients, moving, starts, rise, self._block), at_start
 
         with cores() as spread:
             parts = spread(of_block, inputs.blocks(max(self._block // 2, 1)))
-        contributions, reference_risk = map(np.concatenate, zip(*parts, strict=True))
-        return contributions, reference_risk
+        contributions, reference_risks = map(np.concatenate, zip(*parts, strict=True))
+        return contributions, reference_risks
+
+    def _gradients(
+        self,
+        risks: "Callable[[Tensor], Tensor]",
+        moving: "Sequence[Tensor]",
+        fixed: "Sequence[Tensor]",
+    ) -> "list[Tensor]":
+        """Differentiate the `risks` of the hazards by each moving tensor: (risks, people, ...)."""
+        from hazardformer.models.attributions import gradient_of_each
+
+        moving = [tensor.requires_grad_() for tensor in moving]
+        return gradient_of_each(risks(self._function(*moving, *fixed)), moving)
 
     @property
     def _function(self) -> "Callable[..., Tensor]":

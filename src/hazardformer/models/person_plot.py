@@ -46,10 +46,10 @@ def person_figure(model: Any, person: Query, time: float | None) -> Plot:
     unit = f"person-{labels.time_unit}" if labels.time_unit else "units of time"
     kind: Any = "steps" if model.grid_.discrete else "line"
     panels: list[Curves | Bars] = []
-    for cause, (rate, *rate_limits), (risk, *risk_limits) in zip(
-        model.causes_, rates, risks, strict=True
+    for cause, (rate, *rate_limits), (risk, *risk_limits), explained in zip(
+        model.causes_, rates, risks, model.explanations_for(person, [time]), strict=True
     ):
-        contributions = model.explain(person.X, cause, time, **history).iloc[0]
+        contributions = explained.iloc[0]
         reference_risk = risk[-1] - contributions.sum()
         hazard_line = Line(name, look, edges, rate, tuple(rate_limits) or None, "steps")
         risk_lines = [

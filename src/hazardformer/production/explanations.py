@@ -1,6 +1,5 @@
 """The table of `predict --explain`: what each covariate and code adds to each risk."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from hazardformer.evaluation.risks import long_table
 from hazardformer.models import DifferentiableModel
+from hazardformer.models.query import Query
 
 MOST_CODES = 20  # that are named for one risk. One more row holds the sum of the others.
 OTHER_CODES = "(other codes)"
@@ -19,14 +19,13 @@ def explanations(
     """Return a row for each person, cause, time, and covariate or code that is named."""
     fitted = model.preprocessor_
     reference = fitted.reference({})
-    pairs = list(product(model.causes_, times))
+    tables = model.explanations_for(Query(X, **arguments), times)
     reference_risks = []
     parts = []
-    for number, (cause, time) in enumerate(pairs):
-        explained = model.explain(X, cause, time, **arguments)
+    for number, explained in enumerate(tables):
         reference_risks.append(np.broadcast_to(explained.attrs["reference_risk"], len(X)))
         part = _named(pd.DataFrame(explained), fitted.baseline.names, fitted.event_codes)
-        parts.append(part.assign(risk=part.pop("person") * len(pairs) + number))
+        parts.append(part.assign(risk=part.pop("person") * len(tables) + number))
     named = pd.concat(parts).sort_values("risk", kind="stable")
     risks = long_table(X.index, model.causes_, times, reference_risk=np.stack(reference_risks, 1))
     values = pd.Series(reference, dtype=None if reference else float)

@@ -1,6 +1,6 @@
 """The estimator: it samples the posterior of the network's weights, and averages over it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -42,7 +42,6 @@ from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.preprocessing.screening import rows_to_test
 from hazardformer.preprocessing.training_set import TrainingSet
 from hazardformer.survival.hazards import cumulative_from_hazard
-from hazardformer.survival.outcomes import Cause
 from hazardformer.survival.transition_regression import without_covariates
 
 # The entries of `weights_` that are not draws. The last three are only in older formats.
@@ -216,15 +215,22 @@ class HazardTransformer(NeuralModel, IntervalModel, PanelModel):
         return [*measurements.names, *self.preprocessor_.event_codes]
 
     def _contributions(
-        self, inputs: Inputs, reference: Inputs | None, cause: Cause, window: Window
+        self, inputs: Inputs, reference: Inputs | None, causes: list[int], window: Window
     ) -> tuple[np.ndarray, np.ndarray]:
-        contributions, reference_risk = super()._contributions(inputs, reference, cause, window)
+        contributions, reference_risks = super()._contributions(inputs, reference, causes, window)
         if self._reader is None or inputs.history is None or not len(inputs):
-            return contributions, reference_risk
-        of_covariates, of_features = np.split(contributions, [inputs.x.shape[1]], axis=1)
+            return contributions, reference_risks
+        of_covariates, of_features = np.split(contributions, [inputs.x.shape[1]], axis=2)
         start = None if reference is None else reference.history
         of_codes = self._reader.among_codes(of_features, inputs.history, start)
-        return np.hstack([of_covariates, of_codes]), reference_risk
+        return np.dstack([of_covariates, of_codes]), reference_risks
+
+    def _gradients(
+        self, risks: Callable[[Tensor], Tensor], moving: Sequence[Tensor], fixed: Sequence[Tensor]
+    ) -> list[Tensor]:
+        if isinstance(self._function, Posterior):  # which a subclass may have replaced
+            return self._function.gradients(risks, moving, fixed)
+        return super()._gradients(risks, moving, fixed)
 
     def hazard_function(self) -> Callable[..., Tensor]:
         blend = self.weights_["blend"].item() if legacy.is_format_1_to_3(self.weights_) else 1

@@ -115,15 +115,16 @@ class HistoryReader:
     def among_codes(
         self, contributions: np.ndarray, history: History, reference: History | None
     ) -> np.ndarray:
-        """Divide the contributions of the features among the codes behind them: (rows, codes)."""
-        of_others, of_groups, of_shifts = np.split(contributions, self._ends, axis=1)
-        by_code = np.zeros((len(history), len(history.codes)))
+        """Divide contributions (rows, risks, features) among the codes behind the features."""
+        of_others, of_groups, of_shifts = np.split(contributions, self._ends, axis=2)
+        by_code = np.zeros((*contributions.shape[:2], len(history.codes)))
         np.add.at(by_code.T, self.others.terms[:, 0], of_others.T)
         if reference is not None and len(reference) == 1:
             reference = reference[np.zeros(len(history), int)]
         if self.groups is not None:
-            counts = history.counts() + (0 if reference is None else reference.counts())
-            by_code += self.groups.among_codes(of_groups, counts.toarray())
+            counts = (history.counts() + (0 if reference is None else reference.counts())).toarray()
+            for risk in range(by_code.shape[1]):
+                by_code[:, risk] += self.groups.among_codes(of_groups[:, risk], counts)
         if self.encoders:
             # A shift is a sum over records, so each record has its exact part in the contribution.
             parts, codes = self._shifts_by_record(history)
@@ -131,10 +132,10 @@ class HistoryReader:
                 reference_parts, reference_codes = self._shifts_by_record(reference)
                 parts = np.hstack([parts, -reference_parts])
                 codes = np.hstack([codes, reference_codes])
-            change = parts.sum(1, dtype=float)
-            per_unit = np.divide(of_shifts, change, np.zeros_like(change), where=change != 0)
+            change = parts.sum(1, dtype=float)[:, None]
+            per_unit = np.divide(of_shifts, change, np.zeros_like(of_shifts), where=change != 0)
             rows = np.arange(len(history))[:, None]
-            np.add.at(by_code, (rows, codes), np.einsum("nrs,ns->nr", parts, per_unit))
+            np.add.at(by_code.swapaxes(1, 2), (rows, codes), parts @ per_unit.swapaxes(1, 2))
         return by_code
 
     def _shifts_by_record(self, history: History) -> tuple[np.ndarray, np.ndarray]:

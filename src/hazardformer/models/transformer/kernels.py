@@ -2,13 +2,13 @@
 
 The methods of `Graph` give the formulas. In all functions here:
 
-=======  =================================================================
+=======  =====================================================================================
 `v`      the values of all rows, (rows, LANES)
 `g`      the gradient by those values, likewise
 `w`      the flat vector of weights
-`d`      the gradient by the weights, to which a backward pass adds
+`d`      the gradient by the weights, to which a backward pass adds; empty if it is not needed
 `steps`  how many of the first steps to compute
-=======  =================================================================
+=======  =====================================================================================
 
 An index is made unsigned where Numba's test for a negative one would slow an inner loop.
 """
@@ -36,8 +36,9 @@ from hazardformer.models.transformer.lanes import (
 
 _STEEP_RAMP = 60  # above this pace times clock, the two factors of a ramp could overflow a float32
 
-# Only compiled code calls these functions, and leaving out the wrappers shortens compiling.
-_internal = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Only compiled code calls these functions, and leaving out the wrappers shortens compiling. They
+# allocate nothing, so they need no reference counting, which would slow each call.
+_internal = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
 @_internal
@@ -104,14 +105,14 @@ def _dense_backward(
 ) -> None:
     out = layer.out
     for i in range(outputs):
-        if layer.bias >= 0:
+        if layer.bias >= 0 and len(d):
             d[layer.bias + i] += total(load(g, out + i))
         if layer.others:
             add_to(g, layer.other + min(i, layer.others - 1), load(g, out + i))
     for j in range(layer.inputs):
         first_weight = layer.weight + j * layer.outputs
         x = load(v, layer.x + j)
-        for i in range(outputs):
+        for i in range(outputs if len(d) else 0):
             d[np.uintp(first_weight + i)] += total(x * load(g, out + i))
         by_x = load(g, layer.x + j)
         for i in range(outputs):
@@ -142,7 +143,8 @@ def _sparse_backward(
         weight = float32(1)
         if layer.weight >= 0:
             weight = w[layer.weight + k]
-            d[layer.weight + k] += total(load(v, source) * load(g, target))
+            if len(d):
+                d[layer.weight + k] += total(load(v, source) * load(g, target))
         add_to(g, source, weight * load(g, target))
 
 
@@ -179,8 +181,9 @@ def _threshold_backward(layer: Any, w: ndarray, v: ndarray, g: ndarray, d: ndarr
         by_output = load(g, layer.out + i)
         by_x = by_output * (1 - tanh * tanh) * steepness
         add_to(g, layer.x + i, by_x)
-        d[layer.weight + i] += total(by_x * (load(v, layer.x + i) + knot))
-        d[layer.bias + i] += total(by_x - by_output * (1 - centre * centre))
+        if len(d):
+            d[layer.weight + i] += total(by_x * (load(v, layer.x + i) + knot))
+            d[layer.bias + i] += total(by_x - by_output * (1 - centre * centre))
 
 
 @_internal
@@ -199,7 +202,9 @@ def _silu_backward(layer: Any, w: ndarray, v: ndarray, g: ndarray, d: ndarray) -
         by_output = load(g, layer.out + i)
         by_x = by_output * _silu_slope(z, _sigmoid(z))
         add_to(g, layer.x + i, by_x)
-        d[layer.bias + i] += total(by_x - by_output * _silu_slope(bias, _scalar_sigmoid(bias)))
+        if len(d):
+            by_centre = by_output * _silu_slope(bias, _scalar_sigmoid(bias))
+            d[layer.bias + i] += total(by_x - by_centre)
 
 
 @_internal
@@ -256,7 +261,8 @@ def _ramps_backward(
     by_all_outputs = 0.0
     for t in range(steps):
         add_to(g, layer.other + t, load(g, layer.out + t))
-        by_all_outputs += total(load(g, layer.out + t))
+        if len(d):
+            by_all_outputs += total(load(g, layer.out + t))
     for r in range(layer.inputs):
         height = w[layer.weight + r]
         bias = w[layer.bias + r]
@@ -275,6 +281,8 @@ def _ramps_backward(
             by_pace = by_pace + by_z * clock[t]
             of_step *= ratio
         add_to(g, layer.x + r, height * by_onset)
+        if not len(d):
+            continue
         at_bias = _scalar_sigmoid(bias)
         by_centre = by_all_outputs * _silu_slope(bias, at_bias)
         d[layer.weight + r] += total(by_height) - by_all_outputs * bias * at_bias

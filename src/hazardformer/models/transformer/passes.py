@@ -1,48 +1,43 @@
-"""Running the kernels over people to predict: logits, their gradient, and sums over draws."""
+"""Running the kernels over people to predict: logits, sums over draws, and their gradient.
+
+`x` is (draws or 1, columns, people). The draws take turns with the `shifts` (encoders, causes,
+people), which are added to the logits of every step.
+"""
 
 import math
-from typing import Any
 
 import numpy as np
-import torch
 from numpy import float32, ndarray
-from torch import Tensor
 
 from hazardformer.common.compiled import compiled
 from hazardformer.models.transformer.graph import Program
 from hazardformer.models.transformer.kernels import add_to, backward, clear, forward
-from hazardformer.models.transformer.lanes import LANES, exp_within, load, repeated, store
+from hazardformer.models.transformer.lanes import (
+    LANES,
+    Lanes,
+    at_least,
+    at_most,
+    exp_within,
+    inlined,
+    load,
+    repeated,
+    store,
+)
 
 LARGEST_LOGIT = 50 * math.log(2)  # keeps single precision from overflowing
 LEAST_SURVIVAL = 1e-20  # keeps late hazards defined for those with no chance of getting there
+_NEARLY_LARGEST_ODDS = 0.999 * math.exp(LARGEST_LOGIT)  # allows for rounding
 
 _kernel = compiled(nogil=True, error_model="numpy")
 
 
-class Logits(torch.autograd.Function):
-    """From x (draws or 1, columns, people) to logits (draws, causes, steps, people).
-
-    torch can differentiate the logits by x, which explanations need.
-    """
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, program: Program, weights: ndarray) -> Tensor:
-        context.arguments = (program, weights, x.detach().contiguous().numpy())
-        logits = x.new_empty(len(weights), len(program.logits), len(program.clock), x.shape[2])
-        _fill_logits(*context.arguments, logits.numpy())
-        return logits
-
-    @staticmethod
-    def backward(context: Any, by_logit: Tensor) -> tuple[Tensor, None, None]:
-        by_x = _gradient_by_columns(*context.arguments, by_logit.contiguous().numpy())
-        return torch.from_numpy(by_x), None, None
-
-
 @_kernel
-def _fill_logits(program: Program, weights: ndarray, x: ndarray, logits: ndarray) -> None:
+def logits_of_draws(program: Program, weights: ndarray, x: ndarray) -> ndarray:
+    """Return the logits (draws, causes, steps, people), without any shifts."""
     _, columns, people = x.shape
     steps = len(program.clock)
     values = np.zeros((program.rows, LANES), float32)
+    logits = np.empty((len(weights), len(program.logits), steps, people), float32)
     for first in range(0, people, LANES):
         count = min(LANES, people - first)
         for draw in range(len(weights)):
@@ -51,10 +46,11 @@ def _fill_logits(program: Program, weights: ndarray, x: ndarray, logits: ndarray
             forward(program, weights[draw], values, steps)
             for cause, row in enumerate(program.logits):
                 _copy_people(values[row : row + steps], 0, logits[draw, cause], first, count)
+    return logits
 
 
 @_kernel
-def summed_chances(program: Program, weights: ndarray, x: ndarray) -> ndarray:
+def summed_chances(program: Program, weights: ndarray, x: ndarray, shifts: ndarray) -> ndarray:
     """Sum over the draws the chance of each cause in each step, and of being event-free after it.
 
     The result is (causes + 1, steps, people), with the chance of being event-free last.
@@ -63,6 +59,9 @@ def summed_chances(program: Program, weights: ndarray, x: ndarray) -> ndarray:
     causes = len(program.logits)
     steps = len(program.clock)
     values = np.zeros((program.rows, LANES), float32)
+    shift = np.zeros((causes, LANES), float32)
+    survival = np.zeros((steps, LANES), float32)
+    no_event = np.zeros((steps, LANES), float32)
     sums = np.zeros(((causes + 1) * steps, LANES), float32)
     result = np.empty((len(sums), people), float32)
     for first in range(0, people, LANES):
@@ -71,16 +70,11 @@ def summed_chances(program: Program, weights: ndarray, x: ndarray) -> ndarray:
         for draw in range(len(weights)):
             if draw < len(x):
                 _copy_people(x[draw], first, values[:columns], 0, count)
+            _copy_people(shifts[draw % len(shifts)], first, shift, 0, count)
             forward(program, weights[draw], values, steps)
-            survival = repeated(1)
+            _odds_and_survival(program.logits, shift, values, survival, no_event)
             for t in range(steps):
-                total_odds = repeated(1)
-                for row in program.logits:
-                    odds = exp_within(load(values, row + t), LARGEST_LOGIT)
-                    store(values, row + t, odds)
-                    total_odds = total_odds + odds
-                survival = survival / total_odds
-                event_free = survival + LEAST_SURVIVAL
+                event_free = load(survival, t) + LEAST_SURVIVAL
                 add_to(sums, causes * steps + t, event_free)
                 for cause, row in enumerate(program.logits):
                     add_to(sums, cause * steps + t, load(values, row + t) * event_free)
@@ -89,28 +83,99 @@ def summed_chances(program: Program, weights: ndarray, x: ndarray) -> ndarray:
 
 
 @_kernel
-def _gradient_by_columns(
-    program: Program, weights: ndarray, x: ndarray, by_logit: ndarray
-) -> ndarray:
+def pull_back(
+    program: Program, weights: ndarray, x: ndarray, shifts: ndarray, by_chances: ndarray
+) -> tuple[ndarray, ndarray]:
+    """Turn the gradients of some risks by `summed_chances` into those by `x` and by the `shifts`.
+
+    The risks are the first axis of `by_chances`, and of both results.
+    """
     _, columns, people = x.shape
-    steps = len(program.clock)
+    risks, _, steps, _ = by_chances.shape
+    causes = len(program.logits)
+    by_sums = by_chances.reshape(risks, (causes + 1) * steps, people)
+    by_x = np.zeros((risks, *x.shape), float32)
+    by_shifts = np.zeros((risks, *shifts.shape), float32)
     values = np.zeros((program.rows, LANES), float32)
+    shift = np.zeros((causes, LANES), float32)
+    survival = np.zeros((steps, LANES), float32)
+    no_event = np.zeros((steps, LANES), float32)
+    by_sum = np.zeros((risks, (causes + 1) * steps, LANES), float32)
     by_value = np.zeros((program.rows, LANES), float32)
-    by_x = np.zeros(x.shape, float32)
-    unused_by_weight = np.zeros(weights.shape[1], float32)
+    by_shift = np.zeros((causes, LANES), float32)
+    not_by_weights = np.zeros(0, float32)
     for first in range(0, people, LANES):
         count = min(LANES, people - first)
+        reached = _steps_reached(by_chances[..., first : first + count])
+        for risk in range(risks):
+            _copy_people(by_sums[risk], first, by_sum[risk], 0, count)
         for draw in range(len(weights)):
             own = min(draw, len(x) - 1)
+            encoder = draw % len(shifts)
             _copy_people(x[own], first, values[:columns], 0, count)
-            forward(program, weights[draw], values, steps)
-            clear(by_value)
-            _copy_people(by_x[own], first, by_value[:columns], 0, count)  # draws may share one x
-            for cause, row in enumerate(program.logits):
-                _copy_people(by_logit[draw, cause], first, by_value[row : row + steps], 0, count)
-            backward(program, weights[draw], values, by_value, unused_by_weight, steps)
-            _copy_people(by_value[:columns], 0, by_x[own], first, count)
-    return by_x
+            _copy_people(shifts[encoder], first, shift, 0, count)
+            forward(program, weights[draw], values, reached.max())
+            _odds_and_survival(program.logits, shift, values, survival[: reached.max()], no_event)
+            for risk, until in enumerate(reached):
+                if not until:
+                    continue
+                clear(by_value)
+                _copy_people(by_x[risk, own], first, by_value[:columns], 0, count)
+                _copy_people(by_shifts[risk, encoder], first, by_shift, 0, count)
+                own_by_sum = by_sum[risk]
+                later = repeated(0)  # what this step and the later ones add to the risk
+                for t in range(until - 1, -1, -1):
+                    by_survival = load(own_by_sum, causes * steps + t)
+                    for cause, row in enumerate(program.logits):
+                        by_odds = load(own_by_sum, cause * steps + t) * load(values, row + t)
+                        store(by_value, row + t, by_odds)
+                        by_survival = by_survival + by_odds
+                    later = later + by_survival * load(survival, t)
+                    event_free = load(survival, t) + LEAST_SURVIVAL
+                    lost = later * load(no_event, t)
+                    for cause, row in enumerate(program.logits):
+                        odds = load(values, row + t)
+                        by_logit = load(by_value, row + t) * event_free - lost * odds
+                        by_logit = by_logit * _is_below_largest(odds)
+                        store(by_value, row + t, by_logit)
+                        add_to(by_shift, cause, by_logit)
+                backward(program, weights[draw], values, by_value, not_by_weights, until)
+                _copy_people(by_value[:columns], 0, by_x[risk, own], first, count)
+                _copy_people(by_shift, 0, by_shifts[risk, encoder], first, count)
+    return by_x, by_shifts
+
+
+@inlined
+def _odds_and_survival(
+    first_logits: ndarray, shift: ndarray, values: ndarray, survival: ndarray, no_event: ndarray
+) -> None:
+    """Replace the logits by odds. Fill in the chance of no event in each step, and up to it."""
+    so_far = repeated(1)
+    for t in range(len(survival)):
+        total_odds = repeated(1)
+        for cause, row in enumerate(first_logits):
+            odds = exp_within(load(values, row + t) + load(shift, cause), LARGEST_LOGIT)
+            store(values, row + t, odds)
+            total_odds = total_odds + odds
+        store(no_event, t, 1 / total_odds)
+        so_far = so_far * load(no_event, t)
+        store(survival, t, so_far)
+
+
+@inlined
+def _is_below_largest(odds: Lanes) -> Lanes:
+    """Return 1, or 0 where a logit was cut back to the largest, and so has no gradient."""
+    return at_most(at_least(_NEARLY_LARGEST_ODDS - odds, 0), 1)
+
+
+@inlined
+def _steps_reached(by_chances: ndarray) -> ndarray:
+    """Count the steps up to the last one that each risk depends on."""
+    reached = np.zeros(len(by_chances), np.int64)
+    for risk, cause, t, person in np.ndindex(by_chances.shape):
+        if by_chances[risk, cause, t, person]:
+            reached[risk] = max(reached[risk], t + 1)
+    return reached
 
 
 @_kernel

@@ -1,21 +1,24 @@
 """Predicting from draws of the weights."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import ndtri
 from torch import Tensor
 
+from hazardformer.models.attributions import gradient_of_each
 from hazardformer.models.interval_limits import log_odds, normal_limits
 from hazardformer.models.model_file import Weights
+from hazardformer.models.transformer.graph import Program
 from hazardformer.models.transformer.history_reader import HistoryReader
 from hazardformer.models.transformer.layers import Layers
 from hazardformer.models.transformer.passes import (
     LARGEST_LOGIT,
-    LEAST_SURVIVAL,
-    Logits,
+    logits_of_draws,
+    pull_back,
     summed_chances,
 )
 from hazardformer.models.transformer.tokens import VISIT_HEADS, input_columns
@@ -55,13 +58,24 @@ class Posterior:
 
         The plain mean of the hazards would overstate risks wherever the draws disagree.
         """
-        x, shifts = self._inputs(*tensors)
-        if x.requires_grad or shifts is not None:
-            chances = sum(map(_summed_chances_in_torch, self.odds(x, shifts)), torch.zeros(()))
-        else:
-            array = summed_chances(self._program, self._weights, x.contiguous().numpy())
-            chances = torch.from_numpy(array).double()
-        return (chances[:-1] / chances.sum(0)).movedim(2, 0).contiguous()
+        return _hazards(SummedChances.apply(self._program, self._weights, *self._inputs(*tensors)))
+
+    def gradients(
+        self, risks: Callable[[Tensor], Tensor], moving: Sequence[Tensor], fixed: Sequence[Tensor]
+    ) -> list[Tensor]:
+        """Differentiate the `risks` of the hazards by each moving tensor: (risks, people, ...).
+
+        torch would run the network again for each risk. Here one run serves them all.
+        """
+        moving = [tensor.requires_grad_() for tensor in moving]
+        inputs = self._inputs(*moving, *fixed)
+        arguments = (self._program, self._weights, *map(_array, inputs))
+        chances = torch.from_numpy(summed_chances(*arguments)).requires_grad_()
+        (by_chances,) = gradient_of_each(risks(_hazards(chances)), [chances])
+        by_inputs = map(torch.from_numpy, pull_back(*arguments, _array(by_chances)))
+        # These sums have the gradients of the risks, so torch can do the rest of the chain rule.
+        terms = [(by * own).sum((1, 2)) for by, own in zip(by_inputs, inputs, strict=True)]
+        return gradient_of_each(torch.add(*terms).T, moving)
 
     def hazards_of_draws(self, *tensors: Tensor) -> Iterator[np.ndarray]:
         """Yield the hazards (draws, people, causes, steps), for some draws at a time."""
@@ -78,23 +92,50 @@ class Posterior:
         count = max(_AT_A_TIME // max(x.shape[2], 1), 1)
         for first in range(0, len(self._weights), count):
             some = slice(first, first + count)
-            logits = Logits.apply(x[some] if len(x) > 1 else x, self._program, self._weights[some])
+            own = _array(x[some] if len(x) > 1 else x)
+            logits = torch.from_numpy(logits_of_draws(self._program, self._weights[some], own))
             if shifts is not None:
                 logits = logits + shifts[(first + torch.arange(len(logits))) % len(shifts), :, None]
             bounded = logits.clamp(-LARGEST_LOGIT, LARGEST_LOGIT)
             yield bounded.mul_(math.log2(math.e)).exp2_()  # on a CPU, exp2 is faster than exp
 
-    def _inputs(self, x: Tensor, *history: Tensor) -> tuple[Tensor, Tensor | None]:
+    def _inputs(self, x: Tensor, *history: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the network's columns, and the encoders' shifts, which are 0 without encoders."""
+        shifts = None
         if self.reader is None:
-            return input_columns(self._visit_heads, x, *history), None
-        columns, shifts = self.reader.network_inputs(x, history[0][..., 0])
-        return columns.T[None], shifts
+            columns = input_columns(self._visit_heads, x, *history)
+        else:
+            columns, shifts = self.reader.network_inputs(x, history[0][..., 0])
+            columns = columns.T[None]
+        if shifts is None:
+            shifts = columns.new_zeros(1, len(self._program.logits), len(x))
+        return columns, shifts
 
 
-def _summed_chances_in_torch(odds: Tensor) -> Tensor:
-    """Return what `summed_chances` does, more slowly, in a way that torch can differentiate."""
-    event_free = (1 + odds.sum(1, keepdim=True)).reciprocal().cumprod(2) + LEAST_SURVIVAL
-    return torch.cat([(odds * event_free).sum(0), event_free.sum(0)]).double()
+class SummedChances(torch.autograd.Function):
+    """`summed_chances`, which torch can differentiate by the columns and the shifts."""
+
+    @staticmethod
+    def forward(
+        context: Any, program: Program, weights: np.ndarray, x: Tensor, shifts: Tensor
+    ) -> Tensor:
+        context.arguments = (program, weights, _array(x), _array(shifts))
+        return torch.from_numpy(summed_chances(*context.arguments))
+
+    @staticmethod
+    def backward(context: Any, by_chances: Tensor) -> tuple[None, None, Tensor, Tensor]:
+        by_x, by_shifts = pull_back(*context.arguments, _array(by_chances[None]))
+        return None, None, torch.from_numpy(by_x[0]), torch.from_numpy(by_shifts[0])
+
+
+def _hazards(chances: Tensor) -> Tensor:
+    """Return the hazards (people, causes, steps) that follow from `summed_chances`."""
+    chances = chances.double()
+    return (chances[:-1] / chances.sum(0)).movedim(2, 0).contiguous()
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
 
 
 def quantile_limits(

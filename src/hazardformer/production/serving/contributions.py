@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hazardformer.models import DifferentiableModel
+from hazardformer.models.query import Query
 from hazardformer.production.serving.people import CheckedPeople
 
 _RANDOM_ORDERS = 8  # and their reverses: few enough for an answer at once
@@ -14,7 +15,7 @@ def contributions(person: CheckedPeople, time: float) -> pd.DataFrame:
     model = person.model
     if not isinstance(model, DifferentiableModel):
         return shapley_values(person, time)
-    rows = [model.explain(person.X, cause, time, **person.arguments) for cause in model.causes_]
+    rows = model.explanations_for(Query(person.X, **person.arguments), [time])
     return pd.concat([row.iloc[0] for row in rows], axis=1).T
 
 
