@@ -14,6 +14,7 @@ from hazardformer.models.base import EVERY_DESIGN, Weights
 from hazardformer.models.cox import CauseSpecificCox
 from hazardformer.models.hazard_model import HazardModel
 from hazardformer.models.parameters import Count, Horizon, Rate, Seed, Steps
+from hazardformer.models.trees import Trees, summed_leaves
 from hazardformer.preprocessing.other_summaries import OtherSummaries
 from hazardformer.preprocessing.preprocessor import Inputs
 from hazardformer.preprocessing.training_set import TrainingSet
@@ -30,7 +31,7 @@ _PRIOR_EVENTS = 0.1  # added in each step, so that no hazard is 0 or 1
 _LARGEST_LOG_ODDS = 30  # so that nothing overflows
 _NEWTON_STEPS = 100
 _NEWTON_TOLERANCE = 1e-6  # of the events in a step
-_CELLS_AT_ONCE = 4_000_000  # of person-steps by covariates, to bound the memory of prediction
+_PEOPLE_AT_ONCE = 512  # who go through the trees together, and stay in the processor's cache
 # Training stops when the best round lies this far back: a share of its number, plus as many
 # rounds as add up to this many whole trees, or the fewest.
 _PATIENCE_SHARE = 0.1
@@ -225,18 +226,17 @@ class GradientBoosting(HazardModel):
             log_odds += (inputs.x @ self.weights_["effects"])[..., None]
         values = self._tree_inputs(inputs, OtherSummaries.saved(self.preprocessor_, self.weights_))
         for k in range(causes):
-            boosters = [
-                _lightgbm().Booster(model_str=self.weights_[name].tobytes().decode())
+            members = [
+                self.weights_[name].tobytes().decode()
                 for name in sorted(self.weights_)
                 if name.startswith(f"trees {k} ")
             ]
-            if not (boosters and len(inputs)):
+            if not members:
                 continue
-            for rows in inputs.blocks(_CELLS_AT_ONCE // steps // values.shape[1]):
-                person, step = np.divmod(np.arange(len(values[rows]) * steps), steps)
-                x = _features(values[rows][person], step, steps)
-                scores = [booster.predict(x, raw_score=True, num_threads=1) for booster in boosters]
-                log_odds[rows, k] += np.mean(scores, 0).reshape(-1, steps)
+            trees = Trees.parsed(members)
+            for rows in inputs.blocks(_PEOPLE_AT_ONCE):
+                block = np.ascontiguousarray(values[rows], float)
+                log_odds[rows, k] += summed_leaves(trees, block, _times(steps)) / len(members)
         odds = np.exp(log_odds.clip(max=_LARGEST_LOG_ODDS))
         return odds / (1 + odds.sum(1, keepdims=True))
 
@@ -274,7 +274,9 @@ class _PersonSteps:
 
         def dataset(rows: np.ndarray, reference: Any = None) -> Any:
             return lightgbm.Dataset(
-                _features(self.values[person[rows]], step[rows], len(self.baseline)),
+                np.column_stack(
+                    [self.values[person[rows]], _times(len(self.baseline))[step[rows]]]
+                ),
                 label=label[rows],
                 reference=reference,
                 weight=weight[rows],
@@ -310,9 +312,9 @@ def _members(
     ]
 
 
-def _features(values: np.ndarray, step: np.ndarray, steps: int) -> np.ndarray:
-    """Add the step to the covariates, from -2 to 2 as a standardised covariate would be."""
-    return np.column_stack([values, 4 * step / steps - 2])
+def _times(steps: int) -> np.ndarray:
+    """Return the steps as trees see them: from -2 to 2, as a standardised covariate would be."""
+    return 4 * np.arange(steps) / steps - 2
 
 
 def _baseline_log_odds(
