@@ -1,10 +1,10 @@
 from .api.checking import check as check
 from .api.commands import evaluate_files as evaluate_files
-from .api.commands import predict as predict
 from .api.commands import retrain as retrain
 from .api.commands import run as run
 from .api.commands import validate as validate
 from .api.exporting import export as export
+from .api.predicting import predict as predict
 from .cohort.cohort import Cohort as Cohort
 from .cohort.elsa.extraction import read_elsa as read_elsa
 from .cohort.elsa.generator import simulate_elsa as simulate_elsa

@@ -10,18 +10,17 @@ from hazardformer.api.keywords import (
     File,
     FileOrFrame,
     FileSettings,
-    PredictionSettings,
     ReportSettings,
     RetrainingSettings,
     ValidationSettings,
+    given_groups,
+    with_files,
 )
-from hazardformer.api.output_folder import OutputFolder, protect_inputs
+from hazardformer.api.output_folder import OutputFolder
 from hazardformer.api.running import run_pipeline
 from hazardformer.cohort.layout import CohortSettings
 from hazardformer.common.errors import InputError
-from hazardformer.common.strict import overridden
 from hazardformer.common.writing import local_path
-from hazardformer.io.writers import beside
 from hazardformer.models import USUAL_MODELS
 from hazardformer.production.remembered import with_remembered
 
@@ -135,7 +134,7 @@ def run(
     >>> load(f"{out}/model").name
     'cox'
     """
-    settings = other_settings | _given(
+    settings = other_settings | given_groups(
         models=_named_models(models),
         cohort=cohort,
         files=files,
@@ -148,89 +147,7 @@ def run(
     )
     folder = OutputFolder(local_path(out), has_predictions=True, has_fitted_models=True)
     # "__default__" is Kedro's name for the main pipeline.
-    return _run_into(folder, "__default__", _with_files(settings, cohort=data), env)
-
-
-def predict(
-    model: File,
-    people: FileOrFrame,
-    /,
-    out: File,
-    *,
-    cohort: CohortSettings | None = None,
-    files: FileSettings | None = None,
-    evaluation: EvaluationSettings | None = None,
-    prediction: PredictionSettings | None = None,
-    **other_settings: Any,
-) -> str:
-    """Write each person's risks to a file, from a saved model or a store.
-
-    This is the command ``hazardformer predict``. It reads and writes in parts, so the file may be
-    larger than the memory. For risks as an array, use ``load(model).predict_risk``.
-
-    Parameters
-    ----------
-    model : path
-        The folder of a saved model, or a store, whose model in use then predicts.
-    people : path or DataFrame
-        A row for each person, with the columns that the model was trained on.
-    out : path
-        The file to write, with the columns ``id``, ``cause``, ``time`` and ``risk``. Its name ends
-        in .csv, .tsv, .csv.gz, .parquet or .xlsx.
-    cohort : dict, optional
-        How the file is read, such as ``{"id": "patient"}``, and the ``landmark`` to predict from:
-        a time since entry, or a column with each person's own time or date. The keys are the
-        settings of `read_cohort`.
-    files : dict, optional
-        ``visits``: the people's records or visits, if the model was trained with visits.
-    evaluation : dict, optional
-        ``horizons``: the times by which to give risks. By default, those of the model's run.
-    prediction : dict, optional
-        From when the risks count, and what is written beside each.
-
-        - ``as_of``: a date from which everyone is predicted, with their history up to that day.
-          With it, or with a column of landmarks, the output also has each person's ``landmark``.
-        - ``intervals``: whether to add 95% limits.
-        - ``explain``: whether to write what each covariate and code adds to a risk, to a file.
-        - ``given``: a time, or a column of times, until which people are known to be event-free.
-    **other_settings
-        Any other group of ``conf/base/parameters.yml``.
-
-    Returns
-    -------
-    str
-        Any warnings about unusual values, and the paths of the files written.
-
-    Raises
-    ------
-    InputError
-        If a column is absent or cannot be read. Nothing is then written.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> import pandas as pd
-    >>> from hazardformer import CauseSpecificCox, predict, simulate
-    >>> people = simulate(300)
-    >>> folder = tempfile.mkdtemp()
-    >>> CauseSpecificCox().fit(people.X, people.y).save(f"{folder}/model")
-    >>> summary = predict(
-    ...     f"{folder}/model", people.X, f"{folder}/risks.csv", evaluation={"horizons": [10]}
-    ... )
-    >>> list(pd.read_csv(f"{folder}/risks.csv"))
-    ['id', 'cause', 'time', 'risk']
-    """
-    out = local_path(out)
-    settings = other_settings | _given(
-        cohort=cohort, files=files, evaluation=evaluation, prediction=prediction
-    )
-    settings = _with_files(settings, model=model, cohort=people)
-    outputs = beside(out)
-    protect_inputs(settings["files"].values(), outputs.values())
-    settings = overridden(settings, {"prediction": {"file": out.name}})
-    notes = run_pipeline("prediction", _with_files(settings, predictions=out.parent))
-    written = [f"{name.title()}: {path}" for name, path in sorted(outputs.items()) if path.exists()]
-    return "\n".join([notes, *written] if notes else written)
+    return _run_into(folder, "__default__", with_files(settings, cohort=data), env)
 
 
 def evaluate_files(
@@ -302,7 +219,7 @@ def evaluate_files(
     """
     if not (isinstance(outcomes, File) and isinstance(risks, File)):
         raise InputError("Give two files. To score what is in memory, use `evaluate` or `compare`.")
-    settings = other_settings | _given(
+    settings = other_settings | given_groups(
         cohort=cohort,
         evaluation=evaluation,
         questions=questions,
@@ -310,7 +227,7 @@ def evaluate_files(
         compute=compute,
         seed=seed,
     )
-    settings = _with_files(settings, cohort=outcomes, risks=risks)
+    settings = with_files(settings, cohort=outcomes, risks=risks)
     return _run_into(OutputFolder(local_path(out)), "evaluation", settings)
 
 
@@ -384,7 +301,7 @@ def validate(
     >>> (folder / "out/report.html").exists()
     True
     """
-    settings = other_settings | _given(
+    settings = other_settings | given_groups(
         cohort=cohort,
         files=files,
         evaluation=evaluation,
@@ -395,7 +312,7 @@ def validate(
     )
     recalibrate = isinstance(questions, Mapping) and bool(questions.get("recalibrate"))
     folder = OutputFolder(local_path(out), has_predictions=True, has_recalibrated_model=recalibrate)
-    return _run_into(folder, "validation", _with_files(settings, model=model, cohort=data))
+    return _run_into(folder, "validation", with_files(settings, model=model, cohort=data))
 
 
 def retrain(
@@ -469,7 +386,7 @@ def retrain(
     >>> summary.splitlines()[-1]
     'In use: version 1'
     """
-    settings = other_settings | _given(
+    settings = other_settings | given_groups(
         retraining=retraining,
         cohort=cohort,
         files=files,
@@ -479,7 +396,7 @@ def retrain(
         seed=seed,
     )
     settings = with_remembered(local_path(store), settings)
-    return run_pipeline("retraining", _with_files(settings, cohort=data, store=store))
+    return run_pipeline("retraining", with_files(settings, cohort=data, store=store))
 
 
 def _named_models(models: str | Sequence[str] | None) -> list[str] | None:
@@ -490,28 +407,10 @@ def _named_models(models: str | Sequence[str] | None) -> list[str] | None:
     return None if "all" in names else names
 
 
-def _given(**settings: Any) -> dict[str, Any]:
-    return {group: value for group, value in settings.items() if value is not None}
-
-
-def _with_files(settings: dict[str, Any], **files: FileOrFrame) -> dict[str, Any]:
-    """Add files to the settings. Paths become absolute, as Kedro's datasets need."""
-    for key, file in files.items():
-        if file is None:  # the default of conf/, a public cohort, must not take its place
-            raise InputError(f"Give a path for {key}, and not None.")
-    every_file = _given(**(settings.get("files") or {})) | files
-    return settings | {
-        "files": {
-            key: local_path(file).absolute() if isinstance(file, File) else file
-            for key, file in every_file.items()
-        }
-    }
-
-
 def _run_into(
     folder: OutputFolder, pipeline: str, settings: dict[str, Any], env: str = "base"
 ) -> str:
     """Run a pipeline whose output is a folder with a report."""
     with folder.writing(inputs=settings["files"].values()) as places:
-        summary = run_pipeline(pipeline, _with_files(settings, **places), env)
+        summary = run_pipeline(pipeline, with_files(settings, **places), env)
     return f"{summary}\n\nReport: {folder.report}"

@@ -1,4 +1,4 @@
-"""The keys of each group of settings, for editors and type checkers.
+"""The keys of each group of settings, for editors and type checkers, and how groups are gathered.
 
 A group is an ordinary dictionary. `conf/base/parameters.yml` has the defaults, and
 `datasets.schema` checks the values. The keys of `cohort` are in `CohortSettings`.
@@ -9,6 +9,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
 
+from hazardformer.common.errors import InputError
+from hazardformer.common.writing import local_path
 from hazardformer.io.sources import Frame
 
 File = str | Path
@@ -89,3 +91,22 @@ class ComputeSettings(TypedDict, total=False):
 
     workers: int | None
     dask_address: str | None
+
+
+def given_groups(**settings: Any) -> dict[str, Any]:
+    """Leave out the groups that were not given."""
+    return {group: value for group, value in settings.items() if value is not None}
+
+
+def with_files(settings: dict[str, Any], **files: FileOrFrame) -> dict[str, Any]:
+    """Add files to the settings. Paths become absolute, as Kedro's datasets need."""
+    for key, file in files.items():
+        if file is None:  # the default of conf/, a public cohort, must not take its place
+            raise InputError(f"Give a path for {key}, and not None.")
+    every_file = given_groups(**(settings.get("files") or {})) | files
+    return settings | {
+        "files": {
+            key: local_path(file).absolute() if isinstance(file, File) else file
+            for key, file in every_file.items()
+        }
+    }

@@ -59,10 +59,7 @@ def run_pipeline(name: str, settings: dict[str, Any], env: str = "base") -> str:
         pipeline = pipelines[name]
         parameters = checked_parameters(chosen, pipelines.values())
 
-        places = {
-            "files": {key: _literal(path) for key, path in parameters["files"]},
-            "prediction": {"file": _literal(parameters["prediction"].file)},
-        }
+        places = {"files": {key: _literal(path) for key, path in parameters["files"]}}
         catalog = DataCatalog.from_config(
             _expand_patterns(_load("catalog", env, places), pipeline.datasets())
         )

@@ -2,11 +2,9 @@
 
 import io
 from base64 import b64encode
-from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from kedro.io import DatasetError
@@ -18,7 +16,7 @@ from hazardformer.cohort.typed_table import read_typed_table
 from hazardformer.common.writing import Output, keep_private
 from hazardformer.datasets.inputs import PathDataset
 from hazardformer.io.csv_output import write_csv
-from hazardformer.io.writers import Writer, beside, writer_for
+from hazardformer.io.writers import RiskFiles
 from hazardformer.report.output_names import NAMES
 from hazardformer.report.page import Files
 
@@ -125,29 +123,22 @@ class Chunk:
 class RisksDataset(OutputDataset):
     """A file of risks, with other tables beside it. They appear only after the last chunk."""
 
-    def __init__(self, filepath: str, metadata: dict[str, Any] | None = None) -> None:
-        super().__init__(filepath, metadata)
-        self._writers: dict[str, Writer] = defaultdict(partial(writer_for, self._filepath))
+    @cached_property
+    def _files(self) -> RiskFiles:
+        return RiskFiles(self._filepath)
 
     @property
     def output(self) -> Output:
-        return Output.file(*beside(self._filepath).values())
+        return self._files.output
 
     def load(self) -> pd.DataFrame:
         return read_typed_table(self._filepath, Layout()).frame
 
     def save(self, data: Chunk) -> None:
         for name, table in data.tables.items():
-            self._writers[name].write(table)
-        if data.tables:
-            return
-        with self.output.writing() as draft:
-            for name, writer in self._writers.items():
-                path = beside(draft / self._filepath.name)[name]
-                keep_private(path)
-                with path.open("wb") as file:
-                    writer.copy_to(file)
-        self._writers.clear()
+            self._files.add(name, table)
+        if not data.tables:
+            self._files.finish()
 
 
 def write_files(files: Files, folder: Path, private: bool = False) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from hazardformer.common.errors import InputError, listed
+from hazardformer.common.writing import Output, keep_private
 from hazardformer.io.csv_output import CsvWriter
 
 EXCEL_ROWS = 1_048_575  # below the header
@@ -121,3 +123,26 @@ def beside(risks: Path) -> dict[str, Path]:
         n: risks.with_name(f"{stem}.{n}{end or '.csv'}") for n in ("explanations", "warnings")
     }
     return {"risks": risks} | others
+
+
+class RiskFiles:
+    """A file of risks and the tables beside it, which appear together when all are whole."""
+
+    def __init__(self, risks: Path) -> None:
+        self.paths = beside(risks)
+        self.output = Output.file(*self.paths.values())
+        self._writers: dict[str, Writer] = defaultdict(partial(writer_for, risks))
+
+    def add(self, name: str, table: pd.DataFrame) -> None:
+        """Add rows to one of the tables."""
+        self._writers[name].write(table)
+
+    def finish(self) -> None:
+        """Put the files in place, readable by their owner alone."""
+        with self.output.writing() as draft:
+            for name, writer in self._writers.items():
+                path = draft / self.paths[name].name
+                keep_private(path)
+                with path.open("wb") as file:
+                    writer.copy_to(file)
+        self._writers.clear()
