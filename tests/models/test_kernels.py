@@ -153,7 +153,8 @@ def test_compiled_logits_and_their_gradient_by_the_columns_are_the_network_s(sca
 @pytest.mark.parametrize("scale", [0.05, 1, 5])
 def test_the_softmax_and_silu_layers_of_older_formats_are_torch_s(scale):
     graph = Graph(columns=6, steps=6)
-    graph.logits.append(graph.softmax(graph.silu(graph.columns, np.arange(6)), among=3))
+    shares = graph.softmax(graph.silu(graph.columns, np.arange(6)), among=3)
+    graph.logits.append(graph.sparse(shares, np.arange(6)))
     random = np.random.default_rng(0)
     weights = np.float32(random.normal(0, scale, (1, 6)))
     x = torch.tensor(np.float32(random.normal(0, scale, (1, PEOPLE, 6))), requires_grad=True)

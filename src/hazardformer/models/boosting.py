@@ -271,11 +271,12 @@ class _PersonSteps:
         offset = self.baseline[step] + self.linear[person] - np.log(share)
         weight = self.weight[person] * np.where(label, 1, self.event_free[person, step])
         weight = rescaled(weight, among=label)
+        time = _times(len(self.baseline))[step]
 
         def dataset(rows: np.ndarray, reference: Any = None) -> Any:
             return lightgbm.Dataset(
                 np.column_stack(
-                    [self.values[person[rows]], _times(len(self.baseline))[step[rows]]]
+                    [self.values[person[rows]], time[rows]]
                 ),
                 label=label[rows],
                 reference=reference,

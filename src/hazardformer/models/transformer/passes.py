@@ -149,7 +149,10 @@ def pull_back(
 def _odds_and_survival(
     first_logits: ndarray, shift: ndarray, values: ndarray, survival: ndarray, no_event: ndarray
 ) -> None:
-    """Replace the logits by odds. Fill in the chance of no event in each step, and up to it."""
+    """Fill in the chance of no event in each step, and up to it.
+
+    The odds replace the logits, which the backward pass of the last layer does not need.
+    """
     so_far = repeated(1)
     for t in range(len(survival)):
         total_odds = repeated(1)
