@@ -316,8 +316,6 @@ def serve(model: Path, port: int, host: str) -> None:
 
     MODEL is the folder of a saved model, or a store. Programs can use POST /predict.
     """
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("The calculator needs two more packages: pip install fastapi uvicorn")
     from hazardformer.production import serving
 
     serving.serve(model, host=host, port=port)
