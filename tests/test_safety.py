@@ -82,6 +82,23 @@ def test_a_packed_file_is_refused_by_its_unpacked_size(cohort, monkeypatch, kind
         read_cohort(path)
 
 
+def test_a_workbook_with_a_cell_above_the_limit_is_refused(cohort, monkeypatch):
+    monkeypatch.setitem(LIMITS, "characters in a line", 1000)
+    monkeypatch.setattr("hazardformer.io.formats.packed._BLOCK", 1000)
+    people().to_excel("cohort.xlsx", index=False)
+    assert len(read_cohort("cohort.xlsx")) == 200
+    people().assign(note="x" * 10_000).to_excel("cohort.xlsx", index=False)
+    with pytest.raises(InputError, match="over 1,000 characters"):
+        read_cohort("cohort.xlsx")
+
+
+def test_a_packed_file_that_is_not_of_r_is_refused_by_its_start(tmp_path, monkeypatch):
+    monkeypatch.setitem(LIMITS, "unpacked bytes", 100)
+    (tmp_path / "cohort.rds").write_bytes(gzip.compress(b"x" * 1000))
+    with pytest.raises(InputError, match="cannot be read"):
+        read_cohort(tmp_path / "cohort.rds")
+
+
 def test_a_remote_path_is_refused_and_nothing_is_written(cohort, tmp_path):
     remote = "memory://bucket/out"
     for arguments in (

@@ -19,6 +19,7 @@ import pyarrow.csv
 
 from hazardformer.common.errors import InputError, in_rows
 from hazardformer.common.limits import LIMITS
+from hazardformer.io.formats.packed import check_line
 from hazardformer.io.formats.read_request import HEADER_WITHIN, ROW_NAMES, Part, ReadRequest
 from hazardformer.io.text import TEXT, empty_rows
 
@@ -30,13 +31,8 @@ class _ShortLines(TextIOWrapper):
     """Text that refuses a line above the limit, before that line can fill the memory."""
 
     def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        longest = LIMITS["characters in a line"]
-        line = super().readline(longest + 1)
-        if len(line) > longest:
-            raise InputError(
-                f"A line has over {longest:,} characters, which is the limit. Check that this is "
-                "a table with a line for each row, and leave out the columns that you do not need."
-            )
+        line = super().readline(LIMITS["characters in a line"] + 1)
+        check_line(len(line))
         return line
 
 

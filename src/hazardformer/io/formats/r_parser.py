@@ -22,12 +22,16 @@ _RAW = 24
 _HAS_ATTRIBUTES = 1 << 9
 _XDR = b"X\n"  # the usual binary format, whose mark follows that of a workspace, if any
 _UNPACK: dict[bytes, Callable] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_STARTS = (b"RD", _XDR, b"A\n", b"A\r", b"B\n", *_UNPACK)  # a workspace, or one object
 
 
 def parse(content: bytes) -> RData:
     """Parse a file's objects, without converting them."""
     if content[:2] in _UNPACK:
         with _UNPACK[content[:2]](BytesIO(content)) as file:
+            if file.read(2) not in _STARTS:
+                raise ValueError("This is not a file of R.")
+            file.seek(0)
             check_stream(file)
             return parse(file.read())
     try:
