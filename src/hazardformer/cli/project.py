@@ -8,6 +8,11 @@ from hazardformer.resources import CONF
 _PACKAGE = "src/hazardformer_project"
 _FILES = {
     "pyproject.toml": """\
+# hazardformer is not on PyPI, where its name could fetch another package, so it is not listed here.
+[project]
+name = "hazardformer_project"
+version = "0.1.0"
+
 [tool.kedro]
 package_name = "hazardformer_project"
 project_name = "hazardformer"
@@ -24,11 +29,39 @@ Name your file under `files.cohort` in `conf/local/parameters.yml`, which git ig
 kedro run       # writes data/08_reporting/report.html
 kedro viz run   # needs the package kedro-viz
 ```
+
+To run it elsewhere, `kedro package` writes a wheel and the configuration, without the settings in
+`conf/local/`, to `dist/`. Where hazardformer is already installed:
+
+```sh
+pip install hazardformer_project-0.1.0-py3-none-any.whl
+tar -xzf conf-hazardformer_project.tar.gz
+python -m hazardformer_project   # takes the options of `kedro run`
+```
 """,
     ".telemetry": "consent: false\n",
-    ".gitignore": "/data/\n/conf/local/*\n!/conf/local/.gitkeep\n/build/\n.viz/\n__pycache__/\n",
+    ".gitignore": """\
+/data/
+/conf/local/*
+!/conf/local/.gitkeep
+/build/
+/dist/
+*.egg-info/
+.viz/
+__pycache__/
+""",
     "conf/local/.gitkeep": "",
     f"{_PACKAGE}/__init__.py": "",
+    f"{_PACKAGE}/__main__.py": '''\
+"""`kedro run` for the wheel that `kedro package` builds."""
+
+from kedro.framework.cli.utils import find_run_command
+from kedro.framework.project import configure_project
+
+if __name__ == "__main__":
+    configure_project(__package__)
+    find_run_command(__package__)()
+''',
     f"{_PACKAGE}/settings.py": "from hazardformer.settings import *  # noqa: F403\n",
     f"{_PACKAGE}/pipeline_registry.py": '''\
 from hazardformer import pipeline_registry
