@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from kedro.config import OmegaConfigLoader
 from nbclient import NotebookClient
-from support import CHEAP, ROOT, people, refusal, written
+from support import CHEAP, ROOT, command, people, refusal, written
 
 from hazardformer import InputError, settings
 from hazardformer.cohort.layout import Layout
@@ -139,6 +139,12 @@ def test_from_the_wheel_to_a_project_in_kedro_viz(tmp_path, browser):
         tasks.filter(has_text="deephit").wait_for(state="attached")
         assert set(MODELS) <= {text.strip() for text in tasks.all_text_contents()}
         server.shutdown()
+
+
+def test_a_project_from_init_has_the_entry_point_that_its_wheel_needs(tmp_path):
+    command("init", tmp_path)
+    arguments = [sys.executable, "-m", "hazardformer_project", "--help"]
+    assert b"--pipelines" in subprocess.check_output(arguments, cwd=tmp_path / "src")
 
 
 def test_init_replaces_nothing(tmp_path):
