@@ -82,6 +82,14 @@ def test_a_packed_file_is_refused_by_its_unpacked_size(cohort, monkeypatch, kind
         read_cohort(path)
 
 
+def test_packed_text_is_not_unpacked_beyond_a_line_above_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setitem(LIMITS, "characters in a line", 100)
+    monkeypatch.setitem(LIMITS, "unpacked bytes", 2_000_000)
+    (tmp_path / "cohort.csv.gz").write_bytes(gzip.compress(b"x" * 3_000_000))
+    with pytest.raises(InputError, match="over 100 characters"):
+        read_cohort(tmp_path / "cohort.csv.gz")
+
+
 def test_a_workbook_with_a_cell_above_the_limit_is_refused(cohort, monkeypatch):
     monkeypatch.setitem(LIMITS, "characters in a line", 1000)
     monkeypatch.setattr("hazardformer.io.formats.packed._BLOCK", 1000)

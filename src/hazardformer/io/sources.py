@@ -84,6 +84,10 @@ def read_source(source: Source, request: ReadRequest) -> Iterator[Part]:
             "with `encoding` (--encoding), such as cp1252 for Windows in western languages, or "
             "utf-16 for Excel's 'Unicode text'."
         ) from None
+    except MemoryError:
+        raise InputError(
+            "There is not enough memory to read the file. Use a sample, or fewer columns."
+        ) from None
     except _DAMAGED:
         raise InputError(UNREADABLE) from None
 
@@ -107,8 +111,9 @@ def _unpacked(path: Path, request: ReadRequest, stack: ExitStack) -> tuple[IO[by
             raise InputError("The archive cannot be opened. Unpack it first.") from None
     elif suffix in _COMPRESSED:
         file = stack.enter_context(_COMPRESSED[suffix](path))
-        packed.check_stream(file)
         name = path.stem
+        is_text = PurePath(name).suffix.lower() not in (*_READERS, *_DATABASES, *_OTHER_ARCHIVES)
+        packed.check_stream(file, line_ends=b"\r\n" if is_text else b"")
     else:
         file = stack.enter_context(path.open("rb"))
         name = path.name
