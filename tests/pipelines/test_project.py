@@ -123,8 +123,9 @@ def test_from_the_wheel_to_a_project_in_kedro_viz(tmp_path, browser):
     details = {
         n["name"]: json.loads((project / "build/api/nodes" / n["id"]).read_text())
         for n in graph["nodes"]
-        if n["type"] == "data"
+        if n["type"] in ("data", "task")
     }
+    assert all("def run(" in details[name]["code"] for name in MODELS)
     previews = {
         name: found["preview_type"] for name, found in details.items() if found.get("preview")
     }

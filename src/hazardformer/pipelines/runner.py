@@ -20,7 +20,8 @@ def checked_parameters(
 ) -> dict[str, Any]:
     """Check the settings, except for groups that belong to a project's own nodes."""
     nodes = [node for pipeline in pipelines for node in pipeline.nodes]
-    models = {n.func.kind.name: n.func.kind for n in nodes if isinstance(n.func, FitModel)}
+    owners = [getattr(node.func, "__self__", None) for node in nodes]
+    models = {fit.kind.name: fit.kind for fit in owners if isinstance(fit, FitModel)}
     inputs = {name.split(".")[0] for node in nodes for name in node.inputs}
 
     def is_the_projects_own(group: str) -> bool:

@@ -18,16 +18,11 @@ LEFT_OUT = NotFitted("was not asked for when the models were fitted")
 
 @dataclass(frozen=True)
 class FitModel:
-    """The node of one kind of model."""
+    """One kind of model. Its node is the method `run`, as kedro-viz shows no code of an object."""
 
     kind: type[RiskModel]
 
-    @property
-    def __wrapped__(self) -> type[RiskModel]:
-        """The code that kedro-viz shows."""
-        return self.kind
-
-    def __call__(
+    def run(
         self,
         cohort: Partitions,
         second: Partitions,
@@ -55,7 +50,7 @@ class FitModel:
 class FitCox(FitModel):
     """The node of Cox, which also fits its plain form, so that the two always belong together."""
 
-    def __call__(  # type: ignore[override]
+    def run(  # type: ignore[override]
         self,
         cohort: Partitions,
         second: Partitions,
@@ -67,7 +62,7 @@ class FitCox(FitModel):
         compute: Compute,
     ) -> tuple[RiskModel | NotFitted, pd.DataFrame, RiskModel | NotFitted, pd.DataFrame]:
         """Return the final model and the folds' risks, and then the same of the plain form."""
-        model, risks = super().__call__(
+        model, risks = super().run(
             cohort, second, folds, parameters, models, skip_above, seed, compute
         )
         lineage = Lineage(f"modeling.{self.kind.name}")

@@ -16,5 +16,5 @@ def create_pipeline(models: Mapping[str, type[RiskModel]]) -> Pipeline:
         fit, forms = (FitCox, [name, PLAIN_COX]) if name == STANDARD_MODEL else (FitModel, [name])
         outputs = [f"{stage}_{form}" for form in forms for stage in ("fitted", "held_out")]
         own = inputs | {"parameters": f"params:{name}"}
-        steps.append(step("modeling", fit(kind), own, outputs, name))
+        steps.append(step("modeling", fit(kind).run, own, outputs, name))
     return Pipeline(steps)
