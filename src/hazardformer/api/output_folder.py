@@ -43,7 +43,7 @@ class OutputFolder:
         only if the block ends without an error.
         """
         output = Output(self.path, self._patterns())
-        earlier = output.ours()
+        earlier = output.intact()
         holds_a_run = any(name.startswith(f"{_ALL_MODELS}/") for name in earlier)
         if holds_a_run and not self.has_fitted_models:
             raise InputError(
@@ -51,7 +51,7 @@ class OutputFolder:
                 "Choose another --out."
             )
         protect_inputs(inputs, [self.path / name for name in earlier])
-        output.check()
+        output.check(earlier)
         with stoppable(), output.writing() as draft:
             models = {setting: draft / name for setting, name in self._model_folders().items()}
             yield {"reports": draft, "predictions": draft, **models}

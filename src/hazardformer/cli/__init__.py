@@ -1,8 +1,6 @@
 """The command line. It imports little, so that it answers at once."""
 
-import atexit
 import errno
-import gc
 import logging
 import sys
 import warnings
@@ -20,6 +18,7 @@ from hazardformer.cli import options, project
 from hazardformer.cli.options import FILE, FOLDER, PATH, group, option, settings, several, switch
 from hazardformer.common import BEFORE_FITS, VERSION
 from hazardformer.common.errors import WORKER_REPLACED, InputError, SuspectFile
+from hazardformer.common.garbage import collect_rarely
 from hazardformer.models import USUAL_MODELS
 
 # Kedro adds the commands of `cli` to its own. Ours stay apart, or they would replace `kedro run`.
@@ -51,7 +50,7 @@ class Commands(click.Group):
         """Run a command. Bad input ends it with a message, and not with a traceback."""
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         warnings.filterwarnings("ignore", WORKER_REPLACED)
-        atexit.register(gc.freeze)  # otherwise the exit takes a second to collect torch's objects
+        collect_rarely()
         try:
             return super().invoke(ctx)
         except SuspectFile as error:

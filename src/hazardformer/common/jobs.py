@@ -1,7 +1,5 @@
 """Running independent jobs on the local cores or on a Dask cluster, with the same results."""
 
-import atexit
-import gc
 import multiprocessing
 import os
 import signal
@@ -21,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from hazardformer.common.errors import InputError
+from hazardformer.common.garbage import collect_rarely
 from hazardformer.common.strict import Strict
 
 # Thread limits and warning filters belong to the process, so its threads take turns.
@@ -130,7 +129,7 @@ def _start_worker(parent: int) -> None:
 
     threading.Thread(target=exit_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    atexit.register(gc.freeze)  # otherwise the exit takes a second to collect torch's objects
+    collect_rarely()
 
 
 def _run(function: Callable, number: int, arguments: tuple) -> tuple[int, Any]:

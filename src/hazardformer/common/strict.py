@@ -31,7 +31,7 @@ class Strict(BaseModel):
                 key = ".".join(map(str, fault["loc"]))
                 problem = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
                 problem = problem.removeprefix("Value error, ")
-                problems.append(f"'{key}': {problem}" if key else problem)
+                problems.append((f"'{key}': {problem}" if key else problem).removesuffix("."))
             raise InputError(f"Correct these settings. {'; '.join(problems)}.") from None
 
 

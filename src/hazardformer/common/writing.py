@@ -44,17 +44,13 @@ class Output:
         names = tuple(glob.escape(each.name) for each in (path, *companions))
         return cls(path.parent, names, f".{path.name}.written.json")
 
-    def ours(self) -> list[str]:
-        """Return the names of the files that are still as we wrote them."""
-        return list(self._intact())
-
-    def check(self) -> None:
-        """Find out before the work whether its output could be written."""
+    def check(self, ours: Digests | None = None) -> None:
+        """Find out before the work whether its output could be written. `ours` spares `intact`."""
         check_destination(self.folder)
         found = (path for pattern in self.patterns for path in self.folder.glob(pattern))
         folders = {pattern.rpartition("/")[0] for pattern in self.patterns if "/" in pattern}
         in_the_way = (path for name in folders for path in self.folder.glob(name) if path.is_file())
-        self._refuse_to_replace_others([*found, *in_the_way], self._intact())
+        self._refuse_to_replace_others([*found, *in_the_way], ours or self.intact())
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -64,7 +60,7 @@ class Output:
             yield draft
             self._publish(draft)
 
-    def _intact(self) -> Digests:
+    def intact(self) -> Digests:
         """Return the recorded files that are still as we wrote them."""
         path = self.folder / self.record
         try:
@@ -92,8 +88,16 @@ class Output:
     def _publish(self, draft: Path) -> None:
         """Move the old files out and the new ones in. After an error, undo every move."""
         files = [path for path in sorted(draft.rglob("[!.]*")) if path.is_file()]
-        new = {path.relative_to(draft).as_posix(): [_digest(path)] for path in files}
-        old = self._intact()
+        hashed = {  # by the outputs that were published inside the draft
+            inner.parent / name: digests
+            for inner in draft.rglob(f"*{Output.record}")
+            for name, digests in json.loads(inner.read_bytes()).items()
+        }
+        new = {
+            path.relative_to(draft).as_posix(): hashed.get(path) or [_digest(path)]
+            for path in files
+        }
+        old = self.intact()
         record = self.folder / self.record
         self._refuse_to_replace_others((self.folder / name for name in new), old)
         before = record.read_bytes() if record.exists() else None

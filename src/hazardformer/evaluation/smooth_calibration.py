@@ -17,8 +17,8 @@ integrated calibration index (ICI) for competing risk models. Diagnostic and Pro
 import numpy as np
 import pandas as pd
 from scipy.interpolate import CubicSpline
+from scipy.optimize import minimize
 from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
 
 from hazardformer.evaluation.intervals import multiplier
 from hazardformer.evaluation.metric import Prediction
@@ -30,6 +30,7 @@ _OUTER_KNOTS = (0.05, 0.95)  # as quantiles, after Harrell
 _DRAWN_QUANTILES = (0.01, 0.99)  # further out, too few people support the curve
 _POINTS = 50
 _RIDGE = 0.01  # keeps the fit finite where the risks separate the cases
+_TOLERANCE = 1e-8  # of the gradient of the mean loss
 _SMALLEST_RISK = 1e-6  # and 1 less the largest: the logit is infinite at 0 and at 1
 _COLUMNS = ["predicted", "observed", "lower", "upper"]
 
@@ -66,8 +67,7 @@ def _fit(prediction: Prediction, design: np.ndarray) -> tuple[np.ndarray, np.nda
     target = prediction.target
     at = target.at
     place, outcome, weight = target.weighted_rows()
-    fit = LogisticRegression(C=1 / _RIDGE, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
-    coefficients = fit.fit(design[place], outcome, weight).coef_[0]
+    coefficients = _ridge_logistic(design[place], outcome, weight)
     fitted = expit(design @ coefficients)
     information = (design.T * at.weight * fitted * (1 - fitted)) @ design
     slopes = design.T * at.weight
@@ -78,6 +78,23 @@ def _fit(prediction: Prediction, design: np.ndarray) -> tuple[np.ndarray, np.nda
         information + _RIDGE * np.eye(len(coefficients)), at.sample.outcomes.by_cluster(scores)
     )
     return coefficients, influence @ influence.T
+
+
+def _ridge_logistic(x: np.ndarray, outcome: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Return the coefficients of a weighted logistic regression with a small ridge penalty."""
+
+    def loss_and_gradient(beta: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = x @ beta
+        loss = weight @ (np.logaddexp(0, logits) - outcome * logits) + _RIDGE * beta @ beta / 2
+        return loss, (weight * (expit(logits) - outcome)) @ x + _RIDGE * beta
+
+    def hessian(beta: np.ndarray) -> np.ndarray:
+        fitted = expit(x @ beta)
+        return (x.T * (weight * fitted * (1 - fitted))) @ x + _RIDGE * np.eye(len(beta))
+
+    start = np.zeros(x.shape[1])
+    tolerance = _TOLERANCE * weight.sum()
+    return minimize(loss_and_gradient, start, (), "trust-exact", True, hessian, tol=tolerance).x
 
 
 def _spline_basis(x: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ def values_to_try(column: pd.Series) -> list:
 
 def people_behind(column: pd.Series, value: Any) -> int:
     """Count those with a level or code, or those on the sparser side of a measurement's value."""
-    if column.dtype == "category" or (column.nunique() <= _MOST_VALUES and (column == value).any()):
+    if column.dtype == "category" or ((column == value).any() and column.nunique() <= _MOST_VALUES):
         return int((column == value).sum())
     return int(min((column <= value).sum(), (column >= value).sum()))
 

@@ -117,7 +117,7 @@ def people_behind_terms(terms: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
             return (column < term.cut).sum()
         if term.form == "above":
             return (column > term.cut).sum()
-        return column.count() - max(column.value_counts(), default=0)
+        return column.count() - column.value_counts(sort=False).to_numpy().max(initial=0)
 
     return pd.Series([count(term) for term in terms.itertuples()], terms.index, int)
 

@@ -22,13 +22,15 @@ def maximise_firth(fit: PartialLikelihood) -> None:
     length = np.inf
     for _ in range(_STEPS):
         value = fit.move_to(beta + step)
-        sign, log_determinant = np.linalg.slogdet(fit.information() + np.diag(fit.ridge))
+        information = fit.information() + np.diag(fit.ridge)
+        sign, log_determinant = np.linalg.slogdet(information)
         value += log_determinant / 2
         if sign > 0 and np.isfinite(value) and value >= highest - _TOLERANCE:
             beta = beta + step
             highest = value
-            score = fit.score() + fit.firth_score()
-            step = fit.variance @ score
+            variance = np.linalg.inv(information)
+            score = fit.score() + fit.firth_score(variance)
+            step = variance @ score
             length = step @ score
         else:
             step = step / 2

@@ -275,9 +275,7 @@ class _PersonSteps:
 
         def dataset(rows: np.ndarray, reference: Any = None) -> Any:
             return lightgbm.Dataset(
-                np.column_stack(
-                    [self.values[person[rows]], time[rows]]
-                ),
+                np.column_stack([self.values[person[rows]], time[rows]]),
                 label=label[rows],
                 reference=reference,
                 weight=weight[rows],

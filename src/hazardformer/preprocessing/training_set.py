@@ -1,7 +1,7 @@
 """The rows that models train on: people at their landmarks, imputed and coded."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -103,6 +103,7 @@ def prepare(
     sample_weight: Any = None,
     covariates: Collection[str] = (),
     screen: bool = True,
+    fit_encoder: Callable[..., Encoder] = Encoder.fit,
 ) -> TrainingSet:
     """Fit a preprocessor to training rows. With visits, stack those event-free at each landmark.
 
@@ -129,14 +130,14 @@ def prepare(
         else:
             stacked_landmarks = row_landmarks if outcomes.entry is None else None
             outcomes = _stacked(outcomes, people, row_landmarks)
-    encoder = Encoder.fit(frame, outcomes.weight, people)
+    encoder = fit_encoder(frame, outcomes.weight, people)
     if screen and history is not None:
         summariser = preprocessor.summariser(history)
         x = encoder.encode(encoder.winsorised(encoder.read(frame)[0]))
         chosen = further_summaries(summariser, preprocessor.summaries, x, outcomes, cases)
         further = summariser.table(chosen).set_axis(frame.index)
         preprocessor.summaries += chosen
-        encoder = encoder.joined(Encoder.fit(further, outcomes.weight, people))
+        encoder = encoder.joined(fit_encoder(further, outcomes.weight, people))
         frame = pd.concat([frame, further], axis=1)
     preprocessor.covariates = encoder
     values = encoder.winsorised(encoder.read(frame)[0])

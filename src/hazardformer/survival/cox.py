@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from hazardformer.survival.likelihood import CaseRiskSets, Likelihood, scale_rows, sum_by
+from hazardformer.survival.likelihood import (
+    CaseRiskSets,
+    Likelihood,
+    scale_rows,
+    sum_by,
+    weighted_squares,
+)
 from hazardformer.survival.outcomes import Outcomes
 
 PerCase = float | np.ndarray
@@ -59,8 +65,8 @@ class PartialLikelihood(Likelihood):
     def information(self, g: PerCase = 1.0) -> np.ndarray:
         """Sum the covariances of the terms in each case's risk set."""
         expected = self._weighted_ratio * self._sum_while_at_risk(g * self._case_jumps)
-        squares = self.x.T @ scale_rows(expected, self.x)
-        return squares - self._means.T @ scale_rows(g * self._mean_weight, self._means)
+        squares = weighted_squares(expected, self.x)
+        return squares - weighted_squares(g * self._mean_weight, self._means)
 
     def score_residuals(self, g: PerCase = 1.0) -> np.ndarray:
         """Return each person's sum over times of w (x - mean) dM, where M is their martingale."""
@@ -75,14 +81,13 @@ class PartialLikelihood(Likelihood):
         )
         return shares
 
-    def firth_score(self) -> np.ndarray:
+    def firth_score(self, variance: np.ndarray) -> np.ndarray:
         """Return the gradient of half the log determinant of the information (Firth 1993).
 
         With V the `variance`, component k is half the trace of V times the derivative of the
         information in b[k]. That derivative sums the third central moments of x in the risk sets.
         They are expanded here into sums over people and over cases.
         """
-        variance = self.variance
         jumps = self._case_jumps
         distance = ((self.x @ variance) * self.x).sum(1)  # x' V x of each person
         scaled_means = self._means @ variance

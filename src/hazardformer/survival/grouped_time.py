@@ -10,6 +10,7 @@ from hazardformer.survival.likelihood import (
     Likelihood,
     scale_rows,
     sum_by,
+    weighted_squares,
 )
 from hazardformer.survival.outcomes import Outcomes
 
@@ -88,8 +89,7 @@ class GroupedLikelihood(Likelihood):
     def information(self) -> np.ndarray:
         curvature = self._weighted_ratio * self._sets.accumulated(self._baseline)
         curvature[self._ending] -= self._curvature_lost
-        squares = self.x.T @ scale_rows(curvature, self.x)
-        return squares - self._means.T @ scale_rows(self._curvature, self._means)
+        return weighted_squares(curvature, self.x) - weighted_squares(self._curvature, self._means)
 
     def score_residuals(self) -> np.ndarray:
         mean_jumps = scale_rows(self._baseline, self._means)

@@ -34,6 +34,14 @@ def scale_rows(factor: np.ndarray, values: np.ndarray) -> np.ndarray:
     return factor * values if values.ndim == 1 else factor[:, None] * values
 
 
+def weighted_squares(weight: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Return x' diag(weight) x. Written as one matrix times itself, it takes half the work."""
+    if (weight < 0).any():
+        return x.T @ scale_rows(weight, x)
+    root = scale_rows(np.sqrt(weight), x)
+    return root.T @ root
+
+
 class CaseRiskSets:
     """The risk sets at the `times` of one cause's events, as running sums.
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import inv
 from scipy.special import softmax
 
 from hazardformer.survival.likelihood import ROUGH_TOLERANCE, PerTerm
@@ -95,7 +96,7 @@ def adaptive_ridge(
         information = power * fit.information()
         slope_at_zero = information @ fit.beta + power * fit.score()
         for _ in range(_ROUNDS):
-            covariance = np.linalg.inv(information + np.diag(precision))
+            covariance = inv(information + np.diag(precision), check_finite=False)
             curvature = (1 / np.diag(covariance) - precision).clip(min=0)
             slope = covariance @ slope_at_zero / np.diag(covariance)
             variance = 1 / (curvature[:, None] + scales**-2)

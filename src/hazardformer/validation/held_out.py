@@ -1,11 +1,12 @@
 """The one place that fits a model, and predicts for people whom it has not seen."""
 
 from collections.abc import Sequence
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
@@ -22,12 +23,15 @@ from hazardformer.evaluation.times import Schedule
 from hazardformer.models import RiskModel
 from hazardformer.models.panel_model import PanelModel
 from hazardformer.models.query import Query
+from hazardformer.preprocessing.encoder import Encoder
 from hazardformer.preprocessing.training_set import prepare
 from hazardformer.survival.near_ties import elapsed
 from hazardformer.survival.outcomes import Cause
 from hazardformer.validation.landmarks import landmarks_of, stacked
 
 Model = TypeVar("Model", bound=RiskModel)
+_ENCODERS: dict[str, Encoder] = {}  # by a hash of the training rows, with the last used at the end
+_ENCODERS_KEPT = 24  # enough for ten folds and the final fit, with two encoders each
 
 
 class SizeLimit(Strict):
@@ -79,6 +83,7 @@ def fit(
             people.training_landmarks,
             causes,
             covariates=people.X.columns,
+            fit_encoder=_shared_encoder,
         )
     remember_file(training.preprocessor, people)
     rows, columns = training.inputs.x.shape
@@ -91,6 +96,16 @@ def fit(
         return NotFitted(f"could not be fitted: {error}")
     except MemoryError:
         return NotFitted("could not be fitted: the memory ran out")
+
+
+def _shared_encoder(*training: Any) -> Encoder:
+    """Return `Encoder.fit`, which is the same for every model that has these training rows."""
+    key = joblib.hash(training)
+    encoder = _ENCODERS.pop(key, None) or Encoder.fit(*training)
+    _ENCODERS[key] = encoder
+    for oldest in list(_ENCODERS)[:-_ENCODERS_KEPT]:
+        _ENCODERS.pop(oldest, None)
+    return deepcopy(encoder)
 
 
 def held_out_risks(model: RiskModel, people: Cohort, times: np.ndarray) -> np.ndarray:
