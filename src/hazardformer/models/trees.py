@@ -115,7 +115,7 @@ def summed_leaves(trees: Trees, values: ndarray, times: ndarray) -> ndarray:
                     if trees.feature[node] == time_feature:
                         goes_left = start < steps_left[node]
                         if goes_left:
-                            end = min(end, steps_left[node])
+                            end = min(end, int(steps_left[node]))
                     else:
                         value = values[person, trees.feature[node]]
                         decision = trees.decision[node]

@@ -51,7 +51,7 @@ class PredictionOptions(Strict):
     file: str = "risks.csv"
     intervals: bool = False
     explain: bool = False
-    given: float | str | None = Field(None, union_mode="left_to_right")
+    given: float | str | None = Field(default=None, union_mode="left_to_right")
     as_of: str | None = None
 
     @field_validator("as_of", mode="before")
