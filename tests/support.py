@@ -1,11 +1,13 @@
 """Data and shortcuts that the tests share."""
 
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from tqdm import tqdm
 
 from hazardformer.cli import main
 from hazardformer.models import MODELS
@@ -69,7 +71,8 @@ def command(*arguments):
 
 def refusal(*arguments):
     """Run a command that must end with a message, and return that."""
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    with patch("hazardformer.common.jobs.tqdm", wraps=tqdm) as progress:
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code != 0
-    assert "fit/s" not in result.output, "training had begun"
+    assert all(call.kwargs["unit"] != "fit" for call in progress.mock_calls), "training had begun"
     return result.output

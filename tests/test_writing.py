@@ -11,6 +11,7 @@ import pytest
 from support import people, written
 
 from hazardformer import InputError
+from hazardformer.api.output_folder import OutputFolder
 from hazardformer.common.cells import MINUS, interval
 from hazardformer.common.privacy import to_hide
 from hazardformer.common.scratch import scratch
@@ -144,3 +145,14 @@ def test_no_small_cell_is_shown_or_given_away_by_a_total(seed):
     for cells, marks in [*zip(counts, hidden, strict=True), *zip(counts.T, hidden.T, strict=True)]:
         assert marks.all() or not (marks.sum() == 1 or 0 < cells[marks].sum() < 5)
     assert to_hide([90, 2, 0, 8]).tolist() == [False, True, False, True]
+
+
+def test_a_changed_model_stops_only_a_run_that_would_replace_it(tmp_path):
+    changed = tmp_path / "models/boosting/model.json"
+    changed.parent.mkdir(parents=True)
+    changed.write_text("by the user")
+    with OutputFolder(tmp_path, fitted_models=["*cox"]).writing([]):
+        pass
+    with pytest.raises(InputError, match="would replace"):
+        OutputFolder(tmp_path, fitted_models=["*"]).writing([]).__enter__()
+    assert changed.read_text() == "by the user"

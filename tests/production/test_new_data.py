@@ -160,6 +160,37 @@ def test_who_leaves_may_depend_on_being_well_but_events_may_not_vanish_with_peop
     assert offer(DATA[(DATA["event"] > 0) | (DATA.index % 3 > 0)], model) == ""
 
 
+def test_an_export_that_drops_people_when_they_have_an_event_is_refused(offer):
+    model = model_until(6)
+    offer(until(DATA, 5), model)
+    now = until(DATA, 5.5)
+    has_new_event = (now["event"] > 0) & (now["time"] > 5)
+    assert "any cause than it should: about 0 observed" in offer(now[~has_new_event], model)
+    as_many_at_random = now.index % round(1 / has_new_event.mean()) == 0
+    assert offer(now[~as_many_at_random], model) == ""
+
+
+def test_implausible_values_of_new_people_are_named_and_not_taken_for_missing_events(
+    offer, tmp_path
+):
+    model = model_until(6)
+    offer(until(DATA[:3500], 6), model)
+    now = until(DATA, 6)
+    for wrong_age, first in ((2000 - now["age"], 3500), (12 * now["age"], 3800)):
+        broken = now.assign(age=now["age"].mask(now.index >= first, wrong_age))
+        assert "Column 'age' has implausible values for many" in offer(broken, model)
+    assert offer(now.assign(age=now["age"].mask(now.index >= 3990, 999)), model) == ""
+    version = Store.open(tmp_path).basis
+    assert not version.drift
+    assert "Column 'age' has implausible values for some" in " ".join(version.checks)
+
+
+def test_the_long_tail_of_a_real_marker_is_not_implausible(offer):
+    data = until(DATA, 6).assign(marker=np.random.default_rng(0).lognormal(0, 2.5, len(DATA)))
+    model = fitted(data)
+    assert [offer(data[:count], model) for count in (300, 1000, 4000)] == ["", "", ""]
+
+
 def test_an_unchanged_count_adds_nothing_however_small_it_is(offer, tmp_path):
     data = DATA[:600].assign(event=DATA["event"].mask(DATA.index < 2, 3))
     model = fitted(data)

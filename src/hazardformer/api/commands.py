@@ -145,7 +145,8 @@ def run(
         compute=compute,
         seed=seed,
     )
-    folder = OutputFolder(local_path(out), has_predictions=True, has_fitted_models=True)
+    fitted = [f"*{name}" for name in settings.get("models") or [""]]  # `plain_cox` comes with `cox`
+    folder = OutputFolder(local_path(out), has_predictions=True, fitted_models=fitted)
     # "__default__" is Kedro's name for the main pipeline.
     return _run_into(folder, "__default__", with_files(settings, cohort=data), env)
 

@@ -1,6 +1,6 @@
 """The folder that a job writes its report and its models to, all at once or not at all."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,7 @@ class OutputFolder:
 
     path: Path
     has_predictions: bool = False
-    has_fitted_models: bool = False
+    fitted_models: Sequence[str] = ()  # as glob patterns
     has_recalibrated_model: bool = False
 
     @property
@@ -45,7 +45,7 @@ class OutputFolder:
         output = Output(self.path, self._patterns())
         earlier = output.intact()
         holds_a_run = any(name.startswith(f"{_ALL_MODELS}/") for name in earlier)
-        if holds_a_run and not self.has_fitted_models:
+        if holds_a_run and not self.fitted_models:
             raise InputError(
                 f"{self.path} holds the output of a run, whose report would be lost. "
                 "Choose another --out."
@@ -60,7 +60,7 @@ class OutputFolder:
 
     def _model_folders(self) -> dict[str, str]:
         """Return the subfolder for each setting under `files` that names a place for models."""
-        if self.has_fitted_models:
+        if self.fitted_models:
             return {"models": _ALL_MODELS, "best_model": _ONE_MODEL}
         return {"recalibrated": _ONE_MODEL} if self.has_recalibrated_model else {}
 
@@ -71,8 +71,9 @@ class OutputFolder:
         if self.has_predictions:
             patterns += [_PREDICTIONS, _WARNING_FILE]
         for folder in self._model_folders().values():
-            each_model = f"{folder}/*" if folder == _ALL_MODELS else folder
-            patterns += [f"{each_model}/{name}" for name in MODEL_FILES]
+            of_each = [f"{folder}/{model}" for model in self.fitted_models]
+            folders = of_each if folder == _ALL_MODELS else [folder]
+            patterns += [f"{each}/{name}" for each in folders for name in MODEL_FILES]
         return tuple(patterns)
 
 

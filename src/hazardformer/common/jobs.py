@@ -25,6 +25,7 @@ from hazardformer.common.strict import Strict
 # Thread limits and warning filters belong to the process, so its threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
 _STOPPING = threading.Event()
+_LOG_SECONDS = 10  # between two reports of progress, if they go to a file and not to a terminal
 _PARENT_CHECK_SECONDS = 0.5
 _KILLED_BY_SIGNAL = 128  # plus the signal's number, this is the usual exit status
 _DEFAULT_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
@@ -72,7 +73,8 @@ def run_all(
         )
         results = pool(joblib.delayed(_run)(*call) for call in calls)
     try:
-        yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit)
+        wait = {} if sys.stderr.isatty() else dict.fromkeys(["delay", "mininterval"], _LOG_SECONDS)
+        yield from tqdm(results, f"{label:<18}", len(jobs), unit=unit, **wait)
     except BrokenProcessPool:
         raise ChildProcessError(
             "A worker was killed, most likely for lack of memory. Nothing was changed: run this "

@@ -24,7 +24,7 @@ from hazardformer.io.text import name_key
 from hazardformer.models import RiskModel
 from hazardformer.production.drift import Profile
 from hazardformer.production.entrants import LEAST_UNIT_RATIO
-from hazardformer.production.follow_up import settled
+from hazardformer.production.follow_up import Departed, settled
 from hazardformer.production.holdout import FEWEST_HELD_OUT, id_hashes, is_held_out
 from hazardformer.production.sketch import Sketch
 from hazardformer.validation.held_out import held_out_risks
@@ -107,6 +107,15 @@ class Sketches(BaseModel):
         if outcomes and len(covariates) > len(self.columns) / 2:
             message = "The outcomes and most columns have changed, as if the ids were mixed up."
             return [Discontinuity(message, mixes_people=True), *found]
+        return found
+
+    def events_gone(self, seen: Cohort, hashes: np.ndarray, left: int) -> dict[str, Departed]:
+        """Estimate, for each cause, the earlier events of the `left` people who are gone."""
+        times = _event_times(seen).set_axis(hashes).reindex(columns=list(self.causes))
+        found = {}
+        for cause, sketch in self.causes.items():
+            gone, variance = sketch.values_gone(times[cause])
+            found[cause] = Departed(float(np.clip(gone, 0, left)) / sketch.count, variance)
         return found
 
     def _in_covariates(

@@ -1,4 +1,4 @@
-"""New entrants against earlier ones: numbers in another unit, and copies of other people."""
+"""New entrants against earlier ones: another unit, implausible numbers, and copied people."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,8 @@ from hazardformer.production.control_chart import FALSE_ALARM_RATE, SUDDEN_RATIO
 
 LEAST_UNIT_RATIO = 2  # the smallest factor between two units, such as pounds and kilograms
 _REAL_RATIO = 1.5  # by which the values of new entrants may well differ
-_MOST_COPIED = 0.01  # of the new people: any register holds a few people twice
+_FAULTY_ANYWAY = 0.01  # of the new people: any register has a few typing errors, and people twice
+_NEARLY_ALL = 0.999  # a quantile, since a few earlier values may be wrong too
 
 
 def unit_ratio(new: pd.Series, earlier: pd.Series, usual: float = 1) -> float | None:
@@ -37,6 +38,17 @@ def unit_ratio(new: pd.Series, earlier: pd.Series, usual: float = 1) -> float | 
     return float(ratio) if test.pvalue < FALSE_ALARM_RATE else None
 
 
+def implausible(new: pd.Series, earlier: pd.Series) -> pd.Series:
+    """Mark the new values that are over twice as large as nearly all earlier ones, such as 999."""
+    largest = earlier.abs().quantile(_NEARLY_ALL, interpolation="higher")
+    return (new.abs() > LEAST_UNIT_RATIO * largest) & (largest > 0)
+
+
+def too_many(count: int, people: int) -> bool:
+    """Tell whether more new people have a fault than any register would, by Poisson's limit."""
+    return count > poisson.isf(FALSE_ALARM_RATE, SUDDEN_RATIO + _FAULTY_ANYWAY * people)
+
+
 def copied_rows(table: pd.DataFrame, is_new: np.ndarray) -> int:
     """Count the new rows that repeat another row, or return 0 if chance could explain them.
 
@@ -57,6 +69,6 @@ def copied_rows(table: pd.DataFrame, is_new: np.ndarray) -> int:
     # A row is the more likely to have a twin, the more rows there are.
     earlier_rate = earlier.duplicated(keep=False).mean() * len(table) / len(earlier)
     by_chance = max(earlier_rate * len(new), repeats(pd.DataFrame(shuffled)))
-    allowed = SUDDEN_RATIO * (by_chance + 1) + _MOST_COPIED * len(new)
+    allowed = SUDDEN_RATIO * (by_chance + 1) + _FAULTY_ANYWAY * len(new)
     found = repeats(new)
     return found if found > poisson.isf(FALSE_ALARM_RATE, allowed) else 0

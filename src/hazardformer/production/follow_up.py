@@ -7,9 +7,10 @@ expected events follow by indirect standardisation::
     expected = sum over the intervals of (added person-time) * (mean hazard of those at risk)
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -65,6 +66,13 @@ class LifeTable(BaseModel):
         return self.model_copy(update=nobody)
 
 
+class Departed(NamedTuple):
+    """The `share` of a cause's events that left the file, and the `variance` of their number."""
+
+    share: float
+    variance: float
+
+
 @dataclass(frozen=True)
 class AddedEvents:
     """One cause's events in the added follow-up.
@@ -78,7 +86,7 @@ class AddedEvents:
     known, known_expected : float
         The observed and expected events in the earlier follow-up of the people who stayed.
     gone : float
-        The events expected among the people who left. How many they really had is not known.
+        The variance of the number of events that left the file with their people.
     design_effect : float
         The factor by which clustering raises the variance of a count.
     """
@@ -102,11 +110,20 @@ class AddedFollowUp:
 
     @classmethod
     def since(
-        cls, table: LifeTable, cohort: Cohort, seen: np.ndarray, retained: float, model: RiskModel
+        cls,
+        table: LifeTable,
+        cohort: Cohort,
+        seen: np.ndarray,
+        retained: float,
+        model: RiskModel,
+        departed: Mapping[str, Departed] | None = None,
+        implausible: np.ndarray | None = None,
     ) -> Self:
         """Compare a cohort with an earlier `table`.
 
         `seen` marks the people of the earlier file, of whom the share `retained` are still here.
+        Those who left are taken to have had their share of the events, unless `departed` is more
+        precise. New people with `implausible` values are given the mean hazard of the others.
         """
         people = _from_start(cohort)
         followed = settled(people)
@@ -116,7 +133,10 @@ class AddedFollowUp:
         time = _person_time(followed, ends)
         events = _events(followed)
         counts = events.sum(axis=0).clip(min=table.smallest)
-        groups = (seen, ~seen)
+        groups = [seen, ~seen]
+        if implausible is not None:
+            plausible = ~seen & ~people.X.index.isin(cohort.X.index[implausible])
+            groups[1] = plausible if plausible.any() else ~seen
 
         last = table.ends[-1]
         rates = [_crude_rates(followed, ends, last)] * len(groups)
@@ -137,22 +157,35 @@ class AddedFollowUp:
         parts = {name: [row] for row, name in enumerate(names) if name in table.events}
         if len(parts) > 1:
             parts[ANY_CAUSE] = [row for (row,) in parts.values()]
+        left = {
+            name: _events_left(count, retained, (departed or {}).get(name))
+            for name, count in table.events.items()
+        }
         found = {}
         for name, rows in parts.items():
             before = sum(table.events[names[row]] for row in rows)
+            gone, variance = np.sum([left[names[row]] for row in rows], axis=0)
             by_interval = expected[rows].sum(axis=0)
             least, most = np.sort([max(by_interval @ bound, 0) for bound in bounds])
             found[name] = AddedEvents(
-                observed=counts[rows].sum() - retained * before,
+                observed=counts[rows].sum() - (before - gone),
                 expected=max(by_interval.sum(), 0),
                 least=0 if before == table.smallest else least,  # which may hide a smaller count
                 most=most,
-                known=retained * before,
+                known=before - gone,
                 known_expected=rates[0][rows].sum(axis=0) @ time_then,
-                gone=(1 - retained) * before,
+                gone=variance,
                 design_effect=_design_effect(followed, residuals[:, rows].sum(axis=1)),
             )
         return cls(found, by_model)
+
+
+def _events_left(events: int, retained: float, departed: Departed | None) -> tuple[float, float]:
+    """Return how many `events` left the file with their people, and that number's variance."""
+    by_chance = (1 - retained) * events
+    if departed is None or departed.variance >= by_chance:
+        return by_chance, by_chance  # a Poisson count
+    return departed.share * events, departed.variance
 
 
 def settled(cohort: Cohort) -> Outcomes:

@@ -24,11 +24,12 @@ from hazardformer.production.continuity import (
 )
 from hazardformer.production.control_chart import Chart
 from hazardformer.production.drift import Profile
-from hazardformer.production.entrants import copied_rows, unit_ratio
+from hazardformer.production.entrants import copied_rows, implausible, too_many, unit_ratio
 from hazardformer.production.follow_up import (
     ANY_CAUSE,
     AddedEvents,
     AddedFollowUp,
+    Departed,
     LifeTable,
     common_landmark,
 )
@@ -172,6 +173,13 @@ class Inspection:
             opening += " In the whole follow-up,"
         assert self._event_check is not None
         sentences = [f"{opening} {self._event_check.describe()}"]
+        if self._left >= self.smallest:
+            sentences.append(
+                f"About {int(rounded(self._left, self.smallest)):,} of the people seen before are "
+                "gone, or have other ids, so the observed events are estimates."
+            )
+        has_any = self._implausible.any()
+        sentences += [_too_large(name, "some") for name in has_any.index[has_any]]
         if self.cohort.outcomes.illnesses:
             illnesses = joined(map(str, self.cohort.outcomes.illnesses))
             sentences.append(f"New cases of {illnesses} are not checked, as they come in waves.")
@@ -191,14 +199,13 @@ class Inspection:
             people_gone(self._retained, np.isin(self._joined_last, self.hashes))
             or self._in_earlier_values()
             or [*self._copies(), *(_another_unit(*found) for found in self._units.items())]
+            or self._many_implausible()
         )
 
     def _in_earlier_values(self) -> list[Discontinuity]:
-        rows = np.flatnonzero(self._seen)
-        seen = self.cohort[rows]
-        if SKETCHES in self.last.checksums:
-            sketches = self.store.read(self.last, SKETCHES, Sketches.model_validate_json)
-            return sketches.compare(seen, unnumbered_hashes(seen), self._retained)
+        seen = self.cohort[np.flatnonzero(self._seen)]
+        if self._sketches:
+            return self._sketches.compare(seen, unnumbered_hashes(seen), self._retained)
         profile = self.store.read(self.last, PROFILE, Profile.model_validate_json)
         model = self.store.model(self.last.number)
         return compare_without_sketches(model, profile, seen, self.store.index.held_out_share or 0)
@@ -224,7 +231,7 @@ class Inspection:
 
         Those who joined last are checked once more, as their results may only now have come.
         """
-        numbers = self._values.select_dtypes("floating").drop(columns=FIRST_RECORD, errors="ignore")
+        numbers = self._numbers
         joined_last = np.isin(self.hashes, self._joined_last)
         groups = [self._seen & ~joined_last, joined_last, ~self._seen]
         earlier, *recent = (self._by_cluster(numbers, rows) for rows in groups)
@@ -234,6 +241,25 @@ class Inspection:
             for name in map(str, numbers)
             if (ratio := unit_ratio(group[name], earlier[name], self._usual_ratio(name)))
         }
+
+    @cached_property
+    def _implausible(self) -> pd.DataFrame:
+        """Whether each new person's value in each numeric column is implausible."""
+        numbers = self._numbers
+        marks = {name: implausible(own, own[self._seen]) for name, own in numbers.items()}
+        return pd.DataFrame(marks, numbers.index, dtype=bool).mul(~self._seen, axis=0)
+
+    def _many_implausible(self) -> list[Discontinuity]:
+        new = self._by_cluster(self._implausible, ~self._seen)
+        return [
+            Discontinuity(_too_large(str(name), "many"))
+            for name, marks in new.items()
+            if too_many(int((marks > 0).sum()), len(new))
+        ]
+
+    @property
+    def _numbers(self) -> pd.DataFrame:
+        return self._values.select_dtypes("floating").drop(columns=FIRST_RECORD, errors="ignore")
 
     def _usual_ratio(self, column: str) -> float:
         return self._usual_ratios.get(name_key(column), 1)
@@ -252,9 +278,30 @@ class Inspection:
         if self._in_people or (self._earlier_table is None and "weight" in self.cohort.y):
             return None
         table = self._earlier_table or LifeTable.of(self.cohort, self.smallest).emptied()
-        added = AddedFollowUp.since(table, self.cohort, self._seen, self._retained, self.model)
+        added = AddedFollowUp.since(
+            table,
+            self.cohort,
+            self._seen,
+            self._retained,
+            self.model,
+            self._departed(),
+            self._implausible.any(axis=1).to_numpy(),
+        )
         charts = self._kept.charts if self._kept and self._earlier_table else {}
         return EventCheck(added, charts, self.smallest)
+
+    def _departed(self) -> dict[str, Departed]:
+        """Estimate the events that left, since an export may drop just those who have an event."""
+        if not (self._sketches and self._left):
+            return {}
+        seen = self.cohort[np.flatnonzero(self._seen)]
+        return self._sketches.events_gone(seen, unnumbered_hashes(seen), self._left)
+
+    @cached_property
+    def _sketches(self) -> Sketches | None:
+        if SKETCHES not in self.last.checksums:
+            return None
+        return self.store.read(self.last, SKETCHES, Sketches.model_validate_json)
 
     @cached_property
     def _kept(self) -> Monitoring | None:
@@ -286,6 +333,10 @@ class Inspection:
         return np.isin(self.hashes, self._known)
 
     @property
+    def _left(self) -> int:
+        return max(len(self._known) - int(self._seen.sum()), 0)
+
+    @property
     def _retained(self) -> float:
         return min(self._seen.sum() / len(self._known), 1)
 
@@ -314,4 +365,11 @@ def _another_unit(column: str, ratio: float) -> Discontinuity:
     return Discontinuity(
         f"Column {column!r} seems to have another unit among recent entrants: their values are "
         f"{float(f'{ratio:.2g}'):g} times those of earlier ones."
+    )
+
+
+def _too_large(column: str, how_many: str) -> str:
+    return (
+        f"Column {column!r} has implausible values for {how_many} of the new people: over twice "
+        "the largest usual value of earlier entrants."
     )

@@ -86,12 +86,9 @@ class Sketch(BaseModel):
 
         `column` is of the people seen before, of whom the share `stayed` are still in the file.
         """
-        values = (pd.to_numeric(column, errors="coerce") if self.scale else column).dropna()
         groups = len(self.sums)
-        before = np.array(self.sums) @ [1, 1j]
-        now = _sums(values, self.salt, self.scale, groups)
-        distance = (np.abs(now - before) ** 2).sum() - groups * _ROUNDING_VARIANCE
-        same = (self.count + len(values) - distance) / 2
+        values = self._values(column)
+        same = (self.count + len(values) - self._distance(values)) / 2
         expected = self.count * stayed
         changed = expected - same
 
@@ -101,6 +98,25 @@ class Sketch(BaseModel):
         allowed_share = max(_SHARE_OF_A_SHUFFLE * self.shuffled, _SMALLEST_SHARE_CHANGED)
         allowed = max(allowed_share * expected, _FEWEST_CHANGED) + noise
         return min(changed / expected, 1) if changed > allowed else 0.0
+
+    def values_gone(self, column: pd.Series) -> tuple[float, float]:
+        """Estimate how many of the values have changed or gone, with the estimate's variance."""
+        values = self._values(column)
+        distance = self._distance(values)
+        groups = len(self.sums)
+        # Each group's squared distance is about exponential, so its deviation equals its mean.
+        variance = (max(distance, 0) + groups * _ROUNDING_VARIANCE) ** 2 / groups
+        return (self.count - len(values) + distance) / 2, variance / 4
+
+    def _values(self, column: pd.Series) -> pd.Series:
+        return (pd.to_numeric(column, errors="coerce") if self.scale else column).dropna()
+
+    def _distance(self, values: pd.Series) -> float:
+        """Estimate how many values are in only one of the two files."""
+        groups = len(self.sums)
+        before = np.array(self.sums) @ [1, 1j]
+        now = _sums(values, self.salt, self.scale, groups)
+        return (np.abs(now - before) ** 2).sum() - groups * _ROUNDING_VARIANCE
 
 
 def _robust_sd(values: pd.Series) -> float:

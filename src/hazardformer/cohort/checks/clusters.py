@@ -118,8 +118,9 @@ def check_copies(X: pd.DataFrame, y: pd.DataFrame) -> Finding | None:
         return Finding(
             f"{_repeated_share(X):.0%} of the rows have the same covariates as an earlier row, so "
             "some people may be in the file several times. A model would then be scored on people "
-            "that it was trained on. Name the column that identifies the person (--id), or keep "
-            f"equal rows together (--cluster {IDENTICAL}). If they are different people, give "
+            "that it was trained on. If rows were copied by mistake, perhaps under new ids, "
+            "correct the file. Otherwise name the column that identifies the person (--id), or "
+            f"keep equal rows together (--cluster {IDENTICAL}). If they are different people, give "
             f"--cluster {NO_CLUSTERS}.",
             {"cluster": IDENTICAL},
         )
