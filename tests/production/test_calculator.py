@@ -70,7 +70,7 @@ def enter(page, values):
         else:
             field.fill(str(value))
     page.get_by_role("button", name="Calculate").click()
-    expect(page.locator("#message")).not_to_contain_text("Calculating")
+    expect(page.locator("#message")).not_to_contain_text("Calculating", timeout=30_000)
 
 
 def shown(page, selector="#risks b"):

@@ -309,6 +309,7 @@ class DifferentiableModel(HazardModel):
             def risks(hazard: "Tensor", rows: Any = slice(None)) -> "Tensor":
                 return window.risk(hazard, people[rows], torch.as_tensor)[:, causes].flatten(1)
 
+            @torch.enable_grad()  # also inside a caller's `no_grad`
             def gradients(points: Any, rows: np.ndarray, needed: "Tensor") -> "list[Tensor]":
                 own = [tensor[rows] for tensor in fixed]
                 return self._gradients(lambda hazard: risks(hazard, rows) * needed, points, own)
