@@ -4,9 +4,12 @@ import shutil
 import pydts.config  # noqa: F401  (it makes a folder, for which the workers would race)
 import pytest
 
+from hazardformer.common.garbage import collect_rarely
+
 # The tests run side by side, one on each core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["KEDRO_DISABLE_TELEMETRY"] = "1"
+collect_rarely()
 
 
 @pytest.fixture
