@@ -148,7 +148,7 @@ class DifferentiableModel(HazardModel):
         reference_person = preprocessor.reference(reference or {})
         reference_inputs = preprocessor.alone(reference_person, query.landmark)
         contributions, reference_risks = self._contributions_by_fit(
-            query, reference_inputs, causes or self.causes_, times
+            query, self._inputs_for(query), reference_inputs, causes or self.causes_, times
         )
         covariates = map(preprocessor.origins.get, self._sources(reference_inputs))
         names = [*covariates, *self._codes_read]
@@ -199,9 +199,9 @@ class DifferentiableModel(HazardModel):
             A row for each person, and a column for each pair (cause, covariate).
         """
         query = self._framed(Query(X, visits, landmark, entry=entry))
-        contributions, _ = self._contributions_by_fit(query, None, self.causes_, [time])
-        names = self._sources(self._inputs_for(query))
-        names += [f"{name} (history)" for name in self._codes_read]
+        inputs = self._inputs_for(query)
+        contributions, _ = self._contributions_by_fit(query, inputs, None, self.causes_, [time])
+        names = [*self._sources(inputs), *(f"{name} (history)" for name in self._codes_read)]
         tables = [_summed_by_name(by_input, names, query.X.index) for by_input in contributions]
         return pd.concat(tables, axis=1, keys=self.causes_, names=["cause", "covariate"])
 
@@ -255,13 +255,17 @@ class DifferentiableModel(HazardModel):
         return self.preprocessor_.channels
 
     def _contributions_by_fit(
-        self, query: Query, reference: Inputs | None, causes: Sequence[Cause], times: Any
+        self,
+        query: Query,
+        inputs: Inputs,
+        reference: Inputs | None,
+        causes: Sequence[Cause],
+        times: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each person's `_contributions`, from the fit that serves their landmark.
 
         Here the risks come first: (risks, people, inputs) and (risks, people).
         """
-        inputs = self._inputs_for(query)
         window = self._window_for(query, times)
         numbers = [self._cause_number(cause) for cause in causes]
 
@@ -304,7 +308,7 @@ class DifferentiableModel(HazardModel):
             starts = list(map(torch.Tensor.expand_as, starts_of(block), tensors))
             # Covariates and measured values move along the path, and the times of visits do not.
             moving, fixed = tensors[: len(starts)], tensors[len(starts) :]
-            people = np.arange(len(inputs))[block]
+            people = np.arange(*block.indices(len(inputs)))
 
             def risks(hazard: "Tensor", rows: Any = slice(None)) -> "Tensor":
                 return window.risk(hazard, people[rows], torch.as_tensor)[:, causes].flatten(1)

@@ -44,9 +44,10 @@ def implausible(new: pd.Series, earlier: pd.Series) -> pd.Series:
     return (new.abs() > LEAST_UNIT_RATIO * largest) & (largest > 0)
 
 
-def too_many(count: int, people: int) -> bool:
+def too_many(count: int, people: int, by_chance: float = 0) -> bool:
     """Tell whether more new people have a fault than any register would, by Poisson's limit."""
-    return count > poisson.isf(FALSE_ALARM_RATE, SUDDEN_RATIO + _FAULTY_ANYWAY * people)
+    allowed = SUDDEN_RATIO * (by_chance + 1) + _FAULTY_ANYWAY * people
+    return count > poisson.isf(FALSE_ALARM_RATE, allowed)
 
 
 def copied_rows(table: pd.DataFrame, is_new: np.ndarray) -> int:
@@ -69,6 +70,5 @@ def copied_rows(table: pd.DataFrame, is_new: np.ndarray) -> int:
     # A row is the more likely to have a twin, the more rows there are.
     earlier_rate = earlier.duplicated(keep=False).mean() * len(table) / len(earlier)
     by_chance = max(earlier_rate * len(new), repeats(pd.DataFrame(shuffled)))
-    allowed = SUDDEN_RATIO * (by_chance + 1) + _FAULTY_ANYWAY * len(new)
     found = repeats(new)
-    return found if found > poisson.isf(FALSE_ALARM_RATE, allowed) else 0
+    return found if too_many(found, len(new), by_chance) else 0
